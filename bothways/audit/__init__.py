@@ -1,0 +1,1 @@
+"""What ties a report to its data: tables of numbers and the manifest."""

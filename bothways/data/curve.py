@@ -1,0 +1,75 @@
+"""The rows along which the report draws the fitted curve."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.data.dates import date_label
+from bothways.data.design import NewRows
+from bothways.data.encoder import Encoder
+from bothways.data.profile import Curve
+from bothways.data.table import Column, Table
+from bothways.errors import InputError
+from bothways.formula.values import Labels, Value, as_labels, as_numbers
+
+_GRID_POINTS = 61
+_MOST_LEVELS = 20
+_MOST_POINTS = 500
+
+
+def curve_rows(
+    table: Table, encoder: Encoder, factors: set[str], y: Floats, precision: Floats | None
+) -> tuple[Curve, NewRows] | None:
+    """Along the first numeric predictor with more than two values, or else the first predictor."""
+    candidates = list(dict.fromkeys(name for node in encoder.formula.variables for name in node.columns))
+    if not candidates:
+        return None
+    shown = np.unique(np.linspace(0, len(table) - 1, _MOST_POINTS).round().astype(int))
+    sample = replace(table, rows=table.rows[shown])
+    smooth = (name for name in candidates if name not in factors and _is_smooth(sample.values(name)))
+    name = next(smooth, None)
+    column = name or candidates[0]
+    held = {other: _typical_row(table, other) for other in encoder.formula.predictor_columns if other != column}
+
+    levels: tuple[str, ...] = ()
+    if name is not None:
+        values = as_numbers(table.values(name))
+        grid = np.linspace(values.min(), values.max(), _GRID_POINTS)
+        along, x = Column("number", grid), values[shown]
+    else:
+        labels = as_labels(table.values(column, as_typed=True))
+        codes, first = (found[:_MOST_LEVELS] for found in np.unique(labels.codes, return_index=True))
+        grid, levels = np.arange(len(codes), dtype=float), tuple(labels.levels[code] for code in codes)
+        along = Column(table.columns[column].kind, table.values(column, as_typed=True)[first])
+        x = np.searchsorted(codes, labels.codes[shown]).astype(float)
+    columns = {other: replace(cell, content=cell.content[np.zeros(len(grid), int)]) for other, (cell, _) in held.items()}  # type: ignore[index]
+    typical_precision = None if precision is None else np.full(len(grid), np.median(precision))
+    try:
+        rows = encoder.encode(Table(columns | {column: along}, np.arange(len(grid))), typical_precision)
+    except InputError:  # such as 1/x through zero, or an empty bin of cut()
+        return None
+    points = tuple((a, b) for a, b in zip(x.tolist(), y[shown].tolist(), strict=True) if a <= grid[-1])
+    is_date = name is not None and table.columns[name].kind == "date"
+    texts = tuple((other, text) for other, (_, text) in held.items())
+    return Curve(column, tuple(grid.tolist()), levels, is_date, texts, points), rows
+
+
+def cell_text(table: Table, name: str, value: Value, row: int) -> str:
+    if isinstance(value, Labels):
+        return value.levels[value.codes[row]]
+    return date_label(value[row]) if table.columns[name].kind == "date" else f"{value[row]:.12g}"
+
+
+def _is_smooth(value: Value) -> bool:
+    return not isinstance(value, Labels) and len(np.unique(value)) > 2
+
+
+def _typical_row(table: Table, name: str) -> tuple[Column, str]:
+    """The commonest level or the middle value: an observed one, so every transform accepts it."""
+    value, typed = table.values(name), table.values(name, as_typed=True)
+    if isinstance(value, Labels):
+        row = int(np.argmax(value.codes == value.counts().argmax()))
+    else:
+        row = int(np.argpartition(value, (len(value) - 1) // 2)[(len(value) - 1) // 2])
+    return Column(table.columns[name].kind, typed[np.array([row])]), cell_text(table, name, typed, row)

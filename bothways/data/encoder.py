@@ -1,0 +1,85 @@
+"""Evaluates the right side of the formula: first on the data, learning, and then on any new rows."""
+
+from typing import Any
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.data.coding import Coding, Variable, code_terms
+from bothways.data.design import NewRows
+from bothways.data.factors import Factors
+from bothways.data.store import Store
+from bothways.data.table import Table
+from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.evaluate import Evaluator
+from bothways.formula.syntax import Node
+from bothways.formula.terms import Formula
+from bothways.formula.values import Labels, Value, as_labels, as_numbers
+
+_LARGEST = 1e100  # squares of products must stay finite
+
+
+class Encoder:
+    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store) -> None:
+        """Learns the coding, and writes each variable and the offset to `store`."""
+        self.formula, self.factors = formula, factors
+        self.memory: dict[str, Any] = evaluator.memory
+        variables = []
+        for index, node in enumerate(formula.variables):
+            value = self._value(node, evaluator)
+            if isinstance(value, Labels):
+                value = factors.ordered(node, value)
+                variables.append(Variable(node.label, node.text, levels=value.levels))
+            else:
+                variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
+            store.write(f"variable{index}", value.codes if isinstance(value, Labels) else value)
+        if formula.offsets:
+            store.write("offset", self._offset(evaluator))
+        position = {node: index for index, node in enumerate(formula.variables)}
+        terms = [tuple(position[node] for node in term) for term in formula.terms]
+        self.coding: Coding = code_terms(variables, terms, formula.intercept)
+
+    def encode(self, table: Table, precision: Floats | None = None) -> NewRows:
+        evaluator = Evaluator(table, memory=self.memory)
+        values = []
+        for node, variable in zip(self.formula.variables, self.coding.variables, strict=True):
+            value = self._value(node, evaluator)
+            values.append(_known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value))
+        x = self.coding.matrix(values, len(table))
+        return NewRows(x, self._offset(evaluator), np.ones(len(table)) if precision is None else precision)
+
+    def _value(self, node: Node, evaluator: Evaluator) -> Value:
+        """Labels, or a matrix of numbers."""
+        if self.factors.declares(node):
+            return as_labels(evaluator.table.values(node.head, as_typed=True))
+        value = evaluator.variable(node)
+        if isinstance(value, Labels):
+            return value
+        check_magnitude(node, value)
+        return value.reshape(len(value), -1)
+
+    def _offset(self, evaluator: Evaluator) -> Floats:
+        return sum(map(evaluator.numbers, self.formula.offsets), np.zeros(len(evaluator.table)))
+
+
+def check_magnitude(node: Node, values: Floats) -> None:
+    largest = max(values.max(), -values.min())
+    if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
+        raise InputError(f"{quoted(node.label)} reaches {largest:.3g}, outside the limit of 1e-100 to 1e100. Rescale it.")
+
+
+def _centres(values: Floats, frequency: Floats | None) -> tuple[float, ...]:
+    """Each column's value nearest its mean. Subtracting an observed value leaves a constant exactly zero."""
+    nearest = np.abs(values - np.average(values, axis=0, weights=frequency)).argmin(axis=0)
+    return tuple(values[nearest, np.arange(values.shape[1])].tolist())
+
+
+def _known_levels(variable: Variable, labels: Labels, table: Table) -> np.ndarray:
+    codes = labels.recoded(variable.levels).codes
+    for row in np.flatnonzero(codes < 0)[:1]:
+        level = labels.levels[labels.codes[row]]
+        raise InputError(
+            f"{table.place(row)} has the level {quoted(level)} of {quoted(variable.label)}, which the fitted rows "
+            f"do not. {suggestion(level, variable.levels)}"
+        )
+    return codes

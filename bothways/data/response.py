@@ -1,0 +1,137 @@
+"""The left side of the formula as numbers, checked against what the family can model."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bothways import limits
+from bothways.arrays import Floats, Mask
+from bothways.config.schema import Model
+from bothways.data.design import Response
+from bothways.data.factors import Factors
+from bothways.errors import InputError, listing, quoted
+from bothways.formula.evaluate import Evaluator
+from bothways.formula.syntax import Node
+from bothways.formula.values import Labels, LevelIndex, as_labels, number_label
+
+_EVENTS = ({"0": 0, "1": 1}, {"false": 0, "true": 1}, {"no": 0, "yes": 1})
+
+
+class Outcome(NamedTuple):
+    response: Response
+    y: Floats
+    trials: Floats | None = None
+
+
+def read_response(node: Node, model: Model, evaluator: Evaluator, factors: Factors, weights: Floats | None) -> Outcome:
+    if node.is_call("cbind") and model.family != "binomial":
+        raise InputError("cbind(successes, failures) needs `family: binomial`.")
+    if model.family == "binomial":
+        return _binomial(node, model, evaluator, weights)
+    if model.family == "multinomial":
+        return _classes(node, evaluator, factors)
+    value = evaluator.variable(node)
+    if isinstance(value, Labels) and value.numbers is None:
+        raise InputError(
+            f"the response {quoted(node.label)} holds labels such as {quoted(value.present()[0])}, not numbers. "
+            "Set `family: binomial` for two classes, or `family: multinomial` for more."
+        )
+    y = evaluator.numbers(node) if model.family == "gaussian" else _counts(node, evaluator)
+    # Equal counts over unequal exposures still say something.
+    if np.ptp(y) == 0 and (model.family == "gaussian" or y[0] == 0 or "offset(" not in model.formula):
+        raise _constant(node, number_label(y[0]))
+    return Outcome(Response(node.label), y)
+
+
+def refuse_rows(node: Node, evaluator: Evaluator, values: Floats, bad: Mask, complaint: str) -> None:
+    for row in np.flatnonzero(bad)[:1]:
+        raise InputError(
+            f"{quoted(node.label)} is {number_label(values[row])} in {evaluator.table.place(row)}, {complaint}"
+        )
+
+
+def _constant(node: Node, value: str) -> InputError:
+    return InputError(
+        f"the response {quoted(node.label)} is constant ({value} in every row used), so there is nothing to model."
+    )
+
+
+def _counts(node: Node, evaluator: Evaluator) -> Floats:
+    y = evaluator.numbers(node)
+    refuse_rows(node, evaluator, y, y < 0, "but a count cannot be negative. If it marks a gap, add it to `missing`.")
+    advice = "For a rate, model the count with offset(log(exposure))."
+    refuse_rows(node, evaluator, y, y % 1 != 0, f"but a count must be a whole number, not fractional. {advice}")
+    return y
+
+
+def _labels(node: Node, evaluator: Evaluator) -> Labels:
+    value = evaluator.variable(node)
+    labels = value if isinstance(value, Labels) else as_labels(evaluator.numbers(node))
+    if len(labels.present()) == 1:
+        raise _constant(node, labels.present()[0])
+    return labels
+
+
+def _classes(node: Node, evaluator: Evaluator, factors: Factors) -> Outcome:
+    labels = _labels(node, evaluator)
+    if len(labels.present()) > limits.CLASSES:
+        raise InputError(
+            f"the response {quoted(node.label)} has {len(labels.present()):,} classes, past the limit of "
+            f"{limits.CLASSES}. Merge classes, band it with cut(), or choose another `family`."
+        )
+    labels = factors.ordered(node, labels)
+    return Outcome(Response(node.label, classes=labels.levels), labels.codes.astype(float))
+
+
+def _binomial(node: Node, model: Model, evaluator: Evaluator, weights: Floats | None) -> Outcome:
+    if node.is_call("cbind"):
+        if len(node.children) != 2 or model.event is not None:
+            raise InputError("write cbind(successes, failures), with two columns and no `event`.")
+        successes, failures = (_counts(side, evaluator) for side in node.children)
+        trials = successes + failures
+        refuse_rows(node, evaluator, trials, trials == 0, "so it holds no trials. Leave it out with `subset`.")
+        if not successes.any() or not failures.any():
+            raise _constant(node, "no failures" if successes.any() else "no successes")
+        return Outcome(Response(node.label, trials=True), successes / trials, trials)
+    labels = _labels(node, evaluator)
+    if _holds_proportions(labels, model) and weights is not None:
+        y = evaluator.numbers(node)
+        partial = np.abs(y * weights - np.round(y * weights)) > 1e-3
+        refuse_rows(node, evaluator, y, partial, "which is not a whole number of successes out of the row's weight.")
+        return Outcome(Response(node.label, trials=True), y, weights)
+    return _events(node, labels, model.event, evaluator.table.place)
+
+
+def _holds_proportions(labels: Labels, model: Model) -> bool:
+    """R's other form of binomial counts: a proportion, with the trials as weights."""
+    if labels.numbers is None or model.weights is None or model.event is not None:
+        return False
+    within = np.all((labels.numbers >= 0) & (labels.numbers <= 1))
+    return model.weights.kind == "precision" and bool(within and np.any(labels.numbers % 1))
+
+
+def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int], str]) -> Outcome:
+    present = labels.present()
+    coding = next((c for c in _EVENTS if {level.lower() for level in present} <= set(c)), None)
+    classes = sorted({level.lower() for level in present}) if coding else present
+    if len(classes) == 1:
+        raise _constant(node, present[0])
+    if len(classes) > 2:
+        rarest = int(np.argmin(np.where(labels.counts() > 0, labels.counts(), np.inf)))
+        raise InputError(
+            f"a binomial response has two classes, but {quoted(node.label)} has {len(classes):,}: "
+            f"{listing(map(quoted, present), most=6)}. The rarest, {quoted(labels.levels[rarest])}, is in "
+            f"{place(int(np.argmax(labels.codes == rarest)))}. Use `family: multinomial`, a comparison inside I(), "
+            "or cbind(successes, failures) for counts."
+        )
+    if event is None and coding is None:
+        raise InputError(
+            f"the response {quoted(node.label)} has the classes {listing(map(quoted, present))}. "
+            f"Say which one to model with the `event` key, as in `event: {present[1]}`."
+        )
+    chosen = classes[1]
+    if event is not None:
+        chosen = classes[LevelIndex(classes).require(event.lower() if coding else event, node.label)]
+    is_event = [(level.lower() if coding else level) == chosen for level in labels.levels]
+    return Outcome(Response(node.label, event=labels.levels[is_event.index(True)]), np.array(is_event, float)[labels.codes])

@@ -1,0 +1,75 @@
+"""The one row mask of an analysis: `subset`, then missing values, then weights of zero."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.config.schema import Weights
+from bothways.data.response import refuse_rows
+from bothways.data.table import Table
+from bothways.errors import InputError, listing, located, quoted
+from bothways.formula.evaluate import Evaluator
+from bothways.formula.syntax import Node, column_node
+from bothways.formula.values import LOGICAL_LEVELS, Labels, is_missing
+
+
+class Selection(NamedTuple):
+    table: Table
+    weights: Floats | None
+    left_out: dict[str, int]
+    missing: dict[str, int]
+    warnings: list[str]
+
+
+def select_rows(table: Table, used: list[str], subset: Node | None, weighting: Weights | None) -> Selection:
+    sizes, warnings = [len(table)], list[str]()
+    if subset is not None:
+        with located("subset"):
+            table, warnings = _subset(table, subset)
+    sizes.append(len(table))
+    table, missing = _complete(table, used)
+    sizes.append(len(table))
+    weights = None
+    if weighting is not None:
+        with located("weights"):
+            weights = read_weights(table, weighting)
+        table, weights = table.where(weights > 0), weights[weights > 0]
+    sizes.append(len(table))
+    left_out = dict(zip(("subset", "missing", "weight"), (-np.diff(sizes)).tolist(), strict=True))
+    return Selection(table, weights, left_out, missing, warnings)
+
+
+def read_weights(table: Table, weighting: Weights) -> Floats:
+    node, evaluator = column_node(weighting.column), Evaluator(table)
+    weights = evaluator.numbers(node)
+    refuse_rows(node, evaluator, weights, weights < 0, "but a weight cannot be negative.")
+    if weighting.kind == "frequency":
+        advice = "but a frequency must be a whole number. For R's weights=, use `kind: precision`."
+        refuse_rows(node, evaluator, weights, weights % 1 != 0, advice)
+    if not weights.any():
+        raise InputError(f"{quoted(weighting.column)} is zero in every row.")
+    return weights
+
+
+def _subset(table: Table, condition: Node) -> tuple[Table, list[str]]:
+    evaluator = Evaluator(table, allow_missing=True)
+    truth = evaluator.variable(condition)
+    if not isinstance(truth, Labels) or truth.levels != LOGICAL_LEVELS:
+        raise InputError(f"{quoted(condition.text)} is not a condition. Write a comparison, such as age >= 18.")
+    warnings = [f"In the subset's {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
+    if not np.any(truth.codes == 1):
+        raise InputError(" ".join([f"no row satisfies {quoted(condition.text)}.", *warnings]))
+    return table.where(truth.codes == 1), warnings
+
+
+def _complete(table: Table, used: list[str]) -> tuple[Table, dict[str, int]]:
+    incomplete, missing = np.zeros(len(table), bool), {}
+    for name in used:
+        absent = is_missing(table.values(name))
+        missing[name] = int(absent.sum())
+        incomplete |= absent
+    if incomplete.all():
+        counts = listing(f"{quoted(name)} lacks {count:,}" for name, count in missing.items() if count)
+        raise InputError(f"every row has a missing value: of {len(table):,} rows, {counts}.")
+    return table.where(~incomplete), missing

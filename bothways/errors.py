@@ -1,0 +1,49 @@
+"""The error that users can mend, exit statuses, and helpers for wording messages."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+EXIT_BAD_INPUT = 2
+EXIT_NOT_CONVERGED = 3
+
+
+class InputError(ValueError):
+    """Bad config or data. The message names the cause and the way to mend it."""
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Prefix any InputError raised inside with the place it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def quoted(text: object) -> str:
+    """User text for a message: shortened, with control characters made visible."""
+    text = str(text)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listing(items: Iterable[str], most: int | None = 12) -> str:
+    """'a, b and c'."""
+    words = list(items)
+    if most is not None and len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def counted(number: float, noun: str) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else all of them."""
+    choices = list(choices)
+    folded = {choice.casefold(): choice for choice in choices}
+    for near in get_close_matches(word.casefold(), folded, n=1):
+        return f"Did you mean {quoted(folded[near])}?"
+    return f"The choices are {listing(map(quoted, choices), most=30)}." if choices else "There are none."

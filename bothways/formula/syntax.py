@@ -1,0 +1,179 @@
+"""A parser for R expressions. It builds a tree and nothing else, so a formula cannot run code."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, NoReturn
+
+from bothways import limits
+from bothways.errors import InputError, quoted
+
+# A name may hold any non-ASCII character, as scripts with combining vowels need.
+_LETTER = r"[A-Za-z_.]|[^\x00-\x7f\s“”‘’−～]"
+_NAME = rf"(?:{_LETTER})(?:{_LETTER}|[0-9])*"
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_TOKEN = re.compile(
+    rf"""\s*(?:(?P<number>{_NUMBER})L?|(?P<name>{_NAME})|`(?P<backticked>(?:[^`\\]|\\.)+)`
+    |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
+    |(?P<symbol>%in%|%%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~|&!<>=(),])|(?P<other>\S))""",
+    re.VERBOSE,
+)
+CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "Inf": float("inf")}
+
+# R's precedence, loosest first.
+_BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7}
+_BINDING |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5) | {"%in%": 8, "%%": 8, ":": 9, "^": 11}
+_PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
+_UNSPACED = {"^", "/", ":", "%%"}
+
+
+@dataclass(frozen=True)
+class Node:
+    """Nodes are equal when R would print them alike."""
+
+    text: str
+    kind: Literal["number", "string", "name", "dot", "call", "operator", "group"] = field(compare=False)
+    head: str = field(compare=False)
+    """The literal, column name, function or operator."""
+    children: tuple["Node", ...] = field(default=(), compare=False, repr=False)
+    keywords: tuple[str | None, ...] = field(default=(), compare=False)
+    depth: int = field(default=0, compare=False)
+
+    def walk(self) -> list["Node"]:
+        """This node and all below it, left to right."""
+        found, pending = [], [self]
+        while pending:
+            found.append(pending.pop())
+            pending += reversed(found[-1].children)
+        return found
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
+
+    @property
+    def label(self) -> str:
+        """How the variable is printed: a bare column loses its backticks."""
+        return self.head if self.kind == "name" else self.text
+
+    def is_call(self, *functions: str) -> bool:
+        return self.kind == "call" and self.head in functions
+
+    def is_operator(self, *operators: str) -> bool:
+        return self.kind == "operator" and self.head in operators
+
+
+def column_node(name: str) -> Node:
+    plain = re.fullmatch(_NAME, name) and not re.match(_NUMBER, name) and name not in {".", *CONSTANTS}
+    return Node(name if plain else "`" + re.sub(r"([`\\])", r"\\\1", name) + "`", "name", name)
+
+
+def parse(source: str) -> Node:
+    if len(source) > limits.FORMULA_CHARACTERS:
+        raise InputError(
+            f"it is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters. "
+            "A dot stands for all other columns: y ~ ."
+        )
+    parser = _Parser(source)
+    tree = parser.expression(0)
+    parser.expect("")
+    return tree
+
+
+def _branch(
+    text: str,
+    kind: Literal["call", "operator", "group"],
+    head: str,
+    children: list[Node],
+    keywords: tuple[str | None, ...] = (),
+) -> Node:
+    depth = 1 + max((child.depth for child in children), default=0)
+    return Node(text, kind, head, tuple(children), keywords, depth)
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\([`\\\"'])", r"\1", text)
+
+
+class _Parser:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self.tokens = [
+            (kind, match[kind].replace("**", "^") if kind == "symbol" else match[kind], match.start(kind))
+            for match in _TOKEN.finditer(source.rstrip())
+            if (kind := match.lastgroup)
+        ] + [("symbol", "", len(source))] * 2
+        self.position = 0
+        self.nesting = 0
+
+    def symbol(self, ahead: int = 0) -> str | None:
+        kind, text, _ = self.tokens[self.position + ahead]
+        return text if kind == "symbol" else None
+
+    def expect(self, symbol: str) -> None:
+        if self.symbol() != symbol:
+            self.fail()
+        self.position += 1
+
+    def fail(self) -> NoReturn:
+        _, text, start = self.tokens[self.position]
+        if not text:
+            raise InputError(f"{quoted(self.source)} ends too soon. Is a term or a bracket missing?")
+        advice = "Put backticks around a column name that holds spaces or symbols: `body mass`."
+        raise InputError(
+            f"unexpected {quoted(text)} at character {start + 1} of {quoted(self.source)}. "
+            + ("To compare, write ==." if text == "=" else advice)
+        )
+
+    def expression(self, tighter_than: int) -> Node:
+        self.nesting += 1
+        if self.nesting > limits.FORMULA_NESTING:
+            raise InputError(f"it is nested deeper than the limit of {limits.FORMULA_NESTING} levels.")
+        left = self.operand()
+        while (operator := self.symbol()) and _BINDING.get(operator, 0) > tighter_than:
+            self.position += 1
+            right = self.expression(_BINDING[operator] - (operator == "^"))  # ^ groups to the right
+            gap = "" if operator in _UNSPACED else " "
+            left = _branch(gap.join([left.text, operator, right.text]), "operator", operator, [left, right])
+        self.nesting -= 1
+        return left
+
+    def operand(self) -> Node:
+        kind, text, _ = self.tokens[self.position]
+        if kind == "other" or (kind == "symbol" and text not in ("(", *_PREFIX_BINDING)):
+            self.fail()
+        self.position += 1
+        if kind == "number" or (kind == "name" and text in CONSTANTS):
+            return Node(text, "number", text)
+        if kind == "string":
+            return Node(f'"{text[1:-1]}"', "string", _unescaped(text[1:-1]))
+        if kind == "backticked":
+            return column_node(_unescaped(text))
+        if kind == "name" and self.symbol() == "(":
+            return self.call(text)
+        if kind == "name":
+            return Node(".", "dot", ".") if text == "." else column_node(text)
+        if text == "(":
+            inner = self.expression(1)
+            self.expect(")")
+            return _branch(f"({inner.text})", "group", "(", [inner])
+        inner = self.expression(_PREFIX_BINDING[text])
+        return _branch(text + inner.text, "operator", text, [inner])
+
+    def call(self, function: str) -> Node:
+        self.expect("(")
+        arguments: list[Node] = []
+        keywords: list[str | None] = []
+        while self.symbol() != ")":
+            if arguments:
+                self.expect(",")
+            kind, text, _ = self.tokens[self.position]
+            named = kind == "name" and self.symbol(ahead=1) == "="
+            self.position += 2 * named
+            keywords.append(text if named else None)
+            arguments.append(self.expression(1))
+        self.expect(")")
+        shown = (f"{key} = {node.text}" if key else node.text for key, node in zip(keywords, arguments, strict=True))
+        call = _branch(f"{function}({', '.join(shown)})", "call", function, arguments, tuple(keywords))
+        if call.depth > limits.EXPRESSION_DEPTH:
+            raise InputError(f"{function}() chains more than the limit of {limits.EXPRESSION_DEPTH} operations.")
+        return call

@@ -1,0 +1,136 @@
+"""R's term algebra: `a * b - a` becomes a list of terms, each a set of variables."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from bothways import limits
+from bothways.errors import InputError, quoted
+from bothways.formula.syntax import Node, column_node, parse
+
+Term = frozenset[Node]
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Node
+    intercept: bool
+    terms: tuple[tuple[Node, ...], ...]
+    """In R's order: by degree, then as written."""
+    offsets: tuple[Node, ...]
+
+    @property
+    def variables(self) -> list[Node]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def predictor_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for node in [*self.variables, *self.offsets] for name in node.columns))
+
+
+def parse_formula(source: str) -> Node:
+    tree = parse(source) if "~" in source and not source.lstrip().startswith("~") else None
+    if tree is None or not tree.is_operator("~") or tree.children[0].is_operator("~"):
+        raise InputError(f"{quoted(source)} needs one ~, with the response on its left: y ~ x.")
+    return tree
+
+
+def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
+    """`other_columns` is what a dot may stand for."""
+    response, right = tree.children
+    algebra = _Algebra([column_node(name) for name in other_columns if name not in response.columns])
+    terms = algebra.terms(right)
+    if frozenset([response]) in terms:
+        raise InputError(f"the response {quoted(response.label)} is also a predictor. Remove it from the right.")
+    if not terms and not algebra.intercept:
+        raise InputError("the model has no coefficients. Add a predictor, or keep the intercept.")
+    position = {variable: index for index, variable in enumerate(algebra.seen)}
+    ordered = (tuple(sorted(term, key=position.__getitem__)) for term in sorted(terms, key=len))
+    return Formula(response, algebra.intercept, tuple(ordered), tuple(algebra.offsets))
+
+
+def _distinct(terms: Iterable[Term]) -> list[Term]:
+    found: dict[Term, None] = {}
+    for term in terms:
+        found[term] = None
+        if len(found) > limits.COEFFICIENTS:
+            raise InputError(f"it expands to more than the limit of {limits.COEFFICIENTS:,} terms.")
+    return list(found)
+
+
+def _crossed(left: list[Term], right: list[Term]) -> list[Term]:
+    return _distinct(one | other for one in left for other in right)
+
+
+class _Algebra:
+    def __init__(self, dot: list[Node]) -> None:
+        self.dot = dot
+        self.intercept = True
+        self.seen: dict[Node, None] = {}
+        self.offsets: dict[Node, None] = {}
+
+    def terms(self, node: Node, role: str = "+") -> list[Term]:
+        """`role` is + for terms being added, - for terms being removed and : inside an interaction."""
+        # A long sum is a deep tree, so walk down its left side in a loop.
+        steps = []
+        while node.kind == "operator" and len(node.children) == 2:
+            steps.append((node, role))
+            role = role if node.head in "+-" else ":"
+            node = node.children[0]
+        terms = self.operand(node, role)
+        for step, step_role in reversed(steps):
+            terms = self.combined(terms, step, step_role)
+        return terms
+
+    def combined(self, left: list[Term], node: Node, role: str) -> list[Term]:
+        operator, operand = node.head, node.children[1]
+        if operator == "+":
+            return _distinct([*left, *self.terms(operand, role)])
+        if operator == "-":
+            removed = set(self.terms(operand, {"+": "-", "-": "+"}.get(role, role)))
+            return [term for term in left if term not in removed]
+        if operator == "^":
+            return self.power(left, node)
+        if operator in ("|", "||"):
+            raise InputError(f"group terms such as {quoted(node.text)} are not available.")
+        if operator not in (":", "*", "/", "%in%"):
+            raise InputError(f"{operator} has no meaning between terms. To compute it, write I({node.text}).")
+        right = self.terms(operand, ":")
+        if operator == "/":
+            return _distinct([*left, *_crossed([frozenset().union(*left)], right)])
+        if operator == "%in%":
+            return _crossed(left, [frozenset().union(*right)])
+        return _distinct([*(left + right if operator == "*" else []), *_crossed(left, right)])
+
+    def power(self, base: list[Term], node: Node) -> list[Term]:
+        exponent = node.children[1].text
+        if len(base) == 1 or not exponent.isdigit() or int(exponent) < 1:
+            raise InputError(
+                f"in a formula, ^ crosses a sum of terms, so {node.text} is not a power. Write I({node.text})."
+            )
+        result = base
+        for _ in range(min(int(exponent), len(base)) - 1):
+            result = _crossed(base, result)
+        return result
+
+    def operand(self, node: Node, role: str) -> list[Term]:
+        if node.kind == "group" or node.is_operator("+"):
+            return self.terms(node.children[0], role)
+        if node.is_operator("-"):
+            self.terms(node.children[0], {"+": "-", "-": "+"}.get(role, role))
+            return []
+        if node.text in ("0", "1") and role != ":":
+            self.intercept = (node.text == "1") == (role == "+")
+            return []
+        if node.kind in ("number", "string", "operator"):
+            raise InputError(
+                f"{quoted(node.text)} is not a term. Put arithmetic inside I(), as in I(2 * x), "
+                "and backticks around an unusual column name."
+            )
+        if node.is_call("offset"):
+            if role != "+":
+                raise InputError(f"{node.text} can only be added to the model: y ~ x + {node.text}.")
+            self.offsets[node] = None
+            return []
+        variables = self.dot if node.kind == "dot" else [node]
+        self.seen |= dict.fromkeys(variables)
+        return _distinct(frozenset([variable]) for variable in variables)

@@ -1,0 +1,104 @@
+"""What an expression evaluates to: numbers, or labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bothways.arrays import Floats, Integers, Mask
+from bothways.errors import InputError, quoted, suggestion
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Integers
+    """Indices into `levels`; -1 is missing."""
+    levels: tuple[str, ...]
+    numbers: Floats | None = None
+    """The number each level stands for, where arithmetic on it has a meaning."""
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Mask | Integers) -> "Labels":
+        return replace(self, codes=self.codes[rows])
+
+    def counts(self, weights: Floats | None = None) -> Floats:
+        return np.bincount(self.codes, weights, minlength=len(self.levels)).astype(float)
+
+    def present(self) -> list[str]:
+        return [level for level, count in zip(self.levels, self.counts(), strict=True) if count]
+
+    def recoded(self, levels: Sequence[str]) -> "Labels":
+        """The same rows under other levels. A row whose level is not among them becomes missing."""
+        index = LevelIndex(levels)
+        codes = np.array([*map(index.find, self.levels), -1], dtype=np.int32)
+        return Labels(codes[self.codes], tuple(levels))
+
+
+Value = Floats | Labels
+
+
+class LevelIndex:
+    """Finds a level as typed or, failing that, by its value: 6.0 finds 6, and true finds TRUE."""
+
+    def __init__(self, levels: Sequence[str]) -> None:
+        self.levels = levels
+        self.exact = {level: code for code, level in enumerate(levels)}
+        self.by_value = {_value_of(level): code for code, level in reversed(list(enumerate(levels)))}
+
+    def find(self, label: str) -> int:
+        return self.exact.get(label, self.by_value.get(_value_of(label), -1))
+
+    def require(self, label: str, owner: str) -> int:
+        code = self.find(label)
+        if code < 0:
+            raise InputError(
+                f"{quoted(owner)} has no level {quoted(label)} in the rows used. {suggestion(label, self.levels)}"
+            )
+        return code
+
+
+def _value_of(label: str) -> float | str:
+    if label.upper() in LOGICAL_LEVELS:
+        return label.upper()
+    padded_code = label[:1] == "0" and label[1:2].isdigit()
+    try:
+        return label if padded_code or len(label) > 15 else float(label)
+    except ValueError:
+        return label
+
+
+def logical(truth: Floats | Mask) -> Labels:
+    """From 0, 1 and NaN."""
+    return Labels(np.where(np.isnan(truth), -1, truth).astype(np.int32), LOGICAL_LEVELS, np.array([0.0, 1.0]))
+
+
+def number_label(number: float) -> str:
+    return f"{number + 0.0:.15g}".replace("inf", "Inf")
+
+
+def as_labels(value: Value) -> Labels:
+    if isinstance(value, Labels):
+        return value
+    numbers, codes = np.unique(value, return_inverse=True)
+    # As in R, numbers that print alike are one level.
+    names, first, merged = np.unique([*map(number_label, numbers)], return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    codes = np.where(np.isnan(value), -1, np.argsort(order)[merged][codes])
+    return Labels(codes.astype(np.int32), tuple(names[order].tolist()), numbers[first[order]])
+
+
+def as_numbers(value: object) -> Floats:
+    if isinstance(value, np.ndarray):
+        return value
+    if isinstance(value, Labels) and value.numbers is not None:
+        return np.append(value.numbers, np.nan)[value.codes]
+    example = value.levels[0] if isinstance(value, Labels) and value.levels else value
+    raise InputError(f"a number is needed here, not {'a list' if isinstance(value, tuple) else quoted(example)}.")
+
+
+def is_missing(value: Value) -> Mask:
+    return value.codes < 0 if isinstance(value, Labels) else np.isnan(value)

@@ -1,0 +1,74 @@
+"""Says, by name, which estimates do not exist and why."""
+
+from typing import Literal
+
+import numpy as np
+
+from bothways.data.design import Design
+from bothways.data.reduction import Reduction
+from bothways.errors import counted, listing
+from bothways.inference import tabulate
+from bothways.records import Fit, PriorUsed
+
+USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
+EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate sigma from"
+
+
+def without_numbers(
+    design: Design,
+    interval: Literal["confidence", "credible"],
+    reason: str,
+    prior: PriorUsed | None = None,
+    status: Literal["not_estimable", "not_converged"] = "not_estimable",
+) -> Fit:
+    keys = tabulate.coefficient_keys(design) + (tabulate.SIGMA if design.family == "gaussian" else [])
+    return Fit(
+        interval,
+        tabulate.estimates(keys, {}),
+        status,
+        **tabulate.predictions(design, tabulate.no_predictions),
+        statistics={"n": design.n},
+        prior=prior,
+        notes=(reason,),
+    )
+
+
+def improper(design: Design, cause: str, prior: PriorUsed) -> Fit:
+    reason = f"The posterior is improper, so it has no estimates: {cause}. {USE_A_PROPER_PRIOR}"
+    return without_numbers(design, "credible", reason, prior)
+
+
+def collinearity(design: Design, reduction: Reduction) -> str:
+    """A clause that names every term involved."""
+    names, entangled = np.array(design.names, dtype=object), reduction.entangled()
+    if design.rows < len(names):
+        involved = listing(names[entangled.any(axis=1)], most=None)
+        return f"{counted(design.rows, 'row')} cannot determine {len(names):,} coefficients, which leaves {involved} collinear"
+    clauses, empty = [], []
+    for column, involved_in in zip(reduction.aliased, entangled.T, strict=True):
+        others = names[involved_in & (np.arange(len(names)) != column)]
+        if len(others):
+            clauses.append(f"{names[column]} is collinear with {listing(others, most=None)}")
+        else:
+            empty.append(names[column])
+    if empty:
+        clauses.append(f"{listing(empty, most=None)} {'is' if len(empty) == 1 else 'are'} zero in every row (an empty cell)")
+    return "; ".join(clauses)
+
+
+def aliasing_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
+    """For a fit that drops aliased columns, as R does."""
+    if not len(reduction.aliased):
+        return ()
+    aliased = listing((design.names[column] for column in reduction.aliased), most=None)
+    return (
+        f"Not estimable (aliased): {aliased}. In these data {collinearity(design, reduction)}. The other "
+        "coefficients belong to the model without the aliased columns, and absorb their effects.",
+    )
+
+
+def prior_dependence_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
+    """For a fit whose proper prior makes up for aliased columns."""
+    if not len(reduction.aliased):
+        return ()
+    return (f"In these data {collinearity(design, reduction)}. What sets these terms apart comes from the prior alone.",)

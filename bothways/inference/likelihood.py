@@ -1,0 +1,99 @@
+"""A generalised linear model's log-likelihood, for many coefficient vectors at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from bothways.arrays import Floats, Mask
+from bothways.data.design import Design
+from bothways.families import FAMILIES, Family
+
+_CACHED_CELLS = 1 << 15  # linear predictors computed at a time
+_MOST_CELLS_IN_MEMORY = 1 << 26
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A coefficient vector theta holds one run of k numbers for each of the m linear predictors."""
+
+    family: Family
+    z: Floats
+    """(n, k), well conditioned."""
+    y: Floats
+    offset: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, design: Design, basis: Floats) -> "Likelihood":
+        """In coordinates theta for which the working coefficients are basis @ theta."""
+        shape = (design.rows, basis.shape[1])
+        on_disk = shape[0] * shape[1] > _MOST_CELLS_IN_MEMORY
+        z = np.memmap(TemporaryFile(), float, "w+", shape=shape) if on_disk else np.empty(shape)  # noqa: SIM115
+        start = 0
+        for block in design.blocks():
+            z[start : start + len(block.x)] = block.x @ basis
+            start += len(block.x)
+        family = FAMILIES[design.family]
+        y = family.encode(design.store.read("y"), len(design.outcomes))
+        return cls(family, np.asarray(z), y, design.vector("offset", 0.0), design.vector("weights", 1.0))
+
+    @property
+    def dimension(self) -> int:
+        return len(self.y) * self.z.shape[1]
+
+    def restricted(self, rows: Mask, basis: Floats) -> "Likelihood":
+        return Likelihood(self.family, self.z[rows] @ basis, self.y[:, rows], self.offset[rows], self.weights[rows])
+
+    def padded(self, columns: int) -> "Likelihood":
+        """With further coefficients that have no effect."""
+        return replace(self, z=np.pad(self.z, ((0, 0), (0, columns))))
+
+    def intercept_only(self) -> "Likelihood":
+        return replace(self, z=np.ones((len(self.z), 1)))
+
+    def start(self) -> Floats:
+        """Least squares on the link scale, given that the columns are orthonormal under the mean weights."""
+        return ((self.family.start(self.y) - self.offset) * self.weights / self.weights.sum() @ self.z).ravel()
+
+    def eta(self, theta: Floats, rows: slice = slice(None)) -> Floats:
+        """(..., m, rows)."""
+        flat = theta.reshape(-1, self.z.shape[1]) @ self.z[rows].T
+        flat += self.offset[rows]
+        return flat.reshape(*theta.shape[:-1], len(self.y), -1)
+
+    def log_density(self, points: Floats) -> Floats:
+        total = np.zeros(len(points))
+        for some, rows in self._tiles(len(points)):
+            total[some] += self.family.log_density(self.y[:, rows], self.eta(points[some], rows)) @ self.weights[rows]
+        return total
+
+    def gradient(self, points: Floats) -> Floats:
+        total = np.zeros(points.shape)
+        for some, rows in self._tiles(len(points)):
+            score = self.family.score(self.y[:, rows], self.eta(points[some], rows))
+            score *= self.weights[rows]
+            total[some] += (score.reshape(-1, score.shape[-1]) @ self.z[rows]).reshape(len(score), -1)
+        return total
+
+    def information(self, theta: Floats) -> Floats:
+        m, k = len(self.y), self.z.shape[1]
+        total = np.zeros((m, k, m, k))
+        for rows in self.row_blocks():
+            curvature = self.family.information(self.eta(theta, rows)) * self.weights[rows]
+            for one, other in zip(*np.triu_indices(m), strict=True):
+                total[one, :, other] += (self.z[rows].T * curvature[one, other]) @ self.z[rows]
+                total[other, :, one] = total[one, :, other].T
+        return total.reshape(m * k, m * k)
+
+    def row_blocks(self, size: int = 4096) -> Iterator[slice]:
+        return (slice(start, start + size) for start in range(0, len(self.z), size))
+
+    def _tiles(self, count: int) -> Iterator[tuple[slice, slice]]:
+        """Points by rows, in pieces that stay in the processor's cache."""
+        cells = _CACHED_CELLS // len(self.y)
+        points = min(count, max(cells // len(self.z), 64))
+        for start in range(0, count, points):
+            for rows in self.row_blocks(max(cells // points, 64)):
+                yield slice(start, start + points), rows

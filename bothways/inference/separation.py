@@ -1,0 +1,85 @@
+"""Finds the directions along which the likelihood rises for ever, so that its maximum does not exist."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bothways.arrays import Floats, Mask, row_norms, triangle
+from bothways.data.design import Design
+from bothways.errors import counted, listing
+from bothways.inference import tabulate
+from bothways.inference.likelihood import Likelihood
+from bothways.inference.mode import Mode
+from bothways.records import Estimate
+
+_SUSPECT = 1e-3  # a row fitted this closely may be separated
+_ZERO = 1e-10
+_POSITIVE = 1e-8
+
+
+@dataclass(frozen=True)
+class Separation:
+    rows: Mask
+    """The rows that are predicted with certainty in the limit."""
+    directions: Floats
+    """An orthonormal basis of what the other rows leave undetermined."""
+
+    def affects(self, functionals: Floats) -> Mask:
+        """Which linear functions of theta have no finite estimate."""
+        return row_norms(functionals @ self.directions) > 1e-7 * row_norms(functionals)
+
+    def clause(self, design: Design, to_printed: Floats) -> str:
+        keys = tabulate.coefficient_keys(design)
+        terms = [Estimate(*key).label for key, hit in zip(keys, self.affects(to_printed), strict=True) if hit]
+        certain = "a zero count" if design.family == "poisson" else "a class"
+        return (
+            f"the data show separation ({certain} is predicted or ruled out with certainty in "
+            f"{counted(self.rows.sum(), 'row')}), so the likelihood has no maximum in {listing(terms, most=None)}"
+        )
+
+
+def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
+    """`mode` is where maximum likelihood stopped. If it settled there, that proves the maximum exists."""
+    if mode.settled:
+        return None
+    fixed, suspects, owners = np.zeros((0, likelihood.dimension)), [], []
+    for rows in likelihood.row_blocks(1024):
+        contrasts, room = likelihood.family.escapes(likelihood.y[:, rows], likelihood.eta(mode.theta, rows))
+        margins = np.einsum("cmn,nk->cnmk", contrasts, likelihood.z[rows]).reshape(*room.shape, -1)
+        margins /= np.maximum(row_norms(margins), 1e-300)[..., None]
+        fixed = triangle(fixed, margins[room >= _SUSPECT])
+        suspects.append(margins[room < _SUSPECT])
+        owners.append(rows.start + np.nonzero(room < _SUSPECT)[1])
+    free = null_space(fixed)
+    margins = np.concatenate(suspects) @ free
+    separated = _separable(margins, mode.theta @ free)
+    if not separated.any():
+        return None
+    rows_hit = np.isin(np.arange(len(likelihood.z)), np.concatenate(owners)[separated])
+    return Separation(rows_hit, free @ null_space(margins[~separated]))
+
+
+def null_space(rows: Floats) -> Floats:
+    """For rows no longer than 1."""
+    _, sizes, axes = np.linalg.svd(triangle(rows))
+    return axes[sizes <= _ZERO * max(sizes[0], 1.0)].T
+
+
+def _separable(margins: Floats, guess: Floats) -> Mask:
+    """The margins that some direction makes positive while it makes none negative."""
+    from scipy.optimize import linprog  # slow to import and seldom needed
+
+    open_ = row_norms(margins) > _POSITIVE
+    separated = np.zeros(len(margins), bool)
+    if np.all(margins[open_] @ guess > _POSITIVE * np.linalg.norm(guess)):
+        return open_
+    # A margin once positive need not constrain later rounds: enough of the earlier direction restores it.
+    while open_.any():
+        rows = np.unique(margins[open_], axis=0)
+        options = {"primal_feasibility_tolerance": _ZERO}
+        best = linprog(-rows.sum(axis=0), A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1), options=options)
+        gained = open_ & (margins @ best.x > _POSITIVE) if best.success else open_ & False
+        if not gained.any():
+            break
+        separated, open_ = separated | gained, open_ & ~gained
+    return separated

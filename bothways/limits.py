@@ -1,0 +1,20 @@
+"""The stated limits on input. docs/config.md lists them for users."""
+
+CONFIG_BYTES = 2_000_000
+CONFIG_VALUES = 200_000  # counted with YAML aliases expanded
+CONFIG_DEPTH = 20
+ANALYSES = 1_000
+FITS = 20
+
+FORMULA_CHARACTERS = 50_000
+FORMULA_NESTING = 40
+EXPRESSION_DEPTH = 200
+
+COEFFICIENTS = 2_000
+FACTOR_LEVELS = 2_000
+CLASSES = 50
+POLYNOMIAL_DEGREE = 30
+PREDICTION_ROWS = 100_000
+PREDICTION_CELLS = 20_000_000
+
+STORED_NUMBERS = 50_000_000  # draws times parameters, in one fit

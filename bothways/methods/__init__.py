@@ -1,0 +1,39 @@
+"""The table of methods. Each module has one function: fit(Request) -> Fit."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from bothways import progress
+from bothways.config.schema import FitOptions
+from bothways.data.design import Design
+from bothways.errors import located
+from bothways.inference.request import Request
+from bothways.records import Fit
+from bothways.serial import digest
+
+# Modules are imported on use, because statsmodels takes a second to load.
+_MODULES = {
+    "ols": "ols",
+    "noninformative": "noninformative",
+    "conjugate": "conjugate",
+    "gibbs": "gibbs",
+    "mle": "glm_mle",
+    "bayes": "glm_bayes",
+}
+
+
+def fit_seed(seed: int, analysis: str, label: str) -> int:
+    """From names, so that adding a fit changes no other. It fits a JSON number exactly."""
+    return int(digest([seed, analysis, label])[:12], 16)
+
+
+def run_fit(design: Design, analysis: str, label: str, options: FitOptions, level: float, seed: int) -> Fit:
+    method = import_module(f"{__name__}.{_MODULES[options.method]}")
+    own_seed = fit_seed(seed, analysis, label)
+    # The number of BLAS threads changes the last bits of a sum.
+    with threadpool_limits(1), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
+        fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed)))
+    return replace(fit, label=label, method=options.method, seed=own_seed)

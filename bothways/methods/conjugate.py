@@ -1,0 +1,11 @@
+"""The Gaussian model with beta | phi ~ N(m, V/phi) and phi ~ Gamma(a/2, b/2)."""
+
+from bothways.inference.gaussian import exact_posterior
+from bothways.inference.request import Request
+from bothways.priors import gaussian_prior
+from bothways.records import Fit
+
+
+def fit(request: Request) -> Fit:
+    prior = gaussian_prior(request.design, request.reduction, request.options.prior, conjugate=True)
+    return exact_posterior(request, prior)

@@ -1,0 +1,70 @@
+"""The Gaussian model with beta ~ N(m, V) independent of phi ~ Gamma(a/2, b/2), by Gibbs sampling."""
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bothways.arrays import Floats
+from bothways.data.design import NewRows
+from bothways.inference import existence, gaussian, tabulate
+from bothways.inference.request import Request
+from bothways.inference.sampled import runner, sampled_fit
+from bothways.priors import NormalPrior, gaussian_prior
+from bothways.records import Fit
+from bothways.sampling.normal_gamma import DiagonalModel, GibbsKernel
+
+
+def fit(request: Request) -> Fit:
+    design, reduction = request.design, request.reduction
+    prior = gaussian_prior(design, reduction, request.options.prior)
+    if cause := gaussian.impropriety(request, prior):
+        return existence.improper(design, cause, prior.used)
+    model, axes = _diagonalised(request, prior)
+
+    def linear(rows: Floats, states: Floats) -> Floats:
+        return np.tensordot(rows @ axes, states[:-1], 1) + (rows @ reduction.origin)[:, None, None]
+
+    def report(states: Floats) -> Floats:
+        return np.concatenate([linear(reduction.to_printed, states), states[-1:] ** -0.5, 1 / states[-1:]])
+
+    def simulate(rows: NewRows, states: Floats) -> tuple[Floats, Floats]:
+        mean = linear(rows.x, states) + rows.offset[:, None, None]
+        noise = request.rng.standard_normal(mean.shape) / np.sqrt(states[-1] * rows.precision[:, None, None])
+        return mean, mean + noise
+
+    kernel = GibbsKernel(model, request.rng)
+    df = gaussian.degrees_of_freedom(request, prior)
+    notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
+    if kernel.grid.multimodal:
+        notes += ("The prior conflicts with the data: the posterior has one mode near each.",)
+    return sampled_fit(
+        request,
+        kernel,
+        runner(request, report)(kernel),
+        tabulate.coefficient_keys(design) + tabulate.SIGMA,
+        simulate,
+        prior.used,
+        notes,
+        moment_limits=np.r_[np.full(len(axes), df if prior.flat else np.inf), df, df / 2],
+    )
+
+
+def _diagonalised(request: Request, prior: NormalPrior) -> tuple[DiagonalModel, Floats]:
+    """Axes along which prior and likelihood are both diagonal: gamma = origin + axes theta.
+
+    The two blocks of the stacked problem's Q have the same right singular vectors, as Q'Q = I.
+    """
+    reduction, a, b = request.reduction, prior.used.a or 0.0, prior.used.b or 0.0
+    rank, k = reduction.r.shape
+    sigma = np.sqrt((b + reduction.rss) / (a + request.design.n))  # puts the two blocks in the same units
+    q, upper = np.linalg.qr(np.vstack([reduction.r / sigma, prior.root]))
+    left, sizes, right = np.linalg.svd(q[:rank])
+    prior_axes = q[rank:] @ right.T
+    model = DiagonalModel(
+        gain=np.pad(sizes * sigma, (0, k - rank)),
+        target=np.pad(reduction.z @ left, (0, k - rank)),
+        prior=np.sum(prior_axes**2, axis=0),
+        pull=prior.root @ (prior.mean - reduction.origin) @ prior_axes,
+        shape=(a + request.design.n) / 2,
+        rate=(b + reduction.rss) / 2,
+    )
+    return model, solve_triangular(upper, right.T)

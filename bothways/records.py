@@ -1,0 +1,109 @@
+"""The Fit that every method returns. A number that does not exist, or does not apply, is None."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Estimate:
+    role: str
+    outcome: str
+    term: str
+    estimate: float | None = None
+    sd: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    mcse: float | None = None
+    mcse_sd: float | None = None
+    mcse_lower: float | None = None
+    mcse_upper: float | None = None
+    ess_bulk: float | None = None
+    ess_tail: float | None = None
+    rhat: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.role, self.outcome, self.term
+
+    @property
+    def label(self) -> str:
+        return f"{self.outcome}: {self.term}" if self.outcome else self.term
+
+
+@dataclass(frozen=True)
+class Prediction:
+    row: int
+    outcome: str
+    kind: str
+    """`mean`, or `new` for a new observation."""
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    mcse: float | None = None
+    mcse_lower: float | None = None
+    mcse_upper: float | None = None
+
+
+@dataclass(frozen=True)
+class AnovaRow:
+    type: int
+    term: str
+    df: float
+    sum_sq: float | None
+    f: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class PriorUsed:
+    kind: Literal["flat", "auto", "given", "partly given"]
+    means: tuple[float, ...] = ()
+    sds: tuple[float, ...] = ()
+    """Marginal, one for each coefficient. In units of sigma if `scaled_by_sigma`."""
+    correlated: bool = False
+    scaled_by_sigma: bool = False
+    a: float | None = None
+    b: float | None = None
+    auto_form: Literal["centred", "diagonal", "origin"] | None = None
+    auto_centre: float = 0.0
+    auto_sd: float = 0.0
+
+
+@dataclass(frozen=True)
+class Sampler:
+    name: str
+    chains: int
+    draws: int
+    """In all chains together, as is `cap`."""
+    warmup: int
+    """Steps of each chain."""
+    target: int
+    cap: int
+    acceptance: float | None = None
+    divergences: int | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    interval: Literal["confidence", "credible"]
+    estimates: tuple[Estimate, ...]
+    status: Literal["ok", "not_estimable", "not_converged"] = "ok"
+    predictions: tuple[Prediction, ...] = ()
+    curve: tuple[Prediction, ...] = ()
+    statistics: dict[str, float | None] = field(default_factory=dict)
+    anova: tuple[AnovaRow, ...] = ()
+    prior: PriorUsed | None = None
+    sampler: Sampler | None = None
+    notes: tuple[str, ...] = ()
+    """What a reader must know before using the numbers."""
+    draws: Any = field(default=None, compare=False, repr=False)
+    """An array (parameter, chain, draw), in the order of `estimates`."""
+    label: str = ""
+    method: str = ""
+    seed: int = 0
+
+
+def finite(number: Any) -> float | None:
+    return float(number) + 0.0 if number is not None and math.isfinite(number) else None

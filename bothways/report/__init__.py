@@ -1,0 +1,1 @@
+"""Fits -> one view model -> HTML and PDF."""

@@ -1,0 +1,1 @@
+"""Markov chain kernels, one driver and its diagnostics."""

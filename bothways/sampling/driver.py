@@ -1,0 +1,85 @@
+"""The one loop that runs every kernel: sample, diagnose, and extend until the targets or the cap are met."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bothways import limits, progress
+from bothways.arrays import Floats
+from bothways.sampling.diagnostics import Columns, convergence
+
+RHAT_LIMIT = 1.01
+DIVERGENT_SHARE_LIMIT = 0.005
+_FEWEST_STEPS = 100
+_STEPS_BETWEEN_REPORTS = 64
+
+
+class Kernel(Protocol):
+    """Warmed-up chains that advance together."""
+
+    name: str
+    chains: int
+    dimension: int
+    warmup: int
+    draws_per_ess: float
+    """A first guess, which sets the length of the first run."""
+    default_cap: int
+
+    def advance(self, steps: int) -> Floats:
+        """The next states, (steps, chains, dimension)."""
+
+    @property
+    def acceptance(self) -> float | None: ...
+
+    @property
+    def divergences(self) -> int | None: ...
+
+
+@dataclass(frozen=True)
+class Chains:
+    states: Floats
+    """(dimension, chains, steps), as the kernel moves."""
+    reported: Floats
+    """(quantity, chains, steps), as printed."""
+    diagnostics: Columns
+    cap: int
+    failures: tuple[str, ...]
+
+
+def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None) -> Chains:
+    """`report` maps states to the quantities that must converge."""
+    cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // kernel.dimension)
+    most = cap // kernel.chains
+    steps = min(max(_FEWEST_STEPS, math.ceil(ess * kernel.draws_per_ess / kernel.chains)), most)
+    pieces: list[Floats] = []
+    done = 0
+    while True:
+        while done < steps:
+            pieces.append(kernel.advance(min(_STEPS_BETWEEN_REPORTS, steps - done)))
+            done += len(pieces[-1])
+            progress.report("draw", done * kernel.chains, steps * kernel.chains)
+        states = np.ascontiguousarray(np.concatenate(pieces).T)
+        reported = report(states)
+        diagnostics = convergence(reported)
+        failures, growth = _shortfall(diagnostics, ess)
+        if not failures or steps == most:
+            if (kernel.divergences or 0) > DIVERGENT_SHARE_LIMIT * steps * kernel.chains:
+                failures.append(f"{kernel.divergences:,} transitions diverged")
+            return Chains(states, reported, diagnostics, cap, tuple(failures))
+        steps = min(math.ceil(steps * growth), most)
+
+
+def _shortfall(diagnostics: Columns, ess: int) -> tuple[list[str], float]:
+    """The targets missed, and the factor by which to lengthen the chains."""
+    rhat = np.nan_to_num(diagnostics["rhat"], nan=np.inf, posinf=np.inf).max()
+    bulk, tail = (np.nan_to_num(diagnostics[name], nan=0.0).min() for name in ("ess_bulk", "ess_tail"))
+    checks = {
+        f"R-hat is {rhat:.3f}, not below {RHAT_LIMIT}": rhat < RHAT_LIMIT,
+        f"the bulk effective sample size is {bulk:,.0f}, short of {ess:,}": bulk >= ess,
+        f"the tail effective sample size is {tail:,.0f}, short of {ess / 2:,.0f}": tail >= ess / 2,
+    }
+    needed = ess / max(min(bulk, 2 * tail), 1)
+    return [failure for failure, passed in checks.items() if not passed], min(max(1.15 * needed, 1.3), 4.0)

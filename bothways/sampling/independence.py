@@ -1,0 +1,71 @@
+"""Independence Metropolis from a multivariate t: very fast, and right only for a nearly normal posterior."""
+
+import numpy as np
+
+from bothways import progress
+from bothways.arrays import Floats
+from bothways.sampling.target import Ellipsoid, Target, safe_log_density
+
+PILOT_DRAWS = 2000
+# Below this, runs can pass R-hat and ESS with a wrong tail quantile.
+LEAST_EFFICIENCY = 0.95
+
+
+class IndependenceKernel:
+    name = "Independence Metropolis"
+    chains = 8
+    warmup = 0  # the chains start from the pilot, resampled by weight
+    draws_per_ess = 1.5
+    default_cap = 1_000_000
+    divergences = None
+
+    def __init__(self, target: Target, shape: Ellipsoid, rng: np.random.Generator) -> None:
+        self.target, self.shape, self.rng = target, shape, rng
+        self.dimension = len(shape.centre)
+        # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
+        self.degrees = 12 + 7 * self.dimension
+        self.log_weights: list[Floats] = []
+        self.accepted = self.proposed = 0
+        batches = []
+        for done in range(0, PILOT_DRAWS, 250):
+            progress.report("pilot draw", done, PILOT_DRAWS)
+            batches.append(self._propose(250))
+        self.pilot = np.concatenate(batches), np.concatenate(self.log_weights)
+        self.points, self.weights = self.resample(self.chains)
+
+    @property
+    def efficiency(self) -> float:
+        """(sum w)^2 / (S sum w^2) over all proposals so far."""
+        log_weights = np.concatenate(self.log_weights)
+        weights = np.exp(log_weights - log_weights.max())
+        return float(weights.mean() ** 2 / np.mean(weights**2))
+
+    @property
+    def acceptance(self) -> float:
+        return self.accepted / self.proposed
+
+    def resample(self, count: int) -> tuple[Floats, Floats]:
+        """Distinct pilot points, chosen by weight, and their log weights."""
+        points, log_weights = self.pilot
+        chosen = np.argsort(-(log_weights + self.rng.gumbel(size=len(points))), kind="stable")[:count]
+        return points[chosen], log_weights[chosen]
+
+    def advance(self, steps: int) -> Floats:
+        points = np.concatenate([self.points, self._propose(steps * self.chains)])
+        weights = np.concatenate([self.weights, self.log_weights[-1]])
+        index = np.arange(len(points)).reshape(steps + 1, self.chains)
+        hurdles = (weights[self.chains :] + self.rng.standard_exponential(steps * self.chains)).reshape(steps, -1)
+        for step in range(steps):
+            index[step + 1] = np.where(hurdles[step] > weights[index[step]], index[step + 1], index[step])
+        self.accepted += int(np.sum(index[1:] != index[:-1]))
+        self.proposed += steps * self.chains
+        self.points, self.weights = points[index[-1]], weights[index[-1]]
+        return points[index[1:]]
+
+    def _propose(self, count: int) -> Floats:
+        standard = self.rng.standard_normal((count, self.dimension))
+        standard *= np.sqrt(self.degrees / self.rng.chisquare(self.degrees, count))[:, None]
+        points = self.shape.centre + standard @ self.shape.factor.T
+        log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.sum(standard**2, axis=1) / self.degrees)
+        self.log_weights.append(safe_log_density(self.target, points) - log_proposal)
+        return points

@@ -1,0 +1,46 @@
+# The demo. docs/config.md describes every key.
+title: Stopping distance of cars
+seed: 1
+level: 0.95
+analyses:
+  stopping:
+    description: >-
+      The speed (mph) and stopping distance (feet) of 50 cars, from Ezekiel (1930). The example and its
+      prior come from Mike Wiper's lecture on Bayesian linear models (Universidad Carlos III de Madrid).
+      The lecture's Gibbs table was computed under a flat prior, so gibbs_flat is the fit to compare with
+      it, and gibbs shows what the stated prior does.
+    data: data/cars.csv
+    formula: dist ~ speed
+    predict: [{speed: 20}]
+    fits:
+      ols:
+      noninformative:
+      conjugate: {prior: {mean: [0, 1], variance: 1000, a: 1, b: 1}}
+      gibbs: {prior: {mean: [0, 1], variance: 1000, a: 1, b: 1}}
+      gibbs_flat: {method: gibbs, prior: flat}
+
+  poisson:
+    description: >-
+      Distance in whole feet, treated as a count. It is not one, and this analysis shows how
+      the report flags a model that is too sure of itself.
+    data: data/cars.csv
+    formula: dist ~ speed
+    family: poisson
+    predict: [{speed: 20}]
+
+  logistic:
+    description: >-
+      Whether a car needs more than 40 feet to stop. Cutting a measurement in two discards information;
+      it is done here only to show the model.
+    data: data/cars.csv
+    formula: I(dist > 40) ~ speed
+    family: binomial
+    predict: [{speed: 20}]
+
+  softmax:
+    description: >-
+      Three bands of distance: up to 25 feet, up to 50, and beyond. The model makes no use of their order.
+    data: data/cars.csv
+    formula: cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")) ~ speed
+    family: multinomial
+    predict: [{speed: 20}]
