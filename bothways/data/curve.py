@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.data.dates import date_label
+from bothways.data.units import date_label
 from bothways.data.design import NewRows
 from bothways.data.encoder import Encoder
 from bothways.data.profile import Curve

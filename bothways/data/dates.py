@@ -1,12 +1,8 @@
 """Dates and times, as days since 1970-01-01."""
 
-from datetime import datetime, timedelta
-
 import polars as pl
 
 from bothways.errors import InputError, quoted
-
-DATE_UNIT = "days since 1970-01-01"
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_CLOCKS = (*_CLOCKS, "T%H:%M", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
@@ -55,8 +51,3 @@ def _days(cells: pl.Series, formats: list[str]) -> pl.Series:
         if not days.null_count():
             break
     return days
-
-
-def date_label(days: float) -> str:
-    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
-    return moment.isoformat(" ").removesuffix(" 00:00:00")

@@ -1,0 +1,96 @@
+"""prepare -> fit -> section for each analysis, then one report.
+
+A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
+"""
+
+from bothways.pipeline.files import JOB, PUBLISHED
+from bothways.pipeline.plan import plan_or_exit
+
+plan = plan_or_exit(workflow.config_settings.configfiles, workflow.config_settings.config)
+in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+
+
+wildcard_constraints:
+    job=JOB,
+
+
+onstart:
+    plan.start()
+
+
+onerror:
+    plan.fail()
+
+
+# Snakemake deletes a rule's outputs before it runs, so the files in reports/ are not declared as any.
+rule all:
+    input:
+        expand("results/{job}.{name}", job=plan.report, name=PUBLISHED),
+    log:
+        f"logs/{plan.report}.publish.log",
+    localrule: True
+    params:
+        command=lambda _: f"{plan.command('publish', in_conda)} {plan.report}",
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {log}"
+
+
+rule render:
+    default_target: plan.is_published
+    input:
+        plan.after(plan.report),
+    output:
+        rules.all.input,
+    log:
+        f"logs/{plan.report}.render.log",
+    params:
+        command=lambda _: f"{plan.command('render', in_conda)} {plan.report}",
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {log}"
+
+
+rule prepare:
+    output:
+        multiext("results/{job}.design", ".json", ".bin"),
+    log:
+        "logs/{job}.prepare.log",
+    params:
+        command=lambda _: plan.command("prepare", in_conda),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {wildcards.job} {log}"
+
+
+rule fit:
+    input:
+        lambda wildcards: plan.after(wildcards.job),
+    output:
+        multiext("results/{job}", ".fits.json", ".draws.npz"),
+    log:
+        "logs/{job}.fit.log",
+    params:
+        command=lambda _: plan.command("fit", in_conda),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {wildcards.job} {log}"
+
+
+rule section:
+    input:
+        lambda wildcards: plan.after(wildcards.job),
+    output:
+        "results/{job}.section.json",
+    log:
+        "logs/{job}.section.log",
+    params:
+        command=lambda _: plan.command("section", in_conda),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {wildcards.job} {log}"

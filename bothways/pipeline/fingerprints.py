@@ -1,0 +1,52 @@
+"""Digests of the code and packages behind each stage. Snakemake itself notices neither changing."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from bothways.serial import digest, file_digest
+from bothways.version import VERSION
+
+PACKAGE = Path(__file__).resolve().parent.parent
+# A wheel carries the Snakefile and its companions inside the package; a checkout has them beside it.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+
+# Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
+# What is not listed here counts from the first stage, so that a new module is never overlooked.
+_FIRST_USED_BY = {
+    "fit": ("checks", "families.py", "inference", "methods", "priors.py", "records.py", "sampling"),
+    "section": ("report",),
+    "render": ("audit", "api.py", "cli.py", "commands"),
+}
+_PACKAGES = {
+    "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", "python-calamine", "charset-normalizer"),
+    "fit": ("statsmodels", "arviz-stats"),
+    "section": ("matplotlib",),
+    "render": ("jinja2", "typst", "noto-cjk-sans-otc", "snakemake"),
+}
+STAGES = tuple(_PACKAGES)
+
+
+@cache
+def stage_code(stage: str) -> str:
+    owner = {part: name for name, parts in _FIRST_USED_BY.items() for part in parts} | {"workflow": None}
+    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ"))
+    files = {path.relative_to(PACKAGE).as_posix(): path for path in sources}
+    own = {name: path for name, path in files.items() if owner.get(name.split("/")[0], STAGES[0]) == stage}
+    own[f"scripts/{stage}.py"] = WORKFLOW / "scripts" / f"{stage}.py"
+    return digest({name: file_digest(own[name]) for name in sorted(own)})
+
+
+@cache
+def stage_versions(stage: str) -> dict[str, str]:
+    own = {name: version(name) for name in _PACKAGES[stage]}
+    return {"python": platform.python_version()} | own if stage == STAGES[0] else own
+
+
+def code_digest() -> str:
+    return digest([*map(stage_code, STAGES), file_digest(WORKFLOW / "Snakefile")])
+
+
+def all_versions() -> dict[str, str]:
+    return {"bothways": VERSION} | {name: found for stage in STAGES for name, found in stage_versions(stage).items()}

@@ -1,0 +1,48 @@
+"""What every rule's script does around its own work: read its instructions, log, and report problems."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bothways import progress
+from bothways.errors import EXIT_BAD_INPUT, InputError
+from bothways.pipeline import files
+from bothways.serial import write_bytes
+
+Spec = dict[str, Any]
+log = logging.getLogger("bothways")
+
+
+def read_spec(job: str) -> Spec:
+    return json.loads(files.result(job, "job.json").read_bytes())
+
+
+def run_job(work: Callable[[str, Spec], None]) -> None:
+    """The command line holds the job's name and its log file."""
+    job, log_file = sys.argv[1:]
+    logging.basicConfig(filename=Path(log_file), filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    progress.log.addHandler(logging.StreamHandler())
+    spec, started = read_spec(job), time.monotonic()
+    try:
+        with progress.task(spec["name"]):
+            work(job, spec)
+    except InputError as error:
+        give_up(job, str(error), EXIT_BAD_INPUT)
+    except Exception as error:
+        log.exception("Failed")
+        cause = f"{type(error).__name__}: {error}"
+        give_up(job, f"{spec['name']} failed unexpectedly ({cause}). The details are in {log_file}.", 1)
+    log.info("Finished in %.2f s", time.monotonic() - started)
+
+
+def give_up(job: str, message: str, status: int) -> None:
+    """Snakemake reports only that a job failed, so the message and status go to a file for Plan.fail."""
+    log.error("%s", message)
+    write_bytes(files.result(job, "problem.json"), json.dumps({"message": message, "status": status}).encode())
+    sys.exit(status)

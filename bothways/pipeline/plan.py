@@ -1,0 +1,123 @@
+"""The jobs of a run. The Snakefile makes a Plan each time it is read, so this imports nothing numerical."""
+
+import fcntl
+import json
+import os
+import re
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from bothways.config.loading import load_config
+from bothways.config.schema import Analysis, Config, Model
+from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
+from bothways.pipeline import files, fingerprints, publish
+from bothways.serial import digest, file_digest, write_bytes
+
+
+def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any]) -> "Plan":
+    """The Snakefile has no `configfile:` directive, as Snakemake would merge the demo into the user's config."""
+    try:
+        if len(config_files) > 1:
+            raise InputError("give one config file. To change single values, use --config.")
+        return Plan(Path(os.path.relpath(config_files[0])) if config_files else Path("config.yaml"), overrides)
+    except InputError as error:
+        stop(str(error), EXIT_BAD_INPUT)
+
+
+def stop(message: str, status: int) -> NoReturn:
+    """Snakemake catches SystemExit to print a traceback, and turns every status into 1."""
+    print(f"Error: {message}", file=sys.stderr, flush=True)
+    sys.stdout.flush()
+    os._exit(status)
+
+
+class Plan:
+    def __init__(self, config_file: Path, overrides: Mapping[str, Any]) -> None:
+        self.config: Config = load_config(config_file, overrides)
+        self.folder = config_file.parent
+        self.jobs: dict[str, dict[str, Any]] = {}
+        """Each job's name, and all that it needs to know."""
+        self.data: dict[str, str] = {}
+        sections = [self._add_analysis(name, analysis) for name, analysis in self.config.analyses.items()]
+        self.provenance = {"data": self.data, "code": fingerprints.code_digest(), "versions": fingerprints.all_versions()}
+        config = self.config.model_dump(mode="json", exclude_none=True)
+        self.report = self._add("render", "report", {"config": config, "provenance": self.provenance, "after": sections})
+        self.is_published = publish.is_published(self.report)
+
+    def _add_analysis(self, name: str, analysis: Analysis) -> str:
+        dumped = analysis.model_dump(mode="json", exclude_none=True)
+        model = {key: value for key, value in dumped.items() if key in Model.model_fields}
+        paths = {"data": analysis.data} | ({"predict": analysis.predict} if isinstance(analysis.predict, str) else {})
+        data = {path: self._data_digest(f"analyses.{name}.{key}", path) for key, path in paths.items()}
+        design = self._add("prepare", name, {"model": model, "data": data})
+        settings = {"level": self.config.level, "seed": self.config.seed}
+        fits = self._add("fit", name, {"fits": dumped["fits"], **settings, "after": [design]})
+        return self._add("section", name, {"analysis": dumped, **settings, "after": [design, fits]})
+
+    def _add(self, stage: str, name: str, spec: dict[str, Any]) -> str:
+        spec = {"name": name, **spec}
+        tools = [stage, fingerprints.stage_code(stage), fingerprints.stage_versions(stage)]
+        job = f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40] or '_'}-{digest([spec, tools])[:16]}"
+        self.jobs[job] = spec
+        return job
+
+    def _data_digest(self, key: str, name: str) -> str:
+        if name not in self.data:
+            self.data[name] = data_digest(self.folder, key, name)
+        return self.data[name]
+
+    def after(self, job: str) -> list[str]:
+        """The files that a job reads: those of the jobs it follows, and of theirs."""
+        kinds = {"model": ("design.json", "design.bin"), "fits": ("fits.json", "draws.npz"), "analysis": ("section.json",)}
+        paths = []
+        for earlier in self.jobs[job].get("after", []):
+            own = next(suffixes for key, suffixes in kinds.items() if key in self.jobs[earlier])
+            paths += [*self.after(earlier), *(str(files.result(earlier, kind)) for kind in own)]
+        return list(dict.fromkeys(paths))
+
+    def command(self, script: str, in_conda: bool) -> str:
+        """-P keeps the project's own folder off the import path."""
+        python = "python" if in_conda else sys.executable
+        library = f"PYTHONPATH={shlex.quote(str(fingerprints.PACKAGE.parent))}"
+        return f"{library} {shlex.join([python, '-P', str(fingerprints.WORKFLOW / 'scripts' / f'{script}.py')])}"
+
+    def start(self) -> None:
+        """Take the folder for this run, and leave each job its instructions."""
+        files.RESULTS.mkdir(exist_ok=True)
+        # The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill.
+        lock = os.open(files.RESULTS, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            stop("another run is working in this folder. Wait for it to end.", 1)
+        try:
+            publish.refuse_foreign_files(self.report)
+        except InputError as error:
+            stop(str(error), EXIT_BAD_INPUT)
+        for path, match in files.own_files():
+            if match["part"] or path.name.endswith(".problem.json"):
+                path.unlink(missing_ok=True)
+        for job, spec in self.jobs.items():
+            extra = {"folder": str(self.folder)} | ({"jobs": list(self.jobs)} if job == self.report else {})
+            write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
+
+    def fail(self) -> None:
+        """End with the jobs' own messages and status, below whatever Snakemake printed."""
+        paths = (files.result(job, "problem.json") for job in self.jobs)
+        problems = [json.loads(path.read_bytes()) for path in paths if path.exists()]
+        if problems:
+            stop("\nError: ".join(problem["message"] for problem in problems), min(p["status"] for p in problems))
+
+
+def data_digest(folder: Path, key: str, name: str) -> str:
+    path = folder / name
+    try:
+        return file_digest(path)
+    except (OSError, ValueError) as error:
+        nearby = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.*")] if path.name else []
+        hint = f" {suggestion(name, nearby)}" if nearby and isinstance(error, FileNotFoundError) else ""
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{key}: cannot read {quoted(name)} ({reason}). Paths start from the config's folder.{hint}") from None

@@ -1,0 +1,28 @@
+"""Designs and fits as the jobs pass them on."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bothways import serial
+from bothways.data.design import Design
+from bothways.pipeline.files import result
+from bothways.records import Fit
+
+
+def load_design(job: str) -> Design:
+    return Design.load(result(job, "design.json"))
+
+
+def save_fits(job: str, fits: list[Fit]) -> None:
+    """The draws of the i-th fit are the array `fit<i>`."""
+    draws = {f"fit{index}": fit.draws for index, fit in enumerate(fits) if fit.draws is not None}
+    with serial.replacing(result(job, "draws.npz")) as scratch, scratch.open("wb") as file:
+        np.savez(file, **draws)
+    serial.save(result(job, "fits.json"), [replace(fit, draws=None) for fit in fits], Fit)
+
+
+def load_fits(job: str) -> list[Fit]:
+    with np.load(result(job, "draws.npz")) as draws:
+        fits = serial.load(result(job, "fits.json"), Fit)
+        return [replace(fit, draws=draws.get(f"fit{index}")) for index, fit in enumerate(fits)]

@@ -1,0 +1,36 @@
+"""The analysis of variance."""
+
+from collections.abc import Iterator
+
+from bothways.records import AnovaRow
+from bothways.report import digits
+from bothways.report.subject import Subject
+from bothways.report.tables import headings, numeric, table
+from bothways.report.view import Block, Cell, Heading, Row, line
+
+_MOST_ROWS = 100
+_CAPTIONS = {
+    1: "Sequential (type I) sums of squares: what each term adds to those above it.",
+    2: "Type II sums of squares: what each term adds to all terms that do not contain it.",
+}
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    rows = next((fit.anova for fit in subject.fits if fit.anova), ())
+    shown = {kind: [_cells(row) for row in rows if row.type == kind] for kind in _CAPTIONS}
+    if len(shown[1]) < 2:
+        return
+    yield Heading("Analysis of variance")
+    same = shown[1] == shown[2]
+    for kind in list(_CAPTIONS)[: 2 - same]:
+        *terms, residuals = shown[kind]
+        caption = _CAPTIONS[kind] + " Type II sums are the same." * same + " anova.csv has all terms." * (len(terms) > _MOST_ROWS)
+        groups = [[row] for row in (*terms[:_MOST_ROWS], residuals)]
+        yield table(line(caption), headings("Term", "DF", "Sum of squares", "Mean square", "F", "p"), groups)
+
+
+def _cells(row: AnovaRow) -> Row:
+    mean_square = row.sum_sq / row.df if row.sum_sq is not None and row.df else None
+    sums = (digits.number(value, digits.place_of(value, 5)) for value in (row.sum_sq, mean_square))
+    f = "" if row.f is None else digits.number(row.f, max(digits.place_of(row.f, 5) or -3, -3))
+    return Cell(row.term), *map(numeric, (f"{row.df:,.0f}", *sums, f, digits.p_value(row.p_value)))

@@ -1,0 +1,61 @@
+"""The data: rows used and left out, and how each column was read."""
+
+from collections.abc import Iterator
+
+from bothways.data.design import Design
+from bothways.data.profile import ColumnProfile
+from bothways.data.units import DATE_UNIT, date_label
+from bothways.errors import counted, listing
+from bothways.report import digits
+from bothways.report.subject import Subject
+from bothways.report.tables import headings, numeric, table
+from bothways.report.view import Block, Cell, Heading, Paragraph, code, line
+
+_MOST_COLUMNS = 100
+_REASONS = {"subset": "outside the subset", "missing": "with a missing value", "weight": "with a weight of zero"}
+_WEIGHTING = {
+    "frequency": "Each row stands for as many observations as its weight.",
+    "precision": "Each row's variance is inversely proportional to its weight.",
+}
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    design, analysis = subject.design, subject.analysis
+    yield Heading("Data")
+    subset = line(" The subset is ", code(analysis.subset), ".") if analysis.subset else ()
+    weights = ()
+    if analysis.weights:
+        weights = line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
+    yield Paragraph(line("From ", code(analysis.data), f", {rows_sentence(design)}") + subset + weights)
+    columns = design.profile.columns
+    cut = f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed." * (len(columns) > _MOST_COLUMNS)
+    yield table(
+        line(f"The columns in use, summarised over the rows used. A row may be missing in several columns.{cut}"),
+        ((*headings("Column", "Read as", "Values", text_columns=3)[0], Cell("Missing", "right")),),
+        [[(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}"))] for c in columns[:_MOST_COLUMNS]],
+        wrapping=(0, 2),
+    )
+
+
+def rows_sentence(design: Design) -> str:
+    profile = design.profile
+    reasons = [f"{count:,} {_REASONS[reason]}" for reason, count in profile.left_out.items() if count]
+    total = f" ({counted(design.n, 'observation')})" * (design.weighting == "frequency")
+    if not reasons:
+        return f"all {counted(design.rows, 'row')} are used{total}."
+    return f"{design.rows:,} of {counted(profile.rows_read, 'row')} are used{total}. Left out: {listing(reasons)}."
+
+
+def kind_of(column: ColumnProfile) -> str:
+    return {"date": f"date, in {DATE_UNIT}", "logical": "true or false"}.get(column.kind, column.kind)
+
+
+def values_of(column: ColumnProfile) -> str:
+    if column.moments is None:
+        return listing((f"{level} ({count:,.0f})" for level, count in column.levels), most=10)
+    mean, sd, least, greatest = column.moments
+    if column.kind == "date":
+        return f"{date_label(least)} to {date_label(greatest)}"
+    place = digits.place_of(sd) if sd < float("inf") else None
+    ends = (digits.significant(end, 15) if end % 1 == 0 else digits.number(end, place) for end in (least, greatest))
+    return f"mean {digits.number(mean, place)}, SD {digits.number(sd, place)}, from {' to '.join(ends)}"

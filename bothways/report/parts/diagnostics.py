@@ -1,0 +1,74 @@
+"""How each sampler did: its settings, R-hat, effective sample sizes, Monte Carlo errors and traces."""
+
+from collections.abc import Iterator
+
+from bothways.records import Estimate, Fit, Sampler
+from bothways.report import canvas, digits
+from bothways.report.subject import Subject, quantity
+from bothways.report.tables import headings, numeric, table
+from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
+
+_MOST_ROWS = 12
+_TRACE_CHAINS, _TRACE_STEPS = 4, 150
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    sampled = [(fit, fit.sampler) for fit in subject.fits if fit.sampler is not None]
+    if not sampled:
+        return
+    yield Heading("Sampler diagnostics")
+    groups, cut = [], False
+    for fit, sampler in sampled:
+        yield Paragraph(line(subject.tag(fit), " " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure")
+        slowest = sorted(fit.estimates, key=_slowness)[:_MOST_ROWS]
+        rows = [_cells(estimate) for estimate in fit.estimates if estimate in slowest]
+        groups.append([(subject.cell(fit, rows=len(rows)), *rows[0]), *rows[1:]])
+        cut |= len(rows) < len(fit.estimates)
+    caption = "Rank-normalised split R-hat, effective sample sizes (ESS), and the Monte Carlo standard error (MCSE) of each summary."
+    caption += f" For each fit the {_MOST_ROWS} slowest terms are shown; estimates.csv has all." * cut
+    header = (
+        (Cell(), Cell(), Cell(), Cell("ESS", "center", columns=2), Cell("MCSE", "center", columns=4)),
+        *headings("Fit", "Term", "R-hat", "Bulk", "Tail", "Mean", "SD", "Lower", "Upper", text_columns=2),
+    )
+    yield table(line(caption), header, groups, wrapping=(0, 1))
+    yield Figure(
+        line(f"The first draws of {_TRACE_CHAINS} chains after warm-up, for each fit's slowest term. Chains that mix overlap."),
+        tuple(_trace(subject, fit) for fit, _ in sampled),
+        columns=2,
+    )
+
+
+def _slowness(estimate: Estimate) -> float:
+    return min(estimate.ess_bulk or 0, 2 * (estimate.ess_tail or 0))
+
+
+def _account(fit: Fit, sampler: Sampler) -> str:
+    text = f"{sampler.name}: {sampler.draws:,} draws from {sampler.chains} chains"
+    text += f", each after {sampler.warmup:,} warm-up steps." if sampler.warmup else "."
+    if sampler.acceptance is not None:
+        text += f" It accepted {sampler.acceptance:.0%} of its proposals"
+        text += "." if sampler.divergences is None else f", and {sampler.divergences or 'none'} diverged."
+    return (
+        f"{text} It {'met' if fit.status == 'ok' else 'did not meet'} its targets (R-hat below 1.01, bulk ESS of "
+        f"{sampler.target:,} and tail ESS of {sampler.target / 2:,.0f}) within its cap of {sampler.cap:,} draws."
+    )
+
+
+def _cells(e: Estimate) -> Row:
+    errors = (digits.number(error, digits.place_of(error, 2)) for error in (e.mcse, e.mcse_sd, e.mcse_lower, e.mcse_upper))
+    sizes = (digits.ABSENT if size is None else f"{size:,.0f}" for size in (e.ess_bulk, e.ess_tail))
+    return Cell(quantity(e.key)), *map(numeric, (digits.number(e.rhat, -3), *sizes, *errors))
+
+
+def _trace(subject: Subject, fit: Fit) -> Panel:
+    index, estimate = min(enumerate(fit.estimates), key=lambda pair: _slowness(pair[1]))
+    chains = fit.draws[index, :_TRACE_CHAINS, :_TRACE_STEPS]
+    limits, span = canvas.padded_range([chains.min(), chains.max()]), (0.0, float(chains.shape[1]))
+    marks = canvas.ticks(limits)
+    axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 1.2, max(map(canvas.text_inches, marks[1]), default=0) + 0.12)
+    for chain, opacity in zip(chains, (0.9, 0.65, 0.45, 0.3), strict=True):
+        axes.plot(chain, color=subject.colours[fit.label], alpha=opacity, linewidth=0.5)
+    canvas.set_scale(axes.xaxis, span, canvas.ticks(span))
+    canvas.set_scale(axes.yaxis, limits, marks)
+    name = quantity(estimate.key)
+    return Panel(line(subject.tag(fit), f" {name}"), canvas.to_svg(axes), f"Trace of {name} in {fit.label}")

@@ -1,0 +1,132 @@
+"""The model, each method, and each prior as it was used."""
+
+from collections.abc import Iterator
+
+from bothways.errors import listing
+from bothways.records import Fit, PriorUsed
+from bothways.report import digits
+from bothways.report.subject import Subject, quantity, title
+from bothways.report.tables import fitting_runs, numeric, table
+from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragraph, code, line, math
+
+_MOST_INLINE = 4
+_MOST_ROWS = 200
+
+METHODS = {
+    "ols": "Least squares, with t intervals.",
+    "noninformative": "The exact posterior under the standard noninformative prior.",
+    "conjugate": "The exact posterior under a conjugate prior, whose covariance scales with the error variance.",
+    "gibbs": "Gibbs sampling, with independent priors on the coefficients and the error variance.",
+    "mle": "Maximum likelihood, with Wald intervals.",
+    "bayes": "The posterior, by Markov chain Monte Carlo.",
+}
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    yield Heading("Model and priors")
+    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ". ") + _meaning(subject))
+    yield Equations(_likelihood(subject))
+    for fit in subject.fits:
+        yield Paragraph(line(subject.tag(fit), f" {METHODS[fit.method]}") + _prior_words(subject, fit.prior))
+        if fit.prior is not None:
+            yield Equations(_prior_formulas(subject, fit.prior))
+    yield from _prior_tables(subject)
+
+
+def _meaning(subject: Subject) -> Line:
+    design, response = subject.design, subject.design.response
+    if response.classes:
+        words = line(f"Each class is compared with the baseline class, {response.classes[0]}, on the log odds scale.")
+    elif response.event is not None:
+        words = line("The modelled event is that ", code(response.label), f" is {response.event}, on the log odds scale.")
+    elif design.family == "binomial":
+        words = line("The successes in ", math("n_i"), " trials are modelled, on the log odds scale.")
+    else:
+        words = line("Coefficients are on the log scale." * (design.family == "poisson"))
+    baselines = [f"{v.levels[0]} for {v.label}" for v in design.coding.variables if v.levels]
+    return words + line(f" The baseline level is {listing(baselines, most=30)}." * bool(baselines))
+
+
+def _likelihood(subject: Subject) -> tuple[str, ...]:
+    design = subject.design
+    linear = "bold(x)_i^top bold(beta)" + " + o_i" * design.has_offset
+    if design.family == "gaussian":
+        return f'y_i tilde "Normal"(mu_i, sigma^2{" slash w_i" * (design.weighting == "precision")})', f"mu_i = {linear}"
+    if design.family == "poisson":
+        return 'y_i tilde "Poisson"(mu_i)', f"log mu_i = {linear}"
+    if design.family == "binomial":
+        distribution = '"Binomial"(n_i, p_i)' if design.response.trials else '"Bernoulli"(p_i)'
+        return f"y_i tilde {distribution}", f"log p_i/(1 - p_i) = {linear}"
+    return 'y_i tilde "Categorical"(bold(p)_i)', "log p_(i c)/p_(i 0) = bold(x)_i^top bold(beta)_c"
+
+
+def _prior_words(subject: Subject, prior: PriorUsed | None) -> Line:
+    if prior is None or prior.kind == "flat":
+        return line(" The prior is flat." * (prior is not None))
+    if prior.kind == "given":
+        return line(" The prior is the one stated.")
+    if prior.kind == "partly given":
+        return line(" Terms that the stated prior does not name keep their automatic prior.")
+    classes = " Each holds for every class against the baseline, with correlation ½ between classes."
+    words = {
+        "centred": line(math("bold(C)"), " the covariance matrix of the design's columns"),
+        "diagonal": line(math("bold(C)"), " the diagonal of the covariance matrix of the design's centred columns"),
+        "origin": line(math("bold(M)"), " the second moments of the design's columns"),
+    }[prior.auto_form or "centred"]
+    return line(" The prior is automatic, with ", *words, "." + classes * (len(subject.design.outcomes) > 1))
+
+
+def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
+    given, unit = (" | sigma^2", " sigma^2") if prior.scaled_by_sigma else ("", "")
+    formulas = ["p(bold(beta)) prop 1"]
+    if prior.kind == "auto":
+        formulas = _auto_formulas(subject, prior, given, unit)
+    elif prior.kind != "flat":
+        formulas = [f'bold(beta){given} tilde "Normal"(bold(m),{unit} bold(V))']
+        if not _needs_table(prior):
+            variances = [digits.in_math(sd**2, 6) for sd in prior.sds]
+            formulas.append(f"bold(m) = ({', '.join(digits.in_math(mean, 6) for mean in prior.means)})")
+            same = len(set(variances)) == 1
+            formulas.append("bold(V) = " + (f"{variances[0]} thin bold(I)" if same else f'"diag"({", ".join(variances)})'))
+    if prior.a is not None and prior.b is not None:
+        gamma = f'1 slash sigma^2 tilde "Gamma"("shape" {digits.in_math(prior.a / 2, 6)}, "rate" {digits.in_math(prior.b / 2, 6)})'
+        formulas.append(gamma if prior.a or prior.b else "p(sigma^2) prop 1 slash sigma^2")
+    return tuple(formulas)
+
+
+def _auto_formulas(subject: Subject, prior: PriorUsed, given: str, unit: str) -> list[str]:
+    sd = digits.in_math(prior.auto_sd)
+    variance = (f"({sd})^2" if "times" in sd else f"{sd}^2") + unit
+    if prior.auto_form == "origin":
+        return [f'bold(beta){given} tilde "Normal"(bold(0), {variance} thin bold(M)^(-1))']
+    centre = digits.in_math(prior.auto_centre) if len(subject.design.outcomes) == 1 else "log(n_c slash n_0)"
+    level = f'macron(bold(x))^top bold(beta){given} tilde "Normal"({centre}, {variance})'
+    slopes = f'bold(beta)_"slopes"{given} tilde "Normal"(bold(0), {variance} thin bold(C)^(-1))'
+    return [level, slopes][: len(subject.design.names)]
+
+
+def _needs_table(prior: PriorUsed) -> bool:
+    return prior.kind != "flat" and (prior.kind != "given" or prior.correlated or len(prior.means) > _MOST_INLINE)
+
+
+def _prior_tables(subject: Subject) -> Iterator[Block]:
+    fits = [fit for fit in subject.fits if fit.prior is not None and _needs_table(fit.prior)]
+    keys = [key for key in subject.estimates if key[0] == "coefficient"][:_MOST_ROWS]
+    bodies = [_prior_rows(fit)[:_MOST_ROWS] for fit in fits]
+    correlated = [fit.label for fit in fits if fit.prior and fit.prior.correlated]
+    caption = "The prior of each coefficient as printed." + f" In {listing(correlated)} the coefficients are correlated." * bool(correlated)
+    for run in fitting_runs(bodies):
+        names = (Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=2) for i in run)
+        kinds = (numeric(text) for i in run for text in ("Mean", "SD / σ" if _scaled(fits[i]) else "SD"))
+        rows = [[(Cell(quantity(key)), *(cell for i in run for cell in bodies[i][row]))] for row, key in enumerate(keys)]
+        yield table(line(caption), ((Cell(), *names), (Cell("Term"), *kinds)), rows)
+
+
+def _scaled(fit: Fit) -> bool:
+    return fit.prior is not None and fit.prior.scaled_by_sigma
+
+
+def _prior_rows(fit: Fit) -> list[tuple[Cell, Cell]]:
+    pairs = zip(fit.prior.means, fit.prior.sds, strict=True) if fit.prior else ()
+    # Rounding leaves a mean of zero a few ulps off.
+    return [(numeric(digits.significant(mean * (abs(mean) > 1e-12 * sd))), numeric(digits.significant(sd))) for mean, sd in pairs]

@@ -1,0 +1,21 @@
+"""The section of one analysis."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from bothways.report import canvas
+from bothways.report.findings import cautions, findings
+from bothways.report.parts import anova, curve, data, densities, diagnostics, estimates, model, predictions
+from bothways.report.subject import Subject
+from bothways.report.view import Block, Paragraph, Section, line
+
+Part = Callable[[Subject], Iterable[Block]]
+PARTS: Sequence[Part] = [
+    part.blocks for part in (data, model, estimates, curve, densities, predictions, anova, diagnostics)
+]
+
+
+def build_section(subject: Subject, parts: Sequence[Part] = PARTS) -> Section:
+    paragraphs = [Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()]
+    with canvas.house_style():
+        blocks = [block for part in parts for block in part(subject)]
+    return Section(subject.name, (*paragraphs, *cautions(subject), *blocks), findings(subject), subject.design.profile.warnings)

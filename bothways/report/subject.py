@@ -1,0 +1,88 @@
+"""One analysis with its fits, as every part of its section sees it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+
+from bothways.config.schema import Analysis
+from bothways.data.design import Design
+from bothways.records import Estimate, Fit
+from bothways.report import digits
+from bothways.report.view import Cell, Line, Span, line
+
+# From the palettes of Okabe and Ito and of Paul Tol, which readers with colour blindness can tell apart.
+_METHOD_COLOURS = {
+    "ols": "#222222",
+    "noninformative": "#56b4e9",
+    "conjugate": "#009e73",
+    "gibbs": "#d55e00",
+    "mle": "#332288",
+    "bayes": "#e69f00",
+}
+_SPARE_COLOURS = ("#cc79a7", "#0072b2", "#882255", "#999933", "#44aa99", "#777777")
+
+Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    analysis: Analysis
+    design: Design
+    fits: Sequence[Fit]
+    level: float
+
+    @property
+    def percent(self) -> str:
+        return digits.percent(self.level)
+
+    @cached_property
+    def colours(self) -> dict[str, str]:
+        """A method keeps its colour in every analysis. A second fit by the same method takes a spare one."""
+        unused, spare = dict(_METHOD_COLOURS), cycle(_SPARE_COLOURS)
+        own_name_first = sorted(self.fits, key=lambda fit: fit.label != fit.method)
+        return {fit.label: unused.pop(fit.method, None) or next(spare) for fit in own_name_first}
+
+    @cached_property
+    def estimates(self) -> dict[Key, dict[str, Estimate]]:
+        """For each quantity, what each fit says of it."""
+        found: dict[Key, dict[str, Estimate]] = {}
+        for fit in self.fits:
+            for estimate in fit.estimates:
+                found.setdefault(estimate.key, {})[fit.label] = estimate
+        return found
+
+    def plotted(self, most: int) -> tuple[list[Key], str]:
+        """The quantities that get a panel, and a sentence on any left out."""
+        keys = [
+            key
+            for key, found in self.estimates.items()
+            if key[::2] != ("auxiliary", "sigma2") and any(e.lower is not None or e.estimate is not None for e in found.values())
+        ]
+        return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
+
+    def place(self, key: Key) -> int | None:
+        """The last digit to print: the third of the smallest sd, or else of the narrowest interval."""
+        found = self.estimates[key].values()
+        spreads = [e.sd or (e.upper - e.lower) / 4 for e in found if e.lower is not None and e.upper is not None]
+        return digits.place_of(min(filter(None, spreads), default=None))
+
+    def tag(self, fit: Fit) -> Span:
+        return Span(title(fit), "fit", self.colours[fit.label])
+
+    def cell(self, fit: Fit, rows: int = 1) -> Cell:
+        return Cell(title(fit), colour=self.colours[fit.label], rows=rows)
+
+    def legend(self, fits: Iterable[Fit]) -> Line:
+        return line(*map(self.tag, fits))
+
+
+def title(fit: Fit) -> str:
+    """A fit that failed carries the fact wherever its numbers appear."""
+    return fit.label + " (not converged)" * (fit.status == "not_converged")
+
+
+def quantity(key: Key) -> str:
+    role, _, term = key
+    return {"sigma": "σ", "sigma2": "σ²"}.get(term, term) if role == "auxiliary" else Estimate(*key).label

@@ -1,0 +1,84 @@
+"""Builds tables whose decimal points line up, and splits those too wide for a page."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from bothways.report.view import Cell, Line, Row, Table
+
+_PAGE_CHARACTERS = 100  # of numbers, leaving room for the first column
+_GAP_CHARACTERS = 1.5
+
+
+def numeric(text: str, muted: bool = False) -> Cell:
+    return Cell(text, "right", muted=muted)
+
+
+def headings(*names: str, text_columns: int = 1) -> tuple[Row, ...]:
+    return (tuple(Cell(name, "left" if index < text_columns else "right") for index, name in enumerate(names)),)
+
+
+def table(
+    caption: Line, header: tuple[Row, ...], groups: Sequence[Sequence[Row]], wrapping: tuple[int, ...] = (0,)
+) -> Table:
+    longest: dict[int, str] = {}
+    for group in groups:
+        for row in _positioned(group):
+            for column, cell in row:
+                longest[column] = max(longest.get(column, ""), _tail(cell), key=_width)
+    padded = tuple(
+        tuple(tuple(_padded(cell, longest[column]) for column, cell in row) for row in _positioned(group))
+        for group in groups
+    )
+    return Table(caption, header, padded, wrapping)
+
+
+def fitting_runs(blocks: Sequence[Sequence[Sequence[Cell]]]) -> list[list[int]]:
+    """Splits side-by-side blocks, each a list of rows, into runs that fit the page."""
+    runs: list[list[int]] = []
+    used = float(_PAGE_CHARACTERS)
+    for index, block in enumerate(blocks):
+        width = sum(_column_width(column) + _GAP_CHARACTERS for column in zip(*block, strict=True))
+        if used + width > _PAGE_CHARACTERS:
+            runs.append([])
+            used = 0
+        runs[-1].append(index)
+        used += width
+    return runs
+
+
+def _positioned(group: Sequence[Row]) -> Iterator[list[tuple[int, Cell]]]:
+    """Each cell with its column. Only leading cells span rows, so later rows start further right."""
+    width = sum(cell.columns for cell in group[0])
+    for row in group:
+        column, cells = width - sum(cell.columns for cell in row), []
+        for cell in row:
+            cells.append((column, cell))
+            column += cell.columns
+        yield cells
+
+
+def _tail(cell: Cell) -> str:
+    """What follows the whole part of a number."""
+    whole = re.match(r"\D*\d(,?\d)*", cell.text)
+    return cell.text[whole.end() :] if whole and cell.align == "right" else ""
+
+
+def _width(text: str) -> float:
+    return sum(1.0 if character.isdigit() or character in "−×<" else 0.6 for character in text)
+
+
+def _padded(cell: Cell, longest: str) -> Cell:
+    if cell.align != "right" or not any(map(str.isdigit, cell.text)):
+        return cell
+    lacking = list(longest)
+    for character in _tail(cell):
+        same_width = next((other for other in lacking if _width(other) == _width(character)), None)
+        if same_width is not None:
+            lacking.remove(same_width)
+    return replace(cell, pad=re.sub(r"\d", "0", "".join(lacking)))
+
+
+def _column_width(cells: Sequence[Cell]) -> float:
+    tails = [_width(_tail(cell)) for cell in cells]
+    return max(tails) + max(_width(cell.text) - tail for cell, tail in zip(cells, tails, strict=True))

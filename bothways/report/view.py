@@ -1,0 +1,116 @@
+"""The view model: everything both formats show, and nothing about how they show it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Span:
+    text: str
+    style: Literal["plain", "strong", "code", "math", "fit"] = "plain"
+    """`math` is Typst's notation, and never holds text from the user."""
+    colour: str = ""
+
+
+Line = tuple[Span, ...]
+
+
+def line(*parts: str | Span) -> Line:
+    return tuple(Span(part) if isinstance(part, str) else part for part in parts if part)
+
+
+def math(source: str) -> Span:
+    return Span(source, "math")
+
+
+def code(text: str) -> Span:
+    return Span(text, "code")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    kind: Literal["heading"] = "heading"
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    spans: Line
+    tone: Literal["plain", "warning", "failure"] = "plain"
+    kind: Literal["paragraph"] = "paragraph"
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Short formulas side by side, which wrap on a narrow page."""
+
+    formulas: tuple[str, ...]
+    kind: Literal["equations"] = "equations"
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    align: Literal["left", "right", "center"] = "left"
+    pad: str = ""
+    """Invisible text after a number, which lines up the decimal points."""
+    colour: str = ""
+    """Marks the cell as a fit's name."""
+    columns: int = 1
+    rows: int = 1
+    muted: bool = False
+
+
+Row = tuple[Cell, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: Line
+    header: tuple[Row, ...]
+    groups: tuple[tuple[Row, ...], ...]
+    """Rows that belong together."""
+    wrapping: tuple[int, ...] = (0,)
+    """The columns of text, which give way when the table is too wide."""
+    kind: Literal["table"] = "table"
+
+    @property
+    def width(self) -> int:
+        return sum(cell.columns for cell in self.header[0])
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: Line
+    svg: str
+    description: str
+    """For readers who cannot see it."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: Line
+    panels: tuple[Panel, ...]
+    columns: int
+    legend: Line = ()
+    kind: Literal["figure"] = "figure"
+
+
+Block = Heading | Paragraph | Equations | Table | Figure
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: tuple[Block, ...]
+    findings: tuple[Paragraph, ...] = ()
+    """What the report's opening says of this section."""
+    data_notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    subtitle: str
+    opening: tuple[Paragraph, ...]
+    sections: tuple[Section, ...]

@@ -1,0 +1,16 @@
+"""The staged report -> reports/. Fails, after publishing, if a fit did not converge."""
+
+from bothways.audit.manifest import failed_fits, read_manifest
+from bothways.errors import EXIT_NOT_CONVERGED
+from bothways.pipeline import files, publish
+from bothways.pipeline.job import Spec, give_up, run_job
+
+
+def main(job: str, spec: Spec) -> None:
+    print(*publish.publish(job), publish.summary(), sep="\n")
+    publish.prune(spec["jobs"])
+    if failed := failed_fits(read_manifest(files.REPORTS) or {}):
+        give_up(job, f"the report is written, but these fits did not converge: {'; '.join(failed)}.", EXIT_NOT_CONVERGED)
+
+
+run_job(main)

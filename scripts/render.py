@@ -1,0 +1,6 @@
+"""Sections and fits -> the report's files, staged under results/."""
+
+from bothways.pipeline.job import run_job
+from bothways.pipeline.render import render
+
+run_job(render)
