@@ -12,13 +12,23 @@ class InputError(ValueError):
     """Bad config or data. The message names the cause and the way to mend it."""
 
 
+class UnsettledError(InputError):
+    """The data can be read in more than one way, and a config key says which."""
+
+    def __init__(self, message: str, family: str | None = None) -> None:
+        super().__init__(message)
+        self.family = family
+        """The family that would suit the response, where that is what is open."""
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Prefix any InputError raised inside with the place it concerns."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def quoted(text: object) -> str:

@@ -104,7 +104,7 @@ def _auto(design: Design, reduction: Reduction, centres: Floats, sd: float) -> N
     classes = len(centres)
     between = np.linalg.cholesky(np.linalg.inv((np.eye(classes) + 1) / 2)).T
     used = PriorUsed("auto", auto_form=form, auto_centre=float(centres[0]) * centred, auto_sd=sd)
-    return NormalPrior(np.kron(between, root), np.kron(centres, unit), used)
+    return NormalPrior(np.kron(between, root).astype(float), np.outer(centres, unit).ravel(), used)
 
 
 def _constant_columns(reduction: Reduction) -> np.ndarray:
@@ -135,7 +135,9 @@ def _by_coefficient(design: Design, key: str, given: Any) -> Floats:
         spaceless = {name.replace(" ", ""): name for name in names}
         found = {term if term in names else spaceless.get(term.replace(" ", ""), term): v for term, v in given.items()}
         for term in (term for term in found if term not in names):
-            raise InputError(f"`{key}` names {quoted(term)}, which is not a coefficient. {suggestion(term, names)}")
+            raise InputError(
+                f"`{key}` names {quoted(term)}, which is not a coefficient. {suggestion(str(term), names)}"
+            )
         return np.tile([found.get(name, np.nan) for name in names], classes)
     if isinstance(given, list) and len(given) not in (len(names), len(names) * classes):
         raise InputError(f"`{key}` lists {len(given)} numbers, but {_coefficients(design)}")

@@ -10,7 +10,9 @@ def main(job: str, spec: Spec) -> None:
     print(*publish.publish(job), publish.summary(), sep="\n")
     publish.prune(spec["jobs"])
     if failed := failed_fits(read_manifest(files.REPORTS) or {}):
-        give_up(job, f"the report is written, but these fits did not converge: {'; '.join(failed)}.", EXIT_NOT_CONVERGED)
+        give_up(
+            job, f"the report is written, but these fits did not converge: {'; '.join(failed)}.", EXIT_NOT_CONVERGED
+        )
 
 
 run_job(main)

@@ -65,9 +65,9 @@ def warnings_in(manifest: Mapping[str, Any]) -> list[str]:
     """Each note once for each analysis, with the fits it applies to."""
     lines = []
     for name, analysis in manifest["analyses"].items():
-        owners: dict[str, list[str]] = {note: [name] for note in analysis["notes"]}
+        owners: dict[str, list[str]] = {note: [] for note in analysis["notes"]}
         for label, fit in analysis["fits"].items():
             for note in fit["notes"]:
-                owners.setdefault(note, [name]).append(label)
-        lines += [f"{', '.join(names)}: {note}" for note, names in owners.items()]
+                owners.setdefault(note, []).append(label)
+        lines += [name + f" ({', '.join(labels)})" * bool(labels) + f": {note}" for note, labels in owners.items()]
     return lines

@@ -12,7 +12,9 @@ _LEAST_RATIO = 1.2
 _SIGNIFICANCE = 0.01
 
 
-def dispersion(request: Request, likelihood: Likelihood, theta: Floats) -> tuple[dict[str, float | None], tuple[str, ...]]:
+def dispersion(
+    request: Request, likelihood: Likelihood, theta: Floats
+) -> tuple[dict[str, float | None], tuple[str, ...]]:
     """Pearson's chi-squared over its degrees of freedom at theta, and a note if it is too large."""
     design = request.design
     df = design.n - request.reduction.rank

@@ -150,9 +150,7 @@ def _resolved(label: str, options: FitOptions, choices: tuple[str, ...], model: 
     if isinstance(options.prior, Prior) and options.prior.a is not None and model != "gaussian":
         raise ValueError(f"fit {quoted(label)}: a {model} model has no sigma. Remove `a` and `b`.")
     defaults: dict[str, Any] = {
-        key: value
-        for key, value in OPTION_DEFAULTS.items()
-        if key in OPTIONS[method] and getattr(options, key) is None
+        key: value for key, value in OPTION_DEFAULTS.items() if key in OPTIONS[method] and getattr(options, key) is None
     }
     return options.model_copy(update={"method": method, **defaults})
 

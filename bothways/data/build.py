@@ -75,7 +75,9 @@ class _Builder:
         shown: tuple[dict[str, str], ...] = ()
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=self.scratch))
-            if predict := predict or open_predict(self.model, data, formula.predictor_columns, self.folder, own_scratch):
+            if predict := predict or open_predict(
+                self.model, data, formula.predictor_columns, self.folder, own_scratch
+            ):
                 rows, shown = predict_rows(predict, self.model, selection.table, declared, encoder, own_scratch)
                 design.write_rows("predict", rows)
 
@@ -85,7 +87,9 @@ class _Builder:
             for name, missing in selection.missing.items()
         )
         warnings = (*selection.warnings, *self.factors.warnings)
-        profile = Profile(data.description, len(table), selection.left_out, columns, curve and curve[0], shown, warnings)
+        profile = Profile(
+            data.description, len(table), selection.left_out, columns, curve and curve[0], shown, warnings
+        )
         return replace(design, profile=profile)
 
     def frequency(self, selection: Selection) -> np.ndarray | None:
@@ -104,7 +108,9 @@ class _Builder:
         check_magnitude(formula.response, y)
         encoder = Encoder(formula, evaluator, self.factors, self.store)
         self.factors.check_all_used()
-        self.factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
+        self.factors.warnings += [
+            f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched
+        ]
         self.store.write("y", y)
         if trials is not None:
             self.store.write("trials", trials)

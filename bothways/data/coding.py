@@ -140,7 +140,9 @@ def _subsets(parts: Sequence[Part]) -> Iterator[frozenset[Part]]:
     return (frozenset(subset) for size in range(1, len(parts) + 1) for subset in combinations(parts, size))
 
 
-def _centrable(variables: Sequence[Variable], parts: tuple[Part, ...], earlier: set[frozenset[Part]]) -> tuple[Part, ...]:
+def _centrable(
+    variables: Sequence[Variable], parts: tuple[Part, ...], earlier: set[frozenset[Part]]
+) -> tuple[Part, ...]:
     """The numeric parts whose centring only adds multiples of earlier columns."""
     centred: list[Part] = []
     for part in [part for part in parts if not variables[part[0]].levels][:_MOST_CENTRED]:

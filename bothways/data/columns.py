@@ -10,7 +10,7 @@ from bothways.config.schema import Reading
 from bothways.data.dates import parse_dates
 from bothways.data.numbers import parse_numbers
 from bothways.data.source import Source
-from bothways.errors import InputError, quoted
+from bothways.errors import UnsettledError, quoted
 from bothways.formula.syntax import column_node
 from bothways.formula.values import Labels, logical
 
@@ -32,7 +32,7 @@ def type_column(
 
     def refuse(suspects: pl.Series, complaint: str) -> NoReturn:
         code = int(suspects.arg_true()[0])
-        raise InputError(f"{place(int(np.argmax(codes == code)))} has {quoted(distinct[code])}, {complaint}")
+        raise UnsettledError(f"{place(int(np.argmax(codes == code)))} has {quoted(distinct[code])}, {complaint}")
 
     if len(distinct) and distinct.str.to_uppercase().is_in(["TRUE", "FALSE"]).all():
         truth = (distinct.str.to_uppercase() == "TRUE").to_numpy()
@@ -101,4 +101,6 @@ def _in_order(codes: np.ndarray, distinct: pl.Series, numbers: pl.Series | None)
     table = pl.DataFrame({"label": distinct, "key": distinct.str.to_lowercase() if numbers is None else numbers})
     table = table.unique("label").sort("key", "label", descending=[False, True])
     recoding = np.append(_positions(distinct, table["label"]).to_numpy(), np.int32(-1))
-    return Labels(recoding[codes], tuple(table["label"].to_list()), None if numbers is None else table["key"].to_numpy())
+    return Labels(
+        recoding[codes], tuple(table["label"].to_list()), None if numbers is None else table["key"].to_numpy()
+    )

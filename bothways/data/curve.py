@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.data.units import date_label
 from bothways.data.design import NewRows
 from bothways.data.encoder import Encoder
 from bothways.data.profile import Curve
 from bothways.data.table import Column, Table
+from bothways.data.units import date_label
 from bothways.errors import InputError
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 
@@ -43,7 +43,10 @@ def curve_rows(
         grid, levels = np.arange(len(codes), dtype=float), tuple(labels.levels[code] for code in codes)
         along = Column(table.columns[column].kind, table.values(column, as_typed=True)[first])
         x = np.searchsorted(codes, labels.codes[shown]).astype(float)
-    columns = {other: replace(cell, content=cell.content[np.zeros(len(grid), int)]) for other, (cell, _) in held.items()}  # type: ignore[index]
+    columns = {
+        other: Column(table.columns[other].kind, table.values(other, as_typed=True)[np.full(len(grid), row)])
+        for other, row in held.items()
+    }
     typical_precision = None if precision is None else np.full(len(grid), np.median(precision))
     try:
         rows = encoder.encode(Table(columns | {column: along}, np.arange(len(grid))), typical_precision)
@@ -51,25 +54,24 @@ def curve_rows(
         return None
     points = tuple((a, b) for a, b in zip(x.tolist(), y[shown].tolist(), strict=True) if a <= grid[-1])
     is_date = name is not None and table.columns[name].kind == "date"
-    texts = tuple((other, text) for other, (_, text) in held.items())
+    texts = tuple((other, cell_text(table, other, row)) for other, row in held.items())
     return Curve(column, tuple(grid.tolist()), levels, is_date, texts, points), rows
 
 
-def cell_text(table: Table, name: str, value: Value, row: int) -> str:
+def cell_text(table: Table, name: str, row: int) -> str:
+    value = replace(table, rows=table.rows[row : row + 1]).values(name, as_typed=True)
     if isinstance(value, Labels):
-        return value.levels[value.codes[row]]
-    return date_label(value[row]) if table.columns[name].kind == "date" else f"{value[row]:.12g}"
+        return value.levels[value.codes[0]]
+    return date_label(value[0]) if table.columns[name].kind == "date" else f"{value[0]:.12g}"
 
 
 def _is_smooth(value: Value) -> bool:
     return not isinstance(value, Labels) and len(np.unique(value)) > 2
 
 
-def _typical_row(table: Table, name: str) -> tuple[Column, str]:
-    """The commonest level or the middle value: an observed one, so every transform accepts it."""
-    value, typed = table.values(name), table.values(name, as_typed=True)
+def _typical_row(table: Table, name: str) -> int:
+    """A row with the commonest level or the middle value. Every transform accepts an observed value."""
+    value = table.values(name)
     if isinstance(value, Labels):
-        row = int(np.argmax(value.codes == value.counts().argmax()))
-    else:
-        row = int(np.argpartition(value, (len(value) - 1) // 2)[(len(value) - 1) // 2])
-    return Column(table.columns[name].kind, typed[np.array([row])]), cell_text(table, name, typed, row)
+        return int(np.argmax(value.codes == value.counts().argmax()))
+    return int(np.argpartition(value, (len(value) - 1) // 2)[(len(value) - 1) // 2])

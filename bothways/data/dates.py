@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from bothways.errors import InputError, quoted
+from bothways.errors import InputError, UnsettledError, quoted
 
 _CLOCKS = ("", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p")
 _ISO_CLOCKS = (*_CLOCKS, "T%H:%M", "T%H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z")
@@ -32,7 +32,7 @@ def parse_dates(cells: pl.Series, date_format: str | None) -> pl.Series | None:
         results = sorted((_days(cells, formats) for formats in readings), key=pl.Series.null_count)
         rival = results[1:] and results[1].null_count() == results[0].null_count() and not results[1].equals(results[0])
         if not results or rival:
-            raise InputError(
+            raise UnsettledError(
                 f"the order of day, month and year in {quoted(shaped[0])} is ambiguous. "
                 'Settle it with the `date_format` key, as in `date_format: "%d/%m/%Y"` (%y for a two-digit year).'
             )

@@ -18,7 +18,7 @@ import polars as pl
 from bothways.config.schema import Reading
 from bothways.data.numbers import decimal_mark
 from bothways.data.source import Source
-from bothways.errors import InputError, quoted
+from bothways.errors import InputError, UnsettledError, quoted
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _HEADER_SEARCH = 100
@@ -86,7 +86,7 @@ def _encoding(path: Path) -> str:
     )
     best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None:
-        raise InputError(f"this is not UTF-8, UTF-16 or Windows-1252 text. {_NAME_THE_ENCODING}")
+        raise UnsettledError(f"this is not UTF-8, UTF-16 or Windows-1252 text. {_NAME_THE_ENCODING}")
     return best.encoding
 
 
@@ -97,7 +97,7 @@ def _as_utf8(path: Path, encoding: str, copy: Path) -> Path:
     except LookupError:
         raise InputError(f"`encoding`: {quoted(encoding)} is not the name of a text encoding.") from None
     except UnicodeError:
-        raise InputError(f"this is not {encoding} text throughout. {_NAME_THE_ENCODING}") from None
+        raise UnsettledError(f"this is not {encoding} text throughout. {_NAME_THE_ENCODING}") from None
     return copy
 
 
@@ -112,9 +112,9 @@ def _header_score(cells: list[str], wanted: Collection[str]) -> tuple[int, bool]
 
 def _with_unnamed_columns(names: list[str], rows: list[list[str]]) -> list[str]:
     """Rows may be wider than the header by R's row names in front, or by empty cells behind."""
-    if rows and all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows):
-        if len({row[0] for row in rows}) == len(rows) and all(row[0] for row in rows):
-            return ["", *names]
+    one_wider = all(len(row) == len(names) + 1 and row[0] for row in rows) and any(row[-1] for row in rows)
+    if one_wider and len({row[0] for row in rows}) == len(rows):
+        return ["", *names]
     surplus = [row[len(names) :] for row in rows]
     return names if any(map(any, surplus)) else names + [""] * max(map(len, surplus), default=0)
 

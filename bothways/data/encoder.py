@@ -65,7 +65,9 @@ class Encoder:
 def check_magnitude(node: Node, values: Floats) -> None:
     largest = max(values.max(), -values.min())
     if largest > _LARGEST or 0 < largest < 1 / _LARGEST:
-        raise InputError(f"{quoted(node.label)} reaches {largest:.3g}, outside the limit of 1e-100 to 1e100. Rescale it.")
+        raise InputError(
+            f"{quoted(node.label)} reaches {largest:.3g}, outside the limit of 1e-100 to 1e100. Rescale it."
+        )
 
 
 def _centres(values: Floats, frequency: Floats | None) -> tuple[float, ...]:

@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from bothways.config.schema import Reading
 from bothways.data.delimited import clean_name, open_delimited
 from bothways.data.source import Source
-from bothways.errors import InputError, listing, quoted, suggestion
+from bothways.errors import InputError, UnsettledError, listing, quoted, suggestion
 
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
@@ -108,5 +108,5 @@ def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None, wanted: Collect
     filled = [name for name in names if tops[name]] or names[:1]
     fitting = [n for n in filled if {clean_name(_cell_text(c)) for row in tops[n] for c in row} >= set(wanted)]
     if len(fitting or filled) > 1:
-        raise InputError(f"it has the sheets {listing(map(quoted, filled))}. Choose one with the `sheet` key.")
+        raise UnsettledError(f"it has the sheets {listing(map(quoted, filled))}. Choose one with the `sheet` key.")
     return (fitting or filled)[0]

@@ -56,9 +56,7 @@ def predict_rows(
     precision = None if weighting is None else read_weights(table, weighting)
     if precision is not None and not precision.all():
         raise InputError("a row to predict for cannot have a weight of zero.")
-    first = replace(table, rows=table.rows[:SHOWN_ROWS])
-    values = {name: first.values(name, as_typed=True) for name in names}
-    texts = tuple({name: cell_text(first, name, values[name], row) for name in names} for row in range(len(first)))
+    texts = tuple({name: cell_text(table, name, row) for name in names} for row in range(len(table))[:SHOWN_ROWS])
     return encoder.encode(table, precision), texts
 
 
@@ -68,7 +66,7 @@ def _check_column(table: Table, name: str, expected: str) -> None:
         raise InputError(f"{table.place(row)} has no value for the column {quoted(name)}.")
     if table.columns[name].kind != expected:
         raise InputError(
-            f"the column {quoted(name)} has {quoted(cell_text(table, name, value, _odd_row(value)))}, "
+            f"the column {quoted(name)} has {quoted(cell_text(table, name, _odd_row(value)))}, "
             f"but in the data each of its cells is a {expected}{' value' if expected == 'logical' else ''}."
         )
 

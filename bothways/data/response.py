@@ -10,7 +10,7 @@ from bothways.arrays import Floats, Mask
 from bothways.config.schema import Model
 from bothways.data.design import Response
 from bothways.data.factors import Factors
-from bothways.errors import InputError, listing, quoted
+from bothways.errors import InputError, UnsettledError, listing, quoted
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, LevelIndex, as_labels, number_label
@@ -26,16 +26,18 @@ class Outcome(NamedTuple):
 
 def read_response(node: Node, model: Model, evaluator: Evaluator, factors: Factors, weights: Floats | None) -> Outcome:
     if node.is_call("cbind") and model.family != "binomial":
-        raise InputError("cbind(successes, failures) needs `family: binomial`.")
+        raise UnsettledError("cbind(successes, failures) needs `family: binomial`.", "binomial")
     if model.family == "binomial":
         return _binomial(node, model, evaluator, weights)
     if model.family == "multinomial":
         return _classes(node, evaluator, factors)
     value = evaluator.variable(node)
     if isinstance(value, Labels) and value.numbers is None:
-        raise InputError(
+        classes = len({level.lower() for level in value.present()})
+        raise UnsettledError(
             f"the response {quoted(node.label)} holds labels such as {quoted(value.present()[0])}, not numbers. "
-            "Set `family: binomial` for two classes, or `family: multinomial` for more."
+            "Set `family: binomial` for two classes, or `family: multinomial` for more.",
+            "binomial" if classes <= 2 else "multinomial",
         )
     y = evaluator.numbers(node) if model.family == "gaussian" else _counts(node, evaluator)
     # Equal counts over unequal exposures still say something.
@@ -126,7 +128,7 @@ def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int]
             "or cbind(successes, failures) for counts."
         )
     if event is None and coding is None:
-        raise InputError(
+        raise UnsettledError(
             f"the response {quoted(node.label)} has the classes {listing(map(quoted, present))}. "
             f"Say which one to model with the `event` key, as in `event: {present[1]}`."
         )
@@ -134,4 +136,6 @@ def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int]
     if event is not None:
         chosen = classes[LevelIndex(classes).require(event.lower() if coding else event, node.label)]
     is_event = [(level.lower() if coding else level) == chosen for level in labels.levels]
-    return Outcome(Response(node.label, event=labels.levels[is_event.index(True)]), np.array(is_event, float)[labels.codes])
+    return Outcome(
+        Response(node.label, event=labels.levels[is_event.index(True)]), np.array(is_event, float)[labels.codes]
+    )

@@ -39,8 +39,9 @@ class Table:
     def values(self, name: str, as_typed: bool = False) -> Value:
         """With `as_typed`, a column of numbers gives its labels, where they were kept."""
         column = self.columns[name]
-        content = np.fromfile(column.content) if isinstance(column.content, Path) else column.content
-        selected = content[self.rows]
+        if isinstance(column.content, Path):
+            return np.asarray(np.memmap(column.content, float, "r")[self.rows])
+        selected = column.content[self.rows]
         return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
 
     def where(self, keep: Mask) -> "Table":

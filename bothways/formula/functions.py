@@ -14,15 +14,7 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError, quoted
-from bothways.formula.values import (
-    Labels,
-    Value,
-    as_labels,
-    as_numbers,
-    is_missing,
-    logical,
-    number_label,
-)
+from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing, logical, number_label
 
 T = TypeVar("T")
 TRUE, FALSE = logical(np.array(1.0)), logical(np.array(0.0))

@@ -43,7 +43,8 @@ def collinearity(design: Design, reduction: Reduction) -> str:
     names, entangled = np.array(design.names, dtype=object), reduction.entangled()
     if design.rows < len(names):
         involved = listing(names[entangled.any(axis=1)], most=None)
-        return f"{counted(design.rows, 'row')} cannot determine {len(names):,} coefficients, which leaves {involved} collinear"
+        shortage = f"{counted(design.rows, 'row')} cannot determine {len(names):,} coefficients"
+        return f"{shortage}, which leaves {involved} collinear"
     clauses, empty = [], []
     for column, involved_in in zip(reduction.aliased, entangled.T, strict=True):
         others = names[involved_in & (np.arange(len(names)) != column)]
@@ -52,7 +53,9 @@ def collinearity(design: Design, reduction: Reduction) -> str:
         else:
             empty.append(names[column])
     if empty:
-        clauses.append(f"{listing(empty, most=None)} {'is' if len(empty) == 1 else 'are'} zero in every row (an empty cell)")
+        clauses.append(
+            f"{listing(empty, most=None)} {'is' if len(empty) == 1 else 'are'} zero in every row (an empty cell)"
+        )
     return "; ".join(clauses)
 
 
@@ -71,4 +74,6 @@ def prior_dependence_notes(design: Design, reduction: Reduction) -> tuple[str, .
     """For a fit whose proper prior makes up for aliased columns."""
     if not len(reduction.aliased):
         return ()
-    return (f"In these data {collinearity(design, reduction)}. What sets these terms apart comes from the prior alone.",)
+    return (
+        f"In these data {collinearity(design, reduction)}. What sets these terms apart comes from the prior alone.",
+    )

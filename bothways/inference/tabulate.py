@@ -25,7 +25,7 @@ def coefficient_keys(design: Design) -> list[Key]:
 
 def estimates(keys: Sequence[Key], columns: Columns) -> tuple[Estimate, ...]:
     return tuple(
-        Estimate(*key, **{name: finite(values[index]) for name, values in columns.items()})
+        Estimate(key[0], key[1], key[2], **{name: finite(values[index]) for name, values in columns.items()})
         for index, key in enumerate(keys)
     )
 

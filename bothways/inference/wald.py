@@ -40,7 +40,11 @@ class Wald:
         means = inverse_link(eta + _NODES[:, None, None] * sd)
         least, most = (_mixture_quantile(family, means, tail) for tail in self.tails)
         estimate = inverse_link(eta)
-        return {"estimate": estimate, "lower": lower, "upper": upper}, {"estimate": estimate, "lower": least, "upper": most}
+        return {"estimate": estimate, "lower": lower, "upper": upper}, {
+            "estimate": estimate,
+            "lower": least,
+            "upper": most,
+        }
 
 
 def _mixture_quantile(family: Family, means: Floats, probability: float) -> Floats:

@@ -28,7 +28,8 @@ def fit(request: Request) -> Fit:
 
     def simulate(rows: NewRows, states: Floats) -> tuple[Floats, Floats]:
         mean = linear(rows.x, states) + rows.offset[:, None, None]
-        noise = request.rng.standard_normal(mean.shape) / np.sqrt(states[-1] * rows.precision[:, None, None])
+        # All rows share the noise, which keeps the band smooth.
+        noise = request.rng.standard_normal(mean.shape[1:]) / np.sqrt(states[-1] * rows.precision[:, None, None])
         return mean, mean + noise
 
     kernel = GibbsKernel(model, request.rng)

@@ -17,7 +17,7 @@ WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.
 _FIRST_USED_BY = {
     "fit": ("checks", "families.py", "inference", "methods", "priors.py", "records.py", "sampling"),
     "section": ("report",),
-    "render": ("audit", "api.py", "cli.py", "commands"),
+    "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
 }
 _PACKAGES = {
     "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", "python-calamine", "charset-normalizer"),
@@ -45,7 +45,9 @@ def stage_versions(stage: str) -> dict[str, str]:
 
 
 def code_digest() -> str:
-    return digest([*map(stage_code, STAGES), file_digest(WORKFLOW / "Snakefile")])
+    return digest(
+        [*map(stage_code, STAGES), *(file_digest(WORKFLOW / name) for name in ("Snakefile", "scripts/publish.py"))]
+    )
 
 
 def all_versions() -> dict[str, str]:

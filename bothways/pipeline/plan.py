@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,13 +17,18 @@ from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
 from bothways.pipeline import files, fingerprints, publish
 from bothways.serial import digest, file_digest, write_bytes
 
+# `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
+CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
+_digest_once = cache(file_digest)  # analyses often share a file
+
 
 def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any]) -> "Plan":
     """The Snakefile has no `configfile:` directive, as Snakemake would merge the demo into the user's config."""
     try:
         if len(config_files) > 1:
             raise InputError("give one config file. To change single values, use --config.")
-        return Plan(Path(os.path.relpath(config_files[0])) if config_files else Path("config.yaml"), overrides)
+        name = os.path.relpath(config_files[0]) if config_files else os.environ.get(CONFIG_VARIABLE, "config.yaml")
+        return Plan(Path(name), overrides)
     except InputError as error:
         stop(str(error), EXIT_BAD_INPUT)
 
@@ -42,16 +48,22 @@ class Plan:
         """Each job's name, and all that it needs to know."""
         self.data: dict[str, str] = {}
         sections = [self._add_analysis(name, analysis) for name, analysis in self.config.analyses.items()]
-        self.provenance = {"data": self.data, "code": fingerprints.code_digest(), "versions": fingerprints.all_versions()}
+        self.provenance = {
+            "data": self.data,
+            "code": fingerprints.code_digest(),
+            "versions": fingerprints.all_versions(),
+        }
         config = self.config.model_dump(mode="json", exclude_none=True)
-        self.report = self._add("render", "report", {"config": config, "provenance": self.provenance, "after": sections})
+        self.report = self._add(
+            "render", "report", {"config": config, "provenance": self.provenance, "after": sections}
+        )
         self.is_published = publish.is_published(self.report)
 
     def _add_analysis(self, name: str, analysis: Analysis) -> str:
         dumped = analysis.model_dump(mode="json", exclude_none=True)
         model = {key: value for key, value in dumped.items() if key in Model.model_fields}
-        paths = {"data": analysis.data} | ({"predict": analysis.predict} if isinstance(analysis.predict, str) else {})
-        data = {path: self._data_digest(f"analyses.{name}.{key}", path) for key, path in paths.items()}
+        data = data_digests(self.folder, name, analysis)
+        self.data |= data
         design = self._add("prepare", name, {"model": model, "data": data})
         settings = {"level": self.config.level, "seed": self.config.seed}
         fits = self._add("fit", name, {"fits": dumped["fits"], **settings, "after": [design]})
@@ -64,14 +76,13 @@ class Plan:
         self.jobs[job] = spec
         return job
 
-    def _data_digest(self, key: str, name: str) -> str:
-        if name not in self.data:
-            self.data[name] = data_digest(self.folder, key, name)
-        return self.data[name]
-
     def after(self, job: str) -> list[str]:
         """The files that a job reads: those of the jobs it follows, and of theirs."""
-        kinds = {"model": ("design.json", "design.bin"), "fits": ("fits.json", "draws.npz"), "analysis": ("section.json",)}
+        kinds = {
+            "model": ("design.json", "design.bin"),
+            "fits": ("fits.json", "draws.npz"),
+            "analysis": ("section.json",),
+        }
         paths = []
         for earlier in self.jobs[job].get("after", []):
             own = next(suffixes for key, suffixes in kinds.items() if key in self.jobs[earlier])
@@ -112,12 +123,17 @@ class Plan:
             stop("\nError: ".join(problem["message"] for problem in problems), min(p["status"] for p in problems))
 
 
-def data_digest(folder: Path, key: str, name: str) -> str:
-    path = folder / name
-    try:
-        return file_digest(path)
-    except (OSError, ValueError) as error:
-        nearby = [str(Path(name).with_name(other.name)) for other in path.parent.glob("*.*")] if path.name else []
-        hint = f" {suggestion(name, nearby)}" if nearby and isinstance(error, FileNotFoundError) else ""
-        reason = getattr(error, "strerror", None) or error
-        raise InputError(f"{key}: cannot read {quoted(name)} ({reason}). Paths start from the config's folder.{hint}") from None
+def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:
+    """The SHA-256 of each file that an analysis reads."""
+    digests = {}
+    for key, given in (("data", analysis.data), ("predict", analysis.predict)):
+        if isinstance(given, str):
+            path = folder / given
+            if not path.is_file() or not os.access(path, os.R_OK):
+                nearby = [str(Path(given).parent / other.name) for other in sorted(path.parent.glob("[!.]*.*"))]
+                raise InputError(
+                    f"analyses.{name}.{key}: there is no readable file {quoted(given)}. "
+                    f"Paths start from the config's folder. {suggestion(given, nearby) if nearby else ''}"
+                )
+            digests[given] = _digest_once(path)
+    return digests

@@ -26,7 +26,9 @@ def refuse_foreign_files(job: str) -> None:
     listed = manifest.read_manifest(files.REPORTS)
     names = {*listed["outputs"], manifest.NAME} if listed else set()
     known = _known_digests(job)
-    foreign = [str(files.REPORTS / name) for name, found in _digests().items() if name not in names and found not in known]
+    foreign = [
+        str(files.REPORTS / name) for name, found in _digests().items() if name not in names and found not in known
+    ]
     if foreign:
         raise InputError(f"bothways did not write {listing(foreign)}, and will not overwrite it. Move it elsewhere.")
 
@@ -67,12 +69,16 @@ def summary() -> str:
     """Any warnings, then where the report is."""
     published = manifest.read_manifest(files.REPORTS)
     warnings = [f"Warning: {line}" for line in (manifest.warnings_in(published) if published else [])]
-    return "\n".join([*warnings, *(f"Report: {(files.REPORTS / name).resolve()}" for name in ("report.pdf", "report.html"))])
+    return "\n".join(
+        [*warnings, *(f"Report: {(files.REPORTS / name).resolve()}" for name in ("report.pdf", "report.html"))]
+    )
 
 
 def _digests(job: str | None = None) -> dict[str, str]:
     """Of a job's staged report, or of the published one."""
-    paths: dict[str, Path] = {name: files.result(job, name) if job else files.REPORTS / name for name in files.PUBLISHED}
+    paths: dict[str, Path] = {
+        name: files.result(job, name) if job else files.REPORTS / name for name in files.PUBLISHED
+    }
     return {name: file_digest(path) for name, path in paths.items() if path.is_file()}
 
 

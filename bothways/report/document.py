@@ -46,7 +46,11 @@ def _appendix(config: Config, data: Mapping[str, str], versions: Mapping[str, st
             Paragraph(line(rounding)),
             Heading("Provenance"),
             Paragraph(
-                line(f"The seed is {config.seed}. ", code("manifest.json"), f" holds the full configuration. Software: {software}.")
+                line(
+                    f"The seed is {config.seed}. ",
+                    code("manifest.json"),
+                    f" holds the full configuration. Software: {software}.",
+                )
             ),
             table(
                 line("The data files."),

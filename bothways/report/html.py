@@ -8,11 +8,15 @@ import typst
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from bothways.report.fonts import font_faces
 from bothways.report.text import printable
 from bothways.report.view import Document, Panel
 
+_PAGE = "page.html.j2"
+_FONTS_GO_HERE = "<style></style>"
 
-def render_html(document: Document, template: str = "page.html.j2") -> str:
+
+def render_html(document: Document, template: str = _PAGE) -> str:
     formulas: dict[str, Markup] = {}
     fonts, panels = typst.Fonts(include_system_fonts=False), count(1)
 
@@ -21,7 +25,8 @@ def render_html(document: Document, template: str = "page.html.j2") -> str:
         markup = f"$ {source} $" if block else f"${source}$"
         if markup not in formulas:
             page = typst.compile(markup.encode(), format="html", font_paths=fonts).decode()
-            formulas[markup] = Markup(page[page.index("<math") : page.rindex("</math>")] + "</math>")
+            element = page[page.index("<math") : page.rindex("</math>")] + "</math>"
+            formulas[markup] = Markup(element.replace("<mo>", '<mo stretchy="false">'))  # the font has one size
         return formulas[markup]
 
     environment = Environment(
@@ -33,7 +38,8 @@ def render_html(document: Document, template: str = "page.html.j2") -> str:
         finalize=_printable,
     )
     environment.filters |= {"mathml": mathml, "inline_svg": lambda panel: _inline_svg(panel, next(panels))}
-    return environment.get_template(template).render(document=document)
+    page = environment.get_template(template).render(document=document)
+    return page.replace(_FONTS_GO_HERE, font_faces(page), 1) if template == _PAGE else page
 
 
 def _printable(value: Any) -> Any:

@@ -15,7 +15,11 @@ PARTS: Sequence[Part] = [
 
 
 def build_section(subject: Subject, parts: Sequence[Part] = PARTS) -> Section:
-    paragraphs = [Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()]
+    paragraphs = [
+        Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()
+    ]
     with canvas.house_style():
         blocks = [block for part in parts for block in part(subject)]
-    return Section(subject.name, (*paragraphs, *cautions(subject), *blocks), findings(subject), subject.design.profile.warnings)
+    return Section(
+        subject.name, (*paragraphs, *cautions(subject), *blocks), findings(subject), subject.design.profile.warnings
+    )

@@ -42,7 +42,7 @@ class Subject:
         """A method keeps its colour in every analysis. A second fit by the same method takes a spare one."""
         unused, spare = dict(_METHOD_COLOURS), cycle(_SPARE_COLOURS)
         own_name_first = sorted(self.fits, key=lambda fit: fit.label != fit.method)
-        return {fit.label: unused.pop(fit.method, None) or next(spare) for fit in own_name_first}
+        return {fit.label: unused.pop(fit.method, "") or next(spare) for fit in own_name_first}
 
     @cached_property
     def estimates(self) -> dict[Key, dict[str, Estimate]]:
@@ -58,7 +58,8 @@ class Subject:
         keys = [
             key
             for key, found in self.estimates.items()
-            if key[::2] != ("auxiliary", "sigma2") and any(e.lower is not None or e.estimate is not None for e in found.values())
+            if key[::2] != ("auxiliary", "sigma2")
+            and any(e.lower is not None or e.estimate is not None for e in found.values())
         ]
         return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
 

@@ -24,7 +24,11 @@ def blocks(subject: Subject) -> Iterator[Block]:
     same = shown[1] == shown[2]
     for kind in list(_CAPTIONS)[: 2 - same]:
         *terms, residuals = shown[kind]
-        caption = _CAPTIONS[kind] + " Type II sums are the same." * same + " anova.csv has all terms." * (len(terms) > _MOST_ROWS)
+        caption = (
+            _CAPTIONS[kind]
+            + " Type II sums are the same." * same
+            + " anova.csv has all terms." * (len(terms) > _MOST_ROWS)
+        )
         groups = [[row] for row in (*terms[:_MOST_ROWS], residuals)]
         yield table(line(caption), headings("Term", "DF", "Sum of squares", "Mean square", "F", "p"), groups)
 

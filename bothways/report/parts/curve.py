@@ -39,7 +39,8 @@ def _is_probability(subject: Subject) -> bool:
 
 def _caption(subject: Subject, curve: Curve) -> str:
     band = "bar" if curve.levels else "band"
-    text = f"The fitted mean against {curve.column}, with {subject.percent} {band}s for the mean (dark) and for a new observation (light)."
+    text = f"The fitted mean against {curve.column}, with {subject.percent} {band}s for the mean (dark) "
+    text += "and for a new observation (light)."
     if _is_probability(subject):
         text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
     if curve.held:
@@ -47,7 +48,9 @@ def _caption(subject: Subject, curve: Curve) -> str:
         text += f" The curve holds {held}; the points keep their own values, so they may lie far from it."
     if len(curve.points) < subject.design.rows:
         text += f" {len(curve.points):,} of the {subject.design.rows:,} rows are drawn."
-    return text + f" Only the first {_MOST_CLASSES} classes are drawn." * (len(subject.design.response.classes) > _MOST_CLASSES)
+    return text + f" Only the first {_MOST_CLASSES} classes are drawn." * (
+        len(subject.design.response.classes) > _MOST_CLASSES
+    )
 
 
 def _band(fit: Fit, outcome: str, kind: str) -> Floats:
@@ -65,7 +68,13 @@ def _response_range(curve: Curve, fits: Sequence[Fit]) -> tuple[float, float]:
 
 
 def _panel(
-    subject: Subject, curve: Curve, heading: Line, outcome: str, fits: list[Fit], columns: int, limits: tuple[float, float]
+    subject: Subject,
+    curve: Curve,
+    heading: Line,
+    outcome: str,
+    fits: list[Fit],
+    columns: int,
+    limits: tuple[float, float],
 ) -> Panel:
     width, marks = canvas.PAGE_INCHES / columns, canvas.ticks(limits)
     left = max(map(canvas.text_inches, marks[1]), default=0) + 0.27
@@ -85,7 +94,9 @@ def _panel(
         axes.tick_params(axis="x", labelrotation=90 * turned)
     else:
         span = canvas.padded_range(curve.grid, 0.03)
-        canvas.set_scale(axes.xaxis, span, canvas.ticks(span, width - left - 0.16, date_label if curve.is_date else None))
+        canvas.set_scale(
+            axes.xaxis, span, canvas.ticks(span, width - left - 0.16, date_label if curve.is_date else None)
+        )
     canvas.set_scale(axes.yaxis, limits, marks)
     response = "probability" if _is_probability(subject) else subject.design.response.label
     axes.set_xlabel(canvas.shortened(curve.column, 24), labelpad=2)

@@ -23,7 +23,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     design, analysis = subject.design, subject.analysis
     yield Heading("Data")
     subset = line(" The subset is ", code(analysis.subset), ".") if analysis.subset else ()
-    weights = ()
+    weights = line()
     if analysis.weights:
         weights = line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
     yield Paragraph(line("From ", code(analysis.data), f", {rows_sentence(design)}") + subset + weights)
@@ -32,7 +32,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
     yield table(
         line(f"The columns in use, summarised over the rows used. A row may be missing in several columns.{cut}"),
         ((*headings("Column", "Read as", "Values", text_columns=3)[0], Cell("Missing", "right")),),
-        [[(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}"))] for c in columns[:_MOST_COLUMNS]],
+        [
+            [(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}"))]
+            for c in columns[:_MOST_COLUMNS]
+        ],
         wrapping=(0, 2),
     )
 

@@ -24,7 +24,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if not keys:
         return
     yield Heading("Posterior densities")
-    behind = "".join(f", over the {subject.percent} confidence interval (shaded) and estimate (vertical line) of {fit.label}" for fit in reference)
+    behind = "".join(
+        f", over the {subject.percent} confidence interval (shaded) and estimate (vertical line) of {fit.label}"
+        for fit in reference
+    )
     columns = 2 if len(keys) in (1, 2, 4) else 3
     samples = ({label: found[key] for label, found in draws.items() if key in found} for key in keys)
     yield Figure(
@@ -38,7 +41,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
 def _panel(subject: Subject, key: Key, draws: dict[str, Floats], reference: list[Fit], columns: int) -> Panel:
     width = canvas.PAGE_INCHES / columns
     axes = canvas.new_axes(width, 1.3)
-    ends, top = [], 0.0
+    ends, top = list[float](), 0.0
     for index, (label, sample) in enumerate(draws.items()):
         x, density = _density(sample.ravel())
         axes.plot(x, density, color=subject.colours[label], linestyle=_DASHES[index % len(_DASHES)])

@@ -19,12 +19,14 @@ def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Sampler diagnostics")
     groups, cut = [], False
     for fit, sampler in sampled:
-        yield Paragraph(line(subject.tag(fit), " " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure")
+        yield Paragraph(
+            line(subject.tag(fit), ": " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure"
+        )
         slowest = sorted(fit.estimates, key=_slowness)[:_MOST_ROWS]
         rows = [_cells(estimate) for estimate in fit.estimates if estimate in slowest]
         groups.append([(subject.cell(fit, rows=len(rows)), *rows[0]), *rows[1:]])
         cut |= len(rows) < len(fit.estimates)
-    caption = "Rank-normalised split R-hat, effective sample sizes (ESS), and the Monte Carlo standard error (MCSE) of each summary."
+    caption = "Rank-normalised split R-hat, effective sample sizes (ESS) and Monte Carlo standard errors (MCSE)."
     caption += f" For each fit the {_MOST_ROWS} slowest terms are shown; estimates.csv has all." * cut
     header = (
         (Cell(), Cell(), Cell(), Cell("ESS", "center", columns=2), Cell("MCSE", "center", columns=4)),
@@ -32,7 +34,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     )
     yield table(line(caption), header, groups, wrapping=(0, 1))
     yield Figure(
-        line(f"The first draws of {_TRACE_CHAINS} chains after warm-up, for each fit's slowest term. Chains that mix overlap."),
+        line(f"The first draws of {_TRACE_CHAINS} chains after warm-up, for each fit's slowest term."),
         tuple(_trace(subject, fit) for fit, _ in sampled),
         columns=2,
     )
@@ -43,7 +45,7 @@ def _slowness(estimate: Estimate) -> float:
 
 
 def _account(fit: Fit, sampler: Sampler) -> str:
-    text = f"{sampler.name}: {sampler.draws:,} draws from {sampler.chains} chains"
+    text = f"{sampler.name}, with {sampler.draws:,} draws from {sampler.chains} chains"
     text += f", each after {sampler.warmup:,} warm-up steps." if sampler.warmup else "."
     if sampler.acceptance is not None:
         text += f" It accepted {sampler.acceptance:.0%} of its proposals"
@@ -55,7 +57,9 @@ def _account(fit: Fit, sampler: Sampler) -> str:
 
 
 def _cells(e: Estimate) -> Row:
-    errors = (digits.number(error, digits.place_of(error, 2)) for error in (e.mcse, e.mcse_sd, e.mcse_lower, e.mcse_upper))
+    errors = (
+        digits.number(error, digits.place_of(error, 2)) for error in (e.mcse, e.mcse_sd, e.mcse_lower, e.mcse_upper)
+    )
     sizes = (digits.ABSENT if size is None else f"{size:,.0f}" for size in (e.ess_bulk, e.ess_tail))
     return Cell(quantity(e.key)), *map(numeric, (digits.number(e.rhat, -3), *sizes, *errors))
 

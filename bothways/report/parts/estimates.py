@@ -37,7 +37,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield Figure(
             line(
                 f"Estimates with {subject.percent} confidence intervals (squares) and credible intervals (circles). "
-                f"Each panel has its own scale; the dashed line is zero.{cut}"
+                f"Each panel has its own scale; a dashed line marks zero where it is near.{cut}"
             ),
             tuple(_forest_panel(subject, key) for key in keys),
             columns=2,
@@ -46,7 +46,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 def _tables(subject: Subject) -> Iterator[Block]:
     keys, fits = list(subject.estimates), subject.fits
-    cut = f" Only the first {_MOST_ROWS} of {len(keys):,} rows are shown; estimates.csv has all." * (len(keys) > _MOST_ROWS)
+    cut = f" Only the first {_MOST_ROWS} of {len(keys):,} rows are shown; estimates.csv has all." * (
+        len(keys) > _MOST_ROWS
+    )
     keys = keys[:_MOST_ROWS]
     bodies = [[row for key in keys for row in _cells(subject, fit, key)] for fit in fits]
     absent = any(digits.ABSENT in cell.text for body in bodies for row in body for cell in row)
@@ -56,7 +58,10 @@ def _tables(subject: Subject) -> Iterator[Block]:
         + cut
     )
     for part, run in enumerate(fitting_runs(bodies)):
-        names = [Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=len(bodies[i][0])) for i in run]
+        names = [
+            Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=len(bodies[i][0]))
+            for i in run
+        ]
         kinds = [cell for i in run for cell in _subheading(fits[i])]
         groups = [
             [
@@ -65,7 +70,9 @@ def _tables(subject: Subject) -> Iterator[Block]:
             ]
             for row, key in enumerate(keys)
         ]
-        yield table(line("The estimates, continued." if part else caption), ((Cell(), *names), (Cell("Term"), *kinds)), groups)
+        yield table(
+            line("The estimates, continued." if part else caption), ((Cell(), *names), (Cell("Term"), *kinds)), groups
+        )
 
 
 def _subheading(fit: Fit) -> Row:
@@ -79,7 +86,10 @@ def _cells(subject: Subject, fit: Fit, key: Key) -> tuple[Row, Row]:
     first = [numeric(digits.number(found.estimate, place, found.mcse)), numeric(sd)]
     second = [Cell(), Cell()]
     if found.lower is not None:
-        lower, upper = digits.number(found.lower, place, found.mcse_lower), digits.number(found.upper, place, found.mcse_upper)
+        lower, upper = (
+            digits.number(found.lower, place, found.mcse_lower),
+            digits.number(found.upper, place, found.mcse_upper),
+        )
         second = [numeric(f"[{lower},", muted=True), numeric(f"{upper}]", muted=True)]
     if fit.interval == "confidence":
         first, second = [*first, numeric(digits.p_value(found.p_value))], [*second, Cell()]

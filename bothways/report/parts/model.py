@@ -13,12 +13,12 @@ _MOST_INLINE = 4
 _MOST_ROWS = 200
 
 METHODS = {
-    "ols": "Least squares, with t intervals.",
-    "noninformative": "The exact posterior under the standard noninformative prior.",
-    "conjugate": "The exact posterior under a conjugate prior, whose covariance scales with the error variance.",
+    "ols": "least squares, with t intervals.",
+    "noninformative": "the exact posterior under the standard noninformative prior.",
+    "conjugate": "the exact posterior under a conjugate prior, whose covariance scales with the error variance.",
     "gibbs": "Gibbs sampling, with independent priors on the coefficients and the error variance.",
-    "mle": "Maximum likelihood, with Wald intervals.",
-    "bayes": "The posterior, by Markov chain Monte Carlo.",
+    "mle": "maximum likelihood, with Wald intervals.",
+    "bayes": "the posterior, by Markov chain Monte Carlo.",
 }
 
 
@@ -27,7 +27,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     yield Paragraph(line("The formula is ", code(subject.analysis.formula), ". ") + _meaning(subject))
     yield Equations(_likelihood(subject))
     for fit in subject.fits:
-        yield Paragraph(line(subject.tag(fit), f" {METHODS[fit.method]}") + _prior_words(subject, fit.prior))
+        yield Paragraph(line(subject.tag(fit), f": {METHODS[fit.method]}") + _prior_words(subject, fit.prior))
         if fit.prior is not None:
             yield Equations(_prior_formulas(subject, fit.prior))
     yield from _prior_tables(subject)
@@ -38,7 +38,9 @@ def _meaning(subject: Subject) -> Line:
     if response.classes:
         words = line(f"Each class is compared with the baseline class, {response.classes[0]}, on the log odds scale.")
     elif response.event is not None:
-        words = line("The modelled event is that ", code(response.label), f" is {response.event}, on the log odds scale.")
+        words = line(
+            "The modelled event is that ", code(response.label), f" is {response.event}, on the log odds scale."
+        )
     elif design.family == "binomial":
         words = line("The successes in ", math("n_i"), " trials are modelled, on the log odds scale.")
     else:
@@ -51,7 +53,10 @@ def _likelihood(subject: Subject) -> tuple[str, ...]:
     design = subject.design
     linear = "bold(x)_i^top bold(beta)" + " + o_i" * design.has_offset
     if design.family == "gaussian":
-        return f'y_i tilde "Normal"(mu_i, sigma^2{" slash w_i" * (design.weighting == "precision")})', f"mu_i = {linear}"
+        return (
+            f'y_i tilde "Normal"(mu_i, sigma^2{" slash w_i" * (design.weighting == "precision")})',
+            f"mu_i = {linear}",
+        )
     if design.family == "poisson":
         return 'y_i tilde "Poisson"(mu_i)', f"log mu_i = {linear}"
     if design.family == "binomial":
@@ -87,9 +92,12 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
             variances = [digits.in_math(sd**2, 6) for sd in prior.sds]
             formulas.append(f"bold(m) = ({', '.join(digits.in_math(mean, 6) for mean in prior.means)})")
             same = len(set(variances)) == 1
-            formulas.append("bold(V) = " + (f"{variances[0]} thin bold(I)" if same else f'"diag"({", ".join(variances)})'))
+            formulas.append(
+                "bold(V) = " + (f"{variances[0]} thin bold(I)" if same else f'"diag"({", ".join(variances)})')
+            )
     if prior.a is not None and prior.b is not None:
-        gamma = f'1 slash sigma^2 tilde "Gamma"("shape" {digits.in_math(prior.a / 2, 6)}, "rate" {digits.in_math(prior.b / 2, 6)})'
+        shape, rate = (digits.in_math(value / 2, 6) for value in (prior.a, prior.b))
+        gamma = f'1 slash sigma^2 tilde "Gamma"("shape" {shape}, "rate" {rate})'
         formulas.append(gamma if prior.a or prior.b else "p(sigma^2) prop 1 slash sigma^2")
     return tuple(formulas)
 
@@ -114,11 +122,16 @@ def _prior_tables(subject: Subject) -> Iterator[Block]:
     keys = [key for key in subject.estimates if key[0] == "coefficient"][:_MOST_ROWS]
     bodies = [_prior_rows(fit)[:_MOST_ROWS] for fit in fits]
     correlated = [fit.label for fit in fits if fit.prior and fit.prior.correlated]
-    caption = "The prior of each coefficient as printed." + f" In {listing(correlated)} the coefficients are correlated." * bool(correlated)
+    caption = (
+        "The prior of each coefficient as printed."
+        + f" In {listing(correlated)} the coefficients are correlated." * bool(correlated)
+    )
     for run in fitting_runs(bodies):
         names = (Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=2) for i in run)
         kinds = (numeric(text) for i in run for text in ("Mean", "SD / σ" if _scaled(fits[i]) else "SD"))
-        rows = [[(Cell(quantity(key)), *(cell for i in run for cell in bodies[i][row]))] for row, key in enumerate(keys)]
+        rows = [
+            [(Cell(quantity(key)), *(cell for i in run for cell in bodies[i][row]))] for row, key in enumerate(keys)
+        ]
         yield table(line(caption), ((Cell(), *names), (Cell("Term"), *kinds)), rows)
 
 
@@ -129,4 +142,7 @@ def _scaled(fit: Fit) -> bool:
 def _prior_rows(fit: Fit) -> list[tuple[Cell, Cell]]:
     pairs = zip(fit.prior.means, fit.prior.sds, strict=True) if fit.prior else ()
     # Rounding leaves a mean of zero a few ulps off.
-    return [(numeric(digits.significant(mean * (abs(mean) > 1e-12 * sd))), numeric(digits.significant(sd))) for mean, sd in pairs]
+    return [
+        (numeric(digits.significant(mean * (abs(mean) > 1e-12 * sd))), numeric(digits.significant(sd)))
+        for mean, sd in pairs
+    ]

@@ -23,7 +23,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
         pairs = [(own[row, outcome, "mean"], own[row, outcome, "new"]) for own in found]
         widths = [mean.upper - mean.lower for mean, _ in pairs if mean.upper is not None and mean.lower is not None]
         place = digits.place_of(min(widths, default=0) / 4)
-        rows = [(subject.cell(fit), *_cells(subject, *pair, place)) for fit, pair in zip(subject.fits, pairs, strict=True)]
+        rows = [
+            (subject.cell(fit), *_cells(subject, *pair, place)) for fit, pair in zip(subject.fits, pairs, strict=True)
+        ]
         where = listing((f"{name} = {value}" for name, value in texts[row - 1].items()), most=6) or f"Row {row}"
         groups.append([(Cell(f"{where}: {outcome}" if outcome else where, rows=len(rows)), *rows[0]), *rows[1:]])
     classes = design.family in ("binomial", "multinomial")

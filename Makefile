@@ -1,0 +1,35 @@
+PYTHON ?= python3
+CORES ?= 4
+BIN := .venv/bin
+
+.PHONY: report test lint calibrate pins
+
+report: .venv/requirements.installed
+	$(BIN)/snakemake --cores $(CORES)
+
+test: lint
+	$(BIN)/pytest --numprocesses auto
+
+lint: .venv/requirements-dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+calibrate: .venv/requirements-dev.installed
+	$(BIN)/pytest --numprocesses auto -m slow
+
+# Needs uv. Keeps the current pins where it can; add UPGRADE=--upgrade to move them.
+PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet $(UPGRADE)
+pins:
+	$(PIN) -o envs/requirements.txt
+	$(PIN) --extra dev -c envs/requirements.txt -o envs/requirements-dev.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bothways needs Python 3.11 or newer: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/%.installed: envs/%.txt pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	touch $@

@@ -1,0 +1,3 @@
+from bothways.cli import app
+
+app(prog_name="bothways")

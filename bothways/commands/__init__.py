@@ -1,0 +1,1 @@
+"""The work behind each subcommand. cli.py holds only their options and help."""

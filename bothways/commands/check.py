@@ -1,0 +1,48 @@
+"""`bothways check`: everything short of fitting."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bothways.config.loading import load_config
+from bothways.config.schema import Analysis
+from bothways.data.build import build_design
+from bothways.data.design import Design
+from bothways.errors import listing, located
+from bothways.inference.existence import collinearity
+from bothways.pipeline.plan import data_digests
+from bothways.priors import check_prior
+from bothways.report.parts.data import kind_of, rows_sentence, values_of
+from bothways.report.text import printable
+
+
+def check_project(path: Path) -> Iterator[str]:
+    config = load_config(path)
+    for name, analysis in config.analyses.items():
+        data_digests(path.parent, name, analysis)
+        with located(f"analyses.{name}"), TemporaryDirectory(prefix="bothways-") as scratch:
+            design = build_design(analysis, path.parent, Path(scratch) / "design.bin")
+            for label, options in analysis.fits.items():
+                with located(f"fits.{label}"):
+                    check_prior(design, options.prior)
+            yield printable("\n".join(_described(name, analysis, design)))
+    yield f"{path} is valid."
+
+
+def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
+    profile, response, reduction = design.profile, design.response, design.reduction()
+    yield f"{name}: {analysis.formula} ({analysis.family})"
+    yield f"  {analysis.data}, read as {profile.source}: {rows_sentence(design)}"
+    width = max(len(column.name) for column in profile.columns)
+    for column in profile.columns:
+        missing = f"; {column.missing:,} missing" * bool(column.missing)
+        yield f"    {column.name:<{width}}  {kind_of(column)}: {values_of(column)}{missing}"
+    if response.event is not None:
+        yield f"  Event: {response.label} is {response.event}"
+    if response.classes:
+        yield f"  Classes: {listing(response.classes)}; the first is the baseline"
+    yield f"  Coefficients: {listing(design.names, most=50)}"
+    yield f"  Fits: {listing(analysis.fits, most=None)}"
+    for warning in (*profile.warnings, *([f"{collinearity(design, reduction)}."] if len(reduction.aliased) else [])):
+        yield f"  Warning: {warning}"
+    yield ""

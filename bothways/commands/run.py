@@ -1,0 +1,35 @@
+"""`bothways run`: the packaged Snakefile, in the config's folder."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from bothways.config.loading import load_config
+from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED
+from bothways.pipeline.fingerprints import WORKFLOW
+from bothways.pipeline.plan import CONFIG_VARIABLE
+
+
+def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
+    load_config(config)  # a mistake shows at once, without the wait for Snakemake
+    quiet = not (verbose or snakemake_arguments)
+    command = [sys.executable, "-P", "-m", "snakemake", *(["all", "--quiet", "all"] if quiet else [])]
+    command += [*_profile_arguments(), "--snakefile", str(WORKFLOW / "Snakefile"), f"--cores={cores}"]
+    environment = os.environ | {CONFIG_VARIABLE: config.name}
+    status = subprocess.run(
+        [*command, *snakemake_arguments], cwd=config.parent, env=environment, check=False
+    ).returncode
+    if quiet and status not in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
+        print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)
+    return status
+
+
+def _profile_arguments() -> list[str]:
+    """Our default profile as options, so that Snakemake loads none that came with someone else's project."""
+    arguments = ["--workflow-profile", "none"]
+    for option, value in yaml.safe_load((WORKFLOW / "profiles" / "default" / "config.yaml").read_bytes()).items():
+        arguments += [f"--{option}", *([] if value is True else value if isinstance(value, list) else [value])]
+    return arguments

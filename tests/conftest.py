@@ -1,0 +1,36 @@
+import fcntl
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.projects import copy_checkout, snakemake, succeeded
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def built_once(tmp_path_factory):
+    """built_once(name, build) gives a folder that `build` filled, once for all parallel workers. Only read it."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def folder(name, build):
+        with (base / f"{name}.lock").open("a+") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (base / f"{name}.done").exists():
+                (base / name).mkdir()
+                build(base / name)
+                (base / f"{name}.done").touch()
+        return base / name
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(built_once):
+    """A copy of the checkout after `snakemake --cores 4`."""
+    return built_once("demo", lambda folder: succeeded(snakemake("--cores", 4, cwd=copy_checkout(folder))))
