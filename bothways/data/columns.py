@@ -1,106 +1,129 @@
 """Decides what a column of text cells holds: numbers, dates, truth values or labels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal, NoReturn
 
 import numpy as np
 import polars as pl
 
+from bothways.arrays import Integers
 from bothways.config.schema import Reading
-from bothways.data.dates import parse_dates
-from bothways.data.numbers import parse_numbers
-from bothways.data.source import Source
+from bothways.data.dates import are_digit_dates, parse_dates
+from bothways.data.header import INVISIBLE
+from bothways.data.numbers import Notation, parse_numbers, read_numbers
 from bothways.errors import UnsettledError, quoted
 from bothways.formula.syntax import column_node
 from bothways.formula.values import Labels, logical
 
 Kind = Literal["number", "date", "logical", "text"]
+Refuse = Callable[[pl.Series, str], NoReturn]
 
-# 12 mph, $5, <0.1, 45%, 12:30. A few such values are labels (5mg, 10mg); many are measurements.
-_DECORATED = r"^[-+(<>≤≥~$€£¥ ]*[0-9][0-9.,: ]*[\p{L}%°$€£¥/²³) ]*$"
+# 12 mph, $5, <0.1, 45%, 12:30. A few such values that recur are labels (5mg, 10mg); others are measurements.
+_DECORATED = r"^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*)\s]*$"
 _MOST_DECORATED_LABELS = 12
+_AMBIGUOUS = (
+    "which is ambiguous: its mark could set off decimals or thousands. "
+    'Name the decimal mark with the `decimal` key: `decimal: "."` or `decimal: ","`.'
+)
 
 
 def type_column(
-    name: str, cells: pl.Series, source: Source, options: Reading, declared: bool, place: Callable[[int], str]
+    name: str, cells: pl.Series, notation: Notation, options: Reading, declared: bool, place: Callable[[int], str]
 ) -> tuple[Kind, Labels]:
     """`declared` says that the user asked for a factor, so that numbers and words may mix."""
-    raw = cells.drop_nulls().unique(maintain_order=True)
-    tidy = trimmed(raw.cast(pl.String), options).str.normalize("NFC")
-    distinct = tidy.drop_nulls().unique(maintain_order=True)
-    codes = cells.replace_strict(raw, _positions(tidy, distinct), default=-1, return_dtype=pl.Int32).to_numpy()
+    codes, distinct = _distinct(cells, options)
 
     def refuse(suspects: pl.Series, complaint: str) -> NoReturn:
         code = int(suspects.arg_true()[0])
         raise UnsettledError(f"{place(int(np.argmax(codes == code)))} has {quoted(distinct[code])}, {complaint}")
 
-    if len(distinct) and distinct.str.to_uppercase().is_in(["TRUE", "FALSE"]).all():
+    if len(distinct) and distinct.str.contains("^(?i:true|false)$").all():
         truth = (distinct.str.to_uppercase() == "TRUE").to_numpy()
         return "logical", logical(np.append(truth, np.nan)[codes])
-    kind: Kind = "number"
-    numbers = _numbers(distinct, source, refuse)
-    if numbers.null_count() and not declared:
-        dates = parse_dates(distinct, options.date_format)
-        kind, numbers = ("number", numbers) if dates is None else ("date", dates)
-        _refuse_strays(name, distinct, numbers, kind, refuse)
-    if numbers.null_count():
-        return "text", _in_order(codes, distinct, None)
-    if kind == "number":  # 6.0 and 6,0 are the label 6
-        distinct = distinct.str.replace(r"^(-?[0-9]+)[.,]0$", "${1}")
-        distinct = distinct.str.replace(",", ".") if source.decimal == "," else distinct
-    return kind, _in_order(codes, distinct, numbers)
+    numbers, doubtful = read_numbers(distinct, notation)
+    if not numbers.null_count() and (declared or not are_digit_dates(distinct, options.date_format)):
+        if doubtful.any():
+            refuse(doubtful, _AMBIGUOUS)
+        codes = np.where(np.append(np.isin(numbers, numeric_markers(options)), True)[codes], -1, codes)
+        return "number", _in_order(codes, _number_labels(distinct, numbers), numbers, numeric=True)
+    if declared:
+        return "text", _in_order(codes, distinct, _factor_order(distinct, options))
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    if (days := parse_dates(distinct, options.date_format)) is not None:
+        if days.null_count():
+            refuse(days.is_null(), _stray(name, "date", "date_format"))
+        return "date", _in_order(codes, distinct, days, numeric=True)
+    _refuse_spoilt_numbers(name, distinct, counts, numbers.is_null(), refuse)
+    return "text", _in_order(codes, distinct, distinct.str.to_lowercase())
 
 
 def trimmed(cells: pl.Series, options: Reading) -> pl.Series:
     """Cells without surrounding space, and null where missing."""
-    # The parser leaves the quotes on a cell that starts with a space.
-    cells = cells.str.replace(r'^\s+"(.*)"\s*$', "${1}").str.strip_chars()
+    cells = cells.str.strip_chars(INVISIBLE).str.strip_chars()
     return pl.select(pl.when(~cells.is_in(["", *options.missing])).then(cells)).to_series()
 
 
-def _positions(cells: pl.Series, distinct: pl.Series) -> pl.Series:
-    return cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32)
+def numeric_markers(options: Reading) -> list[float]:
+    """A marker such as -99 also matches -99.0."""
+    return parse_numbers(pl.Series(options.missing, dtype=pl.String), ".").drop_nulls().to_list()
 
 
-def _numbers(distinct: pl.Series, source: Source, refuse: Callable[[pl.Series, str], NoReturn]) -> pl.Series:
-    point, comma = parse_numbers(distinct, "."), parse_numbers(distinct, ",")
-    if source.decimal is not None:
-        # A workbook's own numbers have points, whatever its text cells use.
-        own = not source.points_may_group and not point.null_count()
-        return point if source.decimal == "." or (own and not distinct.str.contains(",").any()) else comma
-    if point.null_count() != comma.null_count():
-        return min(point, comma, key=pl.Series.null_count)
-    differing = point.ne_missing(comma) & (distinct.str.contains(",") | source.points_may_group)
-    if not point.null_count() and differing.any():
-        refuse(
-            differing,
-            "which is ambiguous: its mark could set off decimals or thousands. "
-            'Name the decimal mark with the `decimal` key: `decimal: "."` or `decimal: ","`.',
-        )
-    return point
+def _distinct(cells: pl.Series, options: Reading) -> tuple[Integers, pl.Series]:
+    """Each row's position among the tidied values, in order of appearance, or -1 if it is missing."""
+    raw = cells.drop_nulls().unique(maintain_order=True)
+    tidy = trimmed(raw, options).str.normalize("NFC")
+    distinct = tidy.drop_nulls().unique(maintain_order=True)
+    return np.append(_positions(tidy, distinct), np.int32(-1))[_positions(cells, raw)], distinct
 
 
-def _refuse_strays(
-    name: str, distinct: pl.Series, numbers: pl.Series, kind: Kind, refuse: Callable[[pl.Series, str], NoReturn]
-) -> None:
-    as_factor = f"If the column holds categories, write factor({column_node(name).text})."
-    if numbers.null_count() and (numbers.count() > 1 or kind == "date"):
-        key = "`date_format`" if kind == "date" else "`decimal`"
-        refuse(
-            numbers.is_null(),
-            f"which is not a {kind} like the column's other cells. Correct it, add it to the `missing` key "
-            f"if it marks a missing value, or check the {key} key. {as_factor}",
-        )
-    decorated = distinct.str.contains(_DECORATED) & numbers.is_null()
-    if decorated.sum() > max(_MOST_DECORATED_LABELS, len(distinct) / 2):
-        refuse(decorated, f"a number with a unit or a sign attached. Leave plain numbers in the cells. {as_factor}")
+def _positions(cells: pl.Series, distinct: pl.Series) -> Integers:
+    if cells.equals(distinct):
+        return np.arange(len(cells), dtype=np.int32)
+    return cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32).to_numpy()
 
 
-def _in_order(codes: np.ndarray, distinct: pl.Series, numbers: pl.Series | None) -> Labels:
-    """Numbers by value and text ignoring case, so that the order is the same in every locale."""
-    table = pl.DataFrame({"label": distinct, "key": distinct.str.to_lowercase() if numbers is None else numbers})
-    table = table.unique("label").sort("key", "label", descending=[False, True])
-    recoding = np.append(_positions(distinct, table["label"]).to_numpy(), np.int32(-1))
-    return Labels(
-        recoding[codes], tuple(table["label"].to_list()), None if numbers is None else table["key"].to_numpy()
+def _number_labels(distinct: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As typed, except that 6.0 and 6,0 are the label 6, and 1,5 is 1.5."""
+    pointed = distinct.str.replace(",", ".", literal=True)
+    same = (pointed.cast(pl.Float64, strict=False) == numbers).fill_null(False)
+    return pointed.zip_with(same, distinct).str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+
+
+def _factor_order(distinct: pl.Series, options: Reading) -> pl.Series:
+    """Dates in time order, so that the baseline does not depend on how they are written."""
+    with suppress(UnsettledError):
+        days = parse_dates(distinct, options.date_format)
+        if days is not None and not days.null_count():
+            return days
+    return distinct.str.to_lowercase()
+
+
+def _refuse_spoilt_numbers(name: str, distinct: pl.Series, counts: Integers, odd: pl.Series, refuse: Refuse) -> None:
+    plain, rows = len(odd) - odd.sum(), counts.sum()
+    # One number may be a label among words, as in the doses 0, low and high.
+    among_words = plain == 1 and distinct.str.contains(r"^[^0-9]*\p{L}[^0-9]*$|^\p{L}\S*$").any()
+    if plain and not (among_words and counts[odd.to_numpy()].sum() * 2 >= rows):
+        refuse(odd, _stray(name, "number", "decimal"))
+    decorated = distinct.str.contains(_DECORATED) & odd
+    if decorated.sum() > max(min(_MOST_DECORATED_LABELS, rows / 2), len(distinct) / 2, 2):
+        advice = f"Leave plain numbers in the cells. {_factor_advice(name)}"
+        refuse(decorated, f"a number with a unit or a sign attached. {advice}")
+
+
+def _stray(name: str, kind: Kind, key: str) -> str:
+    return (
+        f"which is not a {kind} like the column's other cells. Correct it, add it to the `missing` key "
+        f"if it marks a missing value, or check the `{key}` key. {_factor_advice(name)}"
     )
+
+
+def _factor_advice(name: str) -> str:
+    return f"If the column holds categories, write factor({column_node(name).text})."
+
+
+def _in_order(codes: Integers, labels: pl.Series, keys: pl.Series, numeric: bool = False) -> Labels:
+    """Sorted by `keys`, and never by the locale. With `numeric`, the keys are what the labels stand for."""
+    table = pl.DataFrame({"label": labels, "key": keys}).unique("label").sort("key", "label", descending=[False, True])
+    recoding = np.append(_positions(labels, table["label"]), np.int32(-1))
+    return Labels(recoding[codes], tuple(table["label"].to_list()), table["key"].to_numpy() if numeric else None)

@@ -1,139 +1,138 @@
-"""CSV and TSV files: decode, find the header row and the decimal mark, and leave the rest to Polars."""
+"""CSV and TSV files, parsed by Polars a block at a time. Its own scan would map the whole file into memory."""
 
 import codecs
 import csv
-import gzip
 import io
 import re
-import shutil
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
-from unicodedata import normalize
+from typing import IO
 
-import charset_normalizer
+import numpy as np
 import polars as pl
 
 from bothways.config.schema import Reading
-from bothways.data.numbers import decimal_mark
-from bothways.data.source import Source
-from bothways.errors import InputError, UnsettledError, quoted
+from bothways.data.decoding import detect_encoding, open_text
+from bothways.data.header import INVISIBLE, Header, find_header
+from bothways.data.numbers import Notation, infer_notation, is_number
+from bothways.data.source import LINE, Source
+from bothways.errors import InputError, counted, quoted
 
-_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
-_HEADER_SEARCH = 100
+BLOCK_CHARACTERS = 1 << 23
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _SAMPLE_LINES = 2000
-_CHUNK = 1 << 20
-_NAME_THE_ENCODING = "Save it as UTF-8, or name its encoding with the `encoding` key, as in `encoding: shift_jis`."
+_SAMPLE_CHARACTERS = 1 << 20
+_STRAY_QUOTE = 'has a stray quotation mark. Remove it, or quote the cell and double the mark: "5 ft 10""".'
 
 
-def open_delimited(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
-    encoding = options.encoding or _encoding(path)
-    text = _as_utf8(path, encoding, scratch / "decoded.csv")
-    with text.open(encoding="utf-8-sig") as file:
-        lines = list(islice(file, _SAMPLE_LINES))
+def open_delimited(
+    path: Path, options: Reading, wanted: Collection[str], separators: Iterable[str] = _SEPARATORS
+) -> Source:
+    encoding = options.encoding or detect_encoding(path)
+    with open_text(path, encoding) as file:
+        lines = [file.readline().lstrip(INVISIBLE), *file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]]
     if not "".join(lines).strip():
         raise InputError("the file is empty.")
-    separator, start = max(
-        ((separator, line) for line in range(min(len(lines), _HEADER_SEARCH)) for separator in _SEPARATORS),
-        key=lambda guess: _header_score(_rows(lines[guess[1] : guess[1] + 1], guess[0])[0], wanted),
-    )
-    names, *rows = _rows(lines[start:], separator)
-    names = _with_unnamed_columns(names, [row for row in rows if any(row)])
-    header_lines = 1 + sum(name.count("\n") for name in names)
-    frame = pl.scan_csv(
-        text,
-        has_header=False,
-        separator=separator,
-        skip_lines=start + header_lines,
-        schema={str(index): pl.String for index in range(len(names))},
-        missing_columns="insert",
-        raise_if_empty=False,
-        glob=False,
-    )
-    decimal = options.decimal or decimal_mark(rows)
+    header = find_header(lines, separators, wanted)
     return Source(
-        names=[re.sub(r"\s*\n\s*", " ", name) for name in names],
-        frame=frame,
-        header_line=start + header_lines,
-        decimal=decimal,
-        points_may_group=decimal == "," or (decimal is None and separator == ";"),
-        description=f"{codecs.lookup(encoding).name} text separated by {_SEPARATORS[separator]}",
-        explain_failure=lambda: _malformed_line(text, separator, start, len(names)),
+        header.names,
+        lambda: _batches(path, encoding, header),
+        Notation.of(options.decimal) if options.decimal else infer_notation(header.sample, header.separator),
+        f"{codecs.lookup(encoding).name} text separated by {_SEPARATORS[header.separator]}",
+        "line {} of the file",
     )
 
 
-def clean_name(cell: str) -> str:
-    return normalize("NFC", cell.strip())
+def _batches(path: Path, encoding: str, header: Header) -> Iterator[pl.DataFrame]:
+    with open_text(path, encoding) as file:
+        line = 1 + len(list(islice(file, header.end)))
+        while block := _next_block(file, header.separator):
+            batch, line = _parse(block, header, line)
+            yield batch
 
 
-def _open_bytes(path: Path) -> IO[bytes]:
-    return cast("IO[bytes]", gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+def _next_block(file: IO[str], separator: str) -> str:
+    """Whole rows, without the padding around quoted cells that Polars would take for content."""
+    block = file.read(BLOCK_CHARACTERS) + file.readline()
+    if _has_quoted_cells(block, separator):
+        lines, quotes = [block], block.count('"')
+        while quotes % 2 and (line := file.readline()):
+            lines.append(line)
+            quotes += line.count('"')
+        block = "".join(lines)
+        if separator != " " and (' "' in block or '" ' in block):
+            inside = re.escape(separator) + r"\n"
+            block = re.sub(rf'(?<![^{inside}]) *("(?:[^"]|"")*+") *(?![^{inside}])', r"\1", block)
+    if separator == " ":
+        block = re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", block)
+    return block if block.endswith("\n") or not block else block + "\n"
 
 
-def _encoding(path: Path) -> str:
-    """Judged on the first stretch that is not plain ASCII, so that a large file need not be in memory."""
-    with _open_bytes(path) as file:
-        sample = file.read(_CHUNK)
-        while sample and b"\0" not in sample and (sample := sample + file.readline()).isascii():
-            sample = file.read(_CHUNK)
-    # The threshold admits any text that decodes: data is not prose, and may look like noise.
-    matches = charset_normalizer.from_bytes(
-        sample,
-        cp_isolation=["utf_16", "utf_16_le", "utf_16_be"] if b"\0" in sample else ["utf_8", "cp1252"],
-        threshold=100,
-        preemptive_behaviour=False,
-    )
-    best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-    if best is None:
-        raise UnsettledError(f"this is not UTF-8, UTF-16 or Windows-1252 text. {_NAME_THE_ENCODING}")
-    return best.encoding
+def _has_quoted_cells(block: str, separator: str) -> bool:
+    """Otherwise a quotation mark is just a character, as in 5'10"."""
+    return '"' in block and re.search(rf'(?<![^{re.escape(separator)}\n]) *"', block) is not None
 
 
-def _as_utf8(path: Path, encoding: str, copy: Path) -> Path:
+def _parse(block: str, header: Header, line: int) -> tuple[pl.DataFrame, int]:
+    """The rows of a block that starts on `line`, and the line after it."""
+    keys = [str(index) for index in range(len(header.names) + header.padding)]
+    quoting = _has_quoted_cells(block, header.separator)
     try:
-        with io.TextIOWrapper(_open_bytes(path), encoding) as text, copy.open("w", encoding="utf-8") as out:
-            shutil.copyfileobj(text, out, _CHUNK)
-    except LookupError:
-        raise InputError(f"`encoding`: {quoted(encoding)} is not the name of a text encoding.") from None
-    except UnicodeError:
-        raise UnsettledError(f"this is not {encoding} text throughout. {_NAME_THE_ENCODING}") from None
-    return copy
+        batch = pl.read_csv(
+            f"{header.separator.join(keys)}\n{block}".encode(),
+            separator=header.separator,
+            quote_char='"' if quoting else None,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError:
+        # Polars does not say on which line it failed.
+        starts = _checked_starts(block, header, line)
+        rows = zip(starts, csv.reader(io.StringIO(block), delimiter=header.separator), strict=True)
+        marked = [(start, any(cell.count('"') % 2 for cell in row)) for start, row in rows if '"' in "".join(row)]
+        culprit, _ = max(marked, key=lambda found: found[1], default=(line, False))
+        raise InputError(f"line {culprit} {_STRAY_QUOTE}") from None
+    height = block.count("\n") if quoting else len(batch)
+    regular = height == len(batch) and not header.padding and _has_every_cell(batch, block, header.separator, quoting)
+    lines = np.arange(line, line + height) if regular else _checked_starts(block, header, line)
+    return batch[:, : len(header.names)].with_columns(pl.Series(LINE, lines, pl.UInt32)), line + height
 
 
-def _rows(lines: Iterable[str], separator: str) -> list[list[str]]:
-    return [[*map(clean_name, row)] for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+def _has_every_cell(batch: pl.DataFrame, block: str, separator: str, quoting: bool) -> bool:
+    """Polars fills up a short row without a word."""
+    if not batch[:, -1].null_count():
+        return True
+    inside = sum(batch.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)) if quoting else 0
+    return block.count(separator) - inside == len(batch) * (batch.width - 1)
 
 
-def _header_score(cells: list[str], wanted: Collection[str]) -> tuple[int, bool]:
-    """The header is the first row with the most of the formula's columns."""
-    return len({cell.casefold() for cell in cells} & {name.casefold() for name in wanted}), sum(map(bool, cells)) > 1
+def _checked_starts(block: str, header: Header, line: int) -> list[int]:
+    """The line on which each row starts. Refuses a row whose cells may have slipped into other columns."""
+    lines, starts = io.StringIO(block).readlines(), [line]
+    reader = csv.reader(lines, delimiter=header.separator, strict=True)
+    named = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
+    try:
+        for row in reader:
+            spanned = lines[starts[-1] - line : reader.line_num]
+            if fault := _fault(row, spanned, header, named):
+                raise InputError(f"line {starts[-1]} {fault}")
+            starts.append(line + reader.line_num)
+    except csv.Error:
+        raise InputError(f"line {starts[-1]} {_STRAY_QUOTE}") from None
+    return starts[:-1]
 
 
-def _with_unnamed_columns(names: list[str], rows: list[list[str]]) -> list[str]:
-    """Rows may be wider than the header by R's row names in front, or by empty cells behind."""
-    one_wider = all(len(row) == len(names) + 1 and row[0] for row in rows) and any(row[-1] for row in rows)
-    if one_wider and len({row[0] for row in rows}) == len(rows):
-        return ["", *names]
-    surplus = [row[len(names) :] for row in rows]
-    return names if any(map(any, surplus)) else names + [""] * max(map(len, surplus), default=0)
-
-
-def _malformed_line(text: Path, separator: str, start: int, width: int) -> str | None:
-    """Polars does not say on which line it failed."""
-    with text.open(encoding="utf-8-sig", newline="") as file:
-        reader, line = csv.reader(islice(file, start, None), delimiter=separator, strict=True), start + 1
-        quotes = 'has a stray quotation mark. Remove it, or quote the cell and double the mark: "5 ft 10""".'
-        try:
-            first_quote = None
-            for row in reader:
-                if len(row) > width:
-                    return (
-                        f"line {line} has {len(row)} cells, but the header has {width}. "
-                        f"Put quotes around any cell that holds {quoted(separator)}."
-                    )
-                first_quote = first_quote or (line if any(cell.count('"') % 2 for cell in row) else None)
-                line = start + reader.line_num + 1
-        except csv.Error:
-            return f"line {line} {quotes}"
-    return f"line {first_quote} {quotes}" if first_quote else None
+def _fault(row: list[str], lines: list[str], header: Header, named: int) -> str | None:
+    width, separator = len(header.names), header.separator
+    # Two stray marks, such as ditto marks, make one valid cell of everything between them.
+    if len(lines) > 1 and width > 2 and all(line.count(separator) == width - 1 for line in lines):
+        return _STRAY_QUOTE
+    if named <= len(row) <= width:
+        return None
+    mismatch = f"has {counted(len(row), 'cell')}, but the header has {width}."
+    if len(row) > width + header.padding or "".join(row[width:]).strip():
+        return f"{mismatch} Put quotes around any cell that holds {quoted(separator)}, or name every column."
+    blank_or_remark = not "".join(row[1:]).strip() and not is_number("".join(row).strip())
+    if len(row) < named and not blank_or_remark:
+        return f"{mismatch} Leave an empty cell or a marker such as NA for each missing value, or delete the line."
+    return None

@@ -1,25 +1,29 @@
 """Opens a data file, or a data frame, as a Source."""
 
-import csv
-import zlib
-from collections.abc import Collection, Mapping, Sequence
+import struct
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from struct import error as struct_error
 from typing import Any
+from zipfile import BadZipFile
 
+import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError
 
 from bothways.config.schema import Reading
-from bothways.data.delimited import clean_name, open_delimited
+from bothways.data.delimited import open_delimited
+from bothways.data.header import clean_name
+from bothways.data.numbers import Notation
 from bothways.data.source import Source
-from bothways.errors import InputError, UnsettledError, listing, quoted, suggestion
+from bothways.data.workbook import open_workbook
+from bothways.errors import InputError, listing, quoted
 
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_UNSUPPORTED = (".sav", ".sas7bdat", ".rds", ".rda", ".rdata", ".json", ".zip", ".feather", ".numbers")
-_DAMAGED = (OSError, EOFError, zlib.error, csv.Error, CalamineError, pl.exceptions.PolarsError)
+_UNSUPPORTED = (".sav", ".sas7bdat", ".rds", ".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather", ".numbers")
+_DAMAGED = (OSError, BadZipFile, CalamineError, pl.exceptions.PolarsError)
+_BATCH_CELLS = 4_000_000
 
 
 def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
@@ -33,21 +37,22 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
         raise InputError("`sheet` applies only to Excel files. Remove it.")
     try:
         if suffix in _EXCEL:
-            return _open_workbook(path, options, wanted, scratch)
+            return open_workbook(path, options, wanted, scratch)
         if suffix in _PARQUET:
             return replace(from_frame(pl.scan_parquet(path, glob=False), options), description="Parquet")
         if suffix == ".dta":
             return replace(from_frame(_read_stata(path), options), description="Stata")
-        return open_delimited(path, options, wanted, scratch)
+        return open_delimited(path, options, wanted)
     except _DAMAGED as error:
         reason = str(error).replace(str(path), path.name).partition("\n")[0]
-        raise InputError(f"it cannot be read as a {suffix} file ({reason}). Save it again.") from None
+        raise InputError(f"it cannot be read as a {suffix or 'text'} file ({reason}). Save it again.") from None
 
 
 def from_rows(rows: Sequence[Mapping[str, str]], options: Reading) -> Source:
     names = list(dict.fromkeys(name for row in rows for name in row))
     columns = {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
-    return from_frame(columns, options.model_copy(update={"decimal": "."}))
+    # The config's numbers have points whatever the data file has, but `1,5` in it must not be refused or misread.
+    return replace(from_frame(columns, options), notation=Notation({".": "."}))
 
 
 def from_frame(data: Any, options: Reading) -> Source:
@@ -57,56 +62,46 @@ def from_frame(data: Any, options: Reading) -> Source:
         frame = data.lazy().select(pl.nth(index).alias(str(index)) for index in range(len(names)))
     else:
         names = [str(name) for name, _ in data.items()]
-        frame = pl.DataFrame([_series(str(i), values) for i, (_, values) in enumerate(data.items())]).lazy()
-    return Source([*map(clean_name, names)], frame, decimal=options.decimal, points_may_group=options.decimal == ",")
+        columns = [_series(values).alias(str(index)) for index, (_, values) in enumerate(data.items())]
+        if len(lengths := {len(column): name for name, column in zip(names, columns, strict=True)}) > 1:
+            found = listing(f"{quoted(name)} has {length:,}" for length, name in lengths.items())
+            raise InputError(f"the columns differ in their number of rows: {found}.")
+        frame = pl.DataFrame(columns).lazy()
+    notation = Notation.of(options.decimal) if options.decimal else Notation({".": "."})
+    return Source([*map(clean_name, names)], lambda: _batches(frame, len(names)), notation)
 
 
-def _series(name: str, values: Any) -> pl.Series:
-    if not hasattr(values, "isna"):
-        return pl.Series(name, values, strict=False)
-    if values.dtype.kind in "iuf":
-        exact_integers = values.dtype.kind != "f" and not values.isna().any()
-        return pl.Series(name, values.to_numpy() if exact_integers else values.to_numpy(float, na_value=float("nan")))
-    text = [None if absent else str(value) for value, absent in zip(values, values.isna(), strict=True)]
-    return pl.Series(name, text, pl.String).cast(pl.Categorical if values.dtype.name == "category" else pl.String)
+def _batches(frame: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:
+    try:
+        yield from frame.collect_batches(chunk_size=max(_BATCH_CELLS // width, 1))
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"it cannot be read ({str(error).splitlines()[0]}). Save it again.") from None
+
+
+def _series(values: Any) -> pl.Series:
+    """Polars' own conversion from pandas needs PyArrow, and turns a stray cell in a list into a missing one."""
+    if isinstance(values, pl.Series):
+        return values
+    import pandas as pd  # slow to import, and files seldom need it
+
+    values = pd.Series(values)
+    kind, absent = values.dtype.kind, values.isna().to_numpy()
+    if kind in "iu":
+        return pl.Series(values.fillna(0).to_numpy()).scatter(np.flatnonzero(absent), None)
+    if kind == "f":
+        return pl.Series(values.to_numpy(float, na_value=np.nan))
+    if kind in "Mm":
+        return pl.Series(values.to_numpy(f"{kind}8[us]"))
+    text = [None if lacking else str(value) for value, lacking in zip(values, absent, strict=True)]
+    return pl.Series(text, dtype=pl.String).cast(pl.Categorical if values.dtype.name == "category" else pl.String)
 
 
 def _read_stata(path: Path) -> Any:
-    import pandas as pd  # slow to import and seldom needed
+    import pandas as pd  # slow to import, and other files have no need of it
 
     try:
         frame = pd.read_stata(path)
-    except (ValueError, struct_error) as error:
-        raise OSError(str(error).strip()) from None
+    except (ValueError, KeyError, struct.error) as error:
+        raise OSError(" ".join(str(error).split())) from None
     # As text, a label on one code among plain numbers ("refused") is caught as a stray cell.
     return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
-
-
-def _open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
-    """The sheet goes through the CSV reader, so both find their header and type their cells alike."""
-    workbook = CalamineWorkbook.from_path(str(path))
-    sheet = _chosen_sheet(workbook, options.sheet, wanted)
-    rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-    with (copy := scratch / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(_cell_text, row) for row in rows)
-    source = open_delimited(copy, options.model_copy(update={"encoding": "utf-8"}), wanted, scratch)
-    return replace(source, points_may_group=False, description=f"the Excel sheet {quoted(sheet)}")
-
-
-def _cell_text(cell: object) -> str:
-    text = " ".join(str(cell).splitlines())
-    return text.removesuffix(".0") if isinstance(cell, float) else text
-
-
-def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None, wanted: Collection[str]) -> str:
-    names = workbook.sheet_names
-    if sheet is not None:
-        if sheet not in names:
-            raise InputError(f"`sheet`: there is no sheet {quoted(sheet)}. {suggestion(sheet, names)}")
-        return sheet
-    tops = {name: workbook.get_sheet_by_name(name).to_python(nrows=100) for name in names}
-    filled = [name for name in names if tops[name]] or names[:1]
-    fitting = [n for n in filled if {clean_name(_cell_text(c)) for row in tops[n] for c in row} >= set(wanted)]
-    if len(fitting or filled) > 1:
-        raise UnsettledError(f"it has the sheets {listing(map(quoted, filled))}. Choose one with the `sheet` key.")
-    return (fitting or filled)[0]

@@ -1,29 +1,74 @@
 """Numbers as people write them, with either decimal mark and optional grouping."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import polars as pl
 
 _SPACERS = " \u00a0\u202f\u2009'’"
-_GROUPING = {".": "," + _SPACERS, ",": "." + _SPACERS}
+_OTHER = {".": ",", ",": "."}
 _PATTERNS = {
-    mark: rf"^[-+−]?(([0-9]+|[1-9][0-9]{{0,2}}([{grouping}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
+    mark: rf"^[-+]?(([0-9]+|[1-9][0-9]{{0,2}}([{other}{_SPACERS}][0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
     r"([eE][-+]?[0-9]+)?$"
-    for mark, grouping in _GROUPING.items()
+    for mark, other in _OTHER.items()
 }
+_MATCHERS = {mark: re.compile(pattern).match for mark, pattern in _PATTERNS.items()}
+_TYPOGRAPHIC = dict(zip("−０１２３４５６７８９．，－＋", "-0123456789.,-+", strict=True))
 
 
-def decimal_mark(rows: Iterable[Iterable[str]]) -> str | None:
-    """The mark that the cells show, if they show just one: 1,5 and 1.234,5 do, and 1,234 does not."""
+@dataclass(frozen=True)
+class Notation:
+    """What a file as a whole says about its numbers."""
+
+    implied: Mapping[str, str]
+    """The decimal mark to assume for a cell such as 1.234 or 1,234, by the mark it holds. Absent if unknown."""
+    stated: str | None = None
+    """The decimal mark that holds whatever the cells show."""
+
+    @classmethod
+    def of(cls, mark: str) -> "Notation":
+        return cls(dict.fromkeys(".,", mark), mark)
+
+
+def infer_notation(rows: Iterable[Iterable[str]], separator: str) -> Notation:
+    """1,5 and 1.234,5 show the decimal mark, and 1,234 does not.
+
+    One odd cell (version 1.2, answers 1,3) must not multiply a column by 1000, so a mark is taken to group
+    thousands only if the separator does not speak against it.
+    """
     cells = {cell for row in rows for cell in row if "." in cell or "," in cell}
-    point, comma = (set(filter(re.compile(_PATTERNS[mark]).match, cells)) for mark in ".,")
-    return None if bool(point - comma) == bool(comma - point) else "." if point - comma else ","
+    point, comma = (set(filter(_MATCHERS[mark], cells)) for mark in ".,")
+    if bool(point - comma) == bool(comma - point):
+        return Notation({} if separator == ";" else {".": "."})
+    shown, contrary_separator = (".", ";") if point - comma else (",", ",")
+    return Notation(dict.fromkeys(shown if separator == contrary_separator else ".,", shown))
+
+
+def is_number(cell: str) -> bool:
+    return any(matches(cell) for matches in _MATCHERS.values())
 
 
 def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Null where a cell is not a number."""
-    plain = cells.str.replace_all(f"[{_GROUPING[mark]}]", "").str.replace(",", ".", literal=True)
-    numbers = plain.str.replace("−", "-").cast(pl.Float64, strict=False)
-    readable = cells.str.contains(_PATTERNS[mark]) | cells.str.contains(r"(?i)^[-+−]?inf(inity)?$")
-    return pl.select(pl.when(readable).then(numbers)).to_series()
+    cells = cells.str.replace_many(_TYPOGRAPHIC)
+    readable = cells.str.contains(_PATTERNS[mark]) | cells.str.contains(r"(?i)^[-+]?inf(inity)?$")
+    plain = cells.str.replace_many(dict.fromkeys(_OTHER[mark] + _SPACERS, "") | {mark: "."})
+    return pl.select(pl.when(readable).then(plain.cast(pl.Float64, strict=False))).to_series()
+
+
+def read_numbers(cells: pl.Series, notation: Notation) -> tuple[pl.Series, pl.Series]:
+    """One column's numbers under the decimal mark that reads most of it, and which cells that leaves in doubt."""
+    no_doubt = pl.repeat(False, len(cells), eager=True)
+    if notation.stated:
+        return parse_numbers(cells, notation.stated), no_doubt
+    readings = {mark: parse_numbers(cells, mark) for mark in ".,"}
+    twofold = (readings["."] != readings[","]).fill_null(False)
+    mark = min(readings, key=lambda mark: readings[mark].null_count())
+    if readings["."].null_count() == readings[","].null_count():
+        implied = {notation.implied.get(held) for held in ".," if cells.filter(twofold).str.contains(f"[{held}]").any()}
+        agreed = implied.pop() if len(implied) == 1 else None
+        return (readings[agreed], no_doubt) if agreed else (readings[mark], twofold)
+    # Beside 1.234,5 the cell 1.234 is grouped. Beside a mere 3,5 either of the two could be a slip.
+    grouped = cells.str.contains(_OTHER[mark], literal=True) & readings[mark].is_not_null()
+    return readings[mark], no_doubt if (grouped & ~twofold).any() else grouped

@@ -1,32 +1,33 @@
 """A data file opened for reading, whatever its format."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from bothways.data.numbers import Notation
 from bothways.errors import InputError, quoted, suggestion
+
+LINE = "line"
 
 
 @dataclass(frozen=True)
 class Source:
     names: list[str]
-    frame: pl.LazyFrame
-    """One column for each name, called "0", "1" and so on, as names may repeat or be empty."""
-    header_line: int | None = None
-    decimal: str | None = "."
-    """The decimal mark, where anything shows it."""
-    points_may_group: bool = False
-    """Whether 1.234 could mean 1234."""
+    batches: Callable[[], Iterable[pl.DataFrame]]
+    """Reads the rows afresh, a block at a time. Columns are called "0", "1" and so on, as names may repeat or be
+    empty. Where the file has lines, a last column LINE says on which each row starts."""
+    notation: Notation
     description: str = ""
-    explain_failure: Callable[[], str | None] = lambda: None
+    line_wording: str | None = None
+    """How a message refers to a line, if the file has lines."""
 
     def require(self, name: str) -> None:
         if name not in self.names:
             raise InputError(f"there is no column {quoted(name)}. {suggestion(name, filter(None, self.names))}")
 
     def key(self, name: str) -> str:
-        """What the column is called in `frame`."""
+        """What the column is called in a batch."""
         self.require(name)
         if self.names.count(name) > 1:
             raise InputError(f"the header has duplicate columns named {quoted(name)}. Rename all but one.")

@@ -1,0 +1,81 @@
+"""Finds the header row of a text file, and with it the separator."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable
+from statistics import mode
+from typing import NamedTuple
+from unicodedata import normalize
+
+from bothways.data.numbers import is_number
+
+HEADER_SEARCH = 100
+INVISIBLE = "\0\ufeff\u200b"
+_TALLEST_HEADER = 10
+
+# The csv module's default refuses a cell of more than 128 kB.
+csv.field_size_limit(2**31 - 1)
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    end: int
+    """The number of lines down to and including the header."""
+    padding: int
+    """How many empty cells some rows have past the last name."""
+    sample: list[list[str]]
+
+
+def clean_name(cell: str) -> str:
+    return normalize("NFC", re.sub(r"\s*\n\s*", " ", cell.strip(INVISIBLE).strip()))
+
+
+def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[str]) -> Header:
+    """`lines` are the file's first, and `wanted` the columns that the analysis names."""
+    widths = {separator: _usual_width(lines, separator) for separator in separators}
+    folded = {name.casefold() for name in wanted}
+
+    def likeness(guess: tuple[int, str]) -> tuple[int, ...]:
+        start, separator = guess
+        cells = _split(lines[start : start + _TALLEST_HEADER], separator, most=1)[0][0]
+        filled = [cell.casefold() for cell in cells if cell]
+        splits_rows_too = widths[separator] > 1 or len(cells) == 1
+        named, wordy = len(folded.intersection(filled)), not any(map(is_number, filled))
+        as_wide = len(cells) == widths[separator]
+        # With every name misspelt, this still finds the row to suggest names from.
+        above_digits = not named and any(map(str.isdigit, "".join(lines[start + 1 : start + 2])))
+        return named, splits_rows_too, len(filled) > 1, separator != " ", wordy, as_wide, above_digits
+
+    starts = range(min(len(lines), HEADER_SEARCH))
+    # Of equals the first wins, so a header repeated further down never hides the rows above it.
+    start, separator = max(((start, separator) for start in starts for separator in widths), key=likeness)
+    (names,), height = _split(lines[start:], separator, most=1)
+    rows = [row for row in _split(lines[start + height :], separator)[0] if any(row)]
+    if _has_row_names(names, rows, separator != "," or all(line[0] == '"' for line in lines[start : start + 2])):
+        names = ["", *names]
+    padding = max((len(row) - len(names) for row in rows), default=0)
+    return Header(separator, names, start + height, max(padding, 0), rows)
+
+
+def _split(lines: list[str], separator: str, most: int | None = None) -> tuple[list[list[str]], int]:
+    """Rows of cells, and the number of lines they took."""
+    if separator == " ":
+        lines = [line.strip() + "\n" for line in lines]
+    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    for row in reader:
+        rows.append([clean_name(cell) for cell in row] if most else [cell.strip() for cell in row])
+        if len(rows) == most:
+            break
+    return rows, reader.line_num
+
+
+def _usual_width(lines: list[str], separator: str) -> int:
+    """Taken from the bottom up, away from any titles."""
+    return mode([len(row) for row in _split(lines, separator)[0][::-1] if any(row)] or [1])
+
+
+def _has_row_names(names: list[str], rows: list[list[str]], trusted: bool) -> bool:
+    """R's write.table gives them no header cell. Between bare commas, the extra cell may be half of 1,5 instead."""
+    one_wider = all(len(row) == len(names) + 1 and row[0] for row in rows) and any(row[-1] for row in rows)
+    return trusted and one_wider and len({row[0] for row in rows}) == len(rows)

@@ -1,0 +1,112 @@
+"""One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from bothways.arrays import Floats, Integers, Mask
+from bothways.config.schema import Reading
+from bothways.data.columns import numeric_markers, trimmed
+from bothways.data.dates import are_digit_dates
+from bothways.data.footer import FOOTER_ROWS
+from bothways.data.source import LINE, Source
+from bothways.errors import InputError, quoted
+
+
+class Scan:
+    """Reads the columns `keys`. Those in `as_text` are not tried as numbers."""
+
+    def __init__(
+        self, source: Source, keys: list[str], as_text: Collection[str], options: Reading, folder: Path
+    ) -> None:
+        self.source, self.options = source, options
+        self.spools = {key: folder / key for key in keys if key not in as_text}
+        self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
+        self.ending = pl.DataFrame()
+        """The last rows that are not empty, with all their columns."""
+        filled, lines = [np.zeros(0, bool)], []
+        late: list[str] = []
+        for batch in source.batches():
+            if LINE in batch:
+                lines.append(batch.drop_in_place(LINE).to_numpy())
+            not_plain = self._spool(batch)
+            if len(filled) == 1:
+                self.texts |= {key: [] for key in not_plain}
+            else:
+                late += not_plain
+            self._keep_text(batch, self.texts)
+            # A data frame has no blank lines: there, a row without values is an observation that lacks them.
+            filled.append(_filled_rows(batch) if lines else np.ones(len(batch), bool))
+            last = batch[np.flatnonzero(filled[-1])[-FOOTER_ROWS:]]
+            self.ending = pl.concat([self.ending, last], how="diagonal").tail(FOOTER_ROWS)
+        self.rows: Integers = np.flatnonzero(np.concatenate(filled))
+        self.lines: Integers | None = np.concatenate(lines) if lines else None
+        # A column that began as plain numbers has not kept its text.
+        self.texts |= {key: [] for key in late}
+        for batch in source.batches() if late else ():
+            self._keep_text(batch, late)
+
+    def _keep_text(self, batch: pl.DataFrame, keys: Collection[str]) -> None:
+        for key in keys:
+            self.texts[key].append(_as_text(batch[key], self.source.names[int(key)]).cast(pl.Categorical))
+
+    def _spool(self, batch: pl.DataFrame) -> list[str]:
+        """Appends the batch to the spools, and gives up those whose column is not plain numbers."""
+        keys = [key for key in self.spools if batch[key].dtype.is_numeric() or batch[key].dtype == pl.String]
+        # One query, so that Polars converts the columns in parallel.
+        quick = batch.select(self._converted(pl.col(key), batch[key].dtype) for key in keys)
+        markers, not_plain = numeric_markers(self.options), []
+        for key in list(self.spools):
+            numbers = self._checked(batch[key], quick[key]) if key in quick else None
+            if numbers is None:
+                not_plain.append(key)
+                self.spools.pop(key).unlink(missing_ok=True)
+                continue
+            with self.spools[key].open("ab") as spool:
+                (np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers).tofile(spool)
+        return not_plain
+
+    def _converted(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+        """Null for any cell that takes more thought than a cast."""
+        implied = self.source.notation.implied
+        if dtype == pl.Decimal:
+            cells = cells.cast(pl.String)  # rounds as the same digits in a text file do
+        if dtype == pl.String and implied.get(".") != ".":
+            pointless = pl.when(~cells.str.contains(".", literal=True) & ~cells.is_in(self.options.missing)).then(cells)
+            cells = pointless.str.replace(",", ".", literal=True) if implied.get(",") == "," else pointless
+        return cells.cast(pl.Float64, strict=False)
+
+    def _checked(self, cells: pl.Series, numbers: pl.Series) -> Floats | None:
+        """None unless every cell is a number or missing."""
+        if are_digit_dates(cells.head(FOOTER_ROWS), self.options.date_format):
+            return None
+        values = numbers.to_numpy()
+        if cells.dtype != pl.String or not (unread := np.isnan(values)).any():
+            return values
+        others = trimmed(cells.filter(unread), self.options).to_frame()
+        padded = others.select(self._converted(pl.first(), others.dtypes[0])).to_series().fill_nan(None)
+        if padded.count() < others.to_series().count():
+            return None
+        values = values.copy()
+        values[unread] = padded.to_numpy()
+        return values
+
+
+def _as_text(cells: pl.Series, name: str) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+        raise InputError(
+            f"the column {quoted(name)} is of the type {cells.dtype.base_type()}. Convert it to numbers or text."
+        )
+    text = (cells.fill_nan(None) if cells.dtype.is_float() else cells).cast(pl.String)
+    return text.str.replace(r" 00:00:00(\.0+)?$", "") if cells.dtype == pl.Datetime else text
+
+
+def _filled_rows(batch: pl.DataFrame) -> Mask:
+    filled = np.zeros(len(batch), bool)
+    for cells in batch:
+        filled |= (cells.str.strip_chars() != "").fill_null(False).to_numpy()
+        if filled.all():
+            break
+    return filled
