@@ -20,7 +20,7 @@ Kind = Literal["number", "date", "logical", "text"]
 Refuse = Callable[[pl.Series, str], NoReturn]
 
 # 12 mph, $5, <0.1, 45%, 12:30. A few such values that recur are labels (5mg, 10mg); others are measurements.
-_DECORATED = r"^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*)\s]*$"
+_DECORATED = r"""^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~'"\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*'")\s]*$"""
 _MOST_DECORATED_LABELS = 12
 _AMBIGUOUS = (
     "which is ambiguous: its mark could set off decimals or thousands. "

@@ -54,7 +54,9 @@ def are_digit_dates(cells: pl.Series, date_format: str | None) -> bool:
     cells = cells.filter(cells.str.contains("^[0-9]"))
     if not len(cells) or not cells.str.contains("^[0-9]{6,14}$").all():
         return False
-    return (_moments(cells, date_format).dt.strftime(date_format) == cells).sum() * 2 > len(cells)
+    moments = _moments(cells, date_format)
+    # Written back, as the parser also takes fields that lack a digit.
+    return moments.count() > 0 and (moments.dt.strftime(date_format) == cells).sum() * 2 > len(cells)
 
 
 def _days(cells: pl.Series, formats: list[str]) -> pl.Series:

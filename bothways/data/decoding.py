@@ -28,17 +28,20 @@ def detect_encoding(path: Path) -> str:
     # The threshold admits any text that decodes: data is not prose, and may look like noise.
     matches = charset_normalizer.from_bytes(
         sample,
-        cp_isolation=["utf_16", "utf_16_le", "utf_16_be"] if wide else ["utf_8", "cp1252"],
+        cp_isolation=["utf_16", "utf_16_le", "utf_16_be", "utf_32"] if wide else ["utf_8", "cp1252"],
         threshold=100,
         preemptive_behaviour=False,
     )
-    # UTF-8 hardly ever decodes by accident, and UTF-16 in the wrong byte order has no line ends.
-    best = min(
-        matches, key=lambda match: ("utf_8" not in match.could_be_from_charset, "\n" not in str(match)), default=None
-    )
+    best = min(matches, key=_implausibility, default=None)
     if best is None:
         raise UnsettledError(f"this is not UTF-8, UTF-16 or Windows-1252 text. {_NAME_THE_ENCODING}")
     return best.encoding
+
+
+def _implausibility(match: charset_normalizer.CharsetMatch) -> tuple[bool, ...]:
+    """UTF-8 seldom decodes by accident. The wrong byte order loses line ends, and the wrong width adds NULs."""
+    text = str(match)
+    return "utf_8" not in match.could_be_from_charset, "\n" not in text and "\r" not in text, "\0" in text
 
 
 @contextmanager
@@ -47,7 +50,7 @@ def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     with _open_bytes(path) as file:
         try:
             text = io.TextIOWrapper(file, encoding)
-        except LookupError:
+        except (LookupError, ValueError):
             raise InputError(f"`encoding`: {quoted(encoding)} is not the name of a text encoding.") from None
         try:
             yield text

@@ -51,7 +51,7 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
 def from_rows(rows: Sequence[Mapping[str, str]], options: Reading) -> Source:
     names = list(dict.fromkeys(name for row in rows for name in row))
     columns = {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
-    # The config's numbers have points whatever the data file has, but `1,5` in it must not be refused or misread.
+    # The config's numbers have points, whatever the `decimal` key says of the data file.
     return replace(from_frame(columns, options), notation=Notation({".": "."}))
 
 
@@ -84,6 +84,8 @@ def _series(values: Any) -> pl.Series:
         return values
     import pandas as pd  # slow to import, and files seldom need it
 
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        return pl.Series(values)
     values = pd.Series(values)
     kind, absent = values.dtype.kind, values.isna().to_numpy()
     if kind in "iu":

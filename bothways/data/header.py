@@ -1,7 +1,6 @@
 """Finds the header row of a text file, and with it the separator."""
 
 import csv
-import re
 from collections.abc import Collection, Iterable
 from statistics import mode
 from typing import NamedTuple
@@ -28,7 +27,11 @@ class Header(NamedTuple):
 
 
 def clean_name(cell: str) -> str:
-    return normalize("NFC", re.sub(r"\s*\n\s*", " ", cell.strip(INVISIBLE).strip()))
+    return normalize("NFC", on_one_line(cell.strip(INVISIBLE)))
+
+
+def on_one_line(cell: str) -> str:
+    return " ".join(filter(None, map(str.strip, cell.splitlines())))
 
 
 def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[str]) -> Header:
@@ -52,7 +55,7 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
     start, separator = max(((start, separator) for start in starts for separator in widths), key=likeness)
     (names,), height = _split(lines[start:], separator, most=1)
     rows = [row for row in _split(lines[start + height :], separator)[0] if any(row)]
-    if _has_row_names(names, rows, separator != "," or all(line[0] == '"' for line in lines[start : start + 2])):
+    if _has_row_names(names, rows, separator, all(line.startswith('"') for line in lines[start : start + 2])):
         names = ["", *names]
     padding = max((len(row) - len(names) for row in rows), default=0)
     return Header(separator, names, start + height, max(padding, 0), rows)
@@ -75,7 +78,13 @@ def _usual_width(lines: list[str], separator: str) -> int:
     return mode([len(row) for row in _split(lines, separator)[0][::-1] if any(row)] or [1])
 
 
-def _has_row_names(names: list[str], rows: list[list[str]], trusted: bool) -> bool:
-    """R's write.table gives them no header cell. Between bare commas, the extra cell may be half of 1,5 instead."""
+def _has_row_names(names: list[str], rows: list[list[str]], separator: str, in_quotes: bool) -> bool:
+    """R's write.table gives them no header cell.
+
+    A wrong guess would shift every column, so bare numbers must count the rows. Between bare commas nothing will
+    do, as the extra cell may be half of 1,5.
+    """
+    firsts = [row[0] for row in rows]
     one_wider = all(len(row) == len(names) + 1 and row[0] for row in rows) and any(row[-1] for row in rows)
-    return trusted and one_wider and len({row[0] for row in rows}) == len(rows)
+    like_names = firsts == [str(n + 1) for n in range(len(rows))] or not any(map(is_number, firsts))
+    return one_wider and len(set(firsts)) == len(rows) and (in_quotes or (like_names and separator != ","))

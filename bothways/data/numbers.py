@@ -53,8 +53,8 @@ def parse_numbers(cells: pl.Series, mark: str) -> pl.Series:
     """Null where a cell is not a number."""
     cells = cells.str.replace_many(_TYPOGRAPHIC)
     readable = cells.str.contains(_PATTERNS[mark]) | cells.str.contains(r"(?i)^[-+]?inf(inity)?$")
-    plain = cells.str.replace_many(dict.fromkeys(_OTHER[mark] + _SPACERS, "") | {mark: "."})
-    return pl.select(pl.when(readable).then(plain.cast(pl.Float64, strict=False))).to_series()
+    plain = dict.fromkeys(_OTHER[mark] + _SPACERS, "") | {mark: "."}
+    return pl.select(pl.when(readable).then(cells)).to_series().str.replace_many(plain).cast(pl.Float64, strict=False)
 
 
 def read_numbers(cells: pl.Series, notation: Notation) -> tuple[pl.Series, pl.Series]:

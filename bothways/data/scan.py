@@ -1,6 +1,7 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ class Scan:
         """The last rows that are not empty, with all their columns."""
         filled, lines = [np.zeros(0, bool)], []
         late: list[str] = []
-        for batch in source.batches():
+        for batch in _read_ahead(source.batches()):
             if LINE in batch:
                 lines.append(batch.drop_in_place(LINE).to_numpy())
             not_plain = self._spool(batch)
@@ -92,6 +93,16 @@ class Scan:
         values = values.copy()
         values[unread] = padded.to_numpy()
         return values
+
+
+def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Reads the next batch while the caller converts this one."""
+    remaining = iter(batches)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(remaining, None))
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(lambda: next(remaining, None))
+            yield batch
 
 
 def _as_text(cells: pl.Series, name: str) -> pl.Series:

@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from bothways.config.schema import Reading
 from bothways.data.delimited import open_delimited
-from bothways.data.header import HEADER_SEARCH, clean_name
+from bothways.data.header import HEADER_SEARCH, clean_name, on_one_line
 from bothways.data.numbers import Notation
 from bothways.data.source import Source
 from bothways.errors import InputError, UnsettledError, listing, quoted, suggestion
@@ -21,7 +21,7 @@ from bothways.errors import InputError, UnsettledError, listing, quoted, suggest
 def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
     with CalamineWorkbook.from_path(str(path)) as workbook:
         sheet = _chosen_sheet(workbook, options.sheet, wanted)
-        rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = workbook.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
     if not rows:
         raise InputError(f"the sheet {quoted(sheet)} is empty.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
@@ -43,7 +43,7 @@ def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch
 def _cell_text(cell: object, decimal_mark: str = ".") -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0").replace(".", decimal_mark)
-    return re.sub(r"\s*[\r\n]\s*", " ", str(cell))
+    return on_one_line(str(cell))
 
 
 def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None, wanted: Collection[str]) -> str:
@@ -54,7 +54,9 @@ def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None, wanted: Collect
         return sheet
     if len(names) == 1:
         return names[0]
-    tops = {name: workbook.get_sheet_by_name(name).to_python(nrows=HEADER_SEARCH) for name in names}
+    tops = {
+        name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEADER_SEARCH) for name in names
+    }
     filled = [name for name in names if tops[name]]
     if not filled:
         raise InputError("every sheet is empty.")

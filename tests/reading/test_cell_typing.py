@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from bothways.errors import InputError
-from support.fitting import fit, ols
+from support.fitting import fit, ols, rows
 
 
 def column(*cells, separator="\t"):
@@ -85,7 +85,7 @@ def test_a_column_that_is_mostly_below_a_detection_limit_is_refused(refusal):
     assert "'<5'" in refusal(column("<5", "<5", "<5", 7))
 
 
-@pytest.mark.parametrize("pattern", ["{} mph", "${}", "{}%", "{},50 €"])
+@pytest.mark.parametrize("pattern", ["{} mph", "${}", "{}%", "{},50 €", "'{}"])
 @pytest.mark.parametrize("count", [5, 200])
 def test_measurements_with_units_never_become_a_factor(refusal, pattern, count):
     assert f"{pattern.format(0)!r}, a number with a unit" in refusal(column(*map(pattern.format, range(count))))
@@ -179,6 +179,7 @@ def test_a_wrong_date_format_is_refused(refusal):
     assert "`date_format`" in refusal(column("01/02/24"), date_format="%d/%m/%Y")
     assert "`date_format`" in refusal(column("01/02/2024"), date_format="dd/mm/yyyy")
     assert "`date_format`" in refusal(column("01/02/2024"), date_format="%Q")
+    assert "`date_format`" in refusal(column("01/02/2024", "03/02/2024"), date_format="%Y%m%d")
 
 
 @pytest.mark.parametrize("stray", ["2024-02-30", "soon"])
@@ -192,13 +193,16 @@ def test_a_slope_on_dates_is_per_day(save):
 
 
 def test_dates_as_a_factor_are_in_time_order(save):
-    terms = ols("y ~ factor(x)", save("x,y\n01/02/2024,1\n31/01/2024,2\n01/02/2024,4\n")).index
+    data = save("x,y\n01/02/2024,1\n31/01/2024,2\n01/02/2024,4\n31/01/2024,3\n")
+    terms = rows(fit("y ~ factor(x)", data, fits={"noninformative": None}), "noninformative").index
     assert list(terms) == ["Intercept", "factor(x)[01/02/2024]"]
 
 
 def test_rows_to_predict_are_not_taken_for_a_footer(save):
     data = save("g,y\ntotal,1\ntotal,3\npartial,5\npartial,7\n")
-    predictions = fit("y ~ g", data, fits={"ols": None}, predict=[{"g": "partial"}, {"g": "total"}]).predictions
+    predictions = fit(
+        "y ~ g", data, fits={"noninformative": None}, predict=[{"g": "partial"}, {"g": "total"}]
+    ).predictions
     assert predictions.query("kind == 'mean'")["estimate"].tolist() == pytest.approx([6, 2])
 
 

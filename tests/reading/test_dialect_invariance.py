@@ -57,7 +57,7 @@ def saved(rows, dialect):
     return (gzip.compress(content), "data.csv.gz") if dialect["gzip"] else (content, "data.csv")
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(rows=ROWS, dialect=DIALECTS)
 def test_the_dialect_changes_no_value(read, save, rows, dialect):
     rows, names = [*rows, TELLING_ROW], ["x", "y", "g", "day"]

@@ -20,7 +20,7 @@ SAME_CONTENT = {
     "DOS end mark": CLEAN + "\x1a",
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "byte-order mark before a quote": ('"x"' + CLEAN[1:]).encode("utf-8-sig"),
-    **{name: CLEAN.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")},
     "decomposed accents": CLEAN.replace("é", "e\u0301", 1),
     "title": "Trial of 2024\n\n" + CLEAN,
     "padded title": "Trial,,\n,,\n" + CLEAN,
@@ -125,6 +125,10 @@ def test_a_long_row_is_refused_among_rows_with_trailing_separators(refusal):
 
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(refusal):
     assert "line 2 has 3 cells" in refusal("x,y\n1,2,5\n2,3,5\n3,1,5\n")
+
+
+def test_a_header_that_lacks_its_last_name_is_not_taken_for_row_names(refusal):
+    assert "line 2 has 3 cells" in refusal("x;y\n1,5;2;7\n3;4;8\n")
 
 
 def test_an_empty_last_cell_is_missing_and_not_a_short_row(read):
