@@ -1,11 +1,21 @@
 PYTHON ?= python3
 CORES ?= 4
 BIN := .venv/bin
+BASELINE := tests/baseline/demo
 
-.PHONY: report test lint calibrate pins
+.PHONY: report compare baseline test lint calibrate pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
+
+# SUMMARY=FILE also writes the comparison as Markdown.
+compare: report
+	$(BIN)/bothways diff $(BASELINE) reports $(if $(SUMMARY),--markdown "$(SUMMARY)")
+
+# Accepts the demo's present numbers. Read `make compare` first.
+baseline: report
+	mkdir -p $(BASELINE)
+	cp $(addprefix reports/,manifest.json estimates.csv predictions.csv statistics.csv anova.csv) $(BASELINE)
 
 test: lint
 	$(BIN)/pytest --numprocesses auto

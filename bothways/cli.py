@@ -4,13 +4,17 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bothways.errors import EXIT_BAD_INPUT, InputError
+from bothways.errors import EXIT_BAD_INPUT, EXIT_CHANGED, InputError, quoted
 from bothways.version import VERSION
+
+if TYPE_CHECKING:
+    from bothways.audit.outcome import Outcome
 
 app = typer.Typer(
     add_completion=False,
@@ -18,10 +22,18 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 success; 2 bad config or data; 3 a fit did not converge (the report says which).",
+    epilog="Exit status: 0 success; 1 numbers changed (verify, diff); 2 bad config or data; "
+    "3 a fit did not converge (the report says which).",
 )
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The config file, or its folder.")]
+Cores = Annotated[int | None, typer.Option("--cores", "-c", min=1, help="Jobs at a time. Default: all cores.")]
+OtherConfig = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="The report's config, if it is not DIR/config.yaml.")
+]
+MarkdownFile = Annotated[Path | None, typer.Option("--markdown", metavar="FILE", help="Write the summary as Markdown.")]
+JsonFile = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write every verdict as JSON.")]
 DEFAULT_CONFIG = Path("config.yaml")
+UNDATED = datetime(1980, 1, 1)  # an RO-Crate must have a date, and today's would change the bytes
 
 
 @contextmanager
@@ -30,6 +42,11 @@ def _plain_errors() -> Iterator[None]:
         yield
     except InputError as error:
         typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(EXIT_BAD_INPUT) from None
+    except OSError as error:
+        if error.filename is None:
+            raise
+        typer.echo(f"Error: cannot use {quoted(error.filename)}: {error.strerror}.", err=True)
         raise typer.Exit(EXIT_BAD_INPUT) from None
 
 
@@ -86,9 +103,7 @@ def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
 @app.command()
 def run(
     arguments: Annotated[list[str] | None, typer.Argument(metavar="CONFIG -- SNAKEMAKE_ARGS", hidden=True)] = None,
-    cores: Annotated[
-        int | None, typer.Option("--cores", "-c", min=1, help="Jobs at a time. Default: all cores.")
-    ] = None,
+    cores: Cores = None,
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show Snakemake's own output.")] = False,
 ) -> None:
     """Fit what has changed and write reports/ in the config's folder.
@@ -105,6 +120,75 @@ def run(
     config = Path(passed.pop(0)) if passed and not passed[0].startswith("-") else DEFAULT_CONFIG
     with _plain_errors():
         raise typer.Exit(run_pipeline(_config_file(config), cores or os.cpu_count() or 1, passed, verbose))
+
+
+@app.command()
+def verify(
+    target: Annotated[Path, typer.Argument(metavar="DIR|BUNDLE", help="A project's folder, or a bundle.")] = Path(),
+    config: OtherConfig = None,
+    data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="A data file that the bundle or folder lacks, or a folder of them."),
+    ] = None,
+    tables_only: Annotated[
+        bool, typer.Option("--tables-only", help="Skip the pages, which another release may word differently.")
+    ] = False,
+    cores: Cores = None,
+    markdown: MarkdownFile = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Recompute a report in a scratch folder, and compare it with the published one."""
+    from bothways.commands.verify import verify_target
+
+    with _plain_errors():
+        _conclude(
+            verify_target(target, config, data or [], tables_only, cores or os.cpu_count() or 1), markdown, json_file
+        )
+
+
+@app.command()
+def diff(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="A folder of reports, its project, or a bundle.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="Another.")],
+    markdown: MarkdownFile = None,
+    json_file: JsonFile = None,
+) -> None:
+    """Compare the numbers of two reports, and say what they were made from."""
+    from bothways.commands.diff import diff_reports
+
+    with _plain_errors():
+        _conclude(diff_reports(old, new), markdown, json_file)
+
+
+def _conclude(outcome: "Outcome", markdown: Path | None, json_file: Path | None) -> None:
+    from bothways.audit import summary
+
+    typer.echo(summary.as_text(outcome))
+    for path, written in ((markdown, summary.as_markdown), (json_file, summary.as_json)):
+        if path is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(written(outcome), encoding="utf-8")
+    raise typer.Exit(0 if outcome.passed else EXIT_CHANGED)
+
+
+@app.command()
+def bundle(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.zip", help="The archive to write.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")] = Path(),
+    config: OtherConfig = None,
+    without_data: Annotated[bool, typer.Option("--without-data", help="Keep only the data's hashes.")] = False,
+    date: Annotated[
+        datetime, typer.Option(formats=["%Y-%m-%d"], show_default=False, help="The date of publication to record.")
+    ] = UNDATED,
+    terms: Annotated[
+        str, typer.Option("--license", show_default=False, help="The licence to record, such as CC-BY-4.0.")
+    ] = "No licence is stated.",
+) -> None:
+    """Write one archive from which someone else can verify the report."""
+    from bothways.commands.bundle import write_bundle
+
+    with _plain_errors():
+        typer.echo(write_bundle(folder, config, output, not without_data, date.date().isoformat(), terms))
 
 
 @app.command()

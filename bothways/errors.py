@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+EXIT_CHANGED = 1
 EXIT_BAD_INPUT = 2
 EXIT_NOT_CONVERGED = 3
 

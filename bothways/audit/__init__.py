@@ -1,1 +1,1 @@
-"""What ties a report to its data: tables of numbers and the manifest."""
+"""What ties a report to its data, and the comparisons that show whether it still follows from them."""

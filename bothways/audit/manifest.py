@@ -22,7 +22,7 @@ def build_manifest(
     warnings: Mapping[str, Sequence[str]],
     outputs: Mapping[str, bytes],
 ) -> bytes:
-    """`provenance` has the hashes of data and code, and the package versions."""
+    """`provenance` has the hashes of data and code, the package versions and the machine."""
     manifest = {
         "format_version": FORMAT_VERSION,
         "generator": GENERATOR,

@@ -20,6 +20,8 @@ COLUMNS = {
     "statistics.csv": ("analysis", "fit", "statistic", "value", "mcse"),
     "anova.csv": ("analysis", "type", "term", "df", "sum_sq", "f", "p_value"),
 }
+KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic")
+"""These say which row it is. Every other column holds a value."""
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 
 Record = dict[str, Any]
@@ -46,11 +48,11 @@ def _csv(columns: Sequence[str], records: Iterable[Record]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
-    writer.writerows([_cell(record.get(column)) for column in columns] for record in records)
+    writer.writerows([cell_text(record.get(column)) for column in columns] for record in records)
     return text.getvalue().encode()
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if not isinstance(value, str):
         return "" if value is None else repr(value).removesuffix(".0")
     # A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.

@@ -8,16 +8,17 @@ from filecmp import cmp
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from bothways.commands.templates import filled, requirements
 from bothways.config.json_schema import json_schema
 from bothways.config.loading import validate_config
 from bothways.errors import InputError, UnsettledError, quoted
-from bothways.pipeline.fingerprints import WORKFLOW
+from bothways.pipeline.fingerprints import WORKFLOW, all_versions
 
 _SCHEMA_FILE = "config.schema.json"
 _IGNORED = "results/\nlogs/\n.snakemake/\n"
+_ATTRIBUTES = (
+    "# The manifest holds hashes of these, so Git must keep their line endings.\ndata/** -text\nreports/** -text\n"
+)
 
 
 def init_project(folder: Path, data: Path | None, settings: dict[str, str]) -> str:
@@ -64,15 +65,9 @@ def _tried(data: Path, settings: dict[str, str]) -> tuple[dict[str, str], str | 
 
 
 def _config_text(data: Path, settings: dict[str, str]) -> str:
-    environment = Environment(
-        loader=PackageLoader("bothways.commands", ""),
-        undefined=StrictUndefined,
-        keep_trailing_newline=True,
-        trim_blocks=True,
-    )
-    environment.filters["yaml"] = lambda text: yaml.safe_dump([text], allow_unicode=True, width=10**9)[2:-1]
     stem = data.name.partition(".")[0] or "data"
-    return environment.get_template("config.yaml.j2").render(
+    return filled(
+        "config.yaml.j2",
         title=stem,
         name=re.sub(r"\W+", "_", stem),
         data=data.as_posix(),
@@ -81,7 +76,14 @@ def _config_text(data: Path, settings: dict[str, str]) -> str:
 
 
 def _write(folder: Path, copies: dict[Path, Path], config: str) -> None:
-    texts = {_SCHEMA_FILE: json.dumps(json_schema(), indent=2) + "\n", ".gitignore": _IGNORED, "config.yaml": config}
+    texts = {
+        _SCHEMA_FILE: json.dumps(json_schema(), indent=2) + "\n",
+        ".gitignore": _IGNORED,
+        ".gitattributes": _ATTRIBUTES,
+        ".github/workflows/report.yml": filled("report.yml.j2", python=all_versions()["python"].rpartition(".")[0]),
+        ".github/bothways-requirements.txt": requirements(all_versions()),
+        "config.yaml": config,
+    }
     try:
         for place, source in copies.items():
             if (folder / place).exists() and place.suffix != ".md" and not cmp(source, folder / place, shallow=False):
@@ -92,6 +94,7 @@ def _write(folder: Path, copies: dict[Path, Path], config: str) -> None:
                 shutil.copyfile(source, folder / place)
         for name, text in texts.items():
             if not (folder / name).exists():
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {quoted(error.filename)}: {error.strerror}.") from None

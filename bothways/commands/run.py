@@ -16,15 +16,17 @@ from bothways.pipeline.plan import CONFIG_VARIABLE
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
     load_config(config)  # a mistake shows at once, without the wait for Snakemake
     quiet = not (verbose or snakemake_arguments)
-    command = [sys.executable, "-P", "-m", "snakemake", *(["all", "--quiet", "all"] if quiet else [])]
-    command += [*_profile_arguments(), "--snakefile", str(WORKFLOW / "Snakefile"), f"--cores={cores}"]
+    command = snakemake_command(cores, snakemake_arguments, quiet)
     environment = os.environ | {CONFIG_VARIABLE: config.name}
-    status = subprocess.run(
-        [*command, *snakemake_arguments], cwd=config.parent, env=environment, check=False
-    ).returncode
+    status = subprocess.run(command, cwd=config.parent, env=environment, check=False).returncode
     if quiet and status not in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
         print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)
     return status
+
+
+def snakemake_command(cores: int, arguments: list[str], quiet: bool) -> list[str]:
+    command = [sys.executable, "-P", "-m", "snakemake", *(["all", "--quiet", "all"] if quiet else [])]
+    return [*command, *_profile_arguments(), "--snakefile", str(WORKFLOW / "Snakefile"), f"--cores={cores}", *arguments]
 
 
 def _profile_arguments() -> list[str]:

@@ -2,6 +2,7 @@
 
 from bothways import serial
 from bothways.audit import manifest
+from bothways.audit.machine import describe_machine
 from bothways.audit.tables import csv_files
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
@@ -14,15 +15,25 @@ from bothways.report.view import Section
 
 
 def render(job: str, spec: Spec) -> None:
+    for name, content in report_files(spec).items():
+        serial.write_bytes(result(job, name), content)
+
+
+def report_files(spec: Spec) -> dict[str, bytes]:
+    """By their names in reports/. `bothways verify` calls this too."""
     config, provenance = Config(**spec["config"]), spec["provenance"]
     sections = [serial.load(result(earlier, "section.json"), Section)[0] for earlier in spec["after"]]
     fits = {
-        name: serial.load(result(read_spec(earlier)["after"][1], "fits.json"), Fit)
+        name: serial.load(result(fit_job(earlier), "fits.json"), Fit)
         for name, earlier in zip(config.analyses, spec["after"], strict=True)
     }
-    document = build_document(config, sections, provenance["data"], provenance["versions"])
+    document = build_document(config, sections, fits, provenance)
     outputs = {"report.html": render_html(document).encode(), "report.pdf": render_pdf(document), **csv_files(fits)}
     warnings = {section.title: section.data_notes for section in sections}
-    outputs[manifest.NAME] = manifest.build_manifest(config, provenance, fits, warnings, outputs)
-    for name, content in outputs.items():
-        serial.write_bytes(result(job, name), content)
+    # The machine is in the manifest alone, so that the pages can be the same on every machine.
+    provenance = provenance | {"machine": describe_machine()}
+    return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}
+
+
+def fit_job(section_job: str) -> str:
+    return read_spec(section_job)["after"][1]

@@ -1,0 +1,128 @@
+"""A verdict for every number in two sets of tables."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from bothways.audit import tolerance
+from bothways.audit.published import Key, Row, Tables
+from bothways.audit.tables import KEY_COLUMNS
+from bothways.audit.tolerance import MonteCarlo, error_of, number
+
+_SAME_DRAWS = 1e-9  # standard errors; far below rounding, so that chains that slowly drift apart do not qualify
+
+
+class Verdict(StrEnum):
+    IDENTICAL = "identical"
+    ROUNDING = "equal to rounding"
+    MONTE_CARLO = "within Monte Carlo error"
+    CHANGED = "changed"
+
+
+class Standard(StrEnum):
+    """What is asked of the old tables."""
+
+    BYTES = "bytes"
+    """The new ones were made in the same environment, so nothing may differ."""
+    AUDIT = "audit"
+    """They may be forged, so only the new ones' errors count."""
+    PEERS = "peers"
+    """Both are honest runs, each with errors of its own."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    table: str
+    key: Key
+    column: str
+    old: str | None
+    new: str | None
+    """None where the whole row is absent."""
+    verdict: Verdict
+    allowed: float | None = None
+    """The largest difference that rounding, or chance in a sampled number, could explain."""
+    sampled: bool = False
+    same_draws: bool = False
+    """The rest of the row rules chance out."""
+
+    @property
+    def analysis(self) -> str:
+        return dict(self.key).get("analysis", "")
+
+
+def compare_tables(old: Tables, new: Tables, config: Mapping[str, Any], standard: Standard) -> list[Compared]:
+    """`config` is that of the new tables."""
+    monte_carlo = _monte_carlo(new, config)
+    return [
+        compared
+        for table, rows in new.items()
+        for key in rows | old[table]
+        for compared in _compare_row(table, key, old[table].get(key), rows.get(key), monte_carlo, standard)
+    ]
+
+
+def _monte_carlo(tables: Tables, config: Mapping[str, Any]) -> MonteCarlo:
+    rows = [row for table in tables.values() for row in table.values()]
+    sizes: dict[tuple[str, str], float] = {}
+    for row in rows:
+        if size := number(row.get("ess_tail")):
+            fit = row.get("analysis", ""), row.get("fit", "")
+            sizes[fit] = min(size, sizes.get(fit, size))
+    comparisons = sum(error_of(row, column) is not None for row in rows for column in row if row[column])
+    families = {name: analysis.get("family") for name, analysis in config["analyses"].items()}
+    yes_or_no = frozenset(name for name, family in families.items() if family in ("binomial", "multinomial"))
+    return MonteCarlo(comparisons, config["level"], sizes, yes_or_no)
+
+
+def _compare_row(
+    table: str, key: Key, old: Row | None, new: Row | None, monte_carlo: MonteCarlo, standard: Standard
+) -> Iterator[Compared]:
+    if old is None or new is None:
+        yield Compared(table, key, "", None if old is None else "", None if new is None else "", Verdict.CHANGED)
+        return
+    pinned = standard is Standard.AUDIT and _same_draws(old, new)
+    for column in new | old:
+        before, after = old.get(column, ""), new.get(column, "")
+        if column in KEY_COLUMNS or not (before or after):
+            continue
+        x, y = number(before), number(after)
+        if x is None or y is None or standard is Standard.BYTES:
+            if before != after or y is not None:
+                verdict = Verdict.IDENTICAL if before == after else Verdict.CHANGED
+                yield Compared(table, key, column, before, after, verdict)
+            continue
+        close = tolerance.rounding(new, column, y)
+        allowed, error = None, error_of(new, column)
+        if tolerance.is_diagnostic(column):
+            passes = tolerance.diagnostics_agree(new, column, x, y)
+        else:
+            other = error_of(old, column) if standard is Standard.PEERS else error
+            allowed = close
+            if error is not None or other is not None:
+                allowed += monte_carlo.allowance(new, column, math.hypot(error or 0, other or 0))
+            passes = abs(x - y) <= allowed and not pinned
+        verdict = _verdict(x, y, close, passes)
+        yield Compared(table, key, column, before, after, verdict, allowed, error is not None, pinned)
+
+
+def _verdict(old: float, new: float, close: float, passes: bool) -> Verdict:
+    if abs(old - new) <= close:
+        return Verdict.IDENTICAL if old == new else Verdict.ROUNDING
+    return Verdict.MONTE_CARLO if passes else Verdict.CHANGED
+
+
+def _same_draws(old: Row, new: Row) -> bool:
+    """Whether the row's other numbers show that both runs drew the same values, so that chance excuses nothing.
+
+    It takes a spread and a location: mirrored draws keep their spread, and partly changed ones may keep a quantile.
+    """
+
+    def agrees(column: str) -> bool:
+        x, y = number(old.get(column)), number(new.get(column))
+        return x is not None and y is not None and abs(x - y) < _SAME_DRAWS * (tolerance.spread(new) or 0)
+
+    # A new observation's estimate and interval come from different draws.
+    one_sample = error_of(new, "estimate") is not None and new.get("kind") != "new"
+    return one_sample and any(map(agrees, ("sd", "mcse"))) and any(map(agrees, ("estimate", "lower", "upper")))

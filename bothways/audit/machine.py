@@ -1,0 +1,31 @@
+"""What decides the last bits of a result, beside the code and the package versions."""
+
+import platform
+
+import numpy as np
+from scipy import linalg, special
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from bothways.serial import digest
+
+
+def describe_machine() -> dict[str, str]:
+    """Nothing here names the host, or depends on its number of cores."""
+    libraries = (found for found in threadpool_info() if found["user_api"] == "blas")
+    kernels = {f"{found['internal_api']} {found['version']} {found.get('architecture', '')}" for found in libraries}
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
+    return {
+        "platform": " ".join(filter(None, [platform.system(), platform.machine(), *platform.libc_ver()])),
+        "blas": ", ".join(sorted(kernel.strip() for kernel in kernels)),
+        "simd": " ".join([*extensions.get("baseline", ()), *extensions.get("found", ())]),
+        "arithmetic": _arithmetic(),
+    }
+
+
+def _arithmetic() -> str:
+    """The digest of some fixed calculations. It tells apart machines whose descriptions agree."""
+    x = np.random.default_rng(0).standard_normal((700, 40))
+    with threadpool_limits(1):
+        results = [x.T @ x, x @ x[0], np.linalg.qr(x, mode="r"), linalg.svdvals(x), x.sum(axis=0)]
+    results += [np.exp(x), np.log1p(x * x), special.gammaln(x), special.ndtr(x)]
+    return digest(b"".join(np.asarray(result).tobytes() for result in results))[:16]

@@ -1,0 +1,145 @@
+"""A folder of reports, read back. Nothing in it is trusted."""
+
+import csv
+import io
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from bothways.audit import manifest
+from bothways.audit.paths import REPORTS, stays_inside
+from bothways.audit.tables import COLUMNS, KEY_COLUMNS
+from bothways.errors import InputError, quoted
+from bothways.serial import file_digest
+
+Row = dict[str, str]
+Key = tuple[tuple[str, str], ...]
+Tables = dict[str, dict[Key, Row]]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="allow", strict=True)
+
+
+class _Fit(_Part):
+    status: str
+    notes: list[str]
+    sampler: dict[str, Any] = {}
+
+
+class _Analysis(_Part):
+    notes: list[str]
+    fits: dict[str, _Fit]
+
+
+class _Config(_Part):
+    seed: int = Field(ge=0)
+    level: float = Field(gt=0, lt=1)
+    analyses: dict[str, dict[str, Any]]
+
+
+class _Manifest(_Part):
+    """What every release may rely on in format 1. Later releases may add to it."""
+
+    config: _Config
+    data: dict[str, str]
+    code: str
+    versions: dict[str, str]
+    machine: dict[str, str] = {}
+    analyses: dict[str, _Analysis]
+    outputs: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Published:
+    folder: Path
+    manifest: dict[str, Any]
+
+    def content(self, name: str) -> bytes | None:
+        path = self.folder / name
+        return path.read_bytes() if path.is_file() else None
+
+    @cached_property
+    def tables(self) -> Tables:
+        return parse_tables({name: self.content(name) or b"" for name in COLUMNS})
+
+    def missing(self) -> list[str]:
+        return [name for name in self.manifest["outputs"] if not (self.folder / name).is_file()]
+
+    def edited(self) -> list[str]:
+        """Files that are not what the manifest says. A careful forger leaves none."""
+        listed, missing = self.manifest["outputs"], self.missing()
+        return [name for name in listed if name not in missing and file_digest(self.folder / name) != listed[name]]
+
+    def unlisted(self) -> list[str]:
+        found = (path.relative_to(self.folder).as_posix() for path in self.folder.rglob("*") if path.is_file())
+        return sorted(set(found) - {*self.manifest["outputs"], manifest.NAME})
+
+
+def open_reports(folder: Path) -> Published:
+    """`folder` is a folder of reports, or a project that has one."""
+    folder = folder / REPORTS if (folder / REPORTS / manifest.NAME).is_file() else folder
+    path = folder / manifest.NAME
+    if not path.is_file():
+        raise InputError(
+            f"there is no report in {quoted(folder)}: {manifest.NAME} is missing. `bothways run` writes one."
+        )
+    try:
+        found = json.loads(path.read_bytes())
+        json.dumps(found, ensure_ascii=False).encode()  # JSON can spell halves of characters, which cannot be printed
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Get a fresh copy.") from None
+    _check(found, path)
+    return Published(folder, found)
+
+
+def _check(found: Any, path: Path) -> None:
+    if not isinstance(found, dict) or found.get("generator") != manifest.GENERATOR:
+        raise InputError(f"bothways did not write {path}. Name a folder of its reports.")
+    if found.get("format_version") not in range(1, manifest.FORMAT_VERSION + 1):
+        raise InputError(
+            f"{path} has format_version {quoted(found.get('format_version'))}, and this release reads up to "
+            f"{manifest.FORMAT_VERSION}. Use a newer bothways."
+        )
+    try:
+        _Manifest.model_validate(found)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = quoted(".".join(map(str, first["loc"])))
+        raise InputError(f"{path} is damaged at {place} ({first['msg']}). Get a fresh copy.") from None
+    for name in found["outputs"]:
+        if not stays_inside(name):
+            raise InputError(f"{path} lists {quoted(name)}, which is outside its folder. Get a fresh copy.")
+
+
+def parse_tables(files: Mapping[str, bytes]) -> Tables:
+    return {name: _rows(name, content) for name, content in files.items()}
+
+
+def key_of(row: Mapping[str, str]) -> Key:
+    return tuple((column, row[column]) for column in KEY_COLUMNS if row.get(column))
+
+
+def _rows(name: str, content: bytes) -> dict[Key, Row]:
+    """A repeated row or column, or a cell too many, is kept, so that it shows as extra."""
+    try:
+        header, *lines = list(csv.reader(io.StringIO(content.decode("utf-8-sig", "replace"), newline=""))) or [[]]
+    except csv.Error as error:
+        raise InputError(f"{name} is not a CSV file ({error}). Get a fresh copy.") from None
+    rows: dict[Key, Row] = {}
+    seen = Counter[Key]()
+    for cells in filter(None, lines):
+        row: Row = {}
+        for index, cell in enumerate(cells):
+            named = index < len(header) and header[index] not in row
+            row[header[index] if named else f"column {index + 1}"] = cell
+        key = key_of(row)
+        seen[key] += 1
+        rows[key if seen[key] == 1 else (*key, ("copy", str(seen[key])))] = row
+    return rows

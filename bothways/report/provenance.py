@@ -1,0 +1,77 @@
+"""The appendix's account of what the report was made from, and how to make it again."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from bothways.config.schema import Analysis, Config
+from bothways.records import Fit
+from bothways.report.graph import workflow_figure
+from bothways.report.tables import headings, table
+from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, line
+
+_MOST_ANALYSES = 40
+_MOST_CHARACTERS = 300
+
+
+def provenance_blocks(
+    config: Config, fits: Mapping[str, Sequence[Fit]], provenance: Mapping[str, Any]
+) -> Iterator[Block]:
+    software = ", ".join(f"{name} {version}" for name, version in provenance["versions"].items())
+    yield Heading("Provenance")
+    yield Paragraph(
+        line(
+            f"The seed is {config.seed}. ",
+            code("manifest.json"),
+            f" holds all of the following, and the SHA-256 of every published file. Software: {software}. ",
+            "The digest of bothways's code is ",
+            code(provenance["code"]),
+            ".",
+        )
+    )
+    yield table(
+        line("The data files."),
+        headings("File", "SHA-256", text_columns=2),
+        [[(Cell(path), Cell(digest))] for path, digest in provenance["data"].items()],
+        wrapping=(0, 1),
+    )
+    shown = list(config.analyses.items())[:_MOST_ANALYSES]
+    cut = f" Only the first {len(shown)} analyses are shown." * (len(shown) < len(config.analyses))
+    yield table(
+        line(f"The configuration, and the seed that each fit derives from it. Other keys have their defaults.{cut}"),
+        headings("Analysis", "Key", "Value", text_columns=3),
+        [_settings(name, analysis, fits[name]) for name, analysis in shown],
+        wrapping=(2,),
+    )
+    yield Heading("Reproducing it")
+    yield Paragraph(
+        line(
+            "In the folder that holds the config, ",
+            code("bothways run"),
+            " makes this report again. ",
+            code("bothways verify"),
+            " recomputes it in a scratch folder and compares every number; given a bundle, it does the same for that.",
+        )
+    )
+    yield workflow_figure({name: len(own) for name, own in fits.items()})
+
+
+def _settings(name: str, analysis: Analysis, fits: Sequence[Fit]) -> list[Row]:
+    resolved = analysis.model_dump(mode="json", exclude_none=True)
+    keys = {*analysis.model_dump(exclude_defaults=True), "family"} - {"description", "fits"}
+    values = [(key, _written(value)) for key, value in resolved.items() if key in keys]
+    values += [(f"fits.{fit.label}", f"{_written(resolved['fits'][fit.label])}; seed {fit.seed}") for fit in fits]
+    first, *rest = [(Cell(key), Cell(value)) for key, value in values]
+    return [(Cell(name, rows=len(values)), *first), *rest]
+
+
+def _written(value: Any) -> str:
+    text = _flow(value)[1:-1] if isinstance(value, dict) else _flow(value)
+    return text if len(text) <= _MOST_CHARACTERS else text[:_MOST_CHARACTERS] + "…"
+
+
+def _flow(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
