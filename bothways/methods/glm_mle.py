@@ -70,7 +70,7 @@ def fit(request: Request) -> Fit:
 
 
 class _OwnLikelihood(LikelihoodModel):  # type: ignore[misc]
-    """For the multinomial, since MNLogit ignores weights."""
+    """Where statsmodels' own models fail: MNLogit ignores weights, and GLM clips probabilities near 0 and 1."""
 
     def __init__(self, likelihood: Likelihood) -> None:
         super().__init__(likelihood.y[0], likelihood.z, hasconst=False)
@@ -94,7 +94,7 @@ def _statsmodels_solution(family: str, likelihood: Likelihood, mode: Mode) -> tu
     options: dict[str, Any] = {"start_params": mode.theta, "method": "newton", "maxiter": 20, "disp": False}
     with warnings.catch_warnings(action="ignore"):
         try:
-            if family in _STATSMODELS_FAMILIES:
+            if family in _STATSMODELS_FAMILIES and likelihood.family.variance(likelihood.eta(mode.theta)).min() > 1e-9:
                 model = GLM(
                     likelihood.y[0],
                     likelihood.z,

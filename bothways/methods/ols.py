@@ -24,7 +24,9 @@ def fit(request: Request) -> Fit:
 
     def linear(rows: Floats, shift: Any = 0.0, precision: Floats | None = None) -> dict[str, Floats]:
         """Linear functions of the working coefficients; with `precision`, new observations."""
-        found = results.get_prediction(rows @ reduction.basis, transform=False, weights=precision)
+        found = results.get_prediction(rows @ reduction.basis, transform=False)
+        if precision is not None:  # its own `weights` argument fails when there are as many rows as columns
+            found.var_resid = results.scale / precision
         shift = shift + rows @ reduction.origin
         lower, upper = found.conf_int(obs=precision is not None, alpha=1 - request.level).T + shift
         uncertainty = {"sd": found.se_mean, "lower": lower, "upper": upper}

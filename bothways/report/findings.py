@@ -68,7 +68,7 @@ def _signs(subject: Subject, slopes: dict[Key, dict[str, Estimate]], fits: list[
         clear or slopes, key=lambda key: min(abs(e.estimate or 0) / (e.sd or 1e-300) for e in slopes[key].values())
     )
     label, e = next(iter(slopes[lead].items()))
-    kind, place = next(fit.interval for fit in fits if fit.label == label), subject.place(lead)
+    kind, place = next(fit.interval for fit in fits if fit.label == label), subject.place(e)
     value, lower, upper = (
         digits.number(v, place, error)
         for v, error in ((e.estimate, e.mcse), (e.lower, e.mcse_lower), (e.upper, e.mcse_upper))

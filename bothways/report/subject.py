@@ -63,11 +63,11 @@ class Subject:
         ]
         return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
 
-    def place(self, key: Key) -> int | None:
-        """The last digit to print: the third of the smallest sd, or else of the narrowest interval."""
-        found = self.estimates[key].values()
-        spreads = [e.sd or (e.upper - e.lower) / 4 for e in found if e.lower is not None and e.upper is not None]
-        return digits.place_of(min(filter(None, spreads), default=None))
+    def place(self, estimate: Estimate) -> int | None:
+        """The last digit to print: the third of the sd, or the fourth where another fit's sd calls for it."""
+        places = [_own_place(other) for other in self.estimates[estimate.key].values()]
+        finest, own = min((place for place in places if place is not None), default=None), _own_place(estimate)
+        return finest if own is None or finest is None else max(finest, own - 1)
 
     def tag(self, fit: Fit) -> Span:
         return Span(title(fit), "fit", self.colours[fit.label])
@@ -77,6 +77,10 @@ class Subject:
 
     def legend(self, fits: Iterable[Fit]) -> Line:
         return line(*map(self.tag, fits))
+
+
+def _own_place(e: Estimate) -> int | None:
+    return None if e.lower is None or e.upper is None else digits.place_of(e.sd or (e.upper - e.lower) / 4)
 
 
 def title(fit: Fit) -> str:

@@ -1,6 +1,7 @@
 """Builds tables whose decimal points line up, and splits those too wide for a page."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from bothways.report.view import Cell, Line, Row, Table
 
 _PAGE_CHARACTERS = 100  # of numbers, leaving room for the first column
 _GAP_CHARACTERS = 1.5
+_HEADING_CHARACTERS = 18  # a fit's name wraps at this width
 
 
 def numeric(text: str, muted: bool = False) -> Cell:
@@ -21,13 +23,13 @@ def headings(*names: str, text_columns: int = 1) -> tuple[Row, ...]:
 def table(
     caption: Line, header: tuple[Row, ...], groups: Sequence[Sequence[Row]], wrapping: tuple[int, ...] = (0,)
 ) -> Table:
-    longest: dict[int, str] = {}
+    widest: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for group in groups:
         for row in _positioned(group):
             for column, cell in row:
-                longest[column] = max(longest.get(column, ""), _tail(cell), key=_width)
+                widest[column] |= _shapes(cell)
     padded = tuple(
-        tuple(tuple(_padded(cell, longest[column]) for column, cell in row) for row in _positioned(group))
+        tuple(tuple(_padded(cell, widest[column]) for column, cell in row) for row in _positioned(group))
         for group in groups
     )
     return Table(caption, header, padded, wrapping)
@@ -39,6 +41,7 @@ def fitting_runs(blocks: Sequence[Sequence[Sequence[Cell]]]) -> list[list[int]]:
     used = float(_PAGE_CHARACTERS)
     for index, block in enumerate(blocks):
         width = sum(_column_width(column) + _GAP_CHARACTERS for column in zip(*block, strict=True))
+        width = max(width, _HEADING_CHARACTERS)
         if used + width > _PAGE_CHARACTERS:
             runs.append([])
             used = 0
@@ -68,15 +71,15 @@ def _width(text: str) -> float:
     return sum(1.0 if character.isdigit() or character in "−×<" else 0.6 for character in text)
 
 
-def _padded(cell: Cell, longest: str) -> Cell:
+def _shapes(cell: Cell) -> Counter[str]:
+    """The tail's characters, with one stand-in for all that are equally wide."""
+    return Counter(re.sub("[⁰¹²³⁴-⁹]", "⁰", re.sub("[0-9]", "0", _tail(cell))).replace("]", ")").replace(",", "."))
+
+
+def _padded(cell: Cell, widest: Counter[str]) -> Cell:
     if cell.align != "right" or not any(map(str.isdigit, cell.text)):
         return cell
-    lacking = list(longest)
-    for character in _tail(cell):
-        same_width = next((other for other in lacking if _width(other) == _width(character)), None)
-        if same_width is not None:
-            lacking.remove(same_width)
-    return replace(cell, pad=re.sub(r"\d", "0", "".join(lacking)))
+    return replace(cell, pad="".join((widest - _shapes(cell)).elements()))
 
 
 def _column_width(cells: Sequence[Cell]) -> float:

@@ -81,7 +81,8 @@ def _subheading(fit: Fit) -> Row:
 
 
 def _cells(subject: Subject, fit: Fit, key: Key) -> tuple[Row, Row]:
-    found, place = subject.estimates[key].get(fit.label, Estimate(*key)), subject.place(key)
+    found = subject.estimates[key].get(fit.label, Estimate(*key))
+    place = subject.place(found)
     sd = "" if found.sd is None else f"({digits.number(found.sd, place, found.mcse_sd)})"
     first = [numeric(digits.number(found.estimate, place, found.mcse)), numeric(sd)]
     second = [Cell(), Cell()]

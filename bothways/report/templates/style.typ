@@ -39,8 +39,10 @@
   colspan: it.columns, rowspan: it.rows, breakable: it.rows > 12, inset: inset,
   align: (left: left, right: right, center: center).at(it.align),
   text(fill: if it.muted { faint } else { ink }, weight: if bold and not it.muted { "bold" } else { "regular" }, {
-    if it.colour != "" { dot(it.colour) }
-    if it.align == "right" { box(it.text + hide(it.pad)) } else { words(it.text) }
+    let body = if it.colour != "" { dot(it.colour) } + words(it.text)
+    if it.align == "right" { box(it.text + hide(it.pad)) }
+    else if it.align == "center" and it.colour != "" and it.text.len() > 14 { box(width: 24mm, body) }
+    else { body }
   }),
 )
 

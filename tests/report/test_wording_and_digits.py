@@ -1,0 +1,88 @@
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bothways.report import digits
+from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
+from bothways.report.section import build_section
+from bothways.report.view import Document
+from support import cars
+from support.fitting import fit
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        ((-17.579095, -2), "−17.58"),
+        ((3.88661, -3, 0.004), "3.89"),
+        ((241.42, -1, 0.37), "241"),
+        ((18887.3, 0, 30), "18,900"),
+        ((-0.004, -2), "0.00"),
+        ((1.2345e-9, -11), "1.23×10⁻⁹"),
+        ((3.9324e14, 11), "3.932×10¹⁴"),
+        ((1000000000000.4, -2), "1,000,000,000,000.40"),
+        ((None,), "—"),
+    ],
+)
+def test_numbers(arguments, text):
+    assert digits.number(*arguments) == text
+
+
+@given(st.floats(-1e4, 1e4), st.floats(1e-4, 0.9))
+def test_no_digit_is_finer_than_the_monte_carlo_error(value, mcse):
+    text = digits.number(value, -9, mcse)
+    unit = 10.0 ** -len(text.partition(".")[2])
+    assert mcse <= unit * (1 + 1e-9) < 10.1 * mcse
+    assert abs(float(text.replace("−", "-").replace(",", "")) - value) <= unit * 0.5001
+
+
+def page_text(formula, data, **keys):
+    section = build_section(fit(formula, data, **keys)._subject)
+    document = Document("t", "s", section.findings, (section,))
+    assert render_pdf(document).startswith(b"%PDF")
+    return re.sub(r"<[^>]*>", "", render_html(document).partition("<body")[2])
+
+
+@pytest.mark.parametrize(
+    ("formula", "data", "keys", "sentences"),
+    [
+        (
+            "dist ~ speed",
+            cars(),
+            {},
+            ["speed is 3.932 by ols (95% confidence interval 3.097 to 4.768)", "agree closely"],
+        ),
+        (
+            "dist ~ speed",
+            cars(),
+            {"level": 0.8, "fits": {"ols": None, "gibbs": {"prior": {"sd": {"speed": 0.01}}}}},
+            ["80% confidence", "disagree on whether the interval excludes zero for speed", "The fits differ most"],
+        ),
+        (
+            "dist ~ speed",
+            cars().assign(speed=lambda d: d.speed.where(d.index > 2)),
+            {"subset": "dist < 100"},
+            ["46 of 50 rows are used. Left out: 1 outside the subset and 3 with a missing value", "3 incomplete rows"],
+        ),
+        (
+            "y ~ speed",
+            cars().assign(y=np.where(cars().speed > 15, "case", "control")),
+            {"family": "binomial", "event": "case"},
+            ["The modelled event is that y is case", "separation", "A dash marks a number that does not exist"],
+        ),
+        ("dist ~ day", cars().assign(day=np.datetime64("2024-01-01") + np.arange(50)), {}, ["days since 1970-01-01"]),
+        ("dist ~ 1", cars(), {}, ["The coefficient of Intercept is 42.98"]),
+        ("dist ~ I(speed + 1e14)", cars(), {}, ["is 3.932 by ols"]),
+        ("dist ~ speed", cars().iloc[1:3], {}, ["fits the data exactly"]),
+        ("I(2 * speed) ~ speed", cars(), {}, ["fits the data exactly"]),
+        ("dist ~ speed + I(2 * speed)", cars(), {"fits": {"noninformative": None}}, ["No fit gives an interval"]),
+    ],
+)
+def test_the_report_says_what_happened(formula, data, keys, sentences):
+    text = page_text(formula, data, **keys)
+    assert not [sentence for sentence in sentences if sentence not in text]
+    assert not re.search(r"\b(nan|None|inf)\b", text)
