@@ -8,7 +8,7 @@ from decimal import Decimal
 from difflib import SequenceMatcher
 from itertools import accumulate, chain
 
-from bothways.audit.reading import NUMBER, Reading, read_output, tokens_of
+from bothways.audit.reading import FIGURE, NUMBER, Reading, read_output, tokens_of
 from bothways.errors import counted, quoted
 
 _PAGE = "report.html"
@@ -39,8 +39,14 @@ class _Pair:
     """The tokens that another seed changes, although the tables stay the same."""
     unsteady: set[int] = field(default_factory=set)
     """The tokens in the same paragraph or table as those."""
+    wording: set[str] = field(default_factory=set)
+    """The words and markup that other seeds brought in."""
+    growth: int = 0
+    """The most tokens that another seed added in one place."""
 
     def excuses(self, edit: Edit) -> bool:
+        if len(edit.theirs) > len(edit.ours) + self.growth or _words(edit.theirs) - _words(edit.ours) - self.wording:
+            return False
         if not edit.ours:
             return bool(edit.positions & self.varying)
         return edit.positions <= self.varying or (edit.positions <= self.unsteady and _one_unit_apart(edit))
@@ -60,7 +66,10 @@ class PageCheck:
             if name.endswith(".pdf") or name not in reseeded:
                 continue
             other, starts = read_output(name, reseeded[name]), _starts(pair.ours)
-            pair.varying.update(*(edit.positions for edit in _edits(pair.ours, other)))
+            for edit in _edits(pair.ours, other):
+                pair.varying |= edit.positions
+                pair.wording |= _words(edit.theirs)
+                pair.growth = max(pair.growth, len(edit.theirs) - len(edit.ours))
             for at, ours, theirs in zip(pair.ours.figure_blocks, pair.ours.drawings, other.drawings, strict=False):
                 if not ours.resembles(theirs):
                     pair.varying.add(starts[at])
@@ -76,11 +85,18 @@ class PageCheck:
             lines += [_described(name, tokens, edit) for edit in edits if not pair.excuses(edit)]
         return lines
 
+    def moved_shapes(self) -> Iterator[str]:
+        """Changes, if draws and tools were the same. Low bits can add a vertex to a curve, which is not counted."""
+        for name, pair in self._pairs.items():
+            for index, (ours, theirs) in enumerate(zip(pair.ours.drawings, pair.theirs.drawings, strict=False), 1):
+                if ours.frame == theirs.frame and not ours.resembles(theirs):
+                    yield f"{name} draws {'page' if name.endswith('.pdf') else 'panel'} {index} differently."
+
     def unchecked(self) -> Iterator[str]:
         for name, pair in self._pairs.items():
             tokens = pair.ours.tokens
             for edit in filter(pair.excuses, pair.edits):
-                if not any(token.startswith("figure:") for token in edit.ours):
+                if not any(token.startswith(FIGURE) for token in edit.ours):
                     yield f"{_described(name, tokens, edit)} It comes from the draws, and no table holds it."
             drawings = zip(pair.ours.drawings, pair.theirs.drawings, strict=False)
             if count := sum(not ours.resembles(theirs) for ours, theirs in drawings):
@@ -123,6 +139,11 @@ def _token_edits(start: int, ours: list[str], theirs: list[str]) -> Iterator[Edi
         for kind, i, j, k, m in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
             if kind != "equal":
                 yield Edit(start + i, ours[i:j], theirs[k:m])
+
+
+def _words(tokens: Sequence[str]) -> set[str]:
+    """All but numbers and punctuation."""
+    return {word for word in tokens_of(" ".join(tokens)) if any(map(str.isalpha, word))}
 
 
 def _one_unit_apart(edit: Edit) -> bool:

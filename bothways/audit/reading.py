@@ -16,13 +16,15 @@ from bothways.audit import manifest
 
 Block = tuple[str, ...]
 
+FIGURE = "figure:"
 NUMBER = re.compile(r"[−-]?\d+(?:,\d{3})*(?:\.\d+)?")
 _TOKEN = re.compile(rf"<[a-zA-Z/!][^<>]*>|{NUMBER.pattern}|[^\W\d]+|\S")
-_FIGURE = re.compile(r"(<svg\b.*?(?:</svg>|\Z))", re.DOTALL)
+_SVG = re.compile(r"(<svg\b.*?(?:</svg>|\Z))", re.DOTALL)
 _HTML_BLOCK = re.compile(r"<table>.*?(?:</table>|\Z)|[^\n]+", re.DOTALL)
 # Embedded glyphs depend on the font tools, and the hidden padding of a number on its neighbours.
 _UNSEEN = re.compile(r'(?<=data:font/ttf;base64,)[A-Za-z0-9+/=]+| data-pad="[^"1-9]*"')
 _SVG_IDS = re.compile(r'( id="|href="#|url\(#)[\w-]+')
+_SHAPES = {"g", "defs", "clipPath", "use", "path", "rect", "text", "tspan"}
 _POINTS, _GREY_LEVELS, _PIXELS = 0.05, 48, 800
 _MOST_PAGES = 20_000
 
@@ -73,7 +75,7 @@ def read_output(name: str, content: bytes) -> Reading:
 def _read_markup(text: str) -> Reading:
     """Outside figures the markup counts too, since a style can hide one number and show another."""
     reading = Reading()
-    for index, piece in enumerate(_FIGURE.split(_UNSEEN.sub("", text))):
+    for index, piece in enumerate(_SVG.split(_UNSEEN.sub("", text))):
         if index % 2 == 0:
             reading.blocks += map(tokens_of, _HTML_BLOCK.findall(piece))
             continue
@@ -82,7 +84,8 @@ def _read_markup(text: str) -> Reading:
         reading.drawings.append(Drawing(re.sub(r"-?[0-9]+\.?[0-9]*", "", shapes), coordinates, _POINTS))
         reading.figure_blocks.append(len(reading.blocks))
         labels = html.unescape(re.sub(r"<[^<>]*>", " ", piece))
-        reading.blocks.append((" ".join(["figure:", *labels.split()]),))
+        unusual = sorted(set(re.findall(r"<(\w+)", piece)) - _SHAPES)
+        reading.blocks.append((" ".join([FIGURE, *unusual, *labels.split()]),))
     return reading
 
 

@@ -16,9 +16,7 @@ from bothways.pipeline.fingerprints import WORKFLOW, all_versions
 
 _SCHEMA_FILE = "config.schema.json"
 _IGNORED = "results/\nlogs/\n.snakemake/\n"
-_ATTRIBUTES = (
-    "# The manifest holds hashes of these, so Git must keep their line endings.\ndata/** -text\nreports/** -text\n"
-)
+_ATTRIBUTES = "# The manifest holds hashes of files, so Git must keep their line endings.\n* -text\n"
 
 
 def init_project(folder: Path, data: Path | None, settings: dict[str, str]) -> str:

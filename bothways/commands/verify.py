@@ -18,6 +18,7 @@ from bothways.commands.recompute import Recomputation
 from bothways.errors import listing
 
 _MOST_RESEEDS = 4
+_DRAWING = ("matplotlib", "typst")
 
 
 def verify_target(target: Path, config: Path | None, data: Sequence[Path], tables_only: bool, cores: int) -> Outcome:
@@ -52,8 +53,12 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
         )
     if tables_only or not outcome.passed:
         return replace(outcome, unchecked=["The pages, and all other files but the tables."])
-    check = _check_pages(published, ours, recomputation, _drawn_by_chance(numbers))
+    by_chance = _drawn_by_chance(numbers)
+    check = _check_pages(published, ours, recomputation, by_chance)
     problems = check.mismatches()
+    same_tools = all(published.manifest["versions"].get(tool) == ours.manifest["versions"][tool] for tool in _DRAWING)
+    if same_tools and not (problems or by_chance or inputs["code"]):
+        problems += check.moved_shapes()
     if problems and inputs["code"]:
         problems.insert(
             0, "Other code made this report, and may word it differently. Use that release, or --tables-only."

@@ -1,6 +1,8 @@
 """How often the Monte Carlo verdict is wrong, on the demo. `pytest -m slow -s` prints the figures in docs/audit.md."""
 
 from collections import Counter
+from itertools import pairwise
+from statistics import median
 
 import pytest
 
@@ -58,6 +60,16 @@ def measure(runs, standard):
     return alarms, misses, resolutions
 
 
+def typical_end(runs, standard):
+    """The median allowance, in posterior sd."""
+    return median(
+        found.allowed / spread(new[found.table][found.key])
+        for old, new in pairwise(runs)
+        for found in compare_tables(old, new, RESOLVED, standard)
+        if found.sampled and found.table == "estimates.csv" and found.column in ("lower", "upper")
+    )
+
+
 @pytest.mark.parametrize("seeds", [3, pytest.param(200, marks=pytest.mark.slow)])
 def test_another_seed_passes_and_a_fifth_of_a_posterior_sd_does_not(seeds, tmp_path):
     runs = list(demo_tables(range(1, seeds + 1), tmp_path))
@@ -68,6 +80,7 @@ def test_another_seed_passes_and_a_fifth_of_a_posterior_sd_does_not(seeds, tmp_p
         for kind in resolutions[0]:
             sizes = sorted(found[kind] for found in resolutions)
             print(f"could have missed, {kind}: median {sizes[seeds // 2]:.2g}, largest {sizes[-1]:.2g}")
+        print(f"a typical end of a posterior interval: {typical_end(runs, standard):.2g}")
         assert len(alarms) <= 0.01 * seeds
         assert len(misses) >= 20
         assert max(misses.values()) <= 0.01 * seeds, misses.most_common(3)

@@ -1,0 +1,31 @@
+"""format-1.zip was written by release 0.1.0. Every later release must read it, so it is never made again."""
+
+from pathlib import Path
+
+import pytest
+
+from bothways.audit.archive import unpack
+from bothways.audit.compare import Verdict
+from bothways.commands.diff import diff_reports
+from bothways.commands.verify import verify_target
+
+SAMPLE = Path(__file__).with_name("format-1.zip")
+
+
+def test_the_bundle_and_its_folder_of_reports_are_read(tmp_path):
+    unpack(SAMPLE, tmp_path)
+    outcome = diff_reports(SAMPLE, tmp_path / "reports")
+    assert outcome.passed and not outcome.notes
+    (slope,) = (
+        n for n in outcome.numbers if n.column == "estimate" and {("fit", "ols"), ("term", "speed")} <= set(n.key)
+    )
+    assert float(slope.old) == pytest.approx(3.9324, abs=5e-5)
+
+
+def test_its_numbers_still_follow_from_its_data():
+    """A later release may add rows and fill empty cells."""
+    outcome = verify_target(SAMPLE, None, [], tables_only=True, cores=1)
+    assert not outcome.problems
+    stored = [number for number in outcome.numbers if number.old not in (None, "") or number.new is None]
+    assert len(stored) > 100
+    assert [number for number in stored if number.verdict is Verdict.CHANGED] == []
