@@ -52,7 +52,7 @@ def rounding(row: Row, column: str, value: float) -> float:
     # A term without any effect has a sum of squares that is only noise. F says so whatever the units.
     f = number(row.get("f"))
     if column == "sum_sq":
-        return size * (_NO_SPREAD + (_ZERO / f if f and f > 0 else 0))
+        return _ZERO if f == 0 else size * (_NO_SPREAD + (_ZERO / abs(f) if f else 0))
     return min(_NO_SPREAD * size, 0.5 if value.is_integer() and size < 1 / _ZERO else math.inf) + _ZERO
 
 

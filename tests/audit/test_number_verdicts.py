@@ -52,6 +52,7 @@ def verdicts(old, new, standard=Standard.PEERS):
         ({"statistic": "elpd_loo", "value": -200.5, "mcse": 0.05}, "value", -200.6, CHANCE),
         ({"statistic": "r_squared", "value": 0.65}, "value", 0.65001, CHANGED),
         ({"term": "x", "sum_sq": 1e-28, "f": 1e-30}, "sum_sq", 7e-28, ROUNDING),
+        ({"term": "x", "sum_sq": 0, "f": 0}, "sum_sq", 7e-28, ROUNDING),
         ({"term": "x", "sum_sq": 1e-28, "f": 5}, "sum_sq", 7e-28, CHANGED),
         ({"term": "x", "interval": "credible"}, "interval", "confidence", CHANGED),
     ],
