@@ -7,8 +7,8 @@ analyses:
     description: >-
       The speed (mph) and stopping distance (feet) of 50 cars, from Ezekiel (1930). The example and its
       prior come from Mike Wiper's lecture on Bayesian linear models (Universidad Carlos III de Madrid).
-      The lecture's Gibbs table was computed under a flat prior, so gibbs_flat is the fit to compare with
-      it, and gibbs shows what the stated prior does.
+      The lecture states that prior but does not pass it to its sampler, so its Gibbs table is checked
+      below against both the stated prior (gibbs) and a flat one (gibbs_flat).
     data: data/cars.csv
     formula: dist ~ speed
     predict: [{speed: 20}]
@@ -18,6 +18,15 @@ analyses:
       conjugate: {prior: {mean: [0, 1], variance: 1000, a: 1, b: 1}}
       gibbs: {prior: {mean: [0, 1], variance: 1000, a: 1, b: 1}}
       gibbs_flat: {method: gibbs, prior: flat}
+    published:
+      gibbs: &lecture
+        source: the lecture's Gibbs table
+        draws: 10000
+        terms:
+          Intercept: {estimate: -17.516, sd: 6.912}
+          speed: {estimate: 3.928, sd: 0.4265}
+          sigma2: {estimate: 247.47, sd: 53.29}
+      gibbs_flat: *lecture
 
   poisson:
     description: >-

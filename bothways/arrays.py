@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # always float64, which NumPy's own annotations do not carry through
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 

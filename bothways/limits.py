@@ -14,6 +14,12 @@ COEFFICIENTS = 2_000
 FACTOR_LEVELS = 2_000
 CLASSES = 50
 POLYNOMIAL_DEGREE = 30
+LAG = 1_000
+AUTOREGRESSIVE_ORDER = 24
+GROUP_LEVELS = 100_000
+EFFECTS_PER_GROUP = 6
+CROSSED_EFFECTS = 2_000  # of all grouping factors but the largest
+CROSSED_CELLS = 20_000_000  # the largest factor's effects times those of the others and the coefficients
 PREDICTION_ROWS = 100_000
 PREDICTION_CELLS = 20_000_000
 

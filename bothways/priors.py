@@ -8,9 +8,10 @@ from scipy.linalg import solve_triangular
 
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.config.schema import Prior
+from bothways.data.derived import by_term
 from bothways.data.design import Design
 from bothways.data.reduction import Reduction
-from bothways.errors import InputError, listing, located, quoted, suggestion
+from bothways.errors import InputError, listing, located
 from bothways.records import PriorUsed
 
 AUTO_WIDTH = 2.5
@@ -30,11 +31,20 @@ class NormalPrior:
         return not len(self.root)
 
 
+def response_sd(design: Design, reduction: Reduction) -> float:
+    """Of the response less any offset, unless the offset explains it to the last digit."""
+    sd = float(np.linalg.norm(reduction.spread[:, -1])) * (design.n / (design.n - 1)) ** 0.5
+    return sd or float(np.std(design.store.read("y"), ddof=1))
+
+
+def unseen_directions(reduction: Reduction, prior: NormalPrior) -> Floats:
+    """The directions that only the prior informs, each about one prior sd long."""
+    return reduction.null_space / row_norms((prior.root[:, : len(reduction.origin)] @ reduction.null_space).T)
+
+
 def gaussian_prior(design: Design, reduction: Reduction, choice: Choice, conjugate: bool = False) -> NormalPrior:
     """With `a` and `b` in `used`. A conjugate prior's covariance is in units of sigma^2."""
-    variance = float(reduction.spread[:, -1] @ reduction.spread[:, -1]) * design.n / (design.n - 1)
-    # An offset may explain the response to the last digit.
-    variance = variance or float(np.var(design.store.read("y"), ddof=1))
+    variance = response_sd(design, reduction) ** 2
     through_origin = not _spans_constant(design, reduction)
     scale = np.sqrt(variance + reduction.means[-1] ** 2 * through_origin)
     # sigma^2 belongs to a row of weight 1, so it carries the units of precision weights.
@@ -104,7 +114,7 @@ def _auto(design: Design, reduction: Reduction, centres: Floats, sd: float) -> N
     classes = len(centres)
     between = np.linalg.cholesky(np.linalg.inv((np.eye(classes) + 1) / 2)).T
     used = PriorUsed("auto", auto_form=form, auto_centre=float(centres[0]) * centred, auto_sd=sd)
-    return NormalPrior(np.kron(between, root).astype(float), np.outer(centres, unit).ravel(), used)
+    return NormalPrior(np.kron(between, root), np.outer(centres, unit).ravel(), used)
 
 
 def _constant_columns(reduction: Reduction) -> np.ndarray:
@@ -132,13 +142,8 @@ def _by_coefficient(design: Design, key: str, given: Any) -> Floats:
     """NaN where a mapping is silent. What is given for one multinomial class holds for all."""
     names, classes = design.names, len(design.outcomes)
     if isinstance(given, dict):
-        spaceless = {name.replace(" ", ""): name for name in names}
-        found = {term if term in names else spaceless.get(term.replace(" ", ""), term): v for term, v in given.items()}
-        for term in (term for term in found if term not in names):
-            raise InputError(
-                f"`{key}` names {quoted(term)}, which is not a coefficient. {suggestion(str(term), names)}"
-            )
-        return np.tile([found.get(name, np.nan) for name in names], classes)
+        with located(key):
+            return np.tile(by_term(names, given), classes)
     if isinstance(given, list) and len(given) not in (len(names), len(names) * classes):
         raise InputError(f"`{key}` lists {len(given)} numbers, but {_coefficients(design)}")
     return np.resize(np.array(given, dtype=float), len(names) * classes)

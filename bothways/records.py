@@ -4,6 +4,14 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
+LKJ_SHAPE = 1.0
+# The mean and sd of log theta or log shape. Unlike a half-t on 1/sqrt(theta), it leaves theta a posterior mean.
+DISPERSION_PRIOR = (2.0, 3.0)
+
+Interval = Literal["confidence", "credible", ""]
+"""Empty for a method that gives point estimates alone."""
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -58,7 +66,7 @@ class AnovaRow:
 
 @dataclass(frozen=True)
 class PriorUsed:
-    kind: Literal["flat", "auto", "given", "partly given"]
+    kind: Literal["flat", "auto", "given", "partly given", "laplace"]
     means: tuple[float, ...] = ()
     sds: tuple[float, ...] = ()
     """Marginal, one for each coefficient. In units of sigma if `scaled_by_sigma`."""
@@ -69,6 +77,17 @@ class PriorUsed:
     auto_form: Literal["centred", "diagonal", "origin"] | None = None
     auto_centre: float = 0.0
     auto_sd: float = 0.0
+    group_scale: float = 0.0
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    penalties: tuple[float, ...]
+    slopes: dict[str, tuple[float, ...]]
+    """The largest ones, on the scale on which they are penalised."""
+    errors: tuple[float, ...]
+    """Of cross-validation, if it was used."""
+    standard_errors: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ class Sampler:
 
 @dataclass(frozen=True)
 class Fit:
-    interval: Literal["confidence", "credible"]
+    interval: Interval
     estimates: tuple[Estimate, ...]
     status: Literal["ok", "not_estimable", "not_converged"] = "ok"
     predictions: tuple[Prediction, ...] = ()
@@ -98,8 +117,13 @@ class Fit:
     sampler: Sampler | None = None
     notes: tuple[str, ...] = ()
     """What a reader must know before using the numbers."""
+    path: PenaltyPath | None = None
+    autocorrelation: tuple[float, ...] = ()
+    """Of the residuals, from lag 1."""
+    unpooled: tuple[float | None, ...] = ()
+    """For each group effect, what the group's own rows say."""
     draws: Any = field(default=None, compare=False, repr=False)
-    """An array (parameter, chain, draw), in the order of `estimates`."""
+    """An array (parameter, chain, draw), for the coefficients and auxiliary terms, which lead `estimates`."""
     label: str = ""
     method: str = ""
     seed: int = 0

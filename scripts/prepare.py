@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bothways.config.schema import Model
+from bothways.config.schema import Analysis
 from bothways.data.build import build_design
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
@@ -13,7 +13,7 @@ from bothways.serial import file_digest, replacing
 def prepare(job: str, spec: Spec) -> None:
     folder = Path(spec["folder"])
     with located(f"analyses.{spec['name']}"), replacing(result(job, "design.bin")) as store:
-        design = build_design(Model(**spec["model"]), folder, store)
+        design = build_design(Analysis(**spec["model"]), folder, store)
         if any(file_digest(folder / name) != digest for name, digest in spec["data"].items()):
             raise InputError("a data file changed during the run. Run again.")
     design.save(result(job, "design.json"))

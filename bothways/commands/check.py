@@ -4,14 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bothways.checks.published import check_terms
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis
 from bothways.data.build import build_design
 from bothways.data.design import Design
 from bothways.errors import listing, located
+from bothways.inference import tabulate
+from bothways.inference.components import group_keys
 from bothways.inference.existence import collinearity
 from bothways.pipeline.plan import data_digests
 from bothways.priors import check_prior
+from bothways.records import Estimate
 from bothways.report.parts.data import kind_of, rows_sentence, values_of
 from bothways.report.text import printable
 
@@ -25,6 +29,10 @@ def check_project(path: Path) -> Iterator[str]:
             for label, options in analysis.fits.items():
                 with located(f"fits.{label}"):
                     check_prior(design, options.prior)
+            keys = tabulate.coefficient_keys(design) + tabulate.auxiliary_keys(design) + tabulate.derived_keys(design)
+            for label, table in analysis.published.items():
+                with located(f"published.{label}"):
+                    check_terms(table, [*(Estimate(*key).label for key in keys + group_keys(design)), "lambda"])
             yield printable("\n".join(_described(name, analysis, design)))
     yield f"{path} is valid."
 

@@ -1,67 +1,21 @@
 """The keys of config.yaml. Their docstrings become the JSON Schema that editors show."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Field, model_validator
 
 from bothways import limits
-from bothways.config.catalogue import MODELS, OPTION_DEFAULTS, OPTIONS
-from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
-from bothways.errors import listing, quoted, suggestion
+from bothways.config.catalogue import MODELS
+from bothways.config.fields import Section, Text, Whole, expecting
+from bothways.config.options import Cluster, FitOptions, Prior, resolved
+from bothways.config.published import PublishedTable
+from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.terms import has_group_terms
+
+__all__ = ["Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
 
 MISSING_MARKERS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".")
-
-
-class Prior(Section):
-    """A normal prior on the coefficients as printed, and a gamma prior on the precision."""
-
-    mean: Annotated[
-        float | list[float] | dict[Text, float] | None, expecting("a number, a list or a mapping by term")
-    ] = None
-    """One number, a list in coefficient order, or a mapping by term. Default 0."""
-    variance: Annotated[
-        Positive | list[Positive] | list[list[float]] | dict[Text, Positive] | None,
-        expecting("positive numbers: one, a list, a matrix or a mapping by term"),
-    ] = None
-    """As `mean`, or a covariance matrix. For `conjugate` it is in units of sigma^2."""
-    sd: Annotated[
-        Positive | list[Positive] | dict[Text, Positive] | None,
-        expecting("positive numbers: one, a list or a mapping by term"),
-    ] = None
-    """The square root of `variance`; give one of the two."""
-    a: NonNegative | None = None
-    """The precision 1/sigma^2 is Gamma(shape a/2, rate b/2)."""
-    b: NonNegative | None = None
-    """See `a`."""
-
-    @model_validator(mode="after")
-    def _complete(self) -> Self:
-        if self.variance is not None and self.sd is not None:
-            raise ValueError("give `variance` or `sd`, not both.")
-        if self.mean is not None and self.variance is None and self.sd is None:
-            raise ValueError("`mean` needs `variance` or `sd` beside it.")
-        if (self.a is None) != (self.b is None):
-            raise ValueError("give both `a` and `b`, or neither.")
-        return self
-
-
-PriorChoice = Annotated[
-    Annotated[Literal["auto", "flat"], Tag("<word>")] | Annotated[Prior, Tag("<mapping>")],
-    Discriminator(lambda given: "<mapping>" if isinstance(given, dict | Prior) else "<word>"),
-]
-
-
-class FitOptions(Section):
-    """One fit of an analysis."""
-
-    method: Text = ""
-    """Defaults to the fit's label."""
-    prior: PriorChoice | None = None
-    """`auto` (default), `flat`, or a mapping."""
-    ess: Annotated[Whole, Field(ge=100)] | None = None
-    """The bulk effective sample size to reach (default 4000). The tail's target is half of it."""
-    max_draws: Annotated[Whole, Field(ge=1000)] | None = None
-    """The number of draws at which a sampler gives up."""
+_LINKS = {"binomial": ("logit", "probit", "cloglog")} | dict.fromkeys(("poisson", "negbinomial", "gamma"), ("log",))
 
 
 class Weights(Section):
@@ -91,12 +45,16 @@ class Reading(Section):
     """Cells that mean a missing value, beside the empty cell."""
 
 
-class Model(Reading):
-    """Everything that decides an analysis's rows and design."""
+class Analysis(Reading):
+    """One data file and formula, fitted in several ways."""
 
+    description: Text = ""
+    """Your own words, for the report."""
     formula: Text
     """An R formula, such as `dist ~ speed`."""
-    family: Literal["gaussian", "binomial", "poisson", "multinomial"] = "gaussian"
+    family: Literal["gaussian", "binomial", "poisson", "multinomial", "negbinomial", "gamma"] = "gaussian"
+    link: Literal["logit", "probit", "cloglog", "log"] | None = None
+    """Binomial: `logit` (default), `probit` or `cloglog`. The count and gamma families use `log`."""
     event: Text | None = None
     """The label that counts as a binomial success."""
     reference: dict[Text, Text] = Field(default={})
@@ -110,49 +68,54 @@ class Model(Reading):
         Text | list[dict[Text, Text]] | None, expecting("a list of rows, such as [{x: 1}], or a file's path")
     ] = None
     """Rows to predict for, or the path of a data file that holds them."""
-
-    @model_validator(mode="after")
-    def _event_is_binomial(self) -> Self:
-        if self.event is not None and self.family != "binomial":
-            raise ValueError("`event` applies only to `family: binomial`.")
-        return self
-
-
-class Analysis(Model):
-    """One data file and formula, fitted in several ways."""
-
-    description: Text = ""
-    """Your own words, for the report."""
+    order_by: Text | None = None
+    """The column that gives the order in time, for `lag` and `ar`."""
+    ar: Annotated[Whole, Field(ge=1, le=limits.AUTOREGRESSIVE_ORDER)] | None = None
+    """The order of autoregressive errors."""
+    contrasts: dict[Text, Annotated[dict[Text, float], Field(min_length=1)]] = Field(default={}, max_length=1000)
+    """Name: {term: weight}. Every fit estimates each linear combination."""
     fits: dict[Text, FitOptions] = Field(default={}, max_length=limits.FITS)
     """Label: options."""
+    published: dict[Text, PublishedTable] = Field(default={})
+    """Fit: numbers printed elsewhere, to be checked against it."""
+
+    @property
+    def kind(self) -> str:
+        """The entry of MODELS that applies."""
+        return "mixed" if has_group_terms(self.formula) else "autoregressive" if self.ar else self.family
+
+    @property
+    def cluster_columns(self) -> list[str]:
+        return list(dict.fromkeys(fit.se.cluster for fit in self.fits.values() if isinstance(fit.se, Cluster)))
 
     @model_validator(mode="after")
-    def _resolve_fits(self) -> Self:
-        methods = MODELS[self.family]
-        given = self.fits or {method: FitOptions() for method in methods.default}
-        choices = methods.default + methods.further
-        fits = {label: _resolved(label, options, choices, self.family) for label, options in given.items()}
-        object.__setattr__(self, "fits", fits)
+    def _resolve(self) -> Self:
+        try:
+            kind = self.kind
+        except InputError as error:
+            raise ValueError(f"formula: {error}") from None
+        self._check_model(kind)
+        given = self.fits or {method: FitOptions() for method in MODELS[kind].default}
+        object.__setattr__(self, "fits", {label: resolved(label, options, kind) for label, options in given.items()})
+        if self.link not in (None, "logit") and any(fit.method == "firth" for fit in self.fits.values()):
+            raise ValueError("firth needs `link: logit`.")
+        for label in self.published.keys() - self.fits:
+            raise ValueError(f"`published` names {quoted(label)}, which is not a fit. {suggestion(label, self.fits)}")
         return self
 
-
-def _resolved(label: str, options: FitOptions, choices: tuple[str, ...], model: str) -> FitOptions:
-    """The options with every default written out, once the method is known to honour them."""
-    method = options.method or label
-    if method not in choices:
-        raise ValueError(
-            f"fit {quoted(label)}: a {model} model has no method {quoted(method)}. "
-            f"{suggestion(method, choices)} A fit with a label of your own needs `method`."
-        )
-    for key in sorted(options.model_fields_set - {"method", *OPTIONS[method]}):
-        honoured = listing(f"`{option}`" for option in OPTIONS[method]) or "no options"
-        raise ValueError(f"fit {quoted(label)}: {method} cannot honour `{key}`. It takes {honoured}.")
-    if isinstance(options.prior, Prior) and options.prior.a is not None and model != "gaussian":
-        raise ValueError(f"fit {quoted(label)}: a {model} model has no sigma. Remove `a` and `b`.")
-    defaults: dict[str, Any] = {
-        key: value for key, value in OPTION_DEFAULTS.items() if key in OPTIONS[method] and getattr(options, key) is None
-    }
-    return options.model_copy(update={"method": method, **defaults})
+    def _check_model(self, kind: str) -> None:
+        if self.event is not None and self.family != "binomial":
+            raise ValueError("`event` applies only to `family: binomial`.")
+        if self.link is not None and self.link not in _LINKS.get(self.family, ()):
+            raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
+        if kind == "mixed" and (self.family != "gaussian" or self.ar):
+            other = "`ar`" if self.ar else f"`family: {self.family}`"
+            raise ValueError(
+                f"group terms such as (1 | g) are not available with {other}. "
+                "Add the group as a factor, or use clustered errors: `se: {cluster: g}`."
+            )
+        if self.ar and (self.family != "gaussian" or self.weights):
+            raise ValueError("`ar` needs `family: gaussian`, without `weights`.")
 
 
 class Config(Section):

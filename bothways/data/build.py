@@ -8,14 +8,16 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bothways import limits
-from bothways.config.schema import Model
+from bothways.config.schema import Analysis
 from bothways.data.curve import curve_rows
+from bothways.data.derived import derived_rows
 from bothways.data.design import Design
-from bothways.data.encoder import Encoder, check_magnitude
+from bothways.data.encoder import check_magnitude
 from bothways.data.factors import Factors
 from bothways.data.formats import open_source
-from bothways.data.predict import open_predict, predict_rows
-from bothways.data.profile import Profile, profile_column
+from bothways.data.groups import ModelEncoder
+from bothways.data.predict import open_predict, with_predictions
+from bothways.data.profile import Profile, Series, profile_column
 from bothways.data.reduction import reduce_rows
 from bothways.data.response import read_response
 from bothways.data.rows import Selection, select_rows
@@ -25,113 +27,141 @@ from bothways.data.table import read_table
 from bothways.errors import InputError, located, quoted
 from bothways.formula.evaluate import FACTOR_CALLS, Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
-from bothways.formula.terms import Formula, expand, parse_formula
+from bothways.formula.terms import Formula, columns_of, expand, parse_formula
+from bothways.formula.values import as_labels
+
+_SERIES_POINTS = 300
 
 
 def build_design(
-    model: Model, folder: Path, store: Path, data: Source | None = None, predict: Source | None = None
+    analysis: Analysis, folder: Path, store: Path, data: Source | None = None, predict: Source | None = None
 ) -> Design:
-    """Paths in `model` are relative to `folder`. `data` and `predict` stand in for its files."""
+    """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files."""
     with located("formula"):
-        tree = parse_formula(model.formula)
+        tree = parse_formula(analysis.formula)
         check_calls(tree, also=("cbind",))
     with located("subset"):
-        subset = parse(model.subset) if model.subset else None
+        subset = parse(analysis.subset) if analysis.subset else None
         if subset is not None:
             check_calls(subset)
+            if any(node.lag for node in subset.walk()):
+                raise InputError("lag() cannot be used here, as lags are taken within the subset.")
+    written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
     with TemporaryDirectory(prefix="bothways-") as scratch, threadpool_limits(1):
-        builder = _Builder(model, folder, Path(scratch), Store(store))
-        with located(model.data):
-            data = data or open_source(folder / model.data, model, tree.columns, builder.scratch)
-        return builder.build(tree, subset, data, predict)
+        with located(analysis.data):
+            data = data or open_source(folder / analysis.data, analysis, written, Path(scratch))
+            for name in written:  # a misspelt column that is only subtracted would leave the real one in the model
+                data.require(name)
+        weights = [analysis.weights.column] if analysis.weights else []
+        with located("formula"):
+            formula = expand(tree, [name for name in data.names if name and name not in weights])
+        builder = _Builder(analysis, formula, Store(store))
+        with located(analysis.data):
+            selection, rows_read = builder.select(data, subset, weights + analysis.cluster_columns, Path(scratch))
+            design, encoder = builder.code(selection)
+        design = builder.describe(design, selection, encoder, Profile(data.description, rows_read, selection.left_out))
+        with located("predict"):
+            own_scratch = Path(mkdtemp(dir=scratch))
+            predict = predict or open_predict(analysis, formula, data, folder, own_scratch)
+            return (
+                design
+                if predict is None
+                else with_predictions(design, predict, analysis, selection, encoder, own_scratch)
+            )
 
 
 class _Builder:
-    def __init__(self, model: Model, folder: Path, scratch: Path, store: Store) -> None:
-        self.model, self.folder, self.scratch, self.store = model, folder, scratch, store
-        self.factors = Factors(model)
-        self.weight_columns = [model.weights.column] if model.weights else []
-        self.weighting = model.weights.kind if model.weights else None
-
-    def build(self, tree: Node, subset: Node | None, data: Source, predict: Source | None) -> Design:
-        with located("formula"):
-            formula = expand(tree, [name for name in data.names if name and name not in self.weight_columns])
-        declared = self.declared_factors(formula)
-        used = list(dict.fromkeys([*formula.response.columns, *formula.predictor_columns, *self.weight_columns]))
-        filtered = subset.columns if subset else []
-        with located(self.model.data):
-            # A misspelt column that is only subtracted would leave the real one in the model.
-            for name in tree.columns:
-                data.require(name)
-            names = list(dict.fromkeys(used + filtered))
-            table = read_table(data, names, self.model, self.scratch, declared, filtered)
-            selection = select_rows(table, used, subset, self.model.weights)
-            design, encoder = self.coded(formula, selection)
-
-        precision = selection.weights if self.weighting == "precision" else None
-        curve = curve_rows(selection.table, encoder, declared, self.store.read("y"), precision)
-        if curve is not None:
-            design.write_rows("curve", curve[1])
-        shown: tuple[dict[str, str], ...] = ()
-        with located("predict"):
-            own_scratch = Path(mkdtemp(dir=self.scratch))
-            if predict := predict or open_predict(
-                self.model, data, formula.predictor_columns, self.folder, own_scratch
-            ):
-                rows, shown = predict_rows(predict, self.model, selection.table, declared, encoder, own_scratch)
-                design.write_rows("predict", rows)
-
-        kept, frequency = selection.table, self.frequency(selection)
-        columns = tuple(
-            profile_column(name, kept.columns[name].kind, kept.values(name, name in declared), missing, frequency)
-            for name, missing in selection.missing.items()
-        )
-        warnings = (*selection.warnings, *self.factors.warnings)
-        profile = Profile(
-            data.description, len(table), selection.left_out, columns, curve and curve[0], shown, warnings
-        )
-        return replace(design, profile=profile)
+    def __init__(self, analysis: Analysis, formula: Formula, store: Store) -> None:
+        self.analysis, self.formula, self.store = analysis, formula, store
+        self.factors = Factors(analysis)
+        self.weighting = analysis.weights.kind if analysis.weights else None
+        nodes = [formula.response, *formula.predictors]
+        calls = [node for root in [*nodes, *formula.grouping] for node in root.walk() if node.is_call(*FACTOR_CALLS)]
+        named = [*(child for call in calls for child in call.children[:1]), *formula.grouping]
+        named += filter(self.factors.declares, nodes)
+        self.declared = {node.head for node in named if node.kind == "name"} | set(analysis.cluster_columns)
+        """The columns that the user means as labels, whatever they hold."""
+        self.declared -= {analysis.order_by}
 
     def frequency(self, selection: Selection) -> np.ndarray | None:
         return selection.weights if self.weighting == "frequency" else None
 
-    def declared_factors(self, formula: Formula) -> set[str]:
-        nodes = [formula.response, *formula.variables]
-        calls = [node for root in nodes for node in root.walk() if node.is_call(*FACTOR_CALLS)]
-        inside = [child for call in calls for child in call.children[:1] if child.kind == "name"]
-        return {node.head for node in [*inside, *filter(self.factors.declares, nodes)]}
+    def select(self, data: Source, subset: Node | None, bookkeeping: list[str], scratch: Path) -> tuple[Selection, int]:
+        formula, analysis = self.formula, self.analysis
+        used = list(dict.fromkeys(columns_of([formula.response, *formula.predictors, *formula.grouping]) + bookkeeping))
+        filtered = subset.columns if subset else []
+        sources = [formula.lags[name].head if name in formula.lags else name for name in used]
+        names = list(dict.fromkeys([*sources, *filtered, *filter(None, [analysis.order_by])]))
+        table = read_table(data, names, analysis, scratch, self.declared, filtered)
+        return select_rows(table, used, subset, analysis, formula.lags), len(table)
 
-    def coded(self, formula: Formula, selection: Selection) -> tuple[Design, Encoder]:
+    def code(self, selection: Selection) -> tuple[Design, ModelEncoder]:
+        analysis, formula, store = self.analysis, self.formula, self.store
         frequency, weights = self.frequency(selection), selection.weights
         evaluator = Evaluator(selection.table, frequency)
-        response, y, trials = read_response(formula.response, self.model, evaluator, self.factors, weights)
+        response, y, trials = read_response(formula.response, analysis, evaluator, self.factors, weights)
         check_magnitude(formula.response, y)
-        encoder = Encoder(formula, evaluator, self.factors, self.store)
+        encoder = ModelEncoder(formula, evaluator, self.factors, store, selection.table)
         self.factors.check_all_used()
-        self.factors.warnings += [
-            f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched
-        ]
-        self.store.write("y", y)
-        if trials is not None:
-            self.store.write("trials", trials)
-            # A proportion's weights are its trials already.
+        self.factors.warnings += [f"In {test}, no row has the label {quoted(w)}." for test, w in evaluator.unmatched]
+        if trials is not None:  # a proportion's weights are its trials already
             weights = trials if weights is None or weights is trials else trials * weights
-        if weights is not None:
-            self.store.write("weights", weights)
-        n = len(y) if frequency is None else float(frequency.sum())
+        periods = selection.timeline.periods_of(selection.table) if selection.timeline else None
+        for name, array in {"y": y, "trials": trials, "weights": weights, "periods": periods}.items():
+            if array is not None:
+                store.write(name, array)
+        self._write_clusters(selection)
         design = Design(
-            self.model.family, response, encoder.coding, len(y), n, self.weighting, bool(formula.offsets), self.store
+            family=analysis.family,
+            response=response,
+            coding=encoder.fixed.coding,
+            rows=len(y),
+            n=len(y) if frequency is None else float(frequency.sum()),
+            weighting=self.weighting,
+            has_offset=bool(formula.offsets),
+            store=store,
+            kind=analysis.kind,
+            link=analysis.link,
+            ar=analysis.ar or 0,
+            groupings=encoder.groupings,
+            clusters=tuple(analysis.cluster_columns),
         )
-        _check_multinomial(design)
-        centre = float(np.median(y - design.vector("offset", 0.0)))
-        reduction = reduce_rows(design.blocks(), design.coding, centre)
+        _check_model(design)
+        reduction = reduce_rows(design.blocks(), design.coding, float(np.median(y - design.vector("offset", 0.0))))
         if not reduction.rank:
             raise InputError("every column of the design is zero, so there is nothing to estimate.")
-        reduction.write(self.store)
+        reduction.write(store)
         return design, encoder
 
+    def describe(self, design: Design, selection: Selection, encoder: ModelEncoder, profile: Profile) -> Design:
+        """Adds what the report needs: derived quantities, the curve's rows and the profile."""
+        table, frequency, y = selection.table, self.frequency(selection), self.store.read("y")
+        derived, rows = derived_rows(design, self.analysis.contrasts)
+        self.store.write("derived", rows)
+        precision = selection.weights if self.weighting == "precision" else None
+        if curve := curve_rows(table, encoder, self.declared, y, precision):
+            design.write_rows("curve", curve[1])
+            profile = replace(profile, curve=curve[0])
+        if timeline := selection.timeline:
+            times = timeline.times(self.store.read("periods")[-_SERIES_POINTS:])
+            points = tuple(zip(times.tolist(), y[-_SERIES_POINTS:].tolist(), strict=True))
+            profile = replace(profile, series=Series(timeline.column or "row", timeline.is_date, points))
+        columns = tuple(
+            profile_column(name, table.columns[name].kind, table.values(name, name in self.declared), count, frequency)
+            for name, count in selection.missing.items()
+        )
+        warnings = tuple(dict.fromkeys([*selection.warnings, *self.factors.warnings]))
+        return replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
 
-def _check_multinomial(design: Design) -> None:
+    def _write_clusters(self, selection: Selection) -> None:
+        for index, name in enumerate(self.analysis.cluster_columns):
+            found, codes = np.unique(as_labels(selection.table.values(name, as_typed=True)).codes, return_inverse=True)
+            if len(found) < 2:
+                raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
+            self.store.write(f"cluster{index}", codes)
+
+
+def _check_model(design: Design) -> None:
     if design.response.classes and design.has_offset:
         raise InputError("a multinomial model cannot have an offset. Remove it from the formula.")
     if (count := len(design.names) * len(design.outcomes)) > limits.COEFFICIENTS:
@@ -139,3 +169,7 @@ def _check_multinomial(design: Design) -> None:
             f"with {len(design.response.classes)} classes the model has {count:,} coefficients, past the limit of "
             f"{limits.COEFFICIENTS:,}. Merge classes or remove terms."
         )
+    if design.ar and design.rows < (needed := 2 * design.ar + len(design.names) + 2):
+        raise InputError(f"`ar: {design.ar}` needs at least {needed} rows, but there are {design.rows}. Lower it.")
+    if design.ar and (design.ar + 1) * len(design.names) > 2 * limits.COEFFICIENTS:
+        raise InputError(f"(`ar` + 1) times the coefficients is past the limit of {2 * limits.COEFFICIENTS:,}.")

@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Integers
 from bothways.data.design import NewRows
-from bothways.data.encoder import Encoder
+from bothways.data.groups import ModelEncoder
 from bothways.data.profile import Curve
 from bothways.data.table import Column, Table
 from bothways.data.units import date_label
 from bothways.errors import InputError
-from bothways.formula.values import Labels, Value, as_labels, as_numbers
+from bothways.formula.terms import columns_of
+from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing
 
 _GRID_POINTS = 61
 _MOST_LEVELS = 20
@@ -19,18 +20,18 @@ _MOST_POINTS = 500
 
 
 def curve_rows(
-    table: Table, encoder: Encoder, factors: set[str], y: Floats, precision: Floats | None
+    table: Table, encoder: ModelEncoder, factors: set[str], y: Floats, precision: Floats | None
 ) -> tuple[Curve, NewRows] | None:
     """Along the first numeric predictor with more than two values, or else the first predictor."""
-    candidates = list(dict.fromkeys(name for node in encoder.formula.variables for name in node.columns))
+    candidates = columns_of(encoder.formula.variables)
     if not candidates:
         return None
-    shown = np.unique(np.linspace(0, len(table) - 1, _MOST_POINTS).round().astype(int))
+    shown = evenly_spaced(len(table))
     sample = replace(table, rows=table.rows[shown])
     smooth = (name for name in candidates if name not in factors and _is_smooth(sample.values(name)))
     name = next(smooth, None)
     column = name or candidates[0]
-    held = {other: _typical_row(table, other) for other in encoder.formula.predictor_columns if other != column}
+    held = {other: _typical_row(table, other) for other in columns_of(encoder.formula.predictors) if other != column}
 
     levels: tuple[str, ...] = ()
     if name is not None:
@@ -47,19 +48,26 @@ def curve_rows(
         other: Column(table.columns[other].kind, table.values(other, as_typed=True)[np.full(len(grid), row)])
         for other, row in held.items()
     }
-    typical_precision = None if precision is None else np.full(len(grid), np.median(precision))
     try:
-        rows = encoder.encode(Table(columns | {column: along}, np.arange(len(grid))), typical_precision)
+        rows = encoder.encode(Table(columns | {column: along}, np.arange(len(grid))))
     except InputError:  # such as 1/x through zero, or an empty bin of cut()
         return None
+    if precision is not None:
+        rows = rows._replace(precision=np.full(len(grid), np.median(precision)))
     points = tuple((a, b) for a, b in zip(x.tolist(), y[shown].tolist(), strict=True) if a <= grid[-1])
     is_date = name is not None and table.columns[name].kind == "date"
     texts = tuple((other, cell_text(table, other, row)) for other, row in held.items())
     return Curve(column, tuple(grid.tolist()), levels, is_date, texts, points), rows
 
 
+def evenly_spaced(rows: int) -> Integers:
+    return np.unique(np.linspace(0, rows - 1, _MOST_POINTS).round().astype(int))
+
+
 def cell_text(table: Table, name: str, row: int) -> str:
     value = replace(table, rows=table.rows[row : row + 1]).values(name, as_typed=True)
+    if is_missing(value)[0]:
+        return ""
     if isinstance(value, Labels):
         return value.levels[value.codes[0]]
     return date_label(value[0]) if table.columns[name].kind == "date" else f"{value[0]:.12g}"

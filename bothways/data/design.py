@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from bothways import serial
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Integers
 from bothways.data.coding import Coding
 from bothways.data.profile import Profile
 from bothways.data.reduction import Reduction
@@ -25,12 +25,49 @@ class Block(NamedTuple):
     offset: Floats
     weights: Floats
     """Each row's multiplier in the log-likelihood: frequency or precision, times binomial trials."""
+    rows: slice
+
+
+NEW_GROUP, NO_GROUP = -1, -2
 
 
 class NewRows(NamedTuple):
     x: Floats
     offset: Floats
     precision: Floats
+    effects: Floats
+    """The standardised columns of every grouping, side by side."""
+    groups: Integers
+    """(rows, groupings): a level's code, NEW_GROUP, or NO_GROUP for the population's average."""
+    horizon: Integers
+    """Periods after the data's last."""
+
+    @classmethod
+    def of(cls, x: Floats, offset: Floats) -> "NewRows":
+        rows = len(x)
+        return cls(x, offset, np.ones(rows), np.zeros((rows, 0)), np.zeros((rows, 0), int), np.zeros(rows, int))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A grouping factor of a mixed model. The store has its `codes`, `effects` and `to_printed`."""
+
+    name: str
+    levels: tuple[str, ...]
+    effects: tuple[str, ...]
+    blocks: tuple[int, ...]
+    """The sizes of the runs of effects that are correlated."""
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A linear function of the coefficients."""
+
+    term: str
+    kind: Literal["contrast", "mean", "difference"]
+    factor: str = ""
+    levels: int = 0
+    """Of a difference: how many means are compared."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +91,16 @@ class Design:
     weighting: str | None
     has_offset: bool
     store: Store
+    kind: str
+    """The family, or `mixed` or `autoregressive`."""
+    link: str | None = None
+    ar: int = 0
+    groupings: tuple[Grouping, ...] = ()
+    """The one with the most effects first."""
+    clusters: tuple[str, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    feedback: tuple[tuple[int, int], ...] = ()
+    """(column, lag) of each lagged response that forecasts must fill in from earlier forecasts."""
     profile: Profile = field(default_factory=Profile)
 
     @property
@@ -65,18 +112,25 @@ class Design:
         """The label of each linear predictor."""
         return self.response.classes[1:] or ("",)
 
+    @property
+    def discrete(self) -> bool:
+        return self.family not in ("gaussian", "gamma")
+
+    @property
+    def block_rows(self) -> int:
+        return max(_BLOCK_CELLS // len(self.coding.columns), 4 * len(self.coding.columns))
+
     def blocks(self) -> Iterator[Block]:
         """Blocks of a size fixed by the design alone, so that sums never depend on the machine."""
-        width = len(self.coding.columns)
-        size = max(_BLOCK_CELLS // width, 4 * width)
-        for start in range(0, self.rows, size):
-            stop = min(start + size, self.rows)
+        for start in range(0, self.rows, self.block_rows):
+            stop = min(start + self.block_rows, self.rows)
             values = [self.store.read(f"variable{i}", start, stop) for i in range(len(self.coding.variables))]
             yield Block(
                 self.coding.matrix(values, stop - start),
                 self.store.read("y", start, stop),
                 self.vector("offset", 0.0, start, stop),
                 self.vector("weights", 1.0, start, stop),
+                slice(start, stop),
             )
 
     def vector(self, name: str, default: float, start: int = 0, stop: int | None = None) -> Floats:
@@ -84,13 +138,21 @@ class Design:
             return self.store.read(name, start, stop)
         return np.full(len(range(self.rows)[start:stop]), default)
 
+    def frequency(self) -> Floats:
+        """How many observations each row stands for."""
+        return (
+            self.vector("weights", 1.0) / self.vector("trials", 1.0)
+            if self.weighting == "frequency"
+            else np.ones(self.rows)
+        )
+
     def reduction(self) -> Reduction:
         return Reduction.read(self.store)
 
     def new_rows(self, name: str) -> NewRows:
         """`predict` for the user's rows, or `curve` for the grid of the fitted curve."""
         if f"{name}.x" not in self.store.slots:
-            return NewRows(np.empty((0, len(self.names))), np.empty(0), np.empty(0))
+            return NewRows.of(np.empty((0, len(self.names))), np.empty(0))
         return NewRows(*(self.store.read(f"{name}.{part}") for part in NewRows._fields))
 
     def write_rows(self, name: str, rows: NewRows) -> None:

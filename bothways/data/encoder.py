@@ -20,8 +20,8 @@ _LARGEST = 1e100  # squares of products must stay finite
 
 
 class Encoder:
-    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store) -> None:
-        """Learns the coding, and writes each variable and the offset to `store`."""
+    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store | None = None) -> None:
+        """Learns the coding, and writes each variable and the offset to any `store`."""
         self.formula, self.factors = formula, factors
         self.memory: dict[str, Any] = evaluator.memory
         variables = []
@@ -32,21 +32,22 @@ class Encoder:
                 variables.append(Variable(node.label, node.text, levels=value.levels))
             else:
                 variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
-            store.write(f"variable{index}", value.codes if isinstance(value, Labels) else value)
-        if formula.offsets:
+            if store is not None:
+                store.write(f"variable{index}", value.codes if isinstance(value, Labels) else value)
+        if formula.offsets and store is not None:
             store.write("offset", self._offset(evaluator))
         position = {node: index for index, node in enumerate(formula.variables)}
         terms = [tuple(position[node] for node in term) for term in formula.terms]
         self.coding: Coding = code_terms(variables, terms, formula.intercept)
 
-    def encode(self, table: Table, precision: Floats | None = None) -> NewRows:
+    def encode(self, table: Table) -> NewRows:
         evaluator = Evaluator(table, memory=self.memory)
         values = []
         for node, variable in zip(self.formula.variables, self.coding.variables, strict=True):
             value = self._value(node, evaluator)
             values.append(_known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value))
         x = self.coding.matrix(values, len(table))
-        return NewRows(x, self._offset(evaluator), np.ones(len(table)) if precision is None else precision)
+        return NewRows.of(x, self._offset(evaluator))
 
     def _value(self, node: Node, evaluator: Evaluator) -> Value:
         """Labels, or a matrix of numbers."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TypeVar
 
 from bothways import limits
-from bothways.config.schema import Model
+from bothways.config.schema import Analysis
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, LevelIndex
@@ -15,7 +15,7 @@ _FEWEST_ROWS_OF_AN_ID = 50
 
 
 class Factors:
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Analysis) -> None:
         self.model = model
         self.seen: list[str] = []
         self.warnings: list[str] = []

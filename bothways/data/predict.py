@@ -6,73 +6,97 @@ from pathlib import Path
 import numpy as np
 
 from bothways import limits
-from bothways.config.schema import Model
+from bothways.config.schema import Analysis
 from bothways.data.curve import cell_text
-from bothways.data.design import NewRows
-from bothways.data.encoder import Encoder
+from bothways.data.design import Design
+from bothways.data.forecast import lagged_rows
 from bothways.data.formats import from_rows, open_source
-from bothways.data.rows import read_weights
+from bothways.data.groups import ModelEncoder
+from bothways.data.rows import Selection, read_weights
 from bothways.data.source import Source
 from bothways.data.table import Table, read_table
 from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, is_missing
 
 SHOWN_ROWS = 20
 
 
-def open_predict(model: Model, data: Source, needed: list[str], folder: Path, scratch: Path) -> Source | None:
-    if isinstance(model.predict, str):
-        options = model if model.predict == model.data else model.model_copy(update={"sheet": None})
-        return open_source(folder / model.predict, options, needed, scratch)
-    if not model.predict:
+def open_predict(analysis: Analysis, formula: Formula, data: Source, folder: Path, scratch: Path) -> Source | None:
+    needed = columns_of(formula.predictors)
+    if isinstance(analysis.predict, str):
+        options = analysis if analysis.predict == analysis.data else analysis.model_copy(update={"sheet": None})
+        return open_source(folder / analysis.predict, options, [*needed, *filter(None, [analysis.order_by])], scratch)
+    if not analysis.predict:
         return None
-    for name in {name: None for row in model.predict for name in row if name not in data.names}:
+    for name in {name: None for row in analysis.predict for name in row if name not in (*data.names, *formula.lags)}:
         raise InputError(f"the data have no column {quoted(name)}. {suggestion(name, needed)}")
-    # A row number keeps a row without values from being skipped as empty.
-    return from_rows([row | {"": "row"} for row in model.predict], model)
+    # The extra cell keeps a row without values from being skipped as empty.
+    return from_rows([row | {"": "row"} for row in analysis.predict], analysis)
 
 
-def predict_rows(
-    source: Source, model: Model, training: Table, factors: set[str], encoder: Encoder, scratch: Path
-) -> tuple[NewRows, tuple[dict[str, str], ...]]:
-    """The coded rows, and the first few as text."""
-    names = encoder.formula.predictor_columns
-    weighted = model.family == "gaussian" and model.weights and model.weights.kind == "precision"
-    weighting = model.weights if weighted and model.weights and model.weights.column in source.names else None
-    names = list(dict.fromkeys([*names, *([weighting.column] if weighting else [])]))
-    for name in names:
+def with_predictions(
+    design: Design, source: Source, analysis: Analysis, selection: Selection, encoder: ModelEncoder, scratch: Path
+) -> Design:
+    """Writes the coded rows to the design's store."""
+    table = _read(source, analysis, selection.table, encoder.formula, design, scratch)
+    profile, timeline, feedback = design.profile, selection.timeline, design.feedback
+    if timeline is None or profile.series is None:
+        rows = encoder.encode(table)
+    else:
+        last = int(timeline.periods_of(selection.table)[-1])
+        periods = timeline.periods_of_new(table, after=last)
+        rows, feedback = lagged_rows(table, periods, timeline, encoder, design)
+        if (feedback or design.ar) and periods.max() - last > limits.LAG:
+            raise InputError(f"a forecast lies past the limit of {limits.LAG:,} periods after the data.")
+        rows = rows._replace(horizon=np.maximum(periods - last, 0))
+        profile = replace(
+            profile, series=replace(profile.series, predict_times=tuple(timeline.times(periods).tolist()))
+        )
+    if design.weighting == "precision" and analysis.weights and analysis.weights.column in table.columns:
+        rows = rows._replace(precision=read_weights(table, analysis.weights))
+        if not rows.precision.all():
+            raise InputError("a row to predict for cannot have a weight of zero.")
+    design.write_rows("predict", rows)
+    cells = ({name: cell_text(table, name, row) for name in table.columns} for row in range(len(table))[:SHOWN_ROWS])
+    texts = tuple({name: text for name, text in row.items() if text} for row in cells)
+    return replace(design, feedback=feedback, profile=replace(profile, predict_rows=texts))
+
+
+def _read(
+    source: Source, analysis: Analysis, training: Table, formula: Formula, design: Design, scratch: Path
+) -> Table:
+    required = [name for name in columns_of(formula.predictors) if name not in formula.lags]
+    for name in required:
         if name not in source.names:
             raise InputError(f"the rows need a value for the column {quoted(name)}.")
-    labelled = {name for name in names if training.columns[name].kind == "text"}
-    table = read_table(source, names, model, scratch, factors | labelled)
-    most = min(limits.PREDICTION_ROWS, limits.PREDICTION_CELLS // len(encoder.coding.columns))
+    weighted = analysis.weights and design.weighting == "precision" and design.family in ("gaussian", "gamma")
+    complete = [*required, analysis.order_by, analysis.weights and weighted and analysis.weights.column, *formula.lags]
+    optional = [*columns_of(formula.grouping), *(node.head for node in formula.lags.values())]
+    names = [name for name in dict.fromkeys([*complete, *optional]) if isinstance(name, str) and name in source.names]
+    kinds = {name: training.columns[name].kind for name in names}
+    labelled = {name for name in names if kinds[name] == "text" or isinstance(training.columns[name].content, Labels)}
+    labelled -= {name for name in names if kinds[name] == "date"}
+    table = read_table(source, names, analysis, scratch, labelled, filtered=[*names, ""])
+    most = min(limits.PREDICTION_ROWS, limits.PREDICTION_CELLS // len(design.names))
     if len(table) > most:
         raise InputError(f"it has {len(table):,} rows, past the limit of {most:,} for this model.")
-    table = replace(
-        table, columns={n: replace(c, kind="text") if n in labelled else c for n, c in table.columns.items()}
-    )
+    as_text = {name: replace(table.columns[name], kind="text") for name in names if kinds[name] == "text"}
+    table = replace(table, columns=table.columns | as_text)
     for name in names:
-        _check_column(table, name, training.columns[name].kind)
-    precision = None if weighting is None else read_weights(table, weighting)
-    if precision is not None and not precision.all():
-        raise InputError("a row to predict for cannot have a weight of zero.")
-    texts = tuple({name: cell_text(table, name, row) for name in names} for row in range(len(table))[:SHOWN_ROWS])
-    return encoder.encode(table, precision), texts
+        absent = is_missing(table.values(name, as_typed=True))
+        for row in np.flatnonzero(absent & (name in complete))[:1]:
+            raise InputError(f"{table.place(row)} has no value for the column {quoted(name)}.")
+        if not absent.all() and (name in complete or name not in columns_of(formula.grouping)):
+            _check_kind(table, name, kinds[name])
+    return table
 
 
-def _check_column(table: Table, name: str, expected: str) -> None:
-    value = table.values(name, as_typed=True)
-    for row in np.flatnonzero(is_missing(value))[:1]:
-        raise InputError(f"{table.place(row)} has no value for the column {quoted(name)}.")
+def _check_kind(table: Table, name: str, expected: str) -> None:
     if table.columns[name].kind != expected:
+        texts = [cell_text(table, name, row) for row in range(len(table))[:1000]]
+        odd = next((text for text in texts if not text.lstrip("-").replace(".", "").isdigit()), texts[0])
         raise InputError(
-            f"the column {quoted(name)} has {quoted(cell_text(table, name, _odd_row(value)))}, "
-            f"but in the data each of its cells is a {expected}{' value' if expected == 'logical' else ''}."
+            f"the column {quoted(name)} has {quoted(odd)}, but in the data each of its cells is a "
+            f"{expected}{' value' if expected == 'logical' else ''}."
         )
-
-
-def _odd_row(value: object) -> int:
-    """The first row that is no number."""
-    if not isinstance(value, Labels):
-        return 0
-    return int(np.argmax([not value.levels[code].lstrip("-").replace(".", "").isdigit() for code in value.codes]))

@@ -33,6 +33,16 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Series:
+    """The response in time: its last observations, and the time of each row to predict for."""
+
+    column: str
+    is_date: bool
+    points: tuple[tuple[float, float], ...]
+    predict_times: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
 class Profile:
     source: str = ""
     rows_read: int = 0
@@ -43,6 +53,7 @@ class Profile:
     predict_rows: tuple[dict[str, str], ...] = ()
     """The first rows of `predict`, as text."""
     warnings: tuple[str, ...] = ()
+    series: Series | None = None
 
 
 def profile_column(name: str, kind: str, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:

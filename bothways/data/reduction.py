@@ -71,10 +71,14 @@ class Reduction:
         """Maps working coefficients to the printed ones of the model that omits the aliased columns."""
         directions = self.to_printed @ self.null_space
         shift = solve_triangular(directions[self.aliased], self.to_printed[self.aliased], unit_diagonal=True)
-        return self.to_printed - directions @ shift
+        result = self.to_printed - directions @ shift
+        result[self.aliased] = 0
+        return result
 
     def estimable(self, x: Floats) -> Mask:
         """Whether each row's linear predictor is the same whichever aliased column is dropped."""
+        if x.shape[1] > len(self.origin):  # one run of columns for each class
+            return self.estimable(x.reshape(-1, len(self.origin))).reshape(len(x), -1).min(axis=1)
         typical = row_norms(self.r.T) / np.sqrt(self.total_weight)
         size = (np.abs(x) + typical) @ np.abs(self.null_space)
         return np.all(np.abs(x @ self.null_space) <= 10 * _NEGLIGIBLE * size, axis=1)
@@ -88,13 +92,15 @@ class Reduction:
         return cls(**{item.name: store.read(f"reduction.{item.name}")[0] for item in fields(cls)})
 
 
-def reduce_rows(blocks: Iterable[tuple[Floats, Floats, Floats, Floats]], coding: Coding, centre: float) -> Reduction:
+def reduce_rows(
+    blocks: Iterable[tuple[Floats, Floats, Floats, Floats, slice]], coding: Coding, centre: float
+) -> Reduction:
     """`centre` is roughly the mean of response minus offset."""
     k, intercept = len(coding.columns), coding.intercept
     centre = centre if intercept else 0.0
     # A column of ones leads even without an intercept, since it gives the means.
     factor, log_weights = np.zeros((0, k + 2 - intercept)), 0.0
-    for x, y, offset, weights in blocks:
+    for x, y, offset, weights, _ in blocks:
         rows = np.empty((len(y), factor.shape[1]), order="F")
         rows[:, 0], rows[:, -k - 1 : -1], rows[:, -1] = 1.0, x, y - centre - offset
         factor = triangle(factor, rows * np.sqrt(weights)[:, None])

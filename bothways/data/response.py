@@ -7,7 +7,7 @@ import numpy as np
 
 from bothways import limits
 from bothways.arrays import Floats, Mask
-from bothways.config.schema import Model
+from bothways.config.schema import Analysis
 from bothways.data.design import Response
 from bothways.data.factors import Factors
 from bothways.errors import InputError, UnsettledError, listing, quoted
@@ -24,7 +24,9 @@ class Outcome(NamedTuple):
     trials: Floats | None = None
 
 
-def read_response(node: Node, model: Model, evaluator: Evaluator, factors: Factors, weights: Floats | None) -> Outcome:
+def read_response(
+    node: Node, model: Analysis, evaluator: Evaluator, factors: Factors, weights: Floats | None
+) -> Outcome:
     if node.is_call("cbind") and model.family != "binomial":
         raise UnsettledError("cbind(successes, failures) needs `family: binomial`.", "binomial")
     if model.family == "binomial":
@@ -39,9 +41,11 @@ def read_response(node: Node, model: Model, evaluator: Evaluator, factors: Facto
             "Set `family: binomial` for two classes, or `family: multinomial` for more.",
             "binomial" if classes <= 2 else "multinomial",
         )
-    y = evaluator.numbers(node) if model.family == "gaussian" else _counts(node, evaluator)
+    y = _counts(node, evaluator) if model.family in ("poisson", "negbinomial") else evaluator.numbers(node)
+    if model.family == "gamma":
+        refuse_rows(node, evaluator, y, y <= 0, "but a gamma response must be positive.")
     # Equal counts over unequal exposures still say something.
-    if np.ptp(y) == 0 and (model.family == "gaussian" or y[0] == 0 or "offset(" not in model.formula):
+    if np.ptp(y) == 0 and (model.family in ("gaussian", "gamma") or y[0] == 0 or "offset(" not in model.formula):
         raise _constant(node, number_label(y[0]))
     return Outcome(Response(node.label), y)
 
@@ -86,7 +90,7 @@ def _classes(node: Node, evaluator: Evaluator, factors: Factors) -> Outcome:
     return Outcome(Response(node.label, classes=labels.levels), labels.codes.astype(float))
 
 
-def _binomial(node: Node, model: Model, evaluator: Evaluator, weights: Floats | None) -> Outcome:
+def _binomial(node: Node, model: Analysis, evaluator: Evaluator, weights: Floats | None) -> Outcome:
     if node.is_call("cbind"):
         if len(node.children) != 2 or model.event is not None:
             raise InputError("write cbind(successes, failures), with two columns and no `event`.")
@@ -105,7 +109,7 @@ def _binomial(node: Node, model: Model, evaluator: Evaluator, weights: Floats | 
     return _events(node, labels, model.event, evaluator.table.place)
 
 
-def _holds_proportions(labels: Labels, model: Model) -> bool:
+def _holds_proportions(labels: Labels, model: Analysis) -> bool:
     """R's other form of binomial counts: a proportion, with the trials as weights."""
     if labels.numbers is None or model.weights is None or model.event is not None:
         return False

@@ -1,13 +1,14 @@
-"""The one row mask of an analysis: `subset`, then missing values, then weights of zero."""
+"""The one row mask of an analysis: `subset`, then lags, missing values and weights of zero."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.config.schema import Weights
+from bothways.config.schema import Analysis, Weights
 from bothways.data.response import refuse_rows
 from bothways.data.table import Table
+from bothways.data.timeline import Timeline
 from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
@@ -20,24 +21,33 @@ class Selection(NamedTuple):
     left_out: dict[str, int]
     missing: dict[str, int]
     warnings: list[str]
+    timeline: Timeline | None
 
 
-def select_rows(table: Table, used: list[str], subset: Node | None, weighting: Weights | None) -> Selection:
-    sizes, warnings = [len(table)], list[str]()
+def select_rows(
+    table: Table, used: list[str], subset: Node | None, analysis: Analysis, lags: dict[str, Node]
+) -> Selection:
+    sizes, warnings, timeline = [len(table)], list[str](), None
     if subset is not None:
         with located("subset"):
             table, warnings = _subset(table, subset)
     sizes.append(len(table))
+    if lags or analysis.ar or analysis.order_by:
+        timeline = Timeline.of(table, analysis.order_by)
+        table = timeline.with_lags(timeline.table, timeline.periods, lags)
+        warnings += timeline.gap_warnings() if lags else []
     table, missing = _complete(table, used)
     sizes.append(len(table))
     weights = None
-    if weighting is not None:
+    if analysis.weights is not None:
         with located("weights"):
-            weights = read_weights(table, weighting)
+            weights = read_weights(table, analysis.weights)
         table, weights = table.where(weights > 0), weights[weights > 0]
     sizes.append(len(table))
+    if timeline is not None and analysis.ar:
+        timeline.require_consecutive(table)
     left_out = dict(zip(("subset", "missing", "weight"), (-np.diff(sizes)).tolist(), strict=True))
-    return Selection(table, weights, left_out, missing, warnings)
+    return Selection(table, weights, left_out, missing, warnings, timeline)
 
 
 def read_weights(table: Table, weighting: Weights) -> Floats:

@@ -82,12 +82,12 @@ class Evaluator:
         if node.kind == "group":
             return self._value(node.children[0])
         if node.kind == "name":
-            return self._finite(node, self.table.values(node.head))
+            return self._finite(node, self.table.values(node.column))
         if node.kind == "dot":
             raise InputError("a dot stands for columns only as a term of its own: y ~ .")
         arguments = [self._value(child) for child in node.children]
         if node.is_call(*FACTOR_CALLS) and arguments and node.children[0].kind == "name":
-            arguments[0] = self.table.values(node.children[0].head, as_typed=True)
+            arguments[0] = self.table.values(node.children[0].column, as_typed=True)
         with located(node.text):
             value = self._call(node, arguments) if node.kind == "call" else self._operate(node, arguments)
         return self._finite(node, np.asarray(value) if isinstance(value, np.floating) else value)

@@ -231,6 +231,7 @@ def _factor(_: Context, x: Value, levels: object = None) -> Labels:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda _, x: x,
+    "lag": lambda _, x: x,  # the parser has shifted the columns in x
     "c": lambda _, *items: items,
     "factor": _factor,
     "as.factor": _factor,

@@ -1,7 +1,7 @@
 """A parser for R expressions. It builds a tree and nothing else, so a formula cannot run code."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
 from bothways import limits
@@ -37,6 +37,8 @@ class Node:
     children: tuple["Node", ...] = field(default=(), compare=False, repr=False)
     keywords: tuple[str | None, ...] = field(default=(), compare=False)
     depth: int = field(default=0, compare=False)
+    lag: int = field(default=0, compare=False)
+    """Of a column inside lag(), which reads the table's column `lag(head, lag)`."""
 
     def walk(self) -> list["Node"]:
         """This node and all below it, left to right."""
@@ -48,7 +50,11 @@ class Node:
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(node.head for node in self.walk() if node.kind == "name"))
+        return list(dict.fromkeys(node.column for node in self.walk() if node.kind == "name"))
+
+    @property
+    def column(self) -> str:
+        return f"lag({self.head}, {self.lag})" if self.lag else self.head
 
     @property
     def label(self) -> str:
@@ -88,6 +94,19 @@ def _branch(
 ) -> Node:
     depth = 1 + max((child.depth for child in children), default=0)
     return Node(text, kind, head, tuple(children), keywords, depth)
+
+
+def _lagged(call: Node) -> Node:
+    """lag(f(x), k) is f of x's earlier value, so the lag moves onto the columns inside."""
+    periods = call.children[1].text if len(call.children) == 2 else "1"
+    plain = call.keywords in ((None,), (None, None), (None, "k"))
+    if not (plain and periods.isdigit() and 1 <= int(periods) <= limits.LAG):
+        raise InputError(f"{call.text}: write lag(x, k), with a whole number k from 1 to the limit of {limits.LAG:,}.")
+
+    def shifted(node: Node) -> Node:
+        return replace(node, lag=node.lag + int(periods), children=tuple(map(shifted, node.children)))
+
+    return replace(call, children=(shifted(call.children[0]),), keywords=(None,))
 
 
 def _unescaped(text: str) -> str:
@@ -176,4 +195,4 @@ class _Parser:
         call = _branch(f"{function}({', '.join(shown)})", "call", function, arguments, tuple(keywords))
         if call.depth > limits.EXPRESSION_DEPTH:
             raise InputError(f"{function}() chains more than the limit of {limits.EXPRESSION_DEPTH} operations.")
-        return call
+        return _lagged(call) if function == "lag" else call

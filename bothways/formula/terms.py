@@ -16,15 +16,50 @@ class Formula:
     intercept: bool
     terms: tuple[tuple[Node, ...], ...]
     """In R's order: by degree, then as written."""
-    offsets: tuple[Node, ...]
+    offsets: tuple[Node, ...] = ()
+    groups: tuple["GroupTerm", ...] = ()
 
     @property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
     @property
-    def predictor_columns(self) -> list[str]:
-        return list(dict.fromkeys(name for node in [*self.variables, *self.offsets] for name in node.columns))
+    def predictors(self) -> list[Node]:
+        """All that a new row needs a value for."""
+        effects = (node for group in self.groups for node in group.effects.variables)
+        return [*self.variables, *self.offsets, *effects]
+
+    @property
+    def grouping(self) -> list[Node]:
+        return list(dict.fromkeys(node for group in self.groups for node in group.factor))
+
+    @property
+    def lags(self) -> dict[str, Node]:
+        """The lagged columns, by their names in the table."""
+        nodes = (node for root in [self.response, *self.predictors, *self.grouping] for node in root.walk())
+        return {node.column: node for node in nodes if node.kind == "name" and node.lag}
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """(effects | factor), whose effects are correlated."""
+
+    effects: Formula
+    factor: tuple[Node, ...]
+
+
+def columns_of(nodes: Iterable[Node]) -> list[str]:
+    return list(dict.fromkeys(name for node in nodes for name in node.columns))
+
+
+def has_group_terms(source: str) -> bool:
+    pending = [parse_formula(source).children[1]] if "|" in source else []
+    while pending:
+        node = pending.pop()
+        if node.is_operator("|", "||"):
+            return True
+        pending += node.children if node.kind != "call" else ()
+    return False
 
 
 def parse_formula(source: str) -> Node:
@@ -37,7 +72,11 @@ def parse_formula(source: str) -> Node:
 def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
     """`other_columns` is what a dot may stand for."""
     response, right = tree.children
-    algebra = _Algebra([column_node(name) for name in other_columns if name not in response.columns])
+    return _expanded(response, right, [column_node(name) for name in other_columns if name not in response.columns])
+
+
+def _expanded(response: Node, right: Node, dot: list[Node]) -> Formula:
+    algebra = _Algebra(dot)
     terms = algebra.terms(right)
     if frozenset([response]) in terms:
         raise InputError(f"the response {quoted(response.label)} is also a predictor. Remove it from the right.")
@@ -45,7 +84,20 @@ def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
         raise InputError("the model has no coefficients. Add a predictor, or keep the intercept.")
     position = {variable: index for index, variable in enumerate(algebra.seen)}
     ordered = (tuple(sorted(term, key=position.__getitem__)) for term in sorted(terms, key=len))
-    return Formula(response, algebra.intercept, tuple(ordered), tuple(algebra.offsets))
+    groups = (term for bar in algebra.bars for term in _group_terms(response, bar))
+    return Formula(response, algebra.intercept, tuple(ordered), tuple(algebra.offsets), tuple(groups))
+
+
+def _group_terms(response: Node, bar: Node) -> list[GroupTerm]:
+    """a/b stands for a and a:b, and || for one term for each effect."""
+    effects, factors = (_expanded(response, side, []) for side in bar.children)
+    if not factors.terms or any(side.groups or side.offsets for side in (effects, factors)):
+        raise InputError(f"write ({bar.text}) as (terms | group), with a column to group by.")
+    parts = [effects]
+    if bar.head == "||":
+        parts = [Formula(response, True, ())] * effects.intercept
+        parts += [Formula(response, False, (term,)) for term in effects.terms]
+    return [GroupTerm(part, factor) for factor in factors.terms for part in parts]
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:
@@ -67,6 +119,7 @@ class _Algebra:
         self.intercept = True
         self.seen: dict[Node, None] = {}
         self.offsets: dict[Node, None] = {}
+        self.bars: dict[Node, None] = {}
 
     def terms(self, node: Node, role: str = "+") -> list[Term]:
         """`role` is + for terms being added, - for terms being removed and : inside an interaction."""
@@ -91,7 +144,7 @@ class _Algebra:
         if operator == "^":
             return self.power(left, node)
         if operator in ("|", "||"):
-            raise InputError(f"group terms such as {quoted(node.text)} are not available.")
+            raise InputError("put brackets around each group term: y ~ x + (1 | g).")
         if operator not in (":", "*", "/", "%in%"):
             raise InputError(f"{operator} has no meaning between terms. To compute it, write I({node.text}).")
         right = self.terms(operand, ":")
@@ -113,6 +166,11 @@ class _Algebra:
         return result
 
     def operand(self, node: Node, role: str) -> list[Term]:
+        if node.kind == "group" and node.children[0].is_operator("|", "||"):
+            if role != "+":
+                raise InputError(f"the group term {node.text} can only be added to the model.")
+            self.bars[node.children[0]] = None
+            return []
         if node.kind == "group" or node.is_operator("+"):
             return self.terms(node.children[0], role)
         if node.is_operator("-"):

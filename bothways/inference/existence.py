@@ -8,20 +8,21 @@ from bothways.data.design import Design
 from bothways.data.reduction import Reduction
 from bothways.errors import counted, listing
 from bothways.inference import tabulate
-from bothways.records import Fit, PriorUsed
+from bothways.records import Fit, Interval, PriorUsed
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
-EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate sigma from"
+EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"
 
 
 def without_numbers(
     design: Design,
-    interval: Literal["confidence", "credible"],
+    interval: Interval,
     reason: str,
     prior: PriorUsed | None = None,
     status: Literal["not_estimable", "not_converged"] = "not_estimable",
 ) -> Fit:
-    keys = tabulate.coefficient_keys(design) + (tabulate.SIGMA if design.family == "gaussian" else [])
+    keys = tabulate.coefficient_keys(design) + tabulate.auxiliary_keys(design) * bool(interval)
+    keys += tabulate.derived_keys(design)
     return Fit(
         interval,
         tabulate.estimates(keys, {}),
@@ -31,6 +32,18 @@ def without_numbers(
         prior=prior,
         notes=(reason,),
     )
+
+
+def too_few_rows(design: Design, reduction: Reduction) -> Fit | None:
+    """R would print numbers for whichever columns come first, but they are arbitrary."""
+    if design.rows >= len(design.names):
+        return None
+    return without_numbers(design, "confidence", f"There is no unique estimate: {collinearity(design, reduction)}.")
+
+
+def tie_notes(terms: list[str]) -> tuple[str, ...]:
+    note = f"Not estimable: {listing(terms, most=None)} are collinear, and the penalty does not choose between them."
+    return (note,) if terms else ()
 
 
 def improper(design: Design, cause: str, prior: PriorUsed) -> Fit:

@@ -1,14 +1,18 @@
 """What the Gaussian methods share: propriety, the distribution of sigma, and the exact posterior."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.special import chdtri, poch, stdtrit
 
 from bothways import limits
-from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
+from bothways.arrays import Floats, Integers, inverse_triangle, row_norms, triangle
 from bothways.data.design import NewRows
 from bothways.inference import existence, tabulate
+from bothways.inference.finish import finish
 from bothways.inference.request import Request
+from bothways.inference.solution import Draws, Paths
 from bothways.priors import NormalPrior
 from bothways.records import Fit
 
@@ -55,27 +59,48 @@ def exact_posterior(request: Request, prior: NormalPrior) -> Fit:
         return existence.improper(design, existence.EXACT_FIT, prior.used)
     mean, factor = solve_triangular(upper, stacked[:-1, -1]) + reduction.origin, inverse_triangle(upper)
 
-    def student(centre: Floats, spread: Floats) -> dict[str, Floats]:
-        """The summary of centre + sigma * spread * normal."""
-        half = stdtrit(a, request.tails[1]) * np.sqrt(b / a) * spread
-        sd = spread * np.sqrt(b / (a - 2) if a > 2 else np.nan)
-        return {"estimate": centre + (0 if a > 1 else np.nan), "sd": sd, "lower": centre - half, "upper": centre + half}
-
-    def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
-        centre, spread = rows.x @ mean + rows.offset, row_norms(rows.x @ factor)
-        return student(centre, spread), student(centre, np.sqrt(spread**2 + 1 / rows.precision))
-
-    centre, printed_factor = reduction.to_printed @ mean, reduction.to_printed @ factor
-    return Fit(
+    student = _Student(mean, factor, a, b, request.level, _direct_draws(request, mean, factor, a, b))
+    sigma = student.draws.sigma
+    assert sigma is not None
+    fit = Fit(
         "credible",
-        tabulate.estimates(tabulate.coefficient_keys(design), student(centre, row_norms(printed_factor)))
+        tabulate.estimates(tabulate.coefficient_keys(design), student.linear(reduction.to_printed))
         + tabulate.estimates(tabulate.SIGMA, _sigma_moments(a, b) | sigma_interval(b, a, request)),
-        **tabulate.predictions(design, predict),
+        **tabulate.predictions(design, student.predict),
         statistics={"n": design.n, "a_posterior": a, "b_posterior": float(b)},
         prior=prior.used,
         notes=existence.prior_dependence_notes(design, reduction) + missing_moments_notes(a),
-        draws=_direct_draws(request, centre, printed_factor, a, b),
+        draws=np.concatenate([np.tensordot(reduction.to_printed, student.draws.values, 1), [sigma, sigma**2]]),
     )
+    return finish(request, fit, student)
+
+
+@dataclass(frozen=True)
+class _Student:
+    """centre + sigma * factor * normal, with b / sigma^2 chi-squared on a degrees of freedom."""
+
+    centre: Floats
+    factor: Floats
+    a: float
+    b: float
+    level: float
+    draws: Draws
+
+    def linear(self, rows: Floats, means: Integers | None = None) -> tabulate.Columns:
+        return self._summary(rows @ self.centre, row_norms(rows @ self.factor))
+
+    def predict(self, rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
+        centre, spread = rows.x @ self.centre + rows.offset, row_norms(rows.x @ self.factor)
+        return self._summary(centre, spread), self._summary(centre, np.sqrt(spread**2 + 1 / rows.precision))
+
+    def forecast(self, paths: Paths, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
+        return self.draws.forecast(paths, errors)
+
+    def _summary(self, centre: Floats, spread: Floats) -> tabulate.Columns:
+        a, b = self.a, self.b
+        half = stdtrit(a, (1 + self.level) / 2) * np.sqrt(b / a) * spread
+        sd = spread * np.sqrt(b / (a - 2) if a > 2 else np.nan)
+        return {"estimate": centre + (0 if a > 1 else np.nan), "sd": sd, "lower": centre - half, "upper": centre + half}
 
 
 def _sigma_moments(a: float, b: float) -> dict[str, Floats]:
@@ -86,9 +111,8 @@ def _sigma_moments(a: float, b: float) -> dict[str, Floats]:
     return {"estimate": np.array([mean, square]), "sd": np.array([np.sqrt(square - mean**2), square_sd])}
 
 
-def _direct_draws(request: Request, centre: Floats, factor: Floats, a: float, b: float) -> Floats:
+def _direct_draws(request: Request, centre: Floats, factor: Floats, a: float, b: float) -> Draws:
     wanted = min(4 * (request.options.ess or 0), limits.STORED_NUMBERS // 5 // (len(centre) + 2))
-    count = wanted // _DIRECT_CHAINS * _DIRECT_CHAINS
-    sigma2 = b / request.rng.chisquare(a, count)
-    coefficients = centre[:, None] + factor @ request.rng.standard_normal((len(centre), count)) * np.sqrt(sigma2)
-    return np.vstack([coefficients, np.sqrt(sigma2), sigma2]).reshape(len(centre) + 2, _DIRECT_CHAINS, -1)
+    sigma = np.sqrt(b / request.rng.chisquare(a, (_DIRECT_CHAINS, wanted // _DIRECT_CHAINS)))
+    noise = np.tensordot(factor, request.rng.standard_normal((len(centre), *sigma.shape)), 1)
+    return Draws(centre[:, None, None] + sigma * noise, sigma, request.level, request.rng, a)

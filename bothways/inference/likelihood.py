@@ -8,7 +8,7 @@ import numpy as np
 
 from bothways.arrays import Floats, Mask
 from bothways.data.design import Design
-from bothways.families import FAMILIES, Family
+from bothways.families import Dispersed, Family, family_of
 
 _CACHED_CELLS = 1 << 15  # linear predictors computed at a time
 _MOST_CELLS_IN_MEMORY = 1 << 26
@@ -35,7 +35,7 @@ class Likelihood:
         for block in design.blocks():
             z[start : start + len(block.x)] = block.x @ basis
             start += len(block.x)
-        family = FAMILIES[design.family]
+        family = family_of(design.family, design.link)
         y = family.encode(design.store.read("y"), len(design.outcomes))
         return cls(family, np.asarray(z), y, design.vector("offset", 0.0), design.vector("weights", 1.0))
 
@@ -43,7 +43,7 @@ class Likelihood:
     def dimension(self) -> int:
         return len(self.y) * self.z.shape[1]
 
-    def restricted(self, rows: Mask, basis: Floats) -> "Likelihood":
+    def restricted(self, rows: Mask | slice, basis: Floats) -> "Likelihood":
         return Likelihood(self.family, self.z[rows] @ basis, self.y[:, rows], self.offset[rows], self.weights[rows])
 
     def padded(self, columns: int) -> "Likelihood":
@@ -65,32 +65,45 @@ class Likelihood:
 
     def log_density(self, points: Floats) -> Floats:
         total = np.zeros(len(points))
-        for some, rows in self._tiles(len(points)):
-            total[some] += self.family.log_density(self.y[:, rows], self.eta(points[some], rows)) @ self.weights[rows]
+        for some, rows in self.tiles(len(points)):
+            total[some] += (
+                self._family_for(some).log_density(self.y[:, rows], self.eta(points[some], rows)) @ self.weights[rows]
+            )
         return total
 
     def gradient(self, points: Floats) -> Floats:
         total = np.zeros(points.shape)
-        for some, rows in self._tiles(len(points)):
-            score = self.family.score(self.y[:, rows], self.eta(points[some], rows))
+        for some, rows in self.tiles(len(points)):
+            score = self._family_for(some).score(self.y[:, rows], self.eta(points[some], rows))
             score *= self.weights[rows]
             total[some] += (score.reshape(-1, score.shape[-1]) @ self.z[rows]).reshape(len(score), -1)
         return total
 
-    def information(self, theta: Floats) -> Floats:
+    def information(self, theta: Floats, expected: bool = False) -> Floats:
         m, k = len(self.y), self.z.shape[1]
         total = np.zeros((m, k, m, k))
         for rows in self.row_blocks():
-            curvature = self.family.information(self.eta(theta, rows)) * self.weights[rows]
+            eta = self.eta(theta, rows)
+            curvature = self.family.information(eta) if expected else self.family.curvature(self.y[:, rows], eta)
+            curvature = curvature * self.weights[rows]
             for one, other in zip(*np.triu_indices(m), strict=True):
                 total[one, :, other] += (self.z[rows].T * curvature[one, other]) @ self.z[rows]
                 total[other, :, one] = total[one, :, other].T
         return total.reshape(m * k, m * k)
 
+    def _family_for(self, some: slice) -> Family:
+        """A dispersion parameter may have one value for each point."""
+        family = self.family
+        return (
+            type(family)(family.parameter[some])
+            if isinstance(family, Dispersed) and np.ndim(family.parameter)
+            else family
+        )
+
     def row_blocks(self, size: int = 4096) -> Iterator[slice]:
         return (slice(start, start + size) for start in range(0, len(self.z), size))
 
-    def _tiles(self, count: int) -> Iterator[tuple[slice, slice]]:
+    def tiles(self, count: int) -> Iterator[tuple[slice, slice]]:
         """Points by rows, in pieces that stay in the processor's cache."""
         cells = _CACHED_CELLS // len(self.y)
         points = min(count, max(cells // len(self.z), 64))

@@ -42,10 +42,12 @@ class Mode:
     """Whether the fitted values have stopped moving too. Under separation they never do."""
 
 
-def find_mode(posterior: Posterior) -> Mode:
+def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
     likelihood = posterior.likelihood
-    theta, tolerance = likelihood.start(), _DECREMENT * min(likelihood.weights.min(), 1.0)
-    value = safe_log_density(posterior, theta[None])[0]
+    tolerance = _DECREMENT * min(likelihood.weights.min(), 1.0)
+    starts = np.array([likelihood.start(), *([] if guess is None else [guess])])
+    values = safe_log_density(posterior, starts)
+    theta, value = starts[values.argmax()], values.max()
     for iteration in range(_MOST_ITERATIONS):
         progress.report("Newton step", iteration + 1)
         curvatures, axes = np.linalg.eigh(likelihood.information(theta))

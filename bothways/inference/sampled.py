@@ -1,6 +1,7 @@
-"""Chains -> Fit, for every method that samples."""
+"""Kernel -> Fit, for every method that samples."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,63 +10,87 @@ from bothways.arrays import Floats
 from bothways.data.design import NewRows
 from bothways.errors import listing
 from bothways.inference import tabulate
+from bothways.inference.finish import finish
 from bothways.inference.request import Request
+from bothways.inference.solution import Draws, summary
 from bothways.records import Fit, PriorUsed, Sampler
-from bothways.sampling import diagnostics
 from bothways.sampling.driver import Chains, Kernel, run_chains
-
-Simulator = Callable[[NewRows, Floats], tuple[Floats, Floats]]
-"""(rows, states) -> draws of the mean and of a new observation, each (outcomes * rows, chains, steps)."""
 
 _CURVE_DRAWS = 4000
 _DRAWS_AT_ONCE = 2_000_000
 
+Unpack = Callable[[Floats], tuple[Floats, Floats]]
+"""States -> the solution's parameters, and the auxiliary terms. All are (quantity, chain, step)."""
+Predict = Callable[[NewRows, Draws, Floats, bool], tuple[tabulate.Columns, tabulate.Columns]]
+"""(rows, the solution, the auxiliary terms, with Monte Carlo errors) -> the mean and a new observation."""
 
-def runner(request: Request, report: Callable[[Floats], Floats]) -> Callable[[Kernel], Chains]:
-    return lambda kernel: run_chains(kernel, report, request.options.ess or 0, request.options.max_draws)
 
+@dataclass
+class Sampling:
+    """Runs kernels on one posterior, and makes a Fit of the last run."""
 
-def sampled_fit(
-    request: Request,
-    kernel: Kernel,
-    chains: Chains,
-    keys: Sequence[tabulate.Key],
-    simulate: Simulator,
-    prior: PriorUsed,
-    notes: Sequence[str] = (),
-    moment_limits: Any = np.inf,
-    statistics: dict[str, float | None] | None = None,
-) -> Fit:
-    """`moment_limits` gives, for each quantity, the order from which its moments do not exist."""
-    design, draws = request.design, chains.reported
-    columns = diagnostics.moments(draws) | diagnostics.interval(draws, request.level) | chains.diagnostics
-    for order, names in ((1, ("estimate", "mcse")), (2, ("sd", "mcse", "mcse_sd"))):
-        columns |= tabulate.blanked({name: columns[name] for name in names}, moment_limits <= order)
-    count, target = draws[0].size, request.options.ess or 0
+    request: Request
+    unpack: Unpack
+    auxiliary: Sequence[tabulate.Key]
+    """`sigma` comes first, if the model has it."""
 
-    def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
-        mean, new = simulate(rows, chains.states[:, :, :: 1 if errors else max(count // _CURVE_DRAWS, 1)])
-        # A new observation has the mean's expectation, which the mean's draws give with less noise.
-        centre = tabulate.blanked(diagnostics.moments(mean, errors), np.max(moment_limits) <= 1)
-        discrete = design.family in ("binomial", "poisson", "multinomial")
-        return (
-            centre | diagnostics.interval(mean, request.level, errors=errors),
-            centre | diagnostics.interval(new, request.level, discrete, errors),
+    def run(self, kernel: Kernel) -> Chains:
+        options, width = self.request.options, len(self.to_printed) + len(self.auxiliary)
+        return run_chains(kernel, self._reported, options.ess or 0, options.max_draws, width)
+
+    @property
+    def to_printed(self) -> Floats:
+        return np.kron(np.eye(len(self.request.design.outcomes)), self.request.reduction.to_printed)
+
+    def _reported(self, states: Floats) -> Floats:
+        self.values, self.auxiliary_values = self.unpack(states)
+        coefficients = np.tensordot(self.to_printed, self.values[: len(self.to_printed)], 1)
+        return np.concatenate([coefficients, self.auxiliary_values])
+
+    def fit(
+        self,
+        chains: Chains,
+        prior: PriorUsed,
+        predict: Predict,
+        notes: Sequence[str] = (),
+        moment_limits: tuple[float, float] = (np.inf, np.inf),
+        **fields: Any,
+    ) -> Fit:
+        """`moment_limits` are the orders from which the coefficients and sigma have no moments."""
+        request, design, kernel, count = self.request, self.request.design, chains.kernel, chains.reported[0].size
+        keys = [*tabulate.coefficient_keys(design), *self.auxiliary]
+        limits = np.r_[np.full(len(self.to_printed), moment_limits[0]), np.full(len(self.auxiliary), np.inf)]
+        has_sigma = design.family == "gaussian"
+        if has_sigma:
+            limits[len(self.to_printed) :][:2] = moment_limits[1], moment_limits[1] / 2
+        sigma = self.auxiliary_values[0] if has_sigma else None
+        solution = Draws(self.values, sigma, request.level, request.rng, moment_limits[0])
+
+        def predictor(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
+            some = (..., slice(None, None, 1 if errors else max(count // _CURVE_DRAWS, 1)))
+            thinned = replace(solution, values=self.values[some], sigma=None if sigma is None else sigma[some])
+            return predict(rows, thinned, self.auxiliary_values[some], errors)
+
+        if chains.failures:
+            failure = f"The sampler did not converge in {count:,} draws: {listing(chains.failures)}."
+            notes = [f"{failure} Do not rely on its numbers. Raise max_draws, lower ess, or tighten the prior.", *notes]
+        target, rates = request.options.ess or 0, (kernel.acceptance, kernel.divergences)
+        fit = Fit(
+            "credible",
+            tabulate.estimates(keys, summary(chains.reported, request.level, limits) | chains.diagnostics),
+            "not_converged" if chains.failures else "ok",
+            **tabulate.predictions(design, predictor, max(_DRAWS_AT_ONCE // (count * len(design.outcomes)), 1)),
+            statistics={"n": design.n, **fields},
+            prior=prior,
+            sampler=Sampler(kernel.name, kernel.chains, count, kernel.warmup, target, chains.cap, *rates),
+            notes=tuple(notes),
+            draws=chains.reported,
         )
+        return finish(request, fit, solution)
 
-    if chains.failures:
-        failure = f"The sampler did not converge in {count:,} draws: {listing(chains.failures)}."
-        notes = [f"{failure} Do not rely on its numbers. Raise max_draws, lower ess, or tighten the prior.", *notes]
-    return Fit(
-        "credible",
-        tabulate.estimates(keys, columns),
-        "not_converged" if chains.failures else "ok",
-        **tabulate.predictions(design, predict, max(_DRAWS_AT_ONCE // (count * len(design.outcomes)), 1)),
-        statistics={"n": design.n, **(statistics or {})},
-        prior=prior,
-        sampler=Sampler(
-            kernel.name, kernel.chains, count, kernel.warmup, target, chains.cap, kernel.acceptance, kernel.divergences
-        ),
-        notes=tuple(notes),
-        draws=draws,
-    )
+
+def predict_gaussian(
+    rows: NewRows, draws: Draws, auxiliary: Floats, errors: bool
+) -> tuple[tabulate.Columns, tabulate.Columns]:
+    mean = np.tensordot(rows.x, draws.values, 1) + rows.offset[:, None, None]
+    return draws.bands(mean, draws.with_noise(mean, rows.precision[:, None, None] ** -0.5), errors)

@@ -31,7 +31,7 @@ class Separation:
     def clause(self, design: Design, to_printed: Floats) -> str:
         keys = tabulate.coefficient_keys(design)
         terms = [Estimate(*key).label for key, hit in zip(keys, self.affects(to_printed), strict=True) if hit]
-        certain = "a zero count" if design.family == "poisson" else "a class"
+        certain = "a zero count" if design.family in ("poisson", "negbinomial") else "a class"
         return (
             f"the data show separation ({certain} is predicted or ruled out with certainty in "
             f"{counted(self.rows.sum(), 'row')}), so the likelihood has no maximum in {listing(terms, most=None)}"

@@ -1,10 +1,12 @@
 """Columns of numbers -> the records of a Fit. NaN becomes None."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
+from bothways import progress
 from bothways.arrays import Floats
 from bothways.data.design import Design, NewRows
 from bothways.records import Estimate, Prediction, finite
@@ -23,6 +25,21 @@ def coefficient_keys(design: Design) -> list[Key]:
     return [("coefficient", outcome, term) for outcome in design.outcomes for term in design.names]
 
 
+def auxiliary_keys(design: Design) -> list[Key]:
+    terms = {"gaussian": ["sigma", "sigma2"], "negbinomial": ["theta"], "gamma": ["shape"]}.get(design.family, [])
+    terms += [f"ar{lag + 1}" for lag in range(design.ar)]
+    for grouping in design.groupings:
+        effects = iter(grouping.effects)
+        for block in ([next(effects) for _ in range(size)] for size in grouping.blocks):
+            terms += [f"sd({effect}|{grouping.name})" for effect in block]
+            terms += [f"cor({one},{other}|{grouping.name})" for one, other in combinations(block, 2)]
+    return [("auxiliary", "", term) for term in terms]
+
+
+def derived_keys(design: Design) -> list[Key]:
+    return [("derived", outcome, derived.term) for outcome in design.outcomes for derived in design.derived]
+
+
 def estimates(keys: Sequence[Key], columns: Columns) -> tuple[Estimate, ...]:
     return tuple(
         Estimate(key[0], key[1], key[2], **{name: finite(values[index]) for name, values in columns.items()})
@@ -36,16 +53,22 @@ def blanked(columns: Columns, absent: Any) -> dict[str, Floats]:
 
 def predictions(design: Design, predictor: Predictor, rows_at_once: int = 256) -> dict[str, Any]:
     """The `predictions` and `curve` fields of a Fit."""
-    result = {}
-    for field, name in (("predictions", "predict"), ("curve", "curve")):
-        rows, records = design.new_rows(name), list[Prediction]()
-        for start in range(0, len(rows.x), rows_at_once):
-            block = NewRows(*(part[start : start + rows_at_once] for part in rows))
-            with np.errstate(over="ignore", invalid="ignore"):
-                kinds = dict(zip(("mean", "new"), predictor(block, name == "predict"), strict=True))
-            records += _records(design, start, len(block.x), kinds)
-        result[field] = tuple(records)
-    return result
+    return {
+        "predictions": predicted(design, "predict", predictor, rows_at_once),
+        "curve": predicted(design, "curve", predictor, rows_at_once),
+    }
+
+
+def predicted(design: Design, name: str, predictor: Predictor, rows_at_once: int) -> tuple[Prediction, ...]:
+    rows, records = design.new_rows(name), list[Prediction]()
+    for start in range(0, len(rows.x), rows_at_once):
+        if start:
+            progress.report("prediction", start, len(rows.x))
+        block = NewRows._make(part[start : start + rows_at_once] for part in rows)
+        with np.errstate(over="ignore", invalid="ignore"):
+            kinds = dict(zip(("mean", "new"), predictor(block, name == "predict"), strict=True))
+        records += _records(design, start, len(block.x), kinds)
+    return tuple(records)
 
 
 def no_predictions(rows: NewRows, errors: bool) -> tuple[Columns, Columns]:

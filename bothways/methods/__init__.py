@@ -15,14 +15,12 @@ from bothways.records import Fit
 from bothways.serial import digest
 
 # Modules are imported on use, because statsmodels takes a second to load.
+# A method without an entry has a module of its own name.
 _MODULES = {
-    "ols": "ols",
-    "noninformative": "noninformative",
-    "conjugate": "conjugate",
-    "gibbs": "gibbs",
-    "mle": "glm_mle",
-    "bayes": "glm_bayes",
+    "mixed": {"reml": "mixed_likelihood", "mle": "mixed_likelihood", "bayes": "mixed_bayes"},
+    "autoregressive": {"mle": "ar_mle", "bayes": "ar_bayes"},
 }
+_GLM_MODULES = {"mle": "glm_mle", "bayes": "glm_bayes"}
 
 
 def fit_seed(seed: int, analysis: str, label: str) -> int:
@@ -31,7 +29,8 @@ def fit_seed(seed: int, analysis: str, label: str) -> int:
 
 
 def run_fit(design: Design, analysis: str, label: str, options: FitOptions, level: float, seed: int) -> Fit:
-    method = import_module(f"{__name__}.{_MODULES[options.method]}")
+    module = _MODULES.get(design.kind, _GLM_MODULES).get(options.method, options.method)
+    method = import_module(f"{__name__}.{module}")
     own_seed = fit_seed(seed, analysis, label)
     # The number of BLAS threads changes the last bits of a sum.
     with threadpool_limits(1), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):

@@ -4,10 +4,9 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bothways.arrays import Floats
-from bothways.data.design import NewRows
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.request import Request
-from bothways.inference.sampled import runner, sampled_fit
+from bothways.inference.sampled import Sampling, predict_gaussian
 from bothways.priors import NormalPrior, gaussian_prior
 from bothways.records import Fit
 from bothways.sampling.normal_gamma import DiagonalModel, GibbsKernel
@@ -20,33 +19,16 @@ def fit(request: Request) -> Fit:
         return existence.improper(design, cause, prior.used)
     model, axes = _diagonalised(request, prior)
 
-    def linear(rows: Floats, states: Floats) -> Floats:
-        return np.tensordot(rows @ axes, states[:-1], 1) + (rows @ reduction.origin)[:, None, None]
+    def unpack(states: Floats) -> tuple[Floats, Floats]:
+        gamma = np.tensordot(axes, states[:-1], 1) + reduction.origin[:, None, None]
+        return gamma, np.array([states[-1] ** -0.5, 1 / states[-1]])
 
-    def report(states: Floats) -> Floats:
-        return np.concatenate([linear(reduction.to_printed, states), states[-1:] ** -0.5, 1 / states[-1:]])
-
-    def simulate(rows: NewRows, states: Floats) -> tuple[Floats, Floats]:
-        mean = linear(rows.x, states) + rows.offset[:, None, None]
-        # All rows share the noise, which keeps the band smooth.
-        noise = request.rng.standard_normal(mean.shape[1:]) / np.sqrt(states[-1] * rows.precision[:, None, None])
-        return mean, mean + noise
-
-    kernel = GibbsKernel(model, request.rng)
+    kernel, sampling = GibbsKernel(model, request.rng), Sampling(request, unpack, tabulate.SIGMA)
     df = gaussian.degrees_of_freedom(request, prior)
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     if kernel.grid.multimodal:
         notes += ("The prior conflicts with the data: the posterior has one mode near each.",)
-    return sampled_fit(
-        request,
-        kernel,
-        runner(request, report)(kernel),
-        tabulate.coefficient_keys(design) + tabulate.SIGMA,
-        simulate,
-        prior.used,
-        notes,
-        moment_limits=np.r_[np.full(len(axes), df if prior.flat else np.inf), df, df / 2],
-    )
+    return sampling.fit(sampling.run(kernel), prior.used, predict_gaussian, notes, (df if prior.flat else np.inf, df))
 
 
 def _diagonalised(request: Request, prior: NormalPrior) -> tuple[DiagonalModel, Floats]:

@@ -1,58 +1,61 @@
 """Ordinary least squares, with t intervals and the ANOVA table."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 from statsmodels.regression.linear_model import OLS
 
-from bothways.arrays import Floats
-from bothways.data.design import NewRows
+from bothways.data.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test
+from bothways.inference.finish import finish
 from bothways.inference.request import Request
+from bothways.inference.sandwich import Robust, Scores, sandwich
+from bothways.inference.solution import Wald
 from bothways.records import Fit, finite
 
 
 def fit(request: Request) -> Fit:
     design, reduction = request.design, request.reduction
-    if design.rows < len(design.names):
-        cause = existence.collinearity(design, reduction)
-        return existence.without_numbers(design, "confidence", f"Least squares has no unique solution: {cause}.")
-    df = design.n - reduction.rank
+    if shortage := existence.too_few_rows(design, reduction):
+        return shortage
+    df, classical = design.n - reduction.rank, request.options.se == "classical"
     results = _solved(request, df)
-
-    def linear(rows: Floats, shift: Any = 0.0, precision: Floats | None = None) -> dict[str, Floats]:
-        """Linear functions of the working coefficients; with `precision`, new observations."""
-        found = results.get_prediction(rows @ reduction.basis, transform=False)
-        if precision is not None:  # its own `weights` argument fails when there are as many rows as columns
-            found.var_resid = results.scale / precision
-        shift = shift + rows @ reduction.origin
-        lower, upper = found.conf_int(obs=precision is not None, alpha=1 - request.level).T + shift
-        uncertainty = {"sd": found.se_mean, "lower": lower, "upper": upper}
-        return {"estimate": found.predicted_mean + shift, **tabulate.blanked(uncertainty, df == 0)}
-
-    def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
-        unknown = ~reduction.estimable(rows.x)
-        mean, new = linear(rows.x, rows.offset), linear(rows.x, rows.offset, rows.precision)
-        return tabulate.blanked(mean, unknown), tabulate.blanked(new, unknown)
-
-    columns = linear(reduction.to_printed_without_aliased())
-    if reduction.rss:
-        with np.errstate(invalid="ignore", divide="ignore"):  # at aliased columns
-            columns["p_value"] = 2 * stdtr(df, -np.abs(columns["estimate"] / columns["sd"]))
-    columns = tabulate.blanked(columns, np.isin(np.arange(len(design.names)), reduction.aliased))
-    sigma = {"estimate": results.scale ** np.array([0.5, 1]), **gaussian.sigma_interval(reduction.rss, df, request)}
-    exact = () if reduction.rss else (f"There are no tests, and no intervals of any width: {existence.EXACT_FIT}.",)
-    return Fit(
-        "confidence",
-        tabulate.estimates(tabulate.coefficient_keys(design), columns)
-        + tabulate.estimates(tabulate.SIGMA, sigma if df else {}),
-        **tabulate.predictions(design, predict),
-        statistics=_statistics(request, df),
-        anova=anova(design, reduction),
-        notes=existence.aliasing_notes(design, reduction) + exact,
+    sigma = np.sqrt(results.scale) if df else np.nan
+    errors = Robust(np.diag(results.bse) * (1 if df else np.nan), df)
+    if not classical and reduction.rss:
+        errors = sandwich(request, np.eye(reduction.rank), (_scores(request, block) for block in design.blocks()))
+    wald = Wald(
+        reduction.basis @ results.params + reduction.origin,
+        reduction.basis @ errors.factor,
+        request.level,
+        errors.df,
+        sigma,
     )
+    aliased = np.isin(np.arange(len(design.names)), reduction.aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), aliased)
+    wald = replace(wald, known=reduction.estimable)
+    noise = {"estimate": [sigma, sigma**2]}
+    noise |= gaussian.sigma_interval(reduction.rss, df, request) if classical and df else {}  # type: ignore[arg-type]
+    exact = () if reduction.rss else (f"There are no tests, and no intervals of any width: {existence.EXACT_FIT}.",)
+    statistics = _statistics(request, df)
+    found = Fit(
+        "confidence",
+        tabulate.estimates(tabulate.coefficient_keys(design), coefficients) + tabulate.estimates(tabulate.SIGMA, noise),
+        **tabulate.predictions(design, lambda rows, _: wald.predict(rows.x, rows.offset, rows.precision)),
+        # F tests assume what robust errors are there to doubt.
+        statistics={name: value for name, value in statistics.items() if classical or name not in ("f", "f_p_value")},
+        anova=anova(design, reduction) if classical else (),
+        notes=existence.aliasing_notes(design, reduction) + exact + errors.notes,
+    )
+    return finish(request, found, wald)
+
+
+def _scores(request: Request, block: Block) -> Scores:
+    z = block.x @ request.reduction.basis
+    residual = block.y - request.reduction.origin[0] - block.offset - z @ request.reduction.z
+    return Scores(z, (block.weights * residual)[None], block.weights, block.rows)
 
 
 def _solved(request: Request, df: float) -> Any:

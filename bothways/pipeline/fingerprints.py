@@ -15,15 +15,15 @@ WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
 _FIRST_USED_BY = {
-    "fit": ("checks", "families.py", "inference", "methods", "priors.py", "records.py", "sampling"),
+    "fit": ("checks", "families", "inference", "methods", "priors.py", "records.py", "sampling"),
     "section": ("report",),
     "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
 }
 _PACKAGES = {
     "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", "python-calamine", "charset-normalizer"),
-    "fit": ("statsmodels", "arviz-stats"),
+    "fit": ("statsmodels", "arviz-stats", "scikit-learn"),
     "section": ("matplotlib",),
-    "render": ("jinja2", "typst", "noto-cjk-sans-otc", "snakemake"),
+    "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "snakemake"),
 }
 STAGES = tuple(_PACKAGES)
 

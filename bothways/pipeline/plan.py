@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bothways.config.loading import load_config
-from bothways.config.schema import Analysis, Config, Model
+from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
 from bothways.pipeline import files, fingerprints, publish
 from bothways.serial import digest, file_digest, write_bytes
@@ -61,7 +61,10 @@ class Plan:
 
     def _add_analysis(self, name: str, analysis: Analysis) -> str:
         dumped = analysis.model_dump(mode="json", exclude_none=True)
-        model = {key: value for key, value in dumped.items() if key in Model.model_fields}
+        # Of the fits, the design depends only on the columns they cluster by.
+        clustered = {label: fit for label, fit in dumped["fits"].items() if isinstance(fit.get("se"), dict)}
+        model = {key: value for key, value in dumped.items() if key not in ("description", "published")}
+        model["fits"] = clustered
         data = data_digests(self.folder, name, analysis)
         self.data |= data
         design = self._add("prepare", name, {"model": model, "data": data})

@@ -27,7 +27,7 @@ def number(value: float | None, place: int | None = None, mcse: float | None = N
         return "0"
     if rounded.adjusted() < -5 or (place > 0 and rounded.adjusted() > 8):
         mantissa, exponent = f"{rounded:e}".split("e")
-        return f"{sign}{mantissa}×10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
+        return f"{sign}{mantissa}×{power_of_ten(int(exponent))}"
     return sign + (f"{rounded:,f}" if rounded >= 10_000 else f"{rounded:f}")
 
 
@@ -42,6 +42,10 @@ def significant(value: float | None, figures: int = 4) -> str:
 def in_math(value: float, figures: int = 4) -> str:
     mantissa, _, exponent = f"{value + 0.0:.{figures}g}".partition("e")
     return f"{mantissa} times 10^({int(exponent)})" if exponent else mantissa
+
+
+def power_of_ten(power: int) -> str:
+    return "10" + str(power).translate(_SUPERSCRIPTS)
 
 
 def p_value(value: float | None) -> str:

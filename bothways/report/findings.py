@@ -6,11 +6,12 @@ from bothways.data.coding import INTERCEPT
 from bothways.errors import counted, listing
 from bothways.records import Estimate, Fit
 from bothways.report import digits
+from bothways.report.parts.likelihood import model_name
+from bothways.report.parts.published import verdict
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Paragraph, Span, code, line
 
 _CLOSE = 0.25  # standard errors
-_MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson", "multinomial": "softmax"}
 
 
 def findings(subject: Subject) -> tuple[Paragraph, ...]:
@@ -35,8 +36,9 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
         + "."
     ]
     sentences += [*_signs(subject, slopes, fits), *_largest_gap(intervals)] if slopes else ["No fit gives an interval."]
+    sentences += filter(None, [*_selections(fits), verdict(subject)])
     opening = line(
-        Span(subject.name, "strong"), f" fits the {_MODELS[design.family]} model ", code(subject.analysis.formula)
+        Span(subject.name, "strong"), f" fits the {model_name(design)} model ", code(subject.analysis.formula)
     )
     return Paragraph(opening + line(" ".join(sentences))), *cautions(subject, prefix=True)
 
@@ -53,6 +55,13 @@ def cautions(subject: Subject, prefix: bool = False) -> Iterator[Paragraph]:
         if prefix:
             names = subject.name + f" ({names})" * bool(names)
         yield Paragraph(line(Span(f"{names}: " * bool(names), "strong"), note), "failure" if failed else "warning")
+
+
+def _selections(fits: list[Fit]) -> Iterator[str]:
+    for fit in (fit for fit in fits if fit.method == "lasso"):
+        slopes = [e.estimate for e in fit.estimates if e.role == "coefficient" and e.term != INTERCEPT]
+        name = "The lasso" + f" ({fit.label})" * (fit.label != fit.method)
+        yield f"{name} keeps {sum(slope != 0 for slope in slopes):,} of {counted(len(slopes), 'slope')}."
 
 
 def _side(estimate: Estimate) -> int:
@@ -76,10 +85,8 @@ def _signs(subject: Subject, slopes: dict[Key, dict[str, Estimate]], fits: list[
     size = f"{value} by {label} ({subject.percent} {kind} interval {lower} to {upper})"
     every = " in every fit" * (len({label for found in slopes.values() for label in found}) > 1)
     if len(slopes) == 1:
-        verdict = "lies above" if sides[lead] == {1} else "lies below" if clear else "includes"
-        yield f"The coefficient of {quantity(lead)} is {size}." + f" Its interval {verdict} zero{every}." * (
-            not disputed
-        )
+        side = "lies above" if sides[lead] == {1} else "lies below" if clear else "includes"
+        yield f"The coefficient of {quantity(lead)} is {size}." + f" Its interval {side} zero{every}." * (not disputed)
     else:
         verb = "has an interval that excludes" if len(clear) in (0, 1, len(slopes)) else "have intervals that exclude"
         share = "each" if len(clear) == len(slopes) else len(clear) or "none"

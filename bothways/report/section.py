@@ -4,13 +4,42 @@ from collections.abc import Callable, Iterable, Sequence
 
 from bothways.report import canvas
 from bothways.report.findings import cautions, findings
-from bothways.report.parts import anova, curve, data, densities, diagnostics, estimates, model, predictions
+from bothways.report.parts import (
+    anova,
+    curve,
+    data,
+    densities,
+    derived,
+    diagnostics,
+    estimates,
+    groups,
+    model,
+    penalty,
+    predictions,
+    published,
+    series,
+)
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Paragraph, Section, line
 
 Part = Callable[[Subject], Iterable[Block]]
 PARTS: Sequence[Part] = [
-    part.blocks for part in (data, model, estimates, curve, densities, predictions, anova, diagnostics)
+    part.blocks
+    for part in (
+        data,
+        model,
+        estimates,
+        published,
+        derived,
+        groups,
+        penalty,
+        curve,
+        series,
+        densities,
+        predictions,
+        anova,
+        diagnostics,
+    )
 ]
 
 

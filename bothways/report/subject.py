@@ -19,8 +19,13 @@ _METHOD_COLOURS = {
     "gibbs": "#d55e00",
     "mle": "#332288",
     "bayes": "#e69f00",
+    "ridge": "#0072b2",
+    "lasso": "#882255",
+    "bayes_lasso": "#999933",
+    "firth": "#117733",
+    "reml": "#44aa99",
 }
-_SPARE_COLOURS = ("#cc79a7", "#0072b2", "#882255", "#999933", "#44aa99", "#777777")
+_SPARE_COLOURS = ("#cc79a7", "#777777", "#661100", "#6699cc", "#aa4499", "#ddcc77")
 
 Key = tuple[str, str, str]
 
@@ -53,13 +58,18 @@ class Subject:
                 found.setdefault(estimate.key, {})[fit.label] = estimate
         return found
 
-    def plotted(self, most: int) -> tuple[list[Key], str]:
-        """The quantities that get a panel, and a sentence on any left out."""
+    @property
+    def parameters(self) -> list[Key]:
+        """The coefficients, and then the auxiliary terms."""
+        return [key for role in ("coefficient", "auxiliary") for key in self.estimates if key[0] == role]
+
+    def plotted(self, keys: list[Key], most: int) -> tuple[list[Key], str]:
+        """Those that get a panel, and a sentence on any left out."""
         keys = [
             key
-            for key, found in self.estimates.items()
+            for key in keys
             if key[::2] != ("auxiliary", "sigma2")
-            and any(e.lower is not None or e.estimate is not None for e in found.values())
+            and any(e.lower is not None or e.estimate is not None for e in self.estimates[key].values())
         ]
         return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
 
@@ -90,4 +100,8 @@ def title(fit: Fit) -> str:
 
 def quantity(key: Key) -> str:
     role, _, term = key
-    return {"sigma": "σ", "sigma2": "σ²"}.get(term, term) if role == "auxiliary" else Estimate(*key).label
+    return (
+        {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ"}.get(term, term)
+        if role == "auxiliary"
+        else Estimate(*key).label
+    )

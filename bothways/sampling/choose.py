@@ -1,4 +1,4 @@
-"""Picks the kernel for a smooth posterior whose mode is known."""
+"""Picks the kernel for a smooth posterior whose mode is known: independence Metropolis if it is safe, else HMC."""
 
 from collections.abc import Callable
 
@@ -6,18 +6,41 @@ import numpy as np
 
 from bothways.sampling import hmc
 from bothways.sampling.driver import Chains, Kernel
-from bothways.sampling.independence import LEAST_EFFICIENCY, IndependenceKernel
+from bothways.sampling.independence import IndependenceKernel
 from bothways.sampling.target import Ellipsoid, Target
 
+Run = Callable[[Kernel], Chains]
 
-def sample_smooth(
-    target: Target, laplace: Ellipsoid, run: Callable[[Kernel], Chains], rng: np.random.Generator
-) -> tuple[Kernel, Chains]:
-    """Independence Metropolis if both its pilot and its whole run are efficient, and otherwise HMC."""
-    shortcut = IndependenceKernel(target, laplace, rng)
-    if shortcut.efficiency >= LEAST_EFFICIENCY:
+# Below this, a nearly normal proposal can pass R-hat and ESS with a wrong tail quantile.
+LEAST_EFFICIENCY = 0.95
+# A heavy-tailed proposal visits the tails, so its weights show any region that it covers too thinly.
+HEAVY_DEGREES = 4
+LEAST_HEAVY_EFFICIENCY = 0.25
+GREATEST_HEAVY_WEIGHT = 30.0
+
+
+def sample_near_normal(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
+    # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
+    shortcut = IndependenceKernel(target, laplace, 12 + 7 * len(laplace.centre), rng)
+    return _first_safe(shortcut, lambda: shortcut.efficiency >= LEAST_EFFICIENCY, run)
+
+
+def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
+    """For a few variance parameters, whose skewed posterior has exponential tails on the log scale."""
+    shortcut = IndependenceKernel(target, laplace, HEAVY_DEGREES, rng)
+    shortcut = IndependenceKernel(target, shortcut.fitted_shape(), HEAVY_DEGREES, rng)
+    return _first_safe(
+        shortcut,
+        lambda: shortcut.efficiency >= LEAST_HEAVY_EFFICIENCY and shortcut.greatest_weight <= GREATEST_HEAVY_WEIGHT,
+        run,
+    )
+
+
+def _first_safe(shortcut: IndependenceKernel, is_safe: Callable[[], bool], run: Run) -> Chains:
+    """Both the pilot and the whole run must pass."""
+    if is_safe():
         chains = run(shortcut)
-        if shortcut.efficiency >= LEAST_EFFICIENCY:
-            return shortcut, chains
-    kernel = hmc.HamiltonianKernel(target, laplace.factor, shortcut.resample(hmc.CHAINS)[0], rng)
-    return kernel, run(kernel)
+        if is_safe():
+            return chains
+    starts = shortcut.resample(hmc.CHAINS)[0]
+    return run(hmc.HamiltonianKernel(shortcut.target, shortcut.shape.factor, starts, shortcut.rng))

@@ -40,8 +40,7 @@ class Kernel(Protocol):
 
 @dataclass(frozen=True)
 class Chains:
-    states: Floats
-    """(dimension, chains, steps), as the kernel moves."""
+    kernel: Kernel
     reported: Floats
     """(quantity, chains, steps), as printed."""
     diagnostics: Columns
@@ -49,9 +48,9 @@ class Chains:
     failures: tuple[str, ...]
 
 
-def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None) -> Chains:
-    """`report` maps states to the quantities that must converge."""
-    cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // kernel.dimension)
+def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None, width: int = 1) -> Chains:
+    """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge."""
+    cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
     most = cap // kernel.chains
     steps = min(max(_FEWEST_STEPS, math.ceil(ess * kernel.draws_per_ess / kernel.chains)), most)
     pieces: list[Floats] = []
@@ -61,14 +60,13 @@ def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap
             pieces.append(kernel.advance(min(_STEPS_BETWEEN_REPORTS, steps - done)))
             done += len(pieces[-1])
             progress.report("draw", done * kernel.chains, steps * kernel.chains)
-        states = np.ascontiguousarray(np.concatenate(pieces).T)
-        reported = report(states)
+        reported = report(np.ascontiguousarray(np.concatenate(pieces).T))
         diagnostics = convergence(reported)
         failures, growth = _shortfall(diagnostics, ess)
         if not failures or steps == most:
             if (kernel.divergences or 0) > DIVERGENT_SHARE_LIMIT * steps * kernel.chains:
                 failures.append(f"{kernel.divergences:,} transitions diverged")
-            return Chains(states, reported, diagnostics, cap, tuple(failures))
+            return Chains(kernel, reported, diagnostics, cap, tuple(failures))
         steps = min(math.ceil(steps * growth), most)
 
 

@@ -1,29 +1,24 @@
-"""Independence Metropolis from a multivariate t: very fast, and right only for a nearly normal posterior."""
+"""Independence Metropolis from a multivariate t: very fast, and right only where its weights are even."""
 
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats
+from bothways.arrays import Floats, triangle
 from bothways.sampling.target import Ellipsoid, Target, safe_log_density
 
 PILOT_DRAWS = 2000
-# Below this, runs can pass R-hat and ESS with a wrong tail quantile.
-LEAST_EFFICIENCY = 0.95
 
 
 class IndependenceKernel:
     name = "Independence Metropolis"
     chains = 8
     warmup = 0  # the chains start from the pilot, resampled by weight
-    draws_per_ess = 1.5
     default_cap = 1_000_000
     divergences = None
 
-    def __init__(self, target: Target, shape: Ellipsoid, rng: np.random.Generator) -> None:
+    def __init__(self, target: Target, shape: Ellipsoid, degrees: float, rng: np.random.Generator) -> None:
         self.target, self.shape, self.rng = target, shape, rng
-        self.dimension = len(shape.centre)
-        # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
-        self.degrees = 12 + 7 * self.dimension
+        self.dimension, self.degrees = len(shape.centre), degrees
         self.log_weights: list[Floats] = []
         self.accepted = self.proposed = 0
         batches = []
@@ -32,13 +27,25 @@ class IndependenceKernel:
             batches.append(self._propose(250))
         self.pilot = np.concatenate(batches), np.concatenate(self.log_weights)
         self.points, self.weights = self.resample(self.chains)
+        self.draws_per_ess = 1.5 / max(self.efficiency, 0.1) ** 1.5
 
     @property
     def efficiency(self) -> float:
         """(sum w)^2 / (S sum w^2) over all proposals so far."""
-        log_weights = np.concatenate(self.log_weights)
-        weights = np.exp(log_weights - log_weights.max())
-        return float(weights.mean() ** 2 / np.mean(weights**2))
+        return float(1 / np.mean(_relative(np.concatenate(self.log_weights)) ** 2))
+
+    @property
+    def greatest_weight(self) -> float:
+        """Over the mean weight."""
+        return float(_relative(np.concatenate(self.log_weights)).max())
+
+    def fitted_shape(self) -> Ellipsoid:
+        """The pilot's weighted mean and covariance, with a little of the old shape to keep it regular."""
+        points, weights = self.pilot[0], _relative(self.pilot[1]) / len(self.pilot[0])
+        centre = weights @ points
+        spread = (points - centre) * np.sqrt(weights)[:, None]
+        root = triangle(spread[:, ::-1], 0.2 * self.shape.factor.T[:, ::-1])
+        return Ellipsoid(centre, root.T[::-1, ::-1])
 
     @property
     def acceptance(self) -> float:
@@ -69,3 +76,8 @@ class IndependenceKernel:
         log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.sum(standard**2, axis=1) / self.degrees)
         self.log_weights.append(safe_log_density(self.target, points) - log_proposal)
         return points
+
+
+def _relative(log_weights: Floats) -> Floats:
+    weights = np.exp(log_weights - log_weights.max())
+    return weights / weights.mean()

@@ -17,7 +17,7 @@ class Target(Protocol):
 
 @dataclass(frozen=True)
 class Ellipsoid:
-    """A rough location and shape: the covariance is factor factor'."""
+    """A rough location and shape: the covariance is factor factor', with factor upper triangular."""
 
     centre: Floats
     factor: Floats

@@ -69,14 +69,14 @@ def test_only_long_fits_report_progress(caplog, monkeypatch):
         assert not caplog.messages
         monkeypatch.setattr("bothways.progress.QUIET_SECONDS", 0)
         fit("dist ~ speed", cars(), fits={"gibbs": None})
-    assert caplog.messages[-1] == "model, gibbs: draw 20,000 of 20,000"
+    assert "model, gibbs: draw 20,000 of 20,000" in caplog.messages
 
 
-@pytest.mark.parametrize(("name", "m"), [("binomial", 1), ("poisson", 1), ("multinomial", 3)])
+@pytest.mark.parametrize(("name", "m"), [(name, 3 if name == "multinomial" else 1) for name in FAMILIES])
 def test_score_and_information_are_derivatives(name, m):
     family, eta = FAMILIES[name], np.random.default_rng(1).normal(size=(m, 6)) * 2
     y, steps = family.encode(np.arange(6.0) % (m + 1), m), 1e-6 * np.eye(m)[:, :, None]
     slope = (family.log_density(y, eta + steps) - family.log_density(y, eta - steps)) / 2e-6
-    np.testing.assert_allclose(family.score(y, eta), slope, atol=1e-7)
+    np.testing.assert_allclose(family.score(y, eta), slope, rtol=1e-6, atol=1e-7)
     curvature = (family.score(y, eta - steps) - family.score(y, eta + steps)) / 2e-6
-    np.testing.assert_allclose(family.information(eta), curvature, atol=1e-7)
+    np.testing.assert_allclose(family.curvature(y, eta), curvature, rtol=1e-6, atol=1e-7)

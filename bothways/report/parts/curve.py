@@ -43,6 +43,9 @@ def _caption(subject: Subject, curve: Curve) -> str:
     text += "and for a new observation (light)."
     if _is_probability(subject):
         text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
+    text += " It is the population's mean, and a new observation comes from a new group." * bool(
+        subject.design.groupings
+    )
     if curve.held:
         held = listing((f"{name} at {value}" for name, value in curve.held), most=8)
         text += f" The curve holds {held}; the points keep their own values, so they may lie far from it."

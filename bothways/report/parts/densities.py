@@ -18,7 +18,7 @@ _DASHES = ("-", (0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
 def blocks(subject: Subject) -> Iterator[Block]:
     posteriors = [fit for fit in subject.fits if fit.draws is not None]
     reference = [fit for fit in subject.fits if fit.interval == "confidence"][:1]
-    keys, cut = subject.plotted(_MOST_PANELS)
+    keys, cut = subject.plotted(subject.parameters, _MOST_PANELS)
     draws = {fit.label: dict(zip((e.key for e in fit.estimates), fit.draws, strict=False)) for fit in posteriors}
     keys = [key for key in keys if any(key in found for found in draws.values())]
     if not keys:

@@ -22,10 +22,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield Paragraph(
             line(subject.tag(fit), ": " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure"
         )
-        slowest = sorted(fit.estimates, key=_slowness)[:_MOST_ROWS]
-        rows = [_cells(estimate) for estimate in fit.estimates if estimate in slowest]
+        slowest = sorted(fit.estimates[: len(fit.draws)], key=_slowness)[:_MOST_ROWS]
+        rows = [_cells(estimate) for estimate in fit.estimates[: len(fit.draws)] if estimate in slowest]
         groups.append([(subject.cell(fit, rows=len(rows)), *rows[0]), *rows[1:]])
-        cut |= len(rows) < len(fit.estimates)
+        cut |= len(rows) < len(fit.draws)
     caption = "Rank-normalised split R-hat, effective sample sizes (ESS) and Monte Carlo standard errors (MCSE)."
     caption += f" For each fit the {_MOST_ROWS} slowest terms are shown; estimates.csv has all." * cut
     header = (
@@ -65,7 +65,7 @@ def _cells(e: Estimate) -> Row:
 
 
 def _trace(subject: Subject, fit: Fit) -> Panel:
-    index, estimate = min(enumerate(fit.estimates), key=lambda pair: _slowness(pair[1]))
+    index, estimate = min(enumerate(fit.estimates[: len(fit.draws)]), key=lambda pair: _slowness(pair[1]))
     chains = fit.draws[index, :_TRACE_CHAINS, :_TRACE_STEPS]
     limits, span = canvas.padded_range([chains.min(), chains.max()]), (0.0, float(chains.shape[1]))
     marks = canvas.ticks(limits)

@@ -17,35 +17,37 @@ _STATISTICS = {
     "adjusted_r_squared": ("adjusted R²", -4),
     "log_likelihood": ("log-likelihood", -2),
     "aic": ("AIC", -2),
+    "reml_criterion": ("REML criterion", -2),
     "dispersion": ("Pearson dispersion", -2),
 }
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Estimates")
-    yield from _tables(subject)
+    yield from side_by_side(subject, subject.parameters)
     for fit in subject.fits:
         found = [
             f"{name} {digits.number(fit.statistics[key], place)}"
             for key, (name, place) in _STATISTICS.items()
             if fit.statistics.get(key) is not None
         ]
-        if found and fit.interval == "confidence":
+        if found and fit.interval != "credible":
             yield Paragraph(line(subject.tag(fit), f" has {listing(found)}."))
-    keys, cut = subject.plotted(_MOST_PANELS)
+    yield from forest(subject, subject.parameters, _MOST_PANELS, "Estimates")
+
+
+def forest(subject: Subject, keys: list[Key], most: int, what: str) -> Iterator[Block]:
+    keys, cut = subject.plotted(keys, most)
     if keys:
-        yield Figure(
-            line(
-                f"Estimates with {subject.percent} confidence intervals (squares) and credible intervals (circles). "
-                f"Each panel has its own scale; a dashed line marks zero where it is near.{cut}"
-            ),
-            tuple(_forest_panel(subject, key) for key in keys),
-            columns=2,
+        caption = (
+            f"{what} with {subject.percent} confidence intervals (squares) and credible intervals (circles). "
+            f"Each panel has its own scale; a dashed line marks zero where it is near.{cut}"
         )
+        yield Figure(line(caption), tuple(_forest_panel(subject, key) for key in keys), columns=2)
 
 
-def _tables(subject: Subject) -> Iterator[Block]:
-    keys, fits = list(subject.estimates), subject.fits
+def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[Block]:
+    fits = subject.fits
     cut = f" Only the first {_MOST_ROWS} of {len(keys):,} rows are shown; estimates.csv has all." * (
         len(keys) > _MOST_ROWS
     )
@@ -53,7 +55,7 @@ def _tables(subject: Subject) -> Iterator[Block]:
     bodies = [[row for key in keys for row in _cells(subject, fit, key)] for fit in fits]
     absent = any(digits.ABSENT in cell.text for body in bodies for row in body for cell in row)
     caption = (
-        f"Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
+        f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
         + " A dash marks a number that does not exist." * absent
         + cut
     )
@@ -76,7 +78,7 @@ def _tables(subject: Subject) -> Iterator[Block]:
 
 
 def _subheading(fit: Fit) -> Row:
-    kind = Cell(fit.interval, "center", columns=2, muted=True)
+    kind = Cell(fit.interval or "point estimate", "center", columns=2, muted=True)
     return (kind, Cell("p", "center", muted=True)) if fit.interval == "confidence" else (kind,)
 
 
@@ -84,7 +86,8 @@ def _cells(subject: Subject, fit: Fit, key: Key) -> tuple[Row, Row]:
     found = subject.estimates[key].get(fit.label, Estimate(*key))
     place = subject.place(found)
     sd = "" if found.sd is None else f"({digits.number(found.sd, place, found.mcse_sd)})"
-    first = [numeric(digits.number(found.estimate, place, found.mcse)), numeric(sd)]
+    value = "0" if found.estimate == 0 and found.sd is None else digits.number(found.estimate, place, found.mcse)
+    first = [numeric(value if fit.label in subject.estimates[key] else ""), numeric(sd)]
     second = [Cell(), Cell()]
     if found.lower is not None:
         lower, upper = (
@@ -110,8 +113,16 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
     for row, fit in enumerate(subject.fits):
         e = found.get(fit.label, Estimate(*key))
         points = [value for value in (e.estimate, e.lower, e.upper) if value is not None]
-        marker = "" if e.estimate is None else "s" if fit.interval == "confidence" else "o"
-        axes.plot(points, [row] * len(points), marker=marker, markevery=3, ms=4, color=subject.colours[fit.label])
+        marker = "" if e.estimate is None else {"confidence": "s", "credible": "o"}.get(fit.interval, "|")
+        axes.plot(
+            points,
+            [row] * len(points),
+            marker=marker,
+            markevery=3,
+            ms=4,
+            mew=1.5 if marker == "|" else 1,
+            color=subject.colours[fit.label],
+        )
     limits = canvas.padded_range(ends + [0.0] * near_zero)
     canvas.set_scale(axes.xaxis, limits, canvas.ticks(limits, width - left - 0.16))
     canvas.set_scale(axes.yaxis, (len(labels) - 0.3, -0.6), (range(len(labels)), labels))

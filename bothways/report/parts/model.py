@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import Fit, PriorUsed
+from bothways.records import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
 from bothways.report import digits
+from bothways.report.parts import likelihood
 from bothways.report.subject import Subject, quantity, title
 from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragraph, code, line, math
@@ -12,62 +13,26 @@ from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragrap
 _MOST_INLINE = 4
 _MOST_ROWS = 200
 
-METHODS = {
-    "ols": "least squares, with t intervals.",
-    "noninformative": "the exact posterior under the standard noninformative prior.",
-    "conjugate": "the exact posterior under a conjugate prior, whose covariance scales with the error variance.",
-    "gibbs": "Gibbs sampling, with independent priors on the coefficients and the error variance.",
-    "mle": "maximum likelihood, with Wald intervals.",
-    "bayes": "the posterior, by Markov chain Monte Carlo.",
-}
-
 
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model and priors")
-    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ". ") + _meaning(subject))
-    yield Equations(_likelihood(subject))
+    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ". ") + likelihood.meaning(subject.design))
+    yield Equations(likelihood.formulas(subject.design))
     for fit in subject.fits:
-        yield Paragraph(line(subject.tag(fit), f": {METHODS[fit.method]}") + _prior_words(subject, fit.prior))
+        words = likelihood.method_words(subject.design, subject.analysis.fits[fit.label])
+        yield Paragraph(
+            line(subject.tag(fit), f": {words}") + _prior_words(subject, fit.prior) + _other_words(subject, fit.prior)
+        )
         if fit.prior is not None:
             yield Equations(_prior_formulas(subject, fit.prior))
     yield from _prior_tables(subject)
 
 
-def _meaning(subject: Subject) -> Line:
-    design, response = subject.design, subject.design.response
-    if response.classes:
-        words = line(f"Each class is compared with the baseline class, {response.classes[0]}, on the log odds scale.")
-    elif response.event is not None:
-        words = line(
-            "The modelled event is that ", code(response.label), f" is {response.event}, on the log odds scale."
-        )
-    elif design.family == "binomial":
-        words = line("The successes in ", math("n_i"), " trials are modelled, on the log odds scale.")
-    else:
-        words = line("Coefficients are on the log scale." * (design.family == "poisson"))
-    baselines = [f"{v.levels[0]} for {v.label}" for v in design.coding.variables if v.levels]
-    return words + line(f" The baseline level is {listing(baselines, most=30)}." * bool(baselines))
-
-
-def _likelihood(subject: Subject) -> tuple[str, ...]:
-    design = subject.design
-    linear = "bold(x)_i^top bold(beta)" + " + o_i" * design.has_offset
-    if design.family == "gaussian":
-        return (
-            f'y_i tilde "Normal"(mu_i, sigma^2{" slash w_i" * (design.weighting == "precision")})',
-            f"mu_i = {linear}",
-        )
-    if design.family == "poisson":
-        return 'y_i tilde "Poisson"(mu_i)', f"log mu_i = {linear}"
-    if design.family == "binomial":
-        distribution = '"Binomial"(n_i, p_i)' if design.response.trials else '"Bernoulli"(p_i)'
-        return f"y_i tilde {distribution}", f"log p_i/(1 - p_i) = {linear}"
-    return 'y_i tilde "Categorical"(bold(p)_i)', "log p_(i c)/p_(i 0) = bold(x)_i^top bold(beta)_c"
-
-
 def _prior_words(subject: Subject, prior: PriorUsed | None) -> Line:
-    if prior is None or prior.kind == "flat":
-        return line(" The prior is flat." * (prior is not None))
+    if prior is None or prior.kind == "laplace":
+        return ()
+    if prior.kind == "flat":
+        return line(" The coefficients' prior is flat.")
     if prior.kind == "given":
         return line(" The prior is the one stated.")
     if prior.kind == "partly given":
@@ -86,6 +51,9 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
     formulas = ["p(bold(beta)) prop 1"]
     if prior.kind == "auto":
         formulas = _auto_formulas(subject, prior, given, unit)
+    elif prior.kind == "laplace":
+        hyperprior = 'lambda^2 tilde "Gamma"("shape" {:g}, "rate" {:g})'.format(*LASSO_HYPERPRIOR)
+        formulas = ['beta_j | sigma, lambda tilde "Laplace"(0, sigma slash lambda)', hyperprior]
     elif prior.kind != "flat":
         formulas = [f'bold(beta){given} tilde "Normal"(bold(m),{unit} bold(V))']
         if not _needs_table(prior):
@@ -99,7 +67,27 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
         shape, rate = (digits.in_math(value / 2, 6) for value in (prior.a, prior.b))
         gamma = f'1 slash sigma^2 tilde "Gamma"("shape" {shape}, "rate" {rate})'
         formulas.append(gamma if prior.a or prior.b else "p(sigma^2) prop 1 slash sigma^2")
-    return tuple(formulas)
+    return (*formulas, *_other_formulas(subject, prior))
+
+
+def _other_words(subject: Subject, prior: PriorUsed | None) -> Line:
+    if prior is not None and subject.design.groupings:
+        return line(
+            " The SDs ", math("tau"), " and any correlations ", math("bold(R)"), " are of the standardised group effects."
+        )
+    return line(" The ", math("rho_j"), " are the partial autocorrelations.") if prior and subject.design.ar else ()
+
+
+def _other_formulas(subject: Subject, prior: PriorUsed) -> Iterator[str]:
+    design = subject.design
+    if design.groupings:
+        yield f'tau tilde "Exponential"("mean" {digits.in_math(prior.group_scale)})'
+    if any(size > 1 for grouping in design.groupings for size in grouping.blocks):
+        yield f'bold(R) tilde "LKJ"({LKJ_SHAPE:g})'
+    if design.ar:
+        yield 'rho_j tilde "Uniform"(-1, 1)'
+    if symbol := {"negbinomial": "theta", "gamma": "nu"}.get(design.family):
+        yield 'log {} tilde "Normal"({:g}, {:g}^2)'.format(symbol, *DISPERSION_PRIOR)
 
 
 def _auto_formulas(subject: Subject, prior: PriorUsed, given: str, unit: str) -> list[str]:
@@ -114,7 +102,9 @@ def _auto_formulas(subject: Subject, prior: PriorUsed, given: str, unit: str) ->
 
 
 def _needs_table(prior: PriorUsed) -> bool:
-    return prior.kind != "flat" and (prior.kind != "given" or prior.correlated or len(prior.means) > _MOST_INLINE)
+    return prior.kind not in ("flat", "laplace") and (
+        prior.kind != "given" or prior.correlated or len(prior.means) > _MOST_INLINE
+    )
 
 
 def _prior_tables(subject: Subject) -> Iterator[Block]:

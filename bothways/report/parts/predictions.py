@@ -31,6 +31,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     classes = design.family in ("binomial", "multinomial")
     caption = f"Predictions of {design.response.label}, with {subject.percent} intervals."
     caption += " A new observation is 1 if the outcome occurs in one trial, and 0 if not." * classes
+    groups_words = " For a group not in the data the mean is that group's; without a group it is the population's."
+    caption += groups_words * bool(design.groupings)
     caption += " predictions.csv has all rows." * (2 * len(groups) < len(found[0]))
     mean = "Probability" if classes else "Mean"
     header = (
@@ -42,8 +44,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 
 def _cells(subject: Subject, mean: Prediction, new: Prediction, place: int | None) -> Row:
-    counts = subject.design.family in ("binomial", "poisson", "multinomial")
-    new_place = 0 if counts else place
+    new_place = 0 if subject.design.discrete else place
     return tuple(
         numeric(digits.number(*arguments))
         for arguments in (

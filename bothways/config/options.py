@@ -1,0 +1,96 @@
+"""The options of one fit."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, model_validator
+
+from bothways.config.catalogue import MODELS, MODELS_WITH_SIGMA, OPTION_DEFAULTS, OPTIONS
+from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
+from bothways.errors import listing, quoted, suggestion
+
+
+class Prior(Section):
+    """A normal prior on the coefficients as printed, and a gamma prior on the precision."""
+
+    mean: Annotated[
+        float | list[float] | dict[Text, float] | None, expecting("a number, a list or a mapping by term")
+    ] = None
+    """One number, a list in coefficient order, or a mapping by term. Default 0."""
+    variance: Annotated[
+        Positive | list[Positive] | list[list[float]] | dict[Text, Positive] | None,
+        expecting("positive numbers: one, a list, a matrix or a mapping by term"),
+    ] = None
+    """As `mean`, or a covariance matrix. For `conjugate` it is in units of sigma^2."""
+    sd: Annotated[
+        Positive | list[Positive] | dict[Text, Positive] | None,
+        expecting("positive numbers: one, a list or a mapping by term"),
+    ] = None
+    """The square root of `variance`; give one of the two."""
+    a: NonNegative | None = None
+    """The precision 1/sigma^2 is Gamma(shape a/2, rate b/2)."""
+    b: NonNegative | None = None
+    """See `a`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.variance is not None and self.sd is not None:
+            raise ValueError("give `variance` or `sd`, not both.")
+        if self.mean is not None and self.variance is None and self.sd is None:
+            raise ValueError("`mean` needs `variance` or `sd` beside it.")
+        if (self.a is None) != (self.b is None):
+            raise ValueError("give both `a` and `b`, or neither.")
+        return self
+
+
+PriorChoice = Annotated[
+    Annotated[Literal["auto", "flat"], Tag("<word>")] | Annotated[Prior, Tag("<mapping>")],
+    Discriminator(lambda given: "<mapping>" if isinstance(given, dict | Prior) else "<word>"),
+]
+
+
+class Cluster(Section):
+    cluster: Text
+    """The column whose values mark rows that are not independent."""
+
+
+class FitOptions(Section):
+    """One fit of an analysis."""
+
+    method: Text = ""
+    """Defaults to the fit's label."""
+    prior: PriorChoice | None = None
+    """`auto` (default), `flat`, or a mapping."""
+    ess: Annotated[Whole, Field(ge=100)] | None = None
+    """The bulk effective sample size to reach (default 4000). The tail's target is half of it."""
+    max_draws: Annotated[Whole, Field(ge=1000)] | None = None
+    """The number of draws at which a sampler gives up."""
+    penalty: Annotated[Positive | Literal["cv"] | None, expecting("a positive number, or cv")] = None
+    """Multiplies the penalty term. `cv` (default) chooses it by cross-validation."""
+    standardize: bool | None = None
+    """Whether the penalty applies to columns scaled to unit variance (default true)."""
+    se: Annotated[Literal["classical", "hc3"] | Cluster | None, expecting("classical, hc3 or {cluster: COLUMN}")] = None
+    """The kind of standard errors."""
+
+
+def resolved(label: str, options: FitOptions, model: str) -> FitOptions:
+    """The options with every default written out, once the method is known to honour them."""
+    method, choices = options.method or label, MODELS[model].default + MODELS[model].further
+    fit, kind = f"fit {quoted(label)}", f"{'an' if model.startswith('a') else 'a'} {model} model"
+    if method not in choices:
+        raise ValueError(
+            f"{fit}: {kind} has no method {quoted(method)}. "
+            f"{suggestion(method, choices)} A fit with a label of your own needs `method`."
+        )
+    for key in sorted(options.model_fields_set - {"method", *OPTIONS[method]}):
+        honoured = listing(f"`{option}`" for option in OPTIONS[method]) or "no options"
+        raise ValueError(f"{fit}: {method} cannot honour `{key}`. It takes {honoured}.")
+    if isinstance(options.prior, Prior) and options.prior.a is not None and model not in MODELS_WITH_SIGMA:
+        raise ValueError(f"{fit}: {kind} has no sigma. Remove `a` and `b`.")
+    if options.se not in (None, "classical") and model in ("mixed", "autoregressive"):
+        raise ValueError(f"{fit}: {kind} has only classical standard errors. Remove `se`.")
+    if options.se == "hc3" and model == "multinomial":
+        raise ValueError(f"{fit}: `se: hc3` is not defined for {kind}. Clustered errors are.")
+    defaults: dict[str, Any] = {
+        key: value for key, value in OPTION_DEFAULTS.items() if key in OPTIONS[method] and getattr(options, key) is None
+    }
+    return options.model_copy(update={"method": method, **defaults})

@@ -1,0 +1,99 @@
+"""Successes out of trials. y is the proportion, and the trials are in the weights."""
+
+from abc import abstractmethod
+
+import numpy as np
+from scipy.special import expit, exprel, gammaln, log_ndtr, logit, ndtr, xlogy
+
+from bothways.arrays import Floats
+from bothways.families.base import Family
+
+
+class Binomial(Family):
+    def start(self, y: Floats) -> Floats:
+        return logit((y + 0.5) / 2)
+
+    def saturated(self, y: Floats) -> Floats:
+        return (xlogy(y, y) + xlogy(1 - y, 1 - y))[0]
+
+    def constant(self, y: Floats, trials: Floats) -> Floats:
+        successes = np.round(y[0] * trials)
+        return (gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)) / trials
+
+    def escapes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return np.where(y == 0, -1.0, 1.0)[None], np.where(y % 1 == 0, np.abs(y - self.mean(eta)), np.inf)
+
+
+class Logit(Binomial):
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        # y eta - log(1 + e^eta), in a form that cannot overflow and is faster than logaddexp
+        size = np.abs(eta)
+        return ((y - 0.5) * eta - 0.5 * size - np.log(1 + np.exp(-size)))[..., 0, :]
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        return y - 1 / (1 + np.exp(np.minimum(-eta, 700)))
+
+    def information(self, eta: Floats) -> Floats:
+        return (expit(eta) * expit(-eta))[None]
+
+    def mean(self, eta: Floats) -> Floats:
+        return expit(eta)
+
+
+class _OtherLink(Binomial):
+    @abstractmethod
+    def logs(self, eta: Floats) -> tuple[Floats, Floats]:
+        """log p and log(1 - p)."""
+
+    @abstractmethod
+    def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
+        """p'/p and p'/(1 - p)."""
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        success, failure = self.logs(eta)
+        return (y * success + (1 - y) * failure)[..., 0, :]
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        rise, fall = self.hazards(eta)
+        return y * rise - (1 - y) * fall
+
+    def information(self, eta: Floats) -> Floats:
+        return np.multiply(*self.hazards(eta))[None]
+
+
+class Probit(_OtherLink):
+    def logs(self, eta: Floats) -> tuple[Floats, Floats]:
+        return log_ndtr(eta), log_ndtr(-eta)
+
+    def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
+        log_slope, (success, failure) = -(eta**2 + np.log(2 * np.pi)) / 2, self.logs(eta)
+        return np.exp(log_slope - success), np.exp(log_slope - failure)
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        rise, fall = self.hazards(eta)
+        return (y * rise * (rise + eta) + (1 - y) * fall * (fall - eta))[None]
+
+    def mean(self, eta: Floats) -> Floats:
+        return ndtr(eta)
+
+
+class Cloglog(_OtherLink):
+    """p = 1 - exp(-rate), with rate = e^eta."""
+
+    def logs(self, eta: Floats) -> tuple[Floats, Floats]:
+        rate = _rate(eta)
+        return np.minimum(eta, 600) + np.log(exprel(-rate)), -rate
+
+    def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
+        return 1 / exprel(_rate(eta)), _rate(eta)
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        rise, rate = self.hazards(eta)
+        return (y * rise * (rise + rate - 1) + (1 - y) * rate)[None]
+
+    def mean(self, eta: Floats) -> Floats:
+        return -np.expm1(-_rate(eta))
+
+
+def _rate(eta: Floats) -> Floats:
+    return np.exp(np.minimum(eta, 600))

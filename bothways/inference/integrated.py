@@ -1,0 +1,116 @@
+"""Gaussian models with a few variance parameters, given which the coefficients integrate out exactly."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bothways.arrays import Floats, triangle
+from bothways.data.design import Block
+from bothways.inference.optimise import minimise
+from bothways.inference.request import Request
+from bothways.priors import NormalPrior, unseen_directions
+from bothways.sampling.choose import Run, sample_few
+from bothways.sampling.driver import Chains
+from bothways.sampling.gaussian_block import GaussianBlock
+from bothways.sampling.target import Ellipsoid
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """gamma = centre + basis theta. Orthonormal columns and least-squares residuals keep cross-products accurate."""
+
+    request: Request
+    basis: Floats
+    prior_gram: Floats
+    """The prior's quadratic form in (theta, -1)."""
+
+    @classmethod
+    def of(cls, request: Request, prior: NormalPrior | None = None) -> "Coordinates":
+        reduction = request.reduction
+        if prior is None:
+            return cls(request, reduction.basis, np.zeros((reduction.rank + 1,) * 2))
+        basis = np.c_[reduction.basis, unseen_directions(reduction, prior)]
+        rows = prior.root @ np.c_[basis, prior.mean - reduction.origin - reduction.basis @ reduction.z]
+        return cls(request, basis, rows.T @ rows)
+
+    @property
+    def size(self) -> int:
+        return self.basis.shape[1]
+
+    def columns(self, block: Block) -> Floats:
+        """The columns, and then the residual."""
+        reduction = self.request.reduction
+        z = block.x @ reduction.basis
+        residual = block.y - reduction.origin[0] - block.offset - z @ reduction.z
+        return np.c_[z, np.zeros((len(z), self.size - reduction.rank)), residual]
+
+    def working(self, theta: Floats) -> Floats:
+        """(cases, size) -> (cases, k)."""
+        reduction = self.request.reduction
+        return (theta + np.pad(reduction.z, (0, self.size - reduction.rank))) @ self.basis.T + reduction.origin
+
+
+class Conditional(Protocol):
+    """All that is normal, given a batch of variance parameters."""
+
+    @property
+    def block(self) -> GaussianBlock:
+        """Its last coordinates are theta."""
+
+    @property
+    def log_determinant(self) -> Floats:
+        """Of the response's covariance over sigma^2, apart from what the block holds."""
+
+
+def in_chunks(points: Floats, cells: int) -> Iterator[Floats]:
+    """`cells` is the memory that one point needs."""
+    size = max(_CELLS_AT_ONCE // cells, 1)
+    return (points[start : start + size] for start in range(0, len(points), size))
+
+
+def profiled_deviance(conditional: Conditional, size: int, n: float, restricted: bool) -> Floats:
+    """-2 log likelihood at the best coefficients and sigma. `restricted` integrates the coefficients out."""
+    pivots, df = conditional.block.log_pivots, n - size * restricted
+    log_determinant = conditional.log_determinant + pivots[:, : pivots.shape[1] - size * (not restricted)].sum(axis=1)
+    return log_determinant + df * (1 + np.log(2 * np.pi * conditional.block.misfit / df))
+
+
+@dataclass(frozen=True)
+class MarginalPosterior:
+    """Points are the variance parameters, and then log sigma."""
+
+    coordinates: Coordinates
+    prior: NormalPrior
+    condition: Callable[[Floats, Floats], Conditional]
+    """(points, a quadratic form to add for theta)."""
+    log_prior: Callable[[Floats], Floats]
+    cells: int
+
+    def given(self, points: Floats) -> Conditional:
+        return self.condition(points, np.exp(2 * points[:, -1, None, None]) * self.coordinates.prior_gram)
+
+    def log_density(self, points: Floats) -> Floats:
+        a, b = self.prior.used.a or 0.0, self.prior.used.b or 0.0
+        power, parts = self.coordinates.request.design.n + a - self.coordinates.size, []
+        for some in in_chunks(points, self.cells):
+            found, log_sigma = self.given(some), some[:, -1]
+            twice = found.log_determinant + found.block.log_pivots.sum(axis=1)
+            parts.append(-power * log_sigma - (twice + (found.block.misfit + b) * np.exp(-2 * log_sigma)) / 2)
+        return np.concatenate(parts) + self.log_prior(points)
+
+    def gradient(self, points: Floats) -> Floats:
+        """By central differences. HMC stays exact with any smooth gradient, since it accepts by the true density."""
+        shifts = 1e-4 * np.eye(points.shape[1])
+        values = self.log_density((points[:, None] + np.r_[shifts, -shifts]).reshape(-1, points.shape[1]))
+        ahead, behind = np.split(values.reshape(len(points), -1), 2, axis=1)
+        return (ahead - behind) / 2e-4
+
+    def sample(self, starts: Floats, run: Run) -> Chains:
+        mode = minimise(lambda points: -self.log_density(points), starts)
+        curvatures, axes = np.linalg.eigh(mode.hessian)
+        root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
+        return sample_few(self, Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), run, self.coordinates.request.rng)

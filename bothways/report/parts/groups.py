@@ -1,0 +1,54 @@
+"""The group effects of a mixed model, and how far each is shrunk from what its own rows say."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bothways.data.design import Grouping
+from bothways.report import canvas
+from bothways.report.subject import Subject
+from bothways.report.view import Block, Figure, Heading, Panel, line
+
+_MOST_LEVELS = 30
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    fits = [fit for fit in subject.fits if any(estimate.role == "group" for estimate in fit.estimates)]
+    if not fits:
+        return
+    source = next((fit for fit in fits if fit.unpooled), None)
+    terms = (estimate.term for estimate in source.estimates if estimate.role == "group") if source else ()
+    unpooled = dict(zip(terms, source.unpooled if source else (), strict=True))
+    groupings = subject.design.groupings
+    caption = f"Each group's deviation from the population, with its {subject.percent} interval."
+    caption += " A cross marks what the group's own rows say; the model shrinks that towards zero." * bool(unpooled)
+    if any(len(grouping.levels) > _MOST_LEVELS for grouping in groupings):
+        caption += f" At most {_MOST_LEVELS} groups are drawn, spread evenly by rank; estimates.csv has all."
+    yield Heading("Group effects")
+    panels = (_panel(subject, grouping, effect, unpooled) for grouping in groupings for effect in grouping.effects)
+    yield Figure(line(caption), tuple(panels), 2, subject.legend(fits))
+
+
+def _panel(subject: Subject, grouping: Grouping, effect: str, unpooled: dict[str, float | None]) -> Panel:
+    name = f"{effect}|{grouping.name}"
+    found = {level: subject.estimates["group", "", f"{name}[{level}]"] for level in grouping.levels}
+    ranked = sorted(found, key=lambda level: next(iter(found[level].values())).estimate or 0.0)
+    shown = [ranked[i] for i in np.unique(np.linspace(0, len(ranked) - 1, _MOST_LEVELS).round().astype(int))]
+    labels, fits = [canvas.shortened(level, 12) for level in shown], list(found[shown[0]])
+    width, left = canvas.PAGE_INCHES / 2, max(map(canvas.text_inches, labels)) + 0.1
+    axes = canvas.new_axes(width, 0.35 + max(0.14, 0.06 * len(fits) + 0.04) * len(shown), left)
+    axes.axvline(0, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
+    own = np.array([unpooled.get(f"{name}[{level}]") for level in shown], dtype=float)
+    axes.plot(own, range(len(shown)), "x", ms=3.5, mew=0.8, color="#33373d", zorder=3)
+    ends = [0.0, *own[np.isfinite(own)]]
+    for index, label in enumerate(fits):
+        values = np.array([[(e := found[level][label]).lower, e.estimate, e.upper] for level in shown], dtype=float)
+        rows = np.arange(len(shown)) + 0.7 * ((len(fits) - 1) / 2 - index) / len(fits)
+        axes.hlines(rows, values[:, 0], values[:, 2], color=subject.colours[label], linewidth=0.9)
+        axes.plot(values[:, 1], rows, "o", ms=2.6, mew=0, color=subject.colours[label])
+        ends += [*values[np.isfinite(values)]]
+    limits = canvas.padded_range(ends)
+    canvas.set_scale(axes.xaxis, limits, canvas.ticks(limits, width - left - 0.16))
+    canvas.set_scale(axes.yaxis, (-0.7, len(shown) - 0.3), (range(len(shown)), labels))
+    axes.tick_params(axis="y", length=0)
+    return Panel(line(name), canvas.to_svg(axes), f"Group effects for {name}")

@@ -1,0 +1,51 @@
+"""Many multivariate normals at once, each given by a quadratic form."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from bothways.arrays import Floats
+
+
+class GaussianBlock:
+    """The density of x is proportional to exp(-q / (2 sigma^2)), with q = (x, -1)' gram (x, -1).
+
+    `gram` is (batch, d + 1, d + 1). One that is not positive definite gives NaN.
+    """
+
+    def __init__(self, gram: Floats) -> None:
+        lower = _cholesky(gram)
+        self.lower, self.projection = lower[:, :-1, :-1], lower[:, -1, :-1]
+        self.misfit = lower[:, -1, -1] ** 2
+        """The least value of q."""
+        self.log_pivots = 2 * np.log(np.diagonal(self.lower, axis1=1, axis2=2))
+        """They add up to the log determinant of the precision."""
+
+    def mean(self) -> Floats:
+        return self._unwhitened(self.projection)
+
+    def draw(self, sigma: Floats, rng: np.random.Generator) -> Floats:
+        return self._unwhitened(self.projection + sigma[:, None] * rng.standard_normal(self.projection.shape))
+
+    def factor(self) -> Floats:
+        """The covariance is sigma^2 factor factor'."""
+        return np.linalg.inv(self.lower).mT
+
+    def _unwhitened(self, right: Floats) -> Floats:
+        """Back-substitution across the batch; NumPy has no batched triangular solver."""
+        result = np.empty_like(right)
+        for j in reversed(range(right.shape[1])):
+            later = np.einsum("si,si->s", self.lower[:, j + 1 :, j], result[:, j + 1 :])
+            result[:, j] = (right[:, j] - later) / self.lower[:, j, j]
+        return result
+
+
+def _cholesky(matrices: Floats) -> Floats:
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        result = np.full_like(matrices, np.nan)
+        for index, matrix in enumerate(matrices):
+            with suppress(np.linalg.LinAlgError):
+                result[index] = np.linalg.cholesky(matrix)
+        return result
