@@ -9,6 +9,8 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
+from bothways.assessment import assess
+from bothways.assessment.case import Case
 from bothways.audit.tables import COLUMNS, table_records
 from bothways.config.loading import validate_config
 from bothways.data.build import build_design
@@ -82,11 +84,21 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
         return render_html(Document("", "", section.findings[:1], (section,)), "notebook.html.j2")
 
 
-def fit(formula: str, data: Any, *, name: str = "model", seed: int = 1, level: float = 0.95, **keys: Any) -> Comparison:
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    name: str = "model",
+    seed: int = 1,
+    level: float = 0.95,
+    checks: bool = True,
+    **keys: Any,
+) -> Comparison:
     """Fit `formula` both ways.
 
     `data` is a pandas or Polars data frame, a mapping of columns, or a file's path. `keys` are those of an
     analysis in config.yaml: `family`, `fits`, `predict` (which may also be a data frame), `subset` and so on.
+    `checks=False` skips the model checks, prior sensitivity and marginal effects.
     Raises InputError for bad input, and warns of anything the report would flag.
     """
     frames = {}
@@ -103,6 +115,8 @@ def fit(formula: str, data: Any, *, name: str = "model", seed: int = 1, level: f
     with TemporaryDirectory(prefix="bothways-") as scratch:
         design = build_design(analysis, Path(), Path(scratch) / "design.bin", **sources)
         fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
+        if checks:
+            fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits))
     for note in dict.fromkeys([*design.profile.warnings, *(note for found in fits for note in found.notes)]):
         warnings.warn(note, stacklevel=2)
     subject = Subject(name, analysis, design, fits, config.level)

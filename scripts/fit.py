@@ -1,5 +1,7 @@
 """Design -> every fit of one analysis."""
 
+from bothways.assessment import assess
+from bothways.assessment.case import Case
 from bothways.config.schema import FitOptions
 from bothways.errors import located
 from bothways.methods import run_fit
@@ -9,11 +11,10 @@ from bothways.pipeline.stored import load_design, save_fits
 
 def fit(job: str, spec: Spec) -> None:
     name, design = spec["name"], load_design(*spec["after"])
+    options = {label: FitOptions(**given) for label, given in spec["fits"].items()}
     with located(f"analyses.{name}"):
-        fits = [
-            run_fit(design, name, label, FitOptions(**options), spec["level"], spec["seed"])
-            for label, options in spec["fits"].items()
-        ]
+        fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
+        fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits))
     save_fits(job, fits)
 
 

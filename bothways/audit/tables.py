@@ -34,7 +34,10 @@ def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Recor
             owner = {"analysis": analysis, "fit": fit.label, "interval": fit.interval}
             tables["estimates.csv"] += [owner | vars(estimate) for estimate in fit.estimates]
             tables["predictions.csv"] += [owner | vars(prediction) for prediction in fit.predictions]
-            tables["statistics.csv"] += [owner | {"statistic": k, "value": v} for k, v in fit.statistics.items()]
+            tables["statistics.csv"] += [
+                owner | {"statistic": k, "value": v, "mcse": fit.statistic_errors.get(k)}
+                for k, v in fit.statistics.items()
+            ]
         anova = next((fit.anova for fit in fits if fit.anova), ())
         tables["anova.csv"] += [{"analysis": analysis} | vars(row) for row in anova]
     return tables

@@ -12,6 +12,7 @@ from bothways.config.schema import Analysis
 from bothways.data.curve import curve_rows
 from bothways.data.derived import derived_rows
 from bothways.data.design import Design
+from bothways.data.effects import with_effects
 from bothways.data.encoder import check_magnitude
 from bothways.data.factors import Factors
 from bothways.data.formats import open_source
@@ -151,7 +152,8 @@ class _Builder:
             for name, count in selection.missing.items()
         )
         warnings = tuple(dict.fromkeys([*selection.warnings, *self.factors.warnings]))
-        return replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
+        design = replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
+        return with_effects(design, selection, encoder, self.declared)
 
     def _write_clusters(self, selection: Selection) -> None:
         for index, name in enumerate(self.analysis.cluster_columns):

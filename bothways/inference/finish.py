@@ -27,7 +27,7 @@ def finish(request: Request, fit: Fit, solution: Solution) -> Fit:
         fit = replace(fit, predictions=forecasts)
     if "periods" in design.store.slots and design.kind not in ("mixed", "multinomial"):
         fit = replace(fit, autocorrelation=_autocorrelation(request, fit, solution))
-    return fit
+    return replace(fit, solution=solution)
 
 
 def recurse(inputs: Floats, weights: Floats) -> Floats:

@@ -15,7 +15,7 @@ WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
 _FIRST_USED_BY = {
-    "fit": ("checks", "families", "inference", "methods", "priors.py", "records.py", "sampling"),
+    "fit": ("checks", "families", "inference", "methods", "priors.py", "records", "assessment", "sampling"),
     "section": ("report",),
     "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
 }

@@ -19,7 +19,7 @@ def save_fits(job: str, fits: list[Fit]) -> None:
     draws = {f"fit{index}": fit.draws for index, fit in enumerate(fits) if fit.draws is not None}
     with serial.replacing(result(job, "draws.npz")) as scratch, scratch.open("wb") as file:
         np.savez(file, **draws)
-    serial.save(result(job, "fits.json"), [replace(fit, draws=None) for fit in fits], Fit)
+    serial.save(result(job, "fits.json"), [replace(fit, draws=None, solution=None) for fit in fits], Fit)
 
 
 def load_fits(job: str) -> list[Fit]:

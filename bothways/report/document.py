@@ -7,6 +7,7 @@ from bothways.config.schema import Config
 from bothways.errors import counted
 from bothways.records import Fit
 from bothways.report import digits
+from bothways.report.comparison import comparison_sections
 from bothways.report.provenance import provenance_blocks
 from bothways.report.view import Block, Document, Heading, Paragraph, Section, line
 
@@ -15,8 +16,9 @@ def build_document(
     config: Config, sections: Sequence[Section], fits: Mapping[str, Sequence[Fit]], provenance: Mapping[str, Any]
 ) -> Document:
     """`provenance` has the hashes of data and code, and the package versions."""
+    analyses_shown, sections = len(sections), [*sections, *comparison_sections(config, fits)]
     opening = [paragraph for section in sections for paragraph in section.findings]
-    analyses = "one analysis" if len(sections) == 1 else f"{len(sections):,} analyses"
+    analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
     return Document(
         config.title,
         f"Frequentist and Bayesian regression compared: {analyses}, {counted(sum(map(len, fits.values())), 'fit')}",

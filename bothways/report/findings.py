@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bothways.data.coding import INTERCEPT
 from bothways.errors import counted, listing
 from bothways.records import Estimate, Fit
-from bothways.report import digits
+from bothways.report import criticism, digits, explanation
 from bothways.report.parts.likelihood import model_name
 from bothways.report.parts.published import verdict
 from bothways.report.subject import Key, Subject, quantity
@@ -36,7 +36,9 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
         + "."
     ]
     sentences += [*_signs(subject, slopes, fits), *_largest_gap(intervals)] if slopes else ["No fit gives an interval."]
-    sentences += filter(None, [*_selections(fits), verdict(subject)])
+    sentences += filter(
+        None, [*_selections(fits), *explanation.sentences(subject), verdict(subject), *criticism.sentences(subject)]
+    )
     opening = line(
         Span(subject.name, "strong"), f" fits the {model_name(design)} model ", code(subject.analysis.formula)
     )

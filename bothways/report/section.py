@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from bothways.report import canvas
+from bothways.report import canvas, criticism, explanation
 from bothways.report.findings import cautions, findings
 from bothways.report.parts import (
     anova,
@@ -29,6 +29,7 @@ PARTS: Sequence[Part] = [
         data,
         model,
         estimates,
+        explanation,
         published,
         derived,
         groups,
@@ -38,6 +39,7 @@ PARTS: Sequence[Part] = [
         densities,
         predictions,
         anova,
+        criticism,
         diagnostics,
     )
 ]

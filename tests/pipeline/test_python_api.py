@@ -10,7 +10,9 @@ from support.fitting import fit
 def test_it_gives_the_pipelines_numbers(demo):
     published = pd.read_csv(demo / "reports" / "estimates.csv", float_precision="round_trip")
     published = published.query("analysis == 'logistic'").reset_index(drop=True).fillna({"outcome": ""})
-    result = fit("I(dist > 40) ~ speed", cars(), name="logistic", family="binomial", predict=[{"speed": 20}])
+    result = fit(
+        "I(dist > 40) ~ speed", cars(), name="logistic", checks=True, family="binomial", predict=[{"speed": 20}]
+    )
     assert isinstance(result, pd.DataFrame)
     pd.testing.assert_frame_equal(result.estimates, published, check_exact=True, check_dtype=False)
 

@@ -41,7 +41,7 @@ def test_no_digit_is_finer_than_the_monte_carlo_error(value, mcse):
 
 
 def page_text(formula, data, **keys):
-    section = build_section(fit(formula, data, **keys)._subject)
+    section = build_section(fit(formula, data, checks=True, **keys)._subject)
     document = Document("t", "s", section.findings, (section,))
     assert render_pdf(document).startswith(b"%PDF")
     return re.sub(r"<[^>]*>", "", render_html(document).partition("<body")[2])

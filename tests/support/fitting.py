@@ -5,11 +5,11 @@ import warnings
 import bothways
 
 
-def fit(formula, data, **keys):
+def fit(formula, data, checks=False, **keys):
     """bothways.fit without its warnings. The same notes are in `result.fits[label].notes`."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        return bothways.fit(formula, data, **keys)
+        return bothways.fit(formula, data, checks=checks, **keys)
 
 
 def rows(result, label, role="coefficient"):

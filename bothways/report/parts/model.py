@@ -73,7 +73,11 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
 def _other_words(subject: Subject, prior: PriorUsed | None) -> Line:
     if prior is not None and subject.design.groupings:
         return line(
-            " The SDs ", math("tau"), " and any correlations ", math("bold(R)"), " are of the standardised group effects."
+            " The SDs ",
+            math("tau"),
+            " and any correlations ",
+            math("bold(R)"),
+            " are of the standardised group effects.",
         )
     return line(" The ", math("rho_j"), " are the partial autocorrelations.") if prior and subject.design.ar else ()
 

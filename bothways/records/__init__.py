@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from bothways.records.criticism import Criticism
+from bothways.records.explanation import Explanation
+
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
 # The mean and sd of log theta or log shape. Unlike a half-t on 1/sqrt(theta), it leaves theta a posterior mean.
@@ -112,6 +115,8 @@ class Fit:
     predictions: tuple[Prediction, ...] = ()
     curve: tuple[Prediction, ...] = ()
     statistics: dict[str, float | None] = field(default_factory=dict)
+    statistic_errors: dict[str, float | None] = field(default_factory=dict)
+    """The Monte Carlo error of each statistic that depends on draws."""
     anova: tuple[AnovaRow, ...] = ()
     prior: PriorUsed | None = None
     sampler: Sampler | None = None
@@ -122,6 +127,10 @@ class Fit:
     """Of the residuals, from lag 1."""
     unpooled: tuple[float | None, ...] = ()
     """For each group effect, what the group's own rows say."""
+    criticism: Criticism | None = None
+    explanation: Explanation | None = None
+    solution: Any = field(default=None, compare=False, repr=False)
+    """The joint uncertainty, in working coefficients: see inference/solution.py. It is not stored."""
     draws: Any = field(default=None, compare=False, repr=False)
     """An array (parameter, chain, draw), for the coefficients and auxiliary terms, which lead `estimates`."""
     label: str = ""
