@@ -126,6 +126,8 @@ class _Algebra:
         # A long sum is a deep tree, so walk down its left side in a loop.
         steps = []
         while node.kind == "operator" and len(node.children) == 2:
+            if node.is_operator("|", "||"):
+                raise InputError("put brackets around each group term: y ~ x + (1 | g).")
             steps.append((node, role))
             role = role if node.head in "+-" else ":"
             node = node.children[0]
@@ -143,8 +145,6 @@ class _Algebra:
             return [term for term in left if term not in removed]
         if operator == "^":
             return self.power(left, node)
-        if operator in ("|", "||"):
-            raise InputError("put brackets around each group term: y ~ x + (1 | g).")
         if operator not in (":", "*", "/", "%in%"):
             raise InputError(f"{operator} has no meaning between terms. To compute it, write I({node.text}).")
         right = self.terms(operand, ":")

@@ -111,6 +111,6 @@ def _largest_gap(intervals: dict[Key, dict[str, Estimate]]) -> Iterator[str]:
     if gaps:
         gap, key, base, label = max(gaps)
         if gap < _CLOSE:
-            yield f"The fits agree closely: no estimate is a quarter of a standard error from that of {base}."
+            yield f"The estimates agree closely: each is within a quarter of a standard error of that of {base}."
         else:
             yield f"The fits differ most on {quantity(key)}, where {label} is {gap:,.1f} standard errors from {base}."

@@ -21,6 +21,9 @@ def test_classical_fit_matches_r(name):
     assert_columns(rows(result, label), case["estimates"], rtol)
     assert_columns(result.fits[label].statistics, case["statistics"], 1e-9)
     assert_columns(result.predictions.query("kind == 'mean'"), case["mean"], rtol)
+    for kind in (kind for kind in (1, 2) if f"deviance{kind}" in case):
+        assert_columns(result.anova.query(f"type == {kind} and term != 'Residuals'"), case[f"deviance{kind}"], rtol)
+    assert_columns(rows(result, label, "auxiliary"), case.get("dispersion") or {}, rtol)
     if family == "gaussian":
         assert rows(result, label, "auxiliary").loc["sigma", "estimate"] == pytest.approx(case["sigma"], rel=rtol)
         assert_columns(result.predictions.query("kind == 'new'"), case["new"], rtol)

@@ -51,6 +51,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}']
         (START + "    fits: {ols: {prior: flat}}", "ols cannot honour `prior`"),
         (START + "    fits: {gibbs: {prior: {varaince: 1}}}", "fits.gibbs.prior: unknown key 'varaince'"),
         (START + "    family: poisson\n    fits: {bayes: {prior: {a: 1, b: 1}}}", "has no sigma"),
+        (START + "    published: {gibs: {terms: {x: {estimate: 1}}}}", "not a fit. Did you mean 'gibbs'"),
+        (START + "    published: {ols: {terms: {x: {estimate: big}}}}", "a number as printed"),
         (START + "    event: case", "only to `family: binomial`"),
         (START + "    formula: y ~ z", "line 5: the key 'formula' is given twice"),
         (START + "    subset: `a b` > 1", "Put quotes around"),

@@ -6,11 +6,14 @@ suppressMessages(library(car))
 
 cars <- read_data("../../data/cars.csv")
 mtcars <- through_csv(mtcars, "mtcars")
-warpbreaks <- through_csv(warpbreaks, "warpbreaks")
+warpbreaks <- example_data("anova/warpbreaks")
 esoph <- through_csv(esoph, "esoph")
 airquality <- through_csv(airquality, "airquality")
 housing <- through_csv(MASS::housing, "housing")
-insurance <- through_csv(MASS::Insurance, "insurance")
+insurance <- example_data("glm/insurance")
+menarche <- example_data("glm/menarche")
+quine <- example_data("glm/quine")
+trees <- example_data("glm/trees")
 tight <- glm.control(epsilon = 1e-14, maxit = 100)
 
 describe <- function(model, data, new, keys) {
@@ -36,16 +39,21 @@ linear <- function(model, data, new, keys = list(), weights = 1) {
     new = list(lower = listed(future[, 2]), upper = listed(future[, 3]))))
 }
 
-wald <- function(estimate, sd) list(
-  estimate = listed(estimate), sd = listed(sd), p_value = listed(2 * pnorm(-abs(estimate / sd))),
-  lower = listed(estimate - qnorm(0.975) * sd), upper = listed(estimate + qnorm(0.975) * sd))
-
 generalised <- function(model, data, new, keys = list()) {
   model <- update(model, start = coef(model))  # glm's errors use the weights of its last iteration but one
+  df <- if (family(model)$family == "Gamma") df.residual(model) else Inf
   link <- predict(model, new, se.fit = TRUE)
-  mean <- lapply(wald(link$fit, link$se.fit)[c("estimate", "lower", "upper")], function(eta) I(family(model)$linkinv(c(eta))))
-  c(describe(model, data, new, c(keys, family = family(model)$family)),
-    list(estimates = wald(coef(model), sqrt(diag(vcov(model)))), mean = mean))
+  mean <- lapply(wald(link$fit, link$se.fit, df)[c("estimate", "lower", "upper")], function(eta) I(family(model)$linkinv(c(eta))))
+  name <- if (inherits(model, "negbin")) "negbinomial" else tolower(family(model)$family)
+  test <- if (name == "gamma") "F" else "Chisq"
+  sequential <- suppressWarnings(anova(model, test = test))[-1, ]
+  marginal <- Anova(model, test.statistic = if (name == "gamma") "F" else "LR")[rownames(sequential), ]
+  c(describe(model, data, new, c(keys, family = name, link = family(model)$link)),
+    list(estimates = wald(coef(model), sqrt(diag(vcov(model))), df), mean = mean,
+         deviance1 = list(df = listed(sequential$Df), sum_sq = listed(sequential$Deviance), p_value = listed(sequential[[ncol(sequential)]])),
+         deviance2 = list(df = listed(marginal$Df), sum_sq = listed(marginal[[1]]), p_value = listed(marginal[[ncol(marginal)]])),
+         dispersion = switch(name, negbinomial = list(estimate = I(model$theta), sd = I(model$SE.theta)),
+                             gamma = with(MASS::gamma.shape(model, 100, 1e-10), list(estimate = I(alpha), sd = I(SE))))))
 }
 
 softmax <- function(model, data, new, keys = list()) c(
@@ -82,6 +90,13 @@ freeze(list(
                                 list(weights = list(column = "hp", kind = "precision"))),
   exposure = generalised(glm(Claims ~ factor(District) + Age + offset(log(Holders)), poisson, insurance, control = tight),
                          insurance, data.frame(District = 1:2, Age = ">35", Holders = c(10, 1000))),
+  probit = generalised(glm(cbind(Menarche, Total - Menarche) ~ Age, binomial("probit"), menarche, control = tight), menarche,
+                       data.frame(Age = c(11, 14))),
+  cloglog = generalised(glm(I(dist > 40) ~ speed, binomial("cloglog"), cars, control = tight), cars, speeds),
+  negbinomial = generalised(MASS::glm.nb(Days ~ Eth * Sex + Age, quine, control = tight), quine,
+                            data.frame(Eth = c("A", "N"), Sex = "F", Age = "F1")),
+  gamma = generalised(glm(Volume ~ log(Girth) + Height, Gamma("log"), trees, control = tight), trees,
+                      data.frame(Girth = c(10, 20), Height = 80)),
   bands = softmax(multinom(cut(dist, c(0, 25, 50, Inf)) ~ speed, cars, reltol = 1e-16, maxit = 5000, Hess = TRUE, trace = FALSE),
                   cars, speeds),
   housing = softmax(multinom(Sat ~ Infl + Type + Cont, housing, weights = Freq, reltol = 1e-16, maxit = 5000, Hess = TRUE, trace = FALSE),

@@ -14,6 +14,8 @@ read_data <- function(path) {
   structure(frame, path = path)
 }
 
+example_data <- function(name) read_data(sprintf("../../examples/%s.csv", name))
+
 freeze <- function(cases, name) {
   loaded <- sessionInfo()$otherPkgs
   versions <- c(list(R = as.character(getRversion())), lapply(loaded, `[[`, "Version"))
@@ -25,3 +27,7 @@ freeze <- function(cases, name) {
 }
 
 listed <- function(values) I(unname(as.vector(values)))
+
+wald <- function(estimate, sd, df = Inf) list(
+  estimate = listed(estimate), sd = listed(sd), p_value = listed(2 * pt(-abs(estimate / sd), df)),
+  lower = listed(estimate - qt(0.975, df) * sd), upper = listed(estimate + qt(0.975, df) * sd))

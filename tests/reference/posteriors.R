@@ -4,7 +4,7 @@ suppressMessages({library(rstanarm); library(posterior)})
 set.seed(1)
 cars <- read_data("../../data/cars.csv")
 mtcars <- read_data("data/mtcars.csv")
-warpbreaks <- read_data("data/warpbreaks.csv")
+warpbreaks <- example_data("anova/warpbreaks")
 # One event in a level of ten rows.
 rare <- data.frame(group = rep(c("common", "rare"), c(300, 10)), x = round(rnorm(310), 2))
 rare$y <- c(rbinom(300, 1, plogis(rare$x[1:300] / 2)), 1, rep(0, 9))

@@ -66,10 +66,11 @@ def stacked(summaries):
     return {name: np.array([summary[name] for summary in summaries]) for name in summaries[0]}
 
 
-def plane_quadrature(log_density, centre, covariance, reach=14, points=601):
+def plane_quadrature(log_density, centre, covariance, reach=14, points=601, turn=1.0):
     """Grid points (2, m) and their weights, for a posterior of two parameters."""
     axis = np.linspace(-reach, reach, points)
-    turn = np.array([[np.cos(1), -np.sin(1)], [np.sin(1), np.cos(1)]])  # so that no two points share a coordinate
+    # The grid is turned so that no two points share a coordinate.
+    turn = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
     grid = np.reshape(np.meshgrid(axis, axis), (2, -1))
     grid = np.asarray(centre)[:, None] + np.linalg.cholesky(covariance) @ turn @ grid
     values = np.concatenate([log_density(part) for part in np.array_split(grid, 50, axis=1)])

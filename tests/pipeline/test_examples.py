@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from support import ROOT
+from support.projects import bothways, succeeded
+
+# The simulation example has a test of its own.
+EXAMPLES = sorted(
+    path.parent.name for path in (ROOT / "examples").glob("*/config.yaml") if path.parent.name != "simulation"
+)
+SECTIONS = {
+    "anova": ["Group means and contrasts", "Tukey", "Type II sums of squares", "either therapy against none"],
+    "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
+    "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
+    "penalised": ["Choice of penalty", "validation", "The lasso keeps"],
+    "robust": ["HC3", "clustered by Chick"],
+    "time_series": ["Time series", "Autocorrelation", "ar2"],
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_the_example_runs(name, tmp_path):
+    for source in (path for path in (ROOT / "examples" / name).iterdir() if path.is_file()):
+        (tmp_path / source.name).write_bytes(source.read_bytes())
+    succeeded(bothways("run", "--cores", 2, cwd=tmp_path))
+    manifest, page = (tmp_path / "reports" / file for file in ("manifest.json", "report.html"))
+    analyses = json.loads(manifest.read_text())["analyses"].values()
+    assert {fit["status"] for analysis in analyses for fit in analysis["fits"].values()} == {"ok"}
+    assert not [words for words in SECTIONS[name] if words not in page.read_text()]
+    assert not [log for log in (tmp_path / "logs").iterdir() if "Warning:" in log.read_text()]
