@@ -1,6 +1,139 @@
+"""Why a fit differs from the others, how much its prior matters, and its effects. See docs/explanations.md."""
+
 from dataclasses import dataclass
+from typing import Literal
+
+Route = Literal["exact", "reweighted", "refitted"]
+Cause = Literal["prior", "shape", "error_model", "monte_carlo"]
+
+
+@dataclass(frozen=True)
+class Split:
+    """A Bayesian number less a frequentist one. The parts that are known add up to the total."""
+
+    total: float
+    prior: float | None
+    shape: float | None
+    error_model: float | None
+    monte_carlo: float | None
+    """Known only where the posterior has an exact form. Otherwise it hides in the other parts."""
+    mcse: float = 0.0
+    mcse_prior: float = 0.0
+    mcse_shape: float = 0.0
+
+    @property
+    def systematic(self) -> float:
+        return self.total - (self.monte_carlo or 0.0)
+
+
+@dataclass(frozen=True)
+class Gap:
+    index: int
+    """Of the coefficient, in `Fit.estimates`."""
+    reference: str
+    """The label of the frequentist fit."""
+    verdict: Literal["agree", "differ slightly", "differ"]
+    size: float
+    """The larger of the two gaps, each over its threshold of agreement."""
+    about: Literal["estimate", "width"]
+    cause: Cause | None
+    estimate: Split
+    width: Split
+
+
+@dataclass(frozen=True)
+class Shift:
+    """What another prior adds to a posterior mean, and to the width of its interval."""
+
+    mean: float
+    width: float
+    mcse: float
+    mcse_width: float
+    route: Route
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    index: int
+    prior_sd: float
+    """In the coefficient's units: a conjugate prior's is taken at the estimated sigma."""
+    weaker: Shift | None
+    stronger: Shift | None
+    conflict_p: float | None
+    conflict: bool
+    sensitive: bool | None
+    size: float
+    """The largest change, over its threshold."""
+
+
+@dataclass(frozen=True)
+class Tipping:
+    index: int
+    sd: float | None = None
+    mcse: float = 0.0
+    route: Route | None = None
+
+
+@dataclass(frozen=True)
+class PredictiveCheck:
+    """A summary of the response, and its central 95% over data sets drawn from the prior."""
+
+    statistic: str
+    observed: float
+    lower: float
+    upper: float
+    mcse_lower: float
+    mcse_upper: float
+    p_value: float
+    mcse: float
+    surprising: bool
+
+
+@dataclass(frozen=True)
+class PriorPredictive:
+    checks: tuple[PredictiveCheck, ...]
+    observations: int
+    sigma_fixed: bool
+
+
+@dataclass(frozen=True)
+class EffectCurve:
+    """The fitted mean along one predictor."""
+
+    column: str
+    outcome: str
+    grid: tuple[float, ...]
+    levels: tuple[str, ...]
+    is_date: bool
+    estimate: tuple[float | None, ...]
+    lower: tuple[float | None, ...]
+    upper: tuple[float | None, ...]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """The numbers are derived rows of `Fit.estimates`, under these terms."""
+
+    ratio: str = ""
+    ratios: tuple[tuple[str, str], ...] = ()
+    """Each coefficient's term, and its ratio's."""
+    marginal: tuple[str, ...] = ()
+    repeated: tuple[str, ...] = ()
+    """The marginal effects that equal a coefficient."""
+    omitted: tuple[str, ...] = ()
+    """Predictors without a marginal effect."""
+    sample: int = 0
+    """How many rows were averaged over, if not all."""
+    curves: tuple[EffectCurve, ...] = ()
+    held: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True)
 class Explanation:
-    pass
+    gaps: tuple[Gap, ...] = ()
+    sensitivities: tuple[Sensitivity, ...] = ()
+    tipping: tuple[Tipping, ...] = ()
+    predictive: PriorPredictive | None = None
+    effects: Effects | None = None
+    failed: tuple[str, ...] = ()
+    """The steps whose arithmetic broke down."""

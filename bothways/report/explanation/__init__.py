@@ -1,13 +1,30 @@
-from collections.abc import Iterator
+"""Why the fits differ, how much the priors matter, and what the coefficients mean."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from bothways.errors import listing
+from bothways.report.explanation import disagreement, effects, predictive, priors, sensitivity, tipping
+from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject
-from bothways.report.view import Block
+from bothways.report.view import Block, Heading, Paragraph, line
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
-    yield from ()
+    for heading, parts in (
+        ("Effects", [effects]),
+        ("Do the fits agree?", [disagreement]),
+        ("How much do the priors matter?", [sensitivity, priors, predictive, tipping]),
+    ):
+        if found := [block for part in parts for block in part.blocks(subject)]:
+            yield from (Heading(heading), *found)
+    for fit, explanation in explained(subject):
+        if explanation.failed:
+            yield Paragraph(
+                line(subject.tag(fit), f" has no {listing(explanation.failed)}: the arithmetic broke down.")
+            )
 
 
 def sentences(subject: Subject) -> Iterator[str]:
-    """For the report's opening."""
-    yield from ()
+    """For the report's opening: the first of these that applies."""
+    yield from islice(chain(sensitivity.conflicts(subject), disagreement.lead(subject), sensitivity.leans(subject)), 1)

@@ -1,0 +1,203 @@
+"""A Bayesian fit's posterior under other priors: exactly if it is Gaussian, else by reweighting or refitting."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import ndtri
+
+from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
+from bothways.assessment.explanation.quadrature import Mixture, student
+from bothways.assessment.explanation.refit import Refits
+from bothways.assessment.explanation.weighting import Sample, batch_error, is_reliable, reweighted_tipping
+from bothways.config.options import FitOptions
+from bothways.inference.gaussian import exact_posterior
+from bothways.inference.request import Request
+from bothways.methods.gibbs import _diagonalised
+from bothways.priors import Choice, NormalPrior, coefficient_prior, gaussian_prior
+from bothways.records import Estimate, Fit
+from bothways.records.explanation import Route, Shift, Tipping
+
+_GREATEST_TAIL_INDEX = 0.4
+_ALL_BUT_FLAT = 1e-4
+
+
+class Posterior(ABC):
+    def __init__(self, refits: Refits, fit: Fit) -> None:
+        self.refits, self.fit, self.level = refits, fit, refits.case.level
+        self.coefficients = fit.estimates[: len(refits.to_printed)]
+        self.prior = _normal_prior(refits, fit)
+
+    @cached_property
+    def exact(self) -> Floats | None:
+        """The means, and the intervals' widths, free of Monte Carlo error."""
+        return None
+
+    def scaled(self, power: float) -> list[Shift] | None:
+        """What raising the prior to this power does; at 0 it is flat."""
+        if self.prior is not None and self.prior.flat:
+            return [Shift(0.0, 0.0, 0.0, 0.0, "exact")] * len(self.coefficients)
+        return self._scaled(power)
+
+    @abstractmethod
+    def _scaled(self, power: float) -> list[Shift] | None: ...
+
+    @abstractmethod
+    def tipping(self, index: int, side: float) -> Tipping: ...
+
+
+class _Gaussian(Posterior):
+    @cached_property
+    def request(self) -> Request:
+        """Without `ess`, no draws are made."""
+        return Request(self.refits.design, FitOptions(), self.level, self.refits.case.rng(self.fit, "exact"))
+
+    @cached_property
+    def exact(self) -> Floats | None:
+        return np.array(self.mixture.summary(self.level)) if self.fit.sampler else reported(self.coefficients)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        assert self.prior is not None
+        return self._mixture(self.prior)
+
+    def _mixture(self, prior: NormalPrior) -> Mixture:
+        (model, axes), to_printed = _diagonalised(self.request, prior), self.refits.to_printed
+        return Mixture(model, to_printed @ axes, to_printed @ self.refits.reduction.origin)
+
+    def _scaled(self, power: float) -> list[Shift] | None:
+        assert self.prior is not None and self.exact is not None
+        prior = _raised(self.prior, power)
+        if prior.flat:
+            found = reported(self.refits.classical.estimates[: len(self.coefficients)])
+        elif self.fit.sampler:
+            found = np.array(self._mixture(prior).summary(self.level))
+        else:
+            found = reported(exact_posterior(self.request, prior).estimates[: len(self.coefficients)])
+        return _shifts(found - self.exact, np.zeros_like(found), "exact")
+
+    def tipping(self, index: int, side: float) -> Tipping:
+        if self.fit.sampler:
+            sd = self.mixture.tipping_point(index, side, self.level)
+        else:
+            t, row = self.fit.solution, self.refits.to_printed[index]
+            sd = student(row @ t.centre, float(row_norms(row @ t.factor)), t.a, t.b).tipping_point(0, side, self.level)
+        return Tipping(index, sd, 0.0, "exact") if sd else Tipping(index)
+
+
+class _Sampled(Posterior):
+    def __init__(self, refits: Refits, fit: Fit) -> None:
+        super().__init__(refits, fit)
+        self.allowance = refits.allowance if self.prior else 0
+        self.sample = Sample(fit.draws[: len(self.coefficients)], self.level)
+        self.own = self.sample.summary()
+
+    @cached_property
+    def log_prior(self) -> tuple[Floats, float]:
+        """At each draw; and the greatest share of the posterior's precision that the prior gives in any direction."""
+        prior, solution = self.prior, self.fit.solution
+        assert prior is not None
+        whitened = np.tensordot(prior.root, solution.values[: len(prior.mean)] - prior.mean[:, None, None], 1)
+        density = -np.sum(whitened**2, axis=0) / 2
+        if solution.sigma is not None:
+            density -= (prior.used.a or 0.0) * np.log(solution.sigma) + (prior.used.b or 0.0) / (2 * solution.sigma**2)
+        return density, np.linalg.eigvalsh(np.atleast_2d(np.cov(whitened.reshape(len(whitened), -1))))[-1]
+
+    def _scaled(self, power: float) -> list[Shift] | None:
+        if self.prior is None:  # the Bayesian lasso, whose likelihood is Gaussian
+            if power:
+                return None
+            change = reported(self.refits.classical.estimates[: len(self.coefficients)]) - reported(self.coefficients)
+            return _shifts(change, reported_errors(self.coefficients), "exact")
+        density, share = self.log_prior
+        share = share if self.refits.flat_is_proper else 1.0  # some tail is then the prior's alone
+        # Weakening the prior gives weights with a Pareto tail of about this index, which a sample understates.
+        if (1 - power) * share < _GREATEST_TAIL_INDEX and is_reliable((power - 1) * density):
+            change = self.sample.summary((power - 1) * density) - self.own
+            return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
+        if (draws := self._refit(_raised(self.prior, power), f"power {power}")) is None:
+            return None
+        sample = Sample(draws, self.level)
+        found = sample.summary()
+        change = found[..., 0] - self.own[..., 0]
+        change[0] += sample.origin - self.sample.origin
+        return _shifts(change, np.hypot(batch_error(found[..., 1:]), batch_error(self.own[..., 1:])), "refitted")
+
+    def tipping(self, index: int, side: float) -> Tipping:
+        """Each refit is at the tipping point that a normal approximation to the last draws suggests."""
+        draws, precision = side * self.fit.draws[index].ravel(), 0.0
+        for attempt in range(4):
+            if found := reweighted_tipping(draws, self.level, precision):
+                return Tipping(index, *found, "refitted" if attempt else "reweighted")
+            wanted = (draws.mean() / draws.var() / ndtri((1 + self.level) / 2)) ** 2
+            precision = max(precision + wanted - 1 / draws.var(), precision / 1000, 0.05 / self.fit.draws[index].var())
+            refitted = None
+            if self.allowance and attempt < 3:
+                refitted = self._refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
+            if refitted is None:
+                break
+            draws = side * refitted[index].ravel()
+        return Tipping(index)
+
+    def _sceptical(self, index: int, precision: float) -> NormalPrior:
+        """The fit's prior times a normal one, centred on zero, for one printed coefficient."""
+        prior = self.prior
+        assert prior is not None
+        if prior.flat:  # a prior cannot be flat in part
+            auto = _prior_for(self.refits, "auto", conjugate=False)
+            prior = replace(auto, root=auto.root * _ALL_BUT_FLAT**0.5, used=prior.used)
+        row = self.refits.to_printed[index] * precision**0.5
+        stacked = triangle(np.c_[prior.root, prior.root @ prior.mean], np.r_[row, 0.0][None])
+        return replace(prior, root=stacked[:-1, :-1], mean=inverse_triangle(stacked[:-1, :-1]) @ stacked[:-1, -1])
+
+    def _refit(self, prior: NormalPrior, purpose: str) -> Floats | None:
+        if not self.allowance:
+            return None
+        self.allowance -= 1
+        return self.refits.draws(self.fit, prior, purpose)
+
+
+def posterior_of(refits: Refits, fit: Fit) -> Posterior:
+    return (_Gaussian if fit.method in ("noninformative", "conjugate", "gibbs") else _Sampled)(refits, fit)
+
+
+def reported(estimates: tuple[Estimate, ...]) -> Floats:
+    """The estimates, and the widths of their intervals; NaN where there is none."""
+    centre, lower, upper = np.array([(e.estimate, e.lower, e.upper) for e in estimates], dtype=float).T
+    return np.array([centre, upper - lower])
+
+
+def reported_errors(estimates: tuple[Estimate, ...]) -> Floats:
+    return np.array([(e.mcse or 0.0, np.hypot(e.mcse_lower or 0.0, e.mcse_upper or 0.0)) for e in estimates]).T
+
+
+def _shifts(change: Floats, errors: Floats, route: Route) -> list[Shift] | None:
+    rows = np.r_[change, errors].T
+    return [Shift(a, b, c, d, route) for a, b, c, d in rows.tolist()] if np.isfinite(rows).all() else None
+
+
+def _raised(prior: NormalPrior, power: float) -> NormalPrior:
+    a, b = (None if value is None else power * value for value in (prior.used.a, prior.used.b))
+    root = prior.root * power**0.5 if power else prior.root[:0]
+    return replace(prior, root=root, used=replace(prior.used, a=a, b=b))
+
+
+def _normal_prior(refits: Refits, fit: Fit) -> NormalPrior | None:
+    """The prior that the fit used. The Bayesian lasso's is not normal."""
+    if fit.prior is None or fit.prior.kind == "laplace":
+        return None
+    choice = "flat" if fit.prior.kind == "flat" else refits.case.options[fit.label].prior
+    prior = _prior_for(refits, choice, conjugate=fit.method == "conjugate")
+    if refits.design.family == "gaussian" or prior.flat:
+        return prior
+    return NormalPrior(prior.root, solve_triangular(refits.to_printed, fit.prior.means, unit_diagonal=True), fit.prior)
+
+
+def _prior_for(refits: Refits, choice: Choice, conjugate: bool) -> NormalPrior:
+    """Outside the Gaussian family, `auto` is left centred on zero."""
+    design, reduction = refits.design, refits.reduction
+    if design.family == "gaussian":
+        return gaussian_prior(design, reduction, choice, conjugate)
+    return coefficient_prior(design, reduction, choice, np.zeros(len(design.outcomes)))

@@ -1,0 +1,59 @@
+"""Power-scaling, prior-data conflict and tipping points."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from bothways.assessment.explanation.disagreement import side
+from bothways.assessment.explanation.posterior import Posterior, reported
+from bothways.assessment.explanation.refit import Refits
+from bothways.data.coding import INTERCEPT
+from bothways.records import Fit
+from bothways.records.explanation import Sensitivity, Tipping
+
+_MOVED = 0.25  # posterior sds
+_WIDENED = 0.1
+_CONFLICT = 0.01  # for all coefficients together
+_MOST_TIPPED = 12
+
+
+def sensitivities(refits: Refits, posterior: Posterior) -> tuple[Sensitivity, ...]:
+    if posterior.prior is None or posterior.prior.flat:
+        return ()
+    used, count = posterior.prior.used, len(posterior.coefficients)
+    variants = [posterior.scaled(power) for power in (0.5, 2.0)]
+    widths = (reported(posterior.coefficients) if posterior.exact is None else posterior.exact)[1]
+    unit = (sigma_of(refits.classical) or sigma_of(posterior.fit) or np.nan) if used.scaled_by_sigma else 1.0
+    found = []
+    for index, e in enumerate(posterior.coefficients):
+        weaker, stronger = (variant[index] if variant else None for variant in variants)
+        sd, shifts = used.sds[index] * unit, [shift for shift in (weaker, stronger) if shift]
+        if not (e.sd and np.isfinite(sd)):
+            continue
+        sizes = (max(abs(s.mean) / e.sd / _MOVED, abs(s.width) / widths[index] / _WIDENED) for s in shifts)
+        size, p = float(max(sizes, default=0.0)), _conflict_p(refits, index, used.means[index], sd)
+        sensitive = True if size >= 1 else False if len(shifts) == 2 else None
+        conflict = p is not None and p < _CONFLICT / count
+        found.append(Sensitivity(index, sd, weaker, stronger, p, conflict, sensitive, size))
+    return tuple(found)
+
+
+def sigma_of(fit: Fit) -> float | None:
+    return next((e.estimate for e in fit.estimates if e.key == ("auxiliary", "", "sigma")), None)
+
+
+def _conflict_p(refits: Refits, index: int, mean: float, sd: float) -> float | None:
+    """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
+    e = refits.classical.estimates[index]
+    if e.estimate is None or not e.sd or len(refits.reduction.aliased):
+        return None
+    df = refits.design.n - refits.reduction.rank if refits.design.kind in ("gaussian", "gamma") else np.inf
+    return float(2 * stdtr(df, -abs(e.estimate - mean) / np.hypot(sd, e.sd)))
+
+
+def tipping_points(posterior: Posterior) -> tuple[Tipping, ...]:
+    """For the slopes whose intervals exclude zero, the clearest first, as they are the first to be refitted."""
+    estimates = posterior.coefficients
+    clear = [index for index, e in enumerate(estimates) if side(e) and e.term != INTERCEPT]
+    clear.sort(key=lambda index: -abs(estimates[index].estimate or 0) / (estimates[index].sd or np.inf))
+    found = [posterior.tipping(index, side(estimates[index])) for index in clear[:_MOST_TIPPED]]
+    return tuple(sorted(found + [Tipping(index) for index in clear[_MOST_TIPPED:]], key=lambda point: point.index))

@@ -1,0 +1,94 @@
+"""Importance weighting of draws (coefficient, chain, step), with Monte Carlo errors from batches."""
+
+import numpy as np
+from arviz_stats.base import array_stats
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+from bothways.arrays import Floats
+
+_BATCHES = 32
+_LEAST_EFFICIENCY = 0.3
+_EVEN_EFFICIENCY = 0.99
+_GREATEST_PARETO_K = 0.5
+_FEWEST_BEYOND_ZERO = 12
+_MOST_WIDENED = 1.25
+
+
+def is_reliable(log_weights: Floats) -> bool:
+    """Pareto's k is free of scale, so it is not asked of weights that are all but equal."""
+    efficiency = 1 / (log_weights.size * np.sum(softmax(log_weights) ** 2))
+    if efficiency >= _EVEN_EFFICIENCY or not efficiency >= _LEAST_EFFICIENCY:
+        return bool(efficiency >= _EVEN_EFFICIENCY)
+    weights = np.exp(log_weights - log_weights.max())
+    return bool(array_stats.pareto_khat(weights, r_eff=1.0, tail="right") < _GREATEST_PARETO_K)
+
+
+class Sample:
+    """Draws sorted once, whole and in batches, for summaries under several sets of weights."""
+
+    def __init__(self, draws: Floats, level: float) -> None:
+        self.tail, self.origin = (1 - level) / 2, draws[:, 0, 0]
+        flat = draws.reshape(len(draws), -1) - self.origin[:, None]
+        self.parts = [(part, part.argsort(axis=-1, kind="stable")) for part in (flat[:, None], batched(flat))]
+        self.size = flat.shape[1]
+
+    def summary(self, log_weights: Floats | None = None) -> Floats:
+        """(mean and width, coefficient, the whole and then each batch). Means are measured from `origin`."""
+        weights = np.ones(self.size) if log_weights is None else softmax(log_weights.ravel())
+        found = (self._summary(*part, w) for part, w in zip(self.parts, (weights[None], batched(weights)), strict=True))
+        return np.concatenate(list(found), axis=-1)
+
+    def _summary(self, values: Floats, order: np.ndarray, weights: Floats) -> Floats:
+        weights = weights / weights.sum(axis=-1, keepdims=True)
+        ranked = np.take_along_axis(weights[None], order, -1)
+        middles = ranked.cumsum(axis=-1) - ranked / 2
+        ends = []
+        for probability in (self.tail, 1 - self.tail):
+            above = np.clip(np.sum(middles < probability, axis=-1), 1, order.shape[-1] - 1)
+            pair = np.stack([above - 1, above], axis=-1)
+            at, to = (
+                np.take_along_axis(middles, pair, -1),
+                np.take_along_axis(values, np.take_along_axis(order, pair, -1), -1),
+            )
+            share = np.clip((probability - at[..., 0]) / (at[..., 1] - at[..., 0]), 0, 1)
+            ends.append(to[..., 0] + share * (to[..., 1] - to[..., 0]))
+        return np.array([np.einsum("kbs,bs->kb", values, weights), ends[1] - ends[0]])
+
+
+def batched(values: Floats) -> Floats:
+    size = values.shape[-1] // _BATCHES
+    return values[..., : size * _BATCHES].reshape(*values.shape[:-1], _BATCHES, size)
+
+
+def batch_error(values: Floats) -> Floats:
+    """Of the mean along the last axis."""
+    return values.std(axis=-1, ddof=1) / np.sqrt(values.shape[-1])
+
+
+def reweighted_tipping(draws: Floats, level: float, precision: float) -> tuple[float, float] | None:
+    """The sceptical sd that puts the tail's share below zero and its error, if these draws can tell.
+
+    The draws are of a mostly positive coefficient, made under a sceptical prior of this `precision` already.
+    """
+    tail, squares, beyond = (1 - level) / 2, draws**2, draws < 0
+    if beyond.sum() < _FEWEST_BEYOND_ZERO:
+        return None
+
+    def weights(total: float) -> Floats:
+        return softmax(-(total - precision) * squares / 2)
+
+    def excess(total: float) -> float:
+        return float(weights(total) @ beyond - tail)
+
+    low, high = precision / _MOST_WIDENED**2, precision + 100 / draws.var()
+    if not excess(low) < 0 < excess(high):
+        return None
+    total = brentq(excess, low, high, xtol=1e-9 * high)
+    found = weights(total)
+    if 1 / (len(found) * found @ found) < _LEAST_EFFICIENCY:
+        return None
+    # The delta method: the error of the tail's share, over that share's slope in log sd.
+    influence = found * (beyond - tail)
+    error = batch_error(batched(influence * len(found)).mean(axis=-1)) / abs(total * influence @ squares)
+    return total**-0.5, float(error) * total**-0.5

@@ -1,0 +1,33 @@
+"""What the parts of the explanation share."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from bothways.records import Fit
+from bothways.records.explanation import Explanation
+from bothways.report import digits
+from bothways.report.subject import Subject
+
+T = TypeVar("T")
+
+
+def explained(subject: Subject) -> list[tuple[Fit, Explanation]]:
+    return [(fit, fit.explanation) for fit in subject.fits if fit.explanation]
+
+
+def largest(items: Sequence[T], size: Callable[[T], float], most: int) -> tuple[list[T], str]:
+    """In their own order, and a sentence on any left out."""
+    kept = sorted(sorted(range(len(items)), key=lambda index: -size(items[index]))[:most])
+    return [items[index] for index in kept], f" Only the {most} most marked of {len(items):,} are shown." * (
+        len(items) > most
+    )
+
+
+def signed(value: float | None, place: int | None, mcse: float = 0.0) -> str:
+    text = digits.number(value, place, mcse)
+    return "+" + text if value is not None and value > 0 and text.strip("0.") else text
+
+
+def rough(value: float, mcse: float = 0.0, figures: int = 3) -> str:
+    """To significant figures, or fewer if the Monte Carlo error allows no more."""
+    return digits.number(value, digits.place_of(value, figures), mcse)

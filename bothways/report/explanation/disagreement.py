@@ -1,0 +1,195 @@
+"""For each coefficient, whether the two kinds of fit agree, and where a gap comes from."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bothways.errors import listing
+from bothways.records import Estimate, Fit
+from bothways.records.explanation import Gap, Split
+from bothways.report import digits
+from bothways.report.explanation.common import explained, largest, signed
+from bothways.report.subject import Subject
+from bothways.report.tables import headings, numeric, table
+from bothways.report.view import Block, Cell, Paragraph, Row, line
+
+_MOST_SPLITS = 12
+_MOST_NAMED = 8
+_NOTABLE = 0.1  # standard errors
+_RULE = (
+    "Two results agree if their estimates lie within a tenth of a standard error and the widths of their intervals "
+    "within 10%. They differ slightly up to a quarter, provided that both intervals say the same of zero."
+)
+
+
+class _Pair(NamedTuple):
+    fit: Fit
+    reference: Fit
+    gap: Gap
+
+    @property
+    def base(self) -> Estimate:
+        return self.reference.estimates[self.gap.index]
+
+
+def _pairs(subject: Subject) -> list[_Pair]:
+    fits = {fit.label: fit for fit in subject.fits}
+    return [_Pair(fit, fits[gap.reference], gap) for fit, found in explained(subject) for gap in found.gaps]
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    if not (pairs := _pairs(subject)):
+        return
+    yield Paragraph(line(_RULE))
+    yield from _verdicts(subject, pairs)
+    if penalised := [fit.label for fit in subject.fits if fit.method in ("ridge", "lasso")]:
+        yield Paragraph(line(f"Without intervals, {listing(penalised)} cannot be judged by this rule."))
+    notable = [pair for pair in pairs if pair.gap.verdict != "agree" or _cancels(pair)]
+    if notable:
+        yield _splits(subject, sorted(notable, key=lambda pair: pair.gap.index))
+
+
+def lead(subject: Subject) -> Iterator[str]:
+    """The cause of the largest gap, if it is known. A slight one counts only if the user's own prior made it."""
+    apart = [p for p in _pairs(subject) if p.gap.cause not in (None, "monte_carlo") and _is_news(p)]
+    if apart:
+        yield _reason(subject, max(apart, key=lambda pair: pair.gap.size))
+
+
+def _is_news(pair: _Pair) -> bool:
+    own_prior = pair.gap.cause == "prior" and pair.fit.prior is not None and "given" in pair.fit.prior.kind
+    return pair.gap.verdict == "differ" or (pair.gap.verdict == "differ slightly" and own_prior)
+
+
+def _cancels(pair: _Pair) -> bool:
+    """Fits may agree only because the prior undoes the likelihood's skew."""
+    split = pair.gap.estimate
+    return pair.gap.verdict == "agree" and min(abs(split.prior or 0), abs(split.shape or 0)) >= _NOTABLE * (
+        pair.base.sd or 0
+    )
+
+
+def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
+    """One paragraph for the fits that agree with a reference throughout, and one for each other fit."""
+    count = len(subject.design.names) * len(subject.design.outcomes)
+    for reference in subject.fits:
+        own = {fit.label: [p for p in pairs if p.fit is fit and p.reference is reference] for fit in subject.fits}
+        own = {label: found for label, found in own.items() if found}
+        alike = [k for k, found in own.items() if all(p.gap.verdict == "agree" and not _cancels(p) for p in found)]
+        if alike:
+            scope = " that both estimate" * any(len(own[label]) < count for label in alike)
+            yield Paragraph(line(subject.tag(reference), f" agrees with {listing(alike)} on every coefficient{scope}."))
+        for found in (found for label, found in own.items() if label not in alike):
+            clauses = [
+                f"{verdict} on {listing(terms, most=_MOST_NAMED)}"
+                for verdict in ("agree", "differ slightly", "differ")
+                if (terms := [pair.base.label for pair in found if pair.gap.verdict == verdict])
+            ]
+            text = f" {'; they '.join(clauses)}."
+            widest = max(found, key=lambda pair: pair.gap.size)
+            text += f" {_reason(subject, widest)}" if widest.gap.verdict != "agree" else ""
+            if cancelled := [pair.base.label for pair in found if _cancels(pair)]:
+                text += (
+                    f" On {listing(cancelled, most=_MOST_NAMED)} the prior's pull and the likelihood's shape cancel."
+                )
+            yield Paragraph(line(subject.tag(reference), " and ", subject.tag(found[0].fit), text))
+
+
+def _reason(subject: Subject, pair: _Pair) -> str:
+    gap, name, term = pair.gap, pair.fit.label, pair.base.label
+    if gap.cause is None:
+        return f"The gap on {term} cannot be split, as there is no flat-prior posterior to set between the two."
+    if gap.cause == "monte_carlo":
+        return f"The gap on {term} is within Monte Carlo error; a larger ess would settle it."
+    if gap.cause == "prior" and gap.about == "estimate":
+        return _pull(subject, pair)
+    cause = {
+        "prior": "its prior",
+        "shape": _shape(subject, pair.reference),
+        "error_model": f"the error model: {name} {_assumption(subject, pair.reference)}",
+    }[gap.cause]
+    if gap.about == "estimate":
+        return f"The gap between {name} and {pair.reference.label} on {term} comes mainly from {cause}."
+    width = (pair.base.upper or 0) - (pair.base.lower or 0)
+    error = 0.0 if gap.width.monte_carlo is not None else gap.width.mcse
+    change = digits.number(100 * abs(gap.width.systematic) / width, 0, 100 * error / width)
+    how = "wider" if gap.width.systematic > 0 else "narrower"
+    return f"The interval for {term} is {change}% {how} by {name} than by {pair.reference.label}, mainly from {cause}."
+
+
+def _pull(subject: Subject, pair: _Pair) -> str:
+    split, place = pair.gap.estimate, subject.place(pair.base)
+    flat = (pair.base.estimate or 0) + (split.shape or 0)
+    start = digits.number(flat, place, split.mcse_shape)
+    end = digits.number(flat + (split.prior or 0), place, split.mcse if split.monte_carlo is None else 0.0)
+    start += " (under a flat one)" * (subject.design.kind != "gaussian")
+    text = f"The prior of {pair.fit.label} moves {pair.base.label} from {start} to {end}"
+    twins = [other.fit.label for other in _pairs(subject) if _is_unmoved_twin(other, pair)]
+    return (
+        text + f"; the same numbers barely move {listing(twins[:1])}, whose prior variance is scaled by σ²."
+        if twins
+        else text + "."
+    )
+
+
+def _is_unmoved_twin(other: _Pair, pair: _Pair) -> bool:
+    """A conjugate prior with the same numbers, and under a tenth of the pull."""
+    one, two = pair.fit.prior, other.fit.prior
+    if one is None or two is None or other.gap.index != pair.gap.index or other.gap.estimate.prior is None:
+        return False
+    same = (one.means, one.sds) == (two.means, two.sds) and two.scaled_by_sigma and not one.scaled_by_sigma
+    return same and abs(other.gap.estimate.prior) < 0.1 * min(abs(pair.gap.estimate.prior or 0), pair.base.sd or 0)
+
+
+def _shape(subject: Subject, reference: Fit) -> str:
+    if subject.design.family == "gaussian":
+        what = "variances" if subject.design.groupings else "autocorrelation"
+        return f"averaging over the {what}, which {reference.label} estimates once"
+    return "the likelihood's departure from normality" + " and Firth's penalty" * (reference.method == "firth")
+
+
+def _assumption(subject: Subject, reference: Fit) -> str:
+    unequal = subject.analysis.fits[reference.label].se == "hc3"
+    return "trusts the model's variance" if unequal else "takes the rows as independent"
+
+
+def _splits(subject: Subject, pairs: list[_Pair]) -> Block:
+    pairs, cut = largest(pairs, lambda pair: pair.gap.size, _MOST_SPLITS)
+    splits = [split for pair in pairs for split in (pair.gap.estimate, pair.gap.width)]
+    caption = (
+        "Where each gap comes from: the Bayesian number less the frequentist one. Prior is the step from a flat prior "
+        "to the fit's own. Shape is the step from classical errors to a flat-prior posterior, which is zero for a "
+        "normal likelihood. Error model is the step from robust errors to classical ones."
+        + " Where Monte Carlo error has a ±, only its likely size is known, and the other parts include it."
+        * any(split.monte_carlo is None for split in splits)
+        + " A dash marks a step that needs a flat-prior posterior, which is improper or out of reach."
+        * any(split.prior is None for split in splits)
+        + cut
+    )
+    groups = [
+        [
+            (
+                Cell(pair.base.label, rows=2),
+                Cell(f"{pair.fit.label} − {pair.reference.label}", rows=2),
+                *_cells("estimate", pair.gap.estimate, subject.place(pair.base)),
+            ),
+            _cells("width", pair.gap.width, subject.place(pair.base)),
+        ]
+        for pair in pairs
+    ]
+    names = ("Term", "Fits", "Of the", "Gap", "Prior", "Shape", "Error model", "Monte Carlo")
+    return table(line(caption), headings(*names, text_columns=3), groups, wrapping=(0, 1))
+
+
+def _cells(name: str, split: Split, place: int | None) -> Row:
+    exact = split.monte_carlo is not None
+    noise = (
+        signed(split.monte_carlo, place) if exact else "±" + digits.number(split.mcse, digits.place_of(split.mcse, 1))
+    )
+    return (
+        Cell(name, muted=True),
+        numeric(signed(split.total, place, 0.0 if exact else split.mcse)),
+        numeric(signed(split.prior, place, split.mcse_prior)),
+        numeric(signed(split.shape, place, split.mcse_shape)),
+        numeric(signed(split.error_model, place)),
+        numeric(noise),
+    )

@@ -1,0 +1,50 @@
+"""The prior predictive check."""
+
+from collections.abc import Iterator
+
+from bothways.errors import listing
+from bothways.records import Fit
+from bothways.records.explanation import PredictiveCheck
+from bothways.report import digits
+from bothways.report.explanation.common import explained, rough
+from bothways.report.subject import Subject
+from bothways.report.tables import headings, numeric, table
+from bothways.report.view import Block, Cell, Paragraph, Row, line
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    found = [(fit, explanation.predictive) for fit, explanation in explained(subject) if explanation.predictive]
+    if subject.design.kind in ("mixed", "autoregressive") and any(e.sensitivities for _, e in explained(subject)):
+        yield Paragraph(line("Data are not simulated from the prior when the rows are dependent, as here."))
+    if not found:
+        return
+    fixed, count = [fit.label for fit, check in found if check.sigma_fixed], found[0][1].observations
+    caption = (
+        "Prior predictive check: the response's summaries, and their central 95% over 1,000 data sets drawn from the "
+        "prior. A weak prior has wide ranges, and often expects more variation than there is. A narrow range that "
+        "misses the observed value shows a prior at odds with the data."
+        + f" For {listing(fixed)}, σ is held at its posterior mean, as its prior is improper." * bool(fixed)
+        + f" Both use {count} observations spread through the data." * (count < subject.design.n)
+    )
+    groups = [[_row(subject, fit, check) for check in predictive.checks] for fit, predictive in found]
+    header = headings("Fit", "Summary", "Observed", "From", "To", "p", "", text_columns=2)
+    yield table(line(caption), header, groups, wrapping=(0, 1))
+
+
+def _row(subject: Subject, fit: Fit, check: PredictiveCheck) -> Row:
+    shares = check.statistic.startswith("share")
+    lower, upper = (
+        digits.number(value, -2, error) if shares else _end(value, error)
+        for value, error in ((check.lower, check.mcse_lower), (check.upper, check.mcse_upper))
+    )
+    p = "<0.01" if check.p_value < 0.01 else digits.number(check.p_value, -2, check.mcse)
+    observed = digits.number(check.observed, -2) if shares else rough(check.observed)
+    reading = f"the prior expects {'more' if check.observed < check.lower else 'less'}"
+    numbers = map(numeric, (observed, lower, upper, p))
+    return subject.cell(fit), Cell(check.statistic), *numbers, Cell(reading * check.surprising)
+
+
+def _end(value: float, error: float) -> str:
+    """A heavy tail's quantile may be known only to its order of magnitude, which rounding would turn into zero."""
+    text = rough(value, error)
+    return "≈" + rough(value, figures=1) if value and not text.strip("0.") else text

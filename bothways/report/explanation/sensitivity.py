@@ -1,0 +1,117 @@
+"""Power-scaling, and conflict between a prior and the data."""
+
+from collections.abc import Callable, Iterator
+
+from bothways.errors import listing
+from bothways.records import Estimate, Fit
+from bothways.records.explanation import Sensitivity, Shift
+from bothways.report import digits
+from bothways.report.explanation.common import explained, largest, rough, signed
+from bothways.report.subject import Subject
+from bothways.report.tables import numeric, table
+from bothways.report.view import Block, Cell, Paragraph, Row, line
+
+_MOST_ROWS = 16
+_CAPTION = (
+    "Power-scaling: how far the posterior mean moves, in posterior SDs, and how the interval's width changes, when the "
+    "prior is raised to the power ½ (its variance doubled) or 2. A coefficient is sensitive from 0.25 SDs or 10%. "
+    "The p-value asks whether the prior makes the classical estimate surprising; conflict is p below 0.01 over the "
+    "number of coefficients."
+)
+
+
+def rows(subject: Subject) -> list[tuple[Fit, Sensitivity]]:
+    return [(fit, row) for fit, found in explained(subject) for row in found.sensitivities]
+
+
+def conflicts(subject: Subject) -> Iterator[str]:
+    for fit, terms in _where(subject, lambda row: row.conflict and row.sensitive is not False):
+        yield f"The prior of {fit.label} conflicts with the data on {terms}."
+
+
+def leans(subject: Subject) -> Iterator[str]:
+    for fit, terms in _where(subject, lambda row: bool(row.sensitive)):
+        yield f"The result of {fit.label} for {terms} depends on the strength of its prior."
+
+
+def _where(subject: Subject, test: Callable[[Sensitivity], bool]) -> Iterator[tuple[Fit, str]]:
+    for fit, found in explained(subject):
+        if terms := [fit.estimates[row.index].label for row in found.sensitivities if test(row)]:
+            yield fit, listing(terms, most=3)
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    for fit, _ in explained(subject):
+        if fit.prior and fit.prior.kind == "laplace":
+            text = " learns its prior's scale from the data, so it has no power-scaling or prior predictive check."
+            yield Paragraph(line(subject.tag(fit), text))
+    if not (found := rows(subject)):
+        return
+    yield Paragraph(line(" ".join(_summary(subject))))
+    found, cut = largest(found, lambda entry: entry[1].size + entry[1].conflict, _MOST_ROWS)
+    groups = [
+        [_row(subject, fit, row) for fit, row in found if row.index == index]
+        for index in sorted({row.index for _, row in found})
+    ]
+    routes = {shift.route if shift else None for _, row in found for shift in (row.weaker, row.stronger)}
+    caption = (
+        _CAPTION
+        + " A conjugate prior's SD is taken at the estimated σ."
+        * any(fit.prior is not None and fit.prior.scaled_by_sigma for fit, _ in found)
+        + " The draws were reweighted." * (routes == {"reweighted"})
+        + " Where reweighting the draws was unreliable, the model was refitted." * ("refitted" in routes)
+        + " Dashed shifts needed a refit, which was too costly or did not converge." * (None in routes)
+        + cut
+    )
+    top = (
+        Cell(columns=2),
+        *(Cell(name, "center", columns=2) for name in ("Prior", "Power ½", "Power 2")),
+        Cell(columns=2),
+    )
+    names = (Cell(name, "right") for name in ("Mean", "SD", "Move", "Width", "Move", "Width", "p"))
+    yield table(line(caption), (top, (Cell("Term"), Cell("Fit"), *names, Cell("Reading"))), groups, wrapping=(0, 1))
+
+
+def _summary(subject: Subject) -> Iterator[str]:
+    for fit, terms in _where(subject, lambda row: row.conflict and row.sensitive is not False):
+        yield f"The prior of {fit.label} conflicts with the data on {terms}: check its mean and units, or widen it."
+    for fit, terms in _where(subject, lambda row: row.conflict and row.sensitive is False):
+        yield f"The prior of {fit.label} did not expect the estimate of {terms}, but the data prevail."
+    for fit, terms in _where(subject, lambda row: bool(row.sensitive) and not row.conflict):
+        yield f"The result of {fit.label} for {terms} depends on the strength of its prior."
+    for fit, terms in _where(subject, lambda row: row.sensitive is None):
+        yield f"The sensitivity of {fit.label} is not settled for {terms}; add a fit with a wider prior."
+    readings = [(fit.label, _reading(row)) for fit, row in rows(subject)]
+    if steady := [k for k in dict(readings) if all(text == "steady" for label, text in readings if label == k)]:
+        yield f"No coefficient of {listing(steady)} is sensitive to the prior, or in conflict with it."
+
+
+def _reading(row: Sensitivity) -> str:
+    if row.conflict:
+        return "conflict; steady" if row.sensitive is False else "conflict"
+    return {True: "sensitive", False: "steady", None: "unknown"}[row.sensitive]
+
+
+def _row(subject: Subject, fit: Fit, row: Sensitivity) -> Row:
+    assert fit.prior is not None
+    e = fit.estimates[row.index]
+    return (
+        Cell(e.label),
+        subject.cell(fit),
+        numeric(digits.number(fit.prior.means[row.index], digits.place_of(row.prior_sd))),
+        numeric(rough(row.prior_sd)),
+        *_shift(e, row.weaker),
+        *_shift(e, row.stronger),
+        numeric(digits.p_value(row.conflict_p) or digits.ABSENT),
+        Cell(_reading(row), muted=_reading(row) == "steady"),
+    )
+
+
+def _shift(e: Estimate, shift: Shift | None) -> Row:
+    if shift is None or not e.sd or e.lower is None or e.upper is None:
+        return numeric(digits.ABSENT), numeric(digits.ABSENT)
+    percent = 100 / (e.upper - e.lower)
+    return (
+        numeric(signed(shift.mean / e.sd, -2, shift.mcse / e.sd)),
+        numeric(signed(shift.width * percent, 0, shift.mcse_width * percent) + "%"),
+    )

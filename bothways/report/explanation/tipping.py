@@ -1,0 +1,48 @@
+"""How sceptical a prior must be before an interval covers zero."""
+
+from collections.abc import Iterator
+
+from bothways.records.explanation import Tipping
+from bothways.report import digits
+from bothways.report.explanation.common import explained, rough
+from bothways.report.subject import Subject
+from bothways.report.tables import numeric, table
+from bothways.report.view import Block, Cell, line
+
+_MOST_ROWS = 24
+_MOST_FITS = 6
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    found = [(fit, {point.index: point for point in e.tipping}) for fit, e in explained(subject) if e.tipping]
+    found = found[:_MOST_FITS]
+    indices = sorted({index for _, points in found for index, point in points.items() if point.sd})[:_MOST_ROWS]
+    if not indices:
+        return
+    shown = [points[index] for _, points in found for index in indices if index in points]
+    others = len({index for _, points in found for index in points}) - len(indices)
+    caption = (
+        f"Tipping points. Multiply the fit's prior by a normal one for the coefficient, centred on zero: its "
+        f"{subject.percent} interval covers zero once the SD is below this value. The smaller the SD beside the "
+        "estimate, the more firmly a sceptic must already believe in no effect."
+        + " Where reweighting the draws was unreliable, the model was refitted."
+        * any(point.route == "refitted" for point in shown)
+        + " An empty cell's interval covers zero already." * (len(shown) < len(indices) * len(found))
+        + " A dash marks a point that the draws and refits did not reach." * any(not point.sd for point in shown)
+        + f" For {others:,} more whose intervals exclude zero, none was found within the limits on work." * (others > 0)
+    )
+    first = found[0][0]
+    rows = [
+        (Cell(first.estimates[index].label), *(numeric(_text(points.get(index))) for _, points in found))
+        for index in indices
+    ]
+    names = (Cell(fit.label, "right", colour=subject.colours[fit.label]) for fit, _ in found)
+    yield table(line(caption), ((Cell("Term"), *names),), [rows])
+
+
+def _text(point: Tipping | None) -> str:
+    if point is None or point.sd is None:
+        return digits.ABSENT * (point is not None)
+    if point.mcse > point.sd / 3:
+        return "borderline"
+    return rough(point.sd, min(point.mcse, 10.0 ** (digits.place_of(point.sd, 1) or 0)))
