@@ -6,12 +6,17 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import ndtri
 
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.assessment.explanation.quadrature import Mixture, student
 from bothways.assessment.explanation.refit import Refits
-from bothways.assessment.explanation.weighting import Sample, batch_error, is_reliable, reweighted_tipping
+from bothways.assessment.explanation.weighting import (
+    Sample,
+    batch_error,
+    is_reliable,
+    next_precision,
+    reweighted_tipping,
+)
 from bothways.config.options import FitOptions
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Request
@@ -22,6 +27,7 @@ from bothways.records.explanation import Route, Shift, Tipping
 
 _GREATEST_TAIL_INDEX = 0.4
 _ALL_BUT_FLAT = 1e-4
+_MOST_ATTEMPTS = 4
 
 
 class Posterior(ABC):
@@ -128,13 +134,12 @@ class _Sampled(Posterior):
     def tipping(self, index: int, side: float) -> Tipping:
         """Each refit is at the tipping point that a normal approximation to the last draws suggests."""
         draws, precision = side * self.fit.draws[index].ravel(), 0.0
-        for attempt in range(4):
+        for attempt in range(_MOST_ATTEMPTS + 1):
             if found := reweighted_tipping(draws, self.level, precision):
                 return Tipping(index, *found, "refitted" if attempt else "reweighted")
-            wanted = (draws.mean() / draws.var() / ndtri((1 + self.level) / 2)) ** 2
-            precision = max(precision + wanted - 1 / draws.var(), precision / 1000, 0.05 / self.fit.draws[index].var())
+            precision = next_precision(draws, self.level, precision)
             refitted = None
-            if self.allowance and attempt < 3:
+            if self.allowance and attempt < _MOST_ATTEMPTS:
                 refitted = self._refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
             if refitted is None:
                 break

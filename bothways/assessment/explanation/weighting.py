@@ -3,7 +3,7 @@
 import numpy as np
 from arviz_stats.base import array_stats
 from scipy.optimize import brentq
-from scipy.special import softmax
+from scipy.special import ndtri, softmax
 
 from bothways.arrays import Floats
 
@@ -92,3 +92,12 @@ def reweighted_tipping(draws: Floats, level: float, precision: float) -> tuple[f
     influence = found * (beyond - tail)
     error = batch_error(batched(influence * len(found)).mean(axis=-1)) / abs(total * influence @ squares)
     return total**-0.5, float(error) * total**-0.5
+
+
+def next_precision(draws: Floats, level: float, precision: float) -> float:
+    """The sceptical precision to try next. Added precision P turns a normal's z into z / sqrt(1 + P variance)."""
+    z, share, tail = draws.mean() / draws.std(), np.mean(draws < 0), (1 - level) / 2
+    if share < tail:  # a skewed posterior may be further from zero than its sd suggests
+        z = max(z, -ndtri(max(share, 1 / len(draws))))
+    wanted = precision + ((z / ndtri(tail)) ** 2 - 1) / draws.var()
+    return float(max(wanted, precision / 1000 if precision else 0.05 / draws.var()))
