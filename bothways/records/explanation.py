@@ -57,6 +57,7 @@ class Sensitivity:
     index: int
     prior_sd: float
     """In the coefficient's units: a conjugate prior's is taken at the estimated sigma."""
+    flat: Shift | None
     weaker: Shift | None
     stronger: Shift | None
     conflict_p: float | None

@@ -156,3 +156,9 @@ def test_monte_carlo_errors_of_pulls_and_tipping_points_are_honest():
     spread = np.sqrt(np.mean(np.square(misses), axis=0))
     print(f"Root mean square error, in stated errors: {spread}")
     assert np.all((spread > 0.75) & (spread < 1.3))
+
+
+def test_a_slope_dragged_by_a_pinned_intercept_is_sensitive_though_no_power_moves_it():
+    slope = explain("gibbs", {"sd": [0.01, 100]})[1].sensitivities[1]
+    assert abs(slope.weaker.mean) < 1e-4 and slope.sensitive
+    assert slope.flat.mean == pytest.approx(3.932409 - SPEED @ cars().dist / (SPEED @ SPEED), abs=1e-4)

@@ -34,7 +34,9 @@ def _explained(refits: Refits, fit: Fit) -> Fit:
             posterior = posterior_of(refits, fit)
             flat = posterior.scaled(0.0) if refits.flat_is_proper else None
             fit = _with_pulls(fit, flat)
-            found = replace(found, gaps=gaps(refits, posterior, flat), sensitivities=sensitivities(refits, posterior))
+            found = replace(
+                found, gaps=gaps(refits, posterior, flat), sensitivities=sensitivities(refits, posterior, flat)
+            )
             with _guarded("tipping points", failed):
                 found = replace(found, tipping=tipping_points(posterior))
             with _guarded("prior predictive check", failed):

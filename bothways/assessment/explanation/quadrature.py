@@ -40,7 +40,9 @@ class Mixture:
 
     def summary(self, level: float) -> tuple[Floats, Floats]:
         """Each posterior mean, and the width of its interval."""
-        weights, (means, variances) = softmax(self.model.log_marginal(self.nodes)), self.given(self.nodes)
+        weights = softmax(self.model.log_marginal(self.nodes))
+        kept = weights > np.exp(-2 * _NEGLIGIBLE)  # drops the valley between two modes
+        weights, (means, variances) = weights[kept], self.given(self.nodes[kept])
         centre, tail = weights @ means, (1 - level) / 2
         lower, upper = (_quantile(weights, means - centre, np.sqrt(variances), p) for p in (tail, 1 - tail))
         return self.origin + centre, upper - lower

@@ -8,7 +8,7 @@ from bothways.assessment.explanation.posterior import Posterior, reported
 from bothways.assessment.explanation.refit import Refits
 from bothways.data.coding import INTERCEPT
 from bothways.records import Fit
-from bothways.records.explanation import Sensitivity, Tipping
+from bothways.records.explanation import Sensitivity, Shift, Tipping
 
 _MOVED = 0.25  # posterior sds
 _WIDENED = 0.1
@@ -16,24 +16,26 @@ _CONFLICT = 0.01  # for all coefficients together
 _MOST_TIPPED = 12
 
 
-def sensitivities(refits: Refits, posterior: Posterior) -> tuple[Sensitivity, ...]:
+def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None) -> tuple[Sensitivity, ...]:
+    """The flat prior counts too: one that pins a coefficient moves its neighbours equally at any other power."""
     if posterior.prior is None or posterior.prior.flat:
         return ()
     used, count = posterior.prior.used, len(posterior.coefficients)
-    variants = [posterior.scaled(power) for power in (0.5, 2.0)]
+    variants = [flat, posterior.scaled(0.5), posterior.scaled(2.0)]
     widths = (reported(posterior.coefficients) if posterior.exact is None else posterior.exact)[1]
     unit = (sigma_of(refits.classical) or sigma_of(posterior.fit) or np.nan) if used.scaled_by_sigma else 1.0
     found = []
     for index, e in enumerate(posterior.coefficients):
-        weaker, stronger = (variant[index] if variant else None for variant in variants)
+        absent, weaker, stronger = (variant[index] if variant else None for variant in variants)
         sd, shifts = used.sds[index] * unit, [shift for shift in (weaker, stronger) if shift]
         if not (e.sd and np.isfinite(sd)):
             continue
-        sizes = (max(abs(s.mean) / e.sd / _MOVED, abs(s.width) / widths[index] / _WIDENED) for s in shifts)
+        sizes = [max(abs(s.mean) / e.sd / _MOVED, abs(s.width) / widths[index] / _WIDENED) for s in shifts]
+        sizes += [abs(absent.mean) / e.sd / _MOVED] if absent else []
         size, p = float(max(sizes, default=0.0)), _conflict_p(refits, index, used.means[index], sd)
         sensitive = True if size >= 1 else False if len(shifts) == 2 else None
         conflict = p is not None and p < _CONFLICT / count
-        found.append(Sensitivity(index, sd, weaker, stronger, p, conflict, sensitive, size))
+        found.append(Sensitivity(index, sd, absent, weaker, stronger, p, conflict, sensitive, size))
     return tuple(found)
 
 

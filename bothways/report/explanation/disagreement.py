@@ -97,7 +97,7 @@ def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
 def _reason(subject: Subject, pair: _Pair) -> str:
     gap, name, term = pair.gap, pair.fit.label, pair.base.label
     if gap.cause is None:
-        return f"The gap on {term} cannot be split, as there is no flat-prior posterior to set between the two."
+        return f"The gap on {term} cannot be split, as the posterior under a flat prior is improper or out of reach."
     if gap.cause == "monte_carlo":
         return f"The gap on {term} is within Monte Carlo error; a larger ess would settle it."
     if gap.cause == "prior" and gap.about == "estimate":

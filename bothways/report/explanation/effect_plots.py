@@ -31,10 +31,12 @@ def figure(subject: Subject, effects: Effects) -> Iterator[Block]:
     shown = list(panels.values())[:_MOST_PANELS]
     response = "probability" if design.family in ("binomial", "multinomial") else f"mean of {design.response.label}"
     held = listing((f"{name} at {value}" for name, value in effects.held), most=8)
+    undrawn = [name for name in effects.omitted if name not in columns_drawn]
     caption = (
         f"The fitted {response} along each predictor, with {subject.percent} confidence intervals (shaded, or with "
         f"squares) and credible intervals (dashed, or with circles). The others are held at typical values: {held}."
         + " It is the population's mean." * bool(design.groupings)
+        + f" There is no panel for {listing(undrawn, most=3)}." * bool(undrawn)
         + f" Only the first {_MOST_PANELS} of {len(panels):,} panels are drawn." * (len(panels) > _MOST_PANELS)
     )
     columns, limits = 2 if len(shown) in (1, 2, 4) else 3, _range([curve for drawn in shown for _, curve in drawn])

@@ -14,7 +14,8 @@ from bothways.report.view import Block, Cell, Paragraph, Row, line
 _MOST_ROWS = 16
 _CAPTION = (
     "Power-scaling: how far the posterior mean moves, in posterior SDs, and how the interval's width changes, when the "
-    "prior is raised to the power ½ (its variance doubled) or 2. A coefficient is sensitive from 0.25 SDs or 10%. "
+    "prior is removed, or raised to the power ½ (its variance doubled) or 2. "
+    "A coefficient is sensitive from 0.25 SDs or 10%. "
     "The p-value asks whether the prior makes the classical estimate surprising; conflict is p below 0.01 over the "
     "number of coefficients."
 )
@@ -31,7 +32,7 @@ def conflicts(subject: Subject) -> Iterator[str]:
 
 def leans(subject: Subject) -> Iterator[str]:
     for fit, terms in _where(subject, lambda row: bool(row.sensitive)):
-        yield f"The result of {fit.label} for {terms} depends on the strength of its prior."
+        yield f"The result of {fit.label} for {terms} depends on its prior."
 
 
 def _where(subject: Subject, test: Callable[[Sensitivity], bool]) -> Iterator[tuple[Fit, str]]:
@@ -53,22 +54,19 @@ def blocks(subject: Subject) -> Iterator[Block]:
         [_row(subject, fit, row) for fit, row in found if row.index == index]
         for index in sorted({row.index for _, row in found})
     ]
-    routes = {shift.route if shift else None for _, row in found for shift in (row.weaker, row.stronger)}
+    routes = {shift.route if shift else None for _, row in found for shift in (row.flat, row.weaker, row.stronger)}
     caption = (
         _CAPTION
         + " A conjugate prior's SD is taken at the estimated σ."
         * any(fit.prior is not None and fit.prior.scaled_by_sigma for fit, _ in found)
-        + " The draws were reweighted." * (routes == {"reweighted"})
+        + " The draws were reweighted." * (routes - {None} == {"reweighted"})
         + " Where reweighting the draws was unreliable, the model was refitted." * ("refitted" in routes)
-        + " Dashed shifts needed a refit, which was too costly or did not converge." * (None in routes)
+        + " A dashed shift's posterior is improper, or needed a refit that was too costly or failed." * (None in routes)
         + cut
     )
-    top = (
-        Cell(columns=2),
-        *(Cell(name, "center", columns=2) for name in ("Prior", "Power ½", "Power 2")),
-        Cell(columns=2),
-    )
-    names = (Cell(name, "right") for name in ("Mean", "SD", "Move", "Width", "Move", "Width", "p"))
+    spans = (("", 2), ("Prior", 2), ("Flat", 1), ("Power ½", 2), ("Power 2", 2), ("", 2))
+    top = tuple(Cell(name, "center", columns=columns) for name, columns in spans)
+    names = (Cell(name, "right") for name in ("Mean", "SD", "Move", "Move", "Width", "Move", "Width", "p"))
     yield table(line(caption), (top, (Cell("Term"), Cell("Fit"), *names, Cell("Reading"))), groups, wrapping=(0, 1))
 
 
@@ -78,7 +76,7 @@ def _summary(subject: Subject) -> Iterator[str]:
     for fit, terms in _where(subject, lambda row: row.conflict and row.sensitive is False):
         yield f"The prior of {fit.label} did not expect the estimate of {terms}, but the data prevail."
     for fit, terms in _where(subject, lambda row: bool(row.sensitive) and not row.conflict):
-        yield f"The result of {fit.label} for {terms} depends on the strength of its prior."
+        yield f"The result of {fit.label} for {terms} depends on its prior."
     for fit, terms in _where(subject, lambda row: row.sensitive is None):
         yield f"The sensitivity of {fit.label} is not settled for {terms}; add a fit with a wider prior."
     readings = [(fit.label, _reading(row)) for fit, row in rows(subject)]
@@ -100,6 +98,7 @@ def _row(subject: Subject, fit: Fit, row: Sensitivity) -> Row:
         subject.cell(fit),
         numeric(digits.number(fit.prior.means[row.index], digits.place_of(row.prior_sd))),
         numeric(rough(row.prior_sd)),
+        _shift(e, row.flat)[0],
         *_shift(e, row.weaker),
         *_shift(e, row.stronger),
         numeric(digits.p_value(row.conflict_p) or digits.ABSENT),

@@ -7,7 +7,7 @@ from bothways.report import digits
 from bothways.report.explanation.common import explained, rough
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
-from bothways.report.view import Block, Cell, line
+from bothways.report.view import Block, Cell, Paragraph, line
 
 _MOST_ROWS = 24
 _MOST_FITS = 6
@@ -18,6 +18,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     found = found[:_MOST_FITS]
     indices = sorted({index for _, points in found for index, point in points.items() if point.sd})[:_MOST_ROWS]
     if not indices:
+        if found:
+            yield Paragraph(line("There are no tipping points: they lie beyond the draws, and no refit reached them."))
         return
     shown = [points[index] for _, points in found for index in indices if index in points]
     others = len({index for _, points in found for index in points}) - len(indices)
