@@ -73,6 +73,8 @@ def check_magnitude(node: Node, values: Floats) -> None:
 
 def _centres(values: Floats, frequency: Floats | None) -> tuple[float, ...]:
     """Each column's value nearest its mean. Subtracting an observed value leaves a constant exactly zero."""
+    some = slice(None, None, 1 + len(values) // 100_000)  # roughly the mean will do
+    values, frequency = values[some], None if frequency is None else frequency[some]
     nearest = np.abs(values - np.average(values, axis=0, weights=frequency)).argmin(axis=0)
     return tuple(values[nearest, np.arange(values.shape[1])].tolist())
 

@@ -22,7 +22,7 @@ class Scan:
     def __init__(
         self, source: Source, keys: list[str], as_text: Collection[str], options: Reading, folder: Path
     ) -> None:
-        self.source, self.options = source, options
+        self.source, self.options, self.markers = source, options, numeric_markers(options)
         self.spools = {key: folder / key for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         self.ending = pl.DataFrame()
@@ -58,7 +58,7 @@ class Scan:
         keys = [key for key in self.spools if batch[key].dtype.is_numeric() or batch[key].dtype == pl.String]
         # One query, so that Polars converts the columns in parallel.
         quick = batch.select(self._converted(pl.col(key), batch[key].dtype) for key in keys)
-        markers, not_plain = numeric_markers(self.options), []
+        markers, not_plain = self.markers, []
         for key in list(self.spools):
             numbers = self._checked(batch[key], quick[key]) if key in quick else None
             if numbers is None:

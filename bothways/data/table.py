@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -41,10 +41,16 @@ class Table:
     def values(self, name: str, as_typed: bool = False) -> Value:
         """With `as_typed`, a column of numbers gives its labels, where they were kept."""
         column = self.columns[name]
+        if isinstance(column.content, Path) and self._has_every_entry:
+            return np.fromfile(column.content, float, len(self.rows))
         if isinstance(column.content, Path):
             return np.asarray(np.memmap(column.content, float, "r")[self.rows])
         selected = column.content[self.rows]
         return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
+
+    @cached_property
+    def _has_every_entry(self) -> bool:
+        return bool(np.array_equal(self.rows, np.arange(len(self.rows))))
 
     def where(self, keep: Mask) -> "Table":
         return replace(self, rows=self.rows[keep])

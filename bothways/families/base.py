@@ -23,6 +23,11 @@ class Family(ABC):
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         """(..., n), up to `constant`."""
 
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """The weighted sum of `log_density` over rows. It may overwrite eta. No weights means all are 1."""
+        values = self.log_density(y, eta)
+        return values.sum(axis=-1) if weights is None else values @ weights
+
     @abstractmethod
     def score(self, y: Floats, eta: Floats) -> Floats:
         """(..., m, n): the derivative of `log_density`."""

@@ -30,8 +30,19 @@ class Logit(Binomial):
         size = np.abs(eta)
         return ((y - 0.5) * eta - 0.5 * size - np.log(1 + np.exp(-size)))[..., 0, :]
 
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """With no temporary array. Factors below 2 are multiplied in runs, which spares most logarithms."""
+        eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
+        linear = eta @ ((y[0] - 0.5) * each) - np.abs(eta, out=eta) @ (0.5 * each)
+        factors = np.add(np.exp(np.negative(eta, out=eta), out=eta), 1, out=eta)
+        if weights is not None:
+            return linear - np.log(factors, out=factors) @ weights
+        return linear - np.log(np.multiply.reduceat(factors, np.arange(0, y.shape[-1], 512), axis=-1)).sum(axis=-1)
+
     def score(self, y: Floats, eta: Floats) -> Floats:
-        return y - 1 / (1 + np.exp(np.minimum(-eta, 700)))
+        odds = np.exp(np.minimum(-eta, 700))
+        odds += 1
+        return np.subtract(y, np.reciprocal(odds, out=odds), out=odds)
 
     def information(self, eta: Floats) -> Floats:
         return (expit(eta) * expit(-eta))[None]

@@ -14,6 +14,10 @@ class Poisson(Family):
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return (y * eta - np.exp(eta))[..., 0, :]
 
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
+        return eta @ (y[0] * each) - np.exp(eta, out=eta) @ each
+
     def score(self, y: Floats, eta: Floats) -> Floats:
         return y - np.exp(eta)
 
@@ -47,6 +51,7 @@ class NegativeBinomial(Dispersed, Poisson):
     """A Poisson count whose mean is gamma distributed. Its variance is mu + mu^2/theta."""
 
     term = "theta"
+    total = Family.total
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return (y * eta - (y + self.parameter) * np.log1p(np.exp(eta) / self.parameter))[..., 0, :]

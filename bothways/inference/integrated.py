@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
-from bothways.arrays import Floats, triangle
+from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.data.design import Block
 from bothways.inference.optimise import minimise
 from bothways.inference.request import Request
-from bothways.priors import NormalPrior, unseen_directions
+from bothways.priors import NormalPrior
 from bothways.sampling.choose import Run, sample_few
 from bothways.sampling.driver import Chains
 from bothways.sampling.gaussian_block import GaussianBlock
@@ -24,34 +25,43 @@ class Coordinates:
     """gamma = centre + basis theta. Orthonormal columns and least-squares residuals keep cross-products accurate."""
 
     request: Request
+    centre: Floats
+    """Less the reduction's origin."""
     basis: Floats
     prior_gram: Floats
     """The prior's quadratic form in (theta, -1)."""
 
     @classmethod
     def of(cls, request: Request, prior: NormalPrior | None = None) -> "Coordinates":
+        """With a prior, the columns are orthonormal under data and prior together."""
         reduction = request.reduction
-        if prior is None:
-            return cls(request, reduction.basis, np.zeros((reduction.rank + 1,) * 2))
-        basis = np.c_[reduction.basis, unseen_directions(reduction, prior)]
-        rows = prior.root @ np.c_[basis, prior.mean - reduction.origin - reduction.basis @ reduction.z]
-        return cls(request, basis, rows.T @ rows)
+        if prior is None or prior.flat:
+            return cls(request, reduction.basis @ reduction.z, reduction.basis, np.zeros((reduction.rank + 1,) * 2))
+        sigma = np.sqrt((reduction.rss + (prior.used.b or 0.0)) / request.design.n)
+        pull = prior.root @ (prior.mean - reduction.origin)
+        q, upper = np.linalg.qr(np.r_[reduction.r, sigma * prior.root])
+        best, rows = np.r_[reduction.z, sigma * pull] @ q, q[reduction.rank :] / sigma
+        rows, basis = np.c_[rows, pull - rows @ best], inverse_triangle(upper)
+        return cls(request, basis @ best, basis, rows.T @ rows)
 
     @property
     def size(self) -> int:
         return self.basis.shape[1]
 
+    @cached_property
+    def _from_orthonormal(self) -> Floats:
+        return self.request.reduction.r @ np.c_[self.basis, -self.centre]
+
     def columns(self, block: Block) -> Floats:
         """The columns, and then the residual."""
         reduction = self.request.reduction
-        z = block.x @ reduction.basis
-        residual = block.y - reduction.origin[0] - block.offset - z @ reduction.z
-        return np.c_[z, np.zeros((len(z), self.size - reduction.rank)), residual]
+        columns = block.x @ reduction.basis @ self._from_orthonormal
+        columns[:, -1] += block.y - reduction.origin[0] - block.offset
+        return columns
 
     def working(self, theta: Floats) -> Floats:
         """(cases, size) -> (cases, k)."""
-        reduction = self.request.reduction
-        return (theta + np.pad(reduction.z, (0, self.size - reduction.rank))) @ self.basis.T + reduction.origin
+        return theta @ self.basis.T + self.centre + self.request.reduction.origin
 
 
 class Conditional(Protocol):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -30,7 +31,7 @@ class Likelihood:
         """In coordinates theta for which the working coefficients are basis @ theta."""
         shape = (design.rows, basis.shape[1])
         on_disk = shape[0] * shape[1] > _MOST_CELLS_IN_MEMORY
-        z = np.memmap(TemporaryFile(), float, "w+", shape=shape) if on_disk else np.empty(shape)  # noqa: SIM115
+        z = np.memmap(TemporaryFile(), float, "w+", shape=shape, order="F") if on_disk else np.empty(shape, order="F")  # noqa: SIM115
         start = 0
         for block in design.blocks():
             z[start : start + len(block.x)] = block.x @ basis
@@ -42,6 +43,14 @@ class Likelihood:
     @property
     def dimension(self) -> int:
         return len(self.y) * self.z.shape[1]
+
+    @cached_property
+    def has_offset(self) -> bool:
+        return bool(self.offset.any())
+
+    @cached_property
+    def has_weights(self) -> bool:
+        return bool(np.any(self.weights != 1))
 
     def restricted(self, rows: Mask | slice, basis: Floats) -> "Likelihood":
         return Likelihood(self.family, self.z[rows] @ basis, self.y[:, rows], self.offset[rows], self.weights[rows])
@@ -60,22 +69,23 @@ class Likelihood:
     def eta(self, theta: Floats, rows: slice = slice(None)) -> Floats:
         """(..., m, rows)."""
         flat = theta.reshape(-1, self.z.shape[1]) @ self.z[rows].T
-        flat += self.offset[rows]
+        if self.has_offset:
+            flat += self.offset[rows]
         return flat.reshape(*theta.shape[:-1], len(self.y), -1)
 
     def log_density(self, points: Floats) -> Floats:
         total = np.zeros(len(points))
         for some, rows in self.tiles(len(points)):
-            total[some] += (
-                self._family_for(some).log_density(self.y[:, rows], self.eta(points[some], rows)) @ self.weights[rows]
-            )
+            weights = self.weights[rows] if self.has_weights else None
+            total[some] += self._family_for(some).total(self.y[:, rows], self.eta(points[some], rows), weights)
         return total
 
     def gradient(self, points: Floats) -> Floats:
         total = np.zeros(points.shape)
         for some, rows in self.tiles(len(points)):
             score = self._family_for(some).score(self.y[:, rows], self.eta(points[some], rows))
-            score *= self.weights[rows]
+            if self.has_weights:
+                score *= self.weights[rows]
             total[some] += (score.reshape(-1, score.shape[-1]) @ self.z[rows]).reshape(len(score), -1)
         return total
 

@@ -60,14 +60,16 @@ class MixedModel:
         self.patterns, crowded = self.own[first], np.flatnonzero(self.counts > flat.shape[1])
         single = ~np.isin(self.pattern, crowded)
         merged = np.concatenate([flat[single], *(triangle(flat[self.pattern == which]) for which in crowded)])
-        self.merged_cross = merged.reshape(len(merged), p, -1)
+        self.merged_cross = np.ascontiguousarray(merged.reshape(len(merged), p, -1).transpose(1, 2, 0))
         self.merged_pattern = np.r_[self.pattern[single], np.repeat(crowded, flat.shape[1])]
 
     def given(self, factors: Factors, prior_gram: Floats | float = 0.0) -> "Mixture":
         whitener, log_determinants = _whiteners(factors[0], self.patterns)
-        explained = _each_level(whitener[..., self.merged_pattern], self.merged_cross)
-        explained = explained.reshape(len(explained), -1, len(self.dense))
-        gram = self.scaled(self.scaled(self.dense - explained.mT @ explained, factors).mT, factors)
+        remainder, each_level = self.dense, whitener[..., self.merged_pattern][:, :, :, None]
+        for a in range(len(whitener)):
+            explained = sum(each_level[a, b] * self.merged_cross[b] for b in range(len(whitener)))
+            remainder = remainder - explained @ explained.mT  # type: ignore[union-attr]
+        gram = self.scaled(self.scaled(remainder, factors).mT, factors)
         gram[:, range(self.others), range(self.others)] += 1
         gram[:, self.others :, self.others :] += prior_gram
         return Mixture(self, factors, whitener, GaussianBlock(gram), log_determinants @ self.counts)
@@ -98,12 +100,13 @@ class Mixture:
     log_determinant: Floats
 
     def effects(self, dense: Floats, noise: Floats | float = 0.0) -> list[Floats]:
-        """Each grouping's effects (batch, levels, p), given the dense block and the largest grouping's own noise."""
+        """Each grouping's effects (batch, levels, p), given the dense block. `noise` is (p, batch, levels)."""
         model = self.model
         dense = model.scaled(np.c_[dense, -np.ones(len(dense))][:, None], [factor.mT for factor in self.factors])[:, 0]
         pull = -(dense @ model.cross.reshape(-1, len(model.dense)).T).reshape(len(dense), *model.shapes[0])
         whitener = self.whitener[..., model.pattern]
-        largest = np.einsum("absg,sga->sgb", whitener, np.einsum("absg,sgb->sga", whitener, pull) + noise)
+        standard = np.sum(whitener * pull.transpose(2, 0, 1), axis=1) + noise
+        largest = np.sum(whitener * standard[:, None], axis=0).transpose(1, 2, 0)
         return [
             largest,
             *(
@@ -178,8 +181,3 @@ def _whiteners(factor: Floats, patterns: Floats) -> tuple[Floats, Floats]:
         result[j] /= np.sqrt(pivot)
         log_determinant = log_determinant + np.log(pivot)
     return result, np.asarray(log_determinant)
-
-
-def _each_level(whitener: Floats, cross: Floats) -> Floats:
-    """H times each level's Z'D: (batch, p, levels, m)."""
-    return np.einsum("absg,gbm->sagm", whitener, cross)

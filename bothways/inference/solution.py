@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 from bothways.arrays import Floats, Integers, Mask, row_norms
 from bothways.inference.tabulate import Columns, blanked
+from bothways.inference.tukey import range_quantile, range_tail
 from bothways.sampling import diagnostics
 
 Paths = Callable[[Floats], tuple[Floats, Floats]]
@@ -75,19 +75,10 @@ def t_summary(estimate: Floats, sd: Floats, df: Any, level: float) -> dict[str, 
 
 def _tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: float) -> None:
     """Makes one difference's interval and p-value simultaneous over all pairs."""
-    from scipy.stats import studentized_range  # slow to import and seldom needed
-
     estimate, unit = columns["estimate"][row], columns["sd"][row] / np.sqrt(2)
-    half = _studentized_quantile(level, means, float(f"{df:.7g}")) * unit
+    half = range_quantile(level, means, df) * unit
     columns["lower"][row], columns["upper"][row] = estimate - half, estimate + half
-    columns["p_value"][row] = studentized_range.sf(abs(estimate) / unit, means, df)
-
-
-@cache
-def _studentized_quantile(level: float, means: int, df: float) -> float:
-    from scipy.stats import studentized_range
-
-    return float(studentized_range.ppf(level, means, df))
+    columns["p_value"][row] = range_tail(abs(estimate) / unit, means, df)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from bothways import progress
 from bothways.config.schema import FitOptions
 from bothways.data.design import Design
 from bothways.errors import located
+from bothways.inference.existence import without_numbers
 from bothways.inference.request import Request
 from bothways.records import Fit
 from bothways.serial import digest
@@ -34,5 +35,10 @@ def run_fit(design: Design, analysis: str, label: str, options: FitOptions, leve
     own_seed = fit_seed(seed, analysis, label)
     # The number of BLAS threads changes the last bits of a sum.
     with threadpool_limits(1), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
-        fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed)))
+        try:
+            fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed)))
+        except (FloatingPointError, np.linalg.LinAlgError) as error:
+            reason = f"The fit did not converge: its arithmetic broke down ({error}). Look for extreme values."
+            interval = "credible" if options.ess else "" if options.penalty else "confidence"
+            fit = without_numbers(design, interval, reason, status="not_converged")  # type: ignore[arg-type]
     return replace(fit, label=label, method=options.method, seed=own_seed)

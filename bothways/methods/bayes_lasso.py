@@ -17,9 +17,6 @@ def fit(request: Request) -> Fit:
     make, (factor,) = problems(request, folds=1, standardize=True)
     problem, auto = make(factor), gaussian_prior(design, reduction, "auto").used
     length = problem.factor[0, 0]  # of a column with unit variance
-    columns = np.c_[problem.x / length, problem.y]
-    gram = columns.T @ columns
-    gram[-1, -1] += auto.b or 0.0
     df = design.n - lead + (auto.a or 0.0)
 
     def unpack(states: Floats) -> tuple[Floats, Floats]:
@@ -29,6 +26,8 @@ def fit(request: Request) -> Fit:
         return values[1 - lead :], np.array([sigma, sigma**2, penalty])
 
     sampling = Sampling(request, unpack, [*tabulate.SIGMA, ("auxiliary", "", "lambda")])
-    chains = sampling.run(LaplaceKernel(gram, df, LASSO_HYPERPRIOR, request.rng))
+    chains = sampling.run(
+        LaplaceKernel(problem.x / length, problem.y, auto.b or 0.0, df, LASSO_HYPERPRIOR, request.rng)
+    )
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     return sampling.fit(chains, PriorUsed("laplace", a=auto.a, b=auto.b), predict_gaussian, notes, (df, df))

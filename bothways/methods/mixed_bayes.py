@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bothways import progress
 from bothways.arrays import Floats
 from bothways.data.design import Design, NewRows
 from bothways.inference import components, existence, gaussian, mixed, tabulate
@@ -18,8 +19,9 @@ from bothways.priors import gaussian_prior, response_sd
 from bothways.records import LKJ_SHAPE, Fit
 from bothways.sampling import diagnostics
 
-_STORED_EFFECTS = 20_000_000
+_STORED_EFFECTS = 10_000_000
 _MOST_DIAGNOSED = 1000
+_SUMMARISED_AT_ONCE = 100
 
 
 def fit(request: Request) -> Fit:
@@ -50,9 +52,8 @@ def fit(request: Request) -> Fit:
             assert isinstance(mixture, mixed.Mixture)
             dense = mixture.block.draw(sigma, rng)
             if sum(map(len, theta)) < stored:
-                effects.append(
-                    mixture.effects(dense, sigma[:, None, None] * rng.standard_normal((len(some), *model.shapes[0])))
-                )
+                noise = sigma[:, None] * rng.standard_normal((model.shapes[0][1], len(some), model.shapes[0][0]))
+                effects.append(mixture.effects(dense, noise))
             theta.append(dense[:, model.others :])
         gamma = coordinates.working(np.concatenate(theta))
         kept.points, kept.gamma, kept.chains = points[:stored], gamma[:stored], chains
@@ -80,9 +81,13 @@ def fit(request: Request) -> Fit:
     chains = posterior.sample(np.r_[-components.diagonal_parameters(design), log_sigma - 0.5][None], sampling.run)
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     found = sampling.fit(chains, prior.used, predict, notes, (df if prior.flat else np.inf, df))
-    effects = kept.by_chain(components.printed_effects(design, kept.effects))
-    columns = summary(effects, request.level) | (diagnostics.convergence(effects) if count <= _MOST_DIAGNOSED else {})
-    return replace(found, estimates=found.estimates + tabulate.estimates(components.group_keys(design), columns))
+    effects, keys = components.printed_effects(design, kept.effects), components.group_keys(design)
+    for start in range(0, count, _SUMMARISED_AT_ONCE):
+        progress.report("group effect", start, count)
+        some = kept.by_chain(effects[start : start + _SUMMARISED_AT_ONCE])
+        columns = summary(some, request.level) | (diagnostics.convergence(some) if count <= _MOST_DIAGNOSED else {})
+        found = replace(found, estimates=found.estimates + tabulate.estimates(keys[start : start + len(some)], columns))
+    return found
 
 
 class _Kept:

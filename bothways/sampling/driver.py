@@ -58,6 +58,8 @@ def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap
     while True:
         while done < steps:
             pieces.append(kernel.advance(min(_STEPS_BETWEEN_REPORTS, steps - done)))
+            if not np.isfinite(pieces[-1]).all():
+                raise FloatingPointError("a chain left the finite numbers")
             done += len(pieces[-1])
             progress.report("draw", done * kernel.chains, steps * kernel.chains)
         reported = report(np.ascontiguousarray(np.concatenate(pieces).T))

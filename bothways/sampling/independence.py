@@ -27,7 +27,8 @@ class IndependenceKernel:
             batches.append(self._propose(250))
         self.pilot = np.concatenate(batches), np.concatenate(self.log_weights)
         self.points, self.weights = self.resample(self.chains)
-        self.draws_per_ess = 1.5 / max(self.efficiency, 0.1) ** 1.5
+        self.unused = self.pilot  # proposals do not depend on the chains, so the pilot's serve first
+        self.draws_per_ess = 1.3 / max(self.efficiency, 0.1) ** 2
 
     @property
     def efficiency(self) -> float:
@@ -58,8 +59,10 @@ class IndependenceKernel:
         return points[chosen], log_weights[chosen]
 
     def advance(self, steps: int) -> Floats:
-        points = np.concatenate([self.points, self._propose(steps * self.chains)])
-        weights = np.concatenate([self.weights, self.log_weights[-1]])
+        spare_points, spare_weights = (part[: steps * self.chains] for part in self.unused)
+        self.unused = self.unused[0][len(spare_points) :], self.unused[1][len(spare_points) :]
+        points = np.concatenate([self.points, spare_points, self._propose(steps * self.chains - len(spare_points))])
+        weights = np.concatenate([self.weights, spare_weights, self.log_weights[-1]])
         index = np.arange(len(points)).reshape(steps + 1, self.chains)
         hurdles = (weights[self.chains :] + self.rng.standard_exponential(steps * self.chains)).reshape(steps, -1)
         for step in range(steps):
@@ -74,7 +77,7 @@ class IndependenceKernel:
         standard *= np.sqrt(self.degrees / self.rng.chisquare(self.degrees, count))[:, None]
         points = self.shape.centre + standard @ self.shape.factor.T
         log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.sum(standard**2, axis=1) / self.degrees)
-        self.log_weights.append(safe_log_density(self.target, points) - log_proposal)
+        self.log_weights.append(safe_log_density(self.target, points) - log_proposal if count else log_proposal)
         return points
 
 

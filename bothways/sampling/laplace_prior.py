@@ -21,12 +21,20 @@ class LaplaceKernel:
     acceptance = None
     divergences = None
 
-    def __init__(self, gram: Floats, df: float, hyperprior: tuple[float, float], rng: np.random.Generator) -> None:
-        """`gram` is the cross-product of the columns and the response, with `df` degrees of freedom."""
-        self.gram, self.df, (self.shape, self.rate), self.rng = gram, df, hyperprior, rng
-        self.k = len(gram) - 1
+    def __init__(
+        self, x: Floats, y: Floats, rss: float, df: float, hyperprior: tuple[float, float], rng: np.random.Generator
+    ) -> None:
+        """The sum of squares is rss + |y - x beta|^2, on `df` degrees of freedom."""
+        self.df, (self.shape, self.rate), self.rng, self.k = df, hyperprior, rng, x.shape[1]
+        # Steps away from least squares keep their digits when the fit is nearly exact.
+        self.centre = np.linalg.lstsq(x, y, rcond=1e-9)[0]
+        columns = np.c_[x, y - x @ self.centre]
+        self.gram = columns.T @ columns
+        self.gram[-1, -1] += rss
         self.dimension = self.k + 2
-        self.penalty = np.exp(rng.uniform(-3, 1, self.chains))
+        # Chains start around the penalty that the least-squares slopes suggest, in units of sigma.
+        typical = min(self.k * np.sqrt(self.gram[-1, -1] / df) / (np.abs(self.centre).sum() or 1e-300), 1.0)
+        self.penalty = typical * np.exp(rng.uniform(-2, 1, self.chains))
         self.precisions = np.repeat(self.penalty[:, None] ** 2, self.k, axis=1)
         self.advance(self.warmup)
 
@@ -36,9 +44,11 @@ class LaplaceKernel:
     def _step(self) -> Floats:
         gram, diagonal = np.repeat(self.gram[None], self.chains, axis=0), np.arange(self.k)
         gram[:, diagonal, diagonal] += self.precisions
+        gram[:, -1, :-1] -= self.precisions * self.centre  # only the lower triangle is read
+        gram[:, -1, -1] += self.precisions @ self.centre**2
         block = GaussianBlock(gram)
         sigma = np.sqrt(block.misfit / self.rng.chisquare(self.df, self.chains))
-        beta = block.draw(sigma, self.rng)
+        beta = self.centre + block.draw(sigma, self.rng)
         sizes = np.abs(beta) / sigma[:, None]
         self._update_penalty(sizes.sum(axis=1))
         self.precisions = self.rng.wald(self.penalty[:, None] / sizes, self.penalty[:, None] ** 2)

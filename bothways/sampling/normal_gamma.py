@@ -44,13 +44,14 @@ class GibbsKernel:
     name = "Gibbs sampler"
     chains = 32
     warmup = 50
-    draws_per_ess = 5.0  # draws are so cheap that extra ones cost less than a second round of diagnostics
     default_cap = 2_000_000
     acceptance = None
     divergences = None
 
     def __init__(self, model: DiagonalModel, rng: np.random.Generator) -> None:
         self.model, self.rng, self.dimension = model, rng, len(model.gain) + 1
+        # In a small model further draws cost next to nothing, and buy digits. In a wide one they cost diagnostics.
+        self.draws_per_ess = min(max(100 / self.dimension, 1.4), 5.0)
         self.grid = _Grid(model)
         self.phi = np.exp(self.grid.draw(self.chains, rng))
         self.advance(self.warmup)

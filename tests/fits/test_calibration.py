@@ -137,8 +137,8 @@ def bayesian_lasso(rng, seed):
     """On the kernel, with a proper prior on sigma, and more columns than rows."""
     x, sigma, penalty = rng.normal(size=(4, 5)), np.sqrt(3 / rng.chisquare(6)), np.sqrt(rng.exponential(1 / 1.78))
     beta = rng.laplace(0, sigma / penalty, 5)
-    columns = np.c_[x, x @ beta + sigma * rng.normal(size=4)]
-    kernel = LaplaceKernel(columns.T @ columns + np.diag([0] * 5 + [3]), 4 + 6, (1, 1.78), np.random.default_rng(seed))
+    y = x @ beta + sigma * rng.normal(size=4)
+    kernel = LaplaceKernel(x, y, 3, 4 + 6, (1, 1.78), np.random.default_rng(seed))
     return np.r_[beta, sigma, penalty], kernel.advance(100).T
 
 

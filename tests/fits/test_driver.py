@@ -80,3 +80,16 @@ def test_score_and_information_are_derivatives(name, m):
     np.testing.assert_allclose(family.score(y, eta), slope, rtol=1e-6, atol=1e-7)
     curvature = (family.score(y, eta - steps) - family.score(y, eta + steps)) / 2e-6
     np.testing.assert_allclose(family.curvature(y, eta), curvature, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_fast_total_is_the_sum_of_the_log_densities(name, weighted):
+    family, rng = FAMILIES[name], np.random.default_rng(1)
+    y, eta, weights = (
+        rng.integers(0, 2, (1, 1300)) * 1.0,
+        rng.normal(size=(3, 1, 1300)) * [[[0.01]], [[1]], [[30]]],
+        rng.random(1300),
+    )
+    expected = family.log_density(y, eta) @ (weights if weighted else np.ones(1300))
+    np.testing.assert_allclose(family.total(y, eta, weights if weighted else None), expected, rtol=1e-11)

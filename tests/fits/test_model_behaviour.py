@@ -7,6 +7,7 @@ from scipy import stats
 
 import bothways
 from bothways import InputError
+from bothways.inference.tukey import range_quantile, range_tail
 from support import ROOT, cars
 from support.fitting import fit, notes, ols, rows, statistic
 from support.oracles import SUMMARIES, assert_within_monte_carlo_error
@@ -263,3 +264,32 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
 def test_what_cannot_be_fitted_is_refused(formula, data, keys, message):
     with pytest.raises(InputError, match=message):
         fit(formula, data, **keys)
+
+
+@pytest.mark.parametrize(("means", "df"), [(3, 1), (3, 4.6), (12, 30), (5, 5000), (4, np.inf)])
+def test_the_studentized_range_matches_scipy(means, df):
+    quantile = range_quantile(0.95, means, df)
+    for q in (0.5, quantile, 1.5 * quantile):
+        assert range_tail(q, means, df) == pytest.approx(stats.studentized_range.sf(q, means, df), rel=1e-6)
+    assert range_tail(quantile, means, df) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("formula", "keys"), [("Reaction ~ x + (1 | Subject)", {}), ("Reaction ~ x", {"ar": 1})])
+def test_a_stated_prior_on_a_column_far_from_zero(formula, keys):
+    """The intercept's prior then pins the slope at the mean response over the column's origin."""
+    options = {"prior": {"sd": 100}, "ess": 400}
+    result = fit(formula, SLEEP.eval("x = Days + 1e12"), fits={"bayes": options}, **keys)
+    assert result.fits["bayes"].status == "ok"
+    assert_within_monte_carlo_error(rows(result, "bayes").iloc[:1], {"estimate": [0], "sd": [100]})
+
+
+def test_the_bayesian_lasso_on_a_nearly_exact_fit():
+    data = cars().eval("y = 2 * speed + dist * 1e-10")
+    found, plain = (rows(fit("y ~ speed", data, fits={label: None}), label) for label in ("bayes_lasso", "ols"))
+    assert np.all(np.abs(found.estimate - plain.estimate) < 0.1 * plain.sd)
+
+
+def test_a_numerical_breakdown_is_a_failure_to_converge(monkeypatch):
+    monkeypatch.setattr("bothways.sampling.gaussian_block._cholesky", lambda matrices: matrices * np.nan)
+    result = fit("dist ~ speed", cars(), fits={"bayes_lasso": None})
+    assert result.fits["bayes_lasso"].status == "not_converged" and result.estimate.isna().all()
