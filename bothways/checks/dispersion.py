@@ -4,18 +4,49 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bothways.arrays import Floats
+from bothways.data.design import Design
 from bothways.inference.likelihood import Likelihood
 from bothways.inference.request import Request
+from bothways.records.criticism import SIGNIFICANCE
 
 # A ratio below this widens intervals by less than a tenth, however significant it is.
 _LEAST_RATIO = 1.2
-_SIGNIFICANCE = 0.01
 
 
 def pearson(likelihood: Likelihood, theta: Floats) -> float:
     eta = likelihood.eta(theta)
     variance = np.maximum(likelihood.family.variance(eta)[0], 1e-300)
     return float(likelihood.weights @ ((likelihood.y - likelihood.family.mean(eta))[0] ** 2 / variance))
+
+
+def is_overdispersed(ratio: float, p_value: float) -> bool:
+    return ratio >= _LEAST_RATIO and p_value < SIGNIFICANCE
+
+
+def _p_value(design: Design, likelihood: Likelihood, theta: Floats, df: float) -> float:
+    """Pearson's test where counts are large. Where they are small it fires far too often, so it is mended twice.
+
+    Each squared residual loses its regression on the residual, and counts for less if its variance is below 1.
+    The sum is referred to the chi-squared distribution with its first three moments.
+    """
+    eta, frequency = likelihood.eta(theta), design.frequency()
+    if len(likelihood.weights) < design.rows:  # separated rows are gone, and with them the frequencies' places
+        if design.weighting == "frequency" and design.response.trials:
+            return float(chdtrc(df, pearson(likelihood, theta)))
+        frequency = likelihood.weights if design.weighting == "frequency" else np.ones(len(likelihood.weights))
+    size, mean, poisson = likelihood.weights / frequency, likelihood.family.mean(eta)[0], design.family == "poisson"
+    variance = np.maximum(size * likelihood.family.variance(eta)[0], 1e-300)
+    error, share = size * (likelihood.y[0] - mean), np.minimum(variance, 1.0)
+    excess = (error**2 - error * (1.0 if poisson else 1 - 2 * mean)) / variance - 1
+    freedom = frequency * (1.0 if poisson else np.maximum(1 - 1 / size, 0.0))  # a single trial cannot vary more
+    kept = df / design.n
+    total = (frequency * share) @ excess + (1 - kept) * (freedom @ share)
+    second, third = 2 * kept * (freedom @ share**2), kept * (freedom @ (share**3 * (8 + 4 / variance)))
+    if not third > 0:
+        return 1.0
+    scale = third / (4 * second)
+    matched = second / (2 * scale**2)
+    return float(chdtrc(matched, max(matched + total / scale, 0.0)))
 
 
 def dispersion(
@@ -26,12 +57,13 @@ def dispersion(
     df = design.n - request.reduction.rank
     if not (design.family == "poisson" or design.response.trials) or df < 1:
         return {}, ()
-    ratio = pearson(likelihood, theta) / df
-    if ratio < _LEAST_RATIO or chdtrc(df, ratio * df) > _SIGNIFICANCE:
-        return {"dispersion": ratio}, ()
+    ratio, p_value = pearson(likelihood, theta) / df, _p_value(design, likelihood, theta, df)
+    statistics: dict[str, float | None] = {"dispersion": ratio, "dispersion_p_value": p_value}
+    if not is_overdispersed(ratio, p_value):
+        return statistics, ()
     remedy = "family: negbinomial" if design.family == "poisson" else "se: hc3"
     family = "Poisson" if design.family == "poisson" else "binomial"
-    return {"dispersion": ratio}, (
+    return statistics, (
         f"{design.response.label} is overdispersed for a {family} model: it varies {ratio:.1f} times as much as the "
         f"model allows (Pearson's χ² over {df:,.0f} degrees of freedom). The intervals are too narrow, "
         f"by a factor of about {np.sqrt(ratio):.1f}. Try {remedy}.",

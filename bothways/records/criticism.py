@@ -1,6 +1,123 @@
+"""What the model checks and the measures of predictive accuracy found, for one fit."""
+
 from dataclasses import dataclass
+
+SIGNIFICANCE = 0.01
+"""Of every check that is a test."""
+GREATEST_INFLATION = 10.0
+GREATEST_COOK = 0.5
+_VALUE_NAMES = {"influence": "cooks_distance", "collinearity": "variance_inflation"}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    failed: bool = False
+    value: float | None = None
+    p_value: float | None = None
+    about: str = ""
+    """The term, row or class that the value belongs to, or the direction of a departure."""
+    skipped: str = ""
+    """Why the check could not be made."""
+
+
+@dataclass(frozen=True)
+class Point:
+    row: int
+    """Among the rows used, from 1."""
+    fitted: float
+    residual: float
+    normal_score: float
+    leverage: float
+    cook: float | None
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    outcome: str
+    predicted: float
+    observed: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Of the model itself, so only one fit of an analysis carries it."""
+
+    source: str
+    """The fit whose residuals were checked."""
+    checks: tuple[Check, ...]
+    points: tuple[Point, ...] = ()
+    calibration: tuple[CalibrationBin, ...] = ()
+
+    @property
+    def statistics(self) -> dict[str, float]:
+        """The checks' numbers, as statistics.csv names them. The fits give those of overdispersion themselves."""
+        checks = [check for check in self.checks if check.name != "overdispersion"]
+        found = {f"{check.name}_p_value": check.p_value for check in checks}
+        found |= {_VALUE_NAMES[check.name]: check.value for check in checks if check.name in _VALUE_NAMES}
+        return {name: value for name, value in found.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A summary of the response, against the same summary of replicated data."""
+
+    name: str
+    observed: float
+    share_above: float
+    """Ties count half."""
+    share_error: float
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Bar:
+    position: float
+    observed: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Replication:
+    count: int
+    features: tuple[Feature, ...]
+    histogram: tuple[Bar, ...]
+
+
+@dataclass(frozen=True)
+class Loo:
+    pointwise: tuple[float, ...]
+    """For the examined observations, which analyses of the same response and rows share."""
+    unreliable: int
+    """How many have a Pareto k above `k_limit`."""
+    k_limit: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a likelihood is the probability of."""
+
+    label: str
+    digest: str
+    discrete: bool
+    distinctive: bool
+    """Whether the values vary so much that other rows could not give the same digest by chance."""
+    incomplete: tuple[str, ...]
+    """The columns whose missing values cost rows."""
 
 
 @dataclass(frozen=True)
 class Criticism:
-    pass
+    outcome: Outcome | None
+    """None if the likelihood is not a probability of the data."""
+    examined: int
+    """The observations that checks and leave-one-out looked at: all, or a subsample."""
+    diagnosis: Diagnosis | None = None
+    replication: Replication | None = None
+    loo: Loo | None = None
+    no_replication: str = ""
+    no_loo: str = ""
+    no_evidence: str = ""

@@ -1,9 +1,139 @@
-from collections.abc import Mapping, Sequence
+"""The section that compares analyses. Only likelihoods of the same data, of the same kind, ever meet."""
 
-from bothways.config.schema import Config
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from pathlib import PurePath
+
+from bothways.config.schema import Analysis, Config
+from bothways.errors import listing
 from bothways.records import Fit
-from bothways.report.view import Section
+from bothways.records.criticism import Outcome
+from bothways.report import digits, tables
+from bothways.report.criticism.accuracy import EVIDENCE, Entry, evidence_blocks, loo_blocks, loo_gap
+from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, code, line
+
+_CLEAR_ELPD = 4.0  # below this the standard error of a difference is itself unreliable
+_CLEAR_AIC = 10.0
+_NAMES = ("Analysis", "Fit")
+
+Entries = dict[str, list[Entry]]
+"""By analysis."""
 
 
 def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> list[Section]:
-    return []
+    outcomes = {
+        name: own[0].criticism.outcome for name, own in fits.items() if own[0].criticism and own[0].criticism.outcome
+    }
+    responses: dict[Hashable, dict[Hashable, list[str]]] = {}
+    for name, outcome in outcomes.items():
+        analysis = config.analyses[name]
+        sets = responses.setdefault((PurePath(analysis.data), analysis.sheet, outcome.label), {})
+        sets.setdefault(_identity(analysis, outcome), []).append(name)
+    blocks, findings = list[Block](), list[Paragraph]()
+    for groups in (list(sets.values()) for sets in responses.values()):
+        if sum(map(len, groups)) < 2:
+            continue
+        label = outcomes[groups[0][0]].label
+        blocks.append(Heading(f"Models of {label}"))
+        for names in (names for names in groups if len(names) > 1):
+            entries = {name: [_entry(name, fit) for fit in fits[name]] for name in names}
+            verdict = _by_loo(entries) or _by_aic(entries)
+            blocks.append(Paragraph(line(f"{listing(names)} share their response and rows. {verdict}".strip())))
+            blocks += _tables(config, entries)
+            if verdict:
+                findings.append(Paragraph(line(Span("Models of ", "strong"), code(label), f": {verdict}")))
+        if len(groups) > 1:
+            blocks.append(Paragraph(line(_apart(groups, outcomes))))
+    return [Section("Model comparison", tuple(blocks), tuple(findings))] if blocks else []
+
+
+def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:
+    """Different rows can hold the same counts or classes by chance, so there the choice of rows must match too."""
+    chosen = ("".join((analysis.subset or "").split()), outcome.incomplete, analysis.order_by)
+    return outcome.digest, outcome.discrete, None if outcome.distinctive else chosen
+
+
+def _entry(name: str, fit: Fit) -> Entry:
+    return Entry(fit, (Cell(name), Cell(fit.label)), f"{name} ({fit.label})")
+
+
+def _apart(groups: list[list[str]], outcomes: Mapping[str, Outcome]) -> str:
+    kinds: dict[bool, list[list[str]]] = {False: [], True: []}
+    for names in groups:
+        kinds[outcomes[names[0]].discrete].append(names)
+    sentences = [
+        f"No comparison is made between {listing(' / '.join(names) for names in sets)}, "
+        "as they are not known to share their rows, values and frequencies."
+        for sets in kinds.values()
+        if len(sets) > 1
+    ]
+    if all(kinds.values()):
+        dense, discrete = (listing(name for names in sets for name in names) for sets in kinds.values())
+        sentences.append(
+            f"A density ({dense}) changes with the response's units and a probability ({discrete}) does not, so "
+            "their AIC, elpd and marginal likelihoods cannot be compared."
+        )
+    return " ".join(sentences)
+
+
+def _first(entries: Entries, statistic: str) -> dict[str, Entry]:
+    """Each analysis is represented by its first fit that has the statistic."""
+    found = {name: [entry for entry in own if entry.has(statistic)] for name, own in entries.items()}
+    return {name: own[0] for name, own in found.items() if own}
+
+
+def _by_loo(entries: Entries) -> str:
+    """Only if it can speak for every analysis that AIC can."""
+    first = _first(entries, "elpd_loo")
+    if len(first) < 2 or any(e.loo.unreliable for e in first.values()) or _first(entries, "aic").keys() - first.keys():
+        return ""
+    leader, *others = sorted(first, key=lambda name: -first[name].value("elpd_loo"))
+    gaps = {name: loo_gap(first[leader], first[name]) for name in others}
+    close = [name for name, gap in gaps.items() if gap.value <= max(_CLEAR_ELPD, 2 * gap.se)]
+    if close:
+        tied = listing(name for name in first if name == leader or name in close)
+        rest = ", but puts them ahead of the rest" * (len(close) < len(others))
+        return f"Leave-one-out finds no clear difference between {tied}{rest}."
+    gap = gaps[others[0]]
+    value, se = (digits.number(number, -1, gap.mcse) for number in (gap.value, gap.se))
+    return f"Leave-one-out favours {leader}, by {value} in elpd (standard error {se}) over {others[0]}."
+
+
+def _by_aic(entries: Entries) -> str:
+    scores = {name: entry.value("aic") for name, entry in _first(entries, "aic").items()}
+    if len(scores) < 2:
+        return ""
+    leader, second, *_ = sorted(scores, key=scores.__getitem__)
+    gap = scores[second] - scores[leader]
+    strength = "clearly" if gap > _CLEAR_AIC else "but not decisively"
+    return f"AIC favours {leader} over {second}, {strength}: by {digits.number(gap, -1)}."
+
+
+def _tables(config: Config, entries: Entries) -> Iterator[Block]:
+    scored = _first(entries, "aic")
+    least = min((entry.value("aic") for entry in scored.values()), default=0.0)
+    rows = [
+        (
+            Cell(name),
+            Cell(_model(config.analyses[name])),
+            *(
+                tables.numeric(digits.number(scored[name].value("aic") - base if name in scored else None, -1))
+                for base in (0.0, least)
+            ),
+        )
+        for name in entries
+    ]
+    caption = "The models and their AIC, of which lower is better."
+    if len(scored) < len(entries):
+        caption += " A dash means that no fit has a maximised likelihood; that of REML cannot compare models."
+    header = tables.headings("Analysis", "Model", "AIC", "Above the least", text_columns=2)
+    yield tables.table(line(caption), header, [rows], wrapping=(1,))
+    every = [entry for own in entries.values() for entry in own]
+    if len(_first(entries, "elpd_loo")) > 1:
+        yield from loo_blocks(every, _NAMES)
+    if len(_first(entries, EVIDENCE)) > 1:
+        yield from evidence_blocks(every, _NAMES)
+
+
+def _model(analysis: Analysis) -> str:
+    details = [analysis.family, analysis.link, analysis.ar and f"ar: {analysis.ar}", analysis.weights and "weighted"]
+    return f"{analysis.formula} ({', '.join(str(detail) for detail in details if detail)})"

@@ -1,13 +1,70 @@
+"""Whether to trust the model: its checks, their plots, and each fit's predictive accuracy."""
+
 from collections.abc import Iterator
 
+from bothways.errors import listing
+from bothways.records.criticism import SIGNIFICANCE, Check, Diagnosis
+from bothways.report import digits, tables
+from bothways.report.criticism import accuracy, plots, replicates, wording
 from bothways.report.subject import Subject
-from bothways.report.view import Block
+from bothways.report.view import Block, Cell, Heading, Paragraph, Span, line
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
-    yield from ()
+    diagnosis, examined = _diagnosis(subject)
+    if diagnosis is None:
+        return
+    yield Heading("Model checks")
+    if examined < round(subject.design.n):
+        yield Paragraph(
+            line(
+                f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} "
+                "observations, spread evenly. Overdispersion, influence and collinearity use all."
+            )
+        )
+    yield from _table(subject, diagnosis)
+    for check in _failures(diagnosis):
+        problem = Span(f"{wording.NAMES[check.name].capitalize()}: ", "strong")
+        yield Paragraph(line(problem, *wording.advice(subject, check)), "warning")
+    yield from plots.figure(subject, diagnosis)
+    yield from replicates.blocks(subject)
+    yield from accuracy.blocks(subject)
 
 
 def sentences(subject: Subject) -> Iterator[str]:
-    """For the report's opening."""
-    yield from ()
+    """For the report's opening. Overdispersion has a note of its own there, and explains unlike replicates."""
+    diagnosis, _ = _diagnosis(subject)
+    failures = _failures(diagnosis) if diagnosis else []
+    problems = [wording.problem(check) for check in failures if check.name != "overdispersion"]
+    if not failures and (unlike := replicates.failing(subject)):
+        problems.append(f"data unlike those replicated by {listing((fit.label for fit in unlike), most=3)}")
+    if problems:
+        yield f"Model checks find {listing(problems)}."
+
+
+def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:
+    found = (fit.criticism for fit in subject.fits if fit.criticism)
+    return next(((own.diagnosis, own.examined) for own in found if own.diagnosis), (None, 0))
+
+
+def _failures(diagnosis: Diagnosis) -> list[Check]:
+    return [check for check in diagnosis.checks if check.failed]
+
+
+def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
+    rows = [
+        (
+            Cell(wording.NAMES[check.name].capitalize()),
+            Cell("not run" if check.skipped else "FAILED" if check.failed else "passed", muted=not check.failed),
+            Cell(wording.evidence(check), muted=bool(check.skipped)),
+            tables.numeric(digits.p_value(check.p_value)),
+        )
+        for check in diagnosis.checks
+    ]
+    caption = (
+        f"Checks of the model as fitted by {diagnosis.source}. A test fails at the {digits.percent(SIGNIFICANCE)} "
+        "level, if the departure is large enough to matter. With few rows, passing is weak evidence."
+    )
+    caption += " The tests take rows as independent, so clustering can set them off." * bool(subject.design.clusters)
+    header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)
+    yield tables.table(line(caption), header, [rows], wrapping=(2,))

@@ -1,0 +1,107 @@
+"""Leverage and Cook's distance: does one observation both disagree with the rest and move the estimates?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, ndtr, ndtri
+
+from bothways.arrays import Floats
+from bothways.assessment.criticism.grouped import GroupedParameters
+from bothways.assessment.criticism.linearised import Linearised
+from bothways.assessment.criticism.observations import Observations
+from bothways.assessment.criticism.unavailable import UnavailableError
+from bothways.records.criticism import GREATEST_COOK, SIGNIFICANCE, Check
+
+FULL_LEVERAGE = 1 - 1e-8
+"""A row that the model must fit exactly has no residual."""
+_MOST_CELLS = 30_000_000
+
+
+class Measures(NamedTuple):
+    leverage: Floats
+    cook: Floats
+    square: Floats
+    """Of the standardised residual."""
+    shifts: Floats
+    """What each observation adds to the coefficients, along axes that are one standard error long."""
+
+
+@dataclass(frozen=True)
+class Influence:
+    model: Linearised
+    dispersion: float = 1.0
+    """Of overdispersed counts, among which every row would otherwise look extreme."""
+
+    @property
+    def _affordable(self) -> bool:
+        return self.model.rows.complete or self.model.rows.design.rows * self.model.columns[0].size <= _MOST_CELLS
+
+    def _all_rows(self) -> Iterator[tuple[Linearised, Floats]]:
+        """Pieces, each with the number of observations that its rows stand for."""
+        rows = self.model.rows
+        if rows.complete or not self._affordable:
+            return iter([(self.model, np.full(len(rows), rows.design.n / len(rows)))])
+        return ((replace(self.model, rows=some), some.frequency) for some in Observations.every_row(rows.design))
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """factor factor' is the inverse of the information."""
+        size = self.model.columns.shape[2]
+        information = np.zeros((size, size))
+        for piece, counts in self._all_rows():
+            flat = (piece.columns * np.sqrt(counts)[:, None, None]).reshape(-1, size)
+            information += flat.T @ flat
+        sizes, axes = np.linalg.eigh(information)
+        kept = sizes > 1e-13 * sizes[-1]
+        return axes[:, kept] / np.sqrt(sizes[kept])
+
+    def measures(self, piece: Linearised) -> Measures:
+        if isinstance(piece.estimate, GroupedParameters):
+            leverage = np.concatenate([piece.estimate.leverage(some)[0] for some in piece.rows.pieces(500)])
+            return Measures(leverage, leverage * np.nan, leverage * np.nan, np.empty((len(leverage), 0)))
+        count, classes, size = piece.columns.shape
+        rows = (piece.columns.reshape(-1, size) @ self._factor).reshape(count, classes, -1)
+        if classes == 1:
+            leverage = np.vecdot(rows, rows)[:, 0]
+            deleted = np.where(leverage < FULL_LEVERAGE, piece.pearson[:, 0] / (1 - leverage), 0.0)[:, None]
+        else:
+            hat = rows @ rows.mT
+            leverage = np.trace(hat, axis1=1, axis2=2) / (classes - 1)
+            deleted = np.linalg.solve(np.eye(classes) / FULL_LEVERAGE - hat, piece.pearson[:, :, None])[:, :, 0]
+        shifts = np.einsum("nc,ncj->nj", deleted, rows)
+        cook = np.vecdot(shifts, shifts) / rows.shape[2] / self.dispersion
+        return Measures(leverage, cook, np.vecdot(deleted, piece.pearson) / self.dispersion, shifts)
+
+    def check(self) -> Check:
+        """The greatest distance, with a Bonferroni test of that row's residual."""
+        design = self.model.rows.design
+        if design.groupings:
+            raise UnavailableError("Cook's distance is not computed for mixed models")
+        if not self._affordable:
+            raise UnavailableError("it would take too long with so many rows")
+        worst = [piece.rows.index[np.argmax(self.measures(piece).cook)] for piece, _ in self._all_rows()]
+        candidates = replace(self.model, rows=Observations(design, np.array(worst)))
+        row = candidates.rows.index[np.argmax(self.measures(candidates).cook)]
+        single = replace(self.model, rows=Observations(design, np.array([row])))
+        found = self.measures(single)
+        distance, p_value = float(found.cook[0]), min(design.n * self._tail(single, found), 1.0)
+        return Check("influence", distance > GREATEST_COOK and p_value < SIGNIFICANCE, distance, p_value, str(row + 1))
+
+    def _tail(self, single: Linearised, found: Measures) -> float:
+        """How probable a response as extreme as this row's is, by the fit to the other rows."""
+        design, square = single.rows.design, float(found.square[0])
+        if design.family == "gaussian" or self.dispersion > 1:
+            df = design.n - self._factor.shape[1]
+            return float(fdtrc(1, df - 1, square * (df - 1) / max(df - square, 1e-300)))
+        # Pearson residuals of counts are far from normal, so the tail is exact, at one Newton step without the row.
+        shift = (self._factor @ found.shifts[0]).reshape(len(design.outcomes), -1) @ single.basis.T
+        without = replace(single, estimate=replace(single.estimate, values=single.estimate.values - shift.ravel()))
+        below, above = without.probabilities()
+        tail = min(2 * above[0], 2 * (1 - below[0]), 1.0)
+        if design.response.classes:
+            tail = without.mean[without.mean <= without.mean[without.observed > 0]].sum()
+        # The other rows' prediction has an error of its own.
+        return float(2 * ndtr(ndtri(max(tail, 1e-300) / 2) * np.sqrt(max(1 - found.leverage[0], 0.0))))

@@ -1,0 +1,87 @@
+"""Leave-one-out predictive accuracy by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry, 2017)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bothways.arrays import Floats
+from bothways.assessment.criticism.grouped import GroupedParameters
+from bothways.assessment.criticism.observations import Observations
+from bothways.assessment.criticism.parameters import Parameters
+from bothways.assessment.criticism.unavailable import require_finite
+from bothways.records.criticism import Loo
+from bothways.sampling import diagnostics
+
+_MOST_DRAWS = 4000
+_EVEN_WEIGHT = 3.0  # ratios that all stay below this many times their mean have no tail worth smoothing
+
+Measured = dict[str, tuple[float, float]]
+"""Statistics, each with its Monte Carlo error."""
+
+
+class Pointwise(NamedTuple):
+    elpd: Floats
+    optimism: Floats
+    """How much better each row is predicted with it in the data."""
+    k: Floats
+    """NaN for a row that was not smoothed."""
+    sway: Floats
+    """(3, draw): the first-order effect of each draw on the sums of elpd, elpd^2/2 and optimism."""
+
+
+def smoothed(log_densities: Floats) -> Pointwise:
+    """`log_densities` is (draw, row)."""
+    logs = np.ascontiguousarray(log_densities.T)
+    require_finite(logs)
+    least, greatest = logs.min(axis=1, keepdims=True), logs.max(axis=1, keepdims=True)
+    weights, k = np.exp(least - logs), np.full(len(logs), np.nan)
+    products = np.ones_like(weights)  # weight times density, over e^least
+    unevenness = 1 / weights.mean(axis=1)
+    for row in np.flatnonzero((unevenness >= min(_EVEN_WEIGHT, unevenness.max())) & (unevenness > 1 + 1e-9)):
+        log_weights, k[row] = array_stats.psislw(logs[row], r_eff=1.0)
+        weights[row], products[row] = np.exp(log_weights), np.exp(log_weights + logs[row] - least[row])
+    densities = np.exp(logs - greatest)
+    weight, product, density = (part.mean(axis=1) for part in (weights, products, densities))
+    elpd = least[:, 0] + np.log(product / weight)
+    sway = products / product[:, None] - weights / weight[:, None]
+    total = sway.sum(axis=0)
+    optimism = greatest[:, 0] + np.log(density) - elpd
+    return Pointwise(elpd, optimism, k, np.array([total, elpd @ sway, (1 / density) @ densities - total]))
+
+
+def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]:
+    draws = draws.affordable(rows) if isinstance(draws, GroupedParameters) else draws.thinned(_MOST_DRAWS)
+    parts = [smoothed(logs) for logs in draws.held_out(rows)]
+    elpd, optimism, k = (np.concatenate([part[field] for part in parts]) for field in range(3))
+    n, (total, square, gain) = rows.design.n, np.sum([part.sway for part in parts], axis=0)
+    se = np.sqrt(n * elpd.var(ddof=1))
+    sways = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(rows)
+    errors = diagnostics.moments(draws.by_chain(sways))["mcse"]
+    value, sampling_error = _total(draws, rows, elpd)
+    require_finite(value, errors)
+    measured = {
+        "elpd_loo": (value, np.hypot(errors[0], sampling_error)),
+        "p_loo": (n * optimism.mean(), np.hypot(errors[1], _sampling_error(optimism, n))),
+        "elpd_loo_se": (se, np.hypot(errors[2], _sampling_error((elpd - elpd.mean()) ** 2, n) / (2 * se or 1.0))),
+    }
+    if np.isfinite(k).any():
+        worst, tail = k[np.isfinite(k)].max(), min(len(draws) / 5, 3 * np.sqrt(len(draws)))
+        measured["pareto_k"] = worst, (1 + max(worst, 0)) / np.sqrt(tail)
+    limit = float(min(1 - 1 / np.log10(len(draws)), 0.7))
+    return Loo(tuple(elpd.tolist()), int(np.sum(k > limit)), limit), measured
+
+
+def _total(draws: Parameters, rows: Observations, elpd: Floats) -> tuple[float, float]:
+    """A subsample only corrects the log-likelihood of all rows, which leaves little to chance."""
+    if rows.complete:
+        return float(elpd.sum()), 0.0
+    typical, n = draws.typical(), rows.design.n
+    whole = sum(typical.log_densities(some)[0] @ some.frequency for some in Observations.every_row(rows.design))
+    corrections = elpd - typical.log_densities(rows)[0]
+    return float(whole + n * corrections.mean()), _sampling_error(corrections, n)
+
+
+def _sampling_error(values: Floats, n: float) -> float:
+    """Of a total over n observations, estimated from these."""
+    return float(np.sqrt(max(n * (n - len(values)), 0) * values.var(ddof=1) / len(values)))

@@ -1,0 +1,79 @@
+"""Posterior predictive checks: does the response look like those that the fitted model produces?"""
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.assessment.criticism.observations import Observations
+from bothways.assessment.criticism.parameters import CELLS_AT_ONCE, Parameters
+from bothways.assessment.criticism.unavailable import require_finite
+from bothways.data.design import Design
+from bothways.records.criticism import SIGNIFICANCE, Bar, Feature, Replication
+
+_REPLICATES = 1000
+_MOST_CLASSES = 4
+_MOST_BARS = 15
+
+
+def replicate(draws: Parameters, rows: Observations, level: float, rng: np.random.Generator) -> Replication:
+    design, draws = rows.design, draws.thinned(_REPLICATES)
+    observed, edges = _features(design, rows.y[None]), _edges(rows)
+    # A series is simulated step by step, which is slow in small batches.
+    size, features, counts = max(CELLS_AT_ONCE // (len(rows) * len(design.outcomes)), 250 * bool(design.ar), 1), [], []
+    for start in range(0, len(draws), size):
+        responses = draws.part(slice(start, start + size)).replicate(rows, rng)
+        features.append(np.array(list(_features(design, responses).values())))
+        counts.append(_histograms(responses, edges))
+    replicated = np.hstack(features)
+    require_finite(replicated)
+    lower, upper = np.quantile(np.vstack(counts), [(1 - level) / 2, (1 + level) / 2], axis=0, method="inverted_cdf")
+    bars = np.c_[(edges[1:] + edges[:-1]) / 2, _histograms(rows.y[None], edges)[0], lower, upper]
+    return Replication(
+        len(draws),
+        tuple(
+            _compared(name, float(value[0]), own, len(observed))
+            for (name, value), own in zip(observed.items(), replicated, strict=True)
+        ),
+        tuple(Bar(*bar) for bar in bars.tolist()),
+    )
+
+
+def _features(design: Design, responses: Floats) -> dict[str, Floats]:
+    if design.response.classes:
+        classes = design.response.classes[:_MOST_CLASSES]
+        return {f"share of {name}": np.mean(responses == code, axis=1) for code, name in enumerate(classes)}
+    if design.family == "binomial" and not design.response.trials:
+        return {"share of events": responses.mean(axis=1)}
+    low = {"share of zeros": np.mean(responses == 0, axis=1)} if design.discrete else {"least": responses.min(axis=1)}
+    return {
+        "mean": responses.mean(axis=1),
+        "sd": responses.std(axis=1, ddof=1),
+        **low,
+        "greatest": responses.max(axis=1),
+    }
+
+
+def _compared(name: str, observed: float, replicated: Floats, features: int) -> Feature:
+    """The significance level is shared among the features and their two tails. Ties count in the model's favour."""
+    above, below, count = np.mean(replicated >= observed), np.mean(replicated <= observed), len(replicated)
+    share = float(above + 1 - below) / 2
+    error = float(np.sqrt(share * (1 - share) / count + count**-2.0))
+    return Feature(name, observed, share, error, bool(min(above, below) < SIGNIFICANCE / (2 * features)))
+
+
+def _edges(rows: Observations) -> Floats:
+    """Equal bins, whose ends take in whatever lies beyond them. Whole numbers are never split."""
+    design, low, high = rows.design, rows.y.min(), rows.y.max()
+    if design.response.classes:
+        return np.arange(len(design.response.classes) + 1) - 0.5
+    bars = int(np.clip(np.sqrt(len(rows)) + 2, 5, _MOST_BARS))
+    if design.discrete and not design.response.trials:
+        width = np.ceil((high - low + 1) / bars)
+        return low - 0.5 + width * np.arange(np.ceil((high - low + 1) / width) + 1)
+    return np.linspace(low, high if high > low else low + 1, bars + 1)
+
+
+def _histograms(responses: Floats, edges: Floats) -> Floats:
+    bars = len(edges) - 1
+    bins = np.clip((responses - edges[0]) * (bars / (edges[-1] - edges[0])), 0, bars - 1).astype(int)
+    cells = bins + bars * np.arange(len(responses))[:, None]
+    return np.bincount(cells.ravel(), minlength=bars * len(responses)).reshape(-1, bars)

@@ -1,0 +1,144 @@
+"""What each check found, and the change to the config that may mend a failure."""
+
+from bothways.config.options import Cluster
+from bothways.errors import listing
+from bothways.records.criticism import GREATEST_COOK, GREATEST_INFLATION, Check
+from bothways.report import digits
+from bothways.report.subject import Subject
+from bothways.report.view import Line, code, line
+
+NAMES = {
+    "residuals": "residuals",
+    "overdispersion": "overdispersion",
+    "curvature": "curvature",
+    "unequal_variance": "unequal variance",
+    "normality": "normality",
+    "calibration": "calibration",
+    "influence": "influence",
+    "collinearity": "collinearity",
+}
+
+
+def problem(check: Check) -> str:
+    special = {
+        "curvature": f"curvature in {check.about}" if check.about else "curvature",
+        "normality": "residuals that are not normal",
+        "calibration": "miscalibrated probabilities",
+        "influence": "an influential outlier",
+    }
+    return special.get(check.name, NAMES[check.name])
+
+
+def evidence(check: Check) -> str:
+    if check.skipped:
+        return check.skipped[0].upper() + check.skipped[1:]
+    value, about = digits.number(check.value, -3 if check.name == "normality" else -2), check.about
+    return {
+        "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
+        "curvature": f"Strongest added square: {about or 'the linear predictor'}",
+        "unequal_variance": f"Breusch–Pagan χ² {value}",
+        "normality": f"Shapiro–Wilk W {value}",
+        "calibration": f"Binned score χ² {value}" + f", for the class {about}" * bool(about),
+        "influence": f"Greatest Cook's distance {value}, at used row {about} (limit {GREATEST_COOK:g})",
+        "collinearity": f"Greatest variance inflation {value}, for {about} (limit {GREATEST_INFLATION:g})",
+    }[check.name]
+
+
+def advice(subject: Subject, check: Check) -> Line:
+    rules = {
+        "overdispersion": _overdispersion,
+        "curvature": _curvature,
+        "unequal_variance": _unequal_variance,
+        "normality": _normality,
+        "calibration": _calibration,
+        "influence": _influence,
+        "collinearity": _collinearity,
+    }
+    return rules[check.name](subject, check)
+
+
+def other_family(subject: Subject) -> Line:
+    """What may give the response another shape."""
+    design = subject.design
+    if design.family == "poisson":
+        return line(code("family: negbinomial"))
+    if design.family == "gamma":
+        return line(code(f"log({design.response.label})"), " as the response, with ", code("family: gaussian"))
+    if design.family != "gaussian":
+        return line("a further predictor or interaction in ", code("formula"))
+    column = next((c for c in design.profile.columns if c.name == design.response.label), None)
+    if column is None or column.moments is None or column.moments[2] <= 0:
+        return line("a transformed response in ", code("formula"))
+    gamma = line(", or ", code("family: gamma")) if design.kind == "gaussian" else ()
+    name = column.name if column.name.isidentifier() else f"`{column.name}`"
+    return line(code(f"log({name})"), " as the response", *gamma)
+
+
+def _robust_errors(subject: Subject) -> Line:
+    """Only fits by ordinary likelihood can have them."""
+    if subject.design.kind in ("mixed", "autoregressive"):
+        return ()
+    robust = [label for label, fit in subject.analysis.fits.items() if fit.se == "hc3" or isinstance(fit.se, Cluster)]
+    if robust:
+        return line(f" The standard errors of {listing(robust)} already allow for it.")
+    method = "ols" if subject.design.family == "gaussian" else "mle"
+    return line(" To keep the model and mend the standard errors, try ", code(f"{method}: {{se: hc3}}"), ".")
+
+
+def _overdispersion(subject: Subject, check: Check) -> Line:
+    opening = "intervals that rest on the model's variance are too narrow. Try "
+    return line(opening, *other_family(subject), ".", *_robust_errors(subject))
+
+
+def _curvature(subject: Subject, check: Check) -> Line:
+    if not check.about:
+        opening = "the residuals bend with the fitted values. Try an interaction in "
+        other = line("another ", code("link")) if subject.design.family == "binomial" else ()
+        other = other_family(subject) if subject.design.family == "gaussian" else other
+        return line(opening, code("formula"), ", or " * bool(other), *other, ".")
+    square = f"I({check.about[1:] if check.about.startswith('I(') else check.about}^2)"
+    return line(f"the residuals bend with {check.about}. Try adding ", code(square), " to ", code("formula"), ".")
+
+
+def _unequal_variance(subject: Subject, check: Check) -> Line:
+    opening = "the residuals' spread changes with the predictors, so intervals may be too narrow or too wide."
+    design, change = subject.design, line()
+    if design.family == "gaussian" and (check.about == "rising" or design.ar):
+        change = line(" Try ", *other_family(subject), ".")
+    elif design.family == "gaussian":
+        change = line(" If the variances are known, try ", code("weights: {column: w, kind: precision}"), ".")
+    return line(opening, *change, *_robust_errors(subject))
+
+
+def _normality(subject: Subject, check: Check) -> Line:
+    opening = "intervals for a new observation suffer most, and those for coefficients little if rows are many. "
+    if check.about == "right" or subject.design.family == "gamma":
+        return line(opening, "Try ", *other_family(subject), ".")
+    return line(opening, "Check the rows at the ends of the Q-Q plot, and try a ", code("subset"), " without them.")
+
+
+def _calibration(subject: Subject, check: Check) -> Line:
+    link = "logit" if subject.design.link == "cloglog" else "cloglog"
+    other = line(", or ", code(f"link: {link}")) if subject.design.family == "binomial" else ()
+    opening = "events do not happen at the predicted rates. Try a spline such as "
+    return line(opening, code("bs(x, df = 4)"), " or an interaction in ", code("formula"), *other, ".")
+
+
+def _influence(subject: Subject, check: Check) -> Line:
+    opening = f"row {check.about} of those used disagrees with the rest and moves the estimates. Check its values"
+    if subject.design.ar:  # a series cannot lose a row
+        return line(opening, ", and try giving it an indicator in ", code("formula"), ".")
+    return line(opening, ", and compare an analysis whose ", code("subset"), " leaves it out.")
+
+
+def _collinearity(subject: Subject, check: Check) -> Line:
+    ridge = line(", or add ", code("ridge"), " to ", code("fits")) if subject.design.kind == "gaussian" else ()
+    return line(
+        f"other terms nearly determine {check.about}, so its standard error is {(check.value or 0) ** 0.5:,.1f} times "
+        "what it would be without that overlap. Predictions do not suffer. Drop a term from ",
+        code("formula"),
+        ", write powers as ",
+        code("poly(x, 2)"),
+        *ridge,
+        ".",
+    )
