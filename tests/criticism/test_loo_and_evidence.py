@@ -125,6 +125,22 @@ def test_a_mixed_model():
     log_prior = stats.expon.logpdf(np.exp(log_sd), scale=y.std(ddof=1)) + log_sd + sigma_prior(log_sigma, 3, 2)
     evidence, elpd = normal_evidence(y, 0, covariances, log_prior + cell)
     assert within_error(fit, "elpd_loo", elpd)
+    assert within_error(fit, EVIDENCE, evidence)
+
+
+def test_correlated_group_effects():
+    """The columns are orthonormal already, so the priors apply to the effects as they are."""
+    rng, group, x = np.random.default_rng(5), np.repeat(np.arange(4), 4), np.resize([-1.0, 1.0], 16)
+    y = rng.normal(size=4)[group] * (1 + x) + rng.normal(size=16)
+    fit = only("bayes", "y ~ 1 + (x | g)", {"y": y, "x": x, "g": group}, {"prior": PROPER})
+    (first, second, free, log_sigma), cell = grid((-7, 3, 17), (-7, 3, 17), (-4.2, 4.2, 11), (-1.2, 1.2, 11))
+    a, b, rho, sigma = (v[:, :, None] for v in (np.exp(first), np.exp(second), np.tanh(free), np.exp(log_sigma)))
+    shared = a**2 + b**2 * np.outer(x, x) + rho * a * b * np.add.outer(x, x)
+    log_prior = sum(stats.expon.logpdf(np.exp(v), scale=y.std(ddof=1)) + v for v in (first, second))
+    log_prior += np.log((1 - np.tanh(free) ** 2) / 2) + sigma_prior(log_sigma, 3, 2) + cell
+    evidence, elpd = normal_evidence(y, 0, 9 + shared * (group[:, None] == group) + sigma**2 * np.eye(16), log_prior)
+    assert within_error(fit, "elpd_loo", elpd)
+    assert within_error(fit, EVIDENCE, evidence)
 
 
 def test_a_subsample_estimates_the_whole(monkeypatch):

@@ -3,7 +3,7 @@ source("common.R")
 suppressMessages({library(car); library(lme4); library(loo); library(rstanarm)})
 cars <- read_data("../../data/cars.csv")
 mtcars <- read_data("data/mtcars.csv")
-warpbreaks <- read_data("data/warpbreaks.csv")
+warpbreaks <- read_data("../../examples/anova/warpbreaks.csv")
 sleep <- read_data("../../examples/mixed/sleepstudy.csv")
 exact <- glm.control(epsilon = 1e-14, maxit = 100)
 

@@ -9,10 +9,9 @@ from bothways.arrays import Floats
 from bothways.assessment.criticism.bridge import bridge
 from bothways.assessment.criticism.parameters import Parameters
 from bothways.assessment.criticism.unavailable import UnavailableError, require_finite
+from bothways.assessment.criticism.variance_evidence import over_variances
 from bothways.families import Dispersed
-from bothways.inference import autoregression
 from bothways.inference.dispersed import PRIOR_SD, DispersedPosterior
-from bothways.inference.integrated import Coordinates, MarginalPosterior
 from bothways.inference.likelihood import Likelihood
 from bothways.inference.mode import Posterior, find_mode
 from bothways.inference.request import Request
@@ -31,12 +30,12 @@ def log_marginal_likelihood(request: Request, used: PriorUsed, draws: Parameters
         raise UnavailableError("a flat prior is improper" if used.kind == "flat" else "the intercept's prior is flat")
     if design.family != "gaussian":
         return _generalised(request, draws)
-    if design.groupings:
-        raise UnavailableError("it is not computed for mixed models")
     if not (used.a and used.b):
         raise UnavailableError("the prior on σ is improper unless a and b are given")
     prior = gaussian_prior(design, request.reduction, request.options.prior, used.scaled_by_sigma)
-    value, error = _autoregressive(request, prior, draws) if design.ar else (_linear(request, prior), 0.0)
+    value, error = (
+        (_linear(request, prior), 0.0) if design.kind == "gaussian" else over_variances(request, prior, draws)
+    )
     log_weights = request.reduction.log_weights if design.weighting == "precision" else 0.0
     value += (log_weights - design.n * _LOG_TWO_PI + used.a * np.log(used.b / 2)) / 2 - gammaln(used.a / 2)
     require_finite(value)
@@ -73,23 +72,6 @@ def _log_integral(log_density: Callable[[Floats], Floats], near: float) -> float
         inside = grid[values > values.max() - 40]
         low, high = inside[0] - step, inside[-1] + step
     return float(logsumexp(values) + np.log(step))
-
-
-def _autoregressive(request: Request, prior: NormalPrior, draws: Parameters) -> tuple[float, float]:
-    """The coefficients integrate out, which leaves the autocorrelations and log sigma."""
-    order, coordinates = request.design.ar, Coordinates.of(request, prior)
-    model = autoregression.Autoregression(coordinates)
-
-    def log_prior(points: Floats) -> Floats:
-        """Uniform on (-1, 1), through tanh."""
-        return -autoregression.log_variances(points[:, :-1])[:, 0] - order * np.log(2)
-
-    posterior = MarginalPosterior(coordinates, prior, model.given, log_prior, model.cells)
-    draws = draws.thinned(2 * _MOST_POINTS)
-    points = np.c_[draws.values[:, -order:], np.log(draws.auxiliary[:, 0])]
-    value, error = bridge(posterior.log_density, points, draws.chains, _MOST_POINTS, request.rng)
-    # The 2 is the Jacobian from the log precision to log sigma.
-    return value + np.linalg.slogdet(prior.root @ coordinates.basis)[1] + np.log(2), error
 
 
 def _generalised(request: Request, draws: Parameters) -> tuple[float, float]:

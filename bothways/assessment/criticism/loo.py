@@ -14,7 +14,8 @@ from bothways.records.criticism import Loo
 from bothways.sampling import diagnostics
 
 _MOST_DRAWS = 4000
-_EVEN_WEIGHT = 3.0  # ratios that all stay below this many times their mean have no tail worth smoothing
+# Smoothing takes a millisecond a row. Among many rows it is spared those whose weights all stay near their mean.
+_FEW_ROWS, _EVEN_WEIGHT = 100, 10.0
 
 Measured = dict[str, tuple[float, float]]
 """Statistics, each with its Monte Carlo error."""
@@ -30,15 +31,15 @@ class Pointwise(NamedTuple):
     """(3, draw): the first-order effect of each draw on the sums of elpd, elpd^2/2 and optimism."""
 
 
-def smoothed(log_densities: Floats) -> Pointwise:
-    """`log_densities` is (draw, row)."""
+def smoothed(log_densities: Floats, even: float = 1.0) -> Pointwise:
+    """`log_densities` is (draw, row). Weights below `even` times their mean stay raw, except in the most uneven row."""
     logs = np.ascontiguousarray(log_densities.T)
     require_finite(logs)
     least, greatest = logs.min(axis=1, keepdims=True), logs.max(axis=1, keepdims=True)
     weights, k = np.exp(least - logs), np.full(len(logs), np.nan)
     products = np.ones_like(weights)  # weight times density, over e^least
     unevenness = 1 / weights.mean(axis=1)
-    for row in np.flatnonzero((unevenness >= min(_EVEN_WEIGHT, unevenness.max())) & (unevenness > 1 + 1e-9)):
+    for row in np.flatnonzero((unevenness >= min(even, unevenness.max())) & (unevenness > 1 + 1e-9)):
         log_weights, k[row] = array_stats.psislw(logs[row], r_eff=1.0)
         weights[row], products[row] = np.exp(log_weights), np.exp(log_weights + logs[row] - least[row])
     densities = np.exp(logs - greatest)
@@ -52,7 +53,7 @@ def smoothed(log_densities: Floats) -> Pointwise:
 
 def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]:
     draws = draws.affordable(rows) if isinstance(draws, GroupedParameters) else draws.thinned(_MOST_DRAWS)
-    parts = [smoothed(logs) for logs in draws.held_out(rows)]
+    parts = [smoothed(logs, 1.0 if len(rows) <= _FEW_ROWS else _EVEN_WEIGHT) for logs in draws.held_out(rows)]
     elpd, optimism, k = (np.concatenate([part[field] for part in parts]) for field in range(3))
     n, (total, square, gain) = rows.design.n, np.sum([part.sway for part in parts], axis=0)
     se = np.sqrt(n * elpd.var(ddof=1))
@@ -65,6 +66,8 @@ def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]
         "p_loo": (n * optimism.mean(), np.hypot(errors[1], _sampling_error(optimism, n))),
         "elpd_loo_se": (se, np.hypot(errors[2], _sampling_error((elpd - elpd.mean()) ** 2, n) / (2 * se or 1.0))),
     }
+    if rows.design.groupings:  # it would count the variances alone, as all else was integrated out
+        del measured["p_loo"]
     if np.isfinite(k).any():
         worst, tail = k[np.isfinite(k)].max(), min(len(draws) / 5, 3 * np.sqrt(len(draws)))
         measured["pareto_k"] = worst, (1 + max(worst, 0)) / np.sqrt(tail)

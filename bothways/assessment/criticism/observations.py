@@ -57,8 +57,14 @@ class Observations:
     def read(self, name: str, default: float | None = None) -> np.ndarray:
         if default is not None and name not in self.design.store.slots:
             return np.full(len(self), default)
+        if self._consecutive:
+            return self.design.store.read(name, int(self.index[0]), int(self.index[-1]) + 1)
         runs = np.split(self.index, np.flatnonzero(np.diff(self.index // _READ_ROWS)) + 1)
         return np.concatenate([self.design.store.read(name, run[0], run[-1] + 1)[run - run[0]] for run in runs])
+
+    @cached_property
+    def _consecutive(self) -> bool:
+        return bool(np.all(np.diff(self.index) == 1))
 
     @cached_property
     def variables(self) -> list[np.ndarray]:
@@ -83,7 +89,7 @@ class Observations:
 
     @property
     def frequency(self) -> Floats:
-        return self.read("weights", 1.0) / self.weights
+        return self.read("weights", 1.0) / self.weights if self.design.weighting == "frequency" else np.ones(len(self))
 
     @cached_property
     def lagged(self) -> list["Observations"]:
