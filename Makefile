@@ -3,7 +3,7 @@ CORES ?= 4
 BIN := .venv/bin
 BASELINE := tests/baseline/demo
 
-.PHONY: report compare baseline test lint calibrate pins
+.PHONY: report compare baseline test lint calibrate bench pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
@@ -28,6 +28,15 @@ lint: .venv/requirements-dev.installed
 
 calibrate: .venv/requirements-dev.installed
 	$(BIN)/pytest --numprocesses auto -m slow
+
+# Needs R and the packages that docs/performance.md lists. CASES="cars logistic" runs just those.
+bench: .venv/requirements.installed .venv/peers/installed
+	$(BIN)/python -m benchmarks .venv/peers/bin/python $(CASES)
+
+.venv/peers/installed:
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/python -m pip install --quiet bambi nutpie
+	touch $@
 
 # Needs uv. Keeps the current pins where it can; add UPGRADE=--upgrade to move them.
 PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-header --no-annotate --quiet $(UPGRADE)

@@ -1,0 +1,1 @@
+"""bothways beside its peers. See docs/performance.md."""

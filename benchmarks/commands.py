@@ -1,0 +1,78 @@
+"""Whole commands, from a folder with no results: wall time, and the peak memory of the largest process."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import polars as pl
+import yaml
+
+from benchmarks.cases import ROOT, simulated
+
+HERE = Path(__file__).parent
+
+
+def measured(command: list[str], folder: Path) -> tuple[float, float]:
+    """Seconds, and gigabytes."""
+    started = time.perf_counter()
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+
+
+def ours(folder: Path, analyses: dict[str, dict[str, str]]) -> tuple[float, float]:
+    for name in ("results", "reports", "logs", ".snakemake"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump({"analyses": analyses}))
+    return measured([sys.executable, "-m", "bothways", "run"], folder)
+
+
+def write_rows(path: Path, family: str, rows: int) -> None:
+    with path.open("wb") as file:
+        for block in range(rows // 100_000):
+            columns = {name: values.to_numpy() for name, values in simulated(family, 100_000, 21, seed=block).items()}
+            pl.DataFrame(columns).write_csv(file, include_header=not block, float_precision=6)
+
+
+def _row(title: str, own: tuple[float, float], against: str, other: tuple[float, float]) -> list[str]:
+    own_text, other_text = (f"{seconds:.1f} s, {gigabytes:.2f} GB" for seconds, gigabytes in (own, other))
+    return [title, own_text, against, other_text, f"{other[0] / own[0]:.1f}"]
+
+
+def cars(folder: Path) -> Iterator[list[str]]:
+    formulas = {"gaussian": "dist ~ speed", "poisson": "dist ~ speed", "binomial": "I(dist > 40) ~ speed"}
+    analyses = {
+        f: {"data": str(ROOT / "data" / "cars.csv"), "formula": text, "family": f} for f, text in formulas.items()
+    }
+    own = min(ours(folder, analyses) for _ in range(2))
+    shutil.copy(HERE / "report.Rmd", folder)
+    for sampler in ("rstanarm", "MCMCpack"):
+        render = ["Rscript", "-e", f"rmarkdown::render('report.Rmd', params = list(sampler = '{sampler}'))"]
+        other = min(measured(render, folder) for _ in range(2))
+        yield _row("cars, three analyses", own, f"R Markdown with {sampler}, HTML only", other)
+
+
+def tall(folder: Path) -> Iterator[list[str]]:
+    write_rows(folder / "tall.csv", "gaussian", 10_000_000)
+    own = ours(folder, {"tall": {"data": "tall.csv", "formula": "y ~ ."}})
+    script = "summary(lm(y ~ ., data.table::fread('tall.csv', nThread = parallel::detectCores())))"
+    yield _row("Gaussian, 10,000,000 × 20", own, "`fread` and `lm` alone", measured(["Rscript", "-e", script], folder))
+    (folder / "tall.csv").unlink()
+
+
+def logistic(folder: Path) -> Iterator[list[str]]:
+    found = []
+    for rows in (100_000, 1_000_000):
+        write_rows(folder / "logistic.csv", "binomial", rows)
+        found.append(ours(folder, {"logistic": {"data": "logistic.csv", "formula": "y ~ .", "family": "binomial"}}))
+    yield [*_row("Logistic, 1,000,000 × 20", found[1], "bothways on 100,000 rows", found[0])[:-1], ""]
+
+
+COMMANDS = {"cars-command": cars, "tall-command": tall, "logistic-command": logistic}
+HEADER = ["Whole command", "bothways", "Against", "Its time", "Ratio"]

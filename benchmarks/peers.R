@@ -1,0 +1,37 @@
+# Rscript peers.R PEER FILE FAMILY FORMULA SD -> JSON: seconds, the least bulk ESS, and the coefficients' means and sds.
+arguments <- commandArgs(TRUE)
+peer <- arguments[1]; data <- read.csv(arguments[2]); family <- arguments[3]
+formula <- as.formula(arguments[4]); sd <- as.numeric(arguments[5])
+suppressMessages(library(peer, character.only = TRUE))
+set.seed(1)
+
+# Runs are long enough that set-up and warm-up are a small share, and short enough to finish.
+length <- max(min(2e7 / nrow(data), 5e5), 2000)
+mcmcpack <- function() switch(family,
+  gaussian = MCMCregress(formula, data, burnin = 100, mcmc = length, B0 = sd^-2, c0 = 1, d0 = 1),
+  binomial = MCMClogit(formula, data, mcmc = length, B0 = sd^-2),
+  poisson = MCMCpoisson(formula, data, mcmc = length, B0 = sd^-2),
+  multinomial = MCMCmnl(factor(y) ~ ., "0", data, burnin = 100, mcmc = 3000, B0 = sd^-2, mcmc.method = "IndMH"))
+bayesm <- function() {
+  x <- model.matrix(formula, data)
+  fit <- runiregGibbs(list(y = data$y, X = x), list(A = diag(sd^-2, ncol(x)), nu = 1, ssq = 1), list(R = length, nprint = 0))
+  cbind(unclass(fit$betadraw), c(fit$sigmasqdraw))
+}
+# A column of ones stands in for the intercept, whose prior rstanarm would otherwise centre.
+rstanarm <- function() {
+  settings <- list(prior = normal(0, sd), chains = 1, warmup = 500, iter = if (nrow(data) > 1e4) 1000 else 4500, refresh = 0)
+  if (grepl("|", arguments[4], fixed = TRUE)) {
+    fit <- do.call(stan_lmer, c(list(formula, data, prior_intercept = normal(0, sd)), settings))
+    return(as.matrix(fit)[, !startsWith(colnames(as.matrix(fit)), "b[")])
+  }
+  x <- model.matrix(formula, data)
+  colnames(x) <- paste0("x", seq_len(ncol(x)))
+  fit <- do.call(stan_glm.fit, c(list(x, data$y, family = get(family)(), prior_intercept = NULL, mean_PPD = FALSE), settings))
+  as.matrix(fit)[, seq_len(ncol(x))]
+}
+
+invisible(capture.output(seconds <- system.time(draws <- as.matrix(get(tolower(peer))()))[["elapsed"]]))
+if (family == "multinomial") draws <- draws[, order(sub(".*\\.", "", colnames(draws)))]
+cat(jsonlite::toJSON(auto_unbox = TRUE, digits = NA, list(
+  seconds = seconds, ess = min(apply(draws, 2, posterior::ess_bulk)),
+  mean = unname(colMeans(draws)), sd = unname(apply(draws, 2, stats::sd)))))

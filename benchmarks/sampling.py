@@ -1,0 +1,88 @@
+"""Smallest bulk ESS per second on one core, with set-up and warm-up, and without imports or diagnostics."""
+
+import json
+import os
+import subprocess
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+import bothways
+from benchmarks.cases import Case
+from bothways.inference import sampled
+from bothways.sampling import driver
+
+HERE = Path(__file__).parent
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
+_AGREEMENT = 5.0  # Monte Carlo standard errors
+_FEWEST_EFFECTIVE_DRAWS = 50
+
+Result = dict[str, Any]
+
+
+def ours(case: Case, data: pd.DataFrame) -> Result:
+    """From the data frame to the last draw. The clock stops during diagnostics."""
+    clock = {"diagnostics": 0.0}
+    convergence, run_chains = driver.convergence, sampled.run_chains
+
+    def timed_convergence(draws: Any) -> Any:
+        started, found = time.perf_counter(), convergence(draws)
+        clock["diagnostics"] += time.perf_counter() - started
+        return found
+
+    def timed_run(*arguments: Any) -> Any:
+        chains, clock["end"] = run_chains(*arguments), time.perf_counter()
+        return chains
+
+    method = "gibbs" if case.family == "gaussian" and "|" not in case.formula else "bayes"
+    prior = {"sd": case.sd} | ({"a": 1, "b": 1} if case.family == "gaussian" else {})
+    with patch.object(driver, "convergence", timed_convergence), patch.object(sampled, "run_chains", timed_run):
+        started = time.perf_counter()
+        with warnings.catch_warnings(action="ignore"):
+            found = bothways.fit(
+                case.formula, data, family=case.family, checks=False, fits={method: {"prior": prior, "ess": case.ess}}
+            )
+    assert found.fits[method].status == "ok"
+    coefficients = found.query("role == 'coefficient'")
+    return {
+        "seconds": clock["end"] - started - clock["diagnostics"],
+        "ess": found.query("role in ('coefficient', 'auxiliary')").ess_bulk.min(),
+        "mean": coefficients.estimate.to_numpy(),
+        "sd": coefficients.sd.to_numpy(),
+    }
+
+
+def peer(name: str, case: Case, path: Path, python: str) -> Result:
+    program = [python, HERE / "nutpie_peer.py"] if name == "nutpie" else ["Rscript", HERE / "peers.R", name]
+    command = [*map(str, program), str(path), case.family, case.formula, str(case.sd)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD, check=False)
+    if done.returncode:
+        raise RuntimeError(f"{name} failed on {case.title}:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def agrees(own: Result, other: Result) -> bool:
+    """In the coefficients' means and sds. The least ESS bounds every Monte Carlo error."""
+    error, k = np.sqrt(1 / own["ess"] + 1 / other["ess"]), len(own["mean"])
+    gaps = np.r_[own["mean"] - other["mean"][:k], own["sd"] - other["sd"][:k]] / np.tile(own["sd"], 2)
+    return bool(other["ess"] >= _FEWEST_EFFECTIVE_DRAWS and np.abs(gaps).max() < _AGREEMENT * error)
+
+
+def rows(cases: list[Case], folder: Path, python: str) -> Iterator[list[str]]:
+    yield ["Case", "bothways, ESS/s", "Peers, ESS/s", "Ratio to the fastest", "Target"]
+    for case in cases:
+        data = case.data()
+        data.to_csv(folder / "case.csv", index=False)
+        own = sorted((ours(case, data) for _ in range(3)), key=lambda result: result["seconds"])[1]
+        others = {name: peer(name, case, folder / "case.csv", python) for name in case.peers}
+        speeds = {name: other["ess"] / other["seconds"] for name, other in others.items() if agrees(own, other)}
+        shown = [f"{name} {speeds[name]:,.0f}" if name in speeds else f"{name} (not counted)" for name in others]
+        speed = own["ess"] / own["seconds"]
+        ratio = f"{speed / max(speeds.values()):.1f}" if speeds else "none"
+        yield [case.title, f"{speed:,.0f}", ", ".join(shown), ratio, str(case.target)]
