@@ -131,10 +131,12 @@ def test_the_prior_predictive_check_fires_on_counts_that_the_prior_rules_out(mea
 @pytest.mark.slow
 def test_false_alarms_are_as_rare_as_stated_when_the_data_come_from_the_prior():
     rng, conflicts, surprises, runs = np.random.default_rng(0), 0, 0, 1000
-    for _ in range(runs):
+    for seed in range(runs):
         y = X @ rng.normal([0, 1], [5, 0.3]) + np.sqrt(2000 / rng.chisquare(20)) * rng.standard_normal(50)
         options = {"prior": {"mean": [0, 1], "sd": [5, 0.3], "a": 20, "b": 2000}, "ess": 100}
-        found = fit("dist ~ speed", cars().assign(dist=y), checks=True, fits={"gibbs": options}).fits["gibbs"]
+        found = fit("dist ~ speed", cars().assign(dist=y), checks=True, seed=seed, fits={"gibbs": options}).fits[
+            "gibbs"
+        ]
         conflicts += any(row.conflict for row in found.explanation.sensitivities)
         surprises += any(check.surprising for check in found.explanation.predictive.checks)
     print(f"Of {runs}: {conflicts} conflicts and {surprises} surprises")
@@ -142,8 +144,9 @@ def test_false_alarms_are_as_rare_as_stated_when_the_data_come_from_the_prior():
 
 
 @pytest.mark.slow
-def test_monte_carlo_errors_of_pulls_and_tipping_points_are_honest():
-    sds, (points, weights), grid, misses = [8, 0.5], tight_grid(), logistic_grid(), []
+@pytest.mark.parametrize("sds", [[8, 0.5], [12, 0.75]], ids=["refitted", "reweighted"])
+def test_monte_carlo_errors_of_pulls_and_tipping_points_are_honest(sds):
+    (points, weights), grid, misses = tight_grid(), logistic_grid(), []
     tipping = tipping_by_grid(points[1], weights * np.exp(-0.5 * np.sum((points.T / sds) ** 2, axis=1)))
     pull = logistic_posterior(grid, sds)[1]["estimate"] - logistic_posterior(grid, np.inf)[1]["estimate"]
     for seed in range(100):

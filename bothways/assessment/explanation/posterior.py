@@ -120,7 +120,7 @@ class _Sampled(Posterior):
         density, share = self.log_prior
         share = share if self.refits.flat_is_proper else 1.0  # some tail is then the prior's alone
         # Weakening the prior gives weights with a Pareto tail of about this index, which a sample understates.
-        if (1 - power) * share < _GREATEST_TAIL_INDEX and is_reliable((power - 1) * density):
+        if (1 - power) * share < _GREATEST_TAIL_INDEX and is_reliable((power - 1) * density, power < 1):
             change = self.sample.summary((power - 1) * density) - self.own
             return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
         if (draws := self._refit(_raised(self.prior, power), f"power {power}")) is None:

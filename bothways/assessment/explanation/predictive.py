@@ -79,11 +79,12 @@ def _statistics(design: Design, y: Floats, trials: Floats) -> dict[str, Floats]:
 
 
 def _check(name: str, observed: float, replicated: Floats, checks: int) -> PredictiveCheck:
-    """The p-value is twice the smaller tail, ties included."""
+    """The p-value is twice the smaller tail, ties included. Counting the real data among the sets keeps it valid."""
     count = len(replicated)
-    tail = min(float(min(np.mean(replicated <= observed), np.mean(replicated >= observed))), 0.5)
+    beyond = int(min(np.sum(replicated <= observed), np.sum(replicated >= observed)))
+    tail = min((beyond + 1) / (count + 1), 0.5)
     reach = np.sqrt(0.025 * 0.975 / count) * np.array([-1, 0, 1])
     (a, lower, b), (c, upper, d) = np.quantile(replicated, [0.025 + reach, 0.975 + reach]).tolist()
-    error = 2 * (max(tail, 1 / count) * (1 - tail) / count) ** 0.5
+    error = 2 * (tail * (1 - tail) / count) ** 0.5
     surprising = 2 * tail < _SURPRISING / checks
     return PredictiveCheck(name, observed, lower, upper, (b - a) / 2, (d - c) / 2, 2 * tail, error, surprising)

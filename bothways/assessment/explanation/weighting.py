@@ -9,17 +9,21 @@ from bothways.arrays import Floats
 
 _BATCHES = 32
 _LEAST_EFFICIENCY = 0.3
+# Weights that widen a posterior need its tails, which a sample misses while Pareto's k still passes.
+_LEAST_WIDENING_EFFICIENCY = 0.9
 _EVEN_EFFICIENCY = 0.99
 _GREATEST_PARETO_K = 0.5
 _FEWEST_BEYOND_ZERO = 12
 _MOST_WIDENED = 1.25
 
 
-def is_reliable(log_weights: Floats) -> bool:
+def is_reliable(log_weights: Floats, widening: bool) -> bool:
     """Pareto's k is free of scale, so it is not asked of weights that are all but equal."""
     efficiency = 1 / (log_weights.size * np.sum(softmax(log_weights) ** 2))
-    if efficiency >= _EVEN_EFFICIENCY or not efficiency >= _LEAST_EFFICIENCY:
-        return bool(efficiency >= _EVEN_EFFICIENCY)
+    if efficiency >= _EVEN_EFFICIENCY:
+        return True
+    if not efficiency >= (_LEAST_WIDENING_EFFICIENCY if widening else _LEAST_EFFICIENCY):
+        return False
     weights = np.exp(log_weights - log_weights.max())
     return bool(array_stats.pareto_khat(weights, r_eff=1.0, tail="right") < _GREATEST_PARETO_K)
 
