@@ -27,7 +27,8 @@ class Factors:
     def ordered(self, node: Node, labels: Labels) -> Labels:
         """With the baseline first, and without levels that no row has."""
         levels = labels.present()
-        _check_count(node.label, len(levels), len(labels))
+        aggregated = self.model.weights is not None or self.model.formula.lstrip().startswith("cbind")
+        _check_count(node.label, len(levels), one_for_each_row=len(levels) == len(labels) and not aggregated)
         self.seen += _names(node)
         self._warn_of_twins(node.label, levels)
         if (order := _setting(self.model.levels, node)) is not None:
@@ -75,10 +76,10 @@ def _setting(settings: Mapping[str, T], node: Node) -> T | None:
     return next((value for key, value in settings.items() if key in names or key.replace(" ", "") == names[1]), None)
 
 
-def _check_count(owner: str, levels: int, rows: int) -> None:
+def _check_count(owner: str, levels: int, one_for_each_row: bool) -> None:
     if levels < 2:
         raise InputError(f"the factor {quoted(owner)} has one level in the rows used. Remove it from the formula.")
-    if levels > limits.FACTOR_LEVELS or levels == rows > _FEWEST_ROWS_OF_AN_ID:
+    if levels > limits.FACTOR_LEVELS or (one_for_each_row and levels > _FEWEST_ROWS_OF_AN_ID):
         excess = f"past the limit of {limits.FACTOR_LEVELS:,}" if levels > limits.FACTOR_LEVELS else "one for each row"
         raise InputError(
             f"the factor {quoted(owner)} has {levels:,} levels, {excess}. If it is an ID, leave it out of the "

@@ -47,3 +47,9 @@ def test_the_limits_are_above_a_long_written_formula():
     data = pd.DataFrame(rng.normal(size=(700, 500))).add_prefix("predictor_").assign(y=rng.normal(size=700))
     expected = np.linalg.lstsq(np.c_[np.ones(700), data.iloc[:, :500]], data.y)[0]
     np.testing.assert_allclose(ols("y ~ " + " + ".join(data.columns[:500]), data).estimate, expected, rtol=1e-7)
+
+
+def test_a_level_for_each_row_of_counts_is_not_an_id():
+    data = DATA.head(60).assign(yes=3, no=np.arange(60) + 1)
+    result = fit("cbind(yes, no) ~ 0 + id", data, family="binomial", fits={"mle": None})
+    np.testing.assert_allclose(np.sort(result.estimate), np.sort(np.log(3 / data.no)), atol=1e-8)
