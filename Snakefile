@@ -3,7 +3,7 @@
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
-from bothways.pipeline.files import JOB, PUBLISHED
+from bothways.pipeline.files import JOB, STAGED
 from bothways.pipeline.plan import plan_or_exit
 
 plan = plan_or_exit(workflow.config_settings.configfiles, workflow.config_settings.config)
@@ -25,7 +25,7 @@ onerror:
 # Snakemake deletes a rule's outputs before it runs, so the files in reports/ are not declared as any.
 rule all:
     input:
-        expand("results/{job}.{name}", job=plan.report, name=PUBLISHED),
+        expand("results/{job}.{name}", job=plan.report, name=STAGED),
     log:
         f"logs/{plan.report}.publish.log",
     localrule: True

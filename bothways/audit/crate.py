@@ -14,6 +14,7 @@ BUNDLE_FORMAT = 1
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 # Not from `mimetypes`, whose answers depend on the machine.
 _FORMATS = {
+    ".bib": "application/x-bibtex",
     ".csv": "text/csv",
     ".html": "text/html",
     ".json": "application/json",

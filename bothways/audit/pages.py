@@ -8,7 +8,7 @@ from decimal import Decimal
 from difflib import SequenceMatcher
 from itertools import accumulate, chain
 
-from bothways.audit.reading import FIGURE, NUMBER, Reading, read_output, tokens_of
+from bothways.audit.reading import FIGURE, NUMBER, Drawing, Reading, read_output, tokens_of
 from bothways.errors import counted, quoted
 
 _PAGE = "report.html"
@@ -44,6 +44,9 @@ class _Pair:
     growth: int = 0
     """The most tokens that another seed added in one place."""
 
+    def agrees(self) -> bool:
+        return not self.edits and all(map(Drawing.resembles, self.ours.drawings, self.theirs.drawings))
+
     def excuses(self, edit: Edit) -> bool:
         if len(edit.theirs) > len(edit.ours) + self.growth or _words(edit.theirs) - _words(edit.ours) - self.wording:
             return False
@@ -56,8 +59,8 @@ class PageCheck:
     def __init__(self, published: Mapping[str, bytes], expected: Mapping[str, bytes]) -> None:
         self._pairs: dict[str, _Pair] = {}
         for name, content in published.items():
-            if content != expected[name]:
-                ours, theirs = read_output(name, expected[name]), read_output(name, content)
+            if content != expected.get(name):
+                ours, theirs = read_output(name, expected.get(name, b"")), read_output(name, content)
                 self._pairs[name] = _Pair(ours, theirs, list(_edits(ours, theirs)))
 
     def allow_for(self, reseeded: Mapping[str, bytes]) -> None:
@@ -76,6 +79,12 @@ class PageCheck:
             for start, block in zip(starts, pair.ours.blocks, strict=False):
                 if not pair.varying.isdisjoint(span := range(start, start + len(block))):
                     pair.unsteady.update(span)
+        # A figure or table on its own shows too little of what chance can do; the page that holds them all shows more.
+        page = self._pairs.get(_PAGE)
+        for name, pair in self._pairs.items():
+            if page and "/" in name:
+                pair.wording |= page.wording
+                pair.growth = max(pair.growth, page.growth)
 
     def mismatches(self) -> list[str]:
         lines = []
@@ -93,7 +102,8 @@ class PageCheck:
                     yield f"{name} draws {'page' if name.endswith('.pdf') else 'panel'} {index} differently."
 
     def unchecked(self) -> Iterator[str]:
-        for name, pair in self._pairs.items():
+        separate = [pair for name, pair in self._pairs.items() if "/" in name]
+        for name, pair in ((name, pair) for name, pair in self._pairs.items() if "/" not in name):
             tokens = pair.ours.tokens
             for edit in filter(pair.excuses, pair.edits):
                 if not any(token.startswith(FIGURE) for token in edit.ours):
@@ -102,6 +112,8 @@ class PageCheck:
             if count := sum(not ours.resembles(theirs) for ours, theirs in drawings):
                 what = counted(count, "page" if name.endswith(".pdf") else "figure")
                 yield f"{name}: the lines and shapes of {what}, which are drawn differently here."
+        if count := sum(not pair.agrees() for pair in separate):
+            yield f"figures/ and tables/: in {counted(count, 'file')}, the shapes, and any numbers that no table holds."
 
     def _beyond_the_page(self, pdf: _Pair) -> Iterator[Edit]:
         """The PDF may differ from ours only in the ways that the web page was allowed to."""

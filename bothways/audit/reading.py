@@ -69,6 +69,8 @@ def read_output(name: str, content: bytes) -> Reading:
         return Reading([tokens_of(line) for line in text.splitlines()])
     if name.endswith((".html", ".svg")):
         return _read_markup(text)
+    if name.endswith(".tex"):
+        text = text.replace("$-$", "−")  # a sign is part of its number
     return Reading([tokens_of(paragraph) for paragraph in text.split("\n\n")])
 
 

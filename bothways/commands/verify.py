@@ -18,6 +18,7 @@ from bothways.commands.recompute import Recomputation
 from bothways.errors import listing
 
 _MOST_RESEEDS = 4
+_OTHER_CODE = "Other code made this report, and may word it differently. Use that release, or --tables-only."
 _DRAWING = ("matplotlib", "typst")
 
 
@@ -52,6 +53,8 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
             outcome, problems=problems, identical_bytes=not (problems or tables_only), pages_checked=not tables_only
         )
     if tables_only or not outcome.passed:
+        if inputs["code"] and outcome.problems and not tables_only:
+            outcome = replace(outcome, notes=[*outcome.notes, _OTHER_CODE])
         return replace(outcome, unchecked=["The pages, and all other files but the tables."])
     by_chance = _drawn_by_chance(numbers)
     check = _check_pages(published, ours, recomputation, by_chance)
@@ -60,9 +63,7 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     if same_tools and not (problems or by_chance or inputs["code"]):
         problems += check.moved_shapes()
     if problems and inputs["code"]:
-        problems.insert(
-            0, "Other code made this report, and may word it differently. Use that release, or --tables-only."
-        )
+        problems.insert(0, _OTHER_CODE)
     return replace(outcome, problems=problems, unchecked=list(check.unchecked()), pages_checked=True)
 
 

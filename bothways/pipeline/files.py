@@ -11,14 +11,34 @@ PUBLISHED = (
     "predictions.csv",
     "statistics.csv",
     "anova.csv",
+    "methods.md",
+    "methods.tex",
+    "methods.bib",
     "manifest.json",
 )
+"""What every report has."""
+# The other files depend on what the analyses found. Snakemake must know a rule's outputs, so they are staged as one.
+FURTHER = "further.zip"
+STAGED = (*PUBLISHED, FURTHER)
+PUBLISHABLE = re.compile(
+    "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
+    + r"|figures/\d+-\d+[a-z0-9-]*\.svg|tables/\d+-\d+[a-z0-9-]*\.(?:tex|md)"
+)
+
+OUTPUTS = {
+    "prepare": ("design.json", "design.bin"),
+    "fit": ("fits.json", "draws.npz"),
+    "simulate": ("batch.npy",),
+    "tally": ("simulation.json",),
+    "section": ("section.json",),
+    "render": STAGED,
+    "publish": (),
+}
 
 # A job's name ends in the digest of all it depends on. A stale file has another name, so it cannot be used.
 JOB = r"[A-Za-z0-9_]+-[0-9a-f]{16}"
-_KINDS = ("job.json", "problem.json", "design.json", "design.bin", "fits.json", "draws.npz", "section.json", *PUBLISHED)
-_LOG_KINDS = tuple(f"{rule}.log" for rule in ("prepare", "fit", "section", "render", "publish"))
-OWN_FILE = re.compile(rf"(?P<job>{JOB})\.({'|'.join(map(re.escape, _KINDS + _LOG_KINDS))})(?P<part>\.\d+\.part)?")
+_KINDS = ("job.json", "problem.json", *(kind for rule, kinds in OUTPUTS.items() for kind in (*kinds, f"{rule}.log")))
+OWN_FILE = re.compile(rf"(?P<job>{JOB})\.({'|'.join(map(re.escape, _KINDS))})(?P<part>\.\d+\.part)?")
 
 
 def result(job: str, kind: str) -> Path:

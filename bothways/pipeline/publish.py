@@ -1,61 +1,74 @@
 """Moves a finished report from results/ to reports/, without touching any file that bothways did not write."""
 
 import json
-import shutil
+import os
+import re
 import signal
-from contextlib import ExitStack
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bothways.audit import manifest
 from bothways.errors import InputError, listing
 from bothways.pipeline import files
+from bothways.pipeline.staging import staged_contents, staged_digests
 from bothways.serial import file_digest, replacing, write_bytes
 
-# The digests of what the last publication wrote or replaced. They identify its files even if it was killed.
-_LEDGER = files.RESULTS / "bothways-published.json"
+# The names and digests of what the last publication wrote or replaced. They identify its files even if it was killed.
+_LEDGER = files.RESULTS / "bothways-ledger.json"
+_HALF_WRITTEN = re.compile(rf"({files.PUBLISHABLE.pattern})\.\d+\.part")
 
 
 def is_published(job: str) -> bool:
     """Whether reports/ holds exactly this job's report, with every fit converged."""
-    staged = _digests(job)
-    published = manifest.read_manifest(files.REPORTS)
-    return len(staged) == len(files.PUBLISHED) and staged == _digests() and not manifest.failed_fits(published or {})
+    staged, published = staged_digests(job), manifest.read_manifest(files.REPORTS)
+    return bool(staged) and staged == _digests(staged) and not manifest.failed_fits(published or {})
 
 
 def refuse_foreign_files(job: str) -> None:
-    listed = manifest.read_manifest(files.REPORTS)
-    names = {*listed["outputs"], manifest.NAME} if listed else set()
-    known = _known_digests(job)
-    foreign = [
-        str(files.REPORTS / name) for name, found in _digests().items() if name not in names and found not in known
-    ]
-    if foreign:
+    """Before the report is staged, only the names that every report has can be checked."""
+    names, own = list(staged_digests(job) or files.PUBLISHED), _own_files(job)
+    paths = [files.REPORTS / name for name in names if name not in own]
+    paths += [folder for folder in sorted({path.parent for path in paths}) if not folder.is_dir()]
+    if foreign := [str(path) for path in paths if os.path.lexists(path)]:
         raise InputError(f"bothways did not write {listing(foreign)}, and will not overwrite it. Move it elsewhere.")
 
 
 def publish(job: str) -> list[str]:
     """Returns a line for each file that had been edited, saying where it went."""
     refuse_foreign_files(job)
-    current, staged, known = _digests(), _digests(job), _known_digests(job)
-    messages = []
-    for name, found in current.items():
-        if found not in known and name != manifest.NAME:
-            kept = files.RESULTS / "edited" / f"{found[:8]}-{name}"
-            write_bytes(kept, (files.REPORTS / name).read_bytes())
-            messages.append(f"{files.REPORTS / name} had been edited. That version is now {kept}.")
-    write_bytes(_LEDGER, json.dumps(sorted({*staged.values(), *(known & set(current.values()))})).encode())
-    for leftover in (path for name in files.PUBLISHED for path in files.REPORTS.glob(f"{name}.[0-9]*.part")):
-        leftover.unlink()
-    # All copies are made before the first rename. The stack unwinds in reverse, so the manifest lands last.
+    current, staged, known = _own_files(job), staged_digests(job), _known(job)
+    edited = [item for item in current.items() if item not in known and item[0] != manifest.NAME]
+    messages = [_keep(name, found) for name, found in edited]
+    write_bytes(_LEDGER, json.dumps(sorted({*staged.items(), *(known & set(current.items()))})).encode())
+    for leftover in list(files.REPORTS.rglob("*.part")):
+        if _HALF_WRITTEN.fullmatch(leftover.relative_to(files.REPORTS).as_posix()):
+            leftover.unlink()
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
     try:
-        with ExitStack() as renames:
-            for name in reversed(files.PUBLISHED):
-                if current.get(name) != staged[name]:
-                    shutil.copyfile(files.result(job, name), renames.enter_context(replacing(files.REPORTS / name)))
+        _swap(job, [name for name in staged if current.get(name) != staged[name]], current.keys() - staged)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
     return messages
+
+
+def _swap(job: str, changed: list[str], stale: Iterable[str]) -> None:
+    """All copies are made before the first rename. Then the stale files go, and the manifest lands last."""
+    with ExitStack() as last:
+        with ExitStack() as renames:
+            for name, content in staged_contents(job, changed):
+                stack = last if name == manifest.NAME else renames
+                stack.enter_context(replacing(files.REPORTS / name)).write_bytes(content)
+        for path in (files.REPORTS / name for name in stale):
+            path.unlink()
+            with suppress(OSError):  # the folder stays while anything is in it
+                path.parent.rmdir()
+
+
+def _keep(name: str, found: str) -> str:
+    kept = files.RESULTS / "edited" / f"{found[:8]}-{Path(name).name}"
+    write_bytes(kept, (files.REPORTS / name).read_bytes())
+    return f"{files.REPORTS / name} had been edited. That version is now {kept}."
 
 
 def prune(jobs: list[str]) -> None:
@@ -74,15 +87,22 @@ def summary() -> str:
     )
 
 
-def _digests(job: str | None = None) -> dict[str, str]:
-    """Of a job's staged report, or of the published one."""
-    paths: dict[str, Path] = {
-        name: files.result(job, name) if job else files.REPORTS / name for name in files.PUBLISHED
-    }
-    return {name: file_digest(path) for name, path in paths.items() if path.is_file()}
+def _digests(names: Iterable[str]) -> dict[str, str]:
+    """Of those that are in reports/."""
+    return {name: file_digest(path) for name in names if (path := files.REPORTS / name).is_file()}
 
 
-def _known_digests(job: str) -> set[str]:
+def _known(job: str) -> set[tuple[str, str]]:
+    """The name and digest of each file that bothways is known to have made."""
     listed = manifest.read_manifest(files.REPORTS)
     ledger = json.loads(_LEDGER.read_bytes()) if _LEDGER.exists() else []
-    return {*ledger, *_digests(job).values(), *(listed["outputs"].values() if listed else ())}
+    outputs = listed["outputs"] if listed else {}
+    return {(name, str(found)) for name, found in (*ledger, *staged_digests(job).items(), *outputs.items())}
+
+
+def _own_files(job: str) -> dict[str, str]:
+    """The digests of our files in reports/, edited or not. No manifest can claim a name that bothways never gives."""
+    listed, known = manifest.read_manifest(files.REPORTS), _known(job)
+    names = {*listed["outputs"], manifest.NAME} if listed else set()
+    present = _digests(filter(files.PUBLISHABLE.fullmatch, sorted({*names, *(name for name, _ in known)})))
+    return {name: found for name, found in present.items() if name in names or (name, found) in known}

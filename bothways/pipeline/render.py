@@ -7,16 +7,17 @@ from bothways.audit.tables import csv_files
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
+from bothways.pipeline.staging import stage
 from bothways.records import Fit
 from bothways.report.document import build_document
+from bothways.report.exports import exported_files
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.view import Section
 
 
 def render(job: str, spec: Spec) -> None:
-    for name, content in report_files(spec).items():
-        serial.write_bytes(result(job, name), content)
+    stage(job, report_files(spec))
 
 
 def report_files(spec: Spec) -> dict[str, bytes]:
@@ -29,6 +30,7 @@ def report_files(spec: Spec) -> dict[str, bytes]:
     }
     document = build_document(config, sections, fits, provenance)
     outputs = {"report.html": render_html(document).encode(), "report.pdf": render_pdf(document), **csv_files(fits)}
+    outputs |= exported_files(document)
     warnings = {section.title: section.data_notes for section in sections}
     # The machine is in the manifest alone, so that the pages can be the same on every machine.
     provenance = provenance | {"machine": describe_machine()}

@@ -8,8 +8,10 @@ from bothways.errors import counted
 from bothways.records import Fit
 from bothways.report import digits
 from bothways.report.comparison import comparison_sections
+from bothways.report.methods_text import shared_methods
 from bothways.report.provenance import provenance_blocks
-from bothways.report.view import Block, Document, Heading, Paragraph, Section, line
+from bothways.report.references import cited_in
+from bothways.report.view import Block, Document, Heading, Paragraph, Section, Span, line
 
 
 def build_document(
@@ -19,12 +21,31 @@ def build_document(
     analyses_shown, sections = len(sections), [*sections, *comparison_sections(config, fits)]
     opening = [paragraph for section in sections for paragraph in section.findings]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
+    appendix = (*_reading(config), *provenance_blocks(config, fits, provenance))
     return Document(
         config.title,
         f"Frequentist and Bayesian regression compared: {analyses}, {counted(sum(map(len, fits.values())), 'fit')}",
         tuple(sorted(opening, key=lambda paragraph: paragraph.tone != "failure")),
-        (*sections, Section("About this report", (*_reading(config), *provenance_blocks(config, fits, provenance)))),
+        (
+            *sections,
+            _methods(config, sections, fits, provenance["versions"]),
+            Section("About this report", appendix, role="appendix"),
+        ),
     )
+
+
+def _methods(
+    config: Config, sections: Sequence[Section], fits: Mapping[str, Sequence[Fit]], versions: Mapping[str, str]
+) -> Section:
+    described = [section for section in sections if section.methods]
+    # A paper with one analysis has no use for its name.
+    paragraphs = [
+        Paragraph(line(Span(f"{section.title}.", "strong"), " ") * (len(described) > 1) + section.methods)
+        for section in described
+    ]
+    paragraphs.append(Paragraph(shared_methods(config, [fit for own in fits.values() for fit in own], versions)))
+    references = (Paragraph(line(reference.in_full)) for reference in cited_in(paragraphs).values())
+    return Section("Methods, for a paper", (*paragraphs, Heading("References"), *references), role="methods")
 
 
 def _reading(config: Config) -> tuple[Block, ...]:
@@ -40,4 +61,8 @@ def _reading(config: Config) -> tuple[Block, ...]:
         "the last digit whose unit is at least their Monte Carlo standard error, so they may show fewer. "
         "The CSV files beside this report hold full precision."
     )
-    return Heading("Reading the numbers"), Paragraph(line(intervals)), Paragraph(line(rounding))
+    files = (
+        "Each figure of the results is also a file in figures/ (SVG), and each table in tables/ (LaTeX and Markdown), "
+        "under its number. The methods are in methods.md and methods.tex, and their references in methods.bib."
+    )
+    return Heading("Reading the numbers"), *(Paragraph(line(text)) for text in (intervals, rounding, files))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from bothways.report import canvas, criticism, explanation
 from bothways.report.findings import cautions, findings
+from bothways.report.methods_text import analysis_methods
 from bothways.report.parts import (
     anova,
     curve,
@@ -52,5 +53,9 @@ def build_section(subject: Subject, parts: Sequence[Part] = PARTS) -> Section:
     with canvas.house_style():
         blocks = [block for part in parts for block in part(subject)]
     return Section(
-        subject.name, (*paragraphs, *cautions(subject), *blocks), findings(subject), subject.design.profile.warnings
+        subject.name,
+        (*paragraphs, *cautions(subject), *blocks),
+        findings(subject),
+        subject.design.profile.warnings,
+        analysis_methods(subject, None),
     )

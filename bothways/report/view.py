@@ -106,6 +106,9 @@ class Section:
     findings: tuple[Paragraph, ...] = ()
     """What the report's opening says of this section."""
     data_notes: tuple[str, ...] = ()
+    methods: Line = ()
+    """What a paper would say of how this section's results were obtained."""
+    role: Literal["results", "methods", "appendix"] = "results"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,94 @@
+"""Tables and prose as LaTeX, for \\input. They need the packages amsmath, booktabs, graphicx and longtable."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+
+from bothways.report import formulas
+from bothways.report.exports.grid import filled_rows, numeric_columns
+from bothways.report.markup import one_line
+from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
+
+_MOST_ROWS_ON_A_PAGE = 40
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
+_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+_MATHS = {
+    **dict(zip("αβγδεζηθικλμνξπρστυφχψω", [*_GREEK.split(), "omega"], strict=True)),
+    **dict(zip("ΓΔΘΛΞΠΣΥΦΨΩ", _CAPITALS.split(), strict=True)),
+    **{"×": "times", "±": "pm", "∞": "infty", "≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "√": "surd"},
+    **{"∼": "sim", "∝": "propto", "⊤": "top", "→": "rightarrow", "~": "sim", "⋅": "cdot"},
+}
+_CHARACTERS = {
+    **{character: rf"$\{name}$" for character, name in _MATHS.items()},
+    **{character: rf"\{character}" for character in "&%$#_{}"},
+    **{character: f"${character}$" for character in "<>|"},
+    # After \\ or a rule, a bracket or a star would be read as an argument.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"},
+    **{"−": "$-$", "–": "--", "—": "---", "…": r"\dots{}", "\u2009": r"\,", "\u202f": r"\,"},
+}
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
+_PIECES = re.compile(f"[{_RAISED}]+|[₀-₉]+|.")
+
+
+def escaped(text: str) -> str:
+    return _PIECES.sub(lambda found: _piece(found[0], found.string[found.end() : found.end() + 1]), one_line(text))
+
+
+def _piece(text: str, following: str) -> str:
+    if text[0] in _RAISED or "₀" <= text[0] <= "₉":
+        digits = unicodedata.normalize("NFKC", text).replace("−", "-")
+        return f"${'^' if text[0] in _RAISED else '_'}{{{digits}}}$"
+    return "-{}" if text == following == "-" else _CHARACTERS.get(text, text)
+
+
+def prose(blocks: Sequence[Block]) -> str:
+    texts = (
+        rf"\subsection*{{{escaped(block.text)}}}" if isinstance(block, Heading) else _line(block.spans)
+        for block in blocks
+        if isinstance(block, Heading | Paragraph)
+    )
+    return "\n\n".join(texts) + "\n"
+
+
+def table(block: Table, label: str) -> str:
+    """A float that shrinks to the text's width if it must, or a longtable if it could not fit on one page."""
+    columns = "".join("r" if numeric else "l" for numeric in numeric_columns(block))
+    caption = rf"\caption{{{_line(block.caption)}}}\label{{tab:{label}}}"
+    head = [r"\toprule", *(_row(row, True) for row in filled_rows(block.header, block.width)), r"\midrule"]
+    body = [*_body(block), r"\bottomrule"]
+    if sum(map(len, block.groups)) > _MOST_ROWS_ON_A_PAGE:
+        lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}"]
+        lines += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}\endgroup"]
+    else:
+        lines = [r"\begin{table}[htbp]", r"\centering\small", caption]
+        lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", r"\end{table}"]
+    return "\n".join([r"% Needs \usepackage{amsmath,booktabs,graphicx,longtable}", *lines, ""])
+
+
+def _body(block: Table) -> Iterator[str]:
+    for index, group in enumerate(block.groups):
+        if index and len(group) > 1:
+            yield r"\addlinespace"
+        yield from map(_row, filled_rows(group, block.width))
+
+
+def _row(cells: Sequence[Cell], heading: bool = False) -> str:
+    def written(cell: Cell) -> str:
+        text = escaped(cell.text)
+        own_alignment = cell.columns > 1 or (heading and cell.align == "center")
+        return rf"\multicolumn{{{cell.columns}}}{{{cell.align[0]}}}{{{text}}}" if own_alignment else text
+
+    return " & ".join(map(written, cells)) + r" \\"
+
+
+def _line(spans: Line) -> str:
+    return "".join(map(_span, spans)).strip()
+
+
+def _span(span: Span) -> str:
+    if span.style == "math":
+        return formulas.as_latex(span.text, escaped)
+    command = {"code": "texttt", "strong": "textbf"}.get(span.style)
+    return rf"\{command}{{{escaped(span.text)}}}" if command else escaped(span.text)

@@ -1,0 +1,57 @@
+"""Tables and prose as GitHub-flavoured Markdown, which Pandoc reads too."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from bothways.report import formulas
+from bothways.report.exports.grid import by_column, filled_rows, numeric_columns
+from bothways.report.markup import one_line
+from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
+
+# Brackets make no link unless "(" or ":" follows, so intervals and terms stay readable.
+_MARKUP = re.compile(r"[\\`*_<>|~&$^@#{}]|(?<=\])[(:\[]|:(?=//)|(?<=www)\.")
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+
+
+def prose(blocks: Sequence[Block]) -> str:
+    texts = (
+        f"## {escaped(block.text)}" if isinstance(block, Heading) else _paragraph(block.spans)
+        for block in blocks
+        if isinstance(block, Heading | Paragraph)
+    )
+    return "\n\n".join(texts) + "\n"
+
+
+def table(block: Table) -> str:
+    """Markdown has one row of headings and no spans, so each column's headings are joined."""
+    spread = [[c.text for c in row for _ in range(c.columns)] for row in filled_rows(block.header, block.width)]
+    lines = [
+        _row(escaped(", ".join(filter(None, texts))) for texts in zip(*spread, strict=True)),
+        _row("--:" if numeric else ":--" for numeric in numeric_columns(block)),
+        *(_cells(row) for group in block.groups for row in filled_rows(group, block.width)),
+    ]
+    return _paragraph(block.caption) + "\n\n" + "\n".join(lines) + "\n"
+
+
+def _cells(cells: Sequence[Cell]) -> str:
+    return _row(escaped(cell.text) for cell in by_column(cells))
+
+
+def _row(texts: Iterable[str]) -> str:
+    return f"| {' | '.join(texts)} |"
+
+
+def _paragraph(spans: Line) -> str:
+    """One that starts like an item of a list stays a paragraph."""
+    return re.sub(r"^(\d*)([-+.)]) ", r"\1\\\2 ", "".join(map(_span, spans)).strip())
+
+
+def _span(span: Span) -> str:
+    if span.style == "code":
+        text = one_line(span.text)
+        fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+        return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
+    return escaped(formulas.as_text(span.text) if span.style == "math" else span.text)

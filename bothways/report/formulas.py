@@ -1,0 +1,51 @@
+"""Typst's maths in other notations. Typst does the parsing, so each formula is written once."""
+
+import unicodedata
+from collections.abc import Callable
+from functools import cache
+from xml.etree import ElementTree
+
+import typst
+
+_PLAIN = {"msub": "{}_{}", "msup": "{}^{}", "msubsup": "{}_{}^{}", "mfrac": "({})/({})", "mover": "{}{}"}
+_LATEX = {
+    "msub": "{{{}}}_{{{}}}",
+    "msup": "{{{}}}^{{{}}}",
+    "msubsup": "{{{}}}_{{{}}}^{{{}}}",
+    "mfrac": r"\frac{{{}}}{{{}}}",
+    "mover": r"\overset{{{1}}}{{{0}}}",
+}
+
+
+@cache
+def _fonts() -> typst.Fonts:
+    return typst.Fonts(include_system_fonts=False)
+
+
+@cache
+def mathml(source: str, block: bool = False) -> str:
+    markup = f"$ {source} $" if block else f"${source}$"
+    page = typst.compile(markup.encode(), format="html", font_paths=_fonts()).decode()
+    return page[page.index("<math") : page.rindex("</math>")] + "</math>"
+
+
+def as_text(source: str) -> str:
+    return _written(ElementTree.fromstring(mathml(source)), _PLAIN, "√({})", lambda text: text)
+
+
+def as_latex(source: str, escaped: Callable[[str], str]) -> str:
+    """`escaped` makes any text safe outside maths."""
+
+    def leaf(text: str) -> str:
+        return text if len(text) == 1 and text.isascii() and text.isalnum() else rf"\text{{{escaped(text)}}}"
+
+    return "$" + _written(ElementTree.fromstring(mathml(source)), _LATEX, r"\sqrt{{{}}}", leaf) + "$"
+
+
+def _written(element: ElementTree.Element, forms: dict[str, str], root: str, leaf: Callable[[str], str]) -> str:
+    if not len(element):
+        return leaf(unicodedata.normalize("NFKC", element.text)) if element.text else ""  # italic 𝑥 becomes x
+    parts = [_written(child, forms, root, leaf) for child in element]
+    if element.tag in forms:
+        return forms[element.tag].format(*parts)
+    return root.format("".join(parts)) if element.tag == "msqrt" else "".join(parts)
