@@ -1,5 +1,6 @@
-"""prepare -> fit -> section for each analysis, then one report.
+"""prepare -> fit -> (simulate -> tally) -> section for each analysis, then one report.
 
+Every job has one thread, since more would change the low bits of its sums.
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
@@ -45,6 +46,10 @@ rule render:
         rules.all.input,
     log:
         f"logs/{plan.report}.render.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "render"),
+        runtime=plan.resource("runtime", "render"),
     params:
         command=lambda _: f"{plan.command('render', in_conda)} {plan.report}",
     conda:
@@ -58,6 +63,10 @@ rule prepare:
         multiext("results/{job}.design", ".json", ".bin"),
     log:
         "logs/{job}.prepare.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "prepare"),
+        runtime=plan.resource("runtime", "prepare"),
     params:
         command=lambda _: plan.command("prepare", in_conda),
     conda:
@@ -73,8 +82,50 @@ rule fit:
         multiext("results/{job}", ".fits.json", ".draws.npz"),
     log:
         "logs/{job}.fit.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "fit"),
+        runtime=plan.resource("runtime", "fit"),
     params:
         command=lambda _: plan.command("fit", in_conda),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {wildcards.job} {log}"
+
+
+rule simulate:
+    input:
+        lambda wildcards: plan.after(wildcards.job),
+    output:
+        "results/{job}.batch.npy",
+    log:
+        "logs/{job}.simulate.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "simulate"),
+        runtime=plan.resource("runtime", "simulate"),
+    params:
+        command=lambda _: plan.command("simulate", in_conda),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "{params.command} {wildcards.job} {log}"
+
+
+rule tally:
+    input:
+        lambda wildcards: plan.after(wildcards.job),
+    output:
+        "results/{job}.simulation.json",
+    log:
+        "logs/{job}.tally.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "tally"),
+        runtime=plan.resource("runtime", "tally"),
+    params:
+        command=lambda _: plan.command("tally", in_conda),
     conda:
         "envs/environment.yaml"
     shell:
@@ -88,6 +139,10 @@ rule section:
         "results/{job}.section.json",
     log:
         "logs/{job}.section.log",
+    threads: 1
+    resources:
+        mem_mb=plan.resource("mem_mb", "section"),
+        runtime=plan.resource("runtime", "section"),
     params:
         command=lambda _: plan.command("section", in_conda),
     conda:

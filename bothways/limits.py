@@ -23,4 +23,8 @@ CROSSED_CELLS = 20_000_000  # the largest factor's effects times those of the ot
 PREDICTION_ROWS = 100_000
 PREDICTION_CELLS = 20_000_000
 
+FEWEST_SIMULATIONS, SIMULATIONS = 20, 10_000  # data sets at each sample size
+SIMULATED_OBSERVATIONS = 100_000  # before the rows are repeated
+SIMULATED_COEFFICIENTS = 100  # later ones are fitted, but not followed
+
 STORED_NUMBERS = 50_000_000  # draws times parameters, in one fit

@@ -4,16 +4,17 @@ from bothways import serial
 from bothways.config.schema import Analysis
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
-from bothways.pipeline.stored import load_design, load_fits
+from bothways.pipeline.stored import load_design, load_fits, load_simulation
 from bothways.report.section import build_section
 from bothways.report.subject import Subject
 from bothways.report.view import Section
 
 
 def section(job: str, spec: Spec) -> None:
-    design, fits = spec["after"]
+    design, fits, *tally = spec["after"]
     subject = Subject(spec["name"], Analysis(**spec["analysis"]), load_design(design), load_fits(fits), spec["level"])
-    serial.save(result(job, "section.json"), [build_section(subject)], Section)
+    simulation = load_simulation(*tally) if tally else None
+    serial.save(result(job, "section.json"), [build_section(subject, simulation=simulation)], Section)
 
 
 run_job(section)

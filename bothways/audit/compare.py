@@ -12,6 +12,7 @@ from bothways.audit.tables import KEY_COLUMNS
 from bothways.audit.tolerance import MonteCarlo, error_of, number
 
 _SAME_DRAWS = 1e-9  # standard errors; far below rounding, so that chains that slowly drift apart do not qualify
+_WITNESSES = ("bias", "rmse", "width", "mcse_bias", "mcse_rmse", "mcse_width")
 
 
 class Verdict(StrEnum):
@@ -123,6 +124,17 @@ def _same_draws(old: Row, new: Row) -> bool:
         x, y = number(old.get(column)), number(new.get(column))
         return x is not None and y is not None and abs(x - y) < _SAME_DRAWS * (tolerance.spread(new) or 0)
 
+    if "datasets" in new:
+        return _same_datasets(old, new)
     # A new observation's estimate and interval come from different draws.
     one_sample = error_of(new, "estimate") is not None and new.get("kind") != "new"
     return one_sample and any(map(agrees, ("sd", "mcse"))) and any(map(agrees, ("estimate", "lower", "upper")))
+
+
+def _same_datasets(old: Row, new: Row) -> bool:
+    """The same for a simulation's row, where chance cannot repeat two continuous measures."""
+    scale = number(new.get("rmse")) or 0
+    pairs = ((number(old.get(column)), number(new.get(column))) for column in _WITNESSES)
+    # An estimate that never moves, as a lasso's zero, has the same bias on any data sets.
+    varies = (number(new.get("mcse_bias")) or 0) > _SAME_DRAWS * scale
+    return varies and sum(bool(x and y and abs(x - y) < _SAME_DRAWS * scale) for x, y in pairs) > 1

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bothways.audit import manifest
 from bothways.audit.paths import REPORTS, stays_inside
-from bothways.audit.tables import COLUMNS, KEY_COLUMNS
+from bothways.audit.tables import COLUMNS, KEY_COLUMNS, TABLES
 from bothways.errors import InputError, quoted
 from bothways.serial import file_digest
 
@@ -67,7 +67,13 @@ class Published:
 
     @cached_property
     def tables(self) -> Tables:
-        return parse_tables({name: self.content(name) or b"" for name in COLUMNS})
+        contents = {name: self.content(name) or b"" for name in self.table_names}
+        return parse_tables(dict.fromkeys(TABLES, b"") | contents)
+
+    @property
+    def table_names(self) -> list[str]:
+        """A simulation.csv that the manifest does not list is the user's own."""
+        return [name for name in TABLES if name in COLUMNS or name in self.manifest["outputs"]]
 
     def missing(self) -> list[str]:
         return [name for name in self.manifest["outputs"] if not (self.folder / name).is_file()]

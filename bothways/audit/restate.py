@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bothways.audit.published import Published, key_of
-from bothways.audit.tables import KEY_COLUMNS, cell_text, table_records
+from bothways.audit.tables import KEY_COLUMNS, SIMULATION, cell_text, table_records
 from bothways.audit.tolerance import number
 from bothways.records import Fit
 
@@ -20,12 +20,24 @@ def restated(analysis: str, fits: Sequence[Fit], stored: list[Any], published: P
     for fit in result:
         for field, table in _ROW_FIELDS.items():
             for record in fit[field]:
-                row = _published_row(published, table, {"analysis": analysis, "fit": fit["label"]} | record)
-                record |= {c: number(row[c]) for c in record if c not in KEY_COLUMNS and number(row.get(c)) is not None}
+                record |= _published_numbers(published, table, {"analysis": analysis, "fit": fit["label"]} | record)
         claimed = published.manifest["analyses"].get(analysis, {"fits": {}})["fits"].get(fit["label"], {})
         if fit["sampler"]:
             fit["sampler"] |= _believed(claimed.get("sampler", {}), fit["sampler"], same_draws)
     return result
+
+
+def restated_simulation(analysis: str, stored: list[Any], published: Published) -> Any:
+    """`stored` is a simulation as JSON. Its table holds all that the pages show of it."""
+    (simulation,) = stored
+    for record in simulation["rows"]:
+        record |= _published_numbers(published, SIMULATION, {"analysis": analysis} | record)
+    return stored
+
+
+def _published_numbers(published: Published, table: str, record: Mapping[str, Any]) -> dict[str, float | None]:
+    row = _published_row(published, table, record)
+    return {c: number(row[c]) for c in record if c not in KEY_COLUMNS and number(row.get(c)) is not None}
 
 
 def replace_leaves(value: Any, change: Callable[[Any], Any]) -> Any:

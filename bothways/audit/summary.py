@@ -105,7 +105,7 @@ def _change(number: Compared, command: str) -> str:
 
 
 def _named(key: Key) -> str:
-    words = (f"{column} {value}" if column in ("row", "type", "copy") else value for column, value in key)
+    words = (f"{column} {value}" if column in ("row", "type", "n", "copy") else value for column, value in key)
     return ", ".join(word for word in words if word != "coefficient")
 
 

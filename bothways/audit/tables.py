@@ -4,9 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from typing import Any
 
 from bothways.records import Fit
+from bothways.records.simulation import Performance, Simulation
 
 COLUMNS = {
     "estimates.csv": (
@@ -20,7 +22,10 @@ COLUMNS = {
     "statistics.csv": ("analysis", "fit", "statistic", "value", "mcse"),
     "anova.csv": ("analysis", "type", "term", "df", "sum_sq", "f", "p_value"),
 }
-KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic")
+"""The tables that every report has."""
+SIMULATION = "simulation.csv"
+TABLES = (*COLUMNS, SIMULATION)
+KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
 """These say which row it is. Every other column holds a value."""
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 
@@ -45,6 +50,13 @@ def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Recor
 
 def csv_files(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, bytes]:
     return {name: _csv(COLUMNS[name], records) for name, records in table_records(analyses).items()}
+
+
+def simulation_file(analyses: Mapping[str, Simulation]) -> dict[str, bytes]:
+    """None unless an analysis asks for a simulation."""
+    columns = ("analysis", *(item.name for item in fields(Performance)))
+    records = ({"analysis": name} | vars(row) for name, simulation in analyses.items() for row in simulation.rows)
+    return {SIMULATION: _csv(columns, records)} if analyses else {}
 
 
 def _csv(columns: Sequence[str], records: Iterable[Record]) -> bytes:

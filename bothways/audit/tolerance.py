@@ -17,8 +17,12 @@ FALSE_ALARMS = 0.002
 _FLOAT_NOISE = 1e-13
 _NO_SPREAD, _ZERO, _LOG_UNITS = 1e-6, 1e-12, 1e-3
 _LOG_STATISTICS = ("log_", "elpd", "aic", "bic")
+_NORMAL_DF = 1000
 _MCSE_FACTOR, _ESS_FACTOR, _RHAT_GAP = 10.0, 5.0, 0.01
 _ENDS = ("lower", "upper")
+_SIMULATED = ("truth", "bias", "rmse", "width")
+_SHARES = {"coverage": "with_interval", "with_estimate": "", "with_interval": ""}
+"""Each with the column that says of how many data sets it is a share, if not of all."""
 
 
 def number(text: str | None) -> float | None:
@@ -47,6 +51,9 @@ def rounding(row: Row, column: str, value: float) -> float:
         return ROUNDING * size
     if column in ("estimate", "sd", *_ENDS):
         return ROUNDING * (spread(row) or size) + _FLOAT_NOISE * size
+    if column in _SIMULATED:
+        noise = _FLOAT_NOISE * abs(number(row.get("truth")) or 0)
+        return ROUNDING * (number(row.get("rmse")) or size) + noise
     if row.get("statistic", "").startswith(_LOG_STATISTICS):
         return min(_NO_SPREAD * max(size, 1), _LOG_UNITS) + _FLOAT_NOISE * size
     # A term without any effect has a sum of squares that is only noise. F says so whatever the units.
@@ -87,6 +94,8 @@ class MonteCarlo:
 
     def allowance(self, row: Row, column: str, error: float) -> float:
         """`error` is that of the difference. Student's t allows for its being an estimate too."""
+        if column != "truth" and (datasets := number(row.get("datasets"))):
+            return self._simulated(row, column, error, datasets)
         size = number(row.get("ess_tail")) or self.sizes.get((row.get("analysis", ""), row.get("fit", "")), 1000.0)
         tail = (1 - self.level) / 2
         # A quantile's error is the gap between two draws that lie 2 sqrt(ESS p (1 - p)) ranks apart.
@@ -100,6 +109,18 @@ class MonteCarlo:
         switch = tail if column == "upper" else 1 - tail
         distance = abs((number(row.get("estimate")) or 0) - switch)
         return float(distance <= critical * math.sqrt(2 * tail * (1 - tail) / max(size, 1)))
+
+    def _simulated(self, row: Row, column: str, error: float, datasets: float) -> float:
+        counted_by = _SHARES.get(column, "with_interval" if column == "width" else "with_estimate")
+        count = max(datasets * (number(row.get(counted_by)) or 1), 1)
+        if column not in _SHARES:
+            return _critical(max(round(math.sqrt(count)), 2), self.comparisons) * error
+        # A share near 1 is far from normal. Anscombe's arcsine of it is not, and has variance 1/(4 count + 2).
+        share = min(max(number(row.get(column)) or 0, 0), 1)
+        angle = math.asin(math.sqrt((share * count + 3 / 8) / (count + 3 / 4)))
+        reach = _critical(_NORMAL_DF, self.comparisons) * math.sqrt(2 / (4 * count + 2))
+        ends = (max(angle - reach, 0), min(angle + reach, math.pi / 2))
+        return max(abs(math.sin(end) ** 2 - share) for end in ends)
 
 
 @cache

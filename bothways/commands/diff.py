@@ -7,7 +7,6 @@ from bothways.audit.conclusions import changed_conclusions
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.outcome import Outcome, resolution
 from bothways.audit.published import Published, open_reports
-from bothways.audit.tables import COLUMNS
 from bothways.commands.project import as_folder, scratch_folder
 from bothways.errors import InputError, quoted
 
@@ -32,7 +31,7 @@ def diff_reports(old_target: Path, new_target: Path) -> Outcome:
 
 def _opened(target: Path, scratch: Path) -> Published:
     reports = open_reports(as_folder(target, scratch))
-    for name in COLUMNS:
+    for name in reports.table_names:
         if not reports.content(name):
             raise InputError(f"{quoted(target)} has no {name}, or it is empty. Give a complete folder of reports.")
     return reports

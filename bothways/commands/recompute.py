@@ -17,7 +17,7 @@ from bothways import serial
 from bothways.audit import paths
 from bothways.audit.markdown import visible
 from bothways.audit.published import Published, open_reports
-from bothways.audit.restate import replace_leaves, restated
+from bothways.audit.restate import replace_leaves, restated, restated_simulation
 from bothways.commands.project import Project
 from bothways.commands.run import snakemake_command
 from bothways.errors import EXIT_NOT_CONVERGED, InputError
@@ -25,7 +25,7 @@ from bothways.pipeline import files
 from bothways.pipeline.fingerprints import PACKAGE, WORKFLOW
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.plan import CONFIG_VARIABLE
-from bothways.pipeline.render import fit_job, report_files
+from bothways.pipeline.render import fit_job, report_files, tally_job
 from bothways.records import Fit
 
 
@@ -72,6 +72,7 @@ class Recomputation:
                 job
                 for name, job in sections.items()
                 if _restate(fit_job(job), name, published, name not in by_chance, seeds.get(name))
+                | _restate_simulation(tally_job(job), name, published)
             ]
             self._jobs("section", stale, folder)
             outputs = report_files(spec | {"provenance": spec["provenance"] | dict(provenance)})
@@ -139,3 +140,9 @@ def _restate(job: str, analysis: str, published: Published, same_draws: bool, se
     if seeds:
         _rewrite(path, lambda stored: [fit | {"seed": seed} for fit, seed in zip(stored, seeds, strict=True)])
     return _rewrite(path, lambda stored: restated(analysis, fits, stored, published, same_draws)) or bool(seeds)
+
+
+def _restate_simulation(job: str | None, analysis: str, published: Published) -> bool:
+    return job is not None and _rewrite(
+        files.result(job, "simulation.json"), lambda stored: restated_simulation(analysis, stored, published)
+    )

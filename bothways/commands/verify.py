@@ -12,7 +12,7 @@ from bothways.audit.inputs import differences, differing_inputs
 from bothways.audit.outcome import Outcome, resolution
 from bothways.audit.pages import PageCheck
 from bothways.audit.published import Published
-from bothways.audit.tables import COLUMNS
+from bothways.audit.tables import TABLES
 from bothways.commands.project import as_folder, open_project, scratch_folder
 from bothways.commands.recompute import Recomputation
 from bothways.errors import listing
@@ -37,7 +37,7 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     exact = not any(inputs.values())
     standard = Standard.BYTES if exact else Standard.AUDIT
     numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard)
-    names = list(COLUMNS) if tables_only else [*ours.manifest["outputs"], manifest.NAME]
+    names = ours.table_names if tables_only else [*ours.manifest["outputs"], manifest.NAME]
     outcome = Outcome(
         "verify",
         numbers,
@@ -88,13 +88,13 @@ def _byte_problems(published: Published, ours: Published, names: list[str]) -> I
     differing = [name for name, content in theirs.items() if content != ours.content(name)]
     if differing:
         yield f"This is the report's own environment, where every byte repeats, but not so in {listing(differing)}."
-    pages = [name for name in differing if name not in (*COLUMNS, manifest.NAME)]
+    pages = [name for name in differing if name not in (*TABLES, manifest.NAME)]
     yield from PageCheck(_contents(published, pages), _contents(ours, pages)).mismatches()
     yield from differences(published.manifest["analyses"], ours.manifest["analyses"], f"{manifest.NAME}, analyses")
 
 
 def _check_pages(published: Published, ours: Published, recomputation: Recomputation, by_chance: set[str]) -> PageCheck:
-    pages = _contents(published, [name for name in (*ours.manifest["outputs"], manifest.NAME) if name not in COLUMNS])
+    pages = _contents(published, [name for name in (*ours.manifest["outputs"], manifest.NAME) if name not in TABLES])
     provenance = _provenance_shown(pages["report.html"], published, ours)
     check = PageCheck(pages, recomputation.implied_by(published, provenance, by_chance))
     # The tables do not hold all that comes from the draws. Other seeds show which parts of a page those are.

@@ -10,7 +10,7 @@ from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
 from bothways.errors import InputError, quoted, suggestion
-from bothways.formula.terms import has_group_terms
+from bothways.formula.terms import has_group_terms, parse_formula
 
 __all__ = ["Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
 
@@ -78,6 +78,8 @@ class Analysis(Reading):
     """Label: options."""
     published: dict[Text, PublishedTable] = Field(default={})
     """Fit: numbers printed elsewhere, to be checked against it."""
+    simulate: Annotated[Whole, Field(ge=limits.FEWEST_SIMULATIONS, le=limits.SIMULATIONS)] | None = None
+    """How many data sets to draw from the fitted model, to measure each method's bias and coverage."""
 
     @property
     def kind(self) -> str:
@@ -101,7 +103,25 @@ class Analysis(Reading):
             raise ValueError("firth needs `link: logit`.")
         for label in self.published.keys() - self.fits:
             raise ValueError(f"`published` names {quoted(label)}, which is not a fit. {suggestion(label, self.fits)}")
+        if self.simulate:
+            self._check_simulation()
         return self
+
+    def _check_simulation(self) -> None:
+        response, *right = parse_formula(self.formula).children
+        lagged = (node for side in right for node in side.walk() if node.kind == "name" and node.lag)
+        if column := next((node.head for node in lagged if node.head in response.columns), None):
+            raise ValueError(
+                f"`simulate` holds the predictors fixed, so none can be a lag of the response, {quoted(column)}. "
+                "Use `ar` instead of the lag, or remove `simulate`."
+            )
+        if self.weights and self.weights.kind == "precision" and self.family not in ("gaussian", "binomial"):
+            raise ValueError(
+                f"`simulate` has no distribution to draw from for `family: {self.family}` with precision weights. "
+                "Use an offset or frequency weights, or remove `simulate`."
+            )
+        if all(fit.method in ("ridge", "lasso") for fit in self.fits.values()):
+            raise ValueError("`simulate` needs a fit with intervals to draw from. Add one, such as `ols`.")
 
     def _check_model(self, kind: str) -> None:
         if self.event is not None and self.family != "binomial":

@@ -16,12 +16,15 @@ WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
 _FIRST_USED_BY = {
     "fit": ("checks", "families", "inference", "methods", "priors.py", "records", "assessment", "sampling"),
+    "simulate": ("assessment/simulation",),
     "section": ("report",),
     "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
 }
 _PACKAGES = {
     "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", "python-calamine", "charset-normalizer"),
     "fit": ("statsmodels", "arviz-stats", "scikit-learn"),
+    "simulate": (),
+    "tally": (),
     "section": ("matplotlib",),
     "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "snakemake"),
 }
@@ -33,7 +36,12 @@ def stage_code(stage: str) -> str:
     owner = {part: name for name, parts in _FIRST_USED_BY.items() for part in parts} | {"workflow": None}
     sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ"))
     files = {path.relative_to(PACKAGE).as_posix(): path for path in sources}
-    own = {name: path for name, path in files.items() if owner.get(name.split("/")[0], STAGES[0]) == stage}
+
+    def owner_of(name: str) -> str | None:
+        parts = name.split("/")
+        return owner.get("/".join(parts[:2]), owner.get(parts[0], STAGES[0]))
+
+    own = {name: path for name, path in files.items() if owner_of(name) == stage}
     own[f"scripts/{stage}.py"] = WORKFLOW / "scripts" / f"{stage}.py"
     return digest({name: file_digest(own[name]) for name in sorted(own)})
 

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -15,10 +15,12 @@ from bothways.config.loading import load_config
 from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
 from bothways.pipeline import files, fingerprints, publish
+from bothways.pipeline.resources import Needs, needs
 from bothways.serial import digest, file_digest, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
 CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
+_BATCH = 50  # simulated data sets in one job
 _digest_once = cache(file_digest)  # analyses often share a file
 
 
@@ -46,6 +48,7 @@ class Plan:
         self.folder = config_file.parent
         self.jobs: dict[str, dict[str, Any]] = {}
         """Each job's name, and all that it needs to know."""
+        self.stages: dict[str, str] = {}
         self.data: dict[str, str] = {}
         sections = [self._add_analysis(name, analysis) for name, analysis in self.config.analyses.items()]
         self.provenance = {
@@ -63,34 +66,53 @@ class Plan:
         dumped = analysis.model_dump(mode="json", exclude_none=True)
         # Of the fits, the design depends only on the columns they cluster by.
         clustered = {label: fit for label, fit in dumped["fits"].items() if isinstance(fit.get("se"), dict)}
-        model = {key: value for key, value in dumped.items() if key not in ("description", "published")}
+        model = {key: value for key, value in dumped.items() if key not in ("description", "published", "simulate")}
         model["fits"] = clustered
         data = data_digests(self.folder, name, analysis)
         self.data |= data
         design = self._add("prepare", name, {"model": model, "data": data})
         settings = {"level": self.config.level, "seed": self.config.seed}
         fits = self._add("fit", name, {"fits": dumped["fits"], **settings, "after": [design]})
-        return self._add("section", name, {"analysis": dumped, **settings, "after": [design, fits]})
+        after = [design, fits]
+        if analysis.simulate:
+            after = [*after, self._add_simulation(name, analysis.simulate, self.jobs[fits] | {"after": after})]
+        return self._add("section", name, {"analysis": dumped, **settings, "after": after})
+
+    def _add_simulation(self, name: str, datasets: int, spec: dict[str, Any]) -> str:
+        """A batch does not know the total, so a larger simulation keeps the full batches of a smaller one."""
+        batches = [
+            self._add("simulate", name, spec | {"start": start, "stop": min(start + _BATCH, datasets)})
+            for start in range(0, datasets, _BATCH)
+        ]
+        return self._add("tally", name, {"datasets": datasets, "after": [*spec["after"], *batches]})
 
     def _add(self, stage: str, name: str, spec: dict[str, Any]) -> str:
         spec = {"name": name, **spec}
         tools = [stage, fingerprints.stage_code(stage), fingerprints.stage_versions(stage)]
         job = f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40] or '_'}-{digest([spec, tools])[:16]}"
-        self.jobs[job] = spec
+        self.jobs[job], self.stages[job] = spec, stage
         return job
 
     def after(self, job: str) -> list[str]:
         """The files that a job reads: those of the jobs it follows, and of theirs."""
-        kinds = {
-            "model": ("design.json", "design.bin"),
-            "fits": ("fits.json", "draws.npz"),
-            "analysis": ("section.json",),
-        }
         paths = []
         for earlier in self.jobs[job].get("after", []):
-            own = next(suffixes for key, suffixes in kinds.items() if key in self.jobs[earlier])
+            own = files.OUTPUTS[self.stages[earlier]]
             paths += [*self.after(earlier), *(str(files.result(earlier, kind)) for kind in own)]
         return list(dict.fromkeys(paths))
+
+    def resource(self, name: str, rule: str) -> Callable[..., int]:
+        """A field of Needs, as the function that Snakemake calls for each job of a rule."""
+
+        def of(wildcards: Any, attempt: int) -> int:
+            return getattr(self._needs(rule, wildcards.get("job"), attempt), name)
+
+        return of
+
+    def _needs(self, rule: str, job: str | None, attempt: int) -> Needs:
+        analyses = self.config.analyses
+        size = (self.folder / analyses[self.jobs[job]["name"]].data).stat().st_size if job else 0
+        return needs(rule, size / 1e6, len(analyses), attempt)
 
     def command(self, script: str, in_conda: bool) -> str:
         """-P keeps the project's own folder off the import path."""
@@ -123,7 +145,8 @@ class Plan:
         paths = (files.result(job, "problem.json") for job in self.jobs)
         problems = [json.loads(path.read_bytes()) for path in paths if path.exists()]
         if problems:
-            stop("\nError: ".join(problem["message"] for problem in problems), min(p["status"] for p in problems))
+            messages = dict.fromkeys(problem["message"] for problem in problems)  # batches fail alike
+            stop("\nError: ".join(messages), min(problem["status"] for problem in problems))
 
 
 def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:

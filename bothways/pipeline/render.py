@@ -3,12 +3,13 @@
 from bothways import serial
 from bothways.audit import manifest
 from bothways.audit.machine import describe_machine
-from bothways.audit.tables import csv_files
+from bothways.audit.tables import csv_files, simulation_file
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.staging import stage
 from bothways.records import Fit
+from bothways.records.simulation import Simulation
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files
 from bothways.report.html import render_html
@@ -28,9 +29,14 @@ def report_files(spec: Spec) -> dict[str, bytes]:
         name: serial.load(result(fit_job(earlier), "fits.json"), Fit)
         for name, earlier in zip(config.analyses, spec["after"], strict=True)
     }
+    simulations = {
+        name: serial.load(result(tally, "simulation.json"), Simulation)[0]
+        for name, earlier in zip(config.analyses, spec["after"], strict=True)
+        if (tally := tally_job(earlier))
+    }
     document = build_document(config, sections, fits, provenance)
     outputs = {"report.html": render_html(document).encode(), "report.pdf": render_pdf(document), **csv_files(fits)}
-    outputs |= exported_files(document)
+    outputs |= simulation_file(simulations) | exported_files(document)
     warnings = {section.title: section.data_notes for section in sections}
     # The machine is in the manifest alone, so that the pages can be the same on every machine.
     provenance = provenance | {"machine": describe_machine()}
@@ -39,3 +45,7 @@ def report_files(spec: Spec) -> dict[str, bytes]:
 
 def fit_job(section_job: str) -> str:
     return read_spec(section_job)["after"][1]
+
+
+def tally_job(section_job: str) -> str | None:
+    return next(iter(read_spec(section_job)["after"][2:]), None)

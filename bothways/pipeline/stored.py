@@ -1,13 +1,15 @@
-"""Designs and fits as the jobs pass them on."""
+"""Designs, fits and simulations as the jobs pass them on."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from bothways import serial
+from bothways.arrays import Floats
 from bothways.data.design import Design
 from bothways.pipeline.files import result
 from bothways.records import Fit
+from bothways.records.simulation import Simulation
 
 
 def load_design(job: str) -> Design:
@@ -26,3 +28,16 @@ def load_fits(job: str) -> list[Fit]:
     with np.load(result(job, "draws.npz")) as draws:
         fits = serial.load(result(job, "fits.json"), Fit)
         return [replace(fit, draws=draws.get(f"fit{index}")) for index, fit in enumerate(fits)]
+
+
+def save_batch(job: str, results: Floats) -> None:
+    with serial.replacing(result(job, "batch.npy")) as scratch, scratch.open("wb") as file:
+        np.save(file, results)
+
+
+def load_batch(job: str) -> Floats:
+    return np.load(result(job, "batch.npy"))
+
+
+def load_simulation(job: str) -> Simulation:
+    return serial.load(result(job, "simulation.json"), Simulation)[0]

@@ -52,7 +52,8 @@ def provenance_blocks(
             " recomputes it in a scratch folder and compares every number; given a bundle, it does the same for that.",
         )
     )
-    yield workflow_figure({name: len(own) for name, own in fits.items()})
+    simulates = any(analysis.simulate for analysis in config.analyses.values())
+    yield workflow_figure({name: len(own) for name, own in fits.items()}, simulates)
 
 
 def _settings(name: str, analysis: Analysis, fits: Sequence[Fit]) -> list[Row]:

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from bothways.records.simulation import Simulation
 from bothways.report import canvas, criticism, explanation
+from bothways.report import simulation as simulated
 from bothways.report.findings import cautions, findings
 from bothways.report.methods_text import analysis_methods
 from bothways.report.parts import (
@@ -46,16 +48,15 @@ PARTS: Sequence[Part] = [
 ]
 
 
-def build_section(subject: Subject, parts: Sequence[Part] = PARTS) -> Section:
+def build_section(subject: Subject, parts: Sequence[Part] = PARTS, simulation: Simulation | None = None) -> Section:
     paragraphs = [
         Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()
     ]
+    found, notes = findings(subject), subject.design.profile.warnings
     with canvas.house_style():
         blocks = [block for part in parts for block in part(subject)]
-    return Section(
-        subject.name,
-        (*paragraphs, *cautions(subject), *blocks),
-        findings(subject),
-        subject.design.profile.warnings,
-        analysis_methods(subject, None),
-    )
+        if simulation is not None:
+            blocks += simulated.blocks(subject, simulation)
+            found, notes = (*found, *simulated.findings(subject, simulation)), (*notes, *simulated.notes(simulation))
+    methods = analysis_methods(subject, simulation)
+    return Section(subject.name, (*paragraphs, *cautions(subject), *blocks), found, notes, methods)
