@@ -16,6 +16,11 @@ _MOST_PAIRS = 10_000_000  # aligning is quadratic
 _CONTEXT = 8
 
 
+def is_separate(name: str) -> bool:
+    """Whether a published file is one of the report's figures or tables on its own."""
+    return name.startswith(("figures/", "tables/"))
+
+
 @dataclass(frozen=True)
 class Edit:
     """The expected tokens from `start` are `ours`, and the other file has `theirs` instead."""
@@ -57,10 +62,11 @@ class _Pair:
 
 class PageCheck:
     def __init__(self, published: Mapping[str, bytes], expected: Mapping[str, bytes]) -> None:
+        self.expected_names = list(expected)
         self._pairs: dict[str, _Pair] = {}
         for name, content in published.items():
-            if content != expected.get(name):
-                ours, theirs = read_output(name, expected.get(name, b"")), read_output(name, content)
+            if content != expected.get(name, content):
+                ours, theirs = read_output(name, expected[name]), read_output(name, content)
                 self._pairs[name] = _Pair(ours, theirs, list(_edits(ours, theirs)))
 
     def allow_for(self, reseeded: Mapping[str, bytes]) -> None:
@@ -82,7 +88,7 @@ class PageCheck:
         # A figure or table on its own shows too little of what chance can do; the page that holds them all shows more.
         page = self._pairs.get(_PAGE)
         for name, pair in self._pairs.items():
-            if page and "/" in name:
+            if page and is_separate(name):
                 pair.wording |= page.wording
                 pair.growth = max(pair.growth, page.growth)
 
@@ -102,8 +108,8 @@ class PageCheck:
                     yield f"{name} draws {'page' if name.endswith('.pdf') else 'panel'} {index} differently."
 
     def unchecked(self) -> Iterator[str]:
-        separate = [pair for name, pair in self._pairs.items() if "/" in name]
-        for name, pair in ((name, pair) for name, pair in self._pairs.items() if "/" not in name):
+        separate = [pair for name, pair in self._pairs.items() if is_separate(name)]
+        for name, pair in ((name, pair) for name, pair in self._pairs.items() if not is_separate(name)):
             tokens = pair.ours.tokens
             for edit in filter(pair.excuses, pair.edits):
                 if not any(token.startswith(FIGURE) for token in edit.ours):

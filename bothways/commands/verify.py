@@ -10,7 +10,7 @@ from bothways.audit.compare import Compared, Standard, Verdict, compare_tables
 from bothways.audit.conclusions import changed_conclusions
 from bothways.audit.inputs import differences, differing_inputs
 from bothways.audit.outcome import Outcome, resolution
-from bothways.audit.pages import PageCheck
+from bothways.audit.pages import PageCheck, is_separate
 from bothways.audit.published import Published
 from bothways.audit.tables import TABLES
 from bothways.commands.project import as_folder, open_project, scratch_folder
@@ -37,14 +37,15 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     exact = not any(inputs.values())
     standard = Standard.BYTES if exact else Standard.AUDIT
     numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard)
-    names = ours.table_names if tables_only else [*ours.manifest["outputs"], manifest.NAME]
+    made = list(ours.manifest["outputs"]) if exact else _expected_names(published, ours)
+    names = ours.table_names if tables_only else [*made, manifest.NAME]
     outcome = Outcome(
         "verify",
         numbers,
         changed_conclusions(published, ours, numbers),
         inputs,
         resolution(numbers, ours.tables),
-        problems=[*_input_problems(inputs), *_file_problems(published, ours, names, tables_only)],
+        problems=[*_input_problems(inputs), *_file_problems(published, made, names, tables_only)],
         notes=list(_notes(published, ours)),
     )
     if exact:
@@ -57,8 +58,8 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
             outcome = replace(outcome, notes=[*outcome.notes, _OTHER_CODE])
         return replace(outcome, unchecked=["The pages, and all other files but the tables."])
     by_chance = _drawn_by_chance(numbers)
-    check = _check_pages(published, ours, recomputation, by_chance)
-    problems = check.mismatches()
+    check = _check_pages(published, ours, names, recomputation, by_chance)
+    problems = [*check.mismatches(), *_separate_file_problems(made, check.expected_names)]
     same_tools = all(published.manifest["versions"].get(tool) == ours.manifest["versions"][tool] for tool in _DRAWING)
     if same_tools and not (problems or by_chance or inputs["code"]):
         problems += check.moved_shapes()
@@ -74,8 +75,20 @@ def _input_problems(inputs: dict[str, list[str]]) -> Iterator[str]:
         yield "This is not the config that the manifest holds. If the report came from another file, give --config."
 
 
-def _file_problems(published: Published, ours: Published, names: list[str], tables_only: bool) -> Iterator[str]:
-    listed, made = published.manifest["outputs"], ours.manifest["outputs"]
+def _expected_names(published: Published, ours: Published) -> list[str]:
+    """Other digits can split a table differently, so which separate files are due is settled with the pages."""
+    fixed = [name for name in ours.manifest["outputs"] if not is_separate(name)]
+    return [*fixed, *filter(is_separate, published.manifest["outputs"])]
+
+
+def _separate_file_problems(listed: Sequence[str], implied: Sequence[str]) -> Iterator[str]:
+    theirs, ours = set(filter(is_separate, listed)), set(filter(is_separate, implied))
+    yield from (f"The manifest does not list {name}." for name in sorted(ours - theirs))
+    yield from (f"The manifest lists {name}, which this run does not make." for name in sorted(theirs - ours))
+
+
+def _file_problems(published: Published, made: list[str], names: list[str], tables_only: bool) -> Iterator[str]:
+    listed = published.manifest["outputs"]
     yield from (f"{name} is missing." for name in names if published.content(name) is None)
     yield from (f"{name} does not have the hash that the manifest gives." for name in published.edited())
     yield from (f"The manifest does not list {name}." for name in names if name in made and name not in listed)
@@ -93,8 +106,10 @@ def _byte_problems(published: Published, ours: Published, names: list[str]) -> I
     yield from differences(published.manifest["analyses"], ours.manifest["analyses"], f"{manifest.NAME}, analyses")
 
 
-def _check_pages(published: Published, ours: Published, recomputation: Recomputation, by_chance: set[str]) -> PageCheck:
-    pages = _contents(published, [name for name in (*ours.manifest["outputs"], manifest.NAME) if name not in TABLES])
+def _check_pages(
+    published: Published, ours: Published, names: list[str], recomputation: Recomputation, by_chance: set[str]
+) -> PageCheck:
+    pages = _contents(published, [name for name in names if name not in TABLES])
     provenance = _provenance_shown(pages["report.html"], published, ours)
     check = PageCheck(pages, recomputation.implied_by(published, provenance, by_chance))
     # The tables do not hold all that comes from the draws. Other seeds show which parts of a page those are.

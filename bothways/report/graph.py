@@ -13,7 +13,7 @@ _WIDTH, _LANE, _BOX_WIDTH, _BOX_HEIGHT, _NAME_END, _FIRST_BOX, _STEP = 475, 24, 
 _INK, _GREY = "#33373d", "#8a8f98"
 
 
-def workflow_figure(fits: Mapping[str, int], simulates: bool) -> Figure:
+def workflow_figure(fits: Mapping[str, int], simulates: bool = False) -> Figure:
     """`fits` counts the fits of each analysis."""
     lanes = [(_shortened(name), count) for name, count in fits.items()]
     if len(lanes) > _MOST_LANES:

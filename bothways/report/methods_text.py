@@ -119,7 +119,7 @@ def _priors(design: Design, prior: PriorUsed | None) -> Iterator[str]:
     if design.ar:
         yield "uniform priors on the partial autocorrelations"
     if name := {"negbinomial": "θ", "gamma": "shape"}.get(design.family):
-        yield "a normal prior (mean {:g}, SD {:g}) on log {}".format(*DISPERSION_PRIOR, name)
+        yield "a normal prior (mean {:g}, SD {:g}) on log ".format(*DISPERSION_PRIOR) + name
 
 
 def _coefficient_prior(design: Design, prior: PriorUsed) -> str:

@@ -50,7 +50,7 @@ def findings(subject: Subject, simulation: Simulation) -> tuple[Paragraph, ...]:
     if not short:
         return ()
     text = f" In simulation, the {subject.percent} interval of {short[0].fit} for {quantity(short[0].key)} covers the"
-    text += f" truth in only {_percent(short[0].coverage, short[0].mcse_coverage)}% of data sets."
+    text += f" truth in only {_percent(short[0])} of data sets."
     return (Paragraph(line(Span(f"{subject.name}.", "strong"), text)),)
 
 
@@ -83,7 +83,7 @@ def _setting(subject: Subject, simulation: Simulation) -> Iterator[str | Span]:
 def _verdict(subject: Subject, simulation: Simulation, short: Sequence[Performance]) -> str:
     n = simulation.sizes[0]
     if short:
-        named = (f"{row.fit} for {quantity(row.key)} ({_percent(row.coverage, row.mcse_coverage)}%)" for row in short)
+        named = (f"{row.fit} for {quantity(row.key)} ({_percent(row)})" for row in short)
         return (
             f"With {counted(n, 'observation')}, coverage falls short of {subject.percent} by more than chance "
             f"explains: {listing(named, most=_MOST_NAMED)}."
@@ -106,7 +106,7 @@ def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Blo
     for rows in shown:
         place = digits.place_of(min((row.rmse for row in rows if row.rmse), default=None))
         first, *rest = [
-            (subject.cell(fits[row.fit]), *_cells(row, place))
+            (subject.cell(fits[row.fit]), *_cells(row))
             + (numeric(f"{_failed(row, bool(fits[row.fit].interval)):,}"),) * failures
             for row in rows
         ]
@@ -114,14 +114,17 @@ def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Blo
         groups.append([(Cell(quantity(rows[0].key), rows=len(rows)), truth, *first), *rest])
     caption = (
         f"Bias, root mean squared error (RMSE), and the coverage and mean width of {subject.percent} intervals, in "
-        f"{simulation.datasets:,} data sets of {counted(n, 'observation')}, each with its (Monte Carlo standard error)."
+        f"{simulation.datasets:,} data sets of {counted(n, 'observation')}, each to the first digit of its "
+        "Monte Carlo standard error (MCSE)."
     )
     caption += " Missing counts the data sets without an estimate or interval, which that measure omits." * failures
     if len(keys) > _MOST_TERMS:
         caption += (
             f" The first {_MOST_TERMS} terms are shown; simulation.csv has up to {limits.SIMULATED_COEFFICIENTS}."
         )
-    measures = (Cell(name, "center", columns=2) for name in ("Bias", "RMSE", "Coverage, %", "Width"))
+    measures = (
+        cell for name in ("Bias", "RMSE", "Coverage, %", "Width") for cell in (numeric(name), numeric("MCSE", True))
+    )
     header = (*headings("Term", "Truth")[0], Cell("Fit"), *measures, *[numeric("Missing")] * failures)
     return table(line(caption), (header,), groups, wrapping=(0, 2))
 
@@ -131,23 +134,20 @@ def _failed(row: Performance, gives_intervals: bool) -> int:
     return round((1 - share) * row.datasets)
 
 
-def _cells(row: Performance, place: int | None) -> Row:
-    def pair(value: float | None, error: float | None, place: int | None) -> Row:
-        bracket = "" if error is None else f"({digits.number(error, digits.place_of(error, 2))})"
-        return numeric(digits.number(value, place, error)), numeric(bracket, muted=True)
-
-    return (
-        *pair(row.bias, row.mcse_bias, place),
-        *pair(row.rmse, row.mcse_rmse, place),
-        numeric(_percent(row.coverage, row.mcse_coverage)),
-        pair(None, row.mcse_coverage and 100 * row.mcse_coverage, None)[1],
-        *pair(row.width, row.mcse_width, place),
-    )
+def _cells(row: Performance) -> Row:
+    coverage = (None if share is None else 100 * share for share in (row.coverage, row.mcse_coverage))
+    measures = ((row.bias, row.mcse_bias), (row.rmse, row.mcse_rmse), coverage, (row.width, row.mcse_width))
+    return tuple(cell for measure in measures for cell in _with_error(*measure))
 
 
-def _percent(share: float | None, error: float | None) -> str:
-    """Never coarser than whole points, since tens would turn 95 into 100."""
-    return digits.number(share and 100 * share, -1 if error and error <= 0.001 else 0)
+def _with_error(value: float | None, error: float | None) -> Row:
+    """To the error's first digit. One fewer could move the value by several of the errors printed beside it."""
+    bracket = "" if error is None else f"({digits.number(error, digits.place_of(error, 2))})"
+    return numeric(digits.number(value, digits.place_of(error, 1))), numeric(bracket, muted=True)
+
+
+def _percent(row: Performance) -> str:
+    return f"{100 * (row.coverage or 0):.0f}%"
 
 
 def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> Panel:

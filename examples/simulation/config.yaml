@@ -1,7 +1,7 @@
 title: Do the intervals work?
 analyses:
   stopping:
-    description: A sceptical prior on the slope buys a narrower interval with bias, and pays for it in coverage.
+    description: A sceptical prior on the slope biases the estimate, and its interval then misses the truth far too often.
     data: cars.csv
     formula: dist ~ speed
     simulate: 200

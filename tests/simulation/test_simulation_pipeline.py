@@ -105,6 +105,16 @@ def test_an_edited_table_file_is_caught(project, tmp_path):
     assert path.name in problem and "3.832" in problem
 
 
+def test_a_figure_under_another_name_is_caught(project, tmp_path):
+    reports = shutil.copytree(project / "reports", tmp_path / "reports")
+    (path,) = reports.glob("figures/1-1-*")
+    path.rename(path.with_name("1-99-other.svg"))
+    (reports / "manifest.json").write_text((reports / "manifest.json").read_text().replace(path.name, "1-99-other.svg"))
+    claim_another_machine(reports)
+    missing, extra = verdict(project, reports, tmp_path).problems
+    assert f"does not list figures/{path.name}" in missing and "1-99-other.svg, which this run does not make" in extra
+
+
 def tables(rng, datasets, shift=0.0):
     """Twenty terms, some with skewed errors."""
     errors = (rng.standard_normal(datasets) if i % 2 else rng.gamma(4, 0.5, datasets) - 2 for i in range(20))

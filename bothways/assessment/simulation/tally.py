@@ -33,7 +33,8 @@ def tally(design: Design, fits: Sequence[Fit], batches: Sequence[Floats], datase
 def performance(label: str, term: Estimate, n: int, results: Floats) -> Performance:
     """`results` has the estimate and the interval's ends for each data set."""
     assert term.estimate is not None
-    truth, estimated, bounded = term.estimate, np.isfinite(results[:, 0]), np.isfinite(results[:, 1:]).all(axis=1)
+    known = np.isfinite(results)
+    truth, estimated, bounded = term.estimate, known[:, 0], known[:, 1] & known[:, 2]
     errors, (lower, upper) = results[estimated, 0] - truth, results[bounded, 1:].T
     measures = {"with_estimate": _share(estimated), "with_interval": _share(bounded)}
     if len(errors) >= _FEWEST:

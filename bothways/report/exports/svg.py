@@ -25,7 +25,7 @@ def figure_svg(figure: Figure) -> str:
     entries = [word for span in figure.legend for word in (*_words((span,)), _Word("   "))]
     legend = _wrapped(entries, _WIDTH)
     shapes = list(_texts(legend, 0, 0, "start", "normal"))
-    top, width = len(legend) * _LINE + _GAP * bool(legend), _WIDTH / figure.columns
+    top, width = float(len(legend) * _LINE + _GAP * bool(legend)), _WIDTH / figure.columns
     for first in range(0, len(figure.panels), figure.columns):
         row = figure.panels[first : first + figure.columns]
         titles = [_wrapped(_words(panel.title), width - _GAP) for panel in row]
