@@ -39,7 +39,7 @@ def test_statistics(demo):
     values = table(demo, "statistics", "analysis == 'stopping'").set_index(["fit", "statistic"]).value
     keys = [("ols", "correlation"), ("ols", "aic"), ("conjugate", "a_posterior"), ("conjugate", "b_posterior")]
     assert_to_the_digits_shown(values[keys], "0.806895 419.16 51 11354.8386")
-    anova = table(demo, "anova", "type == 1")
+    anova = table(demo, "anova", "analysis == 'stopping' and type == 1")
     assert_to_the_digits_shown([*anova.df, anova.f[0]], "1 48 89.567")
 
 
