@@ -11,6 +11,7 @@ from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, lin
 
 _MOST_ANALYSES = 40
 _MOST_CHARACTERS = 300
+_MOST_UNWRAPPED = 24  # longer names would leave the values no room
 
 
 def provenance_blocks(
@@ -36,11 +37,12 @@ def provenance_blocks(
     )
     shown = list(config.analyses.items())[:_MOST_ANALYSES]
     cut = f" Only the first {len(shown)} analyses are shown." * (len(shown) < len(config.analyses))
+    longest = max(len(text) for name, analysis in shown for text in (name, *analysis.fits))
     yield table(
         line(f"The configuration, and the seed that each fit derives from it. Other keys have their defaults.{cut}"),
         headings("Analysis", "Key", "Value", text_columns=3),
         [_settings(name, analysis, fits[name]) for name, analysis in shown],
-        wrapping=(2,),
+        wrapping=(0, 1, 2) if longest > _MOST_UNWRAPPED else (2,),
     )
     yield Heading("Reproducing it")
     yield Paragraph(
