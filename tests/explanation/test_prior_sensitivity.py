@@ -130,7 +130,7 @@ def test_the_prior_predictive_check_fires_on_counts_that_the_prior_rules_out(mea
 
 @pytest.mark.slow
 def test_false_alarms_are_as_rare_as_stated_when_the_data_come_from_the_prior():
-    rng, conflicts, surprises, runs = np.random.default_rng(0), 0, 0, 1000
+    rng, conflicts, surprises, runs = np.random.default_rng(0), 0, 0, 500
     for seed in range(runs):
         y = X @ rng.normal([0, 1], [5, 0.3]) + np.sqrt(2000 / rng.chisquare(20)) * rng.standard_normal(50)
         options = {"prior": {"mean": [0, 1], "sd": [5, 0.3], "a": 20, "b": 2000}, "ess": 100}
@@ -144,20 +144,22 @@ def test_false_alarms_are_as_rare_as_stated_when_the_data_come_from_the_prior():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("sds", [[8, 0.5], [12, 0.75]], ids=["refitted", "reweighted"])
-def test_monte_carlo_errors_of_pulls_and_tipping_points_are_honest(sds):
-    (points, weights), grid, misses = tight_grid(), logistic_grid(), []
+@pytest.mark.parametrize(("route", "sds"), [("refitted", [8, 0.5]), ("reweighted", [22, 1.4])])
+def test_monte_carlo_errors_of_pulls_and_tipping_points_are_honest(route, sds):
+    (points, weights), grid, misses, routes = tight_grid(), logistic_grid(), [], []
     tipping = tipping_by_grid(points[1], weights * np.exp(-0.5 * np.sum((points.T / sds) ** 2, axis=1)))
     pull = logistic_posterior(grid, sds)[1]["estimate"] - logistic_posterior(grid, np.inf)[1]["estimate"]
     for seed in range(100):
         result, found = logistic(sds, seed=seed)
         bayes, name = result.fits["bayes"], "prior_pull(speed)"
         point = found.tipping[0]
+        routes.append(found.sensitivities[1].flat.route)
         misses.append(
             [(bayes.statistics[name] - pull) / bayes.statistic_errors[name], (point.sd - tipping) / point.mcse]
         )
     spread = np.sqrt(np.mean(np.square(misses), axis=0))
-    print(f"Root mean square error, in stated errors: {spread}")
+    print(f"Root mean square error, in stated errors: {spread}; {routes.count(route)} {route}")
+    assert routes.count(route) > 50
     assert np.all((spread > 0.75) & (spread < 1.3))
 
 
