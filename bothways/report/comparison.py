@@ -1,5 +1,6 @@
 """The section that compares analyses. Only likelihoods of the same data, of the same kind, ever meet."""
 
+import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
@@ -53,7 +54,7 @@ def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:
 
 
 def _entry(name: str, fit: Fit) -> Entry:
-    return Entry(fit, (Cell(name), Cell(fit.label)), f"{name} ({fit.label})")
+    return Entry(fit, (Cell(name), Cell(fit.label)), f"{fit.label} in {name}")
 
 
 def _apart(groups: list[list[str]], outcomes: Mapping[str, Outcome]) -> str:
@@ -88,7 +89,7 @@ def _by_loo(entries: Entries) -> str:
         return ""
     leader, *others = sorted(first, key=lambda name: -first[name].value("elpd_loo"))
     gaps = {name: loo_gap(first[leader], first[name]) for name in others}
-    close = [name for name, gap in gaps.items() if gap.value <= max(_CLEAR_ELPD, 2 * gap.se)]
+    close = [name for name, gap in gaps.items() if gap.value <= max(_CLEAR_ELPD, 2 * math.hypot(gap.se, gap.mcse))]
     if close:
         tied = listing(name for name in first if name == leader or name in close)
         rest = ", but puts them ahead of the rest" * (len(close) < len(others))

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from criticism_helpers import PROPER, checks_of, criticised, only
+from criticism_helpers import PROPER, checks_of, criticised, only, within_error
 
 from bothways import serial
+from bothways.assessment.criticism import observations
 from bothways.assessment.criticism.unavailable import NUMERICAL_FAILURE
 from bothways.config.schema import Config
 from bothways.records import Fit
@@ -85,6 +86,18 @@ def test_awkward_analyses_are_checked_or_say_why_not(formula, data, keys, phrase
     assert not re.search(r"\b(nan|None|inf)\b", text)
 
 
+@pytest.mark.parametrize(
+    ("formula", "keys"),
+    [("dist ~ speed", {"ar": 2}), ("band ~ speed", {"family": "multinomial"}), ("dist ~ speed + (1 | g)", {})],
+)
+def test_a_subsample_is_declared(formula, keys, monkeypatch):
+    whole = criticised(formula, DATA, fits={"bayes": {"ess": 400}}, **keys).fits[0]
+    monkeypatch.setattr(observations, "MOST_EXAMINED", 30)
+    part = criticised(formula, DATA, fits={"bayes": {"ess": 400}}, **keys)
+    assert "use 30 of the 50 observations" in page(part)
+    assert within_error(part.fits[0], "elpd_loo", whole.statistics["elpd_loo"])
+
+
 def test_a_sound_model_adds_nothing_to_the_first_page():
     assert not list(criticism.sentences(criticised("dist ~ speed", DATA, **OLS)))
 
@@ -130,7 +143,7 @@ def test_models_of_the_same_data_are_compared():
         linear={"formula": "dist ~ speed", **OLS},
     )
     assert re.search(r"Leave-one-out favours negative, by 6[01]\S* in elpd \(standard error 2\d", text)
-    assert "Bayes factor for negative (bayes)" in text
+    assert "Bayes factor for bayes in negative" in text
     assert "A density (linear)" in text
     assert "419.2" not in text
 

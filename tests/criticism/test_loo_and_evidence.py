@@ -93,6 +93,14 @@ def test_a_dispersion_parameter(family):
     assert_matches(fit, logs, stats.norm.logpdf(a, 0, 3) + stats.norm.logpdf(log_size, 2, 3) + cell)
 
 
+@pytest.mark.parametrize("method", ["conjugate", "gibbs"])
+def test_a_predictor_near_1e14(method):
+    """The prior then pins the slope at zero, and leaves a level whose sd is 1e14 times the slope's."""
+    far = only(method, "dist ~ I(speed + 1e14)", cars(), {"prior": PROPER})
+    level = only(method, "dist ~ 1", cars(), {"prior": PROPER | {"sd": 3e14}})
+    assert far.statistics[EVIDENCE] == pytest.approx(level.statistics[EVIDENCE], abs=1e-6)
+
+
 def test_three_classes():
     y = np.repeat([0, 1, 2], [12, 7, 20])
     data = {"y": np.array([*"abc"])[y]}

@@ -69,6 +69,7 @@ def _log_integral(log_density: Callable[[Floats], Floats], near: float) -> float
     for _ in range(3):
         grid, step = np.linspace(low, high, 2001, retstep=True)
         values = log_density(grid)
+        require_finite(values.max())
         inside = grid[values > values.max() - 40]
         low, high = inside[0] - step, inside[-1] + step
     return float(logsumexp(values) + np.log(step))

@@ -112,7 +112,7 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
     header = tables.headings(*names, "elpd", "SE", *("Difference", "SE") * several, "p", "k", text_columns=len(names))
     yield tables.table(line(caption), header, [rows])
     if doubtful := [entry for entry in entries if entry.loo.unreliable]:
-        counts = listing(f"{counted(entry.loo.unreliable, 'observation')} in {entry.name}" for entry in doubtful)
+        counts = listing(f"{counted(entry.loo.unreliable, 'observation')} of {entry.name}" for entry in doubtful)
         text = f"Pareto k is above {doubtful[0].loo.k_limit:.2g} (starred) for {counts}. "
         yield Paragraph(line(text, "Such an elpd is unreliable, and probably too high."), "warning")
 

@@ -35,7 +35,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     shares = [(subject.cell(fit), *map(_share, own.features)) for fit, own in found]
     caption = (
         f"Posterior predictive check: summaries of {subject.design.response.label}, and the share of "
-        f"{min(own.count for _, own in found):,} replicated data sets with a greater value. Shares near 0 or 1 mean "
+        f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. Shares near 0 or 1 mean "
         "that the model seldom produces such data; a star marks a failure."
     )
     caption += " Every replicate has new group effects." * bool(subject.design.groupings)
@@ -49,6 +49,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         # Those that fail are the ones to see.
         shown = sorted(found, key=lambda pair: pair[0] not in unlike)[:_MOST_PANELS]
         caption = f"Counts of the observed response (dots), and the range that holds {subject.percent} of replicates."
+        caption += " The end bins take in all that lies beyond them."
         caption += f" {len(shown)} of the {len(found)} posteriors are drawn." * (len(shown) < len(found))
         yield Figure(line(caption), tuple(_histogram(subject, fit, own) for fit, own in shown), _MOST_PANELS)
 
