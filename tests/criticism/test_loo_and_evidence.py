@@ -123,9 +123,11 @@ def test_autoregressive_errors():
     assert_matches(fit, logs, log_prior + cell)
 
 
-def test_a_mixed_model():
+@pytest.mark.parametrize("outlier", [False, True])
+def test_a_mixed_model(outlier):
+    """Bounded errors keep every Pareto k low. These normal ones have a row with k near 1, where PSIS is biased."""
     rng, group = np.random.default_rng(3), np.repeat(np.arange(6), 4)
-    y = rng.normal(size=6)[group] + rng.normal(size=24)
+    y = rng.normal(size=6)[group] + (rng.normal(size=24) if outlier else rng.uniform(-1.7, 1.7, 24))
     fit = only("bayes", "y ~ 1 + (1 | g)", {"y": y, "g": group}, {"prior": PROPER})
     (log_sd, log_sigma), cell = grid((-9, 3, 70), (-1.5, 1.5, 40))
     sd, sigma = np.exp(log_sd)[:, :, None], np.exp(log_sigma)[:, :, None]
@@ -134,6 +136,7 @@ def test_a_mixed_model():
     evidence, elpd = normal_evidence(y, 0, covariances, log_prior + cell)
     assert within_error(fit, "elpd_loo", elpd)
     assert within_error(fit, EVIDENCE, evidence)
+    assert (fit.statistic_errors["elpd_loo"] > 0.3) == outlier
 
 
 def test_correlated_group_effects():

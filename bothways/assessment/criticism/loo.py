@@ -58,7 +58,7 @@ def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]
     n, (total, square, gain) = rows.design.n, np.sum([part.sway for part in parts], axis=0)
     se = np.sqrt(n * elpd.var(ddof=1))
     sways = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(rows)
-    errors = diagnostics.moments(draws.by_chain(sways))["mcse"]
+    errors = np.hypot(diagnostics.moments(draws.by_chain(sways))["mcse"], _unseen_tails(optimism, k) * n / len(rows))
     value, sampling_error = _total(draws, rows, elpd)
     require_finite(value, errors)
     measured = {
@@ -73,6 +73,11 @@ def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]
         measured["pareto_k"] = worst, (1 + max(worst, 0)) / np.sqrt(tail)
     limit = float(min(1 - 1 / np.log10(len(draws)), 0.7))
     return Loo(tuple(elpd.tolist()), int(np.sum(k > limit)), limit), measured
+
+
+def _unseen_tails(optimism: Floats, k: Floats) -> float:
+    """Beyond k = 1/2 the draws understate their own error. By k = 1, a row's whole correction is in doubt."""
+    return float(np.linalg.norm(optimism * np.clip(2 * np.nan_to_num(k, nan=0.0) - 1, 0, 1)))
 
 
 def _total(draws: Parameters, rows: Observations, elpd: Floats) -> tuple[float, float]:

@@ -35,8 +35,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     shares = [(subject.cell(fit), *map(_share, own.features)) for fit, own in found]
     caption = (
         f"Posterior predictive check: summaries of {subject.design.response.label}, and the share of "
-        f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. Shares near 0 or 1 mean "
-        "that the model seldom produces such data; a star marks a failure."
+        f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. "
+        "Shares near 0 or 1 mean that the model seldom produces such data; a star marks a failure."
     )
     caption += " Every replicate has new group effects." * bool(subject.design.groupings)
     if len(features) < len(subject.design.response.classes):
