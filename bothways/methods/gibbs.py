@@ -17,7 +17,7 @@ def fit(request: Request) -> Fit:
     prior = gaussian_prior(design, reduction, request.options.prior)
     if cause := gaussian.impropriety(request, prior):
         return existence.improper(design, cause, prior.used)
-    model, axes = _diagonalised(request, prior)
+    model, axes = diagonalised(request, prior)
 
     def unpack(states: Floats) -> tuple[Floats, Floats]:
         gamma = np.tensordot(axes, states[:-1], 1) + reduction.origin[:, None, None]
@@ -31,7 +31,7 @@ def fit(request: Request) -> Fit:
     return sampling.fit(sampling.run(kernel), prior.used, predict_gaussian, notes, (df if prior.flat else np.inf, df))
 
 
-def _diagonalised(request: Request, prior: NormalPrior) -> tuple[DiagonalModel, Floats]:
+def diagonalised(request: Request, prior: NormalPrior) -> tuple[DiagonalModel, Floats]:
     """Axes along which prior and likelihood are both diagonal: gamma = origin + axes theta.
 
     The two blocks of the stacked problem's Q have the same right singular vectors, as Q'Q = I.

@@ -20,7 +20,7 @@ from bothways.assessment.explanation.weighting import (
 from bothways.config.options import FitOptions
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Request
-from bothways.methods.gibbs import _diagonalised
+from bothways.methods.gibbs import diagonalised
 from bothways.priors import Choice, NormalPrior, coefficient_prior, gaussian_prior
 from bothways.records import Estimate, Fit
 from bothways.records.explanation import Route, Shift, Tipping
@@ -70,7 +70,7 @@ class _Gaussian(Posterior):
         return self._mixture(self.prior)
 
     def _mixture(self, prior: NormalPrior) -> Mixture:
-        (model, axes), to_printed = _diagonalised(self.request, prior), self.refits.to_printed
+        (model, axes), to_printed = diagonalised(self.request, prior), self.refits.to_printed
         return Mixture(model, to_printed @ axes, to_printed @ self.refits.reduction.origin)
 
     def _scaled(self, power: float) -> list[Shift] | None:

@@ -9,7 +9,7 @@ from bothways.records.explanation import Sensitivity
 from bothways.report import canvas
 from bothways.report.explanation.common import largest
 from bothways.report.explanation.sensitivity import rows
-from bothways.report.parts.densities import _density
+from bothways.report.parts.densities import smoothed_density
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Panel, line
 
@@ -34,7 +34,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
 def _panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], columns: int) -> Panel:
     width, label = canvas.PAGE_INCHES / columns, found[0][0].estimates[found[0][1].index].label
     axes = canvas.new_axes(width, 1.15)
-    posteriors = [_density(fit.draws[row.index].ravel()) for fit, row in found]
+    posteriors = [smoothed_density(fit.draws[row.index].ravel()) for fit, row in found]
     priors = [(fit.prior.means[row.index], row.prior_sd) for fit, row in found if fit.prior]
     low, high = min(x[0] for x, _ in posteriors), max(x[-1] for x, _ in posteriors)
     # As much of the priors as leaves the posteriors visible.

@@ -43,7 +43,7 @@ def _panel(subject: Subject, key: Key, draws: dict[str, Floats], reference: list
     axes = canvas.new_axes(width, 1.3)
     ends, top = list[float](), 0.0
     for index, (label, sample) in enumerate(draws.items()):
-        x, density = _density(sample.ravel())
+        x, density = smoothed_density(sample.ravel())
         axes.plot(x, density, color=subject.colours[label], linestyle=_DASHES[index % len(_DASHES)])
         ends, top = [*ends, x[0], x[-1]], max(top, density.max())
     for fit in reference:
@@ -60,7 +60,7 @@ def _panel(subject: Subject, key: Key, draws: dict[str, Floats], reference: list
     return Panel(line(quantity(key)), canvas.to_svg(axes), f"Posterior densities of {quantity(key)}")
 
 
-def _density(sample: Floats) -> tuple[Floats, Floats]:
+def smoothed_density(sample: Floats) -> tuple[Floats, Floats]:
     """A histogram smoothed by a normal kernel, over the bulk of the draws."""
     least, first, median, third, most = np.quantile(sample, [0.001, 0.25, 0.5, 0.75, 0.999])
     spread = (third - first) / 1.349 or abs(median) * 1e-15 or 1.0
