@@ -101,6 +101,10 @@ def fit(
     `checks=False` skips the model checks, prior sensitivity and marginal effects.
     Raises InputError for bad input, and warns of anything the report would flag.
     """
+    if keys.get("simulate"):
+        raise InputError(
+            "`simulate` runs as jobs of the pipeline. Put the analysis in a config, and use `bothways run`."
+        )
     frames = {}
     for key, given in (("data", data), ("predict", keys.get("predict"))):
         if isinstance(given, str | os.PathLike):

@@ -35,12 +35,14 @@ def fit(request: Request) -> Fit:
         return existence.improper(design, components.EXACT_FIT, prior.used)
 
     def factors(points: Floats) -> list[Floats]:
-        return [scale * factor for factor in components.factors_from(design, points, _covariance_factor)]
+        return [scale * factor for factor in components.factors_from(design, points, covariance_factor)]
 
     def condition(points: Floats, prior_gram: Floats) -> mixed.Mixture:
         return model.given([factor * np.exp(-points[:, -1, None, None]) for factor in factors(points)], prior_gram)
 
-    posterior = MarginalPosterior(coordinates, prior, condition, lambda points: _log_prior(design, points), model.cells)
+    posterior = MarginalPosterior(
+        coordinates, prior, condition, lambda points: variance_log_prior(design, points), model.cells
+    )
     count, kept = sum(levels * p for levels, p in model.shapes), _Kept()
 
     def unpack(states: Floats) -> tuple[Floats, Floats]:
@@ -102,14 +104,14 @@ class _Kept:
         return np.ascontiguousarray(values.reshape(len(values), -1, self.chains).mT)
 
 
-def _covariance_factor(log_sds: Floats, below: Floats) -> Floats:
+def covariance_factor(log_sds: Floats, below: Floats) -> Floats:
     """`below` holds the inverse hyperbolic tangents of the canonical partial correlations."""
     partial = np.tanh(below) + np.eye(below.shape[1])
     left = np.cumprod(np.concatenate([np.ones_like(below[:, :, :1]), 1 / np.cosh(below[:, :, :-1])], axis=2), axis=2)
     return np.exp(log_sds)[:, :, None] * partial * left
 
 
-def _log_prior(design: Design, points: Floats) -> Floats:
+def variance_log_prior(design: Design, points: Floats) -> Floats:
     """Under LKJ, the partial correlations in column j are independent and beta on (-1, 1)."""
     total = np.zeros(len(points))
     for _, effects, parameters in components.blocks(design):

@@ -41,3 +41,8 @@ def test_draws_go_to_arviz():
 def test_it_warns_of_what_the_report_would_flag():
     with pytest.warns(UserWarning, match="overdispersed"):
         bothways.fit("dist ~ speed", cars(), family="poisson")
+
+
+def test_it_refuses_a_simulation_that_it_would_not_run():
+    with pytest.raises(bothways.InputError, match="bothways run"):
+        bothways.fit("dist ~ speed", cars(), simulate=100)

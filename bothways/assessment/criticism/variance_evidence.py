@@ -12,7 +12,7 @@ from bothways.inference import autoregression, components
 from bothways.inference.integrated import Coordinates, MarginalPosterior
 from bothways.inference.mixed import Mixture
 from bothways.inference.request import Request
-from bothways.methods.mixed_bayes import _covariance_factor, _log_prior
+from bothways.methods.mixed_bayes import covariance_factor, variance_log_prior
 from bothways.priors import NormalPrior, response_sd
 from bothways.records import LKJ_SHAPE
 
@@ -56,7 +56,7 @@ def _mixed(request: Request, prior: NormalPrior, draws: GroupedParameters) -> tu
 
     def condition(points: Floats, prior_gram: Floats) -> Mixture:
         unit = scale * np.exp(-points[:, -1, None, None])
-        return model.given([unit * f for f in components.factors_from(design, points, _covariance_factor)], prior_gram)
+        return model.given([unit * f for f in components.factors_from(design, points, covariance_factor)], prior_gram)
 
     points, constant = [], 0.0
     for index, effects, _ in components.blocks(design):
@@ -65,7 +65,9 @@ def _mixed(request: Request, prior: NormalPrior, draws: GroupedParameters) -> tu
         size = effects.stop - effects.start
         shapes = LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2
         constant += float(np.sum(np.log(2) - betaln(shapes, shapes)))
-    posterior = MarginalPosterior(model.coordinates, prior, condition, lambda at: _log_prior(design, at), model.cells)
+    posterior = MarginalPosterior(
+        model.coordinates, prior, condition, lambda at: variance_log_prior(design, at), model.cells
+    )
     return posterior, np.hstack(points), constant
 
 

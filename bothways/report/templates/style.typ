@@ -6,7 +6,7 @@
 // A long word gets break points, so that it cannot run off the page or into the next column.
 #let words(string) = {
   show regex("[!-~\\p{Latin}\\p{Cyrillic}\\p{Greek}]{17,}"): word => {
-    word.text.matches(regex("[\\p{L}\\p{N}]{1,12}[^\\p{L}\\p{N}]?|.")).map(piece => box(piece.text)).join()
+    word.text.matches(regex("[\\p{L}\\p{N}]{1,15}[^\\p{L}\\p{N}]?|.")).map(piece => box(piece.text)).join()
   }
   string
 }
