@@ -103,7 +103,7 @@ def fit(
     """
     if keys.get("simulate"):
         raise InputError(
-            "`simulate` runs as jobs of the pipeline. Put the analysis in a config, and use `bothways run`."
+            "`simulate` runs as jobs of the pipeline. Use a config and `bothways run`."
         )
     frames = {}
     for key, given in (("data", data), ("predict", keys.get("predict"))):

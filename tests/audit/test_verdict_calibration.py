@@ -6,6 +6,8 @@ from statistics import median
 
 import pytest
 
+from bothways.assessment import assess
+from bothways.assessment.case import Case
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.outcome import resolution
 from bothways.audit.published import parse_tables
@@ -27,10 +29,10 @@ def demo_tables(seeds, scratch):
         for index, (name, analysis) in enumerate(CONFIG.analyses.items())
     }
     for seed in seeds:
-        fits = {
-            name: [run_fit(designs[name], name, *fit, CONFIG.level, seed) for fit in analysis.fits.items()]
-            for name, analysis in CONFIG.analyses.items()
-        }
+        fits = {}
+        for name, analysis in CONFIG.analyses.items():
+            own = [run_fit(designs[name], name, *fit, CONFIG.level, seed) for fit in analysis.fits.items()]
+            fits[name] = assess(Case(name, designs[name], analysis.fits, CONFIG.level, seed, own))
         yield parse_tables(csv_files(fits))
 
 
