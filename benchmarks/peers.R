@@ -6,7 +6,7 @@ suppressMessages(library(peer, character.only = TRUE))
 set.seed(1)
 
 # Runs are long enough that set-up and warm-up are a small share, and short enough to finish.
-length <- max(min(2e7 / nrow(data), 5e5), 2000)
+length <- max(min(round(2e7 / nrow(data)), 5e5), 2000)
 mcmcpack <- function() switch(family,
   gaussian = MCMCregress(formula, data, burnin = 100, mcmc = length, B0 = sd^-2, c0 = 1, d0 = 1),
   binomial = MCMClogit(formula, data, mcmc = length, B0 = sd^-2),
@@ -33,5 +33,5 @@ rstanarm <- function() {
 invisible(capture.output(seconds <- system.time(draws <- as.matrix(get(tolower(peer))()))[["elapsed"]]))
 if (family == "multinomial") draws <- draws[, order(sub(".*\\.", "", colnames(draws)))]
 cat(jsonlite::toJSON(auto_unbox = TRUE, digits = NA, list(
-  seconds = seconds, ess = min(apply(draws, 2, posterior::ess_bulk)),
+  seconds = seconds, ess = max(min(apply(draws, 2, posterior::ess_bulk)), 1, na.rm = TRUE),
   mean = unname(colMeans(draws)), sd = unname(apply(draws, 2, stats::sd)))))

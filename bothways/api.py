@@ -102,9 +102,7 @@ def fit(
     Raises InputError for bad input, and warns of anything the report would flag.
     """
     if keys.get("simulate"):
-        raise InputError(
-            "`simulate` runs as jobs of the pipeline. Use a config and `bothways run`."
-        )
+        raise InputError("`simulate` runs as jobs of the pipeline. Use a config and `bothways run`.")
     frames = {}
     for key, given in (("data", data), ("predict", keys.get("predict"))):
         if isinstance(given, str | os.PathLike):

@@ -6,7 +6,7 @@ from bothways.records.explanation import Tipping
 from bothways.report import digits
 from bothways.report.explanation.common import explained, rough
 from bothways.report.subject import Subject
-from bothways.report.tables import numeric, table
+from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, line
 
 _MOST_ROWS = 24
@@ -34,12 +34,14 @@ def blocks(subject: Subject) -> Iterator[Block]:
         + f" For {others:,} more whose intervals exclude zero, none was found within the limits on work." * (others > 0)
     )
     first = found[0][0]
-    rows = [
-        (Cell(first.estimates[index].label), *(numeric(_text(points.get(index))) for _, points in found))
-        for index in indices
-    ]
-    names = (Cell(fit.label, "right", colour=subject.colours[fit.label]) for fit, _ in found)
-    yield table(line(caption), ((Cell("Term"), *names),), [rows])
+    columns = [[(numeric(_text(points.get(index))),) for index in indices] for _, points in found]
+    for part, run in enumerate(fitting_runs(columns)):
+        names = (Cell(found[i][0].label, "center", colour=subject.colours[found[i][0].label]) for i in run)
+        rows = [
+            (Cell(first.estimates[index].label), *(columns[i][row][0] for i in run))
+            for row, index in enumerate(indices)
+        ]
+        yield table(line("The tipping points, continued." if part else caption), ((Cell("Term"), *names),), [rows])
 
 
 def _text(point: Tipping | None) -> str:

@@ -67,6 +67,9 @@
   block(breakable: groups.map(array.len).sum() > 20, above: 0pt, below: 1.5em, width: 100%, layout(room => {
     let spare = room.width - measure(body(width, 0pt)).width
     let columns = range(width).map(index => if spare < 0pt and index in wrapping { 1fr } else { auto })
+    // If the numbers alone crowd out the text, the type shrinks.
+    let least = if spare < 0pt { measure(body(columns.map(it => if it == auto { it } else { 18mm }), 0pt)).width } else { 0pt }
+    set text(if least > room.width { 8.5pt * 0.9 * (room.width / least) } else { 8.5pt })
     align(center, body(columns, calc.clamp(spare / width / 1pt, 0, 14) * 1pt))
   }))
 }
