@@ -46,6 +46,10 @@ class Reduction:
     def aliased(self) -> Integers:
         return np.setdiff1d(np.arange(len(self.origin)), self.kept)
 
+    @property
+    def is_aliased(self) -> Mask:
+        return np.isin(np.arange(len(self.origin)), self.aliased)
+
     @cached_property
     def basis(self) -> Floats:
         """B, (k, rank), such that the weighted columns of W B are orthonormal."""

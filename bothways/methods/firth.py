@@ -37,8 +37,7 @@ def fit(request: Request) -> Fit:
         theta, peak = _maximise(likelihood, likelihood.start(), np.eye(reduction.rank))
         factor = _state(likelihood, theta)[1]
         solution = _Profiled(Wald(basis @ theta, basis @ factor, request.level), likelihood, basis, theta, factor, peak)
-        aliased = np.isin(np.arange(len(design.names)), reduction.aliased)
-        coefficients = tabulate.blanked(solution.linear(reduction.to_printed_without_aliased()), aliased)
+        coefficients = tabulate.blanked(solution.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
         solution = replace(solution, wald=replace(solution.wald, known=reduction.estimable))
         found = Fit(
             "confidence",

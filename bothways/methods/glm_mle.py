@@ -69,7 +69,7 @@ def fit(request: Request) -> Fit:
         return ~separation.affects(x @ to_working) if separation else np.ones(len(x), bool)
 
     wald = Wald(to_working @ inside @ theta, to_working @ inside @ errors.factor, request.level, errors.df)
-    absent = np.tile(np.isin(np.arange(len(design.names)), reduction.aliased), len(classes)) | ~finite_limit(to_printed)
+    absent = np.tile(reduction.is_aliased, len(classes)) | ~finite_limit(to_printed)
     coefficients = tabulate.blanked(wald.linear(to_printed), absent)
     wald = replace(wald, known=lambda x: reduction.estimable(x) & finite_limit(x))
     spread, spread_notes = dispersion(request, fitted, theta)

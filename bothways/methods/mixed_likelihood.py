@@ -38,8 +38,7 @@ def fit(request: Request) -> Fit:
     factor = sigma * coordinates.basis @ mixture.block.factor()[0, model.others :]
     centre = coordinates.working(mixture.block.mean()[:, model.others :])[0]
     wald = Wald(centre, factor, request.level, lambda x: solved.errors(solved.population(x))[0][1])
-    aliased = np.isin(np.arange(len(design.names)), reduction.aliased)
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
 
     def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
         value = rows.x @ centre + rows.offset + known_effects(model, solved.effects, rows)[0]

@@ -33,8 +33,7 @@ def fit(request: Request) -> Fit:
         errors.df,
         sigma,
     )
-    aliased = np.isin(np.arange(len(design.names)), reduction.aliased)
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
     wald = replace(wald, known=reduction.estimable)
     noise = {"estimate": [sigma, sigma**2]}
     noise |= gaussian.sigma_interval(reduction.rss, df, request) if classical and df else {}  # type: ignore[arg-type]
