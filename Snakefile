@@ -16,7 +16,11 @@ wildcard_constraints:
 
 
 onstart:
-    plan.start()
+    plan.start(shared_workers=workflow.local_exec and not in_conda)
+
+
+onsuccess:
+    plan.finish()
 
 
 onerror:

@@ -1,14 +1,28 @@
 """Array types and the small pieces of linear algebra that every layer uses."""
 
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import qr, solve_triangular
+from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[Any]  # always float64, which NumPy's own annotations do not carry through
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+
+def one_thread() -> AbstractContextManager[Any]:
+    """The number of BLAS threads changes the last bits of a sum."""
+    return _blas().limit(limits=1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    """NumPy's and SciPy's, both loaded above. Looking for them takes milliseconds."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 def triangle(*stacked: Floats) -> Floats:

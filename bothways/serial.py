@@ -5,8 +5,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
@@ -41,14 +42,15 @@ def write_bytes(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+@cache
+def adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(list[kind], config=ConfigDict(ser_json_inf_nan="constants"))
 
 
-def save(path: Path, records: list[T], kind: type[T]) -> None:
+def save(path: Path, records: list[T], kind: type) -> None:
     """Write dataclasses as JSON. Unlike a pickle, reading it back cannot run code."""
-    write_bytes(path, _adapter(kind).dump_json(records))
+    write_bytes(path, adapter(kind).dump_json(records))
 
 
 def load(path: Path, kind: type[T]) -> list[T]:
-    return _adapter(kind).validate_json(path.read_bytes())
+    return adapter(cast(type, kind)).validate_json(path.read_bytes())

@@ -18,4 +18,5 @@ def fit(job: str, spec: Spec) -> None:
     save_fits(job, fits)
 
 
-run_job(fit)
+if __name__ == "__main__":
+    run_job(fit)

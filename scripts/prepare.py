@@ -19,4 +19,5 @@ def prepare(job: str, spec: Spec) -> None:
     design.save(result(job, "design.json"))
 
 
-run_job(prepare)
+if __name__ == "__main__":
+    run_job(prepare)

@@ -15,4 +15,5 @@ def main(job: str, spec: Spec) -> None:
         )
 
 
-run_job(main)
+if __name__ == "__main__":
+    run_job(main)

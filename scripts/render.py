@@ -3,4 +3,5 @@
 from bothways.pipeline.job import run_job
 from bothways.pipeline.render import render
 
-run_job(render)
+if __name__ == "__main__":
+    run_job(render)

@@ -17,4 +17,5 @@ def section(job: str, spec: Spec) -> None:
     serial.save(result(job, "section.json"), [build_section(subject, simulation=simulation)], Section)
 
 
-run_job(section)
+if __name__ == "__main__":
+    run_job(section)

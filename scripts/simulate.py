@@ -16,4 +16,5 @@ def simulate(job: str, spec: Spec) -> None:
         save_batch(job, refit_batch(case, range(spec["start"], spec["stop"])))
 
 
-run_job(simulate)
+if __name__ == "__main__":
+    run_job(simulate)

@@ -14,4 +14,5 @@ def main(job: str, spec: Spec) -> None:
     serial.save(result(job, "simulation.json"), [simulation], Simulation)
 
 
-run_job(main)
+if __name__ == "__main__":
+    run_job(main)

@@ -2,16 +2,15 @@
 
 from dataclasses import replace
 
-from threadpoolctl import threadpool_limits
-
 from bothways import progress
+from bothways.arrays import one_thread
 from bothways.assessment import criticism, explanation
 from bothways.assessment.case import Case
 from bothways.records import Fit
 
 
 def assess(case: Case) -> list[Fit]:
-    with threadpool_limits(1), progress.task(case.name):
+    with one_thread(), progress.task(case.name):
         for step in (criticism.assess, explanation.assess):
             case = replace(case, fits=step(case))
     return case.fits

@@ -4,8 +4,9 @@ import platform
 
 import numpy as np
 from scipy import linalg, special
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
+from bothways.arrays import one_thread
 from bothways.serial import digest
 
 
@@ -25,7 +26,7 @@ def describe_machine() -> dict[str, str]:
 def _arithmetic() -> str:
     """The digest of some fixed calculations. It tells apart machines whose descriptions agree."""
     x = np.random.default_rng(0).standard_normal((700, 40))
-    with threadpool_limits(1):
+    with one_thread():
         results = [x.T @ x, x @ x[0], np.linalg.qr(x, mode="r"), linalg.svdvals(x), x.sum(axis=0)]
     results += [np.exp(x), np.log1p(x * x), special.gammaln(x), special.ndtr(x)]
     return digest(b"".join(np.asarray(result).tobytes() for result in results))[:16]

@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bothways import limits
+from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
 from bothways.data.curve import curve_rows
 from bothways.data.derived import derived_rows
@@ -48,7 +48,7 @@ def build_design(
             if any(node.lag for node in subset.walk()):
                 raise InputError("lag() cannot be used here, as lags are taken within the subset.")
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
-    with TemporaryDirectory(prefix="bothways-") as scratch, threadpool_limits(1):
+    with TemporaryDirectory(prefix="bothways-") as scratch, one_thread():
         with located(analysis.data):
             data = data or open_source(folder / analysis.data, analysis, written, Path(scratch))
             for name in written:  # a misspelt column that is only subtracted would leave the real one in the model

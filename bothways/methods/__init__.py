@@ -4,9 +4,9 @@ from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from bothways import progress
+from bothways.arrays import one_thread
 from bothways.config.schema import FitOptions
 from bothways.data.design import Design
 from bothways.errors import located
@@ -33,8 +33,7 @@ def run_fit(design: Design, analysis: str, label: str, options: FitOptions, leve
     module = _MODULES.get(design.kind, _GLM_MODULES).get(options.method, options.method)
     method = import_module(f"{__name__}.{module}")
     own_seed = fit_seed(seed, analysis, label)
-    # The number of BLAS threads changes the last bits of a sum.
-    with threadpool_limits(1), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
+    with one_thread(), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
         try:
             fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed)))
         except (FloatingPointError, np.linalg.LinAlgError) as error:

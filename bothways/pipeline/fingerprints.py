@@ -11,6 +11,7 @@ from bothways.version import VERSION
 PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the Snakefile and its companions inside the package; a checkout has them beside it.
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+SCRIPTS = WORKFLOW / "scripts"
 
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
@@ -42,7 +43,7 @@ def stage_code(stage: str) -> str:
         return owner.get("/".join(parts[:2]), owner.get(parts[0], STAGES[0]))
 
     own = {name: path for name, path in files.items() if owner_of(name) == stage}
-    own[f"scripts/{stage}.py"] = WORKFLOW / "scripts" / f"{stage}.py"
+    own[f"scripts/{stage}.py"] = SCRIPTS / f"{stage}.py"
     return digest({name: file_digest(own[name]) for name in sorted(own)})
 
 

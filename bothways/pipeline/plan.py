@@ -1,11 +1,13 @@
 """The jobs of a run. The Snakefile makes a Plan each time it is read, so this imports nothing numerical."""
 
 import fcntl
+import gc
 import json
 import os
 import re
 import shlex
 import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -14,7 +16,7 @@ from typing import Any, NoReturn
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
-from bothways.pipeline import files, fingerprints, publish
+from bothways.pipeline import files, fingerprints, publish, workers
 from bothways.pipeline.resources import Needs, needs
 from bothways.serial import digest, file_digest, write_bytes
 
@@ -118,10 +120,12 @@ class Plan:
         """-P keeps the project's own folder off the import path."""
         python = "python" if in_conda else sys.executable
         library = f"PYTHONPATH={shlex.quote(str(fingerprints.PACKAGE.parent))}"
-        return f"{library} {shlex.join([python, '-P', str(fingerprints.WORKFLOW / 'scripts' / f'{script}.py')])}"
+        scripts = (str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", script))
+        return f"{library} {shlex.join([python, '-P', '-S', *scripts])}"
 
-    def start(self) -> None:
+    def start(self, shared_workers: bool) -> None:
         """Take the folder for this run, and leave each job its instructions."""
+        os.environ[workers.FOLDER_VARIABLE] = (shared_workers and workers.start(fingerprints.SCRIPTS)) or ""
         files.RESULTS.mkdir(exist_ok=True)
         # The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill.
         lock = os.open(files.RESULTS, os.O_RDONLY)
@@ -139,6 +143,13 @@ class Plan:
         for job, spec in self.jobs.items():
             extra = {"folder": str(self.folder)} | ({"jobs": list(self.jobs)} if job == self.report else {})
             write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
+
+    def finish(self) -> None:
+        """Spares the wait for Snakemake's idle timers, and for Python to take its modules apart."""
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer):
+                thread.cancel()
+        gc.freeze()
 
     def fail(self) -> None:
         """End with the jobs' own messages and status, below whatever Snakemake printed."""

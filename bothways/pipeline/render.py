@@ -1,5 +1,7 @@
 """Gathers every analysis into the files of one report."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from bothways import serial
 from bothways.audit import manifest
 from bothways.audit.machine import describe_machine
@@ -35,8 +37,10 @@ def report_files(spec: Spec) -> dict[str, bytes]:
         if (tally := tally_job(earlier))
     }
     document = build_document(config, sections, fits, provenance)
-    outputs = {"report.html": render_html(document).encode(), "report.pdf": render_pdf(document), **csv_files(fits)}
-    outputs |= simulation_file(simulations) | exported_files(document)
+    with ThreadPoolExecutor(1) as pool:
+        pdf = pool.submit(render_pdf, document)  # Typst leaves the interpreter free meanwhile
+        others = csv_files(fits) | simulation_file(simulations) | exported_files(document)
+        outputs = {"report.html": render_html(document).encode(), "report.pdf": pdf.result(), **others}
     warnings = {section.title: section.data_notes for section in sections}
     # The machine is in the manifest alone, so that the pages can be the same on every machine.
     provenance = provenance | {"machine": describe_machine()}

@@ -6,13 +6,16 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.markers import TICKDOWN, TICKLEFT
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Transform, blended_transform_factory, offset_copy
 
 from bothways.report import digits
 from bothways.report.text import printable
@@ -20,6 +23,8 @@ from bothways.report.text import printable
 PAGE_INCHES = 6.6
 CHARACTER_INCHES = 0.066
 GREY = "#8a8f98"
+Marks = tuple[Sequence[float], Sequence[str]]
+"""Positions on an axis, and their labels."""
 
 _STYLE = {
     "svg.fonttype": "none",
@@ -31,36 +36,52 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.linewidth": 0.6,
-    "axes.labelcolor": "#33373d",
+    "axes.titley": 1.0,  # spares the search for a title's place
+    "text.color": "#33373d",
     "lines.linewidth": 1.3,
     "lines.solid_capstyle": "butt",
-    **{f"{axis}tick.color": GREY for axis in "xy"},
-    **{f"{axis}tick.labelcolor": "#33373d" for axis in "xy"},
-    **{f"{axis}tick.major.size": 2.5 for axis in "xy"},
-    **{f"{axis}tick.major.width": 0.6 for axis in "xy"},
-    **{f"{axis}tick.major.pad": 2 for axis in "xy"},
 }
+_TICK_POINTS, _LABEL_POINTS, _TITLE_INCHES = 2.5, 4.5, 0.07
+_axes: ContextVar[Axes] = ContextVar("axes")
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
-    """Ignores the user's matplotlibrc. Glyphs that matplotlib lacks are the viewer's to draw."""
+    """Ignores the user's matplotlibrc. Glyphs that matplotlib lacks are the viewer's to draw.
+
+    Its panels are drawn in turn on one Axes, which takes longer to make than most of them take to draw.
+    """
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+        axes = Figure(frameon=False).add_axes((0, 0, 1, 1), frame_on=True, facecolor="none", autoscale_on=False)
+        axes.xaxis.set_visible(False)
+        axes.yaxis.set_visible(False)
+        token = _axes.set(axes)
+        try:
+            yield
+        finally:
+            _axes.reset(token)
 
 
 def new_axes(width: float, height: float, left: float = 0.16, bottom: float = 0.22) -> Axes:
-    """Sizes in inches. Fixed margins are much faster than a layout engine."""
-    right, top = 0.16, 0.06
-    box = (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
-    return Figure((width, height), frameon=False).add_axes(box, frame_on=True, facecolor="none")
+    """Sizes in inches. Fixed margins are much faster than a layout engine. The previous panel is wiped."""
+    axes, right, top = _axes.get(), 0.16, 0.06
+    for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.texts):
+        artist.remove()
+    axes.spines["left"].set_visible(True)
+    _figure(axes).set_size_inches(width, height)
+    axes.set_position((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
+    return axes
+
+
+def _figure(axes: Axes) -> Figure:
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
 
 
 def to_svg(axes: Axes) -> str:
-    figure, buffer = axes.figure, io.StringIO()
-    assert isinstance(figure, Figure)
-    FigureCanvasSVG(figure).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    buffer = io.StringIO()
+    FigureCanvasSVG(_figure(axes)).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     svg = buffer.getvalue()
     svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     return re.sub(r"\n +", "\n", svg).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
@@ -108,6 +129,32 @@ def ticks(
     return positions, texts
 
 
-def set_scale(axis: Axis, limits: tuple[float, float], marks: tuple[Sequence[float], Sequence[str]]) -> None:
-    axis.set_ticks(marks[0], marks[1])
-    axis.axes.set(**{f"{axis.axis_name}lim": limits})  # type: ignore[attr-defined]
+def x_scale(axes: Axes, limits: tuple[float, float], marks: Marks, title: str = "", turned: bool = False) -> None:
+    """Ticks are plain marks and text, as matplotlib's own cost five artists each."""
+    axes.set_xlim(limits)
+    along = axes.get_xaxis_transform()
+    _tick_marks(axes, marks[0], [0] * len(marks[0]), TICKDOWN, along)
+    below = offset_copy(along, _figure(axes), y=-_LABEL_POINTS, units="points")
+    for at, text in zip(*marks, strict=True):
+        axes.text(at, 0, text, transform=below, ha="center", va="top", rotation=90 * turned)
+    if title:
+        edge = blended_transform_factory(axes.transAxes, _figure(axes).dpi_scale_trans)
+        axes.text(0.5, _TITLE_INCHES, title, transform=edge, ha="center", va="bottom")
+
+
+def y_scale(axes: Axes, limits: tuple[float, float], marks: Marks, title: str = "", ticked: bool = True) -> None:
+    axes.set_ylim(limits)
+    along = axes.get_yaxis_transform()
+    if ticked:
+        _tick_marks(axes, [0] * len(marks[0]), marks[0], TICKLEFT, along)
+    beside = offset_copy(along, _figure(axes), x=_TICK_POINTS * (not ticked) - _LABEL_POINTS, units="points")
+    for at, text in zip(*marks, strict=True):
+        axes.text(0, at, text, transform=beside, ha="right", va="center_baseline")
+    if title:
+        edge = blended_transform_factory(_figure(axes).dpi_scale_trans, axes.transAxes)
+        axes.text(_TITLE_INCHES, 0.5, title, transform=edge, ha="left", va="center", rotation=90)
+
+
+def _tick_marks(axes: Axes, x: Sequence[float], y: Sequence[float], marker: int, transform: Transform) -> None:
+    style = {"linestyle": "", "marker": marker, "markersize": _TICK_POINTS, "markeredgewidth": 0.6, "color": GREY}
+    axes.add_artist(Line2D(x, y, transform=transform, clip_on=False, **style))  # type: ignore[arg-type]

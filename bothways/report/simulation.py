@@ -168,8 +168,8 @@ def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> 
         colour = subject.colours[fit.label]
         axes.plot(x, middle, color=colour, linewidth=0.8, marker="o" if fit.interval == "credible" else "s", ms=2.5)
         axes.vlines(x, low, high, color=colour, linewidth=0.6)
-    canvas.set_scale(axes.xaxis, (-0.35, len(sizes) - 0.65), (range(len(sizes)), [f"n = {n:,}" for n in sizes]))
-    canvas.set_scale(axes.yaxis, span, marks)
+    canvas.x_scale(axes, (-0.35, len(sizes) - 0.65), (range(len(sizes)), [f"n = {n:,}" for n in sizes]))
+    canvas.y_scale(axes, span, marks)
     title = f"{quantity(key)}: {'RMSE' if rmse else 'coverage, %'}"
     return Panel(line(title), canvas.to_svg(axes), f"{title}, for each fit and sample size")
 

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from threadpoolctl import threadpool_limits
 
 from bothways import limits, progress
-from bothways.arrays import Floats
+from bothways.arrays import Floats, one_thread
 from bothways.assessment.case import Case
 from bothways.assessment.simulation.designs import repeated, set_response
 from bothways.assessment.simulation.responses import Responses
@@ -32,7 +31,7 @@ def refit_batch(case: Case, datasets: range) -> Floats:
         return np.empty(0)
     terms = followed(source)
     found = np.full((len(datasets), len(COPIES), len(case.options), len(terms), 3), np.nan)
-    with threadpool_limits(1):
+    with one_thread():
         for size, copies in enumerate(COPIES):
             responses = responses_of(case, source, copies)
             design = responses.design

@@ -52,9 +52,8 @@ def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str
     marks = canvas.ticks(limits)
     left = max(map(canvas.text_inches, marks[1]), default=0) + 0.12
     axes = canvas.new_axes(width, _HEIGHT, left, 0.38)
-    canvas.set_scale(axes.yaxis, limits, marks)
-    canvas.set_scale(axes.xaxis, span, canvas.ticks(span, width - left - 0.16))
-    axes.set_xlabel(canvas.shortened(across, 24), labelpad=2)
+    canvas.y_scale(axes, limits, marks)
+    canvas.x_scale(axes, span, canvas.ticks(span, width - left - 0.16), canvas.shortened(across, 24))
     return axes
 
 

@@ -63,13 +63,12 @@ def _panel(subject: Subject, drawn: Drawn, columns: int, limits: tuple[float, fl
     for index, (fit, curve) in enumerate(drawn):
         _draw(axes, fit, curve, subject.colours[fit.label], 0.5 * (index - (len(drawn) - 1) / 2) / len(drawn))
     if names:
-        canvas.set_scale(axes.xaxis, (-0.5, len(names) - 0.5), (first.grid, names))
-        axes.tick_params(axis="x", labelrotation=90 * turned)
+        canvas.x_scale(axes, (-0.5, len(names) - 0.5), (first.grid, names), turned=turned)
     else:
         span = canvas.padded_range(first.grid, 0.03)
         label = date_label if first.is_date else None
-        canvas.set_scale(axes.xaxis, span, canvas.ticks(span, width - left - 0.16, label))
-    canvas.set_scale(axes.yaxis, limits, marks)
+        canvas.x_scale(axes, span, canvas.ticks(span, width - left - 0.16, label))
+    canvas.y_scale(axes, limits, marks)
     heading = f"{first.outcome}: " * bool(first.outcome) + first.column
     return Panel(line(heading), canvas.to_svg(axes), f"Fitted values along {heading}")
 

@@ -92,18 +92,12 @@ def _panel(
     axes.plot(x, y, "o", ms=2.4, mew=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
     for index, fit in enumerate(fits):
         _draw_fit(axes, subject, curve, fit, outcome, shift=0.2 * (index - (len(fits) - 1) / 2))
-    if curve.levels:
-        canvas.set_scale(axes.xaxis, (-0.5, len(names) - 0.5), (curve.grid, names))
-        axes.tick_params(axis="x", labelrotation=90 * turned)
-    else:
-        span = canvas.padded_range(curve.grid, 0.03)
-        canvas.set_scale(
-            axes.xaxis, span, canvas.ticks(span, width - left - 0.16, date_label if curve.is_date else None)
-        )
-    canvas.set_scale(axes.yaxis, limits, marks)
+    span = (-0.5, len(names) - 0.5) if curve.levels else canvas.padded_range(curve.grid, 0.03)
+    label = date_label if curve.is_date else None
+    across = (curve.grid, names) if curve.levels else canvas.ticks(span, width - left - 0.16, label)
     response = "probability" if _is_probability(subject) else subject.design.response.label
-    axes.set_xlabel(canvas.shortened(curve.column, 24), labelpad=2)
-    axes.set_ylabel(canvas.shortened(response, 18), labelpad=2)
+    canvas.x_scale(axes, span, across, canvas.shortened(curve.column, 24), turned)
+    canvas.y_scale(axes, limits, marks, canvas.shortened(response, 18))
     return Panel(heading, canvas.to_svg(axes), f"Fitted {response} against {curve.column}")
 
 

@@ -53,9 +53,8 @@ def _panel(subject: Subject, key: Key, draws: dict[str, Floats], reference: list
             axes.axvline(found.estimate, color=subject.colours[fit.label], linewidth=0.7)
             ends += [found.lower, found.upper]
     limits = canvas.padded_range(ends, 0.01)
-    canvas.set_scale(axes.xaxis, limits, canvas.ticks(limits, width - 0.32))
+    canvas.x_scale(axes, limits, canvas.ticks(limits, width - 0.32))
     axes.set_ylim(0, 1.06 * top)
-    axes.yaxis.set_visible(False)
     axes.spines["left"].set_visible(False)
     return Panel(line(quantity(key)), canvas.to_svg(axes), f"Posterior densities of {quantity(key)}")
 

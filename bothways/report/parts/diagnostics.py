@@ -72,7 +72,7 @@ def _trace(subject: Subject, fit: Fit) -> Panel:
     axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 1.2, max(map(canvas.text_inches, marks[1]), default=0) + 0.12)
     for chain, opacity in zip(chains, (0.9, 0.65, 0.45, 0.3), strict=True):
         axes.plot(chain, color=subject.colours[fit.label], alpha=opacity, linewidth=0.5)
-    canvas.set_scale(axes.xaxis, span, canvas.ticks(span))
-    canvas.set_scale(axes.yaxis, limits, marks)
+    canvas.x_scale(axes, span, canvas.ticks(span))
+    canvas.y_scale(axes, limits, marks)
     name = quantity(estimate.key)
     return Panel(line(subject.tag(fit), f" {name}"), canvas.to_svg(axes), f"Trace of {name} in {fit.label}")

@@ -58,9 +58,13 @@ def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
         colour = subject.colours[fit.label]
         axes.fill_between(ahead, lower, upper, color=colour, alpha=0.35 / len(fits), linewidth=2 * (len(ahead) == 1))
         axes.plot(ahead, estimate, color=colour, linewidth=1, marker="o" * (len(ahead) == 1), ms=3)
-    canvas.set_scale(axes.yaxis, limits, marks)
-    canvas.set_scale(axes.xaxis, span, canvas.ticks(span, width - left - 0.16, date_label if series.is_date else None))
-    axes.set_xlabel(canvas.shortened(series.column, 24), labelpad=2)
+    canvas.y_scale(axes, limits, marks)
+    canvas.x_scale(
+        axes,
+        span,
+        canvas.ticks(span, width - left - 0.16, date_label if series.is_date else None),
+        canvas.shortened(series.column, 24),
+    )
     label = subject.design.response.label
     return Panel(line(label), canvas.to_svg(axes), f"{label} over time")
 
@@ -74,8 +78,7 @@ def _autocorrelation(subject: Subject, fits: list[Fit]) -> Panel:
     for index, (fit, own) in enumerate(zip(fits, values, strict=True)):
         shift = 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
         axes.vlines(lags + shift, 0, own, color=subject.colours[fit.label], linewidth=min(3 / len(fits), 1.5))
-    canvas.set_scale(axes.yaxis, limits, canvas.ticks(limits))
+    canvas.y_scale(axes, limits, canvas.ticks(limits))
     shown = lags[:: len(lags) // 8 + 1].tolist()
-    canvas.set_scale(axes.xaxis, span, (shown, [*map(str, shown)]))
-    axes.set_xlabel("lag", labelpad=2)
+    canvas.x_scale(axes, span, (shown, [*map(str, shown)]), "lag")
     return Panel(line("Autocorrelation"), canvas.to_svg(axes), "Autocorrelation of the residuals")

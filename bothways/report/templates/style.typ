@@ -4,10 +4,10 @@
 #let fallback = ("DejaVu Sans", "Noto Sans CJK SC")
 
 // A long word gets break points, so that it cannot run off the page or into the next column.
-#let words(string) = {
-  show regex("[!-~\\p{Latin}\\p{Cyrillic}\\p{Greek}]{17,}"): word => {
-    word.text.matches(regex("[\\p{L}\\p{N}]{1,15}[^\\p{L}\\p{N}]?|.")).map(piece => box(piece.text)).join()
-  }
+#let long-word = regex("[!-~\\p{Latin}\\p{Cyrillic}\\p{Greek}]{17,}")
+#let pieces = regex("[\\p{L}\\p{N}]{1,15}[^\\p{L}\\p{N}]?|.")
+#let words(string) = if not string.contains(long-word) { string } else {
+  show long-word: word => word.text.matches(pieces).map(piece => box(piece.text)).join()
   string
 }
 
@@ -40,7 +40,7 @@
   align: (left: left, right: right, center: center).at(it.align),
   text(fill: if it.muted { faint } else { ink }, weight: if bold and not it.muted { "bold" } else { "regular" }, {
     let body = if it.colour != "" { dot(it.colour) } + words(it.text)
-    if it.align == "right" { box(it.text + hide(it.pad)) }
+    if it.align == "right" { box(it.text + if it.pad != "" { hide(it.pad) }) }
     else if it.align == "center" and it.colour != "" and it.text.len() > 14 { box(width: 24mm, body) }
     else { body }
   }),

@@ -1,0 +1,96 @@
+"""Loads the libraries once, and forks a copy of itself for each job that scripts/handover.py sends it.
+
+A small job would otherwise spend most of its time on imports.
+"""
+
+import gc
+import json
+import os
+import runpy
+import select
+import shutil
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import traceback
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import NoReturn
+
+from bothways.pipeline.warming import warm_up
+
+
+def _serve(listener: socket.socket, scripts: Path) -> None:
+    """Until the run ends, which closes standard input. While no job waits, it loads what later ones will need."""
+    to_load = ["prepare", "fit", "section", "render", "publish"]
+    while sys.stdin not in (ready := select.select([sys.stdin, listener], [], [], 0 if to_load else None)[0]):
+        if not ready:
+            _load(scripts, to_load.pop(0))
+            continue
+        with listener.accept()[0] as connection:
+            streams = socket.recv_fds(connection, 1, 2)[1]
+            if len(streams) == 2 and (line := connection.makefile("rb").readline()).endswith(b"\n"):
+                request = json.loads(line)
+                _load(scripts, Path(request["arguments"][0]).stem)
+                if not os.fork():
+                    listener.close()
+                    _work(connection, streams, **request)
+            for stream in streams:
+                os.close(stream)
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+
+
+@cache
+def _load(scripts: Path, rule: str) -> None:
+    runpy.run_path(str(scripts / f"{rule}.py"))
+    warm_up(rule)
+    gc.freeze()  # or a job's first collection would copy every page of memory
+
+
+def _work(
+    connection: socket.socket, streams: list[int], arguments: list[str], folder: str, environment: dict[str, str]
+) -> NoReturn:
+    """Becomes the process that the rule's command would have started."""
+    status = 1
+    try:
+        connection.sendall(b"+")
+        for number, stream in enumerate(streams, 1):
+            os.dup2(stream, number)
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(environment)
+        sys.argv, tempfile.tempdir = arguments, None
+        threading.Thread(target=_end_with, args=[connection], daemon=True).start()
+        gc.enable()
+        runpy.run_path(arguments[0], run_name="__main__")
+        status = 0
+    except SystemExit as ending:
+        status = ending.code if isinstance(ending.code, int) else 1
+    except Exception:
+        traceback.print_exc()
+    finally:
+        with suppress(OSError):
+            sys.stdout.flush()
+            connection.sendall(bytes([status]))
+        os._exit(status)
+
+
+def _end_with(connection: socket.socket) -> None:
+    """Snakemake stops a job by killing its command."""
+    with suppress(OSError):
+        connection.recv(1)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    gc.disable()  # imports make many objects and no garbage
+    try:
+        _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[3]))
+    finally:
+        shutil.rmtree(sys.argv[2], ignore_errors=True)
+        os._exit(0)
