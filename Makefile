@@ -3,7 +3,7 @@ CORES ?= 4
 BIN := .venv/bin
 BASELINE := tests/baseline/demo
 
-.PHONY: report compare baseline test lint calibrate bench pins
+.PHONY: report compare baseline test lint calibrate slurm-test bench pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
@@ -28,6 +28,11 @@ lint: .venv/requirements-dev.installed
 
 calibrate: .venv/requirements-dev.installed
 	$(BIN)/pytest --numprocesses auto -m slow
+
+# Needs Slurm's daemons: see docs/cluster.md.
+slurm-test: .venv/requirements-dev.installed
+	$(BIN)/python -m pip install --quiet --constraint envs/requirements.txt --editable '.[slurm]'
+	$(BIN)/pytest -m slurm tests/slurm
 
 # Needs R and the packages that docs/performance.md lists. CASES="cars logistic" runs just those.
 bench: .venv/requirements.installed .venv/peers/installed

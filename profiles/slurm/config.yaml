@@ -1,11 +1,10 @@
-# snakemake --profile profiles/slurm
-# Not yet tested on a real Slurm cluster. It needs snakemake-executor-plugin-slurm, Slurm's accounting (slurmdbd),
-# and the project and its Python environment on a file system that all nodes share.
-# Low bits differ between processors, so keep to one kind of node if `bothways verify` is to find identical bytes.
+# snakemake --profile profiles/slurm, or bothways run -- --profile profiles/slurm. See docs/cluster.md.
 executor: slurm
-jobs: 100
+jobs: 100  # queued or running at once
 latency-wait: 60  # a shared file system shows new files late
 retries: 1  # with twice the memory and time
+slurm-init-seconds-before-status-checks: 10  # most jobs end long before the default of 40
+slurm-pass-command-as-script: true  # otherwise a shell expands any $ or ` in a --config value
 # default-resources:
 #   slurm_account: my-account
 #   slurm_partition: my-partition
