@@ -9,7 +9,7 @@ from bothways.audit.tolerance import number
 from bothways.records import Fit
 
 _ROW_FIELDS = {"estimates": "estimates.csv", "predictions": "predictions.csv"}
-_CHANCE_IN_SAMPLER = ("draws", "acceptance", "divergences")
+_CHANCE_IN_SAMPLER = ("draws", "warmup", "acceptance", "divergences")
 _ACCEPTANCE_ROUNDING = 1e-6
 
 

@@ -35,9 +35,17 @@ _SERIES_POINTS = 300
 
 
 def build_design(
-    analysis: Analysis, folder: Path, store: Path, data: Source | None = None, predict: Source | None = None
+    analysis: Analysis,
+    folder: Path,
+    store: Path,
+    data: Source | None = None,
+    predict: Source | None = None,
+    effects: bool = True,
 ) -> Design:
-    """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files."""
+    """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files.
+
+    `effects` adds the rows that marginal effects need.
+    """
     with located("formula"):
         tree = parse_formula(analysis.formula)
         check_calls(tree, also=("cbind",))
@@ -61,6 +69,8 @@ def build_design(
             selection, rows_read = builder.select(data, subset, weights + analysis.cluster_columns, Path(scratch))
             design, encoder = builder.code(selection)
         design = builder.describe(design, selection, encoder, Profile(data.description, rows_read, selection.left_out))
+        if effects:
+            design = with_effects(design, selection, encoder, builder.declared)
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=scratch))
             predict = predict or open_predict(analysis, formula, data, folder, own_scratch)
@@ -152,8 +162,7 @@ class _Builder:
             for name, count in selection.missing.items()
         )
         warnings = tuple(dict.fromkeys([*selection.warnings, *self.factors.warnings]))
-        design = replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
-        return with_effects(design, selection, encoder, self.declared)
+        return replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
 
     def _write_clusters(self, selection: Selection) -> None:
         for index, name in enumerate(self.analysis.cluster_columns):

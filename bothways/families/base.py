@@ -72,6 +72,14 @@ class Family(ABC):
         return np.where(count >= 1, 1.0, 1 - mean)
 
 
+class Canonical(Family):
+    """A family whose linear predictor is its natural parameter, and which has no other."""
+
+    @abstractmethod
+    def skewness(self, eta: Floats) -> Floats:
+        """(m, m, m, n): the derivative of `information`."""
+
+
 class Dispersed(Family):
     """A family with one further parameter. `log_density` holds the terms with eta, and `normaliser` the rest."""
 

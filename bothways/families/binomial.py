@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, exprel, gammaln, log_ndtr, logit, ndtr, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import Family
+from bothways.families.base import Canonical, Family
 
 
 class Binomial(Family):
@@ -24,7 +24,7 @@ class Binomial(Family):
         return np.where(y == 0, -1.0, 1.0)[None], np.where(y % 1 == 0, np.abs(y - self.mean(eta)), np.inf)
 
 
-class Logit(Binomial):
+class Logit(Binomial, Canonical):
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         # y eta - log(1 + e^eta), in a form that cannot overflow and is faster than logaddexp
         size = np.abs(eta)
@@ -40,12 +40,17 @@ class Logit(Binomial):
         return linear - np.log(np.multiply.reduceat(factors, np.arange(0, y.shape[-1], 512), axis=-1)).sum(axis=-1)
 
     def score(self, y: Floats, eta: Floats) -> Floats:
-        odds = np.exp(np.minimum(-eta, 700))
+        odds = np.negative(eta)
+        np.exp(np.minimum(odds, 700, out=odds), out=odds)
         odds += 1
         return np.subtract(y, np.reciprocal(odds, out=odds), out=odds)
 
     def information(self, eta: Floats) -> Floats:
-        return (expit(eta) * expit(-eta))[None]
+        odds = np.exp(-np.abs(eta))
+        return (odds / (1 + odds) ** 2)[None]
+
+    def skewness(self, eta: Floats) -> Floats:
+        return (self.information(eta) * -np.tanh(eta / 2))[None]
 
     def mean(self, eta: Floats) -> Floats:
         return expit(eta)

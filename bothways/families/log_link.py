@@ -4,19 +4,17 @@ import numpy as np
 from scipy.special import betainc, digamma, gammainc, gammaln, pdtr, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import Dispersed, Family
+from bothways.families.base import Canonical, Dispersed, Family
 
 
-class Poisson(Family):
+class _Counts(Family):
+    """The Poisson's formulas, most of which hold for the negative binomial too."""
+
     def start(self, y: Floats) -> Floats:
         return np.log(y + 0.5)
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return (y * eta - np.exp(eta))[..., 0, :]
-
-    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
-        eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
-        return eta @ (y[0] * each) - np.exp(eta, out=eta) @ each
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         return y - np.exp(eta)
@@ -47,11 +45,19 @@ class Poisson(Family):
         return pdtr(count, mean)
 
 
-class NegativeBinomial(Dispersed, Poisson):
+class Poisson(_Counts, Canonical):
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
+        return eta @ (y[0] * each) - np.exp(eta, out=eta) @ each
+
+    def skewness(self, eta: Floats) -> Floats:
+        return self.information(eta)[None]
+
+
+class NegativeBinomial(Dispersed, _Counts):
     """A Poisson count whose mean is gamma distributed. Its variance is mu + mu^2/theta."""
 
     term = "theta"
-    total = Family.total
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return (y * eta - (y + self.parameter) * np.log1p(np.exp(eta) / self.parameter))[..., 0, :]

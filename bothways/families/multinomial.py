@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bothways.arrays import Floats
-from bothways.families.base import Family
+from bothways.families.base import Canonical
 
 
-class Multinomial(Family):
+class Multinomial(Canonical):
     """Softmax, with the baseline class's linear predictor fixed at zero."""
 
     def encode(self, y: Floats, predictors: int) -> Floats:
@@ -29,6 +29,10 @@ class Multinomial(Family):
     def information(self, eta: Floats) -> Floats:
         p = self.mean(eta)[1:]
         return p[:, None] * (np.eye(len(p))[:, :, None] - p[None])
+
+    def skewness(self, eta: Floats) -> Floats:
+        p, second = self.mean(eta)[1:], self.information(eta)
+        return (np.eye(len(p))[:, :, None] - p)[:, :, None] * second[:, None] - p[:, None, None] * second
 
     def saturated(self, y: Floats) -> Floats:
         return np.zeros(y.shape[-1])

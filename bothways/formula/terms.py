@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from bothways import limits
 from bothways.errors import InputError, quoted
@@ -19,21 +20,21 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     groups: tuple["GroupTerm", ...] = ()
 
-    @property
+    @cached_property
     def variables(self) -> list[Node]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
 
-    @property
+    @cached_property
     def predictors(self) -> list[Node]:
         """All that a new row needs a value for."""
         effects = (node for group in self.groups for node in group.effects.variables)
         return [*self.variables, *self.offsets, *effects]
 
-    @property
+    @cached_property
     def grouping(self) -> list[Node]:
         return list(dict.fromkeys(node for group in self.groups for node in group.factor))
 
-    @property
+    @cached_property
     def lags(self) -> dict[str, Node]:
         """The lagged columns, by their names in the table."""
         nodes = (node for root in [self.response, *self.predictors, *self.grouping] for node in root.walk())

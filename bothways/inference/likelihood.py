@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -81,7 +82,7 @@ class Likelihood:
         return total
 
     def gradient(self, points: Floats) -> Floats:
-        total = np.zeros(points.shape)
+        total = np.zeros(points.shape, self.z.dtype)
         for some, rows in self.tiles(len(points)):
             score = self._family_for(some).score(self.y[:, rows], self.eta(points[some], rows))
             if self.has_weights:
@@ -90,15 +91,20 @@ class Likelihood:
         return total
 
     def information(self, theta: Floats, expected: bool = False) -> Floats:
-        m, k = len(self.y), self.z.shape[1]
-        total = np.zeros((m, k, m, k))
+        total = np.zeros((self.dimension, self.dimension))
         for rows in self.row_blocks():
             eta = self.eta(theta, rows)
             curvature = self.family.information(eta) if expected else self.family.curvature(self.y[:, rows], eta)
-            curvature = curvature * self.weights[rows]
-            for one, other in zip(*np.triu_indices(m), strict=True):
-                total[one, :, other] += (self.z[rows].T * curvature[one, other]) @ self.z[rows]
-                total[other, :, one] = total[one, :, other].T
+            total += self.gram(rows, curvature * self.weights[rows])
+        return total
+
+    def gram(self, rows: slice, middle: Floats) -> Floats:
+        """The sum of middle (m, m, rows), which is symmetric, Kronecker z z'."""
+        z, m, k = self.z[rows], len(self.y), self.z.shape[1]
+        total = np.empty((m, k, m, k))
+        for one, other in combinations_with_replacement(range(m), 2):
+            total[one, :, other] = (z.T * middle[one, other]) @ z
+            total[other, :, one] = total[one, :, other].T
         return total.reshape(m * k, m * k)
 
     def _family_for(self, some: slice) -> Family:
@@ -113,10 +119,15 @@ class Likelihood:
     def row_blocks(self, size: int = 4096) -> Iterator[slice]:
         return (slice(start, start + size) for start in range(0, len(self.z), size))
 
-    def tiles(self, count: int) -> Iterator[tuple[slice, slice]]:
-        """Points by rows, in pieces that stay in the processor's cache."""
-        cells = _CACHED_CELLS // len(self.y)
-        points = min(count, max(cells // len(self.z), 64))
-        for start in range(0, count, points):
-            for rows in self.row_blocks(max(cells // points, 64)):
-                yield slice(start, start + points), rows
+    def tiles(self, count: int) -> list[tuple[slice, slice]]:
+        return _tiles(count, len(self.z), _CACHED_CELLS // len(self.y))
+
+
+@lru_cache(64)
+def _tiles(count: int, rows: int, cells: int) -> list[tuple[slice, slice]]:
+    """Points by rows, in pieces that stay in the processor's cache."""
+    points = min(count, max(cells // rows, 64))
+    height = max(cells // points, 64)
+    return [
+        (slice(i, i + points), slice(j, j + height)) for i in range(0, count, points) for j in range(0, rows, height)
+    ]

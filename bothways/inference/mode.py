@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bothways import progress
 from bothways.arrays import Floats, inverse_triangle, triangle
@@ -50,14 +51,13 @@ def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
     theta, value = starts[values.argmax()], values.max()
     for iteration in range(_MOST_ITERATIONS):
         progress.report("Newton step", iteration + 1)
-        curvatures, axes = np.linalg.eigh(likelihood.information(theta))
-        floor = max(curvatures[-1] * 1e-15, 1e-100)
-        factor = inverse_triangle(triangle(np.sqrt(np.maximum(curvatures, floor))[:, None] * axes.T, posterior.root))
+        root, regular = _root(likelihood.information(theta))
+        factor = inverse_triangle(triangle(root, posterior.root) if len(posterior.root) else root)
         scaled = posterior.gradient(theta[None])[0] @ factor
         step = factor @ scaled
         if scaled @ scaled < tolerance:
             movement = np.abs(likelihood.eta(step) - likelihood.offset).max()
-            return Mode(theta + step, factor, True, bool(movement < 1e-3 and curvatures[0] > 100 * floor))
+            return Mode(theta + step, factor, True, bool(movement < 1e-3 and regular))
         for _ in range(100):
             reached = safe_log_density(posterior, (theta + step)[None])[0]
             if reached >= value - 1e-12 * abs(value):  # near the top, rounding hides the gain
@@ -67,3 +67,13 @@ def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
             break
         theta, value = theta + step, reached
     return Mode(theta, factor, False, False)
+
+
+def _root(information: Floats) -> tuple[Floats, bool]:
+    """An upper Cholesky factor, and whether it exists without raising any curvature to just above rounding."""
+    upper, failed = lapack.dpotrf(information)
+    if not failed and np.diag(upper).min() > 1e-40 and lapack.dpocon(upper, np.linalg.norm(information, 1))[0] > 1e-10:
+        return upper, True
+    curvatures, axes = np.linalg.eigh(information)
+    floor = max(curvatures[-1] * 1e-15, 1e-100)
+    return triangle(np.sqrt(np.maximum(curvatures, floor))[:, None] * axes.T), bool(curvatures[0] > 100 * floor)

@@ -1,5 +1,7 @@
 """The exact posterior of a generalised linear model under a normal or flat prior."""
 
+from functools import partial
+
 import numpy as np
 
 from bothways.arrays import Floats
@@ -8,6 +10,8 @@ from bothways.data.design import NewRows
 from bothways.families import Dispersed
 from bothways.inference import existence, tabulate
 from bothways.inference.dispersed import DispersedPosterior
+from bothways.inference.expansion import squeeze_for
+from bothways.inference.force import quick_force
 from bothways.inference.likelihood import Likelihood
 from bothways.inference.mode import Posterior, find_mode
 from bothways.inference.request import Request
@@ -43,9 +47,10 @@ def fit(request: Request) -> Fit:
     to_working, family = np.kron(classes, basis), likelihood.family
     posterior = Posterior(likelihood, prior.root @ to_working, prior.root @ prior.mean)
     target: Target = posterior
+    guess = maximum.theta if maximum.settled and not len(reduction.aliased) else None
     if isinstance(family, Dispersed):
         target = DispersedPosterior(posterior, family)
-    mode = target.mode() if isinstance(target, DispersedPosterior) else find_mode(posterior)
+    mode = target.mode() if isinstance(target, DispersedPosterior) else find_mode(posterior, guess)
     if mode is None:
         return existence.improper(design, existence.EXACT_FIT, prior.used)
 
@@ -61,5 +66,7 @@ def fit(request: Request) -> Fit:
         return draws.bands(mean, own.simulate(mean, request.rng), errors, design.discrete)
 
     sampling = Sampling(request, unpack, tabulate.auxiliary_keys(design))
-    chains = sample_near_normal(target, Ellipsoid(mode.theta, mode.factor), sampling.run, request.rng)
+    laplace = Ellipsoid(mode.theta, mode.factor)
+    quick = (squeeze_for(posterior, laplace), partial(quick_force, posterior)) if target is posterior else ()
+    chains = sample_near_normal(target, laplace, sampling.run, request.rng, *quick)
     return sampling.fit(chains, prior.used, predict, notes + spread_notes, **spread)  # type: ignore[arg-type]

@@ -14,7 +14,6 @@ from bothways.sampling.diagnostics import Columns, convergence
 RHAT_LIMIT = 1.01
 DIVERGENT_SHARE_LIMIT = 0.005
 _FEWEST_STEPS = 100
-_STEPS_BETWEEN_REPORTS = 64
 
 
 class Kernel(Protocol):
@@ -24,6 +23,8 @@ class Kernel(Protocol):
     chains: int
     dimension: int
     warmup: int
+    stride: int
+    """The most steps to take between reports of progress."""
     draws_per_ess: float
     """A first guess, which sets the length of the first run."""
     default_cap: int
@@ -57,7 +58,7 @@ def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap
     done = 0
     while True:
         while done < steps:
-            pieces.append(kernel.advance(min(_STEPS_BETWEEN_REPORTS, steps - done)))
+            pieces.append(kernel.advance(min(kernel.stride, steps - done)))
             if not np.isfinite(pieces[-1]).all():
                 raise FloatingPointError("a chain left the finite numbers")
             done += len(pieces[-1])

@@ -1,5 +1,10 @@
-"""Hamiltonian Monte Carlo on many chains at once, with a dense mass matrix and jittered trajectories."""
+"""Hamiltonian Monte Carlo on many chains at once, with a dense mass matrix and jittered trajectories.
 
+The motion under a standard normal is solved exactly, and only the posterior's departure from it is integrated
+(Shahbaba, Lan, Johnson and Neal, 2014). Steps are accepted by the exact density, so the force may be approximate.
+"""
+
+import cmath
 import math
 
 import numpy as np
@@ -7,83 +12,110 @@ from scipy.linalg import solve_triangular
 
 from bothways import progress
 from bothways.arrays import Floats
-from bothways.sampling.target import Target, safe_log_density
+from bothways.sampling.target import Ellipsoid, ForceIn, Target, safe_log_density
 
 CHAINS = 16
-_TARGET_ACCEPTANCE = 0.97  # 0.9 leaves divergences under separation
-_MASS_WINDOWS = (40, 60, 100)
-_STEP_WINDOW = 60
-_MOST_LEAPS = 500
+_WINDOWS = (20, 30, 50, 80, 120)
+_LAST_WINDOW = 20
+_SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
+# Normal energy errors of this mean square have 88% accepted. The rare huge errors from a steep wall count
+# for far more, which gives the short steps that separation needs.
+_SQUARED_ERROR, _GREATEST_ERROR = 0.1, 10.0
+_LONGEST_STEP, _MOST_LEAPS = 1.0, 500
 _DIVERGENT_ENERGY = 1000.0
 
 
 class HamiltonianKernel:
     name = "Hamiltonian Monte Carlo"
-    warmup = sum(_MASS_WINDOWS) + _STEP_WINDOW
-    draws_per_ess = 1.5
+    stride = 16
+    draws_per_ess = 1.0
     default_cap = 400_000
 
-    def __init__(self, target: Target, factor: Floats, starts: Floats, rng: np.random.Generator) -> None:
-        """`factor` is upper triangular, and factor factor' approximates the covariance."""
-        self.target, self.factor, self.rng = target, factor, rng
+    def __init__(
+        self,
+        target: Target,
+        force_in: ForceIn,
+        shape: Ellipsoid,
+        starts: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        self.target, self.force_in, self.rng = target, force_in, rng
         self.chains, self.dimension = starts.shape
-        self.points, self.values, self.slopes = starts, target.log_density(starts), target.gradient(starts)
-        self.step_size = 0.5 / self.dimension**0.25
-        self.divergences, self.accepted = 0, list[float]()
-        for window in _MASS_WINDOWS:
-            self._adapt_mass(self._adapt_step(window)[window // 4 :].reshape(-1, self.dimension))
-        self._adapt_step(_STEP_WINDOW)
-        self.divergences, self.accepted = 0, []
+        self.points, self.values = starts, target.log_density(starts)
+        self.step_size, self.divergences, self.accepted = 0.5, 0, list[float]()
+        self._take_shape(shape)
+        for window in _WINDOWS:
+            if self._adapt_shape(self._adapt_step(window)[window // 4 :].reshape(-1, self.dimension)):
+                break
+        self._adapt_step(_LAST_WINDOW)
+        self.warmup, self.divergences, self.accepted = len(self.accepted), 0, []
 
     @property
     def acceptance(self) -> float:
         return float(np.mean(self.accepted))
 
     def advance(self, steps: int) -> Floats:
-        return np.array([self._transition(self.step_size) for _ in range(steps)])
+        states = np.empty((steps, self.chains, self.dimension))
+        for state in states:
+            self._transition()
+            state[:] = self.points
+        return states
 
-    def _transition(self, step_size: float) -> Floats:
-        # A quarter turn of a standard normal's orbit gives an independent draw. Jitter breaks resonance,
-        # and lets a chain on a steep wall get off it.
-        duration, step = self.rng.uniform(0.5, 1.5) * math.pi / 2, step_size * self.rng.uniform(0.6, 1.2)
-        kick = step * self.factor
-        start = self.rng.standard_normal(self.points.shape)
-        points, momentum = self.points, start + 0.5 * self.slopes @ kick
+    def _take_shape(self, shape: Ellipsoid) -> None:
+        self.shape, self.force = shape, self.force_in(shape)
+        self.standard = solve_triangular(shape.factor, (self.points - shape.centre).T).T
         with np.errstate(all="ignore"):
-            for _ in range(min(max(round(duration / step), 1), _MOST_LEAPS)):
-                points = points + momentum @ kick.T
-                slopes = self.target.gradient(points)
-                momentum += slopes @ kick
-            momentum -= 0.5 * slopes @ kick
+            self.kicks = self.force(self.standard) + self.standard
+
+    def _transition(self) -> Floats:
+        """Returns each chain's energy error."""
+        # A quarter turn of a standard normal's orbit gives an independent draw, and a little more offsets rejections.
+        # Jitter breaks resonance, and lets a chain on a steep wall get off it.
+        duration = self.rng.uniform(0.8, 1.6) * math.pi / 2
+        longest = self.step_size * self.rng.uniform(0.6, 1.2)
+        leaps = min(math.ceil(duration / longest), _MOST_LEAPS)
+        step = min(duration / leaps, longest)
+        start, turn = self.rng.standard_normal(self.points.shape), cmath.exp(-1j * step)
+        phase = self.standard + 1j * (start + step / 2 * self.kicks)
+        standard, momentum = phase.real, phase.imag
+        with np.errstate(all="ignore"):
+            for leap in range(1, leaps + 1):
+                phase *= turn
+                kicks = self.force(standard) + standard
+                momentum += (step if leap < leaps else step / 2) * kicks
+            points = self.shape.points(np.ascontiguousarray(standard))
             values = safe_log_density(self.target, points)
-            gain = values - self.values + 0.5 * np.sum(start**2 - momentum**2, axis=1)
+            gain = values - self.values + (np.vecdot(start, start) - np.vecdot(momentum, momentum)) / 2
         gain[np.isnan(gain)] = -np.inf
         moved = gain > -self.rng.standard_exponential(self.chains)
-        self.points = np.where(moved[:, None], points, self.points)
-        self.slopes = np.where(moved[:, None], slopes, self.slopes)
         self.values = np.where(moved, values, self.values)
-        self.divergences += int(np.sum(gain < -_DIVERGENT_ENERGY))
-        self.accepted.append(float(np.exp(np.minimum(gain, 0)).mean()))
-        return self.points
+        self.points = np.where(moved[:, None], points, self.points)
+        self.standard = np.where(moved[:, None], standard, self.standard)
+        self.kicks = np.where(moved[:, None], kicks, self.kicks)
+        self.divergences += int(np.count_nonzero(gain < -_DIVERGENT_ENERGY))
+        self.accepted.append(np.count_nonzero(moved) / self.chains)
+        return gain
 
     def _adapt_step(self, steps: int) -> Floats:
-        """Dual averaging (Hoffman and Gelman, 2014) on the chains' mean acceptance. Returns the draws."""
-        anchor = log_step = average = math.log(self.step_size)
-        error, draws = 0.0, []
-        for count in range(1, steps + 1):
-            progress.report("warm-up step", len(self.accepted), self.warmup)
-            draws.append(self._transition(math.exp(log_step)))
-            error += (_TARGET_ACCEPTANCE - self.accepted[-1] - error) / (count + 10)
-            log_step = anchor - math.sqrt(count) * error / 0.05
-            average += (log_step - average) * count**-0.75
-        self.step_size = math.exp(average)
+        """Stochastic approximation, with gains that fall through the window. Returns the standardised draws."""
+        draws = []
+        for count in range(steps):
+            progress.report("warm-up step", len(self.accepted))
+            squares = np.minimum(np.abs(self._transition()), _GREATEST_ERROR) ** 2
+            excess = min(squares.mean() / _SQUARED_ERROR - 1, 8.0)
+            self.step_size = min(self.step_size * math.exp(-excess / (8 + 2 * count)), _LONGEST_STEP)
+            draws.append(self.standard)
         return np.array(draws)
 
-    def _adapt_mass(self, draws: Floats) -> None:
-        """The pooled covariance, shrunk towards the current shape as far as it is noisy."""
-        whitened = solve_triangular(self.factor, (draws - draws.mean(axis=0)).T)
-        covariance = whitened @ whitened.T / (len(draws) - 1)
-        trust = len(draws) / (len(draws) + 10 * self.dimension)
-        covariance = trust * covariance + (1 - trust) * np.diag(np.diag(covariance) + 1e-6)
+    def _adapt_shape(self, draws: Floats) -> bool:
+        """The pooled covariance, shrunk to a sphere as far as noise explains it. Returns whether it has settled."""
+        centre, identity = draws.mean(axis=0), np.eye(self.dimension)
+        covariance = np.atleast_2d(np.cov(draws.T)) + 1e-6 * identity
+        size = np.trace(covariance) / self.dimension
+        noise = 2 * (self.dimension * size) ** 2 / len(draws)  # squares of draws are worth half as many
+        shrinkage = noise / max(np.sum((covariance - size * identity) ** 2), noise)
+        covariance += shrinkage * (size * identity - covariance)
         # Reversing both axes turns the lower Cholesky factor into an upper one.
-        self.factor = self.factor @ np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
+        change = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
+        self._take_shape(Ellipsoid(self.shape.points(centre), self.shape.factor @ change))
+        return bool(np.abs(np.log(np.linalg.eigvalsh(covariance))).max() < math.log(_SETTLED_RATIO))

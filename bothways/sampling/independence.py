@@ -1,32 +1,55 @@
 """Independence Metropolis from a multivariate t: very fast, and right only where its weights are even."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats, triangle
-from bothways.sampling.target import Ellipsoid, Target, safe_log_density
+from bothways.arrays import Floats, Integers, triangle
+from bothways.sampling.target import Ellipsoid, Squeeze, Target, safe_log_density
 
 PILOT_DRAWS = 2000
+_AT_ONCE = 250
+_WIDEST_SQUEEZE = 0.2
+
+
+class Proposals(NamedTuple):
+    points: Floats
+    log_proposal: Floats
+    log_weights: Floats
+    slack: Floats
+    """How far each log weight may be from the exact one."""
+
+    def part(self, some: slice | Integers) -> "Proposals":
+        return Proposals._make(field[some] for field in self)
 
 
 class IndependenceKernel:
     name = "Independence Metropolis"
     chains = 8
     warmup = 0  # the chains start from the pilot, resampled by weight
+    stride = 1024
     default_cap = 1_000_000
     divergences = None
 
-    def __init__(self, target: Target, shape: Ellipsoid, degrees: float, rng: np.random.Generator) -> None:
-        self.target, self.shape, self.rng = target, shape, rng
+    def __init__(
+        self,
+        target: Target,
+        shape: Ellipsoid,
+        degrees: float,
+        rng: np.random.Generator,
+        squeeze: Squeeze | None = None,
+        hopeless: float = 0.0,
+    ) -> None:
+        """The pilot stops early if its first draws have an efficiency below `hopeless`."""
+        self.target, self.shape, self.rng, self.squeeze = target, shape, rng, squeeze
         self.dimension, self.degrees = len(shape.centre), degrees
         self.log_weights: list[Floats] = []
         self.accepted = self.proposed = 0
-        batches = []
-        for done in range(0, PILOT_DRAWS, 250):
-            progress.report("pilot draw", done, PILOT_DRAWS)
-            batches.append(self._propose(250))
-        self.pilot = np.concatenate(batches), np.concatenate(self.log_weights)
-        self.points, self.weights = self.resample(self.chains)
+        self.pilot = self._propose(_AT_ONCE)
+        if self.efficiency >= hopeless:
+            self.pilot = _joined(self.pilot, self._propose(PILOT_DRAWS - _AT_ONCE))
+        self.current = self.resample(self.chains)
         self.unused = self.pilot  # proposals do not depend on the chains, so the pilot's serve first
         self.draws_per_ess = 1.3 / max(self.efficiency, 0.1) ** 2
 
@@ -42,7 +65,7 @@ class IndependenceKernel:
 
     def fitted_shape(self) -> Ellipsoid:
         """The pilot's weighted mean and covariance, with a little of the old shape to keep it regular."""
-        points, weights = self.pilot[0], _relative(self.pilot[1]) / len(self.pilot[0])
+        points, weights = self.pilot.points, _relative(self.pilot.log_weights) / len(self.pilot.points)
         centre = weights @ points
         spread = (points - centre) * np.sqrt(weights)[:, None]
         root = triangle(spread[:, ::-1], 0.2 * self.shape.factor.T[:, ::-1])
@@ -52,33 +75,70 @@ class IndependenceKernel:
     def acceptance(self) -> float:
         return self.accepted / self.proposed
 
-    def resample(self, count: int) -> tuple[Floats, Floats]:
-        """Distinct pilot points, chosen by weight, and their log weights."""
-        points, log_weights = self.pilot
-        chosen = np.argsort(-(log_weights + self.rng.gumbel(size=len(points))), kind="stable")[:count]
-        return points[chosen], log_weights[chosen]
+    def resample(self, count: int) -> Proposals:
+        """Distinct pilot points, chosen by weight."""
+        keys = self.pilot.log_weights + self.rng.gumbel(size=len(self.pilot.points))
+        return self.pilot.part(np.argsort(-keys, kind="stable")[:count])
 
     def advance(self, steps: int) -> Floats:
-        spare_points, spare_weights = (part[: steps * self.chains] for part in self.unused)
-        self.unused = self.unused[0][len(spare_points) :], self.unused[1][len(spare_points) :]
-        points = np.concatenate([self.points, spare_points, self._propose(steps * self.chains - len(spare_points))])
-        weights = np.concatenate([self.weights, spare_weights, self.log_weights[-1]])
-        index = np.arange(len(points)).reshape(steps + 1, self.chains)
-        hurdles = (weights[self.chains :] + self.rng.standard_exponential(steps * self.chains)).reshape(steps, -1)
-        for step in range(steps):
-            index[step + 1] = np.where(hurdles[step] > weights[index[step]], index[step + 1], index[step])
-        self.accepted += int(np.sum(index[1:] != index[:-1]))
-        self.proposed += steps * self.chains
-        self.points, self.weights = points[index[-1]], weights[index[-1]]
-        return points[index[1:]]
+        count = steps * self.chains
+        spare, self.unused = self.unused.part(slice(count)), self.unused.part(slice(count, None))
+        pool = _joined(self.current, spare, self._propose(count - len(spare.points)))
+        held = self._decide(pool, self.rng.standard_exponential((steps, self.chains)))
+        self.accepted += int(np.sum(held[1:] != held[:-1]))
+        self.proposed += count
+        self.current = pool.part(held[-1])
+        return pool.points[held[1:]]
 
-    def _propose(self, count: int) -> Floats:
+    def _decide(self, pool: Proposals, luck: Floats) -> Integers:
+        """Which of the pool each chain holds at first and after each step.
+
+        A weight is computed exactly only where its slack could change a decision. So the chain is the exact one.
+        """
+        _, _, weights, slack = pool
+        offered = np.arange(len(weights)).reshape(-1, self.chains)
+        new = offered[1:]
+        held: Integers = offered
+        while True:
+            held = _settled(offered, held, weights, weights[new] + luck)
+            old = held[:-1]
+            with np.errstate(invalid="ignore"):
+                close = np.abs(weights[new] + luck - weights[old]) < slack[new] + slack[old]
+            if not close.any():
+                return held
+            self._make_exact(pool, np.unique(np.where(slack[new] > slack[old], new, old)[close]))
+
+    def _propose(self, count: int) -> Proposals:
         standard = self.rng.standard_normal((count, self.dimension))
         standard *= np.sqrt(self.degrees / self.rng.chisquare(self.degrees, count))[:, None]
-        points = self.shape.centre + standard @ self.shape.factor.T
-        log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.sum(standard**2, axis=1) / self.degrees)
-        self.log_weights.append(safe_log_density(self.target, points) - log_proposal if count else log_proposal)
-        return points
+        points = self.shape.points(standard)
+        log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.vecdot(standard, standard) / self.degrees)
+        values, slack = self.squeeze(points) if self.squeeze else (np.zeros(count), np.full(count, np.inf))
+        found = Proposals(points, log_proposal, values - log_proposal, slack)
+        self._make_exact(found, np.flatnonzero(~(slack <= _WIDEST_SQUEEZE)))
+        self.log_weights.append(found.log_weights)
+        return found
+
+    def _make_exact(self, pool: Proposals, which: Integers) -> None:
+        for start in range(0, len(which), _AT_ONCE):
+            progress.report("proposal", self.proposed + start)
+            some = which[start : start + _AT_ONCE]
+            pool.log_weights[some] = safe_log_density(self.target, pool.points[some]) - pool.log_proposal[some]
+        pool.slack[which] = 0.0
+
+
+def _settled(offered: Integers, held: Integers, weights: Floats, hurdles: Floats) -> Integers:
+    """Takes all steps at once, from a guess. Each round corrects at least the earliest wrong step."""
+    while True:
+        taken = offered.copy()
+        taken[1:] *= hurdles > weights[held[:-1]]
+        guess, held = held, np.maximum.accumulate(taken, axis=0)
+        if np.array_equal(guess, held):
+            return held
+
+
+def _joined(*parts: Proposals) -> Proposals:
+    return Proposals._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _relative(log_weights: Floats) -> Floats:

@@ -16,6 +16,7 @@ class LaplaceKernel:
     name = "Gibbs sampler"
     chains = 16
     warmup = 100
+    stride = 64
     draws_per_ess = 2.5
     default_cap = 1_000_000
     acceptance = None

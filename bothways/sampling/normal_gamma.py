@@ -26,8 +26,9 @@ class DiagonalModel:
 
     def conditional(self, phi: Floats) -> tuple[Floats, Floats]:
         """The mean and precision of theta given each phi."""
-        precision = self.prior + phi[:, None] * self.gain**2
-        return (self.pull + phi[:, None] * (self.gain * self.target)) / precision, precision
+        # Each coordinate's values lie together in memory, which is much faster when there are few coordinates.
+        precision = self.prior + np.outer(self.gain**2, phi).T
+        return (self.pull + np.outer(self.gain * self.target, phi).T) / precision, precision
 
     def log_marginal(self, log_phi: Floats) -> Floats:
         """The density of log phi with theta integrated out, up to a constant."""
@@ -42,14 +43,15 @@ class GibbsKernel:
     """States are theta, then phi."""
 
     name = "Gibbs sampler"
-    chains = 32
     warmup = 50
+    stride = 128
     default_cap = 2_000_000
     acceptance = None
     divergences = None
 
-    def __init__(self, model: DiagonalModel, rng: np.random.Generator) -> None:
+    def __init__(self, model: DiagonalModel, ess: int, rng: np.random.Generator) -> None:
         self.model, self.rng, self.dimension = model, rng, len(model.gain) + 1
+        self.chains = min(max(ess // 125, 32), 512)  # a step takes much the same time for few chains as for many
         # In a small model further draws cost next to nothing, and buy digits. In a wide one they cost diagnostics.
         self.draws_per_ess = min(max(100 / self.dimension, 1.4), 5.0)
         self.grid = _Grid(model)
@@ -58,7 +60,7 @@ class GibbsKernel:
 
     def advance(self, steps: int) -> Floats:
         model = self.model
-        states = self.rng.standard_normal((steps, self.chains, self.dimension))
+        states = self.rng.standard_normal((steps, self.dimension, self.chains)).mT
         gammas = self.rng.standard_gamma(model.shape, (steps, self.chains))
         for state, gamma in zip(states, gammas, strict=True):
             if self.grid.multimodal:

@@ -1,5 +1,6 @@
 """What the general kernels need to know of a posterior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +16,12 @@ class Target(Protocol):
     def gradient(self, points: Floats) -> Floats: ...
 
 
+Squeeze = Callable[[Floats], tuple[Floats, Floats]]
+"""Points -> a quick approximation to the log density, and a proven bound on its error."""
+Force = Callable[[Floats], Floats]
+"""Points -> an approximation to the gradient."""
+
+
 @dataclass(frozen=True)
 class Ellipsoid:
     """A rough location and shape: the covariance is factor factor', with factor upper triangular."""
@@ -22,9 +29,20 @@ class Ellipsoid:
     centre: Floats
     factor: Floats
 
+    def points(self, standard: Floats) -> Floats:
+        return self.centre + standard @ self.factor.T
+
+
+ForceIn = Callable[[Ellipsoid], Force]
+"""The force in the coordinates in which a shape is a unit sphere."""
+
 
 def safe_log_density(target: Target, points: Floats) -> Floats:
     """Minus infinity wherever the arithmetic overflows."""
     with np.errstate(all="ignore"):
         values = target.log_density(points)
     return np.where(np.isfinite(values), values, -np.inf)
+
+
+def standard_force(target: Target, shape: Ellipsoid) -> Force:
+    return lambda standard: target.gradient(shape.points(standard)) @ shape.factor

@@ -13,7 +13,7 @@ class Autoregressive:
     """Chains with a known effective sample size: a share (1 - rho) / (1 + rho) of the draws."""
 
     name, chains, dimension, warmup, draws_per_ess, default_cap = "test", 4, 1, 0, 1.0, 400_000
-    acceptance = divergences = None
+    stride, acceptance, divergences = 64, None, None
 
     def __init__(self, rho, centres=0.0):
         self.rho, self.centres, self.rng = rho, np.reshape(centres, (-1, 1)), np.random.default_rng(1)
@@ -46,7 +46,7 @@ def test_many_divergences_are_a_failure():
 
 def test_a_fit_past_its_cap_says_so():
     result = fit("dist ~ speed", cars(), fits={"gibbs": {"ess": 5000, "max_draws": 2000}})
-    assert result.fits["gibbs"].status == "not_converged" and "did not converge in 1,984 draws" in notes(
+    assert result.fits["gibbs"].status == "not_converged" and "did not converge in 2,000 draws" in notes(
         result, "gibbs"
     )
 

@@ -1,0 +1,81 @@
+"""What makes the samplers fast must not change what they sample."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from bothways.families import FAMILIES, Canonical
+from bothways.inference.expansion import squeeze_for
+from bothways.inference.force import quick_force
+from bothways.inference.likelihood import Likelihood
+from bothways.inference.mode import Posterior, find_mode
+from bothways.sampling.independence import IndependenceKernel
+from bothways.sampling.target import Ellipsoid, standard_force
+
+CANONICAL = [name for name, family in FAMILIES.items() if isinstance(family, Canonical)]
+
+
+def posterior_and_shape(name, seed, n=400, intercept=0.0):
+    """With weights, an offset, a prior, and a predictor whose tails give some rows high leverage."""
+    rng, m = np.random.default_rng(seed), 2 if name == "multinomial" else 1
+    z, offset = np.c_[np.ones(n), rng.standard_t(3 + seed, n) / 3], rng.normal(intercept, 0.1, n) * (m == 1)
+    eta = rng.normal(size=(m, 2)) @ z.T / 2 + offset
+    chances = special.softmax(np.r_[np.zeros((1, n)), eta], axis=0).T
+    y = rng.poisson(np.exp(eta[0])) if name == "poisson" else rng.multinomial(1, chances).argmax(axis=1)
+    likelihood = Likelihood(FAMILIES[name], z, FAMILIES[name].encode(y * 1.0, m), offset, rng.uniform(0.5, 2, n))
+    posterior = Posterior(likelihood, rng.normal(size=(2 * m, 2 * m)), rng.normal(size=2 * m))
+    mode = find_mode(posterior)
+    return posterior, Ellipsoid(mode.theta, mode.factor)
+
+
+@pytest.mark.parametrize("name", CANONICAL)
+def test_skewness_is_the_derivative_of_information(name):
+    family, eta = FAMILIES[name], np.random.default_rng(1).normal(size=(3 if name == "multinomial" else 1, 6)) * 2
+    steps = 1e-6 * np.eye(len(eta))[:, :, None]
+    slopes = [(family.information(eta + step) - family.information(eta - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(family.skewness(eta), slopes, rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", CANONICAL)
+@pytest.mark.parametrize("intercept", [0, -3])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, seed):
+    posterior, shape = posterior_and_shape(name, seed, intercept=intercept)
+    steps = np.random.default_rng(seed).normal(size=(900, len(shape.centre))) * np.repeat([0.3, 1, 5], 300)[:, None]
+    values, slack = squeeze_for(posterior, shape)(shape.points(steps))
+    errors = np.abs(values - posterior.log_density(shape.points(steps)))
+    assert np.all(errors <= slack + 1e-10) and np.max(errors / slack) > 0.002
+
+
+@pytest.mark.parametrize("name", CANONICAL)
+def test_the_squeeze_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
+    posterior, shape = posterior_and_shape(name, seed=3, n=1000)
+    counted, log_density = [], Posterior.log_density
+    exact = IndependenceKernel(posterior, shape, 30, np.random.default_rng(1)).advance(2000)
+    squeeze = squeeze_for(posterior, shape)
+    monkeypatch.setattr(Posterior, "log_density", lambda self, x: counted.append(len(x)) or log_density(self, x))
+    squeezed = IndependenceKernel(posterior, shape, 30, np.random.default_rng(1), squeeze).advance(2000)
+    assert np.array_equal(exact, squeezed) and 0 < sum(counted) < 4000
+
+
+def test_steps_taken_at_once_are_those_taken_in_turn():
+    posterior, shape = posterior_and_shape("logit", seed=1)
+    kernel = IndependenceKernel(posterior, Ellipsoid(shape.centre, 3 * shape.factor), 4, np.random.default_rng(1))
+    weights, luck = kernel.pilot.log_weights.reshape(-1, 8), np.random.default_rng(2).exponential(size=(249, 8))
+    held = [weights[0]]
+    for offered, own_luck in zip(weights[1:], luck, strict=True):
+        held.append(np.where(offered + own_luck > held[-1], offered, held[-1]))
+    assert np.array_equal(weights.ravel()[kernel._decide(kernel.pilot, luck)], held)
+    assert 0.05 < np.mean(np.diff(held, axis=0) != 0) < 0.4
+
+
+@pytest.mark.parametrize(
+    ("name", "intercept", "precision"),
+    [("logit", 0, np.float32), ("multinomial", 0, np.float32), ("poisson", 0, np.float32), ("poisson", 28, np.float64)],
+)
+def test_the_force_is_the_gradient_in_single_precision_unless_counts_are_huge(name, intercept, precision):
+    posterior, shape = posterior_and_shape(name, seed=2, intercept=intercept)
+    standard = np.random.default_rng(1).normal(size=(16, len(shape.centre)))
+    force = quick_force(posterior, shape)(standard)
+    assert force.dtype == precision
+    np.testing.assert_allclose(force, standard_force(posterior, shape)(standard), atol=1e-3)
