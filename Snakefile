@@ -5,9 +5,10 @@ A job's name ends in a digest of its options, data, code and package versions. S
 """
 
 from bothways.pipeline.files import JOB, STAGED
-from bothways.pipeline.plan import plan_or_exit
+from bothways.pipeline.plan import StartedPlan, plan_or_exit
 
-plan = plan_or_exit(workflow.config_settings.configfiles, workflow.config_settings.config)
+given = workflow.config_settings
+plan = StartedPlan() if workflow.remote_exec else plan_or_exit(given.configfiles, given.config)
 in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
 
 
@@ -64,7 +65,8 @@ rule render:
 
 rule prepare:
     output:
-        multiext("results/{job}.design", ".json", ".bin"),
+        "results/{job}.design.json",
+        directory("results/{job}.design.bin"),
     log:
         "logs/{job}.prepare.log",
     threads: 1

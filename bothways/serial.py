@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -12,6 +14,7 @@ from typing import Any, TypeVar, cast
 from pydantic import ConfigDict, TypeAdapter
 
 T = TypeVar("T")
+_CLOCK_SECONDS = 2  # FAT's resolution
 
 
 def digest(value: object) -> str:
@@ -25,6 +28,18 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def file_stamp(path: Path) -> list[int] | None:
+    """What any later write would change. None for a file written so lately that a coarse clock might not show one."""
+    found = path.stat()
+    settled = time.time() - max(found.st_ctime, found.st_mtime) > _CLOCK_SECONDS
+    return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns] if settled else None
+
+
+def is_unchanged(path: Path, known_digest: str, stamp: list[int] | None) -> bool:
+    """`stamp` was taken before the digest, earlier in the same run."""
+    return (stamp is not None and stamp == file_stamp(path)) or file_digest(path) == known_digest
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` on success, so that no reader sees half a file."""
@@ -32,9 +47,19 @@ def replacing(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
         yield scratch
+        if scratch.is_dir():
+            remove(path)
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    """A file or a folder, if there is one."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

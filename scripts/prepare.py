@@ -7,14 +7,16 @@ from bothways.data.build import build_design
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
-from bothways.serial import file_digest, replacing
+from bothways.serial import is_unchanged, replacing
 
 
 def prepare(job: str, spec: Spec) -> None:
     folder = Path(spec["folder"])
     with located(f"analyses.{spec['name']}"), replacing(result(job, "design.bin")) as store:
         design = build_design(Analysis(**spec["model"]), folder, store)
-        if any(file_digest(folder / name) != digest for name, digest in spec["data"].items()):
+        if not all(
+            is_unchanged(folder / name, digest, spec["stamps"].get(name)) for name, digest in spec["data"].items()
+        ):
             raise InputError("a data file changed during the run. Run again.")
     design.save(result(job, "design.json"))
 

@@ -10,18 +10,21 @@ import yaml
 
 from bothways.config.loading import load_config
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError
-from bothways.pipeline.fingerprints import WORKFLOW
+from bothways.pipeline import workers
+from bothways.pipeline.fingerprints import SCRIPTS, WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
 _SLURM_PROFILE = Path("profiles/slurm")
 
 
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
+    # The workers load their libraries while Snakemake loads its own.
+    shared = "" if snakemake_arguments else workers.start(SCRIPTS)
     load_config(config)  # a mistake shows at once, without the wait for Snakemake
     quiet = not (verbose or snakemake_arguments)
     command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, config.parent), quiet)
     # A cluster job starts Snakemake again without -P, and would import modules from the project's folder.
-    environment = os.environ | {CONFIG_VARIABLE: config.name, "PYTHONSAFEPATH": "1"}
+    environment = os.environ | {CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared, "PYTHONSAFEPATH": "1"}
     status = subprocess.run(command, cwd=config.parent, env=environment, check=False).returncode
     if quiet and status not in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
         print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)

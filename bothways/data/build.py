@@ -44,7 +44,7 @@ def build_design(
 ) -> Design:
     """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files.
 
-    `effects` adds the rows that marginal effects need.
+    `store` is a new folder for the arrays. `effects` adds the rows that marginal effects need.
     """
     with located("formula"):
         tree = parse_formula(analysis.formula)
@@ -56,7 +56,8 @@ def build_design(
             if any(node.lag for node in subset.walk()):
                 raise InputError("lag() cannot be used here, as lags are taken within the subset.")
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
-    with TemporaryDirectory(prefix="bothways-") as scratch, one_thread():
+    store.mkdir()
+    with TemporaryDirectory(dir=store) as scratch, one_thread():
         with located(analysis.data):
             data = data or open_source(folder / analysis.data, analysis, written, Path(scratch))
             for name in written:  # a misspelt column that is only subtracted would leave the real one in the model

@@ -1,5 +1,6 @@
 """Decides what a column of text cells holds: numbers, dates, truth values or labels."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, NoReturn
@@ -66,7 +67,8 @@ def trimmed(cells: pl.Series, options: Reading) -> pl.Series:
 
 def numeric_markers(options: Reading) -> list[float]:
     """A marker such as -99 also matches -99.0."""
-    return parse_numbers(pl.Series(options.missing, dtype=pl.String), ".").drop_nulls().to_list()
+    with_digits = [marker for marker in options.missing if re.search(r"(?i)\d|inf", marker)]
+    return parse_numbers(pl.Series(with_digits), ".").drop_nulls().to_list() if with_digits else []
 
 
 def _distinct(cells: pl.Series, options: Reading) -> tuple[Integers, pl.Series]:

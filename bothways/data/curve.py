@@ -8,6 +8,7 @@ from bothways.arrays import Floats, Integers
 from bothways.data.design import NewRows
 from bothways.data.groups import ModelEncoder
 from bothways.data.profile import Curve
+from bothways.data.sample import spread_sample
 from bothways.data.table import Column, Table
 from bothways.data.units import date_label
 from bothways.errors import InputError
@@ -17,6 +18,7 @@ from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_mis
 _GRID_POINTS = 61
 _MOST_LEVELS = 20
 _MOST_POINTS = 500
+_MOST_RANKED = 100_000
 
 
 def curve_rows(
@@ -31,7 +33,8 @@ def curve_rows(
     smooth = (name for name in candidates if name not in factors and _is_smooth(sample.values(name)))
     name = next(smooth, None)
     column = name or candidates[0]
-    held = {other: _typical_row(table, other) for other in columns_of(encoder.formula.predictors) if other != column}
+    many = replace(table, rows=table.rows[spread_sample(len(table), _MOST_RANKED)])
+    held = {other: _typical_row(many, other) for other in columns_of(encoder.formula.predictors) if other != column}
 
     levels: tuple[str, ...] = ()
     if name is not None:
@@ -45,7 +48,9 @@ def curve_rows(
         along = Column(table.columns[column].kind, table.values(column, as_typed=True)[first])
         x = np.searchsorted(codes, labels.codes[shown]).astype(float)
     columns = {
-        other: Column(table.columns[other].kind, table.values(other, as_typed=True)[np.full(len(grid), row)])
+        other: Column(
+            table.columns[other].kind, replace(many, rows=many.rows[np.full(len(grid), row)]).values(other, True)
+        )
         for other, row in held.items()
     }
     try:
@@ -56,7 +61,7 @@ def curve_rows(
         rows = rows._replace(precision=np.full(len(grid), np.median(precision)))
     points = tuple((a, b) for a, b in zip(x.tolist(), y[shown].tolist(), strict=True) if a <= grid[-1])
     is_date = name is not None and table.columns[name].kind == "date"
-    texts = tuple((other, cell_text(table, other, row)) for other, row in held.items())
+    texts = tuple((other, cell_text(many, other, row)) for other, row in held.items())
     return Curve(column, tuple(grid.tolist()), levels, is_date, texts, points), rows
 
 

@@ -5,9 +5,10 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import polars as pl
@@ -16,11 +17,12 @@ from bothways.config.schema import Reading
 from bothways.data.decoding import detect_encoding, open_text
 from bothways.data.header import INVISIBLE, Header, find_header
 from bothways.data.numbers import Notation, infer_notation, is_number
-from bothways.data.source import LINE, Source
+from bothways.data.source import LINE, Hint, Source
 from bothways.errors import InputError, counted, quoted
 
-BLOCK_CHARACTERS = 1 << 23
+BLOCK_CHARACTERS = 1 << 22
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_FAILED_HINTS = 3
 _SAMPLE_LINES = 2000
 _SAMPLE_CHARACTERS = 1 << 20
 _STRAY_QUOTE = 'has a stray quotation mark. Remove it, or quote the cell and double the mark: "5 ft 10""".'
@@ -37,18 +39,23 @@ def open_delimited(
     header = find_header(lines, separators, wanted)
     return Source(
         header.names,
-        lambda: _batches(path, encoding, header),
+        lambda hint: _batches(path, encoding, header, hint),
         Notation.of(options.decimal) if options.decimal else infer_notation(header.sample, header.separator),
         f"{codecs.lookup(encoding).name} text separated by {_SEPARATORS[header.separator]}",
         "line {} of the file",
     )
 
 
-def _batches(path: Path, encoding: str, header: Header) -> Iterator[pl.DataFrame]:
+def _batches(path: Path, encoding: str, header: Header, hint: Hint) -> Iterator[pl.DataFrame]:
     with open_text(path, encoding) as file:
-        line = 1 + len(list(islice(file, header.end)))
-        while block := _next_block(file, header.separator):
-            batch, line = _parse(block, header, line)
+        line, tries = 1 + len(list(islice(file, header.end))), _FAILED_HINTS
+        blocks = iter(lambda: _next_block(file, header.separator), "")
+        for block, following in pairwise(chain(blocks, [""])):
+            batch = None
+            if tries and following and hint.numeric:  # the last block stays text, for any notes in it
+                batch = _parse_numbers(block, header, hint)
+                tries -= batch is None
+            batch, line = _parse(block, header, line, batch)
             yield batch
 
 
@@ -74,17 +81,33 @@ def _has_quoted_cells(block: str, separator: str) -> bool:
     return '"' in block and re.search(rf'(?<![^{re.escape(separator)}\n]) *"', block) is not None
 
 
-def _parse(block: str, header: Header, line: int) -> tuple[pl.DataFrame, int]:
-    """The rows of a block that starts on `line`, and the line after it."""
-    keys = [str(index) for index in range(len(header.names) + header.padding)]
+def _read(block: str, header: Header, **options: Any) -> pl.DataFrame:
+    keys = map(str, range(len(header.names) + header.padding))
+    return pl.read_csv(
+        f"{header.separator.join(keys)}\n{block}".encode(),
+        separator=header.separator,
+        quote_char='"' if _has_quoted_cells(block, header.separator) else None,
+        infer_schema=False,
+        **options,
+    )
+
+
+def _parse_numbers(block: str, header: Header, hint: Hint) -> pl.DataFrame | None:
+    """In half the time of text and a cast. None if only the text can tell: for NaN, or a row that may be empty."""
+    types = dict.fromkeys(hint.numeric, pl.Float64)
+    with suppress(pl.exceptions.PolarsError):
+        batch = _read(block, header, schema_overrides=types, null_values=list(hint.missing))
+        numbers = batch[list(types)]
+        if 0 in numbers.null_count().row(0) and not any(numbers.select(pl.all().is_nan().any()).row(0)):
+            return batch
+    return None
+
+
+def _parse(block: str, header: Header, line: int, batch: pl.DataFrame | None) -> tuple[pl.DataFrame, int]:
+    """The rows of a block that starts on `line`, and the line after it. `batch` has them if they are read already."""
     quoting = _has_quoted_cells(block, header.separator)
     try:
-        batch = pl.read_csv(
-            f"{header.separator.join(keys)}\n{block}".encode(),
-            separator=header.separator,
-            quote_char='"' if quoting else None,
-            infer_schema=False,
-        )
+        batch = _read(block, header) if batch is None else batch
     except pl.exceptions.PolarsError:
         # Polars does not say on which line it failed.
         starts = _checked_starts(block, header, line)
@@ -102,7 +125,8 @@ def _has_every_cell(batch: pl.DataFrame, block: str, separator: str, quoting: bo
     """Polars fills up a short row without a word."""
     if not batch[:, -1].null_count():
         return True
-    inside = sum(batch.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0)) if quoting else 0
+    texts = (cells for cells in batch if quoting and cells.dtype == pl.String)
+    inside = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
     return block.count(separator) - inside == len(batch) * (batch.width - 1)
 
 

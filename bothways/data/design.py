@@ -160,7 +160,7 @@ class Design:
             self.store.write(f"{name}.{part}", array)
 
     def save(self, path: Path) -> None:
-        """The store's file is expected beside `path`, with the suffix .bin."""
+        """The store's folder is expected beside `path`, with the suffix .bin."""
         serial.save(path, [replace(self, store=replace(self.store, path=Path()))], Design)
 
     @staticmethod

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import TypeAdapter
 
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats
 from bothways.data.design import Design, NewRows
 from bothways.data.groups import ModelEncoder
 from bothways.data.rows import Selection
+from bothways.data.sample import representative_rows
 from bothways.data.scenarios import Predictor, Scenarios
 from bothways.errors import InputError
 from bothways.formula.terms import columns_of
@@ -18,7 +19,6 @@ from bothways.formula.terms import columns_of
 _MOST_ROWS = 1000
 _MOST_PREDICTORS = 12
 _MOST_EFFECTS = 24
-_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -81,20 +81,6 @@ def read_change(design: Design, index: int) -> tuple[NewRows, Floats, Floats]:
     """The rows before the change, the change (or derivative) of their columns, and each row's share."""
     start, step = design.store.read(f"effects.{index}")
     return NewRows.of(start[:, :-1], start[:, -1]), step[:, :-1], step[:, -1] / step[:, -1].sum()
-
-
-def representative_rows(counts: Floats, most: int) -> tuple[Integers, Floats]:
-    """All rows with their counts, or a sample in proportion to them."""
-    if len(counts) <= most:
-        return np.arange(len(counts)), counts
-    rows, repeats = np.unique(spread_sample(counts, most), return_counts=True)
-    return rows, repeats.astype(float)
-
-
-def spread_sample(counts: Floats, size: int) -> Integers:
-    """One row from each of `size` equal runs of observations, at a place that follows no period in the data."""
-    ends, runs = np.cumsum(counts), np.arange(size)
-    return np.searchsorted(ends, (runs + (runs + 1) * _GOLDEN % 1) * (ends[-1] / size))
 
 
 def _changes(scenarios: Scenarios, predictor: Predictor, room: int) -> Iterator[tuple[str, bool, NewRows, Floats]]:

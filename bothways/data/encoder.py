@@ -11,7 +11,7 @@ from bothways.data.factors import Factors
 from bothways.data.store import Store
 from bothways.data.table import Table
 from bothways.errors import InputError, quoted, suggestion
-from bothways.formula.evaluate import Evaluator
+from bothways.formula.evaluate import Columns, Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.terms import Formula
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
@@ -33,7 +33,7 @@ class Encoder:
             else:
                 variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
             if store is not None:
-                store.write(f"variable{index}", value.codes if isinstance(value, Labels) else value)
+                _keep(store, f"variable{index}", node, value, evaluator.table)
         if formula.offsets and store is not None:
             store.write("offset", self._offset(evaluator))
         position = {node: index for index, node in enumerate(formula.variables)}
@@ -61,6 +61,13 @@ class Encoder:
 
     def _offset(self, evaluator: Evaluator) -> Floats:
         return sum(map(evaluator.numbers, self.formula.offsets), np.zeros(len(evaluator.table)))
+
+
+def _keep(store: Store, slot: str, node: Node, value: Value, table: Columns) -> None:
+    if node.kind == "name" and isinstance(table, Table) and not isinstance(value, Labels):
+        table.store(node.column, value, store, slot)
+    else:
+        store.write(slot, value.codes if isinstance(value, Labels) else value)
 
 
 def check_magnitude(node: Node, values: Floats) -> None:

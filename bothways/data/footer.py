@@ -1,7 +1,7 @@
 """What spreadsheets have below their data: notes, which are skipped, and totals, which are refused."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 import numpy as np
 import polars as pl
@@ -50,6 +50,12 @@ def refuse_summary_label(
                     f"{place(row)} is labelled {quoted(label)}, so it seems to summarise the others. "
                     f"Delete it{way_out}."
                 )
+
+
+def may_end_in_sum(endings: Iterable[Value]) -> bool:
+    """From each column's last rows alone: a total is greater than all above it."""
+    sizes = (np.abs(as_numbers(ending)) for ending in endings)
+    return not any(np.any(np.isfinite(size[:-1]) & (size[:-1] >= size[-1])) for size in sizes)
 
 
 def refuse_sum(columns: Mapping[str, Callable[[], Value]], place: str) -> None:

@@ -68,7 +68,7 @@ def from_frame(data: Any, options: Reading) -> Source:
             raise InputError(f"the columns differ in their number of rows: {found}.")
         frame = pl.DataFrame(columns).lazy()
     notation = Notation.of(options.decimal) if options.decimal else Notation({".": "."})
-    return Source([*map(clean_name, names)], lambda: _batches(frame, len(names)), notation)
+    return Source([*map(clean_name, names)], lambda _: _batches(frame, len(names)), notation)
 
 
 def _batches(frame: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:

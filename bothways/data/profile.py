@@ -64,5 +64,6 @@ def profile_column(name: str, kind: str, value: Value, missing: int, frequency: 
     n = len(value) if frequency is None else frequency.sum()
     with np.errstate(all="ignore"):  # a column such as x in I(x > 0) may be infinite
         mean = np.average(value, weights=frequency)
-        sd = np.sqrt(np.average((value - mean) ** 2, weights=frequency) * n / max(n - 1, 1))
+        centred = value - mean
+        sd = np.sqrt(centred @ (centred if frequency is None else centred * frequency) / max(n - 1, 1))
     return ColumnProfile(name, kind, missing, (float(mean), float(sd), float(value.min()), float(value.max())))

@@ -74,8 +74,8 @@ def _subset(table: Table, condition: Node) -> tuple[Table, list[str]]:
 
 
 def _complete(table: Table, used: list[str]) -> tuple[Table, dict[str, int]]:
-    incomplete, missing = np.zeros(len(table), bool), {}
-    for name in used:
+    incomplete, missing = np.zeros(len(table), bool), dict.fromkeys(used, 0)
+    for name in filter(table.may_lack, used):
         absent = is_missing(table.values(name))
         missing[name] = int(absent.sum())
         incomplete |= absent

@@ -1,5 +1,6 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +13,8 @@ from bothways.config.schema import Reading
 from bothways.data.columns import numeric_markers, trimmed
 from bothways.data.dates import are_digit_dates
 from bothways.data.footer import FOOTER_ROWS
-from bothways.data.source import LINE, Source
+from bothways.data.source import LINE, Hint, Source
+from bothways.data.spool import Spool
 from bothways.errors import InputError, quoted
 
 
@@ -23,51 +25,62 @@ class Scan:
         self, source: Source, keys: list[str], as_text: Collection[str], options: Reading, folder: Path
     ) -> None:
         self.source, self.options, self.markers = source, options, numeric_markers(options)
-        self.spools = {key: folder / key for key in keys if key not in as_text}
+        self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         self.ending = pl.DataFrame()
         """The last rows that are not empty, with all their columns."""
         filled, lines = [np.zeros(0, bool)], []
         late: list[str] = []
-        for batch in _read_ahead(source.batches()):
+        hint = Hint(options.missing)
+        for batch in _read_ahead(source.batches(hint)):
             if LINE in batch:
                 lines.append(batch.drop_in_place(LINE).to_numpy())
-            not_plain = self._spool(batch)
+            not_plain, numbered = self._spool(batch)
             if len(filled) == 1:
                 self.texts |= {key: [] for key in not_plain}
             else:
                 late += not_plain
             self._keep_text(batch, self.texts)
+            hint.numeric = (
+                list(self.spools) if source.notation.implied.get(".") == "." and not options.date_format else []
+            )
             # A data frame has no blank lines: there, a row without values is an observation that lacks them.
-            filled.append(_filled_rows(batch) if lines else np.ones(len(batch), bool))
-            last = batch[np.flatnonzero(filled[-1])[-FOOTER_ROWS:]]
-            self.ending = pl.concat([self.ending, last], how="diagonal").tail(FOOTER_ROWS)
+            filled.append(_filled_rows(batch) if lines and not numbered else np.ones(len(batch), bool))
+            last = (batch if filled[-1].all() else batch.filter(filled[-1])).tail(FOOTER_ROWS)
+            last = last.cast(pl.String) if lines else last
+            earlier = [self.ending] * (len(last) < FOOTER_ROWS)
+            self.ending = pl.concat([*earlier, last], how="diagonal").tail(FOOTER_ROWS)
         self.rows: Integers = np.flatnonzero(np.concatenate(filled))
         self.lines: Integers | None = np.concatenate(lines) if lines else None
         # A column that began as plain numbers has not kept its text.
         self.texts |= {key: [] for key in late}
-        for batch in source.batches() if late else ():
+        for batch in source.batches(Hint()) if late else ():
             self._keep_text(batch, late)
 
     def _keep_text(self, batch: pl.DataFrame, keys: Collection[str]) -> None:
         for key in keys:
             self.texts[key].append(_as_text(batch[key], self.source.names[int(key)]).cast(pl.Categorical))
 
-    def _spool(self, batch: pl.DataFrame) -> list[str]:
-        """Appends the batch to the spools, and gives up those whose column is not plain numbers."""
-        keys = [key for key in self.spools if batch[key].dtype.is_numeric() or batch[key].dtype == pl.String]
+    def _spool(self, batch: pl.DataFrame) -> tuple[list[str], bool]:
+        """Appends the batch to the spools, and gives up those whose column is not plain numbers.
+
+        Returns those, and whether some column has a number in every row.
+        """
+        cells, by_type = batch.to_dict(), defaultdict(list)
+        for key in self.spools:
+            if (dtype := cells[key].dtype) == pl.String or dtype.is_numeric():
+                by_type[dtype].append(key)
         # One query, so that Polars converts the columns in parallel.
-        quick = batch.select(self._converted(pl.col(key), batch[key].dtype) for key in keys)
+        quick = batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
         markers, not_plain = self.markers, []
         for key in list(self.spools):
-            numbers = self._checked(batch[key], quick[key]) if key in quick else None
+            numbers = self._checked(cells[key], quick[key]) if key in quick else None
             if numbers is None:
                 not_plain.append(key)
-                self.spools.pop(key).unlink(missing_ok=True)
-                continue
-            with self.spools[key].open("ab") as spool:
-                (np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers).tofile(spool)
-        return not_plain
+                self.spools.pop(key).path.unlink(missing_ok=True)
+            else:
+                self.spools[key].append(np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers)
+        return not_plain, any(not numbers.null_count() for numbers in quick.values())
 
     def _converted(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Null for any cell that takes more thought than a cast."""
@@ -81,7 +94,7 @@ class Scan:
 
     def _checked(self, cells: pl.Series, numbers: pl.Series) -> Floats | None:
         """None unless every cell is a number or missing."""
-        if are_digit_dates(cells.head(FOOTER_ROWS), self.options.date_format):
+        if self.options.date_format and are_digit_dates(cells.head(FOOTER_ROWS), self.options.date_format):
             return None
         values = numbers.to_numpy()
         if cells.dtype != pl.String or not (unread := np.isnan(values)).any():
@@ -117,7 +130,7 @@ def _as_text(cells: pl.Series, name: str) -> pl.Series:
 def _filled_rows(batch: pl.DataFrame) -> Mask:
     filled = np.zeros(len(batch), bool)
     for cells in batch:
-        filled |= (cells.str.strip_chars() != "").fill_null(False).to_numpy()
+        filled |= (cells.cast(pl.String).str.strip_chars() != "").fill_null(False).to_numpy()
         if filled.all():
             break
     return filled

@@ -1,6 +1,6 @@
 """A data file opened for reading, whatever its format."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -11,10 +11,18 @@ from bothways.errors import InputError, quoted, suggestion
 LINE = "line"
 
 
+@dataclass
+class Hint:
+    """Columns that have so far held only plain numbers and these markers. A text file may then parse them at once."""
+
+    missing: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Source:
     names: list[str]
-    batches: Callable[[], Iterable[pl.DataFrame]]
+    batches: Callable[[Hint], Iterable[pl.DataFrame]]
     """Reads the rows afresh, a block at a time. Columns are called "0", "1" and so on, as names may repeat or be
     empty. Where the file has lines, a last column LINE says on which each row starts."""
     notation: Notation

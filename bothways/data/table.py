@@ -9,13 +9,15 @@ from tempfile import mkdtemp
 import numpy as np
 import polars as pl
 
-from bothways.arrays import Integers, Mask
+from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
 from bothways.data.columns import Kind, type_column
-from bothways.data.footer import count_notes, refuse_sum, refuse_summary_label
+from bothways.data.footer import FOOTER_ROWS, count_notes, may_end_in_sum, refuse_sum, refuse_summary_label
 from bothways.data.numbers import Notation
 from bothways.data.scan import Scan
 from bothways.data.source import Source
+from bothways.data.spool import Spool
+from bothways.data.store import Store
 from bothways.errors import InputError, located, quoted
 from bothways.formula.values import Value, as_numbers
 
@@ -23,7 +25,7 @@ from bothways.formula.values import Value, as_numbers
 @dataclass(frozen=True)
 class Column:
     kind: Kind
-    content: Path | Value
+    content: Spool | Value
 
 
 @dataclass(frozen=True)
@@ -41,19 +43,34 @@ class Table:
     def values(self, name: str, as_typed: bool = False) -> Value:
         """With `as_typed`, a column of numbers gives its labels, where they were kept."""
         column = self.columns[name]
-        if isinstance(column.content, Path) and self._has_every_entry:
-            return np.fromfile(column.content, float, len(self.rows))
-        if isinstance(column.content, Path):
-            return np.asarray(np.memmap(column.content, float, "r")[self.rows])
+        if isinstance(column.content, Spool):
+            return column.content.first(len(self)) if self._has_every_entry else column.content.at(self.rows)
         selected = column.content[self.rows]
         return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
 
     @cached_property
     def _has_every_entry(self) -> bool:
-        return bool(np.array_equal(self.rows, np.arange(len(self.rows))))
+        return bool(len(self) and self.rows[-1] == len(self) - 1 and np.all(self.rows[1:] > self.rows[:-1]))
+
+    def may_lack(self, name: str) -> bool:
+        content = self.columns[name].content
+        return not isinstance(content, Spool) or content.has_gaps
+
+    def store(self, name: str, values: Floats, store: Store, slot: str) -> None:
+        """Puts a column's `values` in the store: the file itself, if it holds just those."""
+        spool = self.columns[name].content
+        if (
+            isinstance(spool, Spool)
+            and spool.only_batch is None
+            and spool.length == len(self)
+            and self._has_every_entry
+        ):
+            spool.path = store.adopt(slot, values, spool.path)
+        else:
+            store.write(slot, values)
 
     def where(self, keep: Mask) -> "Table":
-        return replace(self, rows=self.rows[keep])
+        return self if keep.all() else replace(self, rows=self.rows[keep])
 
     def place(self, row: int) -> str:
         return self.place_of_entry(int(self.rows[row]))
@@ -84,7 +101,9 @@ def read_table(
     table = replace(table, columns={name: _column(scan, name, name in factors, table) for name in names})
     if not filtered:
         numeric = [name for name in names if table.columns[name].kind == "number" and name not in factors]
-        refuse_sum({name: partial(table.values, name) for name in numeric}, table.place(-1))
+        ending = replace(table, rows=table.rows[-FOOTER_ROWS:])
+        if may_end_in_sum(map(ending.values, numeric)):
+            refuse_sum({name: partial(table.values, name) for name in numeric}, table.place(-1))
     return table
 
 

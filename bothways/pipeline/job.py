@@ -28,6 +28,7 @@ def run_job(work: Callable[[str, Spec], None]) -> None:
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
     progress.log.addHandler(logging.StreamHandler())
+    files.result(job, "problem.json").unlink(missing_ok=True)  # of an earlier attempt
     spec, started = read_spec(job), time.monotonic()
     try:
         with progress.task(spec["name"]):

@@ -18,12 +18,12 @@ from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
 from bothways.pipeline import files, fingerprints, publish, workers
 from bothways.pipeline.resources import Needs, needs
-from bothways.serial import digest, file_digest, write_bytes
+from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
 CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
+_STARTED = files.RESULTS / "bothways-plan.json"
 _BATCH = 50  # simulated data sets in one job
-_digest_once = cache(file_digest)  # analyses often share a file
 
 
 def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any]) -> "Plan":
@@ -125,7 +125,10 @@ class Plan:
 
     def start(self, shared_workers: bool) -> None:
         """Take the folder for this run, and leave each job its instructions."""
-        os.environ[workers.FOLDER_VARIABLE] = (shared_workers and workers.start(fingerprints.SCRIPTS)) or ""
+        if not shared_workers:
+            os.environ.pop(workers.FOLDER_VARIABLE, None)
+        elif not os.environ.get(workers.FOLDER_VARIABLE):  # `bothways run` starts them sooner
+            os.environ[workers.FOLDER_VARIABLE] = workers.start(fingerprints.SCRIPTS)
         files.RESULTS.mkdir(exist_ok=True)
         # The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill.
         lock = os.open(files.RESULTS, os.O_RDONLY)
@@ -139,10 +142,12 @@ class Plan:
             stop(str(error), EXIT_BAD_INPUT)
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
-                path.unlink(missing_ok=True)
+                remove(path)
         for job, spec in self.jobs.items():
-            extra = {"folder": str(self.folder)} | ({"jobs": list(self.jobs)} if job == self.report else {})
+            extra: dict[str, Any] = {"folder": str(self.folder), "jobs": list(self.jobs) if job == self.report else []}
+            extra["stamps"] = {name: _stamp_and_digest(self.folder / name)[0] for name in spec.get("data", ())}
             write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
+        write_bytes(_STARTED, json.dumps([self.jobs, self.stages, self.report]).encode())
 
     def finish(self) -> None:
         """Spares the wait for Snakemake's idle timers, and for Python to take its modules apart."""
@@ -160,6 +165,17 @@ class Plan:
             stop("\nError: ".join(messages), min(problem["status"] for problem in problems))
 
 
+class StartedPlan(Plan):
+    """The plan as a cluster job sees it. Planning again would hash all data, and miss if anything had been edited."""
+
+    def __init__(self) -> None:
+        self.jobs, self.stages, self.report = json.loads(_STARTED.read_bytes())
+        self.is_published = False
+
+    def resource(self, name: str, rule: str) -> Callable[..., int]:
+        return lambda wildcards: 1  # the job already has its allocation
+
+
 def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:
     """The SHA-256 of each file that an analysis reads."""
     digests = {}
@@ -172,5 +188,10 @@ def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:
                     f"analyses.{name}.{key}: there is no readable file {quoted(given)}. "
                     f"Paths start from the config's folder. {suggestion(given, nearby) if nearby else ''}"
                 )
-            digests[given] = _digest_once(path)
+            digests[given] = _stamp_and_digest(path)[1]
     return digests
+
+
+@cache  # analyses often share a file
+def _stamp_and_digest(path: Path) -> tuple[list[int] | None, str]:
+    return file_stamp(path), file_digest(path)

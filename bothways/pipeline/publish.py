@@ -12,7 +12,7 @@ from bothways.audit import manifest
 from bothways.errors import InputError, listing
 from bothways.pipeline import files
 from bothways.pipeline.staging import staged_contents, staged_digests
-from bothways.serial import file_digest, replacing, write_bytes
+from bothways.serial import file_digest, remove, replacing, write_bytes
 
 # The names and digests of what the last publication wrote or replaced. They identify its files even if it was killed.
 _LEDGER = files.RESULTS / "bothways-ledger.json"
@@ -75,7 +75,7 @@ def prune(jobs: list[str]) -> None:
     """Delete the results and logs of jobs that this run no longer has."""
     for path, match in files.own_files():
         if match["job"] not in jobs:
-            path.unlink(missing_ok=True)
+            remove(path)
 
 
 def summary() -> str:

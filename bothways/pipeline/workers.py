@@ -16,10 +16,10 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 
 
 @cache
-def start(scripts: Path) -> str | None:
-    """The private folder with the socket. Only on Linux is it safe to fork with these libraries loaded."""
+def start(scripts: Path) -> str:
+    """The private folder with the socket; or nothing, as only on Linux is it safe to fork with these libraries."""
     if sys.platform != "linux":
-        return None
+        return ""
     folder = tempfile.mkdtemp(prefix="bothways-")
     with socket.socket(socket.AF_UNIX) as listener:
         with chdir(folder):  # a socket's path may have only a hundred characters

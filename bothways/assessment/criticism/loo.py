@@ -85,9 +85,19 @@ def _total(draws: Parameters, rows: Observations, elpd: Floats) -> tuple[float, 
     if rows.complete:
         return float(elpd.sum()), 0.0
     typical, n = draws.typical(), rows.design.n
-    whole = sum(typical.log_densities(some)[0] @ some.frequency for some in Observations.every_row(rows.design))
     corrections = elpd - typical.log_densities(rows)[0]
-    return float(whole + n * corrections.mean()), _sampling_error(corrections, n)
+    return float(_log_likelihood(typical) + n * corrections.mean()), _sampling_error(corrections, n)
+
+
+def _log_likelihood(point: Parameters) -> float:
+    """Of all rows. A Gaussian model's follows from the reduction."""
+    design = point.design
+    if design.kind != "gaussian":
+        return sum(point.log_densities(some)[0] @ some.frequency for some in Observations.every_row(design))
+    reduction, variance = design.reduction(), point.auxiliary[0, 0] ** 2
+    squares = reduction.rss + np.sum((reduction.z - reduction.r @ (point.values[0] - reduction.origin)) ** 2)
+    log_weights = reduction.log_weights if design.weighting == "precision" else 0.0
+    return (log_weights - design.n * np.log(2 * np.pi * variance) - squares / variance) / 2
 
 
 def _sampling_error(values: Floats, n: float) -> float:

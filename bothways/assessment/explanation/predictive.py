@@ -7,7 +7,7 @@ from bothways.arrays import Floats, triangle
 from bothways.assessment.case import Case
 from bothways.assessment.explanation.sensitivity import sigma_of
 from bothways.data.design import Design
-from bothways.data.effects import spread_sample
+from bothways.data.sample import spread_sample
 from bothways.families import Dispersed, family_of
 from bothways.priors import NormalPrior
 from bothways.records import DISPERSION_PRIOR, Fit
@@ -24,7 +24,7 @@ def prior_predictive(case: Case, fit: Fit, prior: NormalPrior | None) -> PriorPr
     design, rng = case.design, case.rng(fit, "prior predictive")
     if prior is None or prior.flat or design.kind in ("mixed", "autoregressive"):
         return None
-    rows = spread_sample(design.frequency(), int(min(design.n, _MOST_OBSERVATIONS)))
+    rows = spread_sample(design.frequency() if design.weighting == "frequency" else design.rows, _MOST_OBSERVATIONS)
     x, y, offset, weights, trials = _read(design, rows)
     precision = weights if design.weighting == "precision" else np.ones(len(rows))
     noise = solve_triangular(triangle(prior.root), rng.standard_normal((len(prior.mean), _DATA_SETS))).T
@@ -49,10 +49,7 @@ def _read(design: Design, rows: np.ndarray) -> tuple[Floats, ...]:
     """The columns, response, offset, weights and trials of a few rows."""
 
     def pick(name: str, default: float = np.nan) -> Floats:
-        slot = design.store.slots.get(name)
-        if slot is None:
-            return np.full(len(rows), default)
-        return np.asarray(np.memmap(design.store.path, slot.dtype, "r", slot.offset, slot.shape)[rows])
+        return design.store.pick(name, rows) if name in design.store.slots else np.full(len(rows), default)
 
     x = design.coding.matrix([pick(f"variable{i}") for i in range(len(design.coding.variables))], len(rows))
     return x, pick("y"), pick("offset", 0.0), pick("weights", 1.0), pick("trials", 1.0)
