@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[Any]  # always float64, which NumPy's own annotations do not carry through
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+_PANEL = 128  # columns
 
 
 def one_thread() -> AbstractContextManager[Any]:
@@ -32,8 +33,9 @@ def triangle(*stacked: Floats) -> Floats:
     np.concatenate(stacked, out=rows)
     result = np.zeros((width, width))
     if rows.size:
-        factor = qr(rows, mode="raw", overwrite_a=True, check_finite=False)[1]
-        result[: len(factor)] = factor
+        wide = min(rows.shape) > _PANEL  # the recursive routine is then half as fast again
+        packed = lapack.dgeqrt(_PANEL, rows, overwrite_a=True) if wide else lapack.dgeqrf(rows, overwrite_a=True)
+        result[: len(rows)] = np.triu(packed[0][:width])
     return result * np.where(np.diag(result) < 0, -1.0, 1.0)[:, None]
 
 

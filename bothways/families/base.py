@@ -72,12 +72,19 @@ class Family(ABC):
         return np.where(count >= 1, 1.0, 1 - mean)
 
 
-class Canonical(Family):
-    """A family whose linear predictor is its natural parameter, and which has no other."""
+class Expandable(Family):
+    """A family with no further parameter, whose cubic approximation has a known error. See inference/expansion.py."""
 
     @abstractmethod
-    def skewness(self, eta: Floats) -> Floats:
-        """(m, m, m, n): the derivative of `information`."""
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
+        """(m, m, m, n): the derivative of `curvature`."""
+
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        """(m, m, n): E such that |f''''| <= r^2 e^r step' E step along any step, whose range is r.
+
+        Under a canonical link the information will do (Bach, 2010).
+        """
+        return self.information(eta)
 
 
 class Dispersed(Family):

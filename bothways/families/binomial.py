@@ -3,13 +3,13 @@
 from abc import abstractmethod
 
 import numpy as np
-from scipy.special import expit, exprel, gammaln, log_ndtr, logit, ndtr, xlogy
+from scipy.special import exprel, gammaln, log_ndtr, logit, ndtr, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import Canonical, Family
+from bothways.families.base import Expandable
 
 
-class Binomial(Family):
+class Binomial(Expandable):
     def start(self, y: Floats) -> Floats:
         return logit((y + 0.5) / 2)
 
@@ -24,7 +24,7 @@ class Binomial(Family):
         return np.where(y == 0, -1.0, 1.0)[None], np.where(y % 1 == 0, np.abs(y - self.mean(eta)), np.inf)
 
 
-class Logit(Binomial, Canonical):
+class Logit(Binomial):
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         # y eta - log(1 + e^eta), in a form that cannot overflow and is faster than logaddexp
         size = np.abs(eta)
@@ -49,11 +49,11 @@ class Logit(Binomial, Canonical):
         odds = np.exp(-np.abs(eta))
         return (odds / (1 + odds) ** 2)[None]
 
-    def skewness(self, eta: Floats) -> Floats:
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
         return (self.information(eta) * -np.tanh(eta / 2))[None]
 
     def mean(self, eta: Floats) -> Floats:
-        return expit(eta)
+        return 1 / (1 + np.exp(np.minimum(-eta, 700)))  # several times as fast as SciPy's expit
 
 
 class _OtherLink(Binomial):
@@ -78,6 +78,9 @@ class _OtherLink(Binomial):
 
 
 class Probit(_OtherLink):
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        return super().log_density(y, eta) if np.any(y % 1) else log_ndtr((2 * y - 1) * eta)[..., 0, :]
+
     def logs(self, eta: Floats) -> tuple[Floats, Floats]:
         return log_ndtr(eta), log_ndtr(-eta)
 
@@ -88,6 +91,14 @@ class Probit(_OtherLink):
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         rise, fall = self.hazards(eta)
         return (y * rise * (rise + eta) + (1 - y) * fall * (fall - eta))[None]
+
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
+        rise, fall = self.hazards(eta)
+        success, failure = rise * (1 - (rise + eta) * (2 * rise + eta)), fall * ((fall - eta) * (2 * fall - eta) - 1)
+        return (y * success + (1 - y) * failure)[None, None]
+
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        return np.full_like(eta, 0.19)[None]  # the fourth derivative of log p is never greater
 
     def mean(self, eta: Floats) -> Floats:
         return ndtr(eta)
@@ -106,6 +117,13 @@ class Cloglog(_OtherLink):
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         rise, rate = self.hazards(eta)
         return (y * rise * (rise + rate - 1) + (1 - y) * rate)[None]
+
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
+        rise, rate = self.hazards(eta)
+        return (y * rise * (rate - (rise + rate - 1) * (2 * rise + rate - 1)) + (1 - y) * rate)[None, None]
+
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        return (0.7 * y + (1 - y) * _rate(eta))[None]  # the fourth derivative of log p is never above 0.7
 
     def mean(self, eta: Floats) -> Floats:
         return -np.expm1(-_rate(eta))

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betainc, digamma, gammainc, gammaln, pdtr, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import Canonical, Dispersed, Family
+from bothways.families.base import Dispersed, Expandable, Family
 
 
 class _Counts(Family):
@@ -45,12 +45,12 @@ class _Counts(Family):
         return pdtr(count, mean)
 
 
-class Poisson(_Counts, Canonical):
+class Poisson(_Counts, Expandable):
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
         return eta @ (y[0] * each) - np.exp(eta, out=eta) @ each
 
-    def skewness(self, eta: Floats) -> Floats:
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
         return self.information(eta)[None]
 
 

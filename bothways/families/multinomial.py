@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bothways.arrays import Floats
-from bothways.families.base import Canonical
+from bothways.families.base import Expandable
 
 
-class Multinomial(Canonical):
+class Multinomial(Expandable):
     """Softmax, with the baseline class's linear predictor fixed at zero."""
 
     def encode(self, y: Floats, predictors: int) -> Floats:
@@ -30,7 +30,7 @@ class Multinomial(Canonical):
         p = self.mean(eta)[1:]
         return p[:, None] * (np.eye(len(p))[:, :, None] - p[None])
 
-    def skewness(self, eta: Floats) -> Floats:
+    def skewness(self, y: Floats, eta: Floats) -> Floats:
         p, second = self.mean(eta)[1:], self.information(eta)
         return (np.eye(len(p))[:, :, None] - p)[:, :, None] * second[:, None] - p[:, None, None] * second
 

@@ -65,7 +65,7 @@ class MixedModel:
 
     def given(self, factors: Factors, prior_gram: Floats | float = 0.0) -> "Mixture":
         whitener, log_determinants = _whiteners(factors[0], self.patterns)
-        remainder, each_level = self.dense, whitener[..., self.merged_pattern][:, :, :, None]
+        remainder, each_level = self.dense, whitener.take(self.merged_pattern, axis=-1)[:, :, :, None]
         for a in range(len(whitener)):
             explained = sum(each_level[a, b] * self.merged_cross[b] for b in range(len(whitener)))
             remainder = remainder - explained @ explained.mT  # type: ignore[union-attr]
@@ -104,7 +104,7 @@ class Mixture:
         model = self.model
         dense = model.scaled(np.c_[dense, -np.ones(len(dense))][:, None], [factor.mT for factor in self.factors])[:, 0]
         pull = -(dense @ model.cross.reshape(-1, len(model.dense)).T).reshape(len(dense), *model.shapes[0])
-        whitener = self.whitener[..., model.pattern]
+        whitener = self.whitener.take(model.pattern, axis=-1)
         standard = np.sum(whitener * pull.transpose(2, 0, 1), axis=1) + noise
         largest = np.sum(whitener * standard[:, None], axis=0).transpose(1, 2, 0)
         return [

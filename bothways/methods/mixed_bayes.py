@@ -84,10 +84,18 @@ def fit(request: Request) -> Fit:
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     found = sampling.fit(chains, prior.used, predict, notes, (df if prior.flat else np.inf, df))
     effects, keys = components.printed_effects(design, kept.effects), components.group_keys(design)
+    # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
+    least_share = (
+        min(chains.diagnostics["ess_bulk"].min(), chains.diagnostics["ess_tail"].min()) / chains.reported[0].size
+    )
+    least_ess = min(least_share, 1.0) * len(kept.points)
     for start in range(0, count, _SUMMARISED_AT_ONCE):
         progress.report("group effect", start, count)
         some = kept.by_chain(effects[start : start + _SUMMARISED_AT_ONCE])
-        columns = summary(some, request.level) | (diagnostics.convergence(some) if count <= _MOST_DIAGNOSED else {})
+        if count <= _MOST_DIAGNOSED:
+            columns = summary(some, request.level) | diagnostics.convergence(some)
+        else:
+            columns = diagnostics.summary_given(some, request.level, least_ess)
         found = replace(found, estimates=found.estimates + tabulate.estimates(keys[start : start + len(some)], columns))
     return found
 

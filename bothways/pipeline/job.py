@@ -2,6 +2,7 @@
 
 import json
 import logging
+import resource
 import sys
 import time
 from collections.abc import Callable
@@ -39,7 +40,8 @@ def run_job(work: Callable[[str, Spec], None]) -> None:
         log.exception("Failed")
         cause = f"{type(error).__name__}: {error}"
         give_up(job, f"{spec['name']} failed unexpectedly ({cause}). The details are in {log_file}.", 1)
-    log.info("Finished in %.2f s", time.monotonic() - started)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    log.info("Finished in %.2f s with at most %.0f MB", time.monotonic() - started, peak)
 
 
 def give_up(job: str, message: str, status: int) -> None:

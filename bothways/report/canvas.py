@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Transform, blended_transform_factory, offset_copy
 
 from bothways.report import digits
+from bothways.report.compact import compact
 from bothways.report.text import printable
 
 PAGE_INCHES = 6.6
@@ -53,7 +53,8 @@ def house_style() -> Iterator[None]:
     """
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        axes = Figure(frameon=False).add_axes((0, 0, 1, 1), frame_on=True, facecolor="none", autoscale_on=False)
+        axes = Figure(frameon=False).add_axes((0, 0, 1, 1), autoscale_on=False)
+        axes.patch.set_visible(False)
         axes.xaxis.set_visible(False)
         axes.yaxis.set_visible(False)
         token = _axes.set(axes)
@@ -82,9 +83,7 @@ def _figure(axes: Axes) -> Figure:
 def to_svg(axes: Axes) -> str:
     buffer = io.StringIO()
     FigureCanvasSVG(_figure(axes)).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    svg = buffer.getvalue()
-    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
-    return re.sub(r"\n +", "\n", svg).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
+    return compact(buffer.getvalue()).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
 
 
 def shortened(text: str, most: int) -> str:

@@ -5,6 +5,7 @@ Draws are arrays (quantity, chain, step); each result has one entry for each qua
 
 import numpy as np
 from arviz_stats.base import array_stats
+from scipy.special import betaincinv, ndtr
 
 from bothways.arrays import Floats
 
@@ -44,4 +45,16 @@ def moments(draws: Floats, errors: bool = True) -> Columns:
         # The delta method on the mean of the squares. ArviZ's own uses the ESS of the draws themselves,
         # which overstates the precision of Hamiltonian chains.
         result["mcse_sd"] = array_stats.mcse(standard**2, method="mean") * sd / 2
+    return result
+
+
+def summary_given(draws: Floats, level: float, ess: float) -> Columns:
+    """`moments` and `interval` for quantities too many to diagnose, with the errors that this effective size gives."""
+    result, ranked = moments(draws, errors=False), np.sort(draws.reshape(len(draws), -1), axis=1)
+    squares = ((ranked - result["estimate"][:, None]) / np.where(result["sd"] > 0, result["sd"], 1.0)[:, None]) ** 2
+    result |= {"mcse": result["sd"] / np.sqrt(ess), "mcse_sd": squares.std(axis=1) / np.sqrt(ess) * result["sd"] / 2}
+    for end, tail in {"lower": (1 - level) / 2, "upper": (1 + level) / 2}.items():
+        below, above = betaincinv(ess * tail + 1, ess * (1 - tail) + 1, ndtr([-1, 1]))
+        low, result[end], high = np.quantile(ranked, [below, tail, above], axis=1)
+        result[f"mcse_{end}"] = (high - low) / 2
     return result

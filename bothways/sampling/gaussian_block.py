@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import numpy as np
+from scipy.linalg import blas
 
 from bothways.arrays import Floats
 
@@ -32,7 +33,9 @@ class GaussianBlock:
         return np.linalg.inv(self.lower).mT
 
     def _unwhitened(self, right: Floats) -> Floats:
-        """Back-substitution across the batch; NumPy has no batched triangular solver."""
+        """NumPy has no batched triangular solver, so the loop is over the batch or the coordinates: the fewer."""
+        if len(right) < 2 * right.shape[1]:
+            return np.array([blas.dtrsv(lower.T, row) for lower, row in zip(self.lower, right, strict=True)])
         result = np.empty_like(right)
         for j in reversed(range(right.shape[1])):
             later = np.einsum("si,si->s", self.lower[:, j + 1 :, j], result[:, j + 1 :])

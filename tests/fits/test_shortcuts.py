@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bothways.families import FAMILIES, Canonical
+from bothways.families import FAMILIES, Expandable
 from bothways.inference.expansion import squeeze_for
 from bothways.inference.force import quick_force
 from bothways.inference.likelihood import Likelihood
@@ -12,7 +12,7 @@ from bothways.inference.mode import Posterior, find_mode
 from bothways.sampling.independence import IndependenceKernel
 from bothways.sampling.target import Ellipsoid, standard_force
 
-CANONICAL = [name for name, family in FAMILIES.items() if isinstance(family, Canonical)]
+EXPANDABLE = [name for name, family in FAMILIES.items() if isinstance(family, Expandable)]
 
 
 def posterior_and_shape(name, seed, n=400, intercept=0.0):
@@ -28,15 +28,24 @@ def posterior_and_shape(name, seed, n=400, intercept=0.0):
     return posterior, Ellipsoid(mode.theta, mode.factor)
 
 
-@pytest.mark.parametrize("name", CANONICAL)
-def test_skewness_is_the_derivative_of_information(name):
-    family, eta = FAMILIES[name], np.random.default_rng(1).normal(size=(3 if name == "multinomial" else 1, 6)) * 2
-    steps = 1e-6 * np.eye(len(eta))[:, :, None]
-    slopes = [(family.information(eta + step) - family.information(eta - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(family.skewness(eta), slopes, rtol=1e-6, atol=1e-7)
+@pytest.mark.parametrize("name", EXPANDABLE)
+def test_skewness_is_the_derivative_of_curvature(name):
+    family, m = FAMILIES[name], 3 if name == "multinomial" else 1
+    eta, y = np.random.default_rng(1).normal(size=(m, 6)) * 2, family.encode(np.arange(6.0) % (m + 1), m)
+    steps = 1e-6 * np.eye(m)[:, :, None]
+    slopes = [(family.curvature(y, eta + step) - family.curvature(y, eta - step)) / 2e-6 for step in steps]
+    np.testing.assert_allclose(family.skewness(y, eta), slopes, rtol=1e-6, atol=1e-7)
 
 
-@pytest.mark.parametrize("name", CANONICAL)
+@pytest.mark.parametrize("name", ["logit", "probit", "cloglog", "poisson"])
+@pytest.mark.parametrize("y", [0.0, 0.3, 1.0])
+def test_the_envelope_bounds_the_fourth_derivative(name, y):
+    family, eta, y = FAMILIES[name], np.linspace(-12, 12, 4801)[None], np.array([[y]])
+    fourth = (family.skewness(y, eta + 1e-4) - family.skewness(y, eta - 1e-4)) / 2e-4
+    assert np.all(np.abs(fourth) <= family.envelope(y, eta) * (1 + 1e-6) + 1e-9)
+
+
+@pytest.mark.parametrize("name", EXPANDABLE)
 @pytest.mark.parametrize("intercept", [0, -3])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, seed):
@@ -47,7 +56,7 @@ def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, see
     assert np.all(errors <= slack + 1e-10) and np.max(errors / slack) > 0.002
 
 
-@pytest.mark.parametrize("name", CANONICAL)
+@pytest.mark.parametrize("name", EXPANDABLE)
 def test_the_squeeze_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
     posterior, shape = posterior_and_shape(name, seed=3, n=1000)
     counted, log_density = [], Posterior.log_density

@@ -85,7 +85,7 @@ class Parameters:
 
     def held_out(self, rows: Observations) -> Iterator[Floats]:
         """Log densities whose reciprocals reweight the draws to leave a row out, for a few rows at a time."""
-        size = max(CELLS_AT_ONCE // (len(self) * len(self.design.outcomes)), 1)
+        size = max(CELLS_AT_ONCE // (len(self) * len(self.design.outcomes)), len(self.design.names) // 3, 1)
         return map(self.log_densities, rows.pieces(size))
 
     def errors(self, rows: Observations) -> tuple[Floats, Floats]:

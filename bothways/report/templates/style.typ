@@ -87,8 +87,9 @@
   ))
 }
 
-#let section(title, first) = {
-  if first { pagebreak(weak: true) }
+// Typst lays out each run of pages on its own, and several at once.
+#let section(title, new-page) = {
+  if new-page { pagebreak(weak: true) }
   heading(words(title))
 }
 
