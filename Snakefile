@@ -1,6 +1,6 @@
 """prepare -> fit -> (simulate -> tally) -> section for each analysis, then one report.
 
-Every job has one thread, since more would change the low bits of its sums.
+Only parsing and typesetting use several threads, since they would change the low bits of a sum.
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
@@ -51,7 +51,7 @@ rule render:
         rules.all.input,
     log:
         f"logs/{plan.report}.render.log",
-    threads: 1
+    threads: plan.resource("threads", "render")
     resources:
         mem_mb=plan.resource("mem_mb", "render"),
         runtime=plan.resource("runtime", "render"),
@@ -60,7 +60,7 @@ rule render:
     conda:
         "envs/environment.yaml"
     shell:
-        "{params.command} {log}"
+        "RAYON_NUM_THREADS={threads} {params.command} {log}"
 
 
 rule prepare:
@@ -69,7 +69,7 @@ rule prepare:
         directory("results/{job}.design.bin"),
     log:
         "logs/{job}.prepare.log",
-    threads: 1
+    threads: plan.resource("threads", "prepare")
     resources:
         mem_mb=plan.resource("mem_mb", "prepare"),
         runtime=plan.resource("runtime", "prepare"),
@@ -78,7 +78,7 @@ rule prepare:
     conda:
         "envs/environment.yaml"
     shell:
-        "{params.command} {wildcards.job} {log}"
+        "POLARS_MAX_THREADS={threads} {params.command} {wildcards.job} {log}"
 
 
 rule fit:

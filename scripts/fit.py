@@ -6,6 +6,7 @@ from bothways.config.schema import FitOptions
 from bothways.errors import located
 from bothways.methods import run_fit
 from bothways.pipeline.job import Spec, run_job
+from bothways.pipeline.machines import note_machine
 from bothways.pipeline.stored import load_design, save_fits
 
 
@@ -16,6 +17,7 @@ def fit(job: str, spec: Spec) -> None:
         fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
         fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits))
     save_fits(job, fits)
+    note_machine(job)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from bothways.data.build import build_design
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
+from bothways.pipeline.machines import note_machine
 from bothways.serial import is_unchanged, replacing
 
 
@@ -19,6 +20,7 @@ def prepare(job: str, spec: Spec) -> None:
         ):
             raise InputError("a data file changed during the run. Run again.")
     design.save(result(job, "design.json"))
+    note_machine(job)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from bothways.assessment.simulation.batch import refit_batch
 from bothways.config.schema import FitOptions
 from bothways.errors import located
 from bothways.pipeline.job import Spec, run_job
+from bothways.pipeline.machines import note_machine
 from bothways.pipeline.stored import load_design, load_fits, save_batch
 
 
@@ -14,6 +15,7 @@ def simulate(job: str, spec: Spec) -> None:
     case = Case(spec["name"], load_design(design), options, spec["level"], spec["seed"], load_fits(fits))
     with located(f"analyses.{case.name}.simulate"):
         save_batch(job, refit_batch(case, range(spec["start"], spec["stop"])))
+    note_machine(job)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What decides the last bits of a result, beside the code and the package versions."""
 
 import platform
+from functools import cache
 
 import numpy as np
 from scipy import linalg, special
@@ -10,6 +11,7 @@ from bothways.arrays import one_thread
 from bothways.serial import digest
 
 
+@cache
 def describe_machine() -> dict[str, str]:
     """Nothing here names the host, or depends on its number of cores."""
     libraries = (found for found in threadpool_info() if found["user_api"] == "blas")

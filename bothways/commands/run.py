@@ -11,7 +11,7 @@ import yaml
 from bothways.config.loading import load_config
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError
 from bothways.pipeline import workers
-from bothways.pipeline.fingerprints import SCRIPTS, WORKFLOW
+from bothways.pipeline.fingerprints import WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
 _SLURM_PROFILE = Path("profiles/slurm")
@@ -19,7 +19,7 @@ _SLURM_PROFILE = Path("profiles/slurm")
 
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
     # The workers load their libraries while Snakemake loads its own.
-    shared = "" if snakemake_arguments else workers.start(SCRIPTS)
+    shared = "" if snakemake_arguments else workers.start()
     load_config(config)  # a mistake shows at once, without the wait for Snakemake
     quiet = not (verbose or snakemake_arguments)
     command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, config.parent), quiet)

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from bothways.arrays import Floats
 from bothways.data.design import Design, NewRows
+from bothways.data.effect_plan import Change, EffectPlan, Sweep, write_plan
 from bothways.data.groups import ModelEncoder
 from bothways.data.rows import Selection
 from bothways.data.sample import representative_rows
@@ -19,30 +18,6 @@ from bothways.formula.terms import columns_of
 _MOST_ROWS = 1000
 _MOST_PREDICTORS = 12
 _MOST_EFFECTS = 24
-
-
-@dataclass(frozen=True)
-class Change:
-    term: str
-    derivative: bool
-
-
-@dataclass(frozen=True)
-class Sweep:
-    column: str
-    grid: tuple[float, ...]
-    levels: tuple[str, ...]
-    is_date: bool
-
-
-@dataclass(frozen=True)
-class EffectPlan:
-    changes: tuple[Change, ...]
-    sweeps: tuple[Sweep, ...]
-    """The store's rows `effects.sweeps` run through these in turn."""
-    omitted: tuple[str, ...]
-    held: tuple[tuple[str, str], ...]
-    sample: int
 
 
 def with_effects(design: Design, selection: Selection, encoder: ModelEncoder, factors: set[str]) -> Design:
@@ -67,20 +42,8 @@ def with_effects(design: Design, selection: Selection, encoder: ModelEncoder, fa
         design.write_rows("effects.sweeps", NewRows(*map(np.concatenate, zip(*(r for _, r in sweeps), strict=True))))
     omitted = tuple(name for name in names if name not in covered)
     plan = EffectPlan(tuple(changes), tuple(sweep for sweep, _ in sweeps), omitted, scenarios.held_texts(), sample)
-    store.write("effects.plan", np.frombuffer(TypeAdapter(EffectPlan).dump_json(plan), np.uint8))
+    write_plan(design, plan)
     return design
-
-
-def read_plan(design: Design) -> EffectPlan:
-    if "effects.plan" not in design.store.slots:
-        return EffectPlan((), (), (), (), 0)
-    return TypeAdapter(EffectPlan).validate_json(design.store.read("effects.plan").tobytes())
-
-
-def read_change(design: Design, index: int) -> tuple[NewRows, Floats, Floats]:
-    """The rows before the change, the change (or derivative) of their columns, and each row's share."""
-    start, step = design.store.read(f"effects.{index}")
-    return NewRows.of(start[:, :-1], start[:, -1]), step[:, :-1], step[:, -1] / step[:, -1].sum()
 
 
 def _changes(scenarios: Scenarios, predictor: Predictor, room: int) -> Iterator[tuple[str, bool, NewRows, Floats]]:

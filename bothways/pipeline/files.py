@@ -37,7 +37,8 @@ OUTPUTS = {
 
 # A job's name ends in the digest of all it depends on. A stale file has another name, so it cannot be used.
 JOB = r"[A-Za-z0-9_]+-[0-9a-f]{16}"
-_KINDS = ("job.json", "problem.json", *(kind for rule, kinds in OUTPUTS.items() for kind in (*kinds, f"{rule}.log")))
+_KINDS = ["job.json", "problem.json", "machine.json"]
+_KINDS += [kind for rule, kinds in OUTPUTS.items() for kind in (*kinds, f"{rule}.log")]
 OWN_FILE = re.compile(rf"(?P<job>{JOB})\.({'|'.join(map(re.escape, _KINDS))})(?P<part>\.\d+\.part)?")
 
 

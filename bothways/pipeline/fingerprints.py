@@ -29,6 +29,7 @@ _PACKAGES = {
     "section": ("matplotlib",),
     "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "snakemake"),
 }
+_WIRING = ("Snakefile", "scripts/handover.py", "scripts/publish.py")
 STAGES = tuple(_PACKAGES)
 
 
@@ -54,9 +55,7 @@ def stage_versions(stage: str) -> dict[str, str]:
 
 
 def code_digest() -> str:
-    return digest(
-        [*map(stage_code, STAGES), *(file_digest(WORKFLOW / name) for name in ("Snakefile", "scripts/publish.py"))]
-    )
+    return digest([*map(stage_code, STAGES), *(file_digest(WORKFLOW / name) for name in _WIRING)])
 
 
 def all_versions() -> dict[str, str]:

@@ -23,18 +23,18 @@ from typing import NoReturn
 from bothways.pipeline.warming import warm_up
 
 
-def _serve(listener: socket.socket, scripts: Path) -> None:
+def _serve(listener: socket.socket) -> None:
     """Until the run ends, which closes standard input. While no job waits, it loads what later ones will need."""
     to_load = ["prepare", "fit", "section", "render", "publish"]
     while sys.stdin not in (ready := select.select([sys.stdin, listener], [], [], 0 if to_load else None)[0]):
         if not ready:
-            _load(scripts, to_load.pop(0))
+            _load(to_load.pop(0))
             continue
         with listener.accept()[0] as connection:
             streams = socket.recv_fds(connection, 1, 2)[1]
             if len(streams) == 2 and (line := connection.makefile("rb").readline()).endswith(b"\n"):
                 request = json.loads(line)
-                _load(scripts, Path(request["arguments"][0]).stem)
+                _load(Path(request["arguments"][0]).stem)
                 if not os.fork():
                     listener.close()
                     _work(connection, streams, **request)
@@ -46,8 +46,7 @@ def _serve(listener: socket.socket, scripts: Path) -> None:
 
 
 @cache
-def _load(scripts: Path, rule: str) -> None:
-    runpy.run_path(str(scripts / f"{rule}.py"))
+def _load(rule: str) -> None:
     warm_up(rule)
     gc.freeze()  # or a job's first collection would copy every page of memory
 
@@ -90,7 +89,7 @@ def _end_with(connection: socket.socket) -> None:
 if __name__ == "__main__":
     gc.disable()  # imports make many objects and no garbage
     try:
-        _serve(socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[3]))
+        _serve(socket.socket(fileno=int(sys.argv[1])))
     finally:
         shutil.rmtree(sys.argv[2], ignore_errors=True)
         os._exit(0)

@@ -16,8 +16,7 @@ from typing import Any, NoReturn
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
-from bothways.pipeline import files, fingerprints, publish, workers
-from bothways.pipeline.resources import Needs, needs
+from bothways.pipeline import files, fingerprints, publish, resources, workers
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
@@ -104,31 +103,34 @@ class Plan:
         return list(dict.fromkeys(paths))
 
     def resource(self, name: str, rule: str) -> Callable[..., int]:
-        """A field of Needs, as the function that Snakemake calls for each job of a rule."""
+        """A field of Needs, as the function that Snakemake calls for each job of a rule. A retry gets twice as much."""
 
-        def of(wildcards: Any, attempt: int) -> int:
-            return getattr(self._needs(rule, wildcards.get("job"), attempt), name)
+        def of(wildcards: Any, attempt: int = 1) -> int:
+            amount = getattr(self._needs(rule, self.jobs[wildcards.get("job", self.report)]), name)
+            return amount if name == "threads" else amount << (attempt - 1)
 
         return of
 
-    def _needs(self, rule: str, job: str | None, attempt: int) -> Needs:
-        analyses = self.config.analyses
-        size = (self.folder / analyses[self.jobs[job]["name"]].data).stat().st_size if job else 0
-        return needs(rule, size / 1e6, len(analyses), attempt)
+    def _needs(self, rule: str, spec: dict[str, Any]) -> resources.Needs:
+        if rule == "prepare":
+            return resources.to_prepare(resources.text_mb(self.folder / spec["model"]["data"]))
+        if rule == "render":
+            return resources.to_render(len(spec["after"]))
+        return resources.to_analyse(rule, resources.Shape.read(files.result(spec["after"][0], "design.json")))
 
     def command(self, script: str, in_conda: bool) -> str:
         """-P keeps the project's own folder off the import path."""
         python = "python" if in_conda else sys.executable
-        library = f"PYTHONPATH={shlex.quote(str(fingerprints.PACKAGE.parent))}"
+        variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in workers.ENVIRONMENT.items())
         scripts = (str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", script))
-        return f"{library} {shlex.join([python, '-P', '-S', *scripts])}"
+        return f"{variables} {shlex.join([python, '-P', '-S', *scripts])}"
 
     def start(self, shared_workers: bool) -> None:
         """Take the folder for this run, and leave each job its instructions."""
         if not shared_workers:
             os.environ.pop(workers.FOLDER_VARIABLE, None)
         elif not os.environ.get(workers.FOLDER_VARIABLE):  # `bothways run` starts them sooner
-            os.environ[workers.FOLDER_VARIABLE] = workers.start(fingerprints.SCRIPTS)
+            os.environ[workers.FOLDER_VARIABLE] = workers.start()
         files.RESULTS.mkdir(exist_ok=True)
         # The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill.
         lock = os.open(files.RESULTS, os.O_RDONLY)
@@ -147,7 +149,7 @@ class Plan:
             extra: dict[str, Any] = {"folder": str(self.folder), "jobs": list(self.jobs) if job == self.report else []}
             extra["stamps"] = {name: _stamp_and_digest(self.folder / name)[0] for name in spec.get("data", ())}
             write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
-        write_bytes(_STARTED, json.dumps([self.jobs, self.stages, self.report]).encode())
+        write_bytes(_STARTED, json.dumps([self.jobs, self.stages, self.report, str(self.folder)]).encode())
 
     def finish(self) -> None:
         """Spares the wait for Snakemake's idle timers, and for Python to take its modules apart."""
@@ -169,11 +171,8 @@ class StartedPlan(Plan):
     """The plan as a cluster job sees it. Planning again would hash all data, and miss if anything had been edited."""
 
     def __init__(self) -> None:
-        self.jobs, self.stages, self.report = json.loads(_STARTED.read_bytes())
-        self.is_published = False
-
-    def resource(self, name: str, rule: str) -> Callable[..., int]:
-        return lambda wildcards: 1  # the job already has its allocation
+        self.jobs, self.stages, self.report, folder = json.loads(_STARTED.read_bytes())
+        self.folder, self.is_published = Path(folder), False
 
 
 def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:

@@ -4,11 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bothways import serial
 from bothways.audit import manifest
-from bothways.audit.machine import describe_machine
 from bothways.audit.tables import csv_files, simulation_file
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
+from bothways.pipeline.machines import machines_of
 from bothways.pipeline.staging import stage
 from bothways.records import Fit
 from bothways.records.simulation import Simulation
@@ -43,7 +43,7 @@ def report_files(spec: Spec) -> dict[str, bytes]:
         outputs = {"report.html": render_html(document).encode(), "report.pdf": pdf.result(), **others}
     warnings = {section.title: section.data_notes for section in sections}
     # The machine is in the manifest alone, so that the pages can be the same on every machine.
-    provenance = provenance | {"machine": describe_machine()}
+    provenance = provenance | {"machine": machines_of(spec["jobs"])}
     return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}
 
 

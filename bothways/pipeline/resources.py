@@ -1,22 +1,66 @@
-"""What to ask of a cluster for each job. These are bounds from the data's size, with room to spare, not forecasts."""
+"""What to ask of a cluster for each job: about twice the memory measured, and time for a slow node and a hard fit."""
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
-_BASE_MB = 2_000  # the libraries, and a fit's draws at their limit
-_MB_PER_DATA_MB = {"prepare": 8, "fit": 8, "simulate": 32}  # a simulation holds four copies of the rows
-_BASE_MINUTES = {"prepare": 10, "fit": 30, "simulate": 120, "tally": 10, "section": 10, "render": 10}
-_MINUTES_PER_DATA_MB = {"prepare": 0.02, "fit": 0.5, "simulate": 60}
+_LIBRARIES_MB = 500
+_PACKED = (".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".ods")
+_MOST_THREADS = 4
 
 
 class Needs(NamedTuple):
+    threads: int
     mem_mb: int
     runtime: int
     """In minutes."""
 
 
-def needs(rule: str, data_mb: float, analyses: int, attempt: int) -> Needs:
-    """Each further attempt gets twice as much. The report grows with the analyses, and not with their data."""
-    whole_report = analyses * (rule == "render")
-    memory = _BASE_MB + _MB_PER_DATA_MB.get(rule, 0) * data_mb + 40 * whole_report
-    minutes = _BASE_MINUTES[rule] + _MINUTES_PER_DATA_MB.get(rule, 0) * data_mb + 0.1 * whole_report
-    return Needs(round(memory) << (attempt - 1), round(minutes) << (attempt - 1))
+class Shape(NamedTuple):
+    """Of a design. Before `prepare` has run it is unknown, and Snakemake asks again afterwards."""
+
+    rows: int = 0
+    coefficients: int = 0
+    gaussian: bool = True
+    effects: int = 0
+    crossed: int = 0
+    """The effects of all groupings but the largest."""
+
+    @classmethod
+    def read(cls, path: Path) -> "Shape":
+        if not path.exists():
+            return cls()
+        (design,) = json.loads(path.read_bytes())
+        classes, columns = max(len(design["response"]["classes"]) - 1, 1), len(design["coding"]["columns"])
+        effects = [len(grouping["levels"]) * len(grouping["effects"]) for grouping in design["groupings"]]
+        return cls(design["rows"], classes * columns, design["family"] == "gaussian", sum(effects), sum(effects[1:]))
+
+
+def text_mb(path: Path) -> float:
+    """Roughly what a data file would weigh as plain text."""
+    return path.stat().st_size / 1e6 * (8 if path.suffix.lower() in _PACKED else 1)
+
+
+def to_prepare(data_mb: float) -> Needs:
+    """Memory follows the rows, of which a narrow file has the most; and then the columns, up to their limit."""
+    return _needs(1 + data_mb // 20, 1000 + 8 * data_mb, 10 + data_mb / 50)
+
+
+def to_render(analyses: int) -> Needs:
+    return _needs(2 + analyses // 10, 1000 + 60 * analyses, 10 + analyses / 10)
+
+
+def to_analyse(rule: str, shape: Shape) -> Needs:
+    """Only a generalised linear model holds its rows, and passes over them for each draw."""
+    k, millions = shape.coefficients, shape.rows / 1e6
+    draws = k + k**2 / 1000 + 600 * bool(shape.effects) + shape.effects * (k + shape.crossed) / 20_000
+    memory = _LIBRARIES_MB + draws + millions * (100 if shape.gaussian else 200 + 32 * k)
+    minutes = millions * (k**2 / 10_000 if shape.gaussian else 2 * k) + (k / 500) ** 3 + (shape.crossed / 250) ** 3
+    minutes += shape.effects / 2000
+    if rule == "simulate":  # fifty data sets at each size, the largest with four times the rows
+        return _needs(1, 4 * memory, 60 + 250 * minutes)
+    return _needs(1, memory, 15 + minutes) if rule == "fit" else _needs(1, _LIBRARIES_MB + draws, 10)
+
+
+def _needs(threads: float, memory: float, minutes: float) -> Needs:
+    return Needs(min(int(threads), _MOST_THREADS), round(memory), round(minutes))

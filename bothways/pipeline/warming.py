@@ -1,24 +1,29 @@
-"""What each job of a rule would build on first use. The workers build it once, before they fork."""
+"""What each job of a rule would load or build on first use. The workers do it once, before they fork.
 
+Nothing here may start a thread. Importing Polars starts some, so a job that reads data imports it itself.
+"""
+
+import runpy
 from importlib import import_module
+
+from bothways.pipeline.fingerprints import SCRIPTS
 
 
 def warm_up(rule: str) -> None:
-    """Nothing here may start a thread, so Polars and Typst are left unused."""
-    from bothways import arrays, serial
+    from bothways import serial
+    from bothways.audit.machine import describe_machine
     from bothways.config.schema import Analysis, FitOptions
     from bothways.data.design import Design
+    from bothways.data.effect_plan import EffectPlan
     from bothways.records import Fit
     from bothways.report.view import Section
 
-    if rule == "prepare":
-        Analysis.model_rebuild()
-        FitOptions.model_rebuild()
-        with arrays.one_thread():
-            serial.adapter(Design)
-    elif rule == "fit":
-        serial.adapter(Fit)
-        for method in ("ols", "gibbs", "glm_mle", "glm_bayes"):
-            import_module(f"bothways.methods.{method}")
-    elif rule == "section":
-        serial.adapter(Section)
+    describe_machine()
+    Analysis.model_rebuild()
+    FitOptions.model_rebuild()
+    for kind in {"prepare": (Design, EffectPlan), "fit": (Fit,), "section": (Section,)}.get(rule, ()):
+        serial.adapter(kind)
+    if rule != "prepare":
+        runpy.run_path(str(SCRIPTS / f"{rule}.py"))
+    for method in ("ols", "gibbs", "glm_mle", "glm_bayes") if rule == "fit" else ():
+        import_module(f"bothways.methods.{method}")

@@ -9,14 +9,21 @@ import sys
 import tempfile
 from contextlib import chdir
 from functools import cache
-from pathlib import Path
+
+from bothways.pipeline.fingerprints import PACKAGE
 
 FOLDER_VARIABLE, SOCKET = "BOTHWAYS_WORKERS", "socket"
+# Of every job. glibc would otherwise hand each large temporary array back to the system, and fault it in again.
+ENVIRONMENT = {
+    "PYTHONPATH": str(PACKAGE.parent),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # threads do not fork
 
 
 @cache
-def start(scripts: Path) -> str:
+def start() -> str:
     """The private folder with the socket; or nothing, as only on Linux is it safe to fork with these libraries."""
     if sys.platform != "linux":
         return ""
@@ -26,12 +33,12 @@ def start(scripts: Path) -> str:
             listener.bind(SOCKET)
         listener.listen(socket.SOMAXCONN)
         server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "bothways.pipeline.fork_server", str(listener.fileno()), folder, str(scripts)],
+            [sys.executable, "-P", "-m", "bothways.pipeline.fork_server", str(listener.fileno()), folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             pass_fds=[listener.fileno()],
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": str(Path(__file__).resolve().parents[2])},
+            env=os.environ | _ONE_THREAD | ENVIRONMENT,
         )
     atexit.register(_stop, server, folder)
     return folder

@@ -10,7 +10,7 @@ from bothways.arrays import Floats
 from bothways.assessment.case import Case
 from bothways.assessment.explanation.marginal import marginal_effects, response_mean
 from bothways.data.design import Design, NewRows
-from bothways.data.effects import EffectPlan, read_plan
+from bothways.data.effect_plan import EffectPlan, read_plan
 from bothways.families import family_of
 from bothways.inference import tabulate
 from bothways.inference.response_scale import glm_predictor

@@ -7,7 +7,7 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.data.design import Design
-from bothways.data.effects import EffectPlan, read_change
+from bothways.data.effect_plan import EffectPlan, read_change
 from bothways.families import family_of
 from bothways.inference import tabulate
 from bothways.inference.solution import Draws, Wald, summary, t_summary
