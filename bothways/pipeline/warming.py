@@ -4,6 +4,7 @@ Nothing here may start a thread. Importing Polars starts some, so a job that rea
 """
 
 import runpy
+import sys
 from importlib import import_module
 
 from bothways.pipeline.fingerprints import SCRIPTS
@@ -25,5 +26,15 @@ def warm_up(rule: str) -> None:
         serial.adapter(kind)
     if rule != "prepare":
         runpy.run_path(str(SCRIPTS / f"{rule}.py"))
-    for method in ("ols", "gibbs", "glm_mle", "glm_bayes") if rule == "fit" else ():
-        import_module(f"bothways.methods.{method}")
+    if rule == "fit":
+        _load_common_methods()
+
+
+def _load_common_methods() -> None:
+    """statsmodels imports Polars if it can, only to recognise frames that it is never given here."""
+    sys.modules["polars"] = None  # type: ignore[assignment]  # makes the import fail
+    try:
+        for method in ("ols", "gibbs", "glm_mle", "glm_bayes"):
+            import_module(f"bothways.methods.{method}")
+    finally:
+        del sys.modules["polars"]

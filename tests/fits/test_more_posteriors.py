@@ -181,3 +181,16 @@ def test_binomial_counts_under_other_links(link, inverse):
 
     grid, weights = plane_quadrature(log_density, [-1.5, 2], np.diag([0.7, 0.7]), points=401)
     assert_within_monte_carlo_error(rows(result, "bayes"), stacked([weighted_summary(axis, weights) for axis in grid]))
+
+
+def test_errors_of_group_effects_too_many_to_diagnose_cover_the_scatter_between_seeds():
+    rng = np.random.default_rng(5)
+    group = np.repeat(np.arange(1100), 3)
+    data = {"g": group, "y": rng.normal(size=1100)[group] + rng.normal(size=3300)}
+    found = [fit("y ~ (1 | g)", data, seed=seed, fits={"bayes": {"ess": 1000}}) for seed in (1, 2)]
+    first, second = (rows(result, "bayes", "group") for result in found)
+    assert len(first) == 1100 and first["rhat"].isna().all()
+    for value, error in {"estimate": "mcse", "sd": "mcse_sd", "lower": "mcse_lower", "upper": "mcse_upper"}.items():
+        z = (first[value] - second[value]) / np.hypot(first[error], second[error])
+        # The errors assume the slowest term's effective size, so they may be up to twice too wide, but not too narrow.
+        assert 0.5 < np.sqrt(np.mean(z**2)) < 1.1, value
