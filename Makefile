@@ -38,9 +38,9 @@ slurm-test: .venv/requirements-dev.installed
 bench: .venv/requirements.installed .venv/peers/installed
 	$(BIN)/python -m benchmarks .venv/peers/bin/python $(CASES)
 
-.venv/peers/installed:
+.venv/peers/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv/peers
-	.venv/peers/bin/python -m pip install --quiet bambi nutpie
+	.venv/peers/bin/python -m pip install --quiet --requirement $<
 	touch $@
 
 # Needs uv. Keeps the current pins where it can; add UPGRADE=--upgrade to move them.

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import commands, sampling
+from benchmarks import breadth, commands, sampling
 from benchmarks.cases import CASES
 
 
@@ -17,11 +17,17 @@ def show(rows: Iterable[list[str]]) -> None:
 
 
 python, *names = sys.argv[1:]
-names = names or [*CASES, *commands.COMMANDS]
-if unknown := set(names) - {*CASES, *commands.COMMANDS}:
-    sys.exit(f"Unknown cases: {', '.join(sorted(unknown))}. There are: {', '.join([*CASES, *commands.COMMANDS])}.")
+groups = {"sampling": [*CASES], "whole": [*commands.COMMANDS], "breadth": [*breadth.JOBS, "commands"]}
+known = [*groups, *chain(*groups.values())]
+if unknown := set(names) - set(known):
+    sys.exit(f"Unknown cases: {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
+names = [case for name in names or groups for case in groups.get(name, [name])]
 with TemporaryDirectory() as scratch:
     if cases := [CASES[name] for name in names if name in CASES]:
         show(sampling.rows(cases, Path(scratch), python))
     if runs := [commands.COMMANDS[name] for name in names if name in commands.COMMANDS]:
         show(chain([commands.HEADER], *(run(Path(scratch)) for run in runs)))
+    if jobs := [breadth.JOBS[name] for name in names if name in breadth.JOBS]:
+        show(chain([breadth.JOB_HEADER], (breadth.job_row(job, Path(scratch)) for job in jobs)))
+    if "commands" in names:
+        show(chain([breadth.COMMAND_HEADER], breadth.command_rows(Path(scratch))))

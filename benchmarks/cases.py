@@ -25,6 +25,7 @@ class Case:
     sd: float = PRIOR_SD
     ess: int = 4000
     formula: str = "y ~ ."
+    method: str = "bayes"
 
 
 def simulated(family: str, n: int, k: int, strength: float = 1.0, seed: int = 1) -> pd.DataFrame:
@@ -54,11 +55,27 @@ def _sleep() -> pd.DataFrame:
     return pd.read_csv(ROOT / "examples" / "mixed" / "sleepstudy.csv").rename(columns={"Reaction": "y"})
 
 
+def _diabetes() -> pd.DataFrame:
+    return pd.read_csv(ROOT / "examples" / "penalised" / "diabetes.csv").rename(columns={"progression": "y"})
+
+
+def grouped(n: int, **levels: int) -> pd.DataFrame:
+    """One predictor, and a factor for each keyword that shifts both the intercept and the slope."""
+    data, rng = simulated("gaussian", n, 2), np.random.default_rng([n, *levels.values()])
+    for name, count in levels.items():
+        level, shift, tilt = rng.permutation(n) % count, *rng.normal(size=(2, count))
+        data = data.assign(
+            **{name: [f"level {i}" for i in level], "y": data.y + shift[level] + data.x0 * tilt[level] / 4}
+        )
+    return data
+
+
+GIBBS_PEERS = ("MCMCpack", "bayesm")
 GLM_PEERS = ("rstanarm", "MCMCpack", "nutpie")
 CASES = {
-    "cars": Case("Gibbs, cars", _cars, "gaussian", ("MCMCpack", "bayesm"), 3, sd=30, ess=100_000),
+    "cars": Case("Gibbs, cars", _cars, "gaussian", GIBBS_PEERS, 3, sd=30, ess=100_000, method="gibbs"),
     "gibbs": Case(
-        "Gibbs, 100,000 × 30", lambda: simulated("gaussian", 100_000, 30), "gaussian", ("MCMCpack", "bayesm"), 10
+        "Gibbs, 100,000 × 30", lambda: simulated("gaussian", 100_000, 30), "gaussian", GIBBS_PEERS, 10, method="gibbs"
     ),
     "logistic": Case("Logistic, 3,000 × 4", lambda: simulated("binomial", 3000, 4), "binomial", GLM_PEERS, 50),
     "poisson": Case("Poisson, 3,000 × 4", lambda: simulated("poisson", 3000, 4), "poisson", GLM_PEERS, 50),
@@ -85,4 +102,13 @@ CASES = {
     "mixed": Case(
         "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), 10, sd=1000, formula="y ~ Days + (1 | Subject)"
     ),
+    "crossed": Case(
+        "Mixed, 200 × 50 crossed groups",
+        lambda: grouped(3000, g=200, h=50),
+        "gaussian",
+        ("rstanarm", "nutpie"),
+        10,
+        formula="y ~ x0 + (1 | g) + (1 | h)",
+    ),
+    "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie",), 10, method="bayes_lasso"),
 }

@@ -1,12 +1,15 @@
 """Whole commands, from a folder with no results: wall time, and the peak memory of the largest process."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 import yaml
@@ -14,6 +17,7 @@ import yaml
 from benchmarks.cases import ROOT, simulated
 
 HERE = Path(__file__).parent
+BOTHWAYS = [sys.executable, "-m", "bothways"]
 
 
 def measured(command: list[str], folder: Path) -> tuple[float, float]:
@@ -26,11 +30,14 @@ def measured(command: list[str], folder: Path) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
 
 
-def ours(folder: Path, analyses: dict[str, dict[str, str]]) -> tuple[float, float]:
+def ours(folder: Path, analyses: dict[str, dict[str, Any]]) -> tuple[float, float]:
+    """Forked jobs are not the command's own children, so their peaks come from their logs."""
     for name in ("results", "reports", "logs", ".snakemake"):
         shutil.rmtree(folder / name, ignore_errors=True)
     (folder / "config.yaml").write_text(yaml.safe_dump({"analyses": analyses}))
-    return measured([sys.executable, "-m", "bothways", "run"], folder)
+    seconds, gigabytes = measured([*BOTHWAYS, "run"], folder)
+    logs = " ".join(path.read_text() for path in (folder / "logs").glob("*.log"))
+    return seconds, max(gigabytes, *(int(peak) / 1000 for peak in re.findall(r"at most (\d+) MB", logs)))
 
 
 def write_rows(path: Path, family: str, rows: int) -> None:
@@ -45,24 +52,29 @@ def _row(title: str, own: tuple[float, float], against: str, other: tuple[float,
     return [title, own_text, against, other_text, f"{other[0] / own[0]:.1f}"]
 
 
+def _median(run: Callable[[], tuple[float, float]]) -> tuple[float, float]:
+    return sorted(run() for _ in range(3))[1]
+
+
 def cars(folder: Path) -> Iterator[list[str]]:
     formulas = {"gaussian": "dist ~ speed", "poisson": "dist ~ speed", "binomial": "I(dist > 40) ~ speed"}
     analyses = {
         f: {"data": str(ROOT / "data" / "cars.csv"), "formula": text, "family": f} for f, text in formulas.items()
     }
-    own = min(ours(folder, analyses) for _ in range(2))
+    own = _median(lambda: ours(folder, analyses))
     shutil.copy(HERE / "report.Rmd", folder)
-    for sampler in ("rstanarm", "MCMCpack"):
-        render = ["Rscript", "-e", f"rmarkdown::render('report.Rmd', params = list(sampler = '{sampler}'))"]
-        other = min(measured(render, folder) for _ in range(2))
-        yield _row("cars, three analyses", own, f"R Markdown with {sampler}, HTML only", other)
+    for sampler, formats in (("rstanarm", "all"), ("rstanarm", "html_document"), ("MCMCpack", "html_document")):
+        script = f"rmarkdown::render('report.Rmd', '{formats}', params = list(sampler = '{sampler}'))"
+        against = f"R Markdown with {sampler}, {'HTML and PDF' if formats == 'all' else 'HTML only'}"
+        yield _row("cars, three analyses", own, against, _median(partial(measured, ["Rscript", "-e", script], folder)))
 
 
 def tall(folder: Path) -> Iterator[list[str]]:
     write_rows(folder / "tall.csv", "gaussian", 10_000_000)
-    own = ours(folder, {"tall": {"data": "tall.csv", "formula": "y ~ ."}})
+    own = _median(lambda: ours(folder, {"tall": {"data": "tall.csv", "formula": "y ~ ."}}))
     script = "summary(lm(y ~ ., data.table::fread('tall.csv', nThread = parallel::detectCores())))"
-    yield _row("Gaussian, 10,000,000 × 20", own, "`fread` and `lm` alone", measured(["Rscript", "-e", script], folder))
+    other = _median(lambda: measured(["Rscript", "-e", script], folder))
+    yield _row("Gaussian, 10,000,000 × 20", own, "`fread` and `lm` alone", other)
     (folder / "tall.csv").unlink()
 
 

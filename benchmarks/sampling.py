@@ -40,15 +40,13 @@ def ours(case: Case, data: pd.DataFrame) -> Result:
         chains, clock["end"] = run_chains(*arguments), time.perf_counter()
         return chains
 
-    method = "gibbs" if case.family == "gaussian" and "|" not in case.formula else "bayes"
     prior = {"sd": case.sd} | ({"a": 1, "b": 1} if case.family == "gaussian" else {})
+    fits = {case.method: {"ess": case.ess} | ({} if case.method == "bayes_lasso" else {"prior": prior})}
     with patch.object(driver, "convergence", timed_convergence), patch.object(sampled, "run_chains", timed_run):
         started = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
-            found = bothways.fit(
-                case.formula, data, family=case.family, checks=False, fits={method: {"prior": prior, "ess": case.ess}}
-            )
-    assert found.fits[method].status == "ok"
+            found = bothways.fit(case.formula, data, family=case.family, checks=False, fits=fits)
+    assert found.fits[case.method].status == "ok"
     coefficients = found.query("role == 'coefficient'")
     return {
         "seconds": clock["end"] - started - clock["diagnostics"],
@@ -59,7 +57,9 @@ def ours(case: Case, data: pd.DataFrame) -> Result:
 
 
 def peer(name: str, case: Case, path: Path, python: str) -> Result:
-    program = [python, HERE / "nutpie_peer.py"] if name == "nutpie" else ["Rscript", HERE / "peers.R", name]
+    program = (
+        [python, HERE / "nutpie_peer.py", case.method] if name == "nutpie" else ["Rscript", HERE / "peers.R", name]
+    )
     command = [*map(str, program), str(path), case.family, case.formula, str(case.sd)]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD, check=False)
     if done.returncode:
