@@ -69,6 +69,7 @@ rule prepare:
         directory("results/{job}.design.bin"),
     log:
         "logs/{job}.prepare.log",
+    priority: 2  # early stages first, so that no analysis is left to run alone at the end
     threads: plan.resource("threads", "prepare")
     resources:
         mem_mb=plan.resource("mem_mb", "prepare"),
@@ -88,6 +89,7 @@ rule fit:
         multiext("results/{job}", ".fits.json", ".draws.npz"),
     log:
         "logs/{job}.fit.log",
+    priority: 1
     threads: 1
     resources:
         mem_mb=plan.resource("mem_mb", "fit"),

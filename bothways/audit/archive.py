@@ -16,6 +16,7 @@ MOST_ENTRIES = 50_000
 MOST_BYTES = 20_000_000_000
 MOST_REPORT_BYTES = 500_000_000  # for each file, as these are read whole
 MOST_GROWTH, ANY_GROWTH_BELOW = 200, 50_000_000
+_ZIP64_FROM = 2_000_000_000
 
 Content = bytes | Path
 
@@ -29,14 +30,15 @@ def write_archive(path: Path, entries: Mapping[str, Content]) -> None:
 
 def _write(path: Path, entries: Mapping[str, Content], method: int) -> int:
     """Returns the unpacked size."""
-    with ZipFile(path, "w") as archive:
+    # zlib's default level takes six times as long on a table of numbers, to save a tenth.
+    with ZipFile(path, "w", method, compresslevel=1) as archive:
         for name, content in sorted(entries.items()):
-            entry = ZipInfo(name)  # dated 1980, the earliest that the format has
-            entry.compress_type, entry.create_system, entry.external_attr = method, 3, (stat.S_IFREG | 0o644) << 16
-            entry.file_size = size_of(content)
             source = BytesIO(content) if isinstance(content, bytes) else content.open("rb")
-            with source, archive.open(entry, "w") as target:
+            # An entry opened by name is dated 1980, the earliest that the format has.
+            with source, archive.open(name, "w", force_zip64=size_of(content) > _ZIP64_FROM) as target:
                 shutil.copyfileobj(source, target)
+            entry = archive.getinfo(name)
+            entry.create_system, entry.external_attr = 3, (stat.S_IFREG | 0o644) << 16
         return sum(entry.file_size for entry in archive.infolist())
 
 
