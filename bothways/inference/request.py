@@ -16,6 +16,8 @@ class Request:
     options: FitOptions
     level: float
     rng: np.random.Generator
+    frugal: bool = False
+    """Only estimates and intervals will be read: draw no more than `ess` needs, and give no Monte Carlo errors."""
 
     @cached_property
     def reduction(self) -> Reduction:

@@ -77,7 +77,9 @@ class Sampling:
         target, rates = request.options.ess or 0, (kernel.acceptance, kernel.divergences)
         fit = Fit(
             "credible",
-            tabulate.estimates(keys, summary(chains.reported, request.level, limits) | chains.diagnostics),
+            tabulate.estimates(
+                keys, summary(chains.reported, request.level, limits, not request.frugal) | chains.diagnostics
+            ),
             "not_converged" if chains.failures else "ok",
             **tabulate.predictions(design, predictor, max(_DRAWS_AT_ONCE // (count * len(design.outcomes)), 1)),
             statistics={"n": design.n, **fields},

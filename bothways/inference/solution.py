@@ -120,8 +120,8 @@ class Draws:
         )
 
 
-def summary(draws: Floats, level: float, moment_limits: Any = np.inf) -> dict[str, Floats]:
-    columns = diagnostics.moments(draws) | diagnostics.interval(draws, level)
+def summary(draws: Floats, level: float, moment_limits: Any = np.inf, errors: bool = True) -> dict[str, Floats]:
+    columns = diagnostics.moments(draws, errors) | diagnostics.interval(draws, level, errors=errors)
     for order, names in ((1, ("estimate",)), (2, ("sd", "mcse", "mcse_sd"))):
-        columns |= blanked({name: columns[name] for name in names}, moment_limits <= order)
+        columns |= blanked({name: columns[name] for name in names if name in columns}, moment_limits <= order)
     return columns

@@ -29,13 +29,15 @@ def fit_seed(seed: int, analysis: str, label: str) -> int:
     return int(digest([seed, analysis, label])[:12], 16)
 
 
-def run_fit(design: Design, analysis: str, label: str, options: FitOptions, level: float, seed: int) -> Fit:
+def run_fit(
+    design: Design, analysis: str, label: str, options: FitOptions, level: float, seed: int, frugal: bool = False
+) -> Fit:
     module = _MODULES.get(design.kind, _GLM_MODULES).get(options.method, options.method)
     method = import_module(f"{__name__}.{module}")
     own_seed = fit_seed(seed, analysis, label)
     with one_thread(), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
         try:
-            fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed)))
+            fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed), frugal))
         except (FloatingPointError, np.linalg.LinAlgError) as error:
             reason = f"The fit did not converge: its arithmetic broke down ({error}). Look for extreme values."
             interval = "credible" if options.ess else "" if options.penalty else "confidence"

@@ -23,10 +23,8 @@ def fit(request: Request) -> Fit:
         gamma = np.tensordot(axes, states[:-1], 1) + reduction.origin[:, None, None]
         return gamma, np.array([states[-1] ** -0.5, 1 / states[-1]])
 
-    kernel, sampling = (
-        GibbsKernel(model, request.options.ess or 0, request.rng),
-        Sampling(request, unpack, tabulate.SIGMA),
-    )
+    kernel = GibbsKernel(model, request.options.ess or 0, request.rng, request.frugal)
+    sampling = Sampling(request, unpack, tabulate.SIGMA)
     df = gaussian.degrees_of_freedom(request, prior)
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     if kernel.grid.multimodal:

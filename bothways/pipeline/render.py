@@ -12,6 +12,7 @@ from bothways.pipeline.machines import machines_of
 from bothways.pipeline.staging import stage
 from bothways.records import Fit
 from bothways.records.simulation import Simulation
+from bothways.report.abridged import abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files
 from bothways.report.html import render_html
@@ -37,10 +38,11 @@ def report_files(spec: Spec) -> dict[str, bytes]:
         if (tally := tally_job(earlier))
     }
     document = build_document(config, sections, fits, provenance)
+    pages = abridged(document)
     with ThreadPoolExecutor(1) as pool:
-        pdf = pool.submit(render_pdf, document)  # Typst leaves the interpreter free meanwhile
+        pdf = pool.submit(render_pdf, pages)  # Typst leaves the interpreter free meanwhile
         others = csv_files(fits) | simulation_file(simulations) | exported_files(document)
-        outputs = {"report.html": render_html(document).encode(), "report.pdf": pdf.result(), **others}
+        outputs = {"report.html": render_html(pages).encode(), "report.pdf": pdf.result(), **others}
     warnings = {section.title: section.data_notes for section in sections}
     # The machine is in the manifest alone, so that the pages can be the same on every machine.
     provenance = provenance | {"machine": machines_of(spec["jobs"])}

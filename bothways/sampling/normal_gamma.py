@@ -49,11 +49,11 @@ class GibbsKernel:
     acceptance = None
     divergences = None
 
-    def __init__(self, model: DiagonalModel, ess: int, rng: np.random.Generator) -> None:
+    def __init__(self, model: DiagonalModel, ess: int, rng: np.random.Generator, frugal: bool) -> None:
         self.model, self.rng, self.dimension = model, rng, len(model.gain) + 1
         self.chains = min(max(ess // 125, 32), 512)  # a step takes much the same time for few chains as for many
         # In a small model further draws cost next to nothing, and buy digits. In a wide one they cost diagnostics.
-        self.draws_per_ess = min(max(100 / self.dimension, 1.4), 5.0)
+        self.draws_per_ess = 1.4 if frugal else min(max(100 / self.dimension, 1.4), 5.0)
         self.grid = _Grid(model)
         self.phi = np.exp(self.grid.draw(self.chains, rng))
         self.advance(self.warmup)

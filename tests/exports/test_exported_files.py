@@ -1,5 +1,6 @@
 """Figures, tables and methods as files, from a hand-made view model and from real fits."""
 
+import copy
 import re
 import shutil
 import subprocess
@@ -13,10 +14,12 @@ from markdown_it import MarkdownIt
 
 from bothways.config.schema import Config
 from bothways.pipeline.files import PUBLISHABLE
+from bothways.report.abridged import MOST_PANELS, abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files, latex, markdown
 from bothways.report.exports.svg import figure_svg
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.view import Cell, Document, Figure, Heading, Panel, Section, Span, Table, code, line, math
 from support import cars
@@ -103,6 +106,24 @@ def test_names_are_safe_and_unique_whatever_the_analyses_are_called():
     names = list(exported_files(Document("", "", (), sections)))
     assert len(names) == 3 + 4 * len(titles) and max(map(len, names)) < 100
     assert all(map(PUBLISHABLE.fullmatch, names)) and "tables/2-2-cars-cars.tex" in names
+
+
+def test_pages_with_too_many_figures_keep_the_first_of_each_analysis_and_name_the_files_of_the_rest(document):
+    assert abridged(document) is document
+    results = document.sections[0]
+    panels = [len(block.panels) for block in results.blocks if isinstance(block, Figure)]
+    copies = MOST_PANELS // (panels[0] + panels[1])
+    whole = Document("", "", (), tuple(copy.deepcopy(results) for _ in range(copies)))
+    short = abridged(whole)
+    page, files = render_html(short), exported_files(whole)
+    assert page.count("<svg") <= MOST_PANELS < copies * sum(panels)
+    assert page.count("<strong>Figure ") == copies * len(panels)
+    for section in short.sections:
+        assert [len(block.panels) for block in section.blocks if isinstance(block, Figure)][:2] == panels[:2]
+    left_out = re.findall(r"It is in <code>(.*?)</code>", page)
+    assert len(set(left_out)) == len(left_out) > 0 and set(left_out) < set(files)
+    assert f"{len(left_out)} of its {copies * len(panels)} figures are only in" in page
+    assert render_pdf(Document("", "", short.opening, short.sections[-1:])).startswith(b"%PDF")
 
 
 def test_every_figure_and_table_of_the_results_is_a_file_under_its_number(document):

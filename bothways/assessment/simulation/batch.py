@@ -76,7 +76,7 @@ def _working(case: Case, source: Fit) -> Floats:
 
 def _refit(case: Case, design: Design, label: str, seed: int, terms: Sequence[Estimate]) -> Floats:
     try:
-        fit = run_fit(design, case.name, label, case.options[label], case.level, seed)
+        fit = run_fit(design, case.name, label, case.options[label], case.level, seed, frugal=True)
     except (InputError, ArithmeticError, ValueError):
         # Chance can draw data that the reader would have refused. The report counts these.
         log.exception("%s failed on the data set with seed %d", label, seed)

@@ -17,7 +17,7 @@ def exported_files(document: Document) -> dict[str, bytes]:
     """By their names in reports/."""
     methods = [block for section in document.sections if section.role == "methods" for block in section.blocks]
     files = {"methods.md": markdown.prose(methods), "methods.tex": latex.prose(methods), "methods.bib": bibtex(methods)}
-    for stem, block in _named(document.sections):
+    for stem, block in named(document.sections):
         if isinstance(block, Figure):
             files[f"figures/{stem}.svg"] = figure_svg(block)
         else:
@@ -26,7 +26,7 @@ def exported_files(document: Document) -> dict[str, bytes]:
     return {name: text.encode() for name, text in files.items()}
 
 
-def _named(sections: Sequence[Section]) -> Iterator[tuple[str, Figure | Table]]:
+def named(sections: Sequence[Section]) -> Iterator[tuple[str, Figure | Table]]:
     """A name starts with the number that the report gives the figure or table, which makes it unique."""
     for number, section in enumerate(sections, 1):
         heading, counts = "", Counter[str]()

@@ -33,7 +33,9 @@
   formulas.map(formula => box(math.display(eval(formula, mode: "math")))).map(it => $#it$).join(h(2em, weak: true) + " ")
 }))
 
-#let caption(label, line) = block(sticky: true, above: 1.5em, below: 0.7em, text(9pt)[*#label* #spans(line)])
+#let caption(label, line, sticky: true) = block(
+  sticky: sticky, above: 1.5em, below: 0.7em, text(9pt)[*#label* #spans(line)],
+)
 
 #let cell(it, inset: (:), bold: false) = table.cell(
   colspan: it.columns, rowspan: it.rows, breakable: it.rows > 12, inset: inset,
@@ -75,7 +77,7 @@
 }
 
 #let panels(label, line, legend, columns, items) = {
-  caption(label, line)
+  caption(label, line, sticky: items.len() > 0)
   set text(8.5pt)
   if legend.len() > 0 { block(sticky: true, above: 0pt, below: 0.9em, legend.map(span).join(h(1.4em, weak: true) + " ")) }
   block(breakable: items.len() > 2 * columns, above: 0pt, below: 1.5em, grid(
