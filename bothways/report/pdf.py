@@ -8,7 +8,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bothways.report.fonts import pdf_fonts
 from bothways.report.text import printable
-from bothways.report.view import Document
+from bothways.report.view import Document, Table
+
+MOST_TAGGED_CELLS = 15_000  # the tags that screen readers use take 300 bytes for each
 
 
 def render_pdf(document: Document) -> bytes:
@@ -20,7 +22,12 @@ def render_pdf(document: Document) -> bytes:
         finalize=_literal,
     )
     source = environment.get_template("report.typ.j2").render(document=document)
-    return typst.compile(source.encode(), font_paths=pdf_fonts(source))
+    return typst.compile(source.encode(), font_paths=pdf_fonts(source), pdf_tags=_cells(document) <= MOST_TAGGED_CELLS)
+
+
+def _cells(document: Document) -> int:
+    tables = (block for section in document.sections for block in section.blocks if isinstance(block, Table))
+    return sum(len(row) for table in tables for group in table.groups for row in group)
 
 
 def _literal(value: Any) -> Any:

@@ -126,6 +126,12 @@ def test_pages_with_too_many_figures_keep_the_first_of_each_analysis_and_name_th
     assert render_pdf(Document("", "", short.opening, short.sections[-1:])).startswith(b"%PDF")
 
 
+def test_a_pdf_is_tagged_unless_its_tables_are_very_long(monkeypatch):
+    monkeypatch.setattr("bothways.report.pdf.MOST_TAGGED_CELLS", 5)
+    one, two = (render_pdf(Document("t", "", (), (Section("s", (TABLE,) * count),))) for count in (1, 2))
+    assert b"/StructTreeRoot" in one and b"/StructTreeRoot" not in two
+
+
 def test_every_figure_and_table_of_the_results_is_a_file_under_its_number(document):
     shown = set(re.findall(r"<strong>(Figure|Table) 1\.(\d+)\.", render_html(document)))
     files = exported_files(document)
