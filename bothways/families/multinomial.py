@@ -21,6 +21,15 @@ class Multinomial(Expandable):
         total = np.exp(-top) + np.exp(eta - top[..., None, :]).sum(axis=-2)
         return (y * eta).sum(axis=-2) - top - np.log(total)
 
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """Twice as fast where nothing can overflow."""
+        if not eta.max() < 700:
+            return super().total(y, eta, weights)
+        each = np.ones(y.shape[-1]) if weights is None else weights
+        linear = eta.reshape(*eta.shape[:-2], -1) @ (y * each).ravel()
+        sums = np.exp(eta, out=eta).sum(axis=-2, initial=1.0)
+        return linear - np.log(sums, out=sums) @ each
+
     def score(self, y: Floats, eta: Floats) -> Floats:
         top = eta.max(axis=-2, initial=0.0, keepdims=True)
         odds = np.exp(eta - top)

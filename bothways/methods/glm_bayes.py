@@ -21,6 +21,7 @@ from bothways.inference.solution import Draws
 from bothways.priors import coefficient_prior, unseen_directions
 from bothways.records import Fit
 from bothways.sampling.choose import sample_near_normal
+from bothways.sampling.hmc import chains_for
 from bothways.sampling.target import Ellipsoid, Target
 
 
@@ -68,5 +69,6 @@ def fit(request: Request) -> Fit:
     sampling = Sampling(request, unpack, tabulate.auxiliary_keys(design))
     laplace = Ellipsoid(mode.theta, mode.factor)
     quick = (squeeze_for(posterior, laplace), partial(quick_force, posterior)) if target is posterior else ()
-    chains = sample_near_normal(target, laplace, sampling.run, request.rng, *quick)
+    count = chains_for(likelihood.z.size * len(classes))
+    chains = sample_near_normal(target, laplace, sampling.run, request.rng, count, *quick)
     return sampling.fit(chains, prior.used, predict, notes + spread_notes, **spread)  # type: ignore[arg-type]

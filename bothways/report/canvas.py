@@ -42,6 +42,7 @@ _STYLE = {
     "lines.solid_capstyle": "butt",
 }
 _TICK_POINTS, _LABEL_POINTS, _TITLE_INCHES = 2.5, 4.5, 0.07
+_MARGIN = 0.16  # inches, beside the axes
 _axes: ContextVar[Axes] = ContextVar("axes")
 
 
@@ -64,9 +65,9 @@ def house_style() -> Iterator[None]:
             _axes.reset(token)
 
 
-def new_axes(width: float, height: float, left: float = 0.16, bottom: float = 0.22) -> Axes:
+def new_axes(width: float, height: float, left: float = _MARGIN, bottom: float = 0.22) -> Axes:
     """Sizes in inches. Fixed margins are much faster than a layout engine. The previous panel is wiped."""
-    axes, right, top = _axes.get(), 0.16, 0.06
+    axes, right, top = _axes.get(), _MARGIN, 0.06
     for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.texts):
         artist.remove()
     axes.spines["left"].set_visible(True)
@@ -118,9 +119,9 @@ def ticks(
         texts = [label(at) if label else digits.number(at, place) for at in positions]
         if inches is None or sum(text_inches(text) + 0.12 for text in texts) <= inches:
             break
-    if inches is not None and max(map(text_inches, texts), default=0) > 0.45:
+    if inches is not None and max(map(text_inches, texts), default=0) > 2 * _MARGIN:
         # A long label at the very edge would be cut off.
-        room = (max(map(text_inches, texts)) / 2 - 0.16) / inches * (high - low)
+        room = (max(map(text_inches, texts)) / 2 - _MARGIN) / inches * (high - low)
         kept = [(at, text) for at, text in zip(positions, texts, strict=True) if low + room <= at <= high - room]
         middle = (low + high) / 2
         kept = kept or [(middle, label(middle) if label else digits.number(middle, place - 1))]

@@ -15,6 +15,7 @@ from bothways.arrays import Floats
 from bothways.sampling.target import Ellipsoid, ForceIn, Target, safe_log_density
 
 CHAINS = 16
+_SMALL_MODEL = 10_000  # rows times coefficients
 _WINDOWS = (20, 30, 50, 80, 120)
 _LAST_WINDOW = 20
 _SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
@@ -23,6 +24,11 @@ _SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
 _SQUARED_ERROR, _GREATEST_ERROR = 0.1, 10.0
 _LONGEST_STEP, _MOST_LEAPS = 1.0, 500
 _DIVERGENT_ENERGY = 1000.0
+
+
+def chains_for(cells: int) -> int:
+    """In a small model most of a step's time goes on calling NumPy, so further chains are nearly free."""
+    return 2 * CHAINS if cells <= _SMALL_MODEL else CHAINS
 
 
 class HamiltonianKernel:

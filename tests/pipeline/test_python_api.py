@@ -8,7 +8,7 @@ from support.fitting import fit
 
 
 def test_it_gives_the_pipelines_numbers(demo):
-    published = pd.read_csv(demo / "reports" / "estimates.csv", float_precision="round_trip")
+    published = pd.read_csv(demo / "reports" / "estimates.csv")
     published = published.query("analysis == 'logistic'").reset_index(drop=True).fillna({"outcome": ""})
     result = fit(
         "I(dist > 40) ~ speed", cars(), name="logistic", checks=True, family="binomial", predict=[{"speed": 20}]
