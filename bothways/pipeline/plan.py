@@ -115,8 +115,8 @@ class Plan:
         if rule == "prepare":
             return resources.to_prepare(resources.text_mb(self.folder / spec["model"]["data"]))
         if rule == "render":
-            return resources.to_render(len(spec["after"]))
-        return resources.to_analyse(rule, resources.Shape.read(files.result(spec["after"][0], "design.json")))
+            return resources.to_render([_shape(self.jobs[section]) for section in spec["after"]])
+        return resources.to_analyse(rule, _shape(spec))
 
     def command(self, script: str, in_conda: bool) -> str:
         """-P keeps the project's own folder off the import path."""
@@ -173,6 +173,10 @@ class StartedPlan(Plan):
     def __init__(self) -> None:
         self.jobs, self.stages, self.report, folder = json.loads(_STARTED.read_bytes())
         self.folder, self.is_published = Path(folder), False
+
+
+def _shape(spec: dict[str, Any]) -> resources.Shape:
+    return resources.Shape.read(files.result(spec["after"][0], "design.json"))
 
 
 def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:

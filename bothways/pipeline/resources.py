@@ -1,6 +1,7 @@
 """What to ask of a cluster for each job: about twice the memory measured, and time for a slow node and a hard fit."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,8 +47,10 @@ def to_prepare(data_mb: float) -> Needs:
     return _needs(1 + data_mb // 20, 1000 + 8 * data_mb, 10 + data_mb / 50)
 
 
-def to_render(analyses: int) -> Needs:
-    return _needs(2 + analyses // 10, 1000 + 60 * analyses, 10 + analyses / 10)
+def to_render(shapes: Sequence[Shape]) -> Needs:
+    """The typesetter holds every table. Long ones are cut."""
+    memory = 1000 + sum(30 + 10 * min(shape.coefficients, 80) for shape in shapes)
+    return _needs(2 + len(shapes) // 10, memory, 10 + memory / 500)
 
 
 def to_analyse(rule: str, shape: Shape) -> Needs:

@@ -182,8 +182,11 @@ def test_an_improper_prior_has_no_marginal_likelihood(prior):
 def test_monte_carlo_errors_match_the_spread_over_seeds(seeds):
     fits = [only("bayes", "dist ~ speed", cars(), family="poisson", seed=seed) for seed in range(seeds)]
     low, high = np.sqrt(stats.chi2.ppf([1e-4, 1 - 1e-4], seeds - 1) / (seeds - 1))
+    # Beyond k = 0.5 the error is widened on purpose, so only the other runs must not overstate it.
+    unwidened = [f for f in fits if f.statistics["pareto_k"] <= 0.5]
     for name in fits[0].statistic_errors:
-        ratio = np.std([f.statistics[name] for f in fits], ddof=1) / np.mean([f.statistic_errors[name] for f in fits])
-        print(f"{name}: spread over stated error {ratio:.2f}")
+        spread = np.std([f.statistics[name] for f in fits], ddof=1)
+        ratio, plain = (spread / np.mean([f.statistic_errors[name] for f in some]) for some in (fits, unwidened))
+        print(f"{name}: spread over stated error {ratio:.2f}, and {plain:.2f} where it is not widened")
         assert ratio < high, name
-        assert ratio > low or name not in ("elpd_loo", EVIDENCE), name
+        assert plain > low or name not in ("elpd_loo", EVIDENCE), name
