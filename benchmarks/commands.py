@@ -1,11 +1,9 @@
 """Whole commands, from a folder with no results: wall time, and the peak memory of the largest process."""
 
-import os
 import re
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,14 +18,21 @@ HERE = Path(__file__).parent
 BOTHWAYS = [sys.executable, "-m", "bothways"]
 
 
+# A child starts with its parent's peak memory, so the command's parent must be small.
+_LAUNCHER = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+process = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(process.pid, 0)
+print(time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6))
+sys.exit(bool(status))
+"""
+
+
 def measured(command: list[str], folder: Path) -> tuple[float, float]:
     """Seconds, and gigabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    seconds, gigabytes = subprocess.check_output([sys.executable, "-c", _LAUNCHER, *command], cwd=folder).split()
+    return float(seconds), float(gigabytes)
 
 
 def ours(folder: Path, analyses: dict[str, dict[str, Any]]) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Config and data -> Design."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -18,7 +19,7 @@ from bothways.data.factors import Factors
 from bothways.data.formats import open_source
 from bothways.data.groups import ModelEncoder
 from bothways.data.predict import open_predict, with_predictions
-from bothways.data.profile import Profile, Series, profile_column
+from bothways.data.profile import ColumnProfile, Profile, Series, profile_column
 from bothways.data.reduction import reduce_rows
 from bothways.data.response import read_response
 from bothways.data.rows import Selection, select_rows
@@ -69,7 +70,11 @@ def build_design(
         with located(analysis.data):
             selection, rows_read = builder.select(data, subset, weights + analysis.cluster_columns, Path(scratch))
             design, encoder = builder.code(selection)
-        design = builder.describe(design, selection, encoder, Profile(data.description, rows_read, selection.left_out))
+            with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
+                columns = beside.submit(builder.profile_columns, selection)
+                _reduce(design)
+        profile = Profile(data.description, rows_read, selection.left_out, columns.result())
+        design = builder.describe(design, selection, encoder, profile)
         if effects:
             design = with_effects(design, selection, encoder, builder.declared)
         with located("predict"):
@@ -139,15 +144,18 @@ class _Builder:
             clusters=tuple(analysis.cluster_columns),
         )
         _check_model(design)
-        reduction = reduce_rows(design.blocks(), design.coding, float(np.median(y - design.vector("offset", 0.0))))
-        if not reduction.rank:
-            raise InputError("every column of the design is zero, so there is nothing to estimate.")
-        reduction.write(store)
         return design, encoder
+
+    def profile_columns(self, selection: Selection) -> tuple[ColumnProfile, ...]:
+        table, frequency = selection.table, self.frequency(selection)
+        return tuple(
+            profile_column(name, table.columns[name].kind, table.values(name, name in self.declared), count, frequency)
+            for name, count in selection.missing.items()
+        )
 
     def describe(self, design: Design, selection: Selection, encoder: ModelEncoder, profile: Profile) -> Design:
         """Adds what the report needs: derived quantities, the curve's rows and the profile."""
-        table, frequency, y = selection.table, self.frequency(selection), self.store.read("y")
+        table, y = selection.table, self.store.read("y")
         derived, rows = derived_rows(design, self.analysis.contrasts)
         self.store.write("derived", rows)
         precision = selection.weights if self.weighting == "precision" else None
@@ -158,12 +166,8 @@ class _Builder:
             times = timeline.times(self.store.read("periods")[-_SERIES_POINTS:])
             points = tuple(zip(times.tolist(), y[-_SERIES_POINTS:].tolist(), strict=True))
             profile = replace(profile, series=Series(timeline.column or "row", timeline.is_date, points))
-        columns = tuple(
-            profile_column(name, table.columns[name].kind, table.values(name, name in self.declared), count, frequency)
-            for name, count in selection.missing.items()
-        )
         warnings = tuple(dict.fromkeys([*selection.warnings, *self.factors.warnings]))
-        return replace(design, derived=derived, profile=replace(profile, columns=columns, warnings=warnings))
+        return replace(design, derived=derived, profile=replace(profile, warnings=warnings))
 
     def _write_clusters(self, selection: Selection) -> None:
         for index, name in enumerate(self.analysis.cluster_columns):
@@ -171,6 +175,14 @@ class _Builder:
             if len(found) < 2:
                 raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
             self.store.write(f"cluster{index}", codes)
+
+
+def _reduce(design: Design) -> None:
+    centre = float(np.median(design.store.read("y") - design.vector("offset", 0.0)))
+    reduction = reduce_rows(design.blocks(), design.coding, centre)
+    if not reduction.rank:
+        raise InputError("every column of the design is zero, so there is nothing to estimate.")
+    reduction.write(design.store)
 
 
 def _check_model(design: Design) -> None:

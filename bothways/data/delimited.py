@@ -20,7 +20,7 @@ from bothways.data.numbers import Notation, infer_notation, is_number
 from bothways.data.source import LINE, Hint, Source
 from bothways.errors import InputError, counted, quoted
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_CHARACTERS = 1 << 23
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _FAILED_HINTS = 3
 _SAMPLE_LINES = 2000

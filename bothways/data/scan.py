@@ -27,10 +27,9 @@ class Scan:
         self.source, self.options, self.markers = source, options, numeric_markers(options)
         self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
-        self.ending = pl.DataFrame()
-        """The last rows that are not empty, with all their columns."""
         filled, lines = [np.zeros(0, bool)], []
         late: list[str] = []
+        tails: list[pl.DataFrame] = []
         hint = Hint(options.missing)
         for batch in _read_ahead(source.batches(hint)):
             if LINE in batch:
@@ -47,9 +46,10 @@ class Scan:
             # A data frame has no blank lines: there, a row without values is an observation that lacks them.
             filled.append(_filled_rows(batch) if lines and not numbered else np.ones(len(batch), bool))
             last = (batch if filled[-1].all() else batch.filter(filled[-1])).tail(FOOTER_ROWS)
-            last = last.cast(pl.String) if lines else last
-            earlier = [self.ending] * (len(last) < FOOTER_ROWS)
-            self.ending = pl.concat([*earlier, last], how="diagonal").tail(FOOTER_ROWS)
+            tails = [last] if len(last) == FOOTER_ROWS else [*tails, last]
+        tails = [last.cast(pl.String) if lines else last for last in tails]
+        self.ending = pl.concat([pl.DataFrame(), *tails], how="diagonal").tail(FOOTER_ROWS)
+        """The last rows that are not empty, with all their columns."""
         self.rows: Integers = np.flatnonzero(np.concatenate(filled))
         self.lines: Integers | None = np.concatenate(lines) if lines else None
         # A column that began as plain numbers has not kept its text.
@@ -71,7 +71,9 @@ class Scan:
             if (dtype := cells[key].dtype) == pl.String or dtype.is_numeric():
                 by_type[dtype].append(key)
         # One query, so that Polars converts the columns in parallel.
-        quick = batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
+        quick = {key: cells[key] for key in by_type.pop(pl.Float64(), [])}
+        if by_type:
+            quick |= batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
         markers, not_plain = self.markers, []
         for key in list(self.spools):
             numbers = self._checked(cells[key], quick[key]) if key in quick else None

@@ -7,6 +7,9 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.data.store import read_array
 
+# A map spares clearing and filling fresh memory. But it keeps a file open, and short columns may be held by thousands.
+_MAPPED_FROM = 1_000_000
+
 
 class Spool:
     def __init__(self, path: Path) -> None:
@@ -26,6 +29,8 @@ class Spool:
     def first(self, count: int) -> Floats:
         if self.only_batch is not None:
             return self.only_batch[:count].copy()
+        if count > _MAPPED_FROM:
+            return np.asarray(np.memmap(self.path, float, "c", shape=(count,)))
         return read_array(self.path, 0, (count,), np.dtype(float))
 
     def at(self, rows: Integers) -> Floats:
