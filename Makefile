@@ -34,7 +34,7 @@ slurm-test: .venv/requirements-dev.installed
 	$(BIN)/python -m pip install --quiet --constraint envs/requirements.txt --editable '.[slurm]'
 	$(BIN)/pytest -m slurm tests/slurm
 
-# Needs R and the packages that docs/performance.md lists. CASES="cars logistic" runs just those.
+# Needs R and the packages that docs/performance.md lists. CASES="cars rare" runs just those.
 bench: .venv/requirements.installed .venv/peers/installed
 	$(BIN)/python -m benchmarks .venv/peers/bin/python $(CASES)
 
