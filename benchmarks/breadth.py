@@ -15,6 +15,7 @@ from benchmarks.cases import ROOT, grouped, simulated
 from benchmarks.commands import BOTHWAYS, measured, ours
 
 _SMALL = 500  # rows
+_PENALISED = {"fits": dict.fromkeys(("ridge", "lasso", "bayes_lasso"))}
 
 
 class Job(NamedTuple):
@@ -41,12 +42,11 @@ def _series(n: int) -> pd.DataFrame:
 
 def _methods(n: int) -> dict[str, Job]:
     binary, size = _table("binomial", n, 8), f"{n:,} rows"
-    penalised = dict.fromkeys(("ridge", "lasso", "bayes_lasso"))
     return {
         "robust": Job(
             f"Gaussian with HC3, {size}", _table("gaussian", n, 8), {"fits": {"ols": {"se": "hc3"}, "gibbs": None}}
         ),
-        "penalised": Job(f"Ridge and both lassos, {size}", _table("gaussian", n, 8), {"fits": penalised}),
+        "penalised": Job(f"Ridge and both lassos, {size}", _table("gaussian", n, 8), _PENALISED),
         "firth": Job(
             f"Logistic with Firth, {size}", binary, {"family": "binomial", "fits": dict.fromkeys(("firth", "bayes"))}
         ),
@@ -63,9 +63,7 @@ JOBS = {
     **{f"{name}-{n}": job for n in (_SMALL, 100_000) for name, job in _methods(n).items()},
     "columns": Job("Gaussian, 20,000 × 500", _table("gaussian", 20_000, 500), {}),
     "logistic-columns": Job("Logistic, 20,000 × 500", _table("binomial", 20_000, 500), {"family": "binomial"}),
-    "lasso-columns": Job(
-        "Ridge and both lassos, 2,000 × 200", _table("gaussian", 2000, 200), _methods(1)["penalised"].keys
-    ),
+    "lasso-columns": Job("Ridge and both lassos, 2,000 × 200", _table("gaussian", 2000, 200), _PENALISED),
     "levels": Job("A factor of 1,000 levels, 50,000 rows", lambda: grouped(50_000, g=1000), {}),
     "groups": Job("5,000 groups, 100,000 rows", lambda: grouped(100_000, g=5000), {"formula": "y ~ x0 + (1 | g)"}),
     "slopes": Job(

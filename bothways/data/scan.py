@@ -70,9 +70,8 @@ class Scan:
         for key in self.spools:
             if (dtype := cells[key].dtype) == pl.String or dtype.is_numeric():
                 by_type[dtype].append(key)
-        # One query, so that Polars converts the columns in parallel.
         quick = {key: cells[key] for key in by_type.pop(pl.Float64(), [])}
-        if by_type:
+        if by_type:  # one query, so that Polars converts the columns in parallel
             quick |= batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
         markers, not_plain = self.markers, []
         for key in list(self.spools):

@@ -22,7 +22,7 @@ class Multinomial(Expandable):
         return (y * eta).sum(axis=-2) - top - np.log(total)
 
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
-        """Twice as fast where nothing can overflow."""
+        """In place, and without the shift that guards against overflow, where none is near."""
         if not eta.max() < 700:
             return super().total(y, eta, weights)
         each = np.ones(y.shape[-1]) if weights is None else weights

@@ -17,7 +17,7 @@ class Request:
     level: float
     rng: np.random.Generator
     frugal: bool = False
-    """Only estimates and intervals will be read: draw no more than `ess` needs, and give no Monte Carlo errors."""
+    """Only estimates and intervals will be read: a sampler may skip spare draws and Monte Carlo errors."""
 
     @cached_property
     def reduction(self) -> Reduction:

@@ -69,6 +69,6 @@ def fit(request: Request) -> Fit:
     sampling = Sampling(request, unpack, tabulate.auxiliary_keys(design))
     laplace = Ellipsoid(mode.theta, mode.factor)
     quick = (squeeze_for(posterior, laplace), partial(quick_force, posterior)) if target is posterior else ()
-    count = chains_for(likelihood.z.size * len(classes))
-    chains = sample_near_normal(target, laplace, sampling.run, request.rng, count, *quick)
+    hmc_chains = chains_for(likelihood.z.size * len(classes))
+    chains = sample_near_normal(target, laplace, sampling.run, request.rng, hmc_chains, *quick)
     return sampling.fit(chains, prior.used, predict, notes + spread_notes, **spread)  # type: ignore[arg-type]

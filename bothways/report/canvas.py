@@ -22,6 +22,7 @@ from bothways.report.text import printable
 
 PAGE_INCHES = 6.6
 CHARACTER_INCHES = 0.066
+MARGIN = 0.16  # inches, beside the axes
 GREY = "#8a8f98"
 Marks = tuple[Sequence[float], Sequence[str]]
 """Positions on an axis, and their labels."""
@@ -42,7 +43,6 @@ _STYLE = {
     "lines.solid_capstyle": "butt",
 }
 _TICK_POINTS, _LABEL_POINTS, _TITLE_INCHES = 2.5, 4.5, 0.07
-_MARGIN = 0.16  # inches, beside the axes
 _axes: ContextVar[Axes] = ContextVar("axes")
 
 
@@ -65,9 +65,9 @@ def house_style() -> Iterator[None]:
             _axes.reset(token)
 
 
-def new_axes(width: float, height: float, left: float = _MARGIN, bottom: float = 0.22) -> Axes:
+def new_axes(width: float, height: float, left: float = MARGIN, bottom: float = 0.22) -> Axes:
     """Sizes in inches. Fixed margins are much faster than a layout engine. The previous panel is wiped."""
-    axes, right, top = _axes.get(), _MARGIN, 0.06
+    axes, right, top = _axes.get(), MARGIN, 0.06
     for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.texts):
         artist.remove()
     axes.spines["left"].set_visible(True)
@@ -119,9 +119,9 @@ def ticks(
         texts = [label(at) if label else digits.number(at, place) for at in positions]
         if inches is None or sum(text_inches(text) + 0.12 for text in texts) <= inches:
             break
-    if inches is not None and max(map(text_inches, texts), default=0) > 2 * _MARGIN:
+    if inches is not None and max(map(text_inches, texts), default=0) > 2 * MARGIN:
         # A long label at the very edge would be cut off.
-        room = (max(map(text_inches, texts)) / 2 - _MARGIN) / inches * (high - low)
+        room = (max(map(text_inches, texts)) / 2 - MARGIN) / inches * (high - low)
         kept = [(at, text) for at, text in zip(positions, texts, strict=True) if low + room <= at <= high - room]
         middle = (low + high) / 2
         kept = kept or [(middle, label(middle) if label else digits.number(middle, place - 1))]

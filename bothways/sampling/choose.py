@@ -26,14 +26,13 @@ def sample_near_normal(
     laplace: Ellipsoid,
     run: Run,
     rng: np.random.Generator,
-    chains: int,
+    hmc_chains: int,
     squeeze: Squeeze | None = None,
     force_in: ForceIn | None = None,
 ) -> Chains:
-    """`chains` is for HMC."""
     # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
     shortcut = IndependenceKernel(target, laplace, 12 + 7 * len(laplace.centre), rng, squeeze, _HOPELESS_EFFICIENCY)
-    return _first_safe(shortcut, lambda: shortcut.efficiency >= LEAST_EFFICIENCY, run, chains, force_in)
+    return _first_safe(shortcut, lambda: shortcut.efficiency >= LEAST_EFFICIENCY, run, hmc_chains, force_in)
 
 
 def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
@@ -49,12 +48,16 @@ def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Gene
 
 
 def _first_safe(
-    shortcut: IndependenceKernel, is_safe: Callable[[], bool], run: Run, count: int, force_in: ForceIn | None = None
+    shortcut: IndependenceKernel,
+    is_safe: Callable[[], bool],
+    run: Run,
+    hmc_chains: int,
+    force_in: ForceIn | None = None,
 ) -> Chains:
-    """Both the pilot and the whole run must pass. If not, HMC runs `count` chains."""
+    """Both the pilot and the whole run must pass."""
     if is_safe():
         chains = run(shortcut)
         if is_safe():
             return chains
-    starts, force_in = shortcut.resample(count).points, force_in or partial(standard_force, shortcut.target)
+    starts, force_in = shortcut.resample(hmc_chains).points, force_in or partial(standard_force, shortcut.target)
     return run(hmc.HamiltonianKernel(shortcut.target, force_in, shortcut.shape, starts, shortcut.rng))

@@ -53,7 +53,7 @@ def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str
     left = max(map(canvas.text_inches, marks[1]), default=0) + 0.12
     axes = canvas.new_axes(width, _HEIGHT, left, 0.38)
     canvas.y_scale(axes, limits, marks)
-    canvas.x_scale(axes, span, canvas.ticks(span, width - left - 0.16), canvas.shortened(across, 24))
+    canvas.x_scale(axes, span, canvas.ticks(span, width - left - canvas.MARGIN), canvas.shortened(across, 24))
     return axes
 
 

@@ -58,7 +58,7 @@ def _panel(subject: Subject, drawn: Drawn, columns: int, limits: tuple[float, fl
     left = max(map(canvas.text_inches, marks[1]), default=0) + 0.12
     names = [canvas.shortened(level, 12) for level in first.levels]
     longest = max(map(canvas.text_inches, names), default=0)
-    turned = (longest + 0.04) * len(names) > width - left - 0.16
+    turned = (longest + 0.04) * len(names) > width - left - canvas.MARGIN
     axes = canvas.new_axes(width, 1.45 + turned * longest, left, bottom=0.22 + turned * (longest - 0.08))
     for index, (fit, curve) in enumerate(drawn):
         _draw(axes, fit, curve, subject.colours[fit.label], 0.5 * (index - (len(drawn) - 1) / 2) / len(drawn))
@@ -67,7 +67,7 @@ def _panel(subject: Subject, drawn: Drawn, columns: int, limits: tuple[float, fl
     else:
         span = canvas.padded_range(first.grid, 0.03)
         label = date_label if first.is_date else None
-        canvas.x_scale(axes, span, canvas.ticks(span, width - left - 0.16, label))
+        canvas.x_scale(axes, span, canvas.ticks(span, width - left - canvas.MARGIN, label))
     canvas.y_scale(axes, limits, marks)
     heading = f"{first.outcome}: " * bool(first.outcome) + first.column
     return Panel(line(heading), canvas.to_svg(axes), f"Fitted values along {heading}")

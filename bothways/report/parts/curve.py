@@ -83,7 +83,7 @@ def _panel(
     left = max(map(canvas.text_inches, marks[1]), default=0) + 0.27
     names = [canvas.shortened(level, 12) for level in curve.levels]
     longest = max(map(canvas.text_inches, names), default=0)
-    turned = (longest + 0.04) * len(names) > width - left - 0.16
+    turned = (longest + 0.04) * len(names) > width - left - canvas.MARGIN
     axes = canvas.new_axes(width, 0.72 * width + turned * longest, left, bottom=0.38 + turned * (longest - 0.08))
     x, y = np.array(curve.points).reshape(-1, 2).T
     if curve.levels:
@@ -94,7 +94,7 @@ def _panel(
         _draw_fit(axes, subject, curve, fit, outcome, shift=0.2 * (index - (len(fits) - 1) / 2))
     span = (-0.5, len(names) - 0.5) if curve.levels else canvas.padded_range(curve.grid, 0.03)
     label = date_label if curve.is_date else None
-    across = (curve.grid, names) if curve.levels else canvas.ticks(span, width - left - 0.16, label)
+    across = (curve.grid, names) if curve.levels else canvas.ticks(span, width - left - canvas.MARGIN, label)
     response = "probability" if _is_probability(subject) else subject.design.response.label
     canvas.x_scale(axes, span, across, canvas.shortened(curve.column, 24), turned)
     canvas.y_scale(axes, limits, marks, canvas.shortened(response, 18))

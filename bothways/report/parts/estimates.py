@@ -124,7 +124,7 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
             color=subject.colours[fit.label],
         )
     limits = canvas.padded_range(ends + [0.0] * near_zero)
-    canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - 0.16))
+    canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (len(labels) - 0.3, -0.6), (range(len(labels)), labels), ticked=False)
     axes.spines["left"].set_visible(False)
     return Panel(line(quantity(key)), canvas.to_svg(axes), f"Intervals for {quantity(key)} from each fit")

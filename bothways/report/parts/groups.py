@@ -48,6 +48,6 @@ def _panel(subject: Subject, grouping: Grouping, effect: str, unpooled: dict[str
         axes.plot(values[:, 1], rows, "o", ms=2.6, mew=0, color=subject.colours[label])
         ends += [*values[np.isfinite(values)]]
     limits = canvas.padded_range(ends)
-    canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - 0.16))
+    canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (-0.7, len(shown) - 0.3), (range(len(shown)), labels), ticked=False)
     return Panel(line(name), canvas.to_svg(axes), f"Group effects for {name}")

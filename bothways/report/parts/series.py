@@ -62,7 +62,7 @@ def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
     canvas.x_scale(
         axes,
         span,
-        canvas.ticks(span, width - left - 0.16, date_label if series.is_date else None),
+        canvas.ticks(span, width - left - canvas.MARGIN, date_label if series.is_date else None),
         canvas.shortened(series.column, 24),
     )
     label = subject.design.response.label
