@@ -1,6 +1,6 @@
 """prepare -> fit -> (simulate -> tally) -> section for each analysis, then one report.
 
-Only parsing and typesetting use several threads, since they would change the low bits of a sum.
+Only prepare and render use several threads. In a fit they would change the low bits of a sum.
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
