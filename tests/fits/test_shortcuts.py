@@ -88,3 +88,12 @@ def test_the_force_is_the_gradient_in_single_precision_unless_counts_are_huge(na
     force = quick_force(posterior, shape)(standard)
     assert force.dtype == precision
     np.testing.assert_allclose(force, standard_force(posterior, shape)(standard), atol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 100, 1000])
+def test_the_softmax_total_is_right_on_both_sides_of_overflow(scale):
+    family, rng = FAMILIES["multinomial"], np.random.default_rng(1)
+    classes, eta, weights = rng.integers(0, 4, 200), scale * rng.normal(size=(5, 3, 200)), rng.random(200)
+    logs = special.log_softmax(np.pad(eta, ((0, 0), (1, 0), (0, 0))), axis=1)
+    expected = logs[:, classes, np.arange(200)] @ weights
+    np.testing.assert_allclose(family.total(family.encode(classes, 3), eta, weights), expected, rtol=1e-11)
