@@ -9,12 +9,12 @@ from bothways.config.catalogue import MODELS
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
+from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.terms import has_group_terms, parse_formula
 
 __all__ = ["Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
 
-MISSING_MARKERS = ("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", ".")
 _LINKS = {"binomial": ("logit", "probit", "cloglog")} | dict.fromkeys(("poisson", "negbinomial", "gamma"), ("log",))
 
 
@@ -24,25 +24,6 @@ class Weights(Section):
     column: Text
     kind: Literal["frequency", "precision"]
     """`frequency`: each row stands for that many. `precision`: R's `weights=`."""
-
-
-class Reading(Section):
-    """How to read a data file."""
-
-    data: Text
-    """A CSV, TSV, Excel, Parquet or Stata file, relative to the config file."""
-    sheet: Text | None = None
-    """The name of the Excel sheet."""
-    encoding: Text | None = None
-    """Needed for text that is not UTF-8, UTF-16 or Windows-1252."""
-    decimal: Literal[".", ","] | None = None
-    """The decimal mark. Needed only where the file is ambiguous."""
-    date_format: Text | None = None
-    """Such as %d/%m/%Y. Needed only where the file is ambiguous."""
-    missing: Annotated[list[Text], expecting('a list of markers, such as [NA, "?", "null"]')] = Field(
-        default=list(MISSING_MARKERS)
-    )
-    """Cells that mean a missing value, beside the empty cell."""
 
 
 class Analysis(Reading):
@@ -72,6 +53,8 @@ class Analysis(Reading):
     """The column that gives the order in time, for `lag` and `ar`."""
     ar: Annotated[Whole, Field(ge=1, le=limits.AUTOREGRESSIVE_ORDER)] | None = None
     """The order of autoregressive errors."""
+    group_effects: bool = False
+    """Whether to list each group's own effects, under the group's name."""
     contrasts: dict[Text, Annotated[dict[Text, float], Field(min_length=1)]] = Field(default={}, max_length=1000)
     """Name: {term: weight}. Every fit estimates each linear combination."""
     fits: dict[Text, FitOptions] = Field(default={}, max_length=limits.FITS)

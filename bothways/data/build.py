@@ -10,16 +10,13 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
-from bothways.data.curve import curve_rows
-from bothways.data.derived import derived_rows
+from bothways.data.describe import described, profile_columns, profile_of
 from bothways.data.design import Design
-from bothways.data.effects import with_effects
 from bothways.data.encoder import check_magnitude
 from bothways.data.factors import Factors
 from bothways.data.formats import open_source
 from bothways.data.groups import ModelEncoder
 from bothways.data.predict import open_predict, with_predictions
-from bothways.data.profile import ColumnProfile, Profile, Series, profile_column
 from bothways.data.reduction import reduce_rows
 from bothways.data.response import read_response
 from bothways.data.rows import Selection, select_rows
@@ -31,8 +28,6 @@ from bothways.formula.evaluate import FACTOR_CALLS, Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import Formula, columns_of, expand, parse_formula
 from bothways.formula.values import as_labels
-
-_SERIES_POINTS = 300
 
 
 def build_design(
@@ -71,12 +66,10 @@ def build_design(
             selection, rows_read = builder.select(data, subset, weights + analysis.cluster_columns, Path(scratch))
             design, encoder = builder.code(selection)
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
-                columns = beside.submit(builder.profile_columns, selection)
+                columns = beside.submit(profile_columns, selection, analysis, formula, builder.declared)
                 _reduce(design)
-        profile = Profile(data.description, rows_read, selection.left_out, columns.result())
-        design = builder.describe(design, selection, encoder, profile)
-        if effects:
-            design = with_effects(design, selection, encoder, builder.declared)
+        design = replace(design, profile=profile_of(data, rows_read, selection, columns.result()))
+        design = described(design, analysis, selection, encoder, builder.declared, effects)
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=scratch))
             predict = predict or open_predict(analysis, formula, data, folder, own_scratch)
@@ -141,33 +134,11 @@ class _Builder:
             link=analysis.link,
             ar=analysis.ar or 0,
             groupings=encoder.groupings,
+            group_effects=analysis.group_effects,
             clusters=tuple(analysis.cluster_columns),
         )
         _check_model(design)
         return design, encoder
-
-    def profile_columns(self, selection: Selection) -> tuple[ColumnProfile, ...]:
-        table, frequency = selection.table, self.frequency(selection)
-        return tuple(
-            profile_column(name, table.columns[name].kind, table.values(name, name in self.declared), count, frequency)
-            for name, count in selection.missing.items()
-        )
-
-    def describe(self, design: Design, selection: Selection, encoder: ModelEncoder, profile: Profile) -> Design:
-        """Adds what the report needs: derived quantities, the curve's rows and the profile."""
-        table, y = selection.table, self.store.read("y")
-        derived, rows = derived_rows(design, self.analysis.contrasts)
-        self.store.write("derived", rows)
-        precision = selection.weights if self.weighting == "precision" else None
-        if curve := curve_rows(table, encoder, self.declared, y, precision):
-            design.write_rows("curve", curve[1])
-            profile = replace(profile, curve=curve[0])
-        if timeline := selection.timeline:
-            times = timeline.times(self.store.read("periods")[-_SERIES_POINTS:])
-            points = tuple(zip(times.tolist(), y[-_SERIES_POINTS:].tolist(), strict=True))
-            profile = replace(profile, series=Series(timeline.column or "row", timeline.is_date, points))
-        warnings = tuple(dict.fromkeys([*selection.warnings, *self.factors.warnings]))
-        return replace(design, derived=derived, profile=replace(profile, warnings=warnings))
 
     def _write_clusters(self, selection: Selection) -> None:
         for index, name in enumerate(self.analysis.cluster_columns):

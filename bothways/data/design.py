@@ -97,6 +97,8 @@ class Design:
     ar: int = 0
     groupings: tuple[Grouping, ...] = ()
     """The one with the most effects first."""
+    group_effects: bool = False
+    """Whether fits list each group's own effects."""
     clusters: tuple[str, ...] = ()
     derived: tuple[Derived, ...] = ()
     feedback: tuple[tuple[int, int], ...] = ()

@@ -1,0 +1,16 @@
+"""The end of the response's series, for the report's plot of it."""
+
+from bothways.data.design import Design
+from bothways.data.profile import Series
+from bothways.data.rows import Selection
+
+_POINTS = 300
+
+
+def series_of(design: Design, selection: Selection) -> Series | None:
+    timeline = selection.timeline
+    if timeline is None:
+        return None
+    times = timeline.times(design.store.read("periods")[-_POINTS:])
+    points = tuple(zip(times.tolist(), design.store.read("y")[-_POINTS:].tolist(), strict=True))
+    return Series(timeline.column or "row", timeline.is_date, points)
