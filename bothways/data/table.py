@@ -7,25 +7,19 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
-import polars as pl
 
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
-from bothways.data.columns import Kind, type_column
+from bothways.data.column import Column, read_column
 from bothways.data.footer import FOOTER_ROWS, count_notes, may_end_in_sum, refuse_sum, refuse_summary_label
-from bothways.data.numbers import Notation
 from bothways.data.scan import Scan
 from bothways.data.source import Source
 from bothways.data.spool import Spool
 from bothways.data.store import Store
-from bothways.errors import InputError, located, quoted
+from bothways.errors import InputError
 from bothways.formula.values import Value, as_numbers
 
-
-@dataclass(frozen=True)
-class Column:
-    kind: Kind
-    content: Spool | Value
+__all__ = ["Column", "Table", "read_table"]
 
 
 @dataclass(frozen=True)
@@ -98,23 +92,16 @@ def read_table(
     notes = 0 if scan.lines is None else count_notes(scan.ending, lambda n: scan.rows[-n] > scan.rows[-n - 1] + 1)
     table = Table({}, scan.rows[: len(scan.rows) - notes], scan.lines, source.line_wording)
     refuse_summary_label(scan.ending.head(len(scan.ending) - notes), source.names, {*factors, *filtered}, table.place)
-    table = replace(table, columns={name: _column(scan, name, name in factors, table) for name in names})
+    table = replace(
+        table,
+        columns={
+            name: read_column(scan, name, name in factors, int(table.rows[-1]) + 1, table.place_of_entry)
+            for name in names
+        },
+    )
     if not filtered:
         numeric = [name for name in names if table.columns[name].kind == "number" and name not in factors]
         ending = replace(table, rows=table.rows[-FOOTER_ROWS:])
         if may_end_in_sum(map(ending.values, numeric)):
             refuse_sum({name: partial(table.values, name) for name in numeric}, table.place(-1))
     return table
-
-
-def _column(scan: Scan, name: str, declared: bool, table: Table) -> Column:
-    key = scan.source.key(name)
-    if key in scan.spools:
-        return Column("number", scan.spools[key])
-    dtype = scan.ending[key].dtype
-    categorical = isinstance(dtype, pl.Categorical | pl.Enum)
-    cells = pl.concat(scan.texts.pop(key)).head(int(table.rows[-1]) + 1).cast(pl.String)
-    notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
-    with located(f"column {quoted(name)}"):
-        kind, labels = type_column(name, cells, notation, scan.options, declared or categorical, table.place_of_entry)
-    return Column("text" if categorical else kind, labels)

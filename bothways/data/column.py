@@ -1,0 +1,32 @@
+"""One scanned column, typed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from bothways.data.columns import Kind, type_column
+from bothways.data.numbers import Notation
+from bothways.data.scan import Scan
+from bothways.data.spool import Spool
+from bothways.errors import located, quoted
+from bothways.formula.values import Value
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    content: Spool | Value
+
+
+def read_column(scan: Scan, name: str, declared: bool, entries: int, place: Callable[[int], str]) -> Column:
+    key = scan.source.key(name)
+    if key in scan.spools:
+        return Column("number", scan.spools[key])
+    dtype = scan.ending[key].dtype
+    categorical = isinstance(dtype, pl.Categorical | pl.Enum)
+    cells = pl.concat(scan.texts.pop(key)).head(entries).cast(pl.String)
+    notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
+    with located(f"column {quoted(name)}"):
+        kind, labels = type_column(name, cells, notation, scan.options, declared or categorical, place)
+    return Column("text" if categorical else kind, labels)
