@@ -1,0 +1,16 @@
+"""All that an analysis takes from its files, whatever their format. A bundle carries this in their place."""
+
+from dataclasses import dataclass
+
+from bothways.data.rows import Selection
+from bothways.data.source import Source
+from bothways.data.table import Table
+
+
+@dataclass(frozen=True)
+class Extract:
+    source: Source
+    """Only its names and its description count."""
+    rows_read: int
+    selection: Selection
+    predict: Table | None
