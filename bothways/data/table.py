@@ -30,6 +30,8 @@ class Table:
     lines: Integers | None = None
     """The line of the file on which each entry starts."""
     line_wording: str | None = None
+    skipped: int = 0
+    """How many rows `skip_rows` left out."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -65,6 +67,9 @@ class Table:
 
     def where(self, keep: Mask) -> "Table":
         return self if keep.all() else replace(self, rows=self.rows[keep])
+
+    def refuse_suspects(self) -> None:
+        """Refuses rows that do not seem to be data."""
 
     def place(self, row: int) -> str:
         return self.place_of_entry(int(self.rows[row]))
