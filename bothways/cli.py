@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import signal
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -48,6 +49,9 @@ def _plain_errors() -> Iterator[None]:
             raise
         typer.echo(f"Error: cannot use {quoted(error.filename)}: {error.strerror}.", err=True)
         raise typer.Exit(EXIT_BAD_INPUT) from None
+    except KeyboardInterrupt:
+        typer.echo("Stopped.", err=True)
+        raise typer.Exit(128 + signal.SIGINT) from None
 
 
 def _config_file(path: Path) -> Path:
@@ -76,16 +80,18 @@ def main(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put the project.")] = Path(),
-    data: Annotated[Path | None, typer.Option(help="Your CSV, TSV, Excel, Parquet or Stata file.")] = None,
+    data: Annotated[
+        Path | None, typer.Option(help="Your CSV, TSV, Excel, Parquet, Stata, SPSS, SAS or .rds file.")
+    ] = None,
     formula: Annotated[str | None, typer.Option(help='An R formula, such as "dist ~ speed".')] = None,
     family: Annotated[str | None, typer.Option(help="The response's family. Default: from its values.")] = None,
     event: Annotated[str | None, typer.Option(help="The label that counts as a binomial success.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The Excel sheet.")] = None,
 ) -> None:
     """Start a project, for your data or the cars demo."""
-    from bothways.commands.init import init_project
-
     with _plain_errors():
+        from bothways.commands.init import init_project
+
         settings = {"formula": formula, "family": family, "event": event, "sheet": sheet}
         typer.echo(init_project(folder, data, {key: value for key, value in settings.items() if value is not None}))
 
@@ -93,9 +99,9 @@ def init(
 @app.command()
 def check(config: ConfigFile = DEFAULT_CONFIG) -> None:
     """Validate everything and show how the data are read, without fitting."""
-    from bothways.commands.check import check_project
-
     with _plain_errors():
+        from bothways.commands.check import check_project
+
         for text in check_project(_config_file(config)):
             typer.echo(text)
 
@@ -114,11 +120,11 @@ def run(
       bothways run -- --dry-run
       bothways run -- --config seed=2
     """
-    from bothways.commands.run import run_pipeline
-
     passed = list(arguments or [])
     config = Path(passed.pop(0)) if passed and not passed[0].startswith("-") else DEFAULT_CONFIG
     with _plain_errors():
+        from bothways.commands.run import run_pipeline
+
         raise typer.Exit(run_pipeline(_config_file(config), cores or os.cpu_count() or 1, passed, verbose))
 
 
@@ -138,12 +144,11 @@ def verify(
     json_file: JsonFile = None,
 ) -> None:
     """Recompute a report in a scratch folder, and compare it with the published one."""
-    from bothways.commands.verify import verify_target
-
     with _plain_errors():
-        _conclude(
-            verify_target(target, config, data or [], tables_only, cores or os.cpu_count() or 1), markdown, json_file
-        )
+        from bothways.commands.verify import verify_target
+
+        jobs = cores or os.cpu_count() or 1
+        _conclude(lambda: verify_target(target, config, data or [], tables_only, jobs), markdown, json_file)
 
 
 @app.command()
@@ -154,20 +159,28 @@ def diff(
     json_file: JsonFile = None,
 ) -> None:
     """Compare the numbers of two reports, and say what they were made from."""
-    from bothways.commands.diff import diff_reports
-
     with _plain_errors():
-        _conclude(diff_reports(old, new), markdown, json_file)
+        from bothways.commands.diff import diff_reports
+
+        _conclude(lambda: diff_reports(old, new), markdown, json_file)
 
 
-def _conclude(outcome: "Outcome", markdown: Path | None, json_file: Path | None) -> None:
+def _conclude(compare: Callable[[], "Outcome"], markdown: Path | None, json_file: Path | None) -> None:
     from bothways.audit import summary
+    from bothways.commands.outputs import check_output, is_stream, write_text
 
+    if markdown and not is_stream(markdown):
+        check_output(markdown, "a Markdown summary", summary.is_markdown_summary)
+    if json_file and not is_stream(json_file):
+        check_output(json_file, "a JSON summary", summary.is_json_summary)
+        if markdown and markdown.resolve() == json_file.resolve():
+            raise InputError("--markdown and --json name the same file. Give each its own.")
+    outcome = compare()
     typer.echo(summary.as_text(outcome))
-    for path, written in ((markdown, summary.as_markdown), (json_file, summary.as_json)):
-        if path is not None:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(written(outcome), encoding="utf-8")
+    if markdown:
+        write_text(markdown, summary.as_markdown(outcome))
+    if json_file:
+        write_text(json_file, summary.as_json(outcome))
     raise typer.Exit(0 if outcome.passed else EXIT_CHANGED)
 
 
@@ -185,15 +198,16 @@ def bundle(
     ] = "No licence is stated.",
 ) -> None:
     """Write one archive from which someone else can verify the report."""
-    from bothways.commands.bundle import write_bundle
-
     with _plain_errors():
+        from bothways.commands.bundle import write_bundle
+
         typer.echo(write_bundle(folder, config, output, not without_data, date.date().isoformat(), terms))
 
 
 @app.command()
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
-    from bothways.config.json_schema import json_schema
+    with _plain_errors():
+        from bothways.config.json_schema import json_schema
 
-    typer.echo(json.dumps(json_schema(), indent=2))
+        typer.echo(json.dumps(json_schema(), indent=2))

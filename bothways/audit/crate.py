@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Collection, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import quote
+from zipfile import BadZipFile, ZipFile
 
 from bothways.audit.archive import Content, size_of
-from bothways.audit.paths import CONFIG, CRATE, REPORTS
+from bothways.audit.paths import CONFIG, CRATE, README, REPORTS
 from bothways.serial import digest, file_digest
 
 BUNDLE_FORMAT = 1
@@ -19,6 +20,7 @@ _FORMATS = {
     ".html": "text/html",
     ".json": "application/json",
     ".md": "text/markdown",
+    ".parquet": "application/vnd.apache.parquet",
     ".pdf": "application/pdf",
     ".svg": "image/svg+xml",
     ".tex": "application/x-tex",
@@ -58,6 +60,7 @@ def describe_crate(
             "@id": "#bothways",
             "@type": "SoftwareApplication",
             "name": "bothways",
+            "url": f"{README}#verify-the-report",  # it has no public address; this says how to get it
             "version": manifest["versions"].get("bothways", ""),
             "identifier": f"sha256:{manifest['code']}",
         },
@@ -66,6 +69,16 @@ def describe_crate(
     ]
     context = [f"{_SPECIFICATION}/context", {"sha256": "http://schema.org/sha256"}]
     return (json.dumps({"@context": context, "@graph": graph}, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def is_bundle(path: Path) -> bool:
+    """Whether bothways wrote this archive, and nobody has added to it."""
+    try:
+        with ZipFile(path) as archive:
+            described = {entity["@id"] for entity in json.loads(archive.read(CRATE))["@graph"]}
+            return {"#bothways", *map(quote, archive.namelist())} <= described
+    except (BadZipFile, ValueError, LookupError, TypeError, RuntimeError):
+        return False
 
 
 def _links(names: Collection[str]) -> list[dict[str, str]]:

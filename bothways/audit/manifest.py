@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from bothways.audit.migration import CONFIG_VERSION
 from bothways.config.schema import Config
 from bothways.records import Fit
 from bothways.serial import digest
@@ -26,6 +27,7 @@ def build_manifest(
     manifest = {
         "format_version": FORMAT_VERSION,
         "generator": GENERATOR,
+        "config_version": CONFIG_VERSION,
         "config": config.model_dump(mode="json", exclude_none=True),
         **provenance,
         "analyses": {

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-import yaml
-
-from bothways.serial import digest
-
 CONFIG, REPORTS, README, REQUIREMENTS = "config.yaml", "reports", "README.md", "requirements.txt"
 CRATE = "ro-crate-metadata.json"
+EXTRACTS, EXTRACT = "extracts", "extract.json"
 _DATA_KEYS = ("data", "predict")
+_TAKEN = (CONFIG, REPORTS, README.lower(), REQUIREMENTS, CRATE)
+_FIRST_BUNDLES_PLACE = re.compile(r"external/[0-9a-f]{12}/[^/]+")
 
 
 def stays_inside(name: str) -> bool:
@@ -20,12 +19,25 @@ def stays_inside(name: str) -> bool:
     return bool(parts) and ".." not in parts and not re.search(r"^/|^[A-Za-z]:|[\\\x00-\x1f]", name)
 
 
-def place_of(name: str) -> str:
-    """Where a data file goes in a bundle or a scratch folder: under its own name, if that is safe and free."""
-    path = PurePosixPath(name)
-    if stays_inside(name) and path.parts[0].lower() not in (CONFIG, REPORTS, README.lower(), REQUIREMENTS, CRATE):
-        return name
-    return f"external/{digest(name)[:12]}/{path.name if stays_inside(path.name) else 'data' + path.suffix[:9]}"
+def places(config: Mapping[str, Any]) -> dict[str, str]:
+    """What reports and bundles call each data file. One from outside the project loses its path, which is private."""
+    names = data_names(config)
+    found = {name: name for name in names if _keeps_its_name(name)}
+    for name in names:
+        if name in found:
+            continue
+        path = PurePosixPath(name)
+        base = path.name if stays_inside(path.name) else "data" + path.suffix[:9]
+        choices = [f"external/{base}", *(f"external/{number + 2}/{base}" for number in range(len(names)))]
+        taken = set(map(PurePosixPath, found.values()))
+        found[name] = next(choice for choice in choices if PurePosixPath(choice) not in taken)
+    return {name: found[name] for name in names}
+
+
+def _keeps_its_name(name: str) -> bool:
+    if not stays_inside(name) or _FIRST_BUNDLES_PLACE.fullmatch(name):
+        return False
+    return PurePosixPath(name).parts[0].lower() not in _TAKEN
 
 
 def data_names(config: Mapping[str, Any]) -> list[str]:
@@ -46,7 +58,10 @@ def renamed(config: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, An
     return {**config, "analyses": analyses}
 
 
-def placed_config(config: Mapping[str, Any]) -> bytes:
-    """A config file that reads each data file from its place."""
-    places = {name: place_of(name) for name in data_names(config)}
-    return yaml.safe_dump(renamed(config, places), sort_keys=False, allow_unicode=True).encode()
+def placed(config: Mapping[str, Any]) -> dict[str, Any]:
+    return renamed(config, places(config))
+
+
+def extract_folder(config: Mapping[str, Any], analysis: str) -> str:
+    """Where a bundle has an analysis's extract."""
+    return f"{EXTRACTS}/{list(config['analyses']).index(analysis) + 1}"

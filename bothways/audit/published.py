@@ -13,7 +13,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bothways.audit import manifest
-from bothways.audit.paths import REPORTS, stays_inside
+from bothways.audit.migration import CONFIG_VERSION, upgraded
+from bothways.audit.paths import REPORTS, placed, places, stays_inside
 from bothways.audit.tables import COLUMNS, KEY_COLUMNS, TABLES
 from bothways.errors import InputError, quoted
 from bothways.serial import file_digest
@@ -47,6 +48,7 @@ class _Config(_Part):
 class _Manifest(_Part):
     """What every release may rely on in format 1. Later releases may add to it."""
 
+    config_version: int = 1
     config: _Config
     data: dict[str, str]
     code: str
@@ -60,6 +62,11 @@ class _Manifest(_Part):
 class Published:
     folder: Path
     manifest: dict[str, Any]
+    """With its config in today's words."""
+
+    @property
+    def has_old_config(self) -> bool:
+        return bool(self.manifest.get("config_version", 1) < CONFIG_VERSION)
 
     def content(self, name: str) -> bytes | None:
         path = self.folder / name
@@ -102,7 +109,14 @@ def open_reports(folder: Path) -> Published:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Get a fresh copy.") from None
     _check(found, path)
-    return Published(folder, found)
+    published = Published(folder, found)
+    return Published(folder, _upgraded_manifest(found)) if published.has_old_config else published
+
+
+def _upgraded_manifest(stored: dict[str, Any]) -> dict[str, Any]:
+    names = places(stored["config"])
+    data = {names.get(name, name): digest for name, digest in stored["data"].items()}
+    return stored | {"config": placed(upgraded(stored["config"])), "data": data}
 
 
 def _check(found: Any, path: Path) -> None:
@@ -119,6 +133,8 @@ def _check(found: Any, path: Path) -> None:
         first = error.errors()[0]
         place = quoted(".".join(map(str, first["loc"])))
         raise InputError(f"{path} is damaged at {place} ({first['msg']}). Get a fresh copy.") from None
+    if found.get("config_version", 1) > CONFIG_VERSION:
+        raise InputError(f"{path} holds a config of a later version than this release reads. Use a newer bothways.")
     for name in found["outputs"]:
         if not stays_inside(name):
             raise InputError(f"{path} lists {quoted(name)}, which is outside its folder. Get a fresh copy.")

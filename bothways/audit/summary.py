@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 
 from bothways.audit.compare import Compared
 from bothways.audit.markdown import markdown_text, visible
@@ -14,6 +16,8 @@ from bothways.errors import listing
 
 JSON_FORMAT = 1
 _TERMINAL_LINES, _MARKDOWN_LINES = 8, 200
+_MARKDOWN = re.compile(rb"## bothways (verify|diff)\n\n\*\*.*\*\*\n(\n### .*\n\n(- .*\n)+)*")
+_JSON_START = re.compile(rb'\{\n "format_version": \d+,\n "passed": (true|false),\n "summary": ')
 _KINDS = {
     "exact": "standard errors in an exact result",
     "sampled_mean_or_sd": "posterior sd in a sampled mean or sd",
@@ -46,6 +50,20 @@ def as_json(outcome: Outcome) -> str:
         "numbers": [vars(found) | {"key": dict(found.key)} for found in outcome.numbers],
     }
     return json.dumps(found, indent=1) + "\n"
+
+
+def is_markdown_summary(path: Path) -> bool:
+    """One with paragraphs of the user's own is not."""
+    return _start(path).startswith(b"## bothways") and bool(_MARKDOWN.fullmatch(path.read_bytes()))
+
+
+def is_json_summary(path: Path) -> bool:
+    return bool(_JSON_START.match(_start(path)))
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(100)
 
 
 def _headline(outcome: Outcome) -> str:

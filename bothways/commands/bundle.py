@@ -1,12 +1,12 @@
 """`bothways bundle`: one archive from which someone else can verify the report."""
 
 from pathlib import Path
-from zipfile import is_zipfile
 
 from bothways.audit import manifest, paths
 from bothways.audit.archive import Content, write_archive
-from bothways.audit.crate import describe_crate
+from bothways.audit.crate import describe_crate, is_bundle
 from bothways.audit.inputs import differences, resolved
+from bothways.commands.outputs import check_output
 from bothways.commands.project import Project, open_project
 from bothways.commands.templates import filled, requirements
 from bothways.errors import InputError, counted, listing, quoted
@@ -21,23 +21,21 @@ STILL_SHOWN = (
 
 def write_bundle(folder: Path, config: Path | None, output: Path, with_data: bool, date: str, terms: str) -> str:
     """Returns what to tell the user."""
-    if output.exists() and not is_zipfile(output):
-        raise InputError(f"{quoted(output)} exists and is not a zip file. Choose another name.")
+    check_output(output, "a bundle", is_bundle)
     project = open_project(folder, config)
     _refuse_stale(project)
     stated = project.published.manifest
-    places = {name: paths.place_of(name) for name in project.data}
-    hashes = {place: stated["data"][name] for name, place in places.items()}
+    hashes = {name: stated["data"][name] for name in project.data}
     readme = filled("replication.md.j2", manifest=stated, data=hashes, with_data=with_data, still_shown=STILL_SHOWN)
     entries: dict[str, Content] = {
-        paths.CONFIG: _config(project, places),
+        paths.CONFIG: project.config_file or project.config_text(),
         paths.README: readme.encode(),
         paths.REQUIREMENTS: requirements(stated["versions"]).encode(),
         **{f"{paths.REPORTS}/{name}": project.published.folder / name for name in (*stated["outputs"], manifest.NAME)},
-        **{_entry(place): project.data[name] for name, place in places.items() if with_data},
+        **{_entry(name): path for name, path in project.data.items() if with_data},
     }
     crate = describe_crate(stated, entries, {_entry(place): found for place, found in hashes.items()}, date, terms)
-    write_archive(output, entries | {paths.CRATE: crate})
+    write_archive(output.resolve(), entries | {paths.CRATE: crate})
     written = f"Wrote {output}: {counted(len(entries) + 1, 'file')}, SHA-256 {file_digest(output)}."
     return written if with_data else f"{written}\nThe data are left out. {STILL_SHOWN}"
 
@@ -64,10 +62,3 @@ def _refuse_stale(project: Project) -> None:
     ]
     if reasons:
         raise InputError(f"the report is out of date: {listing(reasons, most=5)}. Run `bothways run` first.")
-
-
-def _config(project: Project, places: dict[str, str]) -> Content:
-    """The author's own file, with its comments, unless it would not make this report inside the bundle."""
-    if project.config_file and not project.notes and all(name == place for name, place in places.items()):
-        return project.config_file
-    return paths.placed_config(project.config)

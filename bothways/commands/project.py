@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
+
 from bothways.audit import paths
 from bothways.audit.archive import unpack
 from bothways.audit.crate import BUNDLE_FORMAT
+from bothways.audit.inputs import resolved
+from bothways.audit.migration import upgraded
 from bothways.audit.published import Published, open_reports
-from bothways.config.loading import load_config, validate_config
-from bothways.config.schema import Config
+from bothways.config.loading import load_config, read_yaml, validate_config
 from bothways.errors import InputError, located, quoted
 from bothways.serial import file_digest
 
@@ -24,9 +27,15 @@ class Project:
     config: dict[str, Any]
     """Resolved, with the published seed and the published names for its files."""
     data: dict[str, Path]
-    """Where each of those files is."""
+    """Where each of those files is. Empty if extracts stand in for them."""
     config_file: Path | None
+    """The author's own, if it makes this report as it stands, in any folder that has the data."""
     notes: tuple[str, ...] = ()
+    extracts: Path | None = None
+    """The unpacked bundle whose extracts are to be used."""
+
+    def config_text(self) -> bytes:
+        return yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True).encode()
 
 
 @contextmanager
@@ -61,28 +70,37 @@ def open_project(
         folder = folder.resolve().parent
     config_file = config_file or (folder / paths.CONFIG if (folder / paths.CONFIG).is_file() else None)
     stated, notes = published.manifest["config"], []
-    given = _config(config_file, stated).model_dump(mode="json", exclude_none=True)
+    given = _config(config_file, published)
     if config_file is None:
         notes.append(f"There is no {paths.CONFIG}, so the manifest's own config was used.")
     if given["seed"] != stated["seed"]:
         notes.append(f"The config has seed {given['seed']}. The report has seed {stated['seed']}, which was used.")
-    # A bundle's config names a file from outside the project by its place inside.
-    originals = {paths.place_of(name): name for name in published.manifest["data"]}
+    places = paths.places(given)
+    config = paths.renamed(given, places) | {"seed": stated["seed"]}
     base = config_file.parent if config_file and not sealed else folder
-    data = {}
-    for name in paths.data_names(given):
-        original = originals.get(name, name)
-        own = base / (paths.place_of(original) if sealed else name)
-        data[original] = own if own.is_file() else _supplied(original, published, supplied)
-    resolved = paths.renamed(given, originals) | {"seed": stated["seed"]}
-    return Project(published, resolved, data, config_file, tuple(notes))
+    own = {place: base / (place if sealed and not paths.stays_inside(name) else name) for name, place in places.items()}
+    if not supplied and not all(map(Path.is_file, own.values())) and _has_extracts(folder, config, published):
+        return Project(published, config, {}, None, tuple(notes), extracts=folder.resolve())
+    data = {place: path if path.is_file() else _supplied(place, published, supplied) for place, path in own.items()}
+    return Project(published, config, data, config_file if config == given else None, tuple(notes))
 
 
-def _config(config_file: Path | None, stated: Any) -> Config:
-    if config_file is not None:
-        return load_config(config_file)
-    with located("the manifest's config"):
-        return validate_config(stated)
+def _has_extracts(folder: Path, config: dict[str, Any], published: Published) -> bool:
+    extracts = (folder / paths.extract_folder(config, name) / paths.EXTRACT for name in config["analyses"])
+    return all(map(Path.is_file, extracts)) and set(paths.data_names(config)) <= set(published.manifest["data"])
+
+
+def _config(config_file: Path | None, published: Published) -> dict[str, Any]:
+    stated = published.manifest["config"]
+    if config_file is None:
+        with located("the manifest's config"):
+            return validate_config(stated).model_dump(mode="json", exclude_none=True)
+    if published.has_old_config:  # the file is as old as the report, unless its author has upgraded it since
+        with suppress(InputError):
+            as_meant = validate_config(upgraded(read_yaml(config_file))).model_dump(mode="json", exclude_none=True)
+            if paths.placed(as_meant)["analyses"] == resolved(stated)["analyses"]:
+                return as_meant
+    return load_config(config_file).model_dump(mode="json", exclude_none=True)
 
 
 def _supplied(name: str, published: Published, supplied: Sequence[Path]) -> Path:

@@ -17,14 +17,14 @@ from bothways import serial
 from bothways.audit import paths
 from bothways.audit.markdown import visible
 from bothways.audit.published import Published, open_reports
-from bothways.audit.restate import replace_leaves, restated, restated_simulation
+from bothways.audit.restate import restated, restated_simulation
 from bothways.commands.project import Project
 from bothways.commands.run import snakemake_command
 from bothways.errors import EXIT_NOT_CONVERGED, InputError
 from bothways.pipeline import files
 from bothways.pipeline.fingerprints import PACKAGE, WORKFLOW
 from bothways.pipeline.job import Spec, read_spec
-from bothways.pipeline.plan import CONFIG_VARIABLE
+from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
 from bothways.pipeline.render import fit_job, report_files, tally_job
 from bothways.records import Fit
 
@@ -40,17 +40,15 @@ class Recomputation:
         return self.scratch / "work"
 
     def run(self, project: Project) -> Published:
-        places = {name: paths.place_of(name) for name in project.data}
         given = self.scratch / "given"
-        for name, place in places.items():
-            (given / place).parent.mkdir(parents=True, exist_ok=True)
-            if not (given / place).exists():
-                (given / place).symlink_to(project.data[name].resolve())
-        (given / paths.CONFIG).write_bytes(paths.placed_config(project.config))
+        given.mkdir()
+        for name, path in project.data.items():
+            (given / name).parent.mkdir(parents=True, exist_ok=True)
+            if not (given / name).exists():
+                (given / name).symlink_to(path.resolve())
+        (given / paths.CONFIG).write_bytes(project.config_text())
         self.work.mkdir()
-        self._call(snakemake_command(self.cores, [], quiet=True), self.work)
-        if names := {place: name for name, place in places.items() if place != name}:
-            self._restore(names)
+        self._call(snakemake_command(self.cores, [], quiet=True), self.work, project.extracts)
         return open_reports(self.work)
 
     def implied_by(
@@ -79,28 +77,15 @@ class Recomputation:
         shutil.rmtree(folder)
         return outputs
 
-    def _restore(self, names: Mapping[str, str]) -> None:
-        """Files from outside the project were read under other names. The report shows their own."""
-
-        def restored(leaf: Any) -> Any:
-            for place, name in names.items() if isinstance(leaf, str) else ():
-                leaf = leaf.replace(place, name)
-            return leaf
-
-        with chdir(self.work):
-            for path in files.RESULTS.glob("*.json"):
-                _rewrite(path, lambda found: replace_leaves(found, restored))
-            for name, content in report_files(_render_spec()).items():
-                serial.write_bytes(files.REPORTS / name, content)
-
     def _jobs(self, script: str, jobs: list[str], folder: Path) -> None:
         command = [sys.executable, "-P", str(WORKFLOW / "scripts" / f"{script}.py")]
         with ThreadPoolExecutor(self.cores) as pool:
             list(pool.map(lambda job: self._call([*command, job, f"{job}.log"], folder), jobs))
 
-    def _call(self, command: list[str], folder: Path) -> None:
+    def _call(self, command: list[str], folder: Path, extracts: Path | None = None) -> None:
         own = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"), str(self.scratch))
         own |= {CONFIG_VARIABLE: f"../given/{paths.CONFIG}", "PYTHONPATH": str(PACKAGE.parent)}
+        own[EXTRACTS_VARIABLE] = str(extracts or "")
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SNAKEMAKE_")} | own
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
         if done.returncode not in (0, EXIT_NOT_CONVERGED):

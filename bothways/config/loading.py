@@ -27,7 +27,7 @@ _AsTypedLoader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile(r"^<<
 def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """`overrides` are Snakemake's --config values."""
     with located(str(path)):
-        given = _read_yaml(path)
+        given = read_yaml(path)
         return validate_config(_merged(given, overrides) if overrides else given)
 
 
@@ -38,7 +38,7 @@ def validate_config(given: Any) -> Config:
         raise InputError("\n".join(map(_explained, error.errors()[:10]))) from None
 
 
-def _read_yaml(path: Path) -> Any:
+def read_yaml(path: Path) -> Any:
     if not path.is_file():
         raise InputError("there is no such config file. `bothways init` writes one.")
     if path.stat().st_size > limits.CONFIG_BYTES:

@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bothways.audit.paths import EXTRACT, extract_folder, places, renamed
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
@@ -21,6 +22,8 @@ from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
 CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
+# `bothways verify` names an unpacked bundle here, if its extracts stand in for the data files.
+EXTRACTS_VARIABLE = "BOTHWAYS_EXTRACTS"
 _STARTED = files.RESULTS / "bothways-plan.json"
 _BATCH = 50  # simulated data sets in one job
 
@@ -51,15 +54,18 @@ class Plan:
         """Each job's name, and all that it needs to know."""
         self.stages: dict[str, str] = {}
         self.data: dict[str, str] = {}
+        config = self.config.model_dump(mode="json", exclude_none=True)
+        self.places = places(config)
+        self.shown = renamed(config, self.places)
+        """The config as it is published. Only `prepare` knows where the files really are."""
         sections = [self._add_analysis(name, analysis) for name, analysis in self.config.analyses.items()]
         self.provenance = {
             "data": self.data,
             "code": fingerprints.code_digest(),
             "versions": fingerprints.all_versions(),
         }
-        config = self.config.model_dump(mode="json", exclude_none=True)
         self.report = self._add(
-            "render", "report", {"config": config, "provenance": self.provenance, "after": sections}
+            "render", "report", {"config": self.shown, "provenance": self.provenance, "after": sections}
         )
         self.is_published = publish.is_published(self.report)
 
@@ -69,15 +75,23 @@ class Plan:
         clustered = {label: fit for label, fit in dumped["fits"].items() if isinstance(fit.get("se"), dict)}
         model = {key: value for key, value in dumped.items() if key not in ("description", "published", "simulate")}
         model["fits"] = clustered
-        data = data_digests(self.folder, name, analysis)
-        self.data |= data
-        design = self._add("prepare", name, {"model": model, "data": data})
+        design = self._add("prepare", name, {"model": model, **self._add_inputs(name, analysis)})
         settings = {"level": self.config.level, "seed": self.config.seed}
         fits = self._add("fit", name, {"fits": dumped["fits"], **settings, "after": [design]})
         after = [design, fits]
         if analysis.simulate:
             after = [*after, self._add_simulation(name, analysis.simulate, self.jobs[fits] | {"after": after})]
-        return self._add("section", name, {"analysis": dumped, **settings, "after": after})
+        return self._add("section", name, {"analysis": self.shown["analyses"][name], **settings, "after": after})
+
+    def _add_inputs(self, name: str, analysis: Analysis) -> dict[str, Any]:
+        """Records the hashes of an analysis's files, and returns what `prepare` is to read."""
+        if bundle := os.environ.get(EXTRACTS_VARIABLE):
+            extract = Path(bundle, extract_folder(self.shown, name))
+            self.data |= json.loads((extract / EXTRACT).read_bytes())["files"]
+            return {"data": {}, "extract": str(extract)}
+        data = data_digests(self.folder, name, analysis)
+        self.data |= {self.places[given]: found for given, found in data.items()}
+        return {"data": data}
 
     def _add_simulation(self, name: str, datasets: int, spec: dict[str, Any]) -> str:
         """A batch does not know the total, so a larger simulation keeps the full batches of a smaller one."""
@@ -113,7 +127,7 @@ class Plan:
 
     def _needs(self, rule: str, spec: dict[str, Any]) -> resources.Needs:
         if rule == "prepare":
-            return resources.to_prepare(resources.text_mb(self.folder / spec["model"]["data"]))
+            return resources.to_prepare(resources.text_mb(self.folder / spec.get("extract", spec["model"]["data"])))
         if rule == "render":
             return resources.to_render([_shape(self.jobs[section]) for section in spec["after"]])
         return resources.to_analyse(rule, _shape(spec))
