@@ -1,7 +1,7 @@
 """The section that compares analyses. Only likelihoods of the same data, of the same kind, ever meet."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 
 from bothways.config.schema import Analysis, Config
@@ -14,6 +14,7 @@ from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span,
 
 _CLEAR_ELPD = 4.0  # below this the standard error of a difference is itself unreliable
 _CLEAR_AIC = 10.0
+_EQUAL_AIC = 0.05  # prints as 0.0
 _NAMES = ("Analysis", "Fit")
 
 Entries = dict[str, list[Entry]]
@@ -92,11 +93,19 @@ def _by_loo(entries: Entries) -> str:
     close = [name for name, gap in gaps.items() if gap.value <= max(_CLEAR_ELPD, 2 * math.hypot(gap.se, gap.mcse))]
     if close:
         tied = listing(name for name in first if name == leader or name in close)
-        rest = ", but puts them ahead of the rest" * (len(close) < len(others))
-        return f"Leave-one-out finds no clear difference between {tied}{rest}."
+        behind = [name for name in others if name not in close]
+        rest = f", but puts them ahead of {listing(behind)}" if behind else ""
+        return f"Leave-one-out finds no clear difference between {tied}{rest}.{_unranked(entries, first)}"
     gap = gaps[others[0]]
-    value, se = (digits.number(number, -1, gap.mcse) for number in (gap.value, gap.se))
-    return f"Leave-one-out favours {leader}, by {value} in elpd (standard error {se}) over {others[0]}."
+    value = digits.number(gap.value, -1, gap.mcse, thresholds=[_CLEAR_ELPD])
+    se = digits.number(gap.se, -1, gap.mcse)
+    verdict = f"Leave-one-out favours {leader}, by {value} in elpd (standard error {se}) over {others[0]}."
+    return verdict + _unranked(entries, first)
+
+
+def _unranked(entries: Entries, ranked: Collection[str]) -> str:
+    names = [name for name in entries if name not in ranked]
+    return f" It cannot rank {listing(names)}." if names else ""
 
 
 def _by_aic(entries: Entries) -> str:
@@ -105,8 +114,12 @@ def _by_aic(entries: Entries) -> str:
         return ""
     leader, second, *_ = sorted(scores, key=scores.__getitem__)
     gap = scores[second] - scores[leader]
+    if gap < _EQUAL_AIC:
+        tied = [name for name in scores if scores[name] - scores[leader] < _EQUAL_AIC]
+        return f"AIC does not tell {listing(tied)} apart.{_unranked(entries, scores)}"
     strength = "clearly" if gap > _CLEAR_AIC else "but not decisively"
-    return f"AIC favours {leader} over {second}, {strength}: by {digits.number(gap, -1)}."
+    lead = digits.number(gap, -1, thresholds=[_CLEAR_AIC])
+    return f"AIC favours {leader} over {second}, {strength}: by {lead}.{_unranked(entries, scores)}"
 
 
 def _tables(config: Config, entries: Entries) -> Iterator[Block]:

@@ -57,8 +57,10 @@ def _reading(config: Config) -> tuple[Block, ...]:
         "the number of intervals shown."
     )
     rounding = (
-        "Exact results are rounded at the third significant digit of their standard error. Sampled results stop at "
-        "the last digit whose unit is at least their Monte Carlo standard error, so they may show fewer. "
+        "Estimates are rounded at the third significant digit of their standard error. Sampled ones stop sooner where "
+        "Monte Carlo error blurs the digits, but the larger end of an interval always keeps three, so its last may "
+        "change with the seed. Digits are added where an end would round to zero (for a ratio, to one), or a p-value "
+        "to its threshold. "
         "The CSV files beside this report hold full precision."
     )
     files = (

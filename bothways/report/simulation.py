@@ -50,7 +50,7 @@ def findings(subject: Subject, simulation: Simulation) -> tuple[Paragraph, ...]:
     if not short:
         return ()
     text = f" In simulation, the {subject.percent} interval of {short[0].fit} for {quantity(short[0].key)} covers the"
-    text += f" truth in only {_percent(short[0])} of data sets."
+    text += f" truth in only {_percent(short[0], subject.level)} of data sets."
     return (Paragraph(line(Span(f"{subject.name}.", "strong"), text)),)
 
 
@@ -83,7 +83,7 @@ def _setting(subject: Subject, simulation: Simulation) -> Iterator[str | Span]:
 def _verdict(subject: Subject, simulation: Simulation, short: Sequence[Performance]) -> str:
     n = simulation.sizes[0]
     if short:
-        named = (f"{row.fit} for {quantity(row.key)} ({_percent(row)})" for row in short)
+        named = (f"{row.fit} for {quantity(row.key)} ({_percent(row, subject.level)})" for row in short)
         return (
             f"With {counted(n, 'observation')}, coverage falls short of {subject.percent} by more than chance "
             f"explains: {listing(named, most=_MOST_NAMED)}."
@@ -91,11 +91,22 @@ def _verdict(subject: Subject, simulation: Simulation, short: Sequence[Performan
     if not any(row.n == n and row.coverage is not None for row in simulation.rows):
         return "Too few of the data sets gave an interval to measure its coverage."
     error = 100 * math.sqrt(subject.level * (1 - subject.level) / simulation.datasets)
-    return (
-        f"With {counted(n, 'observation')}, no interval's coverage falls short of {subject.percent} by more than "
+    measured = {(row.fit, row.key) for row in simulation.rows if row.n == n and row.coverage is not None}
+    unmeasured = [
+        f"{fit.label} for {quantity(key)}"
+        for fit in subject.fits
+        for key in subject.coefficients
+        if fit.interval and (fit.label, key) not in measured
+    ]
+    coverage = "measured coverage" if unmeasured else "interval's coverage"
+    text = (
+        f"With {counted(n, 'observation')}, no {coverage} falls short of {subject.percent} by more than "
         f"chance explains. A shortfall of less than about {digits.significant(4 * error, 1)} percentage points could "
         "go unseen with this many data sets."
     )
+    if unmeasured:
+        text += f" These were not measured: {listing(unmeasured, most=_MOST_NAMED)}."
+    return text
 
 
 def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Block:
@@ -106,7 +117,7 @@ def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Blo
     for rows in shown:
         place = digits.place_of(min((row.rmse for row in rows if row.rmse), default=None))
         first, *rest = [
-            (subject.cell(fits[row.fit]), *_cells(row))
+            (subject.cell(fits[row.fit]), *_cells(row, subject.level))
             + (numeric(f"{_failed(row, bool(fits[row.fit].interval)):,}"),) * failures
             for row in rows
         ]
@@ -114,7 +125,7 @@ def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Blo
         groups.append([(Cell(quantity(rows[0].key), rows=len(rows)), truth, *first), *rest])
     caption = (
         f"Bias, root mean squared error (RMSE), and the coverage and mean width of {subject.percent} intervals, in "
-        f"{simulation.datasets:,} data sets of {counted(n, 'observation')}, each to the first digit of its "
+        f"{simulation.datasets:,} data sets of {counted(n, 'observation')}, each with its "
         "Monte Carlo standard error (MCSE)."
     )
     caption += " Missing counts the data sets without an estimate or interval, which that measure omits." * failures
@@ -134,20 +145,25 @@ def _failed(row: Performance, gives_intervals: bool) -> int:
     return round((1 - share) * row.datasets)
 
 
-def _cells(row: Performance) -> Row:
-    coverage = (None if share is None else 100 * share for share in (row.coverage, row.mcse_coverage))
-    measures = ((row.bias, row.mcse_bias), (row.rmse, row.mcse_rmse), coverage, (row.width, row.mcse_width))
-    return tuple(cell for measure in measures for cell in _with_error(*measure))
+def _cells(row: Performance, level: float) -> Row:
+    coverage, error = (None if share is None else 100 * share for share in (row.coverage, row.mcse_coverage))
+    return (
+        *_with_error(row.bias, row.mcse_bias),
+        *_with_error(row.rmse, row.mcse_rmse),
+        *_with_error(coverage, error, thresholds=[100 * level]),
+        *_with_error(row.width, row.mcse_width),
+    )
 
 
-def _with_error(value: float | None, error: float | None) -> Row:
-    """To the error's first digit. One fewer could move the value by several of the errors printed beside it."""
-    bracket = "" if error is None else f"({digits.number(error, digits.place_of(error, 2))})"
-    return numeric(digits.number(value, digits.place_of(error, 1))), numeric(bracket, muted=True)
+def _with_error(value: float | None, error: float | None, thresholds: Sequence[float] = ()) -> Row:
+    """Both to the error's second digit."""
+    place = digits.place_of(error, 2)
+    bracket = "" if error is None else f"({digits.number(error, place)})"
+    return numeric(digits.number(value, place, thresholds=thresholds)), numeric(bracket, muted=True)
 
 
-def _percent(row: Performance) -> str:
-    return f"{100 * (row.coverage or 0):.0f}%"
+def _percent(row: Performance, level: float) -> str:
+    return digits.number(100 * (row.coverage or 0), 0, thresholds=[100 * level]) + "%"
 
 
 def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> Panel:

@@ -63,6 +63,10 @@ class Subject:
         """The coefficients, and then the auxiliary terms."""
         return [key for role in ("coefficient", "auxiliary") for key in self.estimates if key[0] == role]
 
+    @property
+    def coefficients(self) -> list[Key]:
+        return [key for key in self.estimates if key[0] == "coefficient"]
+
     def plotted(self, keys: list[Key], most: int) -> tuple[list[Key], str]:
         """Those that get a panel, and a sentence on any left out."""
         keys = [
@@ -74,10 +78,14 @@ class Subject:
         return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
 
     def place(self, estimate: Estimate) -> int | None:
-        """The last digit to print: the third of the sd, or the fourth where another fit's sd calls for it."""
+        """The last digit worth printing: the third of the sd, or the fourth where another fit's sd calls for it."""
         places = [_own_place(other) for other in self.estimates[estimate.key].values()]
         finest, own = min((place for place in places if place is not None), default=None), _own_place(estimate)
         return finest if own is None or finest is None else max(finest, own - 1)
+
+    def rounded(self, e: Estimate) -> digits.Interval:
+        """The estimate and its interval, as every table and sentence prints them."""
+        return digits.interval(e.estimate, e.lower, e.upper, self.place(e), (e.mcse_lower, e.mcse_upper))
 
     def tag(self, fit: Fit) -> Span:
         return Span(title(fit), "fit", self.colours[fit.label])

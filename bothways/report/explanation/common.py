@@ -23,11 +23,12 @@ def largest(items: Sequence[T], size: Callable[[T], float], most: int) -> tuple[
     )
 
 
-def signed(value: float | None, place: int | None, mcse: float = 0.0) -> str:
-    text = digits.number(value, place, mcse)
+def signed(value: float | None, place: int | None, mcse: float = 0.0, limit: float | None = None) -> str:
+    """`limit` is the size, in either direction, at which a verdict changes."""
+    text = digits.number(value, place, mcse, thresholds=[] if limit is None else [-limit, limit])
     return "+" + text if value is not None and value > 0 and text.strip("0.") else text
 
 
-def rough(value: float, mcse: float = 0.0, figures: int = 3) -> str:
-    """To significant figures, or fewer if the Monte Carlo error allows no more."""
-    return digits.number(value, digits.place_of(value, figures), mcse)
+def rough(value: float) -> str:
+    """To three significant digits."""
+    return digits.number(value, digits.place_of(value))

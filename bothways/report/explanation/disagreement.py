@@ -8,7 +8,7 @@ from bothways.records import Estimate, Fit
 from bothways.records.explanation import Gap, Split
 from bothways.report import digits
 from bothways.report.explanation.common import explained, largest, signed
-from bothways.report.subject import Subject
+from bothways.report.subject import Subject, quantity, title
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
 
@@ -41,8 +41,11 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     yield Paragraph(line(_RULE))
     yield from _verdicts(subject, pairs)
-    if penalised := [fit.label for fit in subject.fits if fit.method in ("ridge", "lasso")]:
-        yield Paragraph(line(f"Without intervals, {listing(penalised)} cannot be judged by this rule."))
+    compared = {fit.label for pair in pairs for fit in (pair.fit, pair.reference)}
+    if point_only := [fit.label for fit in subject.fits if not fit.interval]:
+        yield Paragraph(line(f"Without intervals, {listing(point_only)} cannot be judged by this rule."))
+    if left_out := [title(fit) for fit in subject.fits if fit.interval and fit.label not in compared]:
+        yield Paragraph(line(f"No comparison could be made for {listing(left_out)}."))
     notable = [pair for pair in pairs if pair.gap.verdict != "agree" or _cancels(pair)]
     if notable:
         yield _splits(subject, sorted(notable, key=lambda pair: pair.gap.index))
@@ -69,29 +72,40 @@ def _cancels(pair: _Pair) -> bool:
 
 
 def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
-    """One paragraph for the fits that agree with a reference throughout, and one for each other fit."""
-    count = len(subject.design.names) * len(subject.design.outcomes)
+    """One paragraph for the fits that agree with a reference on every coefficient, and one for each other fit."""
     for reference in subject.fits:
         own = {fit.label: [p for p in pairs if p.fit is fit and p.reference is reference] for fit in subject.fits}
-        own = {label: found for label, found in own.items() if found}
-        alike = [k for k, found in own.items() if all(p.gap.verdict == "agree" and not _cancels(p) for p in found)]
+        alike = [label for label, found in own.items() if _agree_throughout(subject, found)]
         if alike:
-            scope = " that both estimate" * any(len(own[label]) < count for label in alike)
-            yield Paragraph(line(subject.tag(reference), f" agrees with {listing(alike)} on every coefficient{scope}."))
-        for found in (found for label, found in own.items() if label not in alike):
-            clauses = [
-                f"{verdict} on {listing(terms, most=_MOST_NAMED)}"
-                for verdict in ("agree", "differ slightly", "differ")
-                if (terms := [pair.base.label for pair in found if pair.gap.verdict == verdict])
-            ]
-            text = f" {'; they '.join(clauses)}."
-            widest = max(found, key=lambda pair: pair.gap.size)
-            text += f" {_reason(subject, widest)}" if widest.gap.verdict != "agree" else ""
-            if cancelled := [pair.base.label for pair in found if _cancels(pair)]:
-                text += (
-                    f" On {listing(cancelled, most=_MOST_NAMED)} the prior's pull and the likelihood's shape cancel."
-                )
-            yield Paragraph(line(subject.tag(reference), " and ", subject.tag(found[0].fit), text))
+            yield Paragraph(line(subject.tag(reference), f" agrees with {listing(alike)} on every coefficient."))
+        for label, found in own.items():
+            if found and label not in alike:
+                text = " ".join(_account(subject, found))
+                yield Paragraph(line(subject.tag(reference), " and ", subject.tag(found[0].fit), " " + text))
+
+
+def _agree_throughout(subject: Subject, pairs: list[_Pair]) -> bool:
+    if len(pairs) < len(subject.coefficients):
+        return False
+    return all(pair.gap.verdict == "agree" and not _cancels(pair) for pair in pairs)
+
+
+def _account(subject: Subject, pairs: list[_Pair]) -> Iterator[str]:
+    """What follows the names of two fits."""
+    clauses = [
+        f"{verdict} on {listing(terms, most=_MOST_NAMED)}"
+        for verdict in ("agree", "differ slightly", "differ")
+        if (terms := [pair.base.label for pair in pairs if pair.gap.verdict == verdict])
+    ]
+    yield f"{'; they '.join(clauses)}."
+    compared = {pair.base.key for pair in pairs}
+    if lacking := [quantity(key) for key in subject.coefficients if key not in compared]:
+        yield f"They cannot be compared on {listing(lacking, most=_MOST_NAMED)}, for want of an estimate or interval."
+    widest = max(pairs, key=lambda pair: pair.gap.size)
+    if widest.gap.verdict != "agree":
+        yield _reason(subject, widest)
+    if cancelled := [pair.base.label for pair in pairs if _cancels(pair)]:
+        yield f"On {listing(cancelled, most=_MOST_NAMED)} the prior's pull and the likelihood's shape cancel."
 
 
 def _reason(subject: Subject, pair: _Pair) -> str:

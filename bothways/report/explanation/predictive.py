@@ -11,6 +11,8 @@ from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
 
+_SURPRISING = 0.01  # for all of a fit's summaries together
+
 
 def blocks(subject: Subject) -> Iterator[Block]:
     found = [(fit, explanation.predictive) for fit, explanation in explained(subject) if explanation.predictive]
@@ -26,25 +28,18 @@ def blocks(subject: Subject) -> Iterator[Block]:
         + f" For {listing(fixed)}, σ is held at its posterior mean, as its prior is improper." * bool(fixed)
         + f" Both use {count} observations spread through the data." * (count < subject.design.n)
     )
-    groups = [[_row(subject, fit, check) for check in predictive.checks] for fit, predictive in found]
+    groups = [
+        [_row(subject, fit, check, len(predictive.checks)) for check in predictive.checks] for fit, predictive in found
+    ]
     header = headings("Fit", "Summary", "Observed", "From", "To", "p", "", text_columns=2)
     yield table(line(caption), header, groups, wrapping=(0, 1))
 
 
-def _row(subject: Subject, fit: Fit, check: PredictiveCheck) -> Row:
-    shares = check.statistic.startswith("share")
-    lower, upper = (
-        digits.number(value, -2, error) if shares else _end(value, error)
-        for value, error in ((check.lower, check.mcse_lower), (check.upper, check.mcse_upper))
-    )
-    p = "<0.01" if check.p_value < 0.01 else digits.number(check.p_value, -2, check.mcse)
-    observed = digits.number(check.observed, -2) if shares else rough(check.observed)
-    reading = f"the prior expects {'more' if check.observed < check.lower else 'less'}"
-    numbers = map(numeric, (observed, lower, upper, p))
-    return subject.cell(fit), Cell(check.statistic), *numbers, Cell(reading * check.surprising)
-
-
-def _end(value: float, error: float) -> str:
-    """A heavy tail's quantile may be known only to its order of magnitude, which rounding would turn into zero."""
-    text = rough(value, error)
-    return "≈" + rough(value, figures=1) if value and not text.strip("0.") else text
+def _row(subject: Subject, fit: Fit, check: PredictiveCheck, summaries: int) -> Row:
+    _, lower, upper = digits.interval(None, check.lower, check.upper)
+    observed = rough(check.observed)
+    p = digits.p_value(check.p_value, _SURPRISING / summaries)
+    reading = ""
+    if check.surprising:
+        reading = f"the prior expects {'more' if check.observed < check.lower else 'less'}"
+    return subject.cell(fit), Cell(check.statistic), *map(numeric, (observed, lower, upper, p)), Cell(reading)

@@ -1,6 +1,6 @@
 """Power-scaling, and conflict between a prior and the data."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from bothways.errors import listing
 from bothways.records import Estimate, Fit
@@ -12,12 +12,15 @@ from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
 
 _MOST_ROWS = 16
+_MOVED = 0.25  # posterior sds
+_WIDENED = 10  # percent
+_CONFLICT = 0.01  # for all coefficients together
 _CAPTION = (
     "Power-scaling: how far the posterior mean moves, in posterior SDs, and how the interval's width changes, when the "
     "prior is removed, or raised to the power ½ (its variance doubled) or 2. "
-    "A coefficient is sensitive from 0.25 SDs or 10%. "
-    "The p-value asks whether the prior makes the classical estimate surprising; conflict is p below 0.01 over the "
-    "number of coefficients."
+    f"A coefficient is sensitive from {_MOVED} SDs or {_WIDENED}%. "
+    "The p-value asks whether the prior makes the classical estimate surprising; "
+    f"conflict is p below {_CONFLICT} over the number of coefficients."
 )
 
 
@@ -79,9 +82,47 @@ def _summary(subject: Subject) -> Iterator[str]:
         yield f"The result of {fit.label} for {terms} depends on its prior."
     for fit, terms in _where(subject, lambda row: row.sensitive is None):
         yield f"The sensitivity of {fit.label} is not settled for {terms}; add a fit with a wider prior."
-    readings = [(fit.label, _reading(row)) for fit, row in rows(subject)]
-    if steady := [k for k in dict(readings) if all(text == "steady" for label, text in readings if label == k)]:
-        yield f"No coefficient of {listing(steady)} is sensitive to the prior, or in conflict with it."
+    yield from _reassurances(subject)
+    yield from _omissions(subject)
+
+
+def _reassurances(subject: Subject) -> Iterator[str]:
+    """Each claims no more than was tried."""
+    in_full, in_part = list[str](), list[str]()
+    for fit, found in explained(subject):
+        own = found.sensitivities
+        if len(own) < len(subject.coefficients) or any(_reading(row) != "steady" for row in own):
+            continue
+        if all(row.flat is not None and row.conflict_p is not None for row in own):
+            in_full.append(fit.label)
+        else:
+            in_part.append(fit.label)
+    if in_full:
+        yield f"No coefficient of {listing(in_full)} is sensitive to the prior, or in conflict with it."
+    if in_part:
+        yield f"Halving or doubling the prior's variance changes the coefficients of {listing(in_part)} little."
+
+
+def _omissions(subject: Subject) -> Iterator[str]:
+    """Fits that lack the same thing share a sentence."""
+    owners: dict[str, list[str]] = {}
+    for fit, found in explained(subject):
+        for omission in _untried(subject, fit, found.sensitivities):
+            owners.setdefault(omission, []).append(fit.label)
+    for omission, labels in owners.items():
+        yield f"In {listing(labels)}, {omission}."
+
+
+def _untried(subject: Subject, fit: Fit, own: Sequence[Sensitivity]) -> Iterator[str]:
+    if not own:
+        return
+    examined = {row.index for row in own}
+    if skipped := [fit.estimates[i].label for i in range(len(subject.coefficients)) if i not in examined]:
+        yield f"the prior's effect on {listing(skipped, most=3)} was not measured"
+    if untested := [fit.estimates[row.index].label for row in own if row.conflict_p is None]:
+        yield f"conflict with the prior could not be tested for {listing(untested, most=3)}"
+    if any(row.flat is None for row in own):
+        yield "the result without a prior is improper or out of reach"
 
 
 def _reading(row: Sensitivity) -> str:
@@ -101,7 +142,7 @@ def _row(subject: Subject, fit: Fit, row: Sensitivity) -> Row:
         _shift(e, row.flat)[0],
         *_shift(e, row.weaker),
         *_shift(e, row.stronger),
-        numeric(digits.p_value(row.conflict_p) or digits.ABSENT),
+        numeric(digits.p_value(row.conflict_p, _CONFLICT / len(subject.coefficients)) or digits.ABSENT),
         Cell(_reading(row), muted=_reading(row) == "steady"),
     )
 
@@ -111,6 +152,6 @@ def _shift(e: Estimate, shift: Shift | None) -> Row:
         return numeric(digits.ABSENT), numeric(digits.ABSENT)
     percent = 100 / (e.upper - e.lower)
     return (
-        numeric(signed(shift.mean / e.sd, -2, shift.mcse / e.sd)),
-        numeric(signed(shift.width * percent, 0, shift.mcse_width * percent) + "%"),
+        numeric(signed(shift.mean / e.sd, -2, shift.mcse / e.sd, _MOVED)),
+        numeric(signed(shift.width * percent, 0, shift.mcse_width * percent, _WIDENED) + "%"),
     )

@@ -15,14 +15,15 @@ _MOST_FITS = 6
 
 def blocks(subject: Subject) -> Iterator[Block]:
     found = [(fit, {point.index: point for point in e.tipping}) for fit, e in explained(subject) if e.tipping]
-    found = found[:_MOST_FITS]
-    indices = sorted({index for _, points in found for index, point in points.items() if point.sd})[:_MOST_ROWS]
+    found, further_fits = found[:_MOST_FITS], found[_MOST_FITS:]
+    reached = sorted({index for _, points in found for index, point in points.items() if point.sd})
+    indices = reached[:_MOST_ROWS]
     if not indices:
         if found:
             yield Paragraph(line("There are no tipping points: they lie beyond the draws, and no refit reached them."))
         return
     shown = [points[index] for _, points in found for index in indices if index in points]
-    others = len({index for _, points in found for index in points}) - len(indices)
+    others = len({index for _, points in found for index in points}) - len(reached)
     caption = (
         f"Tipping points. Multiply the fit's prior by a normal one for the coefficient, centred on zero: its "
         f"{subject.percent} interval covers zero once the SD is below this value. The smaller the SD beside the "
@@ -33,6 +34,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
         + " A dash marks a point that the draws and refits did not reach." * any(not point.sd for point in shown)
         + f" For {others:,} more whose intervals exclude zero, none was found within the limits on work." * (others > 0)
     )
+    if len(reached) > len(indices):
+        caption += f" Only the first {_MOST_ROWS} terms are shown."
+    if further_fits:
+        caption += f" Only the first {_MOST_FITS} fits are shown."
     first = found[0][0]
     columns = [[(numeric(_text(points.get(index))),) for index in indices] for _, points in found]
     for part, run in enumerate(fitting_runs(columns)):
@@ -49,4 +54,4 @@ def _text(point: Tipping | None) -> str:
         return digits.ABSENT * (point is not None)
     if point.mcse > point.sd / 3:
         return "borderline"
-    return rough(point.sd, min(point.mcse, 10.0 ** (digits.place_of(point.sd, 1) or 0)))
+    return rough(point.sd)

@@ -21,7 +21,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
     names, gaussian = ("Term", "DF", "Sum of squares", "Mean square", "F", "p"), subject.design.family == "gaussian"
     columns = (0, 1, 2, 3, 4, 5) if gaussian else (0, 1, 2, 4, 5) if subject.design.family == "gamma" else (0, 1, 2, 5)
     header = headings(*("Deviance" if index == 2 and not gaussian else names[index] for index in columns))
-    shown = {kind: [itemgetter(*columns)(_cells(row)) for row in rows if row.type == kind] for kind in _CAPTIONS}
+    shown = {
+        kind: [itemgetter(*columns)(_cells(row, subject.level)) for row in rows if row.type == kind]
+        for kind in _CAPTIONS
+    }
     if len(shown[1]) < 2:
         return
     yield Heading("Analysis of variance" if gaussian else "Analysis of deviance")
@@ -33,8 +36,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield table(line(caption), header, [[row] for row in (*terms[:_MOST_ROWS], residuals)])
 
 
-def _cells(row: AnovaRow) -> Row:
+def _cells(row: AnovaRow, level: float) -> Row:
     mean_square = row.sum_sq / row.df if row.sum_sq is not None and row.df else None
     sums = (digits.number(value, digits.place_of(value, 5)) for value in (row.sum_sq, mean_square))
     f = "" if row.f is None else digits.number(row.f, max(digits.place_of(row.f, 5) or -3, -3))
-    return Cell(row.term), *map(numeric, (f"{row.df:,.0f}", *sums, f, digits.p_value(row.p_value)))
+    return Cell(row.term), *map(numeric, (f"{row.df:,.0f}", *sums, f, digits.p_value(row.p_value, 1 - level)))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.records import Fit
+from bothways.records import Estimate, Fit
 from bothways.report import canvas
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Block, Figure, Heading, Panel, line
@@ -28,6 +28,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         f", over the {subject.percent} confidence interval (shaded) and estimate (vertical line) of {fit.label}"
         for fit in reference
     )
+    if any(subject.estimates[key].get(fit.label, Estimate(*key)).lower is None for fit in reference for key in keys):
+        behind += ", where it has them"
     columns = 2 if len(keys) in (1, 2, 4) else 3
     samples = ({label: found[key] for label, found in draws.items() if key in found} for key in keys)
     yield Figure(

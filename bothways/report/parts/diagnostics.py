@@ -9,6 +9,7 @@ from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
 
 _MOST_ROWS = 12
+_GREATEST_RHAT = 1.01
 _TRACE_CHAINS, _TRACE_STEPS = 4, 150
 
 
@@ -51,8 +52,9 @@ def _account(fit: Fit, sampler: Sampler) -> str:
         text += f" It accepted {sampler.acceptance:.0%} of its proposals"
         text += "." if sampler.divergences is None else f", and {sampler.divergences or 'none'} diverged."
     return (
-        f"{text} It {'met' if fit.status == 'ok' else 'did not meet'} its targets (R-hat below 1.01, bulk ESS of "
-        f"{sampler.target:,} and tail ESS of {sampler.target / 2:,.0f}) within its cap of {sampler.cap:,} draws."
+        f"{text} It {'met' if fit.status == 'ok' else 'did not meet'} its targets (R-hat below {_GREATEST_RHAT}, "
+        f"bulk ESS of {sampler.target:,} and tail ESS of {sampler.target / 2:,.0f}) within its cap of "
+        f"{sampler.cap:,} draws."
     )
 
 
@@ -60,8 +62,15 @@ def _cells(e: Estimate) -> Row:
     errors = (
         digits.number(error, digits.place_of(error, 2)) for error in (e.mcse, e.mcse_sd, e.mcse_lower, e.mcse_upper)
     )
-    sizes = (digits.ABSENT if size is None else f"{size:,.0f}" for size in (e.ess_bulk, e.ess_tail))
-    return Cell(quantity(e.key)), *map(numeric, (digits.number(e.rhat, -3), *sizes, *errors))
+    rhat = digits.number(e.rhat, -3, thresholds=[_GREATEST_RHAT])
+    bulk = _sample_size(e.ess_bulk)
+    tail = _sample_size(e.ess_tail)
+    return Cell(quantity(e.key)), *map(numeric, (rhat, bulk, tail, *errors))
+
+
+def _sample_size(size: float | None) -> str:
+    """Rounded down, so that a size short of its target never seems to reach it."""
+    return digits.ABSENT if size is None else f"{int(size):,}"
 
 
 def _trace(subject: Subject, fit: Fit) -> Panel:

@@ -54,6 +54,10 @@ def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[
     keys = keys[:_MOST_ROWS]
     bodies = [[row for key in keys for row in _cells(subject, fit, key)] for fit in fits]
     absent = any(digits.ABSENT in cell.text for body in bodies for row in body for cell in row)
+    with_intervals = {fit.label for fit in fits if fit.interval}
+    shown = [e for key in keys for label, e in subject.estimates[key].items() if label in with_intervals]
+    if any(e.role != "auxiliary" and e.estimate is not None and e.lower is None for e in shown):
+        cut = " An estimate that stands alone has no standard error, interval or test." + cut
     caption = (
         f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
         + " A dash marks a number that does not exist." * absent
@@ -84,19 +88,16 @@ def _subheading(fit: Fit) -> Row:
 
 def _cells(subject: Subject, fit: Fit, key: Key) -> tuple[Row, Row]:
     found = subject.estimates[key].get(fit.label, Estimate(*key))
-    place = subject.place(found)
-    sd = "" if found.sd is None else f"({digits.number(found.sd, place, found.mcse_sd)})"
-    value = "0" if found.estimate == 0 and found.sd is None else digits.number(found.estimate, place, found.mcse)
+    text = subject.rounded(found)
+    sd = "" if found.sd is None else f"({digits.number(found.sd, subject.place(found), found.mcse_sd)})"
+    value = "0" if found.estimate == 0 and found.sd is None else text.estimate
     first = [numeric(value if fit.label in subject.estimates[key] else ""), numeric(sd)]
     second = [Cell(), Cell()]
     if found.lower is not None:
-        lower, upper = (
-            digits.number(found.lower, place, found.mcse_lower),
-            digits.number(found.upper, place, found.mcse_upper),
-        )
-        second = [numeric(f"[{lower},", muted=True), numeric(f"{upper}]", muted=True)]
+        second = [numeric(f"[{text.lower},", muted=True), numeric(f"{text.upper}]", muted=True)]
     if fit.interval == "confidence":
-        first, second = [*first, numeric(digits.p_value(found.p_value))], [*second, Cell()]
+        first.append(numeric(digits.p_value(found.p_value, 1 - subject.level)))
+        second.append(Cell())
     return tuple(first), tuple(second)
 
 

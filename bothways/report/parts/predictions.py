@@ -44,14 +44,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 
 def _cells(subject: Subject, mean: Prediction, new: Prediction, place: int | None) -> Row:
-    new_place = 0 if subject.design.discrete else place
-    return tuple(
-        numeric(digits.number(*arguments))
-        for arguments in (
-            (mean.estimate, place, mean.mcse),
-            (mean.lower, place, mean.mcse_lower),
-            (mean.upper, place, mean.mcse_upper),
-            (new.lower, new_place, new.mcse_lower),
-            (new.upper, new_place, new.mcse_upper),
-        )
-    )
+    expected = digits.interval(mean.estimate, mean.lower, mean.upper, place, (mean.mcse_lower, mean.mcse_upper))
+    if subject.design.discrete:  # whole counts, which need no rounding
+        lower, upper = digits.number(new.lower, 0), digits.number(new.upper, 0)
+    else:
+        _, lower, upper = digits.interval(None, new.lower, new.upper, place, (new.mcse_lower, new.mcse_upper))
+    return tuple(map(numeric, (*expected, lower, upper)))

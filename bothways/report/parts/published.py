@@ -52,11 +52,15 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 def _cells(subject: Subject, c: Comparison) -> Row:
     place = digits.place_of(c.allowance, 2)
-    numbers = (
-        c.printed.replace("-", "−"),
-        digits.number(c.ours, place, c.our_error),
-        digits.number(None if c.ours is None else float(c.printed) - c.ours, place, c.our_error),
-        digits.number(c.allowance, place),
-        "consistent" if c.consistent else "differs",
-    )
+    if c.ours is None:
+        difference, allowance, reading = digits.ABSENT, digits.ABSENT, "no number"
+    else:
+        gap = float(c.printed) - c.ours
+        # Each keeps to its side of the point between them, so the larger is printed as the larger.
+        between = (abs(gap) + c.allowance) / 2
+        difference = digits.number(gap, place, thresholds=[-between, between])
+        allowance = digits.number(c.allowance, place, thresholds=[between])
+        reading = "consistent" if c.consistent else "differs"
+    ours = digits.number(c.ours, place, c.our_error, thresholds=[0.0] if c.summary in ("lower", "upper") else [])
+    numbers = (c.printed.replace("-", "−"), ours, difference, allowance, reading)
     return Cell(quantity(c.estimate.key)), Cell(_SUMMARIES[c.summary]), *map(numeric, numbers)
