@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from bothways.data.columns import Kind, type_column
+from bothways.data.labelled import in_stored_order, type_labelled
 from bothways.data.numbers import Notation
 from bothways.data.scan import Scan
 from bothways.data.spool import Spool
@@ -28,5 +29,9 @@ def read_column(scan: Scan, name: str, declared: bool, entries: int, place: Call
     cells = pl.concat(scan.texts.pop(key)).head(entries).cast(pl.String)
     notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
     with located(f"column {quoted(name)}"):
+        if name in scan.source.value_labels:
+            return Column(*type_labelled(cells, scan.source.value_labels[name], scan.options.markers(name), place))
         kind, labels = type_column(name, cells, notation, scan.options, declared or categorical, place)
+    if isinstance(dtype, pl.Enum):
+        labels = in_stored_order(labels, dtype.categories)
     return Column("text" if categorical else kind, labels)

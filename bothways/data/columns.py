@@ -1,7 +1,7 @@
 """Decides what a column of text cells holds: numbers, dates, truth values or labels."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Literal, NoReturn
 
@@ -23,6 +23,8 @@ Refuse = Callable[[pl.Series, str], NoReturn]
 # 12 mph, $5, <0.1, 45%, 12:30. A few such values that recur are labels (5mg, 10mg); others are measurements.
 _DECORATED = r"""^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~'"\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*'")\s]*$"""
 _MOST_DECORATED_LABELS = 12
+# As a spreadsheet's durations and times of day arrive: 1:30:00, or 2 days, 1:30:00.
+_DURATION = r"^-?([0-9]+ days?,? )?[0-9]+:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
 _AMBIGUOUS = (
     "which is ambiguous: its mark could set off decimals or thousands. "
     'Name the decimal mark with the `decimal` key: `decimal: "."` or `decimal: ","`.'
@@ -33,7 +35,8 @@ def type_column(
     name: str, cells: pl.Series, notation: Notation, options: Reading, declared: bool, place: Callable[[int], str]
 ) -> tuple[Kind, Labels]:
     """`declared` says that the user asked for a factor, so that numbers and words may mix."""
-    codes, distinct = _distinct(cells, options)
+    markers = options.markers(name)
+    codes, distinct = distinct_cells(cells, markers)
 
     def refuse(suspects: pl.Series, complaint: str) -> NoReturn:
         code = int(suspects.arg_true()[0])
@@ -46,7 +49,7 @@ def type_column(
     if not numbers.null_count() and (declared or not are_digit_dates(distinct, options.date_format)):
         if doubtful.any():
             refuse(doubtful, _AMBIGUOUS)
-        codes = np.where(np.append(np.isin(numbers, numeric_markers(options)), True)[codes], -1, codes)
+        codes = np.where(np.append(np.isin(numbers, numeric_markers(markers)), True)[codes], -1, codes)
         return "number", _in_order(codes, _number_labels(distinct, numbers), numbers, numeric=True)
     if declared:
         return "text", _in_order(codes, distinct, _factor_order(distinct, options))
@@ -59,22 +62,22 @@ def type_column(
     return "text", _in_order(codes, distinct, distinct.str.to_lowercase())
 
 
-def trimmed(cells: pl.Series, options: Reading) -> pl.Series:
+def trimmed(cells: pl.Series, markers: Sequence[str]) -> pl.Series:
     """Cells without surrounding space, and null where missing."""
     cells = cells.str.strip_chars(INVISIBLE).str.strip_chars()
-    return pl.select(pl.when(~cells.is_in(["", *options.missing])).then(cells)).to_series()
+    return pl.select(pl.when(~cells.is_in(["", *markers])).then(cells)).to_series()
 
 
-def numeric_markers(options: Reading) -> list[float]:
+def numeric_markers(markers: Sequence[str]) -> list[float]:
     """A marker such as -99 also matches -99.0."""
-    with_digits = [marker for marker in options.missing if re.search(r"(?i)\d|inf", marker)]
+    with_digits = [marker for marker in markers if re.search(r"(?i)\d|inf", marker)]
     return parse_numbers(pl.Series(with_digits), ".").drop_nulls().to_list() if with_digits else []
 
 
-def _distinct(cells: pl.Series, options: Reading) -> tuple[Integers, pl.Series]:
+def distinct_cells(cells: pl.Series, markers: Sequence[str]) -> tuple[Integers, pl.Series]:
     """Each row's position among the tidied values, in order of appearance, or -1 if it is missing."""
     raw = cells.drop_nulls().unique(maintain_order=True)
-    tidy = trimmed(raw, options).str.normalize("NFC")
+    tidy = trimmed(raw, markers).str.normalize("NFC")
     distinct = tidy.drop_nulls().unique(maintain_order=True)
     return np.append(_positions(tidy, distinct), np.int32(-1))[_positions(cells, raw)], distinct
 
@@ -107,6 +110,10 @@ def _refuse_spoilt_numbers(name: str, distinct: pl.Series, counts: Integers, odd
     among_words = plain == 1 and distinct.str.contains(r"^[^0-9]*\p{L}[^0-9]*$|^\p{L}\S*$").any()
     if plain and not (among_words and counts[odd.to_numpy()].sum() * 2 >= rows):
         refuse(odd, _stray(name, "number", "decimal"))
+    durations = distinct.str.contains(_DURATION)
+    if durations.sum() * 2 >= max(len(distinct), 1):
+        advice = f"Convert the column to numbers in a unit of your choice, such as minutes. {_factor_advice(name)}"
+        refuse(durations, f"a duration or a time of day. {advice}")
     decorated = distinct.str.contains(_DECORATED) & odd
     if decorated.sum() > max(min(_MOST_DECORATED_LABELS, rows / 2), len(distinct) / 2, 2):
         advice = f"Leave plain numbers in the cells. {_factor_advice(name)}"

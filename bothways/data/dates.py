@@ -1,5 +1,7 @@
 """Dates and times, as days since 1970-01-01."""
 
+from datetime import datetime, timedelta
+
 import polars as pl
 
 from bothways.errors import InputError, UnsettledError, quoted
@@ -45,6 +47,13 @@ def parse_dates(cells: pl.Series, date_format: str | None) -> pl.Series | None:
         typed = date_format is not None and readings == [_ISO] and not date_format.startswith("%Y")
         return results[0].fill_null(days) if typed else results[0]
     return None
+
+
+def moments_since(counts: pl.Series, origin: datetime, unit: timedelta) -> pl.Series:
+    """A stored count of days or seconds as points in time."""
+    microsecond = timedelta(microseconds=1)
+    elapsed = (counts.cast(pl.Float64) * (unit / microsecond)).round().cast(pl.Int64, strict=False)
+    return (elapsed + (origin - datetime(1970, 1, 1)) // microsecond).cast(pl.Datetime("us"))
 
 
 def are_digit_dates(cells: pl.Series, date_format: str | None) -> bool:

@@ -1,6 +1,5 @@
 """Opens a data file, or a data frame, as a Source."""
 
-import struct
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +13,17 @@ from python_calamine import CalamineError
 from bothways.config.schema import Reading
 from bothways.data.delimited import open_delimited
 from bothways.data.header import clean_name
+from bothways.data.labelled import as_factor
 from bothways.data.numbers import Notation
+from bothways.data.rds import open_rds
 from bothways.data.source import Source
+from bothways.data.statistical import PACKAGES, open_statistical
 from bothways.data.workbook import open_workbook
 from bothways.errors import InputError, listing, quoted
 
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_UNSUPPORTED = (".sav", ".sas7bdat", ".rds", ".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather", ".numbers")
+_UNSUPPORTED = (".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather", ".numbers")
 _DAMAGED = (OSError, BadZipFile, CalamineError, pl.exceptions.PolarsError)
 _BATCH_CELLS = 4_000_000
 
@@ -32,7 +34,7 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
     if not path.is_file():
         raise InputError("there is no such file.")
     if suffix in _UNSUPPORTED:
-        raise InputError(f"{suffix} files cannot be read. Save the data as CSV, Excel, Parquet or Stata.")
+        raise InputError(f"{suffix} files cannot be read. Save the data as CSV, Excel, Parquet or .rds.")
     if options.sheet is not None and suffix not in _EXCEL:
         raise InputError("`sheet` applies only to Excel files. Remove it.")
     try:
@@ -40,8 +42,10 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
             return open_workbook(path, options, wanted, scratch)
         if suffix in _PARQUET:
             return replace(from_frame(pl.scan_parquet(path, glob=False), options), description="Parquet")
-        if suffix == ".dta":
-            return replace(from_frame(_read_stata(path), options), description="Stata")
+        if suffix in PACKAGES:
+            return open_statistical(path, options)
+        if suffix == ".rds":
+            return open_rds(path, options)
         return open_delimited(path, options, wanted)
     except _DAMAGED as error:
         reason = str(error).replace(str(path), path.name).partition("\n")[0]
@@ -52,7 +56,7 @@ def from_rows(rows: Sequence[Mapping[str, str]], options: Reading) -> Source:
     names = list(dict.fromkeys(name for row in rows for name in row))
     columns = {name: pl.Series([row.get(name) for row in rows], dtype=pl.String) for name in names}
     # The config's numbers have points, whatever the `decimal` key says of the data file.
-    return replace(from_frame(columns, options), notation=Notation({".": "."}))
+    return replace(from_frame(columns, options), notation=Notation({".": "."}, shows_point=True))
 
 
 def from_frame(data: Any, options: Reading) -> Source:
@@ -67,8 +71,9 @@ def from_frame(data: Any, options: Reading) -> Source:
             found = listing(f"{quoted(name)} has {length:,}" for length, name in lengths.items())
             raise InputError(f"the columns differ in their number of rows: {found}.")
         frame = pl.DataFrame(columns).lazy()
-    notation = Notation.of(options.decimal) if options.decimal else Notation({".": "."})
-    return Source([*map(clean_name, names)], lambda _: _batches(frame, len(names)), notation)
+    return Source(
+        [*map(clean_name, names)], lambda _: _batches(frame, len(names)), Notation.beside_numbers(options.decimal)
+    )
 
 
 def _batches(frame: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:
@@ -91,19 +96,11 @@ def _series(values: Any) -> pl.Series:
     if kind in "iu":
         return pl.Series(values.fillna(0).to_numpy()).scatter(np.flatnonzero(absent), None)
     if kind == "f":
-        return pl.Series(values.to_numpy(float, na_value=np.nan))
+        return pl.Series(values.to_numpy(na_value=np.nan))
     if kind in "Mm":
         return pl.Series(values.to_numpy(f"{kind}8[us]"))
+    if values.dtype.name == "category":
+        levels = pl.Series([str(level) for level in values.cat.categories.array], dtype=pl.String)
+        return as_factor(values.cat.codes.to_numpy(), levels)
     text = [None if lacking else str(value) for value, lacking in zip(values, absent, strict=True)]
-    return pl.Series(text, dtype=pl.String).cast(pl.Categorical if values.dtype.name == "category" else pl.String)
-
-
-def _read_stata(path: Path) -> Any:
-    import pandas as pd  # slow to import, and other files have no need of it
-
-    try:
-        frame = pd.read_stata(path)
-    except (ValueError, KeyError, struct.error) as error:
-        raise OSError(" ".join(str(error).split())) from None
-    # As text, a label on one code among plain numbers ("refused") is caught as a stray cell.
-    return frame.astype(dict.fromkeys(frame.select_dtypes("category"), object))
+    return pl.Series(text, dtype=pl.String)

@@ -13,6 +13,7 @@ from bothways.config.schema import Reading
 from bothways.data.columns import numeric_markers, trimmed
 from bothways.data.dates import are_digit_dates
 from bothways.data.footer import FOOTER_ROWS
+from bothways.data.numbers import points_may_group
 from bothways.data.source import LINE, Hint, Source
 from bothways.data.spool import Spool
 from bothways.errors import InputError, quoted
@@ -24,13 +25,17 @@ class Scan:
     def __init__(
         self, source: Source, keys: list[str], as_text: Collection[str], options: Reading, folder: Path
     ) -> None:
-        self.source, self.options, self.markers = source, options, numeric_markers(options)
+        self.source, self.options = source, options
+        self.markers = {key: options.markers(source.names[int(key)]) for key in keys}
+        self.numeric_markers = {key: numeric_markers(markers) for key, markers in self.markers.items()}
+        shared_markers = sorted(set(options.markers("")).intersection(*self.markers.values()))
+        as_text = {*as_text, *(key for key in keys if source.names[int(key)] in source.value_labels)}
         self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         filled, lines = [np.zeros(0, bool)], []
         late: list[str] = []
         tails: list[pl.DataFrame] = []
-        hint = Hint(options.missing)
+        hint = Hint(shared_markers, used=keys)
         for batch in _read_ahead(source.batches(hint)):
             if LINE in batch:
                 lines.append(batch.drop_in_place(LINE).to_numpy())
@@ -54,7 +59,7 @@ class Scan:
         self.lines: Integers | None = np.concatenate(lines) if lines else None
         # A column that began as plain numbers has not kept its text.
         self.texts |= {key: [] for key in late}
-        for batch in source.batches(Hint()) if late else ():
+        for batch in source.batches(Hint(used=late)) if late else ():
             self._keep_text(batch, late)
 
     def _keep_text(self, batch: pl.DataFrame, keys: Collection[str]) -> None:
@@ -73,34 +78,53 @@ class Scan:
         quick = {key: cells[key] for key in by_type.pop(pl.Float64(), [])}
         if by_type:  # one query, so that Polars converts the columns in parallel
             quick |= batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
-        markers, not_plain = self.markers, []
+        not_plain = []
         for key in list(self.spools):
-            numbers = self._checked(cells[key], quick[key]) if key in quick else None
+            numbers = self._checked(key, cells[key], quick[key]) if key in quick else None
             if numbers is None:
                 not_plain.append(key)
                 self.spools.pop(key).path.unlink(missing_ok=True)
             else:
-                self.spools[key].append(np.where(np.isin(numbers, markers), np.nan, numbers) if markers else numbers)
+                self.spools[key].append(numbers)
         return not_plain, any(not numbers.null_count() for numbers in quick.values())
 
     def _converted(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Null for any cell that takes more thought than a cast."""
         implied = self.source.notation.implied
-        if dtype == pl.Decimal:
-            cells = cells.cast(pl.String)  # rounds as the same digits in a text file do
+        if dtype in (pl.Decimal, pl.Float32, pl.Float16):
+            cells = cells.cast(pl.String)  # as the same digits in a text file: a single-precision 0.2 is 0.2
         if dtype == pl.String and implied.get(".") != ".":
-            pointless = pl.when(~cells.str.contains(".", literal=True) & ~cells.is_in(self.options.missing)).then(cells)
+            marked = cells.is_in(sorted({cell for markers in self.markers.values() for cell in markers if "," in cell}))
+            pointless = pl.when(~cells.str.contains(".", literal=True) & ~marked).then(cells)
             cells = pointless.str.replace(",", ".", literal=True) if implied.get(",") == "," else pointless
         return cells.cast(pl.Float64, strict=False)
 
-    def _checked(self, cells: pl.Series, numbers: pl.Series) -> Floats | None:
-        """None unless every cell is a number or missing."""
+    def _checked(self, key: str, cells: pl.Series, numbers: pl.Series) -> Floats | None:
+        """None unless every cell is missing or, beyond doubt, a number."""
         if self.options.date_format and are_digit_dates(cells.head(FOOTER_ROWS), self.options.date_format):
             return None
-        values = numbers.to_numpy()
+        values = self._completed(key, cells, numbers.to_numpy())
+        if values is None:
+            return None
+        if self.numeric_markers[key]:
+            values = np.where(np.isin(values, self.numeric_markers[key]), np.nan, values)
+        return None if self._may_be_thousands(cells, values) else values
+
+    def _may_be_thousands(self, cells: pl.Series, values: Floats) -> bool:
+        if self.source.notation.shows_point or self.source.notation.implied.get(".") != ".":
+            return False
+        if cells.dtype == pl.String:
+            return points_may_group(cells.filter(~np.isnan(values)).str.strip_chars())
+        # A block of text that was parsed at once has lost its trailing zeros. The column's text will tell.
+        largest = np.fmax.reduce(np.abs(values), initial=0)
+        is_text = self.source.line_wording is not None
+        return bool(is_text and 100 <= largest < 1000 and largest % 1 == 0 and np.any(np.floor(values) < values))
+
+    def _completed(self, key: str, cells: pl.Series, values: Floats) -> Floats | None:
+        """With the numbers that had space around them. None if a cell is neither a number nor missing."""
         if cells.dtype != pl.String or not (unread := np.isnan(values)).any():
             return values
-        others = trimmed(cells.filter(unread), self.options).to_frame()
+        others = trimmed(cells.filter(unread), self.markers[key]).to_frame()
         padded = others.select(self._converted(pl.first(), others.dtypes[0])).to_series().fill_nan(None)
         if padded.count() < others.to_series().count():
             return None

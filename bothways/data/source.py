@@ -1,12 +1,13 @@
 """A data file opened for reading, whatever its format."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from bothways.config.reading import Reading
 from bothways.data.numbers import Notation
-from bothways.errors import InputError, quoted, suggestion
+from bothways.errors import InputError, located, quoted, suggestion
 
 LINE = "line"
 
@@ -17,6 +18,8 @@ class Hint:
 
     missing: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    used: Collection[str] | None = None
+    """If given, a file that stores types may leave the other columns empty."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,22 @@ class Source:
     description: str = ""
     line_wording: str | None = None
     """How a message refers to a line, if the file has lines."""
+    variable_labels: dict[str, str] = field(default_factory=dict)
+    """What the file says a column means, by its name."""
+    value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
+    """What the file calls a column's codes, by its name. The batches hold the codes."""
 
     def require(self, name: str) -> None:
         if name not in self.names:
             raise InputError(f"there is no column {quoted(name)}. {suggestion(name, filter(None, self.names))}")
+
+    def require_marked(self, options: Reading) -> None:
+        """A misspelt column under `missing` would leave its codes in the model."""
+        for key, markers in (("missing", options.missing), ("keep", options.keep)):
+            if isinstance(markers, dict):
+                with located(f"`{key}`"):
+                    for name in markers:
+                        self.require(name)
 
     def key(self, name: str) -> str:
         """What the column is called in a batch."""

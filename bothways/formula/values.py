@@ -18,6 +18,8 @@ class Labels:
     levels: tuple[str, ...]
     numbers: Floats | None = None
     """The number each level stands for, where arithmetic on it has a meaning."""
+    labelled: bool = False
+    """Whether the numbers are a file's codes, and the levels its value labels."""
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -98,6 +100,17 @@ def as_numbers(value: object) -> Floats:
         return np.append(value.numbers, np.nan)[value.codes]
     example = value.levels[0] if isinstance(value, Labels) and value.levels else value
     raise InputError(f"a number is needed here, not {'a list' if isinstance(value, tuple) else quoted(example)}.")
+
+
+def coded(value: object, other: object) -> object:
+    """One side of a comparison, with a value label of the `other` side replaced by its code."""
+    if not isinstance(value, str) or not isinstance(other, Labels) or not other.labelled or other.numbers is None:
+        return value
+    if value in other.levels:
+        return np.array(other.numbers[other.levels.index(value)])
+    if isinstance(_value_of(value), float):
+        return value
+    raise InputError(f"the column has no label {quoted(value)}. {suggestion(value, other.levels)}")
 
 
 def is_missing(value: Value) -> Mask:
