@@ -33,7 +33,7 @@ class Reading(Section):
     sheet: Text | None = None
     """The name of the Excel sheet."""
     encoding: Text | None = None
-    """Needed for text that is not UTF-8, UTF-16 or Windows-1252."""
+    """Needed where the text is too short to show its encoding."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Needed only where the file is ambiguous."""
     date_format: Text | None = None

@@ -123,7 +123,8 @@ def _refuse_spoilt_numbers(name: str, distinct: pl.Series, counts: Integers, odd
 def _stray(name: str, kind: Kind, key: str) -> str:
     return (
         f"which is not a {kind} like the column's other cells. Correct it, add it to the `missing` key "
-        f"if it marks a missing value, or check the `{key}` key. {_factor_advice(name)}"
+        f"if it marks a missing value, add its line to `skip_rows` if the row is not data, or check the `{key}` key. "
+        f"{_factor_advice(name)}"
     )
 
 

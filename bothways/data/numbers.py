@@ -79,7 +79,9 @@ def points_may_group(cells: pl.Series) -> bool:
     if not pointed.str.contains(_POINT_AND_THREE).all() or not bare.str.contains(_BELOW_A_THOUSAND).all():
         return False
     largest_bare, largest_pointed = (np.abs(part.cast(pl.Float64).to_numpy()).max() for part in (bare, pointed))
-    return bool(largest_bare > largest_pointed or (largest_bare > 0 and pointed.str.ends_with("0").any()))
+    if largest_bare > 0 and pointed.str.ends_with("0").any():
+        return True
+    return bool(largest_bare >= 100 and largest_bare > largest_pointed)
 
 
 def read_numbers(cells: pl.Series, notation: Notation) -> tuple[pl.Series, pl.Series]:

@@ -111,12 +111,13 @@ def test_the_stated_missing_markers(read, marker):
     assert read(column("a", marker, "b"))["x"] == ["a", None, "b"]
 
 
-def test_the_missing_key_replaces_the_markers(read, refusal):
+def test_the_missing_key_adds_to_the_markers(read, refusal):
     assert read(column(1, "?", -99, "-99.0", 2), missing=["?", "-99"])["x"] == [1, None, None, None, 2]
     assert read(column("1,5", "-9,9"), missing=["-9,9"])["x"] == [1.5, None]
     assert read(column(1, "-99.0"), missing=["-99"], factors=["x"])["x"] == ["1", None]
-    assert read(column("NA", "EU", ""), missing=[])["x"] == ["NA", "EU", None]
-    assert "'NaN'" in refusal(column(1, 2, "NaN"), missing=["?"])
+    assert read(column("NA", "EU", ""), keep=["NA"])["x"] == ["NA", "EU", None]
+    assert read(column("a", "NA", "?"), missing=["?"])["x"] == ["a", None, None]
+    assert "'NaN'" in refusal(column(1, 2, "NaN"), keep=["NaN"])
 
 
 def test_an_infinite_cell_is_refused_by_row(save):

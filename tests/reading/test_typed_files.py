@@ -103,7 +103,7 @@ def test_typed_columns(read, tmp_path, as_file):
 
 def test_typed_numbers_as_a_factor_ignore_the_decimal_key(read):
     frame = pl.DataFrame({"x": [1.234, 6.0, float("nan")]})
-    assert read(frame, "x", factors=["x"], decimal=",", missing=[]) == {"x": ["1.234", "6", None]}
+    assert read(frame, "x", factors=["x"], decimal=",", keep=["NaN"]) == {"x": ["1.234", "6", None]}
 
 
 @pytest.mark.parametrize("cells", [[[1], [2]], [b"a", b"b"], [timedelta(1), timedelta(2)]])
@@ -132,7 +132,7 @@ def test_a_mapping_of_columns(read, refusal):
 
 
 @pytest.mark.parametrize("version", [114, 118])
-def test_stata(read, refusal, tmp_path, version):
+def test_stata(read, tmp_path, version):
     frame = pd.DataFrame(
         {
             "x": [0.1, np.nan, 3],
@@ -151,5 +151,5 @@ def test_stata(read, refusal, tmp_path, version):
         "town": ["Köln", None, "Bonn"],
         "day": [1, None, -3653],
     }
-    assert "row 3 has 'refused'" in refusal(path, "age")
+    assert read(path, "age") == {"age": [30, 40, 99]}
     assert read(path, "age", missing=["refused"]) == {"age": [30, 40, None]}
