@@ -3,7 +3,7 @@ CORES ?= 4
 BIN := .venv/bin
 BASELINE := tests/baseline/demo
 
-.PHONY: report compare baseline test lint calibrate slurm-test bench pins
+.PHONY: report compare baseline test lint calibrate slurm-test conda-test bench pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
@@ -34,6 +34,10 @@ slurm-test: .venv/requirements-dev.installed
 	$(BIN)/python -m pip install --quiet --constraint envs/requirements.txt --editable '.[slurm]'
 	$(BIN)/pytest -m slurm tests/slurm
 
+# Needs conda 24.7.1 or newer on PATH.
+conda-test: .venv/requirements-dev.installed
+	$(BIN)/pytest -m conda tests/pipeline/test_conda.py
+
 # Needs R and the packages that docs/performance.md lists. CASES="cars rare" runs just those.
 bench: .venv/requirements.installed .venv/peers/installed
 	$(BIN)/python -m benchmarks .venv/peers/bin/python $(CASES)
@@ -48,6 +52,9 @@ PIN = uv pip compile pyproject.toml --universal --python-version 3.11 --no-heade
 pins:
 	$(PIN) -o envs/requirements.txt
 	$(PIN) --extra dev -c envs/requirements.txt -o envs/requirements-dev.txt
+	sed '/- pip:/q' envs/environment.yaml > envs/environment.part
+	sed 's/^/      - /' envs/requirements.txt >> envs/environment.part
+	mv envs/environment.part envs/environment.yaml
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bothways needs Python 3.11 or newer: make PYTHON=python3.12")'

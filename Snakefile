@@ -8,8 +8,8 @@ from bothways.pipeline.files import JOB, STAGED
 from bothways.pipeline.plan import StartedPlan, plan_or_exit
 
 given = workflow.config_settings
-plan = StartedPlan() if workflow.remote_exec else plan_or_exit(given.configfiles, given.config)
 in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+plan = StartedPlan(in_conda) if workflow.remote_exec else plan_or_exit(given.configfiles, given.config, in_conda)
 
 
 wildcard_constraints:
@@ -17,7 +17,7 @@ wildcard_constraints:
 
 
 onstart:
-    plan.start(shared_workers=workflow.local_exec and not in_conda)
+    plan.start(local=workflow.local_exec)
 
 
 onsuccess:
@@ -36,7 +36,7 @@ rule all:
         f"logs/{plan.report}.publish.log",
     localrule: True
     params:
-        command=lambda _: f"{plan.command('publish', in_conda)} {plan.report}",
+        command=lambda _: f"{plan.command('publish')} {plan.report}",
     conda:
         "envs/environment.yaml"
     shell:
@@ -56,7 +56,7 @@ rule render:
         mem_mb=plan.resource("mem_mb", "render"),
         runtime=plan.resource("runtime", "render"),
     params:
-        command=lambda _: f"{plan.command('render', in_conda)} {plan.report}",
+        command=lambda _: f"{plan.command('render')} {plan.report}",
     conda:
         "envs/environment.yaml"
     shell:
@@ -75,7 +75,7 @@ rule prepare:
         mem_mb=plan.resource("mem_mb", "prepare"),
         runtime=plan.resource("runtime", "prepare"),
     params:
-        command=lambda _: plan.command("prepare", in_conda),
+        command=lambda _: plan.command("prepare"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -95,7 +95,7 @@ rule fit:
         mem_mb=plan.resource("mem_mb", "fit"),
         runtime=plan.resource("runtime", "fit"),
     params:
-        command=lambda _: plan.command("fit", in_conda),
+        command=lambda _: plan.command("fit"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -114,7 +114,7 @@ rule simulate:
         mem_mb=plan.resource("mem_mb", "simulate"),
         runtime=plan.resource("runtime", "simulate"),
     params:
-        command=lambda _: plan.command("simulate", in_conda),
+        command=lambda _: plan.command("simulate"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -133,7 +133,7 @@ rule tally:
         mem_mb=plan.resource("mem_mb", "tally"),
         runtime=plan.resource("runtime", "tally"),
     params:
-        command=lambda _: plan.command("tally", in_conda),
+        command=lambda _: plan.command("tally"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -152,7 +152,7 @@ rule section:
         mem_mb=plan.resource("mem_mb", "section"),
         runtime=plan.resource("runtime", "section"),
     params:
-        command=lambda _: plan.command("section", in_conda),
+        command=lambda _: plan.command("section"),
     conda:
         "envs/environment.yaml"
     shell:

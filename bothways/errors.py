@@ -1,5 +1,6 @@
 """The error that users can mend, exit statuses, and helpers for wording messages."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -20,6 +21,16 @@ class UnsettledError(InputError):
         super().__init__(message)
         self.family = family
         """The family that would suit the response, where that is what is open."""
+
+
+def storage_problem(error: BaseException) -> str | None:
+    """One line, if this error or one behind it says that there is no room or no right to write."""
+    if isinstance(error, OSError):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return f"there is no room to write ({error.strerror}). Free some space, and run again."
+        if error.errno in (errno.EROFS, errno.EACCES) and error.filename is not None:
+            return f"cannot use {quoted(error.filename)}: {error.strerror}. Work in a folder that you may write to."
+    return storage_problem(error.__context__) if error.__context__ else None
 
 
 @contextmanager

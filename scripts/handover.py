@@ -5,10 +5,12 @@ See bothways/pipeline/fork_server.py. This imports nothing of the library, so th
 
 import json
 import os
+import signal
 import socket
 import sys
 from contextlib import chdir, suppress
 
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run ends its jobs
 if workers := os.environ.get("BOTHWAYS_WORKERS"):
     request = {"arguments": sys.argv[1:], "folder": os.getcwd(), "environment": dict(os.environ)}  # noqa: PTH109
     connection, taken = socket.socket(socket.AF_UNIX), b""
@@ -19,5 +21,5 @@ if workers := os.environ.get("BOTHWAYS_WORKERS"):
         taken = connection.recv(1)
     if taken:
         status = connection.recv(1)
-        sys.exit(status[0] if status else f"The job {sys.argv[2]} was killed, perhaps for want of memory.")
+        sys.exit(status[0] if status else f"The job {sys.argv[2]} was killed, with its run or for want of memory.")
 os.execv(sys.executable, [sys.executable, "-P", *sys.argv[1:]])

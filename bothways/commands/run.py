@@ -1,7 +1,6 @@
 """`bothways run`: the packaged Snakefile, in the config's folder."""
 
 import os
-import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +9,7 @@ import yaml
 
 from bothways.config.loading import load_config
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError
-from bothways.pipeline import workers
+from bothways.pipeline import files, stopping, workers
 from bothways.pipeline.fingerprints import WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
@@ -21,12 +20,16 @@ def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbo
     # The workers load their libraries while Snakemake loads its own.
     shared = "" if snakemake_arguments else workers.start()
     load_config(config)  # a mistake shows at once, without the wait for Snakemake
+    files.require_room(config.parent)
     quiet = not (verbose or snakemake_arguments)
     command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, config.parent), quiet)
     # A cluster job starts Snakemake again without -P, and would import modules from the project's folder.
     environment = os.environ | {CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared, "PYTHONSAFEPATH": "1"}
-    status = subprocess.run(command, cwd=config.parent, env=environment, check=False).returncode
-    if quiet and status not in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
+    status = stopping.supervise(command, config.parent, environment)
+    if status in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
+        return status
+    files.require_room(config.parent)
+    if quiet:
         print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)
     return status
 

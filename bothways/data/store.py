@@ -28,7 +28,7 @@ class Store:
     def write(self, name: str, array: np.ndarray) -> None:
         with (self.path / _SHARED).open("ab") as file:
             self.slots[name] = Slot(file.tell(), array.dtype.str, array.shape)
-            np.ascontiguousarray(array).tofile(file)
+            file.write(np.ascontiguousarray(array).data)  # `tofile` does not say when the disk is full
 
     def adopt(self, name: str, like: np.ndarray, file: Path) -> Path:
         """Moves in a file that starts with this array's bytes, so that a large column is written only once."""

@@ -2,6 +2,9 @@
 
 import re
 from pathlib import Path
+from tempfile import TemporaryFile
+
+from bothways.errors import InputError, storage_problem
 
 RESULTS, LOGS, REPORTS = Path("results"), Path("logs"), Path("reports")
 PUBLISHED = (
@@ -24,6 +27,7 @@ PUBLISHABLE = re.compile(
     "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
     + r"|figures/\d+-\d+[a-z0-9-]*\.svg|tables/\d+-\d+[a-z0-9-]*\.(?:tex|md)"
 )
+_LEAST_ROOM = 256 << 10  # bytes; less than any report takes
 
 OUTPUTS = {
     "prepare": ("design.json", "design.bin"),
@@ -44,6 +48,19 @@ OWN_FILE = re.compile(rf"(?P<job>{JOB})\.({'|'.join(map(re.escape, _KINDS))})(?P
 
 def result(job: str, kind: str) -> Path:
     return RESULTS / f"{job}.{kind}"
+
+
+def require_room(project: Path) -> None:
+    """Tries a write in each folder of a run. Snakemake's own writes fail with a traceback, or with none."""
+    for folder in (project, *(project / name for name in (".snakemake", RESULTS, LOGS, REPORTS))):
+        if not folder.is_dir():
+            continue
+        try:
+            with TemporaryFile(dir=folder) as probe:
+                probe.write(bytes(_LEAST_ROOM))
+        except OSError as error:
+            error.filename = str(folder.resolve())
+            raise InputError(storage_problem(error) or str(error)) from None
 
 
 def own_files() -> list[tuple[Path, re.Match[str]]]:

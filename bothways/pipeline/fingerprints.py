@@ -5,6 +5,7 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from bothways.pipeline.pins import conda_versions
 from bothways.serial import digest, file_digest
 from bothways.version import VERSION
 
@@ -30,7 +31,7 @@ _PACKAGES = {
     "section": ("matplotlib",),
     "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "snakemake"),
 }
-_WIRING = ("Snakefile", "scripts/handover.py", "scripts/publish.py")
+_WIRING = ("Snakefile", "scripts/handover.py", "scripts/isolated.py", "scripts/publish.py")
 STAGES = tuple(_PACKAGES)
 
 
@@ -50,14 +51,21 @@ def stage_code(stage: str) -> str:
 
 
 @cache
-def stage_versions(stage: str) -> dict[str, str]:
-    own = {name: version(name) for name in _PACKAGES[stage]}
-    return {"python": platform.python_version()} | own if stage == STAGES[0] else own
+def stage_versions(stage: str, in_conda: bool = False) -> dict[str, str]:
+    """Of the environment that does the jobs, which under conda is not the one that plans them."""
+    names = ("python", *_PACKAGES[stage]) if stage == STAGES[0] else _PACKAGES[stage]
+    if in_conda:
+        pinned = conda_versions(WORKFLOW)
+        return {name: pinned[name] for name in names}
+    return {name: platform.python_version() if name == "python" else version(name) for name in names}
 
 
 def code_digest() -> str:
     return digest([*map(stage_code, STAGES), *(file_digest(WORKFLOW / name) for name in _WIRING)])
 
 
-def all_versions() -> dict[str, str]:
-    return {"bothways": VERSION} | {name: found for stage in STAGES for name, found in stage_versions(stage).items()}
+def all_versions(in_conda: bool = False) -> dict[str, str]:
+    versions = {"bothways": VERSION}
+    for stage in STAGES:
+        versions |= stage_versions(stage, in_conda)
+    return versions

@@ -80,13 +80,13 @@ def _work(
 
 
 def _end_with(connection: socket.socket) -> None:
-    """Snakemake stops a job by killing its command."""
-    with suppress(OSError):
-        connection.recv(1)
-    os.kill(os.getpid(), signal.SIGKILL)
+    """Either the job's command has ended, or the run, which closes standard input."""
+    select.select([connection, sys.stdin], [], [])
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run ends its jobs
     gc.disable()  # imports make many objects and no garbage
     try:
         _serve(socket.socket(fileno=int(sys.argv[1])))

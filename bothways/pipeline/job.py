@@ -6,11 +6,12 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bothways import progress
-from bothways.errors import EXIT_BAD_INPUT, InputError
+from bothways.errors import EXIT_BAD_INPUT, InputError, storage_problem
 from bothways.pipeline import files
 from bothways.serial import write_bytes
 
@@ -25,27 +26,37 @@ def read_spec(job: str) -> Spec:
 def run_job(work: Callable[[str, Spec], None]) -> None:
     """The command line holds the job's name and its log file."""
     job, log_file = sys.argv[1:]
-    logging.basicConfig(filename=Path(log_file), filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
-    logging.captureWarnings(True)
-    log.setLevel(logging.INFO)
-    progress.log.addHandler(logging.StreamHandler())
-    files.result(job, "problem.json").unlink(missing_ok=True)  # of an earlier attempt
-    spec, started = read_spec(job), time.monotonic()
+    logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
+    name, started = job, time.monotonic()
     try:
-        with progress.task(spec["name"]):
+        _log_to(Path(log_file))
+        files.result(job, "problem.json").unlink(missing_ok=True)  # of an earlier attempt
+        spec = read_spec(job)
+        name = spec["name"]
+        with progress.task(name):
             work(job, spec)
     except InputError as error:
         give_up(job, str(error), EXIT_BAD_INPUT)
     except Exception as error:
         log.exception("Failed")
+        if problem := storage_problem(error):
+            give_up(job, problem, EXIT_BAD_INPUT)
         cause = f"{type(error).__name__}: {error}"
-        give_up(job, f"{spec['name']} failed unexpectedly ({cause}). The details are in {log_file}.", 1)
+        give_up(job, f"{name} met a fault in bothways itself ({cause}). The traceback is in {log_file}.", 1)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
     log.info("Finished in %.2f s with at most %.0f MB", time.monotonic() - started, peak)
+
+
+def _log_to(path: Path) -> None:
+    logging.basicConfig(filename=path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
+    logging.captureWarnings(True)
+    log.setLevel(logging.INFO)
+    progress.log.addHandler(logging.StreamHandler())
 
 
 def give_up(job: str, message: str, status: int) -> None:
     """Snakemake reports only that a job failed, so the message and status go to a file for Plan.fail."""
     log.error("%s", message)
-    write_bytes(files.result(job, "problem.json"), json.dumps({"message": message, "status": status}).encode())
+    with suppress(OSError):  # Plan.fail then finds that it cannot write either
+        write_bytes(files.result(job, "problem.json"), json.dumps({"message": message, "status": status}).encode())
     sys.exit(status)

@@ -3,12 +3,14 @@
 import fcntl
 import gc
 import json
+import logging
 import os
 import re
 import shlex
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,8 +18,8 @@ from typing import Any, NoReturn
 from bothways.audit.paths import EXTRACT, extract_folder, places, renamed
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis, Config
-from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, suggestion
-from bothways.pipeline import files, fingerprints, publish, resources, workers
+from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, storage_problem, suggestion
+from bothways.pipeline import files, fingerprints, publish, resources, stopping, workers
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
@@ -26,17 +28,32 @@ CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
 EXTRACTS_VARIABLE = "BOTHWAYS_EXTRACTS"
 _STARTED = files.RESULTS / "bothways-plan.json"
 _BATCH = 50  # simulated data sets in one job
+# pip would leave out of a new conda environment whatever it finds on the host.
+_WITHOUT_HOST_PACKAGES = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"}
 
 
-def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any]) -> "Plan":
+def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any], in_conda: bool) -> "Plan":
     """The Snakefile has no `configfile:` directive, as Snakemake would merge the demo into the user's config."""
-    try:
+    with _plain_errors():
         if len(config_files) > 1:
             raise InputError("give one config file. To change single values, use --config.")
         name = os.path.relpath(config_files[0]) if config_files else os.environ.get(CONFIG_VARIABLE, "config.yaml")
-        return Plan(Path(name), overrides)
+        plan = Plan(Path(name), overrides, in_conda)
+        files.require_room(Path())
+    plan.take_over()
+    return plan
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
     except InputError as error:
         stop(str(error), EXIT_BAD_INPUT)
+    except OSError as error:
+        if problem := storage_problem(error):
+            stop(problem, EXIT_BAD_INPUT)
+        raise
 
 
 def stop(message: str, status: int) -> NoReturn:
@@ -47,7 +64,11 @@ def stop(message: str, status: int) -> NoReturn:
 
 
 class Plan:
-    def __init__(self, config_file: Path, overrides: Mapping[str, Any]) -> None:
+    def __init__(self, config_file: Path, overrides: Mapping[str, Any], in_conda: bool = False) -> None:
+        self.in_conda = in_conda
+        self.stopped_by: int | None = None
+        self.hidden: dict[str, str] = {}
+        """The host's own values of the variables that are changed while conda builds its environment."""
         self.config: Config = load_config(config_file, overrides)
         self.folder = config_file.parent
         self.jobs: dict[str, dict[str, Any]] = {}
@@ -62,7 +83,7 @@ class Plan:
         self.provenance = {
             "data": self.data,
             "code": fingerprints.code_digest(),
-            "versions": fingerprints.all_versions(),
+            "versions": fingerprints.all_versions(in_conda),
         }
         self.report = self._add(
             "render", "report", {"config": self.shown, "provenance": self.provenance, "after": sections}
@@ -103,7 +124,7 @@ class Plan:
 
     def _add(self, stage: str, name: str, spec: dict[str, Any]) -> str:
         spec = {"name": name, **spec}
-        tools = [stage, fingerprints.stage_code(stage), fingerprints.stage_versions(stage)]
+        tools = [stage, fingerprints.stage_code(stage), fingerprints.stage_versions(stage, self.in_conda)]
         job = f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40] or '_'}-{digest([spec, tools])[:16]}"
         self.jobs[job], self.stages[job] = spec, stage
         return job
@@ -132,16 +153,40 @@ class Plan:
             return resources.to_render([_shape(self.jobs[section]) for section in spec["after"]])
         return resources.to_analyse(rule, _shape(spec))
 
-    def command(self, script: str, in_conda: bool) -> str:
-        """-P keeps the project's own folder off the import path."""
-        python = "python" if in_conda else sys.executable
+    def command(self, script: str) -> str:
+        """-P keeps the project's own folder off the import path, and -I also all that the host has installed."""
         variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in workers.ENVIRONMENT.items())
-        scripts = (str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", script))
-        return f"{variables} {shlex.join([python, '-P', '-S', *scripts])}"
+        handover, isolated, own = (
+            str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", "isolated", script)
+        )
+        if self.in_conda:  # an active venv can come before the environment on PATH
+            return f'{variables} "$CONDA_PREFIX/bin/python" -I {shlex.join([isolated, str(fingerprints.PACKAGE), own])}'
+        return f"{variables} {shlex.join([sys.executable, '-P', '-S', handover, own])}"
 
-    def start(self, shared_workers: bool) -> None:
+    def take_over(self) -> None:
+        """Settles how the Snakemake process behaves until the jobs start."""
+        logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log would print a traceback
+        self.announces = stopping.PARENT_VARIABLE not in os.environ
+        stopping.on_signal(self._end_run)
+        stopping.end_with_parent()
+        if self.in_conda:
+            self.hidden = {name: os.environ.get(name, "") for name in _WITHOUT_HOST_PACKAGES}
+            os.environ.update(_WITHOUT_HOST_PACKAGES)
+
+    def _end_run(self, number: int) -> NoReturn:
+        stopping.end_run(number, self.announces)
+
+    def _cancel_cluster_jobs(self, number: int) -> NoReturn:
+        """Snakemake does so on this exception, and then calls `fail`."""
+        self.stopped_by = number
+        raise KeyboardInterrupt
+
+    @_plain_errors()
+    def start(self, local: bool) -> None:
         """Take the folder for this run, and leave each job its instructions."""
-        if not shared_workers:
+        stopping.on_signal(self._end_run if local else self._cancel_cluster_jobs)  # Snakemake has set its own by now
+        os.environ.update(self.hidden)
+        if self.in_conda or not local:
             os.environ.pop(workers.FOLDER_VARIABLE, None)
         elif not os.environ.get(workers.FOLDER_VARIABLE):  # `bothways run` starts them sooner
             os.environ[workers.FOLDER_VARIABLE] = workers.start()
@@ -152,10 +197,7 @@ class Plan:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             stop("another run is working in this folder. Wait for it to end.", 1)
-        try:
-            publish.refuse_foreign_files(self.report)
-        except InputError as error:
-            stop(str(error), EXIT_BAD_INPUT)
+        publish.refuse_foreign_files(self.report)
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
                 remove(path)
@@ -172,19 +214,24 @@ class Plan:
                 thread.cancel()
         gc.freeze()
 
+    @_plain_errors()
     def fail(self) -> None:
         """End with the jobs' own messages and status, below whatever Snakemake printed."""
+        if self.stopped_by is not None:
+            self._end_run(self.stopped_by)
         paths = (files.result(job, "problem.json") for job in self.jobs)
         problems = [json.loads(path.read_bytes()) for path in paths if path.exists()]
         if problems:
             messages = dict.fromkeys(problem["message"] for problem in problems)  # batches fail alike
             stop("\nError: ".join(messages), min(problem["status"] for problem in problems))
+        files.require_room(Path())
 
 
 class StartedPlan(Plan):
     """The plan as a cluster job sees it. Planning again would hash all data, and miss if anything had been edited."""
 
-    def __init__(self) -> None:
+    def __init__(self, in_conda: bool) -> None:
+        self.in_conda = in_conda
         self.jobs, self.stages, self.report, folder = json.loads(_STARTED.read_bytes())
         self.folder, self.is_published = Path(folder), False
 

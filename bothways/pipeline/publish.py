@@ -44,11 +44,14 @@ def publish(job: str) -> list[str]:
     for leftover in list(files.REPORTS.rglob("*.part")):
         if _HALF_WRITTEN.fullmatch(leftover.relative_to(files.REPORTS).as_posix()):
             leftover.unlink()
-    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    # A signal mask would shield only this thread, and a forked job has two.
+    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in endings}
     try:
         _swap(job, [name for name in staged if current.get(name) != staged[name]], current.keys() - staged)
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
     return messages
 
 

@@ -1,6 +1,7 @@
 """Designs, fits and simulations as the jobs pass them on."""
 
 from dataclasses import replace
+from io import BytesIO
 
 import numpy as np
 
@@ -31,8 +32,9 @@ def load_fits(job: str) -> list[Fit]:
 
 
 def save_batch(job: str, results: Floats) -> None:
-    with serial.replacing(result(job, "batch.npy")) as scratch, scratch.open("wb") as file:
-        np.save(file, results)
+    content = BytesIO()  # writing to a file, NumPy does not say when the disk is full
+    np.save(content, results)
+    serial.write_bytes(result(job, "batch.npy"), content.getvalue())
 
 
 def load_batch(job: str) -> Floats:

@@ -20,6 +20,7 @@ ENVIRONMENT = {
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # threads do not fork
+_started: list[tuple[subprocess.Popen[bytes], str]] = []
 
 
 @cache
@@ -40,11 +41,12 @@ def start() -> str:
             pass_fds=[listener.fileno()],
             env=os.environ | _ONE_THREAD | ENVIRONMENT,
         )
-    atexit.register(_stop, server, folder)
+    _started.append((server, folder))
     return folder
 
 
-def _stop(server: subprocess.Popen[bytes], folder: str) -> None:
-    server.kill()
-    server.communicate()
-    shutil.rmtree(folder, ignore_errors=True)
+@atexit.register
+def stop() -> None:
+    for server, folder in _started:
+        server.kill()
+        shutil.rmtree(folder, ignore_errors=True)
