@@ -150,7 +150,7 @@ def test_models_of_the_same_data_are_compared():
 
 def test_the_baseline_class_does_not_keep_models_apart():
     softmax = {"formula": "band ~ speed", "family": "multinomial", **MLE}
-    assert "by 0.0" in compared(one=dict(softmax), other=softmax | {"reference": {"band": "c"}})
+    assert "not tell one and other apart" in compared(one=dict(softmax), other=softmax | {"reference": {"band": "c"}})
 
 
 def test_reml_never_compares():
