@@ -12,6 +12,8 @@ from threadpoolctl import ThreadpoolController
 Floats = NDArray[Any]  # always float64, which NumPy's own annotations do not carry through
 Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+NUMERICAL_ERRORS = (ArithmeticError, np.linalg.LinAlgError)
+"""What extreme data can raise. Anything else is a programming error, and must show as one."""
 _PANEL = 128  # columns
 
 

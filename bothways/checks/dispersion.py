@@ -55,7 +55,7 @@ def dispersion(
     """Pearson's chi-squared over its degrees of freedom at theta, and a note if it is too large."""
     design = request.design
     df = design.n - request.reduction.rank
-    if not (design.family == "poisson" or design.response.trials) or df < 1:
+    if not (design.family == "poisson" or design.response.trials) or design.response.fractional or df < 1:
         return {}, ()
     ratio, p_value = pearson(likelihood, theta) / df, _p_value(design, likelihood, theta, df)
     statistics: dict[str, float | None] = {"dispersion": ratio, "dispersion_p_value": p_value}

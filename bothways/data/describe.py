@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from bothways.config.schema import Analysis
+from bothways.data.contrasts import derived_rows
 from bothways.data.curve import curve_rows
-from bothways.data.derived import derived_rows
 from bothways.data.design import Design
-from bothways.data.effects import with_effects
+from bothways.data.effects import plan_effects
 from bothways.data.groups import ModelEncoder
-from bothways.data.profile import ColumnProfile, Profile, profile_column
+from bothways.data.profile import ColumnProfile, Profile, profile_column, profile_identifier
 from bothways.data.rows import Selection
+from bothways.data.scenarios import Scenarios
 from bothways.data.series import series_of
 from bothways.data.source import Source
-from bothways.formula.terms import Formula
+from bothways.formula.terms import Formula, columns_of
 
 
 def profile_columns(
@@ -20,10 +21,16 @@ def profile_columns(
 ) -> tuple[ColumnProfile, ...]:
     table = selection.table
     frequency = selection.weights if analysis.weights and analysis.weights.kind == "frequency" else None
-    return tuple(
-        profile_column(name, table.columns[name].kind, table.values(name, name in declared), count, frequency)
-        for name, count in selection.missing.items()
-    )
+    modelled = columns_of([formula.response, *formula.predictors])
+    identifiers = {*analysis.cluster_columns, *columns_of(formula.grouping), getattr(analysis, "series_by", None)}
+    found = []
+    for name, missing in selection.missing.items():
+        values = table.values(name, name in declared)
+        if name in identifiers and name not in modelled:
+            found.append(profile_identifier(name, values, missing))
+        else:
+            found.append(profile_column(name, table.columns[name].kind, values, missing, frequency))
+    return tuple(found)
 
 
 def profile_of(data: Source, rows_read: int, selection: Selection, columns: tuple[ColumnProfile, ...]) -> Profile:
@@ -34,7 +41,8 @@ def described(
     design: Design, analysis: Analysis, selection: Selection, encoder: ModelEncoder, declared: set[str], effects: bool
 ) -> Design:
     profile, y = design.profile, design.store.read("y")
-    derived, rows = derived_rows(design, analysis.contrasts)
+    scenarios = Scenarios(selection.table, encoder.fixed, declared, design.frequency() * design.vector("trials", 1.0))
+    derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
     precision = selection.weights if design.weighting == "precision" else None
     if curve := curve_rows(selection.table, encoder, declared, y, precision):
@@ -42,5 +50,6 @@ def described(
         profile = replace(profile, curve=curve[0])
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(profile, series=series_of(design, selection), warnings=warnings)
-    design = replace(design, derived=derived, profile=profile)
-    return with_effects(design, selection, encoder, declared) if effects else design
+    if effects:
+        plan_effects(design, scenarios)
+    return replace(design, derived=derived, profile=profile)

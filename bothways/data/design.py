@@ -78,6 +78,8 @@ class Response:
     event: str | None = None
     trials: bool = False
     """Whether a binomial row holds several trials."""
+    fractional: str = ""
+    """Where a count or a number of successes is first not whole, if anywhere. Only its mean can then be modelled."""
 
 
 @dataclass(frozen=True)

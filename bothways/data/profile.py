@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.formula.values import Labels, Value
+from bothways.formula.values import Labels, Value, as_labels
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,8 @@ class ColumnProfile:
     moments: tuple[float, float, float, float] | None = None
     """Mean, sd, least and greatest."""
     levels: tuple[tuple[str, float], ...] = ()
+    groups: int = 0
+    """Of a column that only identifies groups or clusters: how many. Their names stay out of the report."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Profile:
     """The first rows of `predict`, as text."""
     warnings: tuple[str, ...] = ()
     series: Series | None = None
+
+
+def profile_identifier(name: str, value: Value, missing: int) -> ColumnProfile:
+    return ColumnProfile(name, "identifier", missing, groups=len(as_labels(value).present()))
 
 
 def profile_column(name: str, kind: str, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:

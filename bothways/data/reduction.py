@@ -46,10 +46,6 @@ class Reduction:
     def aliased(self) -> Integers:
         return np.setdiff1d(np.arange(len(self.origin)), self.kept)
 
-    @property
-    def is_aliased(self) -> Mask:
-        return np.isin(np.arange(len(self.origin)), self.aliased)
-
     @cached_property
     def basis(self) -> Floats:
         """B, (k, rank), such that the weighted columns of W B are orthonormal."""
@@ -71,13 +67,10 @@ class Reduction:
         size = np.abs(self.to_printed) @ np.abs(self.null_space)
         return np.abs(self.to_printed @ self.null_space) > _NEGLIGIBLE * size
 
-    def to_printed_without_aliased(self) -> Floats:
-        """Maps working coefficients to the printed ones of the model that omits the aliased columns."""
-        directions = self.to_printed @ self.null_space
-        shift = solve_triangular(directions[self.aliased], self.to_printed[self.aliased], unit_diagonal=True)
-        result = self.to_printed - directions @ shift
-        result[self.aliased] = 0
-        return result
+    @property
+    def is_arbitrary(self) -> Mask:
+        """The printed coefficients whose values would depend on which aliased column is dropped."""
+        return np.any(self.entangled(), axis=1)
 
     def estimable(self, x: Floats) -> Mask:
         """Whether each row's linear predictor is the same whichever aliased column is dropped."""

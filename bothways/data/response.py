@@ -15,6 +15,7 @@ from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, LevelIndex, as_labels, number_label
 
+_MOST_LIKELY_CLASSES = 10  # a number with more values is an amount
 _EVENTS = ({"0": 0, "1": 1}, {"false": 0, "true": 1}, {"no": 0, "yes": 1})
 
 
@@ -42,19 +43,29 @@ def read_response(
             "binomial" if classes <= 2 else "multinomial",
         )
     y = _counts(node, evaluator) if model.family in ("poisson", "negbinomial") else evaluator.numbers(node)
+    if model.family == "negbinomial":
+        advice = "For a rate, model the count with offset(log(exposure))."
+        refuse_rows(node, evaluator, y, y % 1 != 0, f"but a count must be a whole number, not fractional. {advice}")
     if model.family == "gamma":
         refuse_rows(node, evaluator, y, y <= 0, "but a gamma response must be positive.")
     # Equal counts over unequal exposures still say something.
     if np.ptp(y) == 0 and (model.family in ("gaussian", "gamma") or y[0] == 0 or "offset(" not in model.formula):
         raise _constant(node, number_label(y[0]))
-    return Outcome(Response(node.label), y)
+    fractional = _first(node, evaluator, y, y % 1 != 0) if model.family == "poisson" else ""
+    return Outcome(Response(node.label, fractional=fractional), y)
 
 
 def refuse_rows(node: Node, evaluator: Evaluator, values: Floats, bad: Mask, complaint: str) -> None:
-    for row in np.flatnonzero(bad)[:1]:
-        raise InputError(
-            f"{quoted(node.label)} is {number_label(values[row])} in {evaluator.table.place(row)}, {complaint}"
-        )
+    if found := _first(node, evaluator, values, bad):
+        raise InputError(f"{found}, {complaint}")
+
+
+def _first(node: Node, evaluator: Evaluator, values: Floats, chosen: Mask) -> str:
+    """The value and place of the first of these rows, if there is one."""
+    if not chosen.any():
+        return ""
+    row = int(chosen.argmax())
+    return f"{quoted(node.label)} is {number_label(values[row])} in {evaluator.table.place(row)}"
 
 
 def _constant(node: Node, value: str) -> InputError:
@@ -66,8 +77,6 @@ def _constant(node: Node, value: str) -> InputError:
 def _counts(node: Node, evaluator: Evaluator) -> Floats:
     y = evaluator.numbers(node)
     refuse_rows(node, evaluator, y, y < 0, "but a count cannot be negative. If it marks a gap, add it to `missing`.")
-    advice = "For a rate, model the count with offset(log(exposure))."
-    refuse_rows(node, evaluator, y, y % 1 != 0, f"but a count must be a whole number, not fractional. {advice}")
     return y
 
 
@@ -99,22 +108,25 @@ def _binomial(node: Node, model: Analysis, evaluator: Evaluator, weights: Floats
         refuse_rows(node, evaluator, trials, trials == 0, "so it holds no trials. Leave it out with `subset`.")
         if not successes.any() or not failures.any():
             raise _constant(node, "no failures" if successes.any() else "no successes")
-        return Outcome(Response(node.label, trials=True), successes / trials, trials)
+        sides = zip(node.children, (successes, failures), strict=True)
+        fractional = max(_first(side, evaluator, counts, counts % 1 != 0) for side, counts in sides)
+        return Outcome(Response(node.label, trials=True, fractional=fractional), successes / trials, trials)
     labels = _labels(node, evaluator)
-    if _holds_proportions(labels, model) and weights is not None:
-        y = evaluator.numbers(node)
-        partial = np.abs(y * weights - np.round(y * weights)) > 1e-3
-        refuse_rows(node, evaluator, y, partial, "which is not a whole number of successes out of the row's weight.")
-        return Outcome(Response(node.label, trials=True), y, weights)
-    return _events(node, labels, model.event, evaluator.table.place)
+    if model.event is not None or not _holds_proportions(labels):
+        return _events(node, labels, model.event, evaluator.table.place)
+    # R's other form of binomial counts is a proportion, with the trials as weights.
+    y = evaluator.numbers(node)
+    given = weights if model.weights and model.weights.kind == "precision" else None
+    successes = y if given is None else y * given
+    fractional = _first(node, evaluator, y, np.abs(successes - np.round(successes)) > 1e-3 * (given is not None))
+    return Outcome(Response(node.label, trials=given is not None, fractional=fractional), y, given)
 
 
-def _holds_proportions(labels: Labels, model: Analysis) -> bool:
-    """R's other form of binomial counts: a proportion, with the trials as weights."""
-    if labels.numbers is None or model.weights is None or model.event is not None:
+def _holds_proportions(labels: Labels) -> bool:
+    if labels.numbers is None:
         return False
-    within = np.all((labels.numbers >= 0) & (labels.numbers <= 1))
-    return model.weights.kind == "precision" and bool(within and np.any(labels.numbers % 1))
+    numbers = labels.numbers[labels.counts() > 0]
+    return bool(np.all((numbers >= 0) & (numbers <= 1)) and np.any(numbers % 1))
 
 
 def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int], str]) -> Outcome:
@@ -123,6 +135,11 @@ def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int]
     classes = sorted({level.lower() for level in present}) if coding else present
     if len(classes) == 1:
         raise _constant(node, present[0])
+    if len(classes) > 2 and labels.numbers is not None and len(classes) > _MOST_LIKELY_CLASSES:
+        raise InputError(
+            f"a binomial response is 0 or 1, or a proportion, but {quoted(node.label)} runs from {present[0]} to "
+            f"{present[-1]}. For percentages write I({node.text} / 100), and for counts cbind(successes, failures)."
+        )
     if len(classes) > 2:
         rarest = int(np.argmin(np.where(labels.counts() > 0, labels.counts(), np.inf)))
         raise InputError(

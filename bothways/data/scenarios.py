@@ -1,5 +1,6 @@
-"""Encodes the data as they would be if one column held other values."""
+"""Puts chosen values of the data's columns through the formula. Adjusted means, effects and curves all start here."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,15 +9,21 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.data.curve import cell_text
 from bothways.data.design import NewRows
-from bothways.data.encoder import Encoder
-from bothways.data.table import Column, Table
+from bothways.data.encoder import Encoder, _known_levels
+from bothways.data.sample import representative_rows
+from bothways.data.table import Table
 from bothways.errors import InputError
+from bothways.formula.evaluate import Evaluator
 from bothways.formula.terms import columns_of
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 
 _GRID_POINTS = 25
 _MOST_LEVELS = 20
+_MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
 _JUMPS = ("<", "<=", ">", ">=", "==", "!=", "%%", "%in%", "!", "&", "|", "cut")
+
+Variables = dict[int, np.ndarray]
+"""Some of the formula's variables by index, as `Coding.matrix` takes them. One row stands for all if they are equal."""
 
 
 @dataclass(frozen=True)
@@ -31,24 +38,63 @@ class Predictor:
 
 
 class Scenarios:
-    def __init__(self, table: Table, encoder: Encoder, factors: set[str], rows: Integers, counts: Floats) -> None:
-        """`rows` are those to change, and `counts` how many observations each stands for."""
-        self.table, self.encoder, self.factors, self.counts = table, encoder, factors, counts
+    def __init__(self, table: Table, encoder: Encoder, factors: set[str], counts: Floats) -> None:
+        """`counts` says how many observations each row stands for."""
+        self.table = table
+        self.encoder = encoder
+        self.factors = factors
+        self.nodes = encoder.formula.variables
+        rows, self.counts = representative_rows(counts, _MOST_RANKED)
         self.sample = replace(table, rows=table.rows[rows])
-        names = columns_of([*encoder.formula.variables, *encoder.formula.offsets])
-        self.values = {name: self.sample.values(name, as_typed=True) for name in names}
 
-    @cached_property
-    def observed(self) -> NewRows:
-        return self._encode(self.values)
+    def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
+        table = self._table({name: values[name] for name in self.nodes[index].columns})
+        value = self.encoder._value(self.nodes[index], Evaluator(table, memory=self.encoder.memory))
+        variable = self.encoder.coding.variables[index]
+        return _known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value)
+
+    def made_from(self, name: str) -> list[int]:
+        """The variables that depend on a column."""
+        return [index for index, node in enumerate(self.nodes) if name in node.columns]
+
+    def is_factor(self, name: str) -> bool:
+        return isinstance(self.sample.values(name), Labels) or (name in self.factors and bool(self._codings(name)))
+
+    def is_discrete(self, name: str) -> bool:
+        """A factor, or a number with only two values."""
+        if self.is_factor(name):
+            return True
+        return not any(_has_inner_values(as_numbers(table.values(name))) for table in (self.sample, self.table))
+
+    def everyone_at(self, name: str, value: Value) -> Variables:
+        """With every row's `name` at one value, and its other columns as they are."""
+        found = {}
+        for index in self.made_from(name):
+            others = self._observed(column for column in self.nodes[index].columns if column != name)
+            rows = len(self.table) if others else 1
+            found[index] = self.variable(index, others | {name: value[np.zeros(rows, int)]})
+        return found
+
+    def derivatives(self, name: str) -> Variables | None:
+        """Of the variables in a column, at every row. None where one of them is not smooth."""
+        steps = (node for variable in self.nodes for node in variable.walk() if node.kind != "name")
+        if self._codings(name) or any(node.head in _JUMPS and name in node.columns for node in steps):
+            return None
+        found = {}
+        for index in self.made_from(name):
+            slope = np.ones((1, 1)) if self.nodes[index].kind == "name" else self._derivative(index, name)
+            if slope is None:
+                return None
+            found[index] = slope
+        return found
 
     @cached_property
     def typical(self) -> dict[str, int]:
-        """For each column, a row with the commonest level or the middle value."""
+        """For each column, a row of the sample with the commonest level or the middle value."""
         found = {}
-        for name, value in self.values.items():
-            if self._is_factor(name):
-                labels = as_labels(value)
+        for name in columns_of([*self.nodes, *self.encoder.formula.offsets]):
+            if self.is_factor(name):
+                labels = as_labels(self.sample.values(name, as_typed=True))
                 found[name] = int(np.argmax(labels.codes == labels.counts(self.counts).argmax()))
             else:
                 found[name] = int(self._quantile_rows(name, [0.5])[0])
@@ -59,12 +105,12 @@ class Scenarios:
 
     def predictor(self, name: str) -> Predictor:
         typed = self.table.values(name, as_typed=True)
-        if not self._is_factor(name):
+        if not self.is_factor(name):
             numbers = as_numbers(typed)
-            ends = np.array([numbers.min(), numbers.max()])
-            if np.any((numbers > ends[0]) & (numbers < ends[1])):
-                return Predictor(name, ends, (), self.table.columns[name].kind == "date")
-            typed = typed[np.array([numbers.argmin(), numbers.argmax()])]
+            extremes = np.array([numbers.argmin(), numbers.argmax()])
+            if not self.is_discrete(name):
+                return Predictor(name, numbers[extremes], (), self.table.columns[name].kind == "date")
+            typed = typed[extremes]
         labels = as_labels(typed)
         rows = np.full(len(labels.levels), -1)
         rows[labels.codes] = np.arange(len(labels))  # any row with the level will do
@@ -73,67 +119,66 @@ class Scenarios:
         levels = order[:_MOST_LEVELS]
         return Predictor(name, typed[np.array([example[level] for level in levels])], levels, partial=levels != order)
 
-    def everyone_at(self, name: str, values: Value, index: int) -> NewRows:
-        return self._encode(self.values | {name: values[np.full(len(self.counts), index)]})
-
     def quartiles(self, name: str) -> tuple[tuple[str, ...], Value]:
-        """Observed values, with their labels; none if the two are equal."""
+        """Observed values, with their labels; only one if the two are equal."""
         rows = self._quantile_rows(name, [0.25, 0.75])
         labels = tuple(cell_text(self.sample, name, int(row)) for row in rows)
-        return labels[: len(set(labels))], self.values[name][rows]
+        return labels[: len(set(labels))], self.sample.values(name, as_typed=True)[rows]
 
-    def derivative(self, name: str) -> Floats | None:
-        """Of each row's columns, by central differences. None unless two step sizes agree."""
-        nodes = (node for variable in self.encoder.formula.variables for node in variable.walk())
-        if self._codings(name) or any(n.kind != "name" and n.head in _JUMPS and name in n.columns for n in nodes):
-            return None
-        x = as_numbers(self.values[name])
-        scale = np.where(x == 0, np.std(x), np.minimum(np.abs(x), np.std(x)))
+    def sweep(self, predictor: Predictor) -> tuple[Floats, NewRows]:
+        """Along one predictor, with the others at typical values."""
+        grid = np.arange(len(predictor.levels), dtype=float)
+        along = predictor.values
+        if not predictor.levels:
+            least, greatest = as_numbers(predictor.values)
+            grid = along = np.linspace(least, greatest, _GRID_POINTS)
+        held = {name: self.at_rows(name, self.sample, np.full(len(grid), row)) for name, row in self.typical.items()}
+        return grid, self.encoder.encode(self._table(held | {predictor.name: along}))
+
+    @staticmethod
+    def at_rows(name: str, table: Table, rows: Integers) -> Value:
+        return replace(table, rows=table.rows[rows]).values(name, as_typed=True)
+
+    def _observed(self, names: Iterable[str]) -> dict[str, Value]:
+        return {name: self.table.values(name, as_typed=True) for name in names}
+
+    def _table(self, values: Mapping[str, Value]) -> Table:
+        columns = {name: replace(self.table.columns[name], content=value) for name, value in values.items()}
+        return Table(columns, np.arange(len(next(iter(values.values())))))
+
+    def _derivative(self, index: int, name: str) -> Floats | None:
+        """By central differences, if two sizes of step agree."""
+        values = self._observed(self.nodes[index].columns)
+        x = as_numbers(values[name])
+        spread = np.std(x)
+        scale = np.where(x == 0, spread, np.minimum(np.abs(x), spread))
+
+        def quotient(step: Floats) -> Floats:
+            above, below = (self.variable(index, values | {name: moved}) for moved in (x + step, x - step))
+            with np.errstate(all="ignore"):
+                return (above - below) / ((x + step) - (x - step))[:, None]
+
         # The larger steps are for a value such as x + 1e14, in which a small one is rounded away.
         for power in (-17, -9, -2):
             step = np.ldexp(1.0, np.frexp(scale)[1] + power)
             try:
-                near, far = self._quotient(name, x, step), self._quotient(name, x, 2 * step)
+                near, far = quotient(step), quotient(2 * step)
             except InputError:
                 return None
             sizes = np.abs(near).mean(axis=0)
-            if sizes[self._columns_with(name)].all() and np.all(np.abs(near - far).mean(axis=0) <= 1e-5 * sizes):
+            if sizes.any() and np.all(np.abs(near - far).mean(axis=0) <= 1e-5 * sizes):
                 return near
         return None
 
-    def sweep(self, predictor: Predictor) -> tuple[Floats, NewRows]:
-        """Along one predictor, with the others at typical values."""
-        grid, along = np.arange(len(predictor.levels), dtype=float), predictor.values
-        if not predictor.levels:
-            least, greatest = as_numbers(predictor.values)
-            grid = along = np.linspace(least, greatest, _GRID_POINTS)
-        held = {name: self.values[name][np.full(len(grid), row)] for name, row in self.typical.items()}
-        return grid, self._encode(held | {predictor.name: along})
-
-    def _encode(self, values: dict[str, Value]) -> NewRows:
-        columns = {name: Column(self.table.columns[name].kind, value) for name, value in values.items()}
-        return self.encoder.encode(Table(columns, np.arange(len(next(iter(values.values()))))))
-
-    def _quotient(self, name: str, x: Floats, step: Floats) -> Floats:
-        above, below = (self._encode(self.values | {name: moved}).x for moved in (x + step, x - step))
-        with np.errstate(all="ignore"):
-            return (above - below) / ((x + step) - (x - step))[:, None]
-
-    def _columns_with(self, name: str) -> list[int]:
-        """The columns made of this predictor alone, which cannot be flat unless the step was lost."""
-        own = {i for i, node in enumerate(self.encoder.formula.variables) if list(node.columns) == [name]}
-        single = {i for i in own if len(self.encoder.coding.variables[i].centres) == 1}
-        columns = self.encoder.coding.columns
-        return [j for j, column in enumerate(columns) if column.parts and {v for v, _ in column.parts} <= single]
-
     def _codings(self, name: str) -> list[tuple[str, ...]]:
         """The levels of each factor in the formula that depends on the column."""
-        pairs = zip(self.encoder.formula.variables, self.encoder.coding.variables, strict=True)
-        return [variable.levels for node, variable in pairs if variable.levels and name in node.columns]
-
-    def _is_factor(self, name: str) -> bool:
-        return isinstance(self.sample.values(name), Labels) or (name in self.factors and bool(self._codings(name)))
+        variables = (self.encoder.coding.variables[index] for index in self.made_from(name))
+        return [variable.levels for variable in variables if variable.levels]
 
     def _quantile_rows(self, name: str, shares: list[float]) -> Integers:
-        order = np.argsort(as_numbers(self.values[name]), kind="stable")
+        order = np.argsort(as_numbers(self.sample.values(name)), kind="stable")
         return order[np.searchsorted(np.cumsum(self.counts[order]), np.array(shares) * self.counts.sum())]
+
+
+def _has_inner_values(numbers: Floats) -> bool:
+    return bool(np.any((numbers > numbers.min()) & (numbers < numbers.max())))

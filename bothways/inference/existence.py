@@ -8,7 +8,7 @@ from bothways.data.design import Design
 from bothways.data.reduction import Reduction
 from bothways.errors import counted, listing
 from bothways.inference import tabulate
-from bothways.records import Fit, Interval, PriorUsed
+from bothways.records import Estimate, Fit, Interval, PriorUsed
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
 EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"
@@ -73,13 +73,24 @@ def collinearity(design: Design, reduction: Reduction) -> str:
 
 
 def aliasing_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
-    """For a fit that drops aliased columns, as R does."""
+    """For a fit that has no prior to tell aliased columns apart."""
     if not len(reduction.aliased):
         return ()
-    aliased = listing((design.names[column] for column in reduction.aliased), most=None)
+    arbitrary = listing(np.array(design.names, dtype=object)[reduction.is_arbitrary], most=None)
     return (
-        f"Not estimable (aliased): {aliased}. In these data {collinearity(design, reduction)}. The other "
-        "coefficients belong to the model without the aliased columns, and absorb their effects.",
+        f"Not estimable (aliased): {arbitrary}. In these data {collinearity(design, reduction)}. Any number for "
+        "these would depend on which column is left out. The other coefficients and the fitted values do not.",
+    )
+
+
+def zero_error_notes(coefficients: tuple[Estimate, ...]) -> tuple[str, ...]:
+    """For a fit whose robust errors exist, but cancel for some coefficients."""
+    terms = [e.label for e in coefficients if e.estimate is not None and e.sd is None]
+    if not terms:
+        return ()
+    return (
+        f"There is no standard error, interval or test for {listing(terms)}. The robust error is zero up to rounding, "
+        "as for the effect of a single cluster, and says nothing of the uncertainty.",
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, ndtr, stdtrit
 
-from bothways.arrays import Floats, Mask, row_norms
+from bothways.arrays import Floats, Mask
 from bothways.data.design import Design, NewRows
 from bothways.families import Family, Multinomial
 from bothways.families.log_link import Gamma
@@ -21,16 +21,18 @@ def glm_predictor(design: Design, family: Family, wald: Wald) -> Predictor:
 
     def predict(rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
         eta = wald.centre.reshape(classes, -1) @ rows.x.T + rows.offset
-        spread = rows.x @ wald.factor.reshape(classes, rows.x.shape[1], -1)
+        gradients = rows.x[None]
         inverse_link = family.mean
         if isinstance(family, Multinomial):
             eta, derivative = family.log_odds(eta)
-            spread, inverse_link = np.einsum("cmn,mnd->cnd", derivative, spread), expit
-        sd, centre = row_norms(spread), {"estimate": inverse_link(eta)}
+            gradients, inverse_link = np.einsum("cmn,nk->cnmk", derivative, rows.x).reshape(*eta.shape, -1), expit
+        sd, centre = wald.sd(gradients), {"estimate": inverse_link(eta)}
         lower, upper = (inverse_link(eta + deviate * sd) for deviate in stdtrit(wald.df, tails))
         means = inverse_link(eta + stdtrit(wald.df, ndtr(_NODES))[:, None, None] * sd)
         own = Gamma(family.parameter * rows.precision) if isinstance(family, Gamma) else family
         least, most = (_mixture_quantile(own, means, tail, design.discrete) for tail in tails)
+        if design.response.fractional:  # only its mean is modelled
+            least = most = np.full_like(eta, np.nan)
         unknown = ~wald.known(np.tile(rows.x, classes))
         return (
             blanked(centre | {"lower": lower, "upper": upper}, unknown),

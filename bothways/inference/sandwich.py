@@ -9,6 +9,9 @@ from bothways.arrays import Floats, Integers, row_norms, triangle
 from bothways.config.options import Cluster
 from bothways.inference.request import Request
 
+ROUNDING = 1e-6
+"""A robust error below this share of the classical one is what rounding leaves of scores that cancel."""
+
 
 class Scores(NamedTuple):
     """A block of rows. `score` and `curvature` include the weights."""

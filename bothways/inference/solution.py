@@ -40,11 +40,20 @@ class Wald:
     sigma: float = np.nan
     known: Callable[[Floats], Mask] = field(default=lambda rows: np.ones(len(rows), bool))
     """Which linear functions have an estimate at all."""
+    rounding: Floats | None = None
+    """As `factor`, for the standard error below which there is only rounding."""
+
+    def sd(self, gradients: Floats) -> Floats:
+        """NaN where it is zero up to rounding, since that would claim certainty."""
+        size = gradients.shape[-1]
+        sd = row_norms(gradients @ self.factor[:size])
+        floor = 0.0 if self.rounding is None else row_norms(gradients @ self.rounding[:size])
+        return np.where(sd < floor, np.nan, sd)
 
     def linear(self, rows: Floats, means: Integers | None = None) -> Columns:
         size = rows.shape[1]
         df = self.df(rows) if callable(self.df) else self.df
-        columns = t_summary(rows @ self.centre[:size], row_norms(rows @ self.factor[:size]), df, self.level)
+        columns = t_summary(rows @ self.centre[:size], self.sd(rows), df, self.level)
         for row, count in enumerate([] if means is None else means.tolist()):
             if count > 2 and columns["sd"][row] > 0:
                 _tukey(columns, row, count, float(np.broadcast_to(df, len(rows))[row]), self.level)
@@ -52,7 +61,7 @@ class Wald:
 
     def predict(self, x: Floats, offset: Floats, precision: Floats) -> tuple[Columns, Columns]:
         """For a Gaussian response."""
-        mean, new = self._bands(x @ self.centre + offset, row_norms(x @ self.factor), precision**-0.5)
+        mean, new = self._bands(x @ self.centre + offset, self.sd(x), precision**-0.5)
         return blanked(mean, ~self.known(x)), blanked(new, ~self.known(x))
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
@@ -68,8 +77,10 @@ class Wald:
 
 
 def t_summary(estimate: Floats, sd: Floats, df: Any, level: float) -> dict[str, Floats]:
+    """A standard error of zero gives no interval or test."""
+    sd = np.where(sd > 0, sd, np.nan)
     half = stdtrit(df, (1 + level) / 2) * sd
-    p_value = 2 * stdtr(df, -np.abs(estimate) / np.where(sd > 0, sd, np.nan))
+    p_value = 2 * stdtr(df, -np.abs(estimate) / sd)
     return {"estimate": estimate, "sd": sd, "lower": estimate - half, "upper": estimate + half, "p_value": p_value}
 
 

@@ -9,7 +9,7 @@ from bothways import progress
 from bothways.arrays import one_thread
 from bothways.config.schema import FitOptions
 from bothways.data.design import Design
-from bothways.errors import located
+from bothways.errors import InputError, located
 from bothways.inference.existence import without_numbers
 from bothways.inference.request import Request
 from bothways.records import Fit
@@ -29,6 +29,20 @@ def fit_seed(seed: int, analysis: str, label: str) -> int:
     return int(digest([seed, analysis, label])[:12], 16)
 
 
+def check_response(design: Design, options: FitOptions) -> None:
+    """A fractional response has no likelihood, so only a fit with robust errors is right for it."""
+    if design.response.fractional and options.se in (None, "classical"):
+        whole = (
+            "For a rate, model the count with offset(log(exposure))."
+            if design.family == "poisson"
+            else "For successes out of trials, write cbind(successes, failures)."
+        )
+        raise InputError(
+            f"{design.response.fractional}, which is fractional: not a whole number of events. {whole} "
+            "To model only the mean, give every fit robust errors: `fits: {mle: {se: hc3}}`."
+        )
+
+
 def run_fit(
     design: Design, analysis: str, label: str, options: FitOptions, level: float, seed: int, frugal: bool = False
 ) -> Fit:
@@ -36,6 +50,7 @@ def run_fit(
     method = import_module(f"{__name__}.{module}")
     own_seed = fit_seed(seed, analysis, label)
     with one_thread(), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
+        check_response(design, options)
         try:
             fit = method.fit(Request(design, options, level, np.random.default_rng(own_seed), frugal))
         except (FloatingPointError, np.linalg.LinAlgError) as error:

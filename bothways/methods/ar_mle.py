@@ -38,7 +38,7 @@ def fit(request: Request) -> Fit:
     own = coordinates.basis @ np.c_[sigma * block.factor()[0], drift @ best.factor]
     factor = np.r_[own, np.c_[np.zeros((design.ar, coordinates.size)), best.factor]]
     wald = Wald(np.r_[coordinates.working(block.mean())[0], best.point], factor, request.level, sigma=sigma)
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed), reduction.is_arbitrary)
     ar_sd = row_norms(jacobian(autoregression.coefficients, best.point).T @ best.factor)
     ar = t_summary(autoregression.coefficients(best.point[None])[0], ar_sd, np.inf, request.level)
     keys = tabulate.auxiliary_keys(design)

@@ -37,7 +37,7 @@ def fit(request: Request) -> Fit:
         theta, peak = _maximise(likelihood, likelihood.start(), np.eye(reduction.rank))
         factor = _state(likelihood, theta)[1]
         solution = _Profiled(Wald(basis @ theta, basis @ factor, request.level), likelihood, basis, theta, factor, peak)
-        coefficients = tabulate.blanked(solution.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
+        coefficients = tabulate.blanked(solution.linear(reduction.to_printed), reduction.is_arbitrary)
         solution = replace(solution, wald=replace(solution.wald, known=reduction.estimable))
         found = Fit(
             "confidence",

@@ -18,12 +18,15 @@ from bothways.inference.likelihood import Likelihood
 from bothways.inference.mode import Posterior, find_mode
 from bothways.inference.request import Request
 from bothways.inference.response_scale import glm_predictor
-from bothways.inference.sandwich import Robust, Scores, sandwich
+from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.separation import find_separation, null_space
 from bothways.inference.solution import Wald
 from bothways.records import Estimate, Fit, finite
 
 _FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
+_QUASI_LIKELIHOOD = (
+    "The response is fractional, so this is a quasi-likelihood fit: it models only the mean, and has no likelihood."
+)
 _POISSON_LIMIT = (
     "The counts vary no more than a Poisson model allows, so theta is infinite and has no estimate. "
     "The coefficients are the Poisson model's."
@@ -35,7 +38,7 @@ def fit(request: Request) -> Fit:
     if shortage := existence.too_few_rows(design, reduction):
         return shortage
     basis = reduction.basis * np.sqrt(reduction.total_weight)
-    to_working, to_printed = np.kron(classes, basis), np.kron(classes, reduction.to_printed_without_aliased())
+    to_working, to_printed = np.kron(classes, basis), np.kron(classes, reduction.to_printed)
     likelihood, notes = Likelihood.of(design, basis), existence.aliasing_notes(design, reduction)
     whole = mode = find_mode(Posterior.flat(likelihood))
 
@@ -69,18 +72,23 @@ def fit(request: Request) -> Fit:
         return ~separation.affects(x @ to_working) if separation else np.ones(len(x), bool)
 
     wald = Wald(to_working @ inside @ theta, to_working @ inside @ errors.factor, request.level, errors.df)
-    absent = np.tile(reduction.is_aliased, len(classes)) | ~finite_limit(to_printed)
+    classical = request.options.se == "classical"
+    if not classical:
+        wald = replace(wald, rounding=ROUNDING * to_working @ inside @ factor)
+    absent = np.tile(reduction.is_arbitrary, len(classes)) | ~finite_limit(to_printed)
     coefficients = tabulate.blanked(wald.linear(to_printed), absent)
     wald = replace(wald, known=lambda x: reduction.estimable(x) & finite_limit(x))
     spread, spread_notes = dispersion(request, fitted, theta)
-    classical = request.options.se == "classical"
+    estimates = tabulate.estimates(tabulate.coefficient_keys(design), coefficients)
+    if design.response.fractional:
+        notes += (_QUASI_LIKELIHOOD,)
     found = Fit(
         "confidence",
-        tabulate.estimates(tabulate.coefficient_keys(design), coefficients) + auxiliary,
+        estimates + auxiliary,
         **tabulate.predictions(design, glm_predictor(design, fitted.family, wald)),
         statistics=_statistics(request, likelihood, fitted.log_density(theta[None])[0], inside @ theta) | spread,
         anova=analysis_of_deviance(request, likelihood, whole) if classical else (),
-        notes=notes + errors.notes + spread_notes * classical,
+        notes=notes + (errors.notes or existence.zero_error_notes(estimates)) + spread_notes * classical,
     )
     return finish(request, found, wald)
 
@@ -128,4 +136,6 @@ def _statistics(request: Request, likelihood: Likelihood, maximum: float, theta:
         "aic": 2 * (likelihood.dimension + (design.family in ("gamma", "negbinomial"))) - 2 * log_likelihood,
         "deviance": deviance,
     }
+    if design.response.fractional:
+        del values["log_likelihood"], values["aic"]
     return {name: finite(value) for name, value in values.items()}

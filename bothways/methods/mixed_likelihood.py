@@ -38,7 +38,7 @@ def fit(request: Request) -> Fit:
     factor = sigma * coordinates.basis @ mixture.block.factor()[0, model.others :]
     centre = coordinates.working(mixture.block.mean()[:, model.others :])[0]
     wald = Wald(centre, factor, request.level, lambda x: solved.errors(solved.population(x))[0][1])
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed), reduction.is_arbitrary)
 
     def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
         value = rows.x @ centre + rows.offset + known_effects(model, solved.effects, rows)[0]
@@ -52,10 +52,10 @@ def fit(request: Request) -> Fit:
         **tabulate.predictions(design, predict),
         statistics=solved.statistics(),
         notes=existence.aliasing_notes(design, reduction) + notes,
-        unpooled=solved.unpooled(),
+        unpooled=solved.unpooled() if design.group_effects else (),
     )
     found = finish(request, found, replace(wald, known=reduction.estimable))
-    return replace(found, estimates=found.estimates + solved.group_estimates())
+    return replace(found, estimates=found.estimates + solved.group_estimates()) if design.group_effects else found
 
 
 @dataclass(frozen=True)

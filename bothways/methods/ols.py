@@ -11,7 +11,7 @@ from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
-from bothways.inference.sandwich import Robust, Scores, sandwich
+from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
 from bothways.records import Fit, finite
 
@@ -32,21 +32,24 @@ def fit(request: Request) -> Fit:
         request.level,
         errors.df,
         sigma,
+        rounding=None if classical else ROUNDING * sigma * reduction.basis,
     )
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed_without_aliased()), reduction.is_aliased)
+    coefficients = tabulate.blanked(wald.linear(reduction.to_printed), reduction.is_arbitrary)
     wald = replace(wald, known=reduction.estimable)
     noise = {"estimate": [sigma, sigma**2]}
-    noise |= gaussian.sigma_interval(reduction.rss, df, request) if classical and df else {}  # type: ignore[arg-type]
-    exact = () if reduction.rss else (f"There are no tests, and no intervals of any width: {existence.EXACT_FIT}.",)
+    noise |= gaussian.sigma_interval(reduction.rss, df, request) if classical and reduction.rss else {}  # type: ignore[arg-type]
+    exact = () if reduction.rss else (f"There are no standard errors, intervals or tests: {existence.EXACT_FIT}.",)
     statistics = _statistics(request, df)
+    estimates = tabulate.estimates(tabulate.coefficient_keys(design), coefficients)
     found = Fit(
         "confidence",
-        tabulate.estimates(tabulate.coefficient_keys(design), coefficients) + tabulate.estimates(tabulate.SIGMA, noise),
+        estimates + tabulate.estimates(tabulate.SIGMA, noise),
         **tabulate.predictions(design, lambda rows, _: wald.predict(rows.x, rows.offset, rows.precision)),
         # F tests assume what robust errors are there to doubt.
         statistics={name: value for name, value in statistics.items() if classical or name not in ("f", "f_p_value")},
         anova=anova(design, reduction) if classical else (),
-        notes=existence.aliasing_notes(design, reduction) + exact + errors.notes,
+        notes=existence.aliasing_notes(design, reduction)
+        + (exact or errors.notes or existence.zero_error_notes(estimates)),
     )
     return finish(request, found, wald)
 

@@ -123,8 +123,6 @@ class Effects:
     """The marginal effects that equal a coefficient."""
     omitted: tuple[str, ...] = ()
     """Predictors without a marginal effect."""
-    sample: int = 0
-    """How many rows were averaged over, if not all."""
     curves: tuple[EffectCurve, ...] = ()
     held: tuple[tuple[str, str], ...] = ()
 

@@ -37,7 +37,13 @@ def bridge(
     require_finite(own)
     shift = np.median(own)
     own, other = own - shift, other - shift
-    value = brentq(lambda at: expit(other - at).mean() - expit(at - own).mean(), -1e4, 1e4, xtol=1e-12)
+
+    def imbalance(at: float) -> float:
+        return float(expit(other - at).mean() - expit(at - own).mean())
+
+    if not imbalance(-1e4) > 0 > imbalance(1e4):
+        raise UnavailableError("bridge sampling was too imprecise")
+    value = brentq(imbalance, -1e4, 1e4, xtol=1e-12)
     first, second = expit(value - own), expit(other - value)
     chained = diagnostics.moments(first.reshape(late.shape[:2]).T[None])["mcse"][0]
     error = float(np.hypot(chained / first.mean(), second.std() / np.sqrt(len(second)) / second.mean()))

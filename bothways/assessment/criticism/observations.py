@@ -107,6 +107,8 @@ class Observations:
 
 def is_distribution(design: Design) -> bool:
     """Outside the Gaussian family a precision weight raises the likelihood to a power, unless it counts trials."""
+    if design.response.fractional:
+        return False
     if design.family == "gaussian" or design.weighting != "precision":
         return True
     return bool(np.array_equal(design.vector("weights", 1.0), design.vector("trials", 1.0)))

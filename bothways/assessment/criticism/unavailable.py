@@ -5,6 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from bothways.arrays import NUMERICAL_ERRORS
+
 T = TypeVar("T")
 
 NUMERICAL_FAILURE = "the arithmetic broke down"
@@ -21,7 +23,7 @@ def attempt(compute: Callable[[], T]) -> tuple[T | None, str]:
             return compute(), ""
     except UnavailableError as reason:
         return None, str(reason)
-    except (ArithmeticError, ValueError):  # LinAlgError is a ValueError
+    except NUMERICAL_ERRORS:
         return None, NUMERICAL_FAILURE
 
 

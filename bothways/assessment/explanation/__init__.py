@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bothways.arrays import NUMERICAL_ERRORS
 from bothways.assessment.case import Case
 from bothways.assessment.explanation.disagreement import gaps
 from bothways.assessment.explanation.effects import effects
@@ -50,7 +51,7 @@ def _guarded(step: str, failed: list[str]) -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except (ArithmeticError, ValueError):
+    except NUMERICAL_ERRORS:
         failed.append(step)
 
 

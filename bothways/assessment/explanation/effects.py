@@ -44,7 +44,6 @@ def effects(case: Case, fit: Fit) -> tuple[Effects, tuple[Estimate, ...]]:
         tuple(change.term for change in plan.changes if change.term not in taken),
         repeated,
         plan.omitted,
-        plan.sample,
         tuple(_curves(design, plan, solution)),
         plan.held,
     )

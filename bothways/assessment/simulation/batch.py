@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from bothways import limits, progress
-from bothways.arrays import Floats, one_thread
+from bothways.arrays import NUMERICAL_ERRORS, Floats, one_thread
 from bothways.assessment.case import Case
 from bothways.assessment.simulation.designs import repeated, set_response
 from bothways.assessment.simulation.responses import Responses
@@ -55,6 +55,8 @@ def _check(design: Design) -> None:
             f"there are {design.n:,.0f} observations, past the limit of {limits.SIMULATED_OBSERVATIONS:,} for a "
             "simulation. Use `subset`, or remove `simulate`."
         )
+    if design.response.fractional:
+        raise InputError("a fractional response has no distribution to draw from. Remove `simulate`.")
     precision = design.family == "binomial" and design.weighting == "precision"
     if precision and not np.array_equal(design.vector("weights", 1.0), design.vector("trials", 1.0)):
         raise InputError(
@@ -77,7 +79,7 @@ def _working(case: Case, source: Fit) -> Floats:
 def _refit(case: Case, design: Design, label: str, seed: int, terms: Sequence[Estimate]) -> Floats:
     try:
         fit = run_fit(design, case.name, label, case.options[label], case.level, seed, frugal=True)
-    except (InputError, ArithmeticError, ValueError):
+    except (InputError, *NUMERICAL_ERRORS):
         # Chance can draw data that the reader would have refused. The report counts these.
         log.exception("%s failed on the data set with seed %d", label, seed)
         return np.full((len(terms), 3), np.nan)

@@ -72,10 +72,9 @@ def _marginal(subject: Subject, effects: Effects) -> Iterator[Block]:
         response = (
             "the probability" if design.family in ("binomial", "multinomial") else f"mean {design.response.label}"
         )
-        rows = f"{effects.sample:,} rows spread through the data" if effects.sample else "the observations"
         lead = (
             f"Average marginal effects: the change in {response} for each unit of a predictor, or between two of its "
-            f"values, averaged over {rows}."
+            "values, averaged over all the observations."
             + " Frequentist errors are by the delta method." * (design.family != "gaussian")
             + f" Not shown, as they equal a coefficient: {listing(effects.repeated, most=4)}." * bool(effects.repeated)
         )

@@ -54,6 +54,8 @@ def kind_of(column: ColumnProfile) -> str:
 
 
 def values_of(column: ColumnProfile) -> str:
+    if column.groups:
+        return counted(column.groups, "group")
     if column.moments is None:
         return listing((f"{level} ({count:,.0f})" for level, count in column.levels), most=10)
     mean, sd, least, greatest = column.moments

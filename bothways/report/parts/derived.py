@@ -24,8 +24,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     scale = "" if design.family == "gaussian" else " All are on the scale of the linear predictor, without any offset."
     means = (
         "An adjusted mean is the fitted value at one level, averaged equally over the levels of other factors, with "
-        "each numeric column at its mean. Confidence intervals and p-values for a factor's differences hold for all "
-        "its pairs together, by Tukey's method. "
+        "each number at its mean (or equally at its two values, if it has no others). Confidence intervals "
+        "and p-values for a factor's differences hold for all its pairs together, by Tukey's method. "
     )
     unadjusted = "Credible intervals, means and stated contrasts are not adjusted for multiplicity."
     cut = f" estimates.csv has the factors after the first {_MOST_FACTORS}." * (len(factors) > _MOST_FACTORS)
