@@ -34,7 +34,8 @@ def profile_columns(
 
 
 def profile_of(data: Source, rows_read: int, selection: Selection, columns: tuple[ColumnProfile, ...]) -> Profile:
-    return Profile(data.description, rows_read, selection.left_out, columns)
+    skipped = selection.table.skipped
+    return Profile(data.description, rows_read + skipped, {"skipped": skipped, **selection.left_out}, columns)
 
 
 def described(

@@ -49,7 +49,7 @@ class Profile:
     source: str = ""
     rows_read: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
-    """Rows by reason: subset, missing, weight."""
+    """Rows by reason: skipped, subset, missing, weight."""
     columns: tuple[ColumnProfile, ...] = ()
     curve: Curve | None = None
     predict_rows: tuple[dict[str, str], ...] = ()

@@ -21,6 +21,7 @@ _GRID_POINTS = 25
 _MOST_LEVELS = 20
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
 _JUMPS = ("<", "<=", ">", ">=", "==", "!=", "%%", "%in%", "!", "&", "|", "cut")
+_JUMPS += ("ifelse", "floor", "ceiling", "round", "as.integer", "%/%")
 
 Variables = dict[int, np.ndarray]
 """Some of the formula's variables by index, as `Coding.matrix` takes them. One row stands for all if they are equal."""

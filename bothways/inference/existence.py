@@ -79,7 +79,8 @@ def aliasing_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
     arbitrary = listing(np.array(design.names, dtype=object)[reduction.is_arbitrary], most=None)
     return (
         f"Not estimable (aliased): {arbitrary}. In these data {collinearity(design, reduction)}. Any number for "
-        "these would depend on which column is left out. The other coefficients and the fitted values do not.",
+        "these would depend on which column is left out. The other coefficients and the fitted values do not. "
+        "To estimate more, remove the redundant term, or the intercept with `0 +`.",
     )
 
 

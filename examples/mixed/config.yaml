@@ -4,6 +4,7 @@ analyses:
     description: Reaction times over days of restricted sleep (Belenky and others, 2003).
     data: sleepstudy.csv
     formula: Reaction ~ Days + (Days | Subject)
+    group_effects: true
     predict:
       - {Days: 9, Subject: 308}
       - {Days: 9, Subject: someone new}

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy.special import expit
 
@@ -132,10 +133,28 @@ def test_levels_are_compared_with_the_chosen_baseline(data):
     assert found.estimate["effect(g: a vs c)"] == pytest.approx(means["a"] - means["c"])
 
 
-def test_a_sample_of_many_rows_is_named_and_follows_no_period():
-    x = np.tile([0.0, 1, 2, 9], 2000)
-    found = derived("y ~ I(x^2)", {"x": x, "y": x**2 + np.sin(np.arange(8000))}, "ols")
-    assert found.estimate["effect(x) in 1000 rows"] == pytest.approx(2 * x.mean(), rel=0.01)
+def test_a_linear_models_effects_average_over_every_row():
+    rng = np.random.default_rng(0)
+    x, a = rng.lognormal(0, 1.5, 20_000), rng.integers(0, 2, 20_000)
+    y = 3 * a * (x - x.mean()) + x**2 + rng.normal(size=len(x))
+    columns = np.c_[np.ones(len(x)), a, x, x**2, a * x]
+    model = sm.OLS(y, columns).fit()
+    truth = model.t_test([[0, 1, 0, 0, x.mean()], [0, 0, 1, 2 * x.mean(), a.mean()]])
+    found = derived("y ~ a * x + I(x^2)", {"x": x, "a": a, "y": y}, "ols").loc[["effect(a: 1 vs 0)", "effect(x)"]]
+    np.testing.assert_allclose(found[["lower", "upper"]], truth.conf_int(), rtol=1e-6)
+
+
+def test_a_logistic_models_effects_average_over_every_row_both_ways():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.gamma(1, size=6000), "z": rng.normal(size=6000), "g": rng.choice(list("abc"), 6000)})
+    data["hit"] = 1 * (rng.random(6000) < expit(np.log(data.x) * (1 + data.z) + (data.g == "b")))
+    result = fit("hit ~ log(x) * z + g", data, checks=True, family="binomial", fits={"mle": None, "bayes": FAST})
+    estimate = rows(result, "mle").estimate.to_numpy()[:, None]
+    for term, values in by_hand(data, result.fits["bayes"].draws.reshape(6, -1)).items():
+        mle, bayes = (rows(result, label, "derived").loc[term] for label in ("mle", "bayes"))
+        assert mle.estimate == pytest.approx(by_hand(data, estimate)[term][0], rel=1e-6)
+        ends = np.quantile(values, [0.025, 0.975])
+        np.testing.assert_allclose([bayes.lower, bayes.upper], ends, atol=bayes.mcse_lower)
 
 
 def test_effects_that_do_not_exist_have_no_number(data):

@@ -29,8 +29,11 @@ def test_collinear_columns():
     }
     new = [{"speed": 10, "other": 3, "total": 2, "noise": 1}, {"speed": 10, "other": 3, "total": 9, "noise": 1}]
     result = fit("dist ~ speed + other + total + noise", data, fits=fits, predict=new)
-    assert has_no_numbers(rows(result, "ols").loc[["total"]])
-    pd.testing.assert_frame_equal(rows(result, "ols").drop("total"), ols("dist ~ speed + other + noise", data))
+    assert has_no_numbers(rows(result, "ols").loc[["speed", "other", "total"]])
+    unique = ["Intercept", "noise"]
+    pd.testing.assert_frame_equal(
+        rows(result, "ols").loc[unique], ols("dist ~ speed + other + noise", data).loc[unique]
+    )
     assert result.predictions.query("fit == 'ols' and kind == 'mean'").estimate.notna().tolist() == [True, False]
     for label in fits:
         assert "total is collinear with speed and other" in notes(result, label)
@@ -44,8 +47,8 @@ def test_an_empty_cell_and_a_constant_column_are_not_estimable():
     data = cars().assign(a=["p", "q"] * 25, b=["u"] * 25 + ["v"] * 25, same=0.1).query("not (a == 'q' and b == 'v')")
     result = fit("dist ~ a * b + same", data)
     assert rows(result, "ols").estimate.isna().to_dict() == {
-        **dict.fromkeys(["Intercept", "a[q]", "b[v]"], False),
-        **dict.fromkeys(["same", "a[q]:b[v]"], True),
+        **dict.fromkeys(["a[q]", "b[v]"], False),
+        **dict.fromkeys(["Intercept", "same", "a[q]:b[v]"], True),
     }
     assert "same is collinear with Intercept; a[q]:b[v] is zero in every row" in notes(result, "ols")
     assert rows(result, "conjugate").sd.notna().all()
@@ -121,7 +124,8 @@ def test_steep_but_overlapping_data_are_not_separated():
 def test_collinear_columns_in_a_glm():
     result = fit("I(dist > 40) ~ speed + I(2 * speed + 1)", cars(), family="binomial", fits=GLM_FITS)
     plain = fit("I(dist > 40) ~ speed", cars(), family="binomial", fits={"mle": None})
-    np.testing.assert_allclose(rows(result, "mle").estimate, [*plain.estimate, np.nan])
+    assert has_no_numbers(rows(result, "mle"))
+    assert result.fits["mle"].statistics["deviance"] == pytest.approx(plain.fits["mle"].statistics["deviance"])
     assert has_no_numbers(rows(result, "flat")) and rows(result, "bayes").sd.notna().all()
     assert "I(2 * speed + 1) is collinear with Intercept and speed" in notes(result, "flat")
 

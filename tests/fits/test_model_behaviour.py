@@ -122,7 +122,9 @@ def test_hc3_does_not_exist_with_a_level_of_one_row():
 
 def test_mixed_predictions_follow_hendersons_equations():
     new = [{"Days": 4, "Subject": 309}, {"Days": 4, "Subject": "new"}, {"Days": 4}]
-    result = fit("Reaction ~ Days + (1 | Subject)", SLEEP, predict=new, level=0.5, fits={"reml": None})
+    result = fit(
+        "Reaction ~ Days + (1 | Subject)", SLEEP, predict=new, level=0.5, fits={"reml": None}, group_effects=True
+    )
     _, sigma2, tau = rows(result, "reml", "auxiliary").estimate
     columns = np.c_[np.ones(180), SLEEP.Days, pd.get_dummies(SLEEP.Subject)].astype(float)
     inverse = np.linalg.inv(columns.T @ columns / sigma2 + np.diag([0, 0] + [tau**-2] * 18))

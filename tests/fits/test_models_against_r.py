@@ -13,9 +13,9 @@ def cases(group):
     return pytest.mark.parametrize("name", [name for name in CASES if name.startswith(group)])
 
 
-def fitted(name):
+def fitted(name, **keys):
     case = CASES[name]
-    return fit(case["formula"], REFERENCE / case["data"], **case["keys"]), case["expected"]
+    return fit(case["formula"], REFERENCE / case["data"], **case["keys"], **keys), case["expected"]
 
 
 @cases("means")
@@ -46,7 +46,7 @@ def test_firth(name):
 
 @cases("mixed")
 def test_mixed_models_to_four_digits(name):
-    result, expected = fitted(name)
+    result, expected = fitted(name, group_effects=True)
     assert_columns(result.fits["it"].statistics, expected["statistics"], 1e-8)
     assert_columns(rows(result, "it"), expected["coefficient"], 1e-4)
     for role, key in (("auxiliary", "sorted_components"), ("group", "sorted_effects")):

@@ -22,11 +22,12 @@ def test_nist(case):
         return
     digits = 5 if name == "Wampler5" else 7
     assert_digits(rows(result, "ols").estimate, case["estimates"], digits)
-    assert_digits(rows(result, "ols").sd, case["standard_errors"], 6)
     assert_digits(statistic(result, "ols", "r_squared"), case["r_squared"], 7)
     if float(case["residual_sd"]):
+        assert_digits(rows(result, "ols").sd, case["standard_errors"], 6)
         assert_digits(rows(result, "noninformative").estimate, case["estimates"], digits)
     else:
+        assert rows(result, "ols").sd.isna().all()
         assert result.fits["noninformative"].status == "not_estimable"
 
 

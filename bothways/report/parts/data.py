@@ -12,7 +12,12 @@ from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, code, line
 
 _MOST_COLUMNS = 100
-_REASONS = {"subset": "outside the subset", "missing": "with a missing value", "weight": "with a weight of zero"}
+_REASONS = {
+    "skipped": "named in skip_rows",
+    "subset": "outside the subset",
+    "missing": "with a missing value",
+    "weight": "with a weight of zero",
+}
 _WEIGHTING = {
     "frequency": "Each row stands for as many observations as its weight.",
     "precision": "Each row's variance is inversely proportional to its weight.",
@@ -26,7 +31,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     weights = line()
     if analysis.weights:
         weights = line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
-    yield Paragraph(line("From ", code(analysis.data), f", {rows_sentence(design)}") + subset + weights)
+    yield Paragraph(line("From ", code(analysis.data), f", read as {design.profile.source}, {rows_sentence(design)}") + subset + weights)
     columns = design.profile.columns
     cut = f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed." * (len(columns) > _MOST_COLUMNS)
     yield table(
