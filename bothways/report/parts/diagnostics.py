@@ -24,7 +24,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
             line(subject.tag(fit), ": " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure"
         )
         slowest = sorted(fit.estimates[: len(fit.draws)], key=_slowness)[:_MOST_ROWS]
-        rows = [_cells(estimate) for estimate in fit.estimates[: len(fit.draws)] if estimate in slowest]
+        rows = [_cells(estimate, sampler) for estimate in fit.estimates[: len(fit.draws)] if estimate in slowest]
         groups.append([(subject.cell(fit, rows=len(rows)), *rows[0]), *rows[1:]])
         cut |= len(rows) < len(fit.draws)
     caption = "Rank-normalised split R-hat, effective sample sizes (ESS) and Monte Carlo standard errors (MCSE)."
@@ -58,19 +58,20 @@ def _account(fit: Fit, sampler: Sampler) -> str:
     )
 
 
-def _cells(e: Estimate) -> Row:
+def _cells(e: Estimate, sampler: Sampler) -> Row:
     errors = (
         digits.number(error, digits.place_of(error, 2)) for error in (e.mcse, e.mcse_sd, e.mcse_lower, e.mcse_upper)
     )
     rhat = digits.number(e.rhat, -3, thresholds=[_GREATEST_RHAT])
-    bulk = _sample_size(e.ess_bulk)
-    tail = _sample_size(e.ess_tail)
+    bulk = _sample_size(e.ess_bulk, sampler.target)
+    tail = _sample_size(e.ess_tail, sampler.target / 2)
     return Cell(quantity(e.key)), *map(numeric, (rhat, bulk, tail, *errors))
 
 
-def _sample_size(size: float | None) -> str:
-    """Rounded down, so that a size short of its target never seems to reach it."""
-    return digits.ABSENT if size is None else f"{int(size):,}"
+def _sample_size(size: float | None, target: float) -> str:
+    if size is None or abs(size - target) < 1:
+        return digits.number(size, 0, thresholds=[target])
+    return f"{size:,.0f}"
 
 
 def _trace(subject: Subject, fit: Fit) -> Panel:
