@@ -13,6 +13,7 @@ dependencies:
       - arviz-stats==1.3.3 ; python_full_version >= '3.12'
       - attrs==26.2.0
       - certifi==2026.10.19.post1
+      - chardet==7.8.0
       - charset-normalizer==3.5.3
       - cloudpickle==3.1.3
       - colorama==0.4.6 ; sys_platform == 'win32'
