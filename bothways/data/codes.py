@@ -66,7 +66,7 @@ def refuse_codes(table: Table, names: list[str], source: Source, analysis: Analy
 
 
 def suspect_codes(values: Floats, labels: Mapping[float, str], kept: Collection[float]) -> list[float]:
-    """Values that are written like codes and lie far outside the others, or whose label says that they are no answer."""
+    """Values that are written like codes and lie far outside the others, or are labelled as no answer."""
     ends = [float(extreme.reduce(values, initial=np.nan)) for extreme in (np.fmin, np.fmax)]
     if not labels and not any(_is_code(end, kept) for end in ends):
         return []
@@ -118,6 +118,6 @@ def _complaint(table: Table, name: str, values: Floats, codes: list[float], labe
     column = name if name.isidentifier() else json.dumps(name, ensure_ascii=False)
     setting = f"{{{column}: [{', '.join(map(number_label, codes))}]}}"
     return (
-        f"column {quoted(name)} has {listing(shown)}, which may stand for a missing value, in {listing(places)}.{reach} "
-        f"If so, write `missing: {setting}`; if it is data, write `keep: {setting}`."
+        f"column {quoted(name)} has {listing(shown)}, which may stand for a missing value, in {listing(places)}."
+        f"{reach} If so, write `missing: {setting}`; if it is data, write `keep: {setting}`."
     )
