@@ -101,19 +101,21 @@ def _signs(subject: Subject, intervals: Intervals, group: _Group, slope_count: i
             verb = {1: "lies above", -1: "lies below", 0: "includes"}[side]
             yield f"Its interval {verb} zero{scope}."
         return
-    if len(clear) == len(group.keys):
-        share = "each has an interval that excludes"
-    elif len(clear) > 1:
-        share = f"{len(clear):,} have intervals that exclude"
-    else:
-        share = f"{len(clear) or 'none'} has an interval that excludes"
     if len(group.keys) == slope_count:
-        yield f"Of the {slope_count:,} slopes, {share} zero{scope}."
+        yield f"Of the {slope_count:,} slopes, {_share(len(clear), slope_count)} zero{scope}."
     else:
-        throughout = " throughout" if len(group.labels) > 1 else ""
+        in_each = " in each of those fits" if len(group.labels) > 1 else ""
         yield f"Of the {slope_count:,} slopes, {len(group.keys):,} have an interval{scope}."
-        yield f"Of those, {share} zero{throughout}."
+        yield f"For {len(clear) or 'none'} of them it excludes zero{in_each}."
     yield f"The {'clearest' if clear else 'strongest'} is {quantity(lead)}, at {size}."
+
+
+def _share(clear: int, total: int) -> str:
+    if clear == total:
+        return "each has an interval that excludes"
+    if clear > 1:
+        return f"{clear:,} have intervals that exclude"
+    return f"{clear or 'none'} has an interval that excludes"
 
 
 def _size(subject: Subject, found: dict[str, Estimate]) -> str:

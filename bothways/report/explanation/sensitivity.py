@@ -104,13 +104,13 @@ def _reassurances(subject: Subject) -> Iterator[str]:
 
 
 def _omissions(subject: Subject) -> Iterator[str]:
-    """Fits that lack the same thing share a sentence."""
+    """Fits that lack the same things share a sentence."""
     owners: dict[str, list[str]] = {}
     for fit, found in explained(subject):
-        for omission in _untried(subject, fit, found.sensitivities):
-            owners.setdefault(omission, []).append(fit.label)
-    for omission, labels in owners.items():
-        yield f"In {listing(labels)}, {omission}."
+        if untried := "; ".join(_untried(subject, fit, found.sensitivities)):
+            owners.setdefault(untried, []).append(fit.label)
+    for untried, labels in owners.items():
+        yield f"In {listing(labels)}, {untried}."
 
 
 def _untried(subject: Subject, fit: Fit, own: Sequence[Sensitivity]) -> Iterator[str]:
