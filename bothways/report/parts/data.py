@@ -31,7 +31,11 @@ def blocks(subject: Subject) -> Iterator[Block]:
     weights = line()
     if analysis.weights:
         weights = line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
-    yield Paragraph(line("From ", code(analysis.data), f", read as {design.profile.source}, {rows_sentence(design)}") + subset + weights)
+    yield Paragraph(
+        line("From ", code(analysis.data), f", read as {design.profile.source}, {rows_sentence(design)}")
+        + subset
+        + weights
+    )
     columns = design.profile.columns
     cut = f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed." * (len(columns) > _MOST_COLUMNS)
     yield table(

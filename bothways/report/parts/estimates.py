@@ -41,9 +41,11 @@ def forest(subject: Subject, keys: list[Key], most: int, what: str) -> Iterator[
     if keys:
         caption = (
             f"{what} with {subject.percent} confidence intervals (squares) and credible intervals (circles). "
-            f"Each panel has its own scale; a dashed line marks zero where it is near.{cut}"
+            f"Each panel has its own scale; a dashed line marks zero where it is near."
         )
-        yield Figure(line(caption), tuple(_forest_panel(subject, key) for key in keys), columns=2)
+        if any(e.estimate is not None and e.lower is None for key in keys for e in subject.estimates[key].values()):
+            caption += " A tick is an estimate that has no interval."
+        yield Figure(line(caption + cut), tuple(_forest_panel(subject, key) for key in keys), columns=2)
 
 
 def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[Block]:
@@ -56,13 +58,12 @@ def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[
     absent = any(digits.ABSENT in cell.text for body in bodies for row in body for cell in row)
     with_intervals = {fit.label for fit in fits if fit.interval}
     shown = [e for key in keys for label, e in subject.estimates[key].items() if label in with_intervals]
+    caption = f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
+    if absent:
+        caption += " A dash marks a number that does not exist."
     if any(e.role != "auxiliary" and e.estimate is not None and e.lower is None for e in shown):
-        cut = " An estimate that stands alone has no standard error, interval or test." + cut
-    caption = (
-        f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
-        + " A dash marks a number that does not exist." * absent
-        + cut
-    )
+        caption += " An estimate that stands alone has no standard error, interval or test."
+    caption += cut
     for part, run in enumerate(fitting_runs(bodies)):
         names = [
             Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=len(bodies[i][0]))
@@ -101,6 +102,15 @@ def _cells(subject: Subject, fit: Fit, key: Key) -> tuple[Row, Row]:
     return tuple(first), tuple(second)
 
 
+def _marker(fit: Fit, e: Estimate) -> str:
+    """A square or circle on its own would look like an interval too narrow to see."""
+    if e.estimate is None:
+        return ""
+    if e.lower is None:
+        return "|"
+    return {"confidence": "s", "credible": "o"}[fit.interval]
+
+
 def _forest_panel(subject: Subject, key: Key) -> Panel:
     found = subject.estimates[key]
     labels = [canvas.shortened(fit.label, 16) + " (failed)" * (fit.status == "not_converged") for fit in subject.fits]
@@ -114,7 +124,7 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
     for row, fit in enumerate(subject.fits):
         e = found.get(fit.label, Estimate(*key))
         points = [value for value in (e.estimate, e.lower, e.upper) if value is not None]
-        marker = "" if e.estimate is None else {"confidence": "s", "credible": "o"}.get(fit.interval, "|")
+        marker = _marker(fit, e)
         axes.plot(
             points,
             [row] * len(points),
