@@ -25,13 +25,14 @@ def read_column(scan: Scan, name: str, declared: bool, entries: int, place: Call
     if key in scan.spools:
         return Column("number", scan.spools[key])
     dtype = scan.ending[key].dtype
-    categorical = isinstance(dtype, pl.Categorical | pl.Enum)
+    stored = dtype.categories if isinstance(dtype, pl.Enum) else scan.source.levels.get(name)
+    categorical = stored is not None or dtype == pl.Categorical
     cells = pl.concat(scan.texts.pop(key)).head(entries).cast(pl.String)
     notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
     with located(f"column {quoted(name)}"):
         if name in scan.source.value_labels:
             return Column(*type_labelled(cells, scan.source.value_labels[name], scan.options.markers(name), place))
         kind, labels = type_column(name, cells, notation, scan.options, declared or categorical, place)
-    if isinstance(dtype, pl.Enum):
-        labels = in_stored_order(labels, dtype.categories)
+    if stored is not None:
+        labels = in_stored_order(labels, stored)
     return Column("text" if categorical else kind, labels)

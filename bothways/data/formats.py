@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -15,8 +16,9 @@ from bothways.data.delimited import open_delimited
 from bothways.data.header import clean_name
 from bothways.data.labelled import as_factor
 from bothways.data.numbers import Notation
+from bothways.data.parquet import stored_levels
 from bothways.data.rds import open_rds
-from bothways.data.source import Source
+from bothways.data.source import Hint, Source
 from bothways.data.statistical import PACKAGES, open_statistical
 from bothways.data.workbook import open_workbook
 from bothways.errors import InputError, listing, quoted
@@ -41,7 +43,9 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
         if suffix in _EXCEL:
             return open_workbook(path, options, wanted, scratch)
         if suffix in _PARQUET:
-            return replace(from_frame(pl.scan_parquet(path, glob=False), options), description="Parquet")
+            source = from_frame(pl.scan_parquet(path, glob=False), options)
+            levels = {clean_name(name): found for name, found in stored_levels(path).items()}
+            return replace(source, description="Parquet", levels=levels)
         if suffix in PACKAGES:
             return open_statistical(path, options)
         if suffix == ".rds":
@@ -71,16 +75,24 @@ def from_frame(data: Any, options: Reading) -> Source:
             found = listing(f"{quoted(name)} has {length:,}" for length, name in lengths.items())
             raise InputError(f"the columns differ in their number of rows: {found}.")
         frame = pl.DataFrame(columns).lazy()
-    return Source(
-        [*map(clean_name, names)], lambda _: _batches(frame, len(names)), Notation.beside_numbers(options.decimal)
-    )
+    return Source([*map(clean_name, names)], partial(_batches, frame), Notation.beside_numbers(options.decimal))
 
 
-def _batches(frame: pl.LazyFrame, width: int) -> Iterator[pl.DataFrame]:
+def _batches(frame: pl.LazyFrame, hint: Hint) -> Iterator[pl.DataFrame]:
+    types = frame.collect_schema()
+    if hint.used is not None:  # an unused column of a rare type may be unreadable
+        rare = [key for key, dtype in types.items() if key not in hint.used and not _is_common(dtype)]
+        frame = frame.with_columns(pl.lit(None).alias(key) for key in rare)
     try:
-        yield from frame.collect_batches(chunk_size=max(_BATCH_CELLS // width, 1))
+        yield from frame.collect_batches(chunk_size=max(_BATCH_CELLS // len(types), 1))
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"it cannot be read ({str(error).splitlines()[0]}). Save it again.") from None
+
+
+def _is_common(dtype: pl.DataType) -> bool:
+    return (
+        dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum)
+    )
 
 
 def _series(values: Any) -> pl.Series:

@@ -29,7 +29,8 @@ class Scan:
         self.markers = {key: options.markers(source.names[int(key)]) for key in keys}
         self.numeric_markers = {key: numeric_markers(markers) for key, markers in self.markers.items()}
         shared_markers = sorted(set(options.markers("")).intersection(*self.markers.values()))
-        as_text = {*as_text, *(key for key in keys if source.names[int(key)] in source.value_labels)}
+        described = {*source.value_labels, *source.levels}
+        as_text = {*as_text, *(key for key in keys if source.names[int(key)] in described)}
         self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         filled, lines = [np.zeros(0, bool)], []
@@ -144,7 +145,7 @@ def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _as_text(cells: pl.Series, name: str) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration):
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration, pl.Extension):
         raise InputError(
             f"the column {quoted(name)} is of the type {cells.dtype.base_type()}. Convert it to numbers or text."
         )

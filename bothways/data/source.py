@@ -36,6 +36,8 @@ class Source:
     """What the file says a column means, by its name."""
     value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
     """What the file calls a column's codes, by its name. The batches hold the codes."""
+    levels: dict[str, pl.Series] = field(default_factory=dict)
+    """The stored levels of categorical columns whose type in the batches does not carry them."""
 
     def require(self, name: str) -> None:
         if name not in self.names:
