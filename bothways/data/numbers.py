@@ -72,6 +72,7 @@ def points_may_group(cells: pl.Series) -> bool:
 
     Decimals seldom look so. What writes 2.190 also writes 810.000, and what writes 810 also writes 2.19.
     """
+    cells = cells.str.strip_chars()
     has_point = cells.str.contains(".", literal=True)
     pointed, bare = cells.filter(has_point), cells.filter(~has_point)
     if not len(pointed) or not len(bare):

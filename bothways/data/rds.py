@@ -18,7 +18,7 @@ from bothways.data.numbers import Notation
 from bothways.data.source import Source
 from bothways.errors import InputError
 
-_DAMAGED = (ValueError, NotImplementedError, EOFError, LookupError, AssertionError, zlib.error, lzma.LZMAError)
+_DAMAGED = (ValueError, RuntimeError, EOFError, LookupError, AssertionError, zlib.error, lzma.LZMAError)
 _UNITS = {"Date": timedelta(days=1), "POSIXct": timedelta(seconds=1)}
 
 
@@ -33,7 +33,7 @@ def open_rds(path: Path, options: Reading) -> Source:
     except InputError:
         raise
     except _DAMAGED as error:
-        raise InputError(f"it cannot be read as an .rds file ({error}). Save it again with saveRDS().") from None
+        raise InputError(f"it cannot be read as an .rds file ({error}). Save its data as CSV or Parquet.") from None
 
 
 class _Reader:

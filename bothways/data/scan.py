@@ -31,6 +31,7 @@ class Scan:
         shared_markers = sorted(set(options.markers("")).intersection(*self.markers.values()))
         described = {*source.value_labels, *source.levels}
         as_text = {*as_text, *(key for key in keys if source.names[int(key)] in described)}
+        self._largest, self._fractional = dict.fromkeys(keys, 0.0), set[str]()
         self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         filled, lines = [np.zeros(0, bool)], []
@@ -109,17 +110,22 @@ class Scan:
             return None
         if self.numeric_markers[key]:
             values = np.where(np.isin(values, self.numeric_markers[key]), np.nan, values)
-        return None if self._may_be_thousands(cells, values) else values
+        return None if self._may_be_thousands(key, cells, values) else values
 
-    def _may_be_thousands(self, cells: pl.Series, values: Floats) -> bool:
+    def _may_be_thousands(self, key: str, cells: pl.Series, values: Floats) -> bool:
+        """Whether the column's text must be seen whole, to tell 2.190 beside 810 from a decimal."""
         if self.source.notation.shows_point or self.source.notation.implied.get(".") != ".":
             return False
         if cells.dtype == pl.String:
-            return points_may_group(cells.filter(~np.isnan(values)).str.strip_chars())
-        # A block of text that was parsed at once has lost its trailing zeros. The column's text will tell.
-        largest = np.fmax.reduce(np.abs(values), initial=0)
-        is_text = self.source.line_wording is not None
-        return bool(is_text and 100 <= largest < 1000 and largest % 1 == 0 and np.any(np.floor(values) < values))
+            if cells.str.contains(".", literal=True).any() and points_may_group(cells.filter(~np.isnan(values))):
+                return True
+        elif self.source.line_wording is None:  # stored as numbers
+            return False
+        # The two kinds of cell may lie in different blocks, and a block that was parsed at once has lost its text.
+        largest = self._largest[key] = np.fmax.reduce(np.abs(values), initial=self._largest[key])
+        if largest < 1000 and np.any(np.floor(values) < values):
+            self._fractional.add(key)
+        return bool(key in self._fractional and 100 <= largest < 1000 and largest % 1 == 0)
 
     def _completed(self, key: str, cells: pl.Series, values: Floats) -> Floats | None:
         """With the numbers that had space around them. None if a cell is neither a number nor missing."""
@@ -145,7 +151,7 @@ def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _as_text(cells: pl.Series, name: str) -> pl.Series:
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object, pl.Duration, pl.Extension):
+    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Binary | pl.Object | pl.Duration | pl.BaseExtension):
         raise InputError(
             f"the column {quoted(name)} is of the type {cells.dtype.base_type()}. Convert it to numbers or text."
         )

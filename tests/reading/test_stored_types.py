@@ -48,7 +48,8 @@ def levels(tmp_path):
     def present(data, name):
         options = Reading(data="data")
         source = open_source(data, options, [], tmp_path) if isinstance(data, Path) else from_frame(data, options)
-        return read_table(source, [name], options, tmp_path).values(name).present()
+        labels = read_table(source, [name], options, tmp_path).values(name)
+        return labels[labels.codes >= 0].present()
 
     return present
 
