@@ -17,7 +17,7 @@ def stored_levels(path: Path) -> dict[str, pl.Series]:
         reader = read_parquet(path, batch_size=1)
         names = [
             field.name
-            for field in reader.schema
+            for field in map(reader.schema.field, range(len(reader.schema)))
             if DataType.is_dictionary(field.type) and not any(key.startswith(_POLARS_OWN) for key in field.metadata_str)
         ]
         first = next(iter(reader), None) if names else None

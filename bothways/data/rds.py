@@ -104,8 +104,8 @@ class _Reader:
     def _values(self, vector: Any) -> pl.Series:
         if vector.info.type.name == "STR":
             # rdata hands over text that it cannot decode as bytes.
-            cells = [self.convert(cell) for cell in vector.value]
-            return pl.Series(cells, dtype=pl.Binary if any(isinstance(cell, bytes) for cell in cells) else pl.String)
+            texts = [self.convert(cell) for cell in vector.value]
+            return pl.Series(texts, dtype=pl.Binary if any(isinstance(text, bytes) for text in texts) else pl.String)
         cells = np.ma.asarray(vector.value)
         native = cells.data.astype(cells.dtype.newbyteorder("="))
         return pl.Series(native).scatter(np.flatnonzero(np.ma.getmaskarray(cells)), None)
