@@ -9,6 +9,8 @@ dependencies:
       - annotated-doc==0.0.7
       - annotated-types==0.9.0
       - argparse-dataclass==2.0.0
+      - arro3-core==0.9.1
+      - arro3-io==0.9.1
       - arviz-stats==0.8.0 ; python_full_version < '3.12'
       - arviz-stats==1.3.3 ; python_full_version >= '3.12'
       - attrs==26.2.0

@@ -22,7 +22,7 @@ _FIRST_USED_BY = {
     "section": ("report",),
     "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
 }
-_READERS = ("chardet", "python-calamine", "pyreadstat", "rdata")
+_READERS = ("arro3-io", "chardet", "python-calamine", "pyreadstat", "rdata")
 _PACKAGES = {
     "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", *_READERS),
     "fit": ("statsmodels", "arviz-stats", "scikit-learn"),
