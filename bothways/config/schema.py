@@ -11,10 +11,12 @@ from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
 from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
-from bothways.formula.terms import has_group_terms, parse_formula
+from bothways.formula.terms import has_group_terms, has_lags, parse_formula
 
-__all__ = ["Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
+__all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
 
+FILE_ORDER = ".row"
+"""The `order_by` that takes the rows as they come."""
 _LINKS = {"binomial": ("logit", "probit", "cloglog")} | dict.fromkeys(("poisson", "negbinomial", "gamma"), ("log",))
 
 
@@ -50,7 +52,9 @@ class Analysis(Reading):
     ] = None
     """Rows to predict for, or the path of a data file that holds them."""
     order_by: Text | None = None
-    """The column that gives the order in time, for `lag` and `ar`."""
+    """The column of times, or `.row` for the file's own order. `lag` and `ar` need it."""
+    series_by: Text | None = None
+    """The column that names each row's unit, where the file holds several series."""
     ar: Annotated[Whole, Field(ge=1, le=limits.AUTOREGRESSIVE_ORDER)] | None = None
     """The order of autoregressive errors."""
     group_effects: bool = False
@@ -73,13 +77,24 @@ class Analysis(Reading):
     def cluster_columns(self) -> list[str]:
         return list(dict.fromkeys(fit.se.cluster for fit in self.fits.values() if isinstance(fit.se, Cluster)))
 
+    @property
+    def time_column(self) -> str | None:
+        return None if self.order_by == FILE_ORDER else self.order_by
+
+    @property
+    def time_columns(self) -> list[str]:
+        """The columns that place a row in time."""
+        return [name for name in (self.time_column, self.series_by) if name is not None]
+
     @model_validator(mode="after")
     def _resolve(self) -> Self:
         try:
             kind = self.kind
+            lagged = has_lags(self.formula)
         except InputError as error:
             raise ValueError(f"formula: {error}") from None
         self._check_model(kind)
+        self._check_order(lagged)
         given = self.fits or {method: FitOptions() for method in MODELS[kind].default}
         object.__setattr__(self, "fits", {label: resolved(label, options, kind) for label, options in given.items()})
         if self.link not in (None, "logit") and any(fit.method == "firth" for fit in self.fits.values()):
@@ -96,12 +111,12 @@ class Analysis(Reading):
         if column := next((node.head for node in lagged if node.head in response.columns), None):
             raise ValueError(
                 f"`simulate` holds the predictors fixed, so none can be a lag of the response, {quoted(column)}. "
-                "Use `ar` instead of the lag, or remove `simulate`."
+                "Remove `simulate`."
             )
         if self.weights and self.weights.kind == "precision" and self.family not in ("gaussian", "binomial"):
             raise ValueError(
                 f"`simulate` has no distribution to draw from for `family: {self.family}` with precision weights. "
-                "Use an offset or frequency weights, or remove `simulate`."
+                "Remove `simulate`."
             )
         if all(fit.method in ("ridge", "lasso") for fit in self.fits.values()):
             raise ValueError("`simulate` needs a fit with intervals to draw from. Add one, such as `ols`.")
@@ -114,11 +129,23 @@ class Analysis(Reading):
         if kind == "mixed" and (self.family != "gaussian" or self.ar):
             other = "`ar`" if self.ar else f"`family: {self.family}`"
             raise ValueError(
-                f"group terms such as (1 | g) are not available with {other}. "
-                "Add the group as a factor, or use clustered errors: `se: {cluster: g}`."
+                f"group terms such as (1 | g) are not available with {other}, and no other key gives the same model. "
+                f"In R, {'nlme::lme' if self.ar else 'a package for generalised mixed models'} fits it."
             )
         if self.ar and (self.family != "gaussian" or self.weights):
             raise ValueError("`ar` needs `family: gaussian`, without `weights`.")
+
+    def _check_order(self, lagged: bool) -> None:
+        if self.ar and self.series_by is not None:
+            raise ValueError("`ar` with `series_by` is not available: autoregressive errors need a single series.")
+        if self.order_by is None and (lagged or self.ar or self.series_by is not None):
+            user = "lag()" if lagged else "`ar`" if self.ar else "`series_by`"
+            raise ValueError(
+                f"{user} needs `order_by`: the column of times, or `order_by: {FILE_ORDER}` if each row is one period "
+                "and the oldest comes first. If the file holds several units, name their column in `series_by`."
+            )
+        if self.series_by is not None and self.series_by == self.order_by:
+            raise ValueError("`series_by` names the units and `order_by` the times, so they must be different columns.")
 
 
 class Config(Section):

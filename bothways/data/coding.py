@@ -1,12 +1,13 @@
-"""Terms -> design columns, by R's rules for treatment contrasts.
+"""Terms -> design columns, by R's rules for contrasts.
 
 The design is computed in *working* columns W = X T, in which numeric variables are centred wherever
 that leaves the model unchanged. Then x near 1e14 costs no accuracy, even in an interaction.
 Coefficients go back to the printed columns X as beta = T gamma.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, product
 from math import prod
 
@@ -15,12 +16,13 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError, quoted
+from bothways.formula.categories import Contrast
 
 INTERCEPT = "Intercept"
 _MOST_CENTRED = 6  # in one column, whose 2^m margins are each looked up
 
 Part = tuple[int, int]
-"""A variable, and one of its levels or columns."""
+"""A variable, and one of its columns. A factor has one for each level, and after those any contrasts."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,66 @@ class Variable:
     levels: tuple[str, ...] = ()
     centres: tuple[float, ...] = ()
     """One for each column of a numeric variable."""
+    contrast: Contrast = "treatment"
+
+    @cached_property
+    def contrasts(self) -> dict[str, Floats]:
+        """The name of each column that is no single level's, and its value at every level."""
+        return _CONTRASTS[self.contrast](self.levels)
+
+    def choices(self, full: bool) -> range:
+        """Its columns in a term. Unless `full`, a factor has one fewer than it has levels."""
+        count = len(self.levels or self.centres)
+        if full:
+            return range(count)
+        return range(count, count + len(self.contrasts)) if self.contrasts else range(1, count)
+
+    def factor_column(self, index: int, codes: np.ndarray) -> np.ndarray:
+        if index < len(self.levels):
+            return codes == index
+        return list(self.contrasts.values())[index - len(self.levels)][codes]
+
+    def suffix(self, index: int) -> str:
+        if index < len(self.levels):
+            return f"[{self.levels[index]}]"
+        if self.levels:
+            return f"[{list(self.contrasts)[index - len(self.levels)]}]"
+        return f"[{index + 1}]" if len(self.centres) > 1 else ""
+
+
+def _polynomial_contrasts(levels: Sequence[str]) -> dict[str, Floats]:
+    """Orthonormal over equally spaced levels."""
+    count = len(levels)
+    if count > limits.POLYNOMIAL_DEGREE + 1:
+        raise InputError(f"an ordered factor has {count:,} levels, past the limit of {limits.POLYNOMIAL_DEGREE + 1}.")
+    scores = np.arange(count) - (count - 1) / 2
+    columns = [np.full(count, count**-0.5)]
+    for _ in range(1, count):
+        column = scores * columns[-1]
+        column -= (np.array(columns) @ column) @ np.array(columns)
+        columns.append(column / np.linalg.norm(column))
+    names = [".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, count))]
+    return dict(zip(names, columns[1:], strict=False))
+
+
+def _sum_contrasts(levels: Sequence[str]) -> dict[str, Floats]:
+    """Each coefficient is a level's distance from the mean of all levels."""
+    unit = np.eye(len(levels))
+    return {f"S.{level}": unit[index] - unit[-1] for index, level in enumerate(levels[:-1])}
+
+
+def _helmert_contrasts(levels: Sequence[str]) -> dict[str, Floats]:
+    """Each level against those before it."""
+    codes = np.arange(len(levels))
+    return {f"H.{levels[index]}": index * (codes == index) - 1.0 * (codes < index) for index in codes[1:]}
+
+
+_CONTRASTS: dict[Contrast, Callable[[Sequence[str]], dict[str, Floats]]] = {
+    "treatment": lambda _: {},
+    "polynomial": _polynomial_contrasts,
+    "sum": _sum_contrasts,
+    "Helmert": _helmert_contrasts,
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +121,22 @@ class Coding:
     def term_name(self, term: int) -> str:
         return ":".join(self.variables[variable].label for variable in self.terms[term])
 
+    def term_tied_to_baseline(self, factor: int) -> int | None:
+        """A term that drops the factor's baseline although no other term stands in for it, as R has it in x:z + x:f.
+
+        Then another baseline is another model.
+        """
+        count = len(self.variables[factor].levels)
+        for index, term in enumerate(self.terms):
+            used = {part for column in self.columns if column.term == index for part in column.parts}
+            margin = set(term) - {factor}
+            if factor not in term or not margin or sum(variable == factor for variable, _ in used) == count:
+                continue
+            extras = (set(other) - margin for other in self.terms if other != term and margin <= set(other))
+            if not any(all(self.variables[variable].levels for variable in extra) for extra in extras):
+                return index
+        return None
+
     def matrix(self, values: Sequence[np.ndarray], rows: int) -> Floats:
         """Working columns, from each variable's level codes or (rows, columns) numbers."""
         result = np.ones((rows, len(self.columns)), order="F")
@@ -66,7 +144,7 @@ class Coding:
             for part in column.parts:
                 variable, index = part
                 if self.variables[variable].levels:
-                    target *= values[variable] == index
+                    target *= self.variables[variable].factor_column(index, values[variable])
                 else:
                     target *= values[variable][:, index] - (self._centre(part) if part in column.centred else 0.0)
         return result
@@ -122,7 +200,7 @@ def _choices(
             drop = bool(levels) and (not margin or any(margin <= other for other in sets[:index]))
             if levels and baseline_owed:
                 drop = baseline_owed = False
-            options.append([(variable, i) for i in range(drop, len(levels or variables[variable].centres))])
+            options.append([(variable, i) for i in variables[variable].choices(full=not drop)])
         yield options
 
 
@@ -131,8 +209,7 @@ def _name(variables: Sequence[Variable], parts: tuple[Part, ...], escaped: bool)
     for index, choice in parts:
         variable = variables[index]
         label = variable.label if not escaped else f"`{INTERCEPT}`" if variable.text == INTERCEPT else variable.text
-        suffix = variable.levels[choice] if variable.levels else choice + 1 if len(variable.centres) > 1 else None
-        pieces.append(label if suffix is None else f"{label}[{suffix}]")
+        pieces.append(label + variable.suffix(choice))
     return ":".join(pieces) or INTERCEPT
 
 

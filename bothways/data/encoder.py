@@ -11,6 +11,7 @@ from bothways.data.factors import Factors
 from bothways.data.store import Store
 from bothways.data.table import Table
 from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.categories import contrast_of
 from bothways.formula.evaluate import Columns, Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.terms import Formula
@@ -28,8 +29,9 @@ class Encoder:
         for index, node in enumerate(formula.variables):
             value = self._value(node, evaluator)
             if isinstance(value, Labels):
+                contrast = contrast_of(value)
                 value = factors.ordered(node, value)
-                variables.append(Variable(node.label, node.text, levels=value.levels))
+                variables.append(Variable(node.label, node.text, levels=value.levels, contrast=contrast))
             else:
                 variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
             if store is not None:
@@ -39,15 +41,27 @@ class Encoder:
         position = {node: index for index, node in enumerate(formula.variables)}
         terms = [tuple(position[node] for node in term) for term in formula.terms]
         self.coding: Coding = code_terms(variables, terms, formula.intercept)
+        self._check_baselines()
+
+    def _check_baselines(self) -> None:
+        for index, node in enumerate(self.formula.variables):
+            term = self.coding.term_tied_to_baseline(index) if node in self.factors.rebased else None
+            if term is not None:
+                margin = ":".join(other.text for other in self.formula.terms[term] if other != node)
+                raise InputError(
+                    f"`reference` would change the model: by R's rules {quoted(self.coding.term_name(term))} has no "
+                    f"column for the baseline of {quoted(node.label)}. To give that level one, add the term {margin}."
+                )
 
     def encode(self, table: Table) -> NewRows:
-        evaluator = Evaluator(table, memory=self.memory)
-        values = []
-        for node, variable in zip(self.formula.variables, self.coding.variables, strict=True):
-            value = self._value(node, evaluator)
-            values.append(_known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value))
-        x = self.coding.matrix(values, len(table))
-        return NewRows.of(x, self._offset(evaluator))
+        values = [self.variable(index, table) for index in range(len(self.coding.variables))]
+        return NewRows.of(self.coding.matrix(values, len(table)), self._offset(Evaluator(table, memory=self.memory)))
+
+    def variable(self, index: int, table: Table) -> np.ndarray:
+        """One variable for new rows, as `Coding.matrix` takes it."""
+        value = self._value(self.formula.variables[index], Evaluator(table, memory=self.memory))
+        variable = self.coding.variables[index]
+        return _known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value)
 
     def _value(self, node: Node, evaluator: Evaluator) -> Value:
         """Labels, or a matrix of numbers."""

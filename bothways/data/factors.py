@@ -1,28 +1,37 @@
 """The order of each factor's levels, from the data and the `levels` and `reference` keys."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from bothways import limits
 from bothways.config.schema import Analysis
 from bothways.errors import InputError, listing, located, quoted, suggestion
+from bothways.formula.categories import contrast_of
+from bothways.formula.evaluate import factor_columns
 from bothways.formula.syntax import Node
-from bothways.formula.values import Labels, LevelIndex
+from bothways.formula.values import Labels, LevelIndex, number_label
 
-T = TypeVar("T")
 _FEWEST_ROWS_OF_AN_ID = 50
 
 
 class Factors:
-    def __init__(self, model: Analysis) -> None:
+    def __init__(self, model: Analysis, expressions: Iterable[Node]) -> None:
         self.model = model
+        self.made_factors = {name for node in expressions for name in factor_columns(node)}
+        """The columns that the formula itself makes factors of, as in factor(dose)."""
         self.seen: list[str] = []
+        self.applied: set[tuple[str, str]] = set()
+        """(key, name) of each setting that fitted some factor."""
+        self.misfits: dict[tuple[str, str], InputError] = {}
+        self.rebased: set[Node] = set()
+        """The factors whose baseline `reference` chose."""
         self.warnings: list[str] = []
 
     def declares(self, node: Node) -> bool:
-        """Whether the config gives a bare column levels, which makes even numbers a factor."""
-        return node.kind == "name" and (node.head in self.model.levels or node.head in self.model.reference)
+        """Whether the config can only mean a bare column as a factor, even if it holds numbers."""
+        named = node.head in self.model.levels or node.head in self.model.reference
+        return node.kind == "name" and named and node.head not in self.made_factors
 
     def ordered(self, node: Node, labels: Labels) -> Labels:
         """With the baseline first, and without levels that no row has."""
@@ -31,25 +40,35 @@ class Factors:
         _check_count(node.label, len(levels), one_for_each_row=len(levels) == len(labels) and not aggregated)
         self.seen += _names(node)
         self._warn_of_twins(node.label, levels)
-        if (order := _setting(self.model.levels, node)) is not None:
-            index = LevelIndex(levels)
-            listed = list(dict.fromkeys(levels[code] for code in map(index.find, order) if code >= 0))
-            if absent := set(levels) - set(listed):
-                raise InputError(
-                    f"`levels` of {quoted(node.label)} lacks {listing(map(quoted, sorted(absent)))}. "
-                    "List every level, or leave rows out with `subset`."
-                )
-            levels = listed
-        if (baseline := _setting(self.model.reference, node)) is not None:
-            with located("reference"):
+        for name in _settings_of(node, self.model.levels):
+            with self._applying("levels", name, node):
+                levels = _in_order(levels, [_level_named(word, labels) for word in self.model.levels[name]], node)
+        for name in _settings_of(node, self.model.reference):
+            with self._applying("reference", name, node), located("reference"):
+                if contrast_of(labels) != "treatment":
+                    raise InputError(f"{quoted(node.label)} has {contrast_of(labels)} contrasts, and so no baseline.")
+                baseline = _level_named(self.model.reference[name], labels)
                 levels.insert(0, levels.pop(LevelIndex(levels).require(baseline, node.label)))
+                self.rebased.add(node)
         return labels.recoded(levels)
+
+    @contextmanager
+    def _applying(self, key: str, name: str, node: Node) -> Iterator[None]:
+        """A column's setting need not fit everything made from the column, such as I(arm == "high")."""
+        try:
+            yield
+        except InputError as error:
+            if node.kind == "name" or name not in node.columns:
+                raise
+            self.misfits.setdefault((key, name), error)
+        else:
+            self.applied.add((key, name))
 
     def check_all_used(self) -> None:
         for key, setting in (("levels", self.model.levels), ("reference", self.model.reference)):
             for name in setting:
-                if name not in self.seen and name.replace(" ", "") not in self.seen:
-                    raise InputError(
+                if (key, name) not in self.applied:
+                    raise self.misfits.get((key, name)) or InputError(
                         f"`{key}` names {quoted(name)}, which is not a factor of the formula or a multinomial "
                         f"response. {suggestion(name, dict.fromkeys(self.seen))}"
                     )
@@ -71,9 +90,30 @@ def _names(node: Node) -> list[str]:
     return [node.label, node.label.replace(" ", ""), *(node.columns if len(node.columns) == 1 else [])]
 
 
-def _setting(settings: Mapping[str, T], node: Node) -> T | None:
+def _settings_of(node: Node, keys: Iterable[str]) -> list[str]:
+    """The keys that name the factor. One that spells out its expression comes last, and so prevails."""
     names = _names(node)
-    return next((value for key, value in settings.items() if key in names or key.replace(" ", "") == names[1]), None)
+    found = [key for key in keys if key in names or key.replace(" ", "") == names[1]]
+    return sorted(found, key=lambda key: key not in node.columns)
+
+
+def _level_named(word: str, labels: Labels) -> str:
+    """A file's code stands for its value label."""
+    if not labels.labelled or labels.numbers is None or word in labels.levels:
+        return word
+    code = LevelIndex([*map(number_label, labels.numbers)]).find(word)
+    return labels.levels[code] if code >= 0 else word
+
+
+def _in_order(levels: list[str], order: list[str], node: Node) -> list[str]:
+    index = LevelIndex(levels)
+    listed = list(dict.fromkeys(levels[code] for code in map(index.find, order) if code >= 0))
+    if absent := set(levels) - set(listed):
+        raise InputError(
+            f"`levels` of {quoted(node.label)} lacks {listing(map(quoted, sorted(absent)))}. "
+            "List every level, or leave rows out with `subset`."
+        )
+    return listed
 
 
 def _check_count(owner: str, levels: int, one_for_each_row: bool) -> None:

@@ -7,29 +7,48 @@ import numpy as np
 from bothways.arrays import Integers
 from bothways.data.design import Design, NewRows
 from bothways.data.groups import ModelEncoder
+from bothways.data.rows import Selection
 from bothways.data.table import Column, Table
-from bothways.data.timeline import Timeline, scattered
+from bothways.data.timeline import Moments, Timeline, count_before, scattered
 from bothways.errors import InputError, quoted
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing
 
 
+def lags_to_find(table: Table, lags: dict[str, Node]) -> dict[str, Node]:
+    """Those that the rows to predict for do not give as columns."""
+    return {name: node for name, node in lags.items() if name not in table.columns}
+
+
+def lagged_entries(table: Table, selection: Selection, lags: dict[str, Node]) -> dict[str, Integers]:
+    """For each column of the data, the entries that the lags of these rows to predict for read."""
+    timeline, entries = selection.timeline, dict[str, Integers]()
+    if timeline is None:
+        return entries
+    for node in lags_to_find(table, lags).values():
+        _, rows = timeline.earlier(timeline.moments_of_new(table, selection.table), node.lag)
+        entries[node.head] = np.union1d(entries.get(node.head, rows[:0]), timeline.table.rows[rows])
+    return entries
+
+
 def lagged_rows(
-    table: Table, periods: Integers, timeline: Timeline, encoder: ModelEncoder, design: Design
+    table: Table, moments: Moments, timeline: Timeline, encoder: ModelEncoder, design: Design
 ) -> tuple[NewRows, tuple[tuple[int, int], ...]]:
     """The coded rows, and the design's `feedback`."""
-    lags = {name: node for name, node in encoder.formula.lags.items() if name not in table.columns}
-    table = _extended(timeline, table, periods, lags).with_lags(table, periods, lags)
+    lags = lags_to_find(table, encoder.formula.lags)
+    table = _extended(timeline, table, moments, lags).with_lags(table, moments, lags)
     unknown = {name: is_missing(table.values(name)) for name in lags}
     if not any(rows.any() for rows in unknown.values()):
         return encoder.encode(table), ()
 
     feedback = _feedback(encoder, design)
     fed = {name for variable in feedback for name in variable.columns}
-    consecutive = np.array_equal(periods, timeline.periods[-1] + 1 + np.arange(len(periods)))
+    steps = count_before(moments.series)
+    last = timeline.last_periods(moments.series.max() + 1)[moments.series]
+    consecutive = np.array_equal(moments.periods, last + 1 + steps)
     columns = dict(table.columns)
     for name, rows in unknown.items():
-        for row in np.flatnonzero(rows & ~((name in fed) & consecutive & (np.arange(len(rows)) >= lags[name].lag)))[:1]:
+        for row in np.flatnonzero(rows & ~((name in fed) & consecutive & (steps >= lags[name].lag)))[:1]:
             raise InputError(
                 f"{table.place(row)} needs {quoted(name)}, which neither the data nor an earlier row has. Give it as "
                 "a column of that name. Forecasts fill it in only for consecutive periods after the data, in an "
@@ -42,14 +61,15 @@ def lagged_rows(
     coded, coding = encoder.encode(replace(table, columns=columns)), design.coding
     for column, lag in feedback.values():
         (part,) = coding.columns[column].parts
-        coded.x[lag:, column] = -coding.variables[part[0]].centres[0] * bool(coding.columns[column].centred)
+        coded.x[steps >= lag, column] = -coding.variables[part[0]].centres[0] * bool(coding.columns[column].centred)
     return coded, tuple(feedback.values())
 
 
-def _extended(timeline: Timeline, table: Table, periods: Integers, lags: dict[str, Node]) -> Timeline:
-    """The timeline, followed by the rows to predict for that come after it."""
-    later, first = np.unique(periods, return_index=True)
-    later, first = later[later > timeline.periods[-1]], first[later > timeline.periods[-1]]
+def _extended(timeline: Timeline, table: Table, moments: Moments, lags: dict[str, Node]) -> Timeline:
+    """The timeline, with each series followed by the rows to predict for that come after it."""
+    later, first = np.unique(np.column_stack(moments), axis=0, return_index=True)
+    after = later[:, 1] > timeline.last_periods(moments.series.max() + 1)[later[:, 0]]
+    later, first = later[after], first[after]
     columns = {}
     for name in {node.head for node in lags.values()}:
         past = timeline.table.values(name, as_typed=True)
@@ -57,8 +77,9 @@ def _extended(timeline: Timeline, table: Table, periods: Integers, lags: dict[st
         kind = timeline.table.columns[name].kind
         numeric = kind in ("number", "date")
         columns[name] = Column(kind, np.r_[as_numbers(past), as_numbers(future)] if numeric else _joined(past, future))
-    all_periods = np.r_[timeline.periods, later]
-    return replace(timeline, table=Table(columns, np.arange(len(all_periods))), periods=all_periods)
+    series, periods = np.r_[timeline.series, later[:, 0]], np.r_[timeline.periods, later[:, 1]]
+    order = np.lexsort((periods, series))
+    return replace(timeline, table=Table(columns, order), series=series[order], periods=periods[order])
 
 
 def _joined(past: Value, future: Value) -> Labels:

@@ -1,17 +1,20 @@
 """The one row mask of an analysis: `subset`, then lags, missing values and weights of zero."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from bothways.arrays import Floats
 from bothways.config.schema import Analysis, Weights
+from bothways.data.file_order import check_file_order
 from bothways.data.response import refuse_rows
 from bothways.data.table import Table
-from bothways.data.timeline import Timeline
+from bothways.data.timeline import Moments, Timeline
 from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
+from bothways.formula.terms import Formula
 from bothways.formula.values import LOGICAL_LEVELS, Labels, is_missing
 
 
@@ -25,16 +28,26 @@ class Selection(NamedTuple):
 
 
 def select_rows(
-    table: Table, used: list[str], subset: Node | None, analysis: Analysis, lags: dict[str, Node]
+    table: Table,
+    used: list[str],
+    subset: Node | None,
+    analysis: Analysis,
+    formula: Formula,
+    screen: Callable[[Table], None],
 ) -> Selection:
+    """`screen` sees the rows within `subset`, and may refuse them."""
     sizes, warnings, timeline = [len(table)], list[str](), None
+    file, lags = table, formula.lags
     if subset is not None:
         with located("subset"):
             table, warnings = _subset(table, subset)
     sizes.append(len(table))
-    if lags or analysis.ar or analysis.order_by:
-        timeline = Timeline.of(table, analysis.order_by)
-        table = timeline.with_lags(timeline.table, timeline.periods, lags)
+    table.refuse_suspects()
+    screen(table)
+    if analysis.order_by is not None:
+        warnings += check_file_order(table, formula, analysis)
+        timeline = Timeline.of(table, analysis, file, must_be_even=bool(lags or analysis.ar))
+        table = timeline.with_lags(timeline.table, Moments(timeline.series, timeline.periods), lags)
         warnings += timeline.gap_warnings() if lags else []
     table, missing = _complete(table, used)
     sizes.append(len(table))

@@ -2,19 +2,29 @@
 
 import inspect
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from copy import copy
 from typing import Any, Protocol
 
 import numpy as np
 
 from bothways import limits
 from bothways.arrays import Floats
-from bothways.errors import InputError, located, quoted, suggestion
-from bothways.formula.functions import FUNCTIONS, Context, as_words
+from bothways.errors import InputError, listing, located, quoted
+from bothways.formula.arguments import Context, as_words
+from bothways.formula.dates import days_of
+from bothways.formula.functions import FUNCTIONS, aligned, sequence
 from bothways.formula.syntax import CONSTANTS, Node
-from bothways.formula.values import Labels, LevelIndex, Value, as_numbers, is_missing, logical, number_label
+from bothways.formula.values import Labels, LevelIndex, Value, as_numbers, coded, is_missing, logical, number_label
 
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power, "%%": np.mod}
+_ARITHMETIC = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
 _COMPARISONS = {
     "==": np.equal,
     "!=": np.not_equal,
@@ -23,7 +33,8 @@ _COMPARISONS = {
     ">": np.greater,
     ">=": np.greater_equal,
 }
-FACTOR_CALLS = ("factor", "as.factor")
+FACTOR_CALLS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C")
+"""The functions that take their first argument as labels."""
 
 
 class Columns(Protocol):
@@ -36,7 +47,26 @@ def check_calls(tree: Node, also: tuple[str, ...] = ()) -> None:
     """Refuse a function that is not on the list, before any data is read."""
     for node in tree.walk():
         if node.kind == "call" and node.head not in (*FUNCTIONS, *also):
-            raise InputError(f"{quoted(node.head)} is not an allowed function. {suggestion(node.head, FUNCTIONS)}")
+            raise InputError(f"{quoted(node.head)} is not an allowed function. {_function_hint(node.head)}")
+
+
+def _function_hint(name: str) -> str:
+    """Only a slip of case or of order is mended, since a name that is merely near is another calculation."""
+    for function in FUNCTIONS:
+        if sorted(function.casefold()) == sorted(name.casefold()):
+            return f"Did you mean {quoted(function)}?"
+    return f"Compute it as a column of the data. The functions are {listing(FUNCTIONS, most=None)}."
+
+
+def factor_columns(tree: Node) -> set[str]:
+    """The columns that an expression takes as labels, whatever they hold."""
+    taken: list[Node] = []
+    for node in tree.walk():
+        if node.is_call("interaction"):
+            taken += node.children
+        elif node.is_call(*FACTOR_CALLS):
+            taken += node.children[:1]
+    return {node.head for node in taken if node.kind == "name"}
 
 
 class Evaluator:
@@ -85,12 +115,19 @@ class Evaluator:
             return self._finite(node, self.table.values(node.column))
         if node.kind == "dot":
             raise InputError("a dot stands for columns only as a term of its own: y ~ .")
-        arguments = [self._value(child) for child in node.children]
+        arguments = self._arguments(node)
         if node.is_call(*FACTOR_CALLS) and arguments and node.children[0].kind == "name":
             arguments[0] = self.table.values(node.children[0].column, as_typed=True)
         with located(node.text):
             value = self._call(node, arguments) if node.kind == "call" else self._operate(node, arguments)
         return self._finite(node, np.asarray(value) if isinstance(value, np.floating) else value)
+
+    def _arguments(self, node: Node) -> list[Any]:
+        evaluator = self
+        if node.is_call("ifelse", "pmin", "pmax"):  # what is not chosen may be undefined: ifelse(x > 0, log(x), 0)
+            evaluator = copy(self)
+            evaluator.allow_missing = True
+        return [evaluator._value(child) for child in node.children]
 
     def _finite(self, node: Node, value: Any) -> Any:
         if self.allow_missing or not isinstance(value, np.ndarray) or not value.ndim or np.isfinite(value).all():
@@ -114,11 +151,12 @@ class Evaluator:
         pairs = list(zip(node.keywords, arguments, strict=True))
         positional = [Context(node.text, self.memory, self.frequency), *(v for key, v in pairs if key is None)]
         named = {key.replace(".", "_").lower(): value for key, value in pairs if key is not None}
+        if len(positional) + len(named) <= len(arguments):
+            raise InputError("an argument is given twice.")
         try:
             inspect.signature(function).bind(*positional, **named)
         except TypeError as error:
-            accepted = ", ".join(list(inspect.signature(function).parameters)[1:]).replace("_", ".")
-            raise InputError(f"{error}. {node.head}() takes ({accepted}).") from None
+            raise InputError(f"{error}. {node.head}() takes ({_accepted(function)}).") from None
         return function(*positional, **named)
 
     def _operate(self, node: Node, operands: list[Any]) -> Any:
@@ -128,10 +166,14 @@ class Evaluator:
         if operator == "%in%":
             options = operands[1] if isinstance(operands[1], tuple) else operands[1:]
             return logical(np.any([self._compare(node, "==", operands[0], one) == 1 for one in options], axis=0))
-        numbers = _aligned([as_numbers(operand) for operand in operands])
+        numbers = aligned([as_numbers(operand) for operand in operands])
+        if operator == ":":
+            return sequence(*numbers)
         if operator == "!":
             return logical(1 - np.abs(np.sign(numbers[0])))
         if operator in ("&", "|"):
+            if any(isinstance(operand, np.ndarray) and not operand.ndim for operand in operands):
+                raise InputError(f"each side of {operator} must be a whole comparison, not a number.")
             # Three-valued logic: FALSE & NA is FALSE, and TRUE | NA is TRUE.
             left, right = (np.where(np.isnan(side), 0.5, side != 0) for side in numbers)
             truth = np.minimum(left, right) if operator == "&" else np.maximum(left, right)
@@ -142,13 +184,17 @@ class Evaluator:
 
     def _compare(self, node: Node, operator: str, left: Any, right: Any) -> Floats:
         compare: Callable[..., Any] = _COMPARISONS[operator]
+        for side in node.children:
+            if side.kind == "name" and str in (type(left), type(right)):  # a value label stands for its code
+                column = self.table.values(side.column, as_typed=True)
+                left, right = coded(left, column), coded(right, column)
         if any(isinstance(side, Labels) and side.numbers is None for side in (left, right)):
             if operator not in ("==", "!="):
                 raise InputError("labels can be compared only with ==, != and %in%.")
             labels, other = (left, right) if isinstance(left, Labels) else (right, left)
             left, right = (np.where(code < 0, np.nan, code) for code in self._codes(node, labels, other))
         else:
-            left, right = _aligned([_number_in(s) if isinstance(s, str) else as_numbers(s) for s in (left, right)])
+            left, right = aligned([_number_in(s) if isinstance(s, str) else as_numbers(s) for s in (left, right)])
         if max(left.ndim, right.ndim) > 1:
             raise InputError("only single columns can be compared.")
         return np.where(np.isnan(left) | np.isnan(right), np.nan, compare(left, right))
@@ -166,10 +212,11 @@ class Evaluator:
         return labels.codes, np.array(code if code >= 0 else len(labels.levels))
 
 
-def _aligned(operands: list[Floats]) -> list[Floats]:
-    if len({operand.shape for operand in operands if operand.ndim}) > 1:
-        raise InputError("its two sides have different numbers of columns.")
-    return operands
+def _accepted(function: Callable[..., Any]) -> str:
+    """The arguments after the context, as R spells them."""
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    forms = {inspect.Parameter.KEYWORD_ONLY: "{} =", inspect.Parameter.VAR_POSITIONAL: "..."}
+    return ", ".join(forms.get(one.kind, "{}").format(one.name.replace("_", ".")) for one in parameters)
 
 
 def _number_in(text: str) -> Floats:
@@ -179,6 +226,6 @@ def _number_in(text: str) -> Floats:
     except ValueError:
         pass
     try:
-        return np.array((datetime.fromisoformat(text) - datetime(1970, 1, 1)) / timedelta(days=1))
-    except (ValueError, TypeError):
+        return days_of(text)
+    except InputError:
         raise InputError(f"{quoted(text)} is compared with numbers, but is no number or date (2024-01-31).") from None

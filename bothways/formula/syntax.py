@@ -1,6 +1,8 @@
 """A parser for R expressions. It builds a tree and nothing else, so a formula cannot run code."""
 
+import math
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
@@ -12,18 +14,28 @@ _LETTER = r"[A-Za-z_.]|[^\x00-\x7f\s“”‘’−～]"
 _NAME = rf"(?:{_LETTER})(?:{_LETTER}|[0-9])*"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _TOKEN = re.compile(
-    rf"""\s*(?:(?P<number>{_NUMBER})L?|(?P<name>{_NAME})|`(?P<backticked>(?:[^`\\]|\\.)+)`
+    rf"""\s*(?:(?P<number>{_NUMBER})L?|(?P<name>(?:{_NAME}::)?{_NAME})|`(?P<backticked>(?:[^`\\]|\\.)+)`
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>%in%|%%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~|&!<>=(),])|(?P<other>\S))""",
+    |(?P<symbol>%in%|%%|%/%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~|&!<>=(),])|(?P<other>\S))""",
     re.VERBOSE,
 )
 CONSTANTS = {"TRUE": 1.0, "FALSE": 0.0, "Inf": float("inf")}
+SHADOWED_CONSTANTS = {"T": "TRUE", "F": "FALSE", "pi": repr(math.pi)}
+"""As in R, a column of the same name comes first."""
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+# stats::lag is absent on purpose: in R it leaves the values where they are.
+_PACKAGES = {
+    "splines": ("bs", "ns"),
+    "stats": ("C", "median", "offset", "poly", "quantile", "relevel", "sd"),
+    "base": ("I", "cut", "exp", "factor", "ifelse", "interaction", "log", "mean", "ordered", "scale", "sqrt"),
+    "dplyr": ("lag",),
+}
 
 # R's precedence, loosest first.
 _BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7}
-_BINDING |= dict.fromkeys(["==", "!=", "<", "<=", ">", ">="], 5) | {"%in%": 8, "%%": 8, ":": 9, "^": 11}
+_BINDING |= dict.fromkeys(COMPARISONS, 5) | {"%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11}
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
-_UNSPACED = {"^", "/", ":", "%%"}
+_UNSPACED = {"^", "/", ":", "%%", "%/%"}
 
 
 @dataclass(frozen=True)
@@ -73,13 +85,14 @@ def column_node(name: str) -> Node:
     return Node(name if plain else "`" + re.sub(r"([`\\])", r"\\\1", name) + "`", "name", name)
 
 
-def parse(source: str) -> Node:
+def parse(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) -> Node:
+    """T, F and pi are constants unless they are among `columns`."""
     if len(source) > limits.FORMULA_CHARACTERS:
         raise InputError(
             f"it is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters. "
             "A dot stands for all other columns: y ~ ."
         )
-    parser = _Parser(source)
+    parser = _Parser(source, columns)
     tree = parser.expression(0)
     parser.expect("")
     return tree
@@ -114,8 +127,10 @@ def _unescaped(text: str) -> str:
 
 
 class _Parser:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, columns: Collection[str]) -> None:
         self.source = source
+        self.constants = {name: name for name in CONSTANTS}
+        self.constants |= {name: value for name, value in SHADOWED_CONSTANTS.items() if name not in columns}
         self.tokens = [
             (kind, match[kind].replace("**", "^") if kind == "symbol" else match[kind], match.start(kind))
             for match in _TOKEN.finditer(source.rstrip())
@@ -151,6 +166,11 @@ class _Parser:
         while (operator := self.symbol()) and _BINDING.get(operator, 0) > tighter_than:
             self.position += 1
             right = self.expression(_BINDING[operator] - (operator == "^"))  # ^ groups to the right
+            if operator in COMPARISONS and left.is_operator(*COMPARISONS):
+                raise InputError(
+                    "comparisons cannot be chained. Join them with &: "
+                    f"{left.text} & {left.children[1].text} {operator} {right.text}."
+                )
             gap = "" if operator in _UNSPACED else " "
             left = _branch(gap.join([left.text, operator, right.text]), "operator", operator, [left, right])
         self.nesting -= 1
@@ -161,8 +181,10 @@ class _Parser:
         if kind == "other" or (kind == "symbol" and text not in ("(", *_PREFIX_BINDING)):
             self.fail()
         self.position += 1
-        if kind == "number" or (kind == "name" and text in CONSTANTS):
+        if kind == "number":
             return Node(text, "number", text)
+        if kind == "name" and text in self.constants:
+            return Node(text, "number", self.constants[text])
         if kind == "string":
             return Node(f'"{text[1:-1]}"', "string", _unescaped(text[1:-1]))
         if kind == "backticked":
@@ -192,7 +214,13 @@ class _Parser:
             arguments.append(self.expression(1))
         self.expect(")")
         shown = (f"{key} = {node.text}" if key else node.text for key, node in zip(keywords, arguments, strict=True))
-        call = _branch(f"{function}({', '.join(shown)})", "call", function, arguments, tuple(keywords))
+        text = f"{function}({', '.join(shown)})"
+        package, _, bare = function.partition("::")
+        if bare in _PACKAGES.get(package, ()):
+            function = bare
+        if function == "C" and len(arguments) > 1 and arguments[1].kind == "name":
+            arguments[1] = replace(arguments[1], kind="string")  # contr.sum names a coding, not a column
+        call = _branch(text, "call", function, arguments, tuple(keywords))
         if call.depth > limits.EXPRESSION_DEPTH:
             raise InputError(f"{function}() chains more than the limit of {limits.EXPRESSION_DEPTH} operations.")
         return _lagged(call) if function == "lag" else call

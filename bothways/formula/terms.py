@@ -1,12 +1,12 @@
 """R's term algebra: `a * b - a` becomes a list of terms, each a set of variables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from bothways import limits
 from bothways.errors import InputError, quoted
-from bothways.formula.syntax import Node, column_node, parse
+from bothways.formula.syntax import SHADOWED_CONSTANTS, Node, column_node, parse
 
 Term = frozenset[Node]
 
@@ -47,6 +47,8 @@ class GroupTerm:
 
     effects: Formula
     factor: tuple[Node, ...]
+    split: bool = False
+    """Whether it is one of the terms that || stands for."""
 
 
 def columns_of(nodes: Iterable[Node]) -> list[str]:
@@ -63,11 +65,35 @@ def has_group_terms(source: str) -> bool:
     return False
 
 
-def parse_formula(source: str) -> Node:
-    tree = parse(source) if "~" in source and not source.lstrip().startswith("~") else None
+def has_lags(source: str) -> bool:
+    return "lag" in source and any(node.is_call("lag") for node in parse_formula(source).walk())
+
+
+def parse_formula(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) -> Node:
+    """`columns` are as for `parse`."""
+    tree = parse(source, columns) if "~" in source and not source.lstrip().startswith("~") else None
     if tree is None or not tree.is_operator("~") or tree.children[0].is_operator("~"):
         raise InputError(f"{quoted(source)} needs one ~, with the response on its left: y ~ x.")
+    if tree.children[1].is_operator("|", "||"):
+        raise InputError(_bare_bar_advice(*tree.children))
     return tree
+
+
+def _bare_bar_advice(response: Node, bar: Node) -> str:
+    """R's packages give a | outside brackets several meanings, which are different models."""
+    before, after = bar.children
+    if bar.head == "||" or (before.is_operator("+") and before.children[-1].text == "1"):
+        return "put brackets around each group term: y ~ x + (1 | g)."
+    factors = " + ".join(f"factor({node.text})" for node in after.walk() if node.kind == "name")
+    is_sum_of_columns = all(node.kind == "name" or node.is_operator("+") for node in after.walk())
+    if before.is_operator("|") or not is_sum_of_columns:
+        example = "y ~ x + factor(g)"
+    else:
+        example = f"{response.text} ~ {before.text} + {factors}"
+    return (
+        f"a | outside brackets is not available. If it stands for fixed effects, as in fixest, write {example}, "
+        "which has the same slopes. Instruments and two-part models cannot be fitted."
+    )
 
 
 def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
@@ -96,9 +122,9 @@ def _group_terms(response: Node, bar: Node) -> list[GroupTerm]:
         raise InputError(f"write ({bar.text}) as (terms | group), with a column to group by.")
     parts = [effects]
     if bar.head == "||":
-        parts = [Formula(response, True, ())] * effects.intercept
+        parts = [Formula(response, True, ())] if effects.intercept else []
         parts += [Formula(response, False, (term,)) for term in effects.terms]
-    return [GroupTerm(part, factor) for factor in factors.terms for part in parts]
+    return [GroupTerm(part, factor, split=bar.head == "||") for factor in factors.terms for part in parts]
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:

@@ -49,10 +49,19 @@ def _forecasts(request: Request, solution: Solution, rows: NewRows) -> tuple[tab
     to_weights = np.zeros((max(lag for _, lag in request.design.feedback), rows.x.shape[1]))
     for column, lag in request.design.feedback:
         to_weights[lag - 1] += request.reduction.to_printed[column]
+    series = request.design.store.read("predict.series")
+    order = np.argsort(series, kind="stable")
+    runs = np.split(order, np.flatnonzero(np.diff(series[order])) + 1)
 
     def paths(coefficients: Floats) -> tuple[Floats, Floats]:
         weights = to_weights @ coefficients
-        return recurse(rows.x @ coefficients + rows.offset[:, None], weights), error_growth(len(rows.x), weights)
+        means = rows.x @ coefficients + rows.offset[:, None]
+        by_horizon = error_growth(max(map(len, runs)), weights)
+        growth = np.empty_like(means)
+        for run in runs:
+            means[run] = recurse(means[run], weights)
+            growth[run] = by_horizon[: len(run)]
+        return means, growth
 
     return solution.forecast(paths, errors=True)
 
@@ -73,8 +82,10 @@ def _autocorrelation(request: Request, fit: Fit, solution: Solution) -> tuple[fl
     residuals, periods = residuals - residuals.mean(), design.store.read("periods")[len(weights) :]
     if not request.reduction.rss:
         return ()
+    longest = min(_MOST_LAGS, len(periods) // 4, np.ptp(periods))
+    periods = periods + design.store.read("series")[len(weights) :] * (periods.max() + _MOST_LAGS + 1)  # set apart
     found = []
-    for lag in range(1, min(_MOST_LAGS, len(periods) // 4) + 1):
+    for lag in range(1, longest + 1):
         earlier = np.searchsorted(periods, periods - lag)
         paired = periods[earlier] == periods - lag
         found.append(float(residuals[paired] @ residuals[earlier[paired]] / (residuals @ residuals)))

@@ -6,6 +6,10 @@ SIGNIFICANCE = 0.01
 """Of every check that is a test."""
 GREATEST_INFLATION = 10.0
 GREATEST_COOK = 0.5
+LEAST_SERIAL_CORRELATION = 0.1
+"""Below this, standard errors are off by under about a tenth."""
+GAPS, INNOVATIONS = "gaps", "innovations"
+"""What a check of serial correlation may be `about`: rows that are not one unbroken series, or a model with `ar`."""
 _VALUE_NAMES = {"influence": "cooks_distance", "collinearity": "variance_inflation"}
 
 

@@ -39,7 +39,12 @@ SOUND = {
     "gamma": (60, "mle", GAMMA, lambda r, x: r.gamma(3, np.exp(x / 2))),
     "softmax": (200, "mle", SOFTMAX, lambda r, x: classes(r, x, -x)),
     "mixed": (80, "reml", {"formula": GROUPS}, lambda r, x: r.normal(x) + grouped(r, x)),
-    "autoregressive": (80, "mle", {"ar": 1}, lambda r, x: x + lfilter([1], [1, -0.6], r.normal(size=280))[200:]),
+    "autoregressive": (
+        80,
+        "mle",
+        {"order_by": ".row", "ar": 1},
+        lambda r, x: x + lfilter([1], [1, -0.6], r.normal(size=280))[200:],
+    ),
     "linear posterior": (50, "noninformative", {}, lambda r, x: r.normal(x)),
 }
 BROKEN = [
@@ -49,7 +54,7 @@ BROKEN = [
     ("curvature", 100, "reml", {"formula": GROUPS}, lambda r, x: r.normal(x**2) + grouped(r, x)),
     ("unequal_variance", 200, "ols", {}, lambda r, x: r.normal(x, np.exp(x / 2))),
     ("unequal_variance", 200, "mle", GAMMA, lambda r, x: r.gamma(9 * np.exp(x), np.exp(-x))),
-    ("unequal_variance", 200, "mle", {"ar": 1}, lambda r, x: r.normal(x, np.exp(x / 2))),
+    ("unequal_variance", 200, "mle", {"order_by": ".row", "ar": 1}, lambda r, x: r.normal(x, np.exp(x / 2))),
     ("normality", 100, "ols", {}, lambda r, x: x + r.exponential(size=len(x))),
     ("influence", 30, "ols", {}, lambda r, x: r.normal(x) - 12 * (x == x.max())),
     ("influence", 60, "mle", POISSON, lambda r, x: r.poisson(np.exp(2 + x / 2) * (1 + 4 * (x == x.max())))),

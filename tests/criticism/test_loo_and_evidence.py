@@ -113,7 +113,7 @@ def test_three_classes():
 
 def test_autoregressive_errors():
     y = np.linalg.cholesky(toeplitz(0.5 ** np.arange(30))) @ np.random.default_rng(2).normal(size=30)
-    fit = only("bayes", "y ~ 1", {"y": y}, {"prior": PROPER}, ar=1)
+    fit = only("bayes", "y ~ 1", {"y": y}, {"prior": PROPER}, order_by=".row", ar=1)
     (mean, free, log_sigma), cell = grid((-9, 9, 121), (-1.5, 4, 45), (-1.2, 1, 25))
     rho, sigma = np.tanh(free), np.exp(log_sigma)
     logs = np.c_[

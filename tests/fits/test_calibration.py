@@ -113,7 +113,7 @@ def autoregressive(rng, seed):
     for _ in range(18):
         errors.append(phi[0] * errors[-1] + phi[1] * errors[-2] + rng.normal())
     data = {"x": x, "y": beta[0] + beta[1] * x + sigma * np.array(errors)}
-    found = fit("y ~ x", data, ar=2, seed=seed, fits={"bayes": {"prior": NOISE_PRIOR, "ess": 100}})
+    found = fit("y ~ x", data, order_by=".row", ar=2, seed=seed, fits={"bayes": {"prior": NOISE_PRIOR, "ess": 100}})
     return np.r_[beta, sigma, sigma**2, phi], found.fits["bayes"].draws
 
 

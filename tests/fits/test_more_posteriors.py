@@ -79,7 +79,7 @@ def test_a_variance_near_zero(kernel):
 def test_autoregressive_errors_and_forecasts(kernel):
     y = example("time_series/lake_huron").level.to_numpy()[:30] - 580
     options = {"prior": {"sd": 2, "a": 1, "b": 0.5}} | ESS
-    result = fit("y ~ 1", {"y": y}, ar=1, predict=[{}, {}, {}], fits={"bayes": options})
+    result = fit("y ~ 1", {"y": y}, order_by=".row", ar=1, predict=[{}, {}, {}], fits={"bayes": options})
     assert result.fits["bayes"].sampler.name.startswith(kernel)
 
     def covariance(grid):

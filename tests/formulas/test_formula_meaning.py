@@ -15,10 +15,17 @@ def bare(name):
     return "".join(character for character in name if character not in "[]()")
 
 
+def numbered(name):
+    """R numbers sum and Helmert contrasts, where bothways names the level."""
+    for level, number in {"S.p": 1, "S.q": 2, "S.no": 1, "H.10": 1, "H.30": 2}.items():
+        name = name.replace(f"[{level}]", str(number))
+    return name
+
+
 @pytest.mark.parametrize("case", frozen("formulas").values(), ids=lambda case: case["formula"])
 def test_columns_and_coefficients_match_r(case):
     found = ols(case["formula"], DATA)
-    assert [*map(bare, found.index)] == [*map(bare, case["names"])]
+    assert [bare(numbered(name)) for name in found.index] == [*map(bare, case["names"])]
     np.testing.assert_allclose(found.estimate, np.array(case["estimate"], float), rtol=1e-7)
 
 
@@ -97,7 +104,17 @@ def test_a_formula_cannot_run_code(key, code, tmp_path):
 
 @pytest.mark.parametrize(
     "right",
-    ["scale(x) * a", "poly(x, 3)", "bs(z, df = 6)", "cut(x, 3) + factor(k)", "I(x - mean(x)):t + offset(log(z))"],
+    [
+        "scale(x) * a",
+        "poly(x, 3)",
+        "bs(z, df = 6)",
+        "cut(x, 3) + factor(k)",
+        "I(x - mean(x)):t + offset(log(z))",
+        "ns(x, 4) + relevel(factor(a), 'r')",
+        "ordered(k) * x + C(a, contr.sum)",
+        "interaction(a, k) + I(x > median(x))",
+        "factor(k, labels = c('n', 'l', 'h')) + ifelse(x > 5, 'high', b) + pmax(z, quantile(z, 0.3))",
+    ],
 )
 @pytest.mark.parametrize("chosen", [[7], [3, 99, 4]])
 def test_any_training_rows_predict_their_fitted_values(right, chosen):

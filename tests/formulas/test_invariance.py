@@ -54,7 +54,7 @@ def test_units_and_origin(seed, family, power, origin):
 @pytest.mark.parametrize("move", ["speed * 1e14", "speed * 1e-14", "speed + 1e14"])
 def test_a_true_alias_is_found_in_any_units(move):
     found = ols("dist ~ x + twin", cars().eval(f"x = {move}\ntwin = x / 7"))
-    assert found.estimate.isna().tolist() == [False, False, True]
+    assert found.estimate[["x", "twin"]].isna().all()
 
 
 @settings(max_examples=8)

@@ -62,7 +62,7 @@ def test_rows_outside_the_subset_cannot_spoil_a_transform():
         ("I(dist > 0) ~ speed", cars(), {"family": "binomial"}, "is constant"),
         ("dist ~ speed", cars().assign(dist=0), {"family": "poisson"}, "is constant"),
         ("dist ~ speed", with_cell("dist", -2), {"family": "poisson"}, "-2 in row 4, but a count cannot be negative"),
-        ("dist ~ speed", with_cell("dist", 2.5), {"family": "poisson"}, "2.5 in row 4, but a count must be a whole"),
+        ("dist ~ speed", with_cell("dist", 2.5), {"family": "poisson"}, "2.5 in row 4, which is fractional"),
         ("I(dist %% 3) ~ speed", cars(), {"family": "binomial"}, "has 3: '0', '1' and '2'"),
         ("y ~ speed", cars().assign(y=["u", "v"] * 25), {}, "Set `family: binomial`"),
         ("y ~ speed", cars().assign(y=["case", "control"] * 25), {"family": "binomial"}, "`event` key"),

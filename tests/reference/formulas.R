@@ -22,9 +22,23 @@ random <- function(depth) {
 }
 drawn <- replicate(150, paste0(sample(c("", "", "0 + "), 1), random(2), sample(c("", " + x:a", " + b - a"), 1)))
 
-rights <- unique(c(chosen, drawn))
+everyday <- c(
+  'relevel(factor(a), ref = "r")', 'relevel(factor(a), 2) * x', "ns(x, 3)", "ns(x)", "ns(x, df = 5):b", "splines::bs(x, df = 4)",
+  "ns(x, knots = c(4, 5), Boundary.knots = c(2, 8))", "as.numeric(k) + as.numeric(t) + as.integer(x)", "ifelse(x > 5, 1, 0)",
+  "ifelse(x > 5, log(x - 5), z)", 'ifelse(x > 5, "high", ifelse(t, "Low", "mid"))', "ifelse(t, x > 5, FALSE)", "interaction(a, b)",
+  'interaction(k, t, sep = "_")', 'factor(k, labels = c("n", "l", "h"))', 'factor(k, c(30, 10, 2), c("u", "v", "u"))',
+  "ordered(k)", "ordered(k) * x + ordered(a):b", "0 + ordered(k) + ordered(a)", "factor(a, ordered = T)", "ordered(floor(x))",
+  'ordered(a, c("r", "p", "q"))', "C(factor(a), contr.sum) * x", "C(factor(k), helmert) * C(factor(b), sum)",
+  "poly(x, 2, raw = T)", "scale(x, T, F)", "sin(2 * pi * x/12)", "pmax(x - 5, 0) + pmin(x, z, 6)", "I(x > median(x))",
+  "I((x - min(x))/max(x))", "I(k %in% 5:10)", "I(k %in% c(1:2, 30))",
+  "cut(x, quantile(x, c(0, 0.3, 1)), include.lowest = TRUE)", "I(x%/%2) + ceiling(z)", "I(log(100 * k, 10) >= 3)")
+
+rights <- unique(c(chosen, drawn, everyday))
 cases <- lapply(rights, function(right) {
-  estimates <- coef(lm(as.formula(paste("y ~", right)), data))
+  model <- lm(as.formula(paste("y ~", right)), data)
+  estimates <- coef(model)
+  # A coefficient that depends on which aliased column is dropped has no value.
+  if (anyNA(estimates)) estimates[rowSums(abs(MASS::Null(t(model.matrix(model))))) > 1e-8] <- NA
   list(formula = paste("y ~", right), names = I(names(estimates)), estimate = listed(estimates))
 })
 freeze(setNames(cases, seq_along(cases)), "formulas")

@@ -83,7 +83,7 @@ def test_classes(tmp_path):
 
 def test_autoregressive_errors_are_stationary_from_the_first_row(tmp_path):
     data = example("time_series/lake_huron").iloc[:30, -1:].set_axis(["y"], axis=1)
-    printed, y = drawn(tmp_path, "y ~ 1", data, "mle", ar=2)
+    printed, y = drawn(tmp_path, "y ~ 1", data, "mle", order_by=".row", ar=2)
     errors = (y - printed["Intercept"])[:, :4]
     expected = toeplitz(arma_acovf([1, -printed["ar1"], -printed["ar2"]], [1], 4, printed["sigma2"]))
     assert_means(errors[:, :, None] * errors[:, None], expected)

@@ -107,7 +107,7 @@ def test_without_a_truth_the_report_says_why(tmp_path, formula, keys, reason):
 @pytest.mark.parametrize(
     ("formula", "keys", "message"),
     [
-        ("log(y) ~ lag(log(y), 1)", {}, "none can be a lag of the response, 'y'"),
+        ("log(y) ~ lag(log(y), 1)", {"order_by": ".row"}, "none can be a lag of the response, 'y'"),
         ("y ~ x", {"family": "poisson", "weights": {"column": "w", "kind": "precision"}}, "no distribution to draw"),
         ("y ~ x", {"fits": {"lasso": None}}, "needs a fit with intervals"),
         ("y ~ x", {"simulate": 10_001}, r"simulate.*10,?000"),
@@ -117,7 +117,7 @@ def test_without_a_truth_the_report_says_why(tmp_path, formula, keys, reason):
 def test_what_cannot_be_simulated_is_a_config_error(formula, keys, message):
     with pytest.raises(InputError, match=message):
         analysis_of(formula, **{"simulate": 100} | keys)
-    assert analysis_of("y ~ lag(x, 1)", simulate=100).simulate == 100
+    assert analysis_of("y ~ lag(x, 1)", order_by=".row", simulate=100).simulate == 100
 
 
 @pytest.mark.parametrize(
@@ -140,7 +140,7 @@ def test_what_only_the_data_show_is_an_error_too(tmp_path, kind, message):
         ("dist ~ speed", cars(), {"family": "negbinomial"}),
         ("dist ~ speed", cars(), {"family": "gamma"}),
         ("cut(dist, c(0, 25, 50, Inf)) ~ speed", cars(), {"family": "multinomial"}),
-        ("dist ~ speed", cars(), {"ar": 2}),
+        ("dist ~ speed", cars(), {"order_by": ".row", "ar": 2}),
         ("Yield ~ 1 + (1 | Batch)", example("mixed/dyestuff2"), {}),
         ("Reaction ~ Days + (Days | Subject)", example("mixed/sleepstudy"), {"fits": {"reml": None, "mle": None}}),
     ],

@@ -16,6 +16,7 @@ from bothways.assessment.criticism.influence import FULL_LEVERAGE, Influence
 from bothways.assessment.criticism.linearised import Linearised
 from bothways.assessment.criticism.observations import Observations, is_distribution
 from bothways.assessment.criticism.parameters import Parameters
+from bothways.assessment.criticism.serial_correlation import serial_correlation
 from bothways.assessment.criticism.unavailable import NUMERICAL_FAILURE, UnavailableError, attempt, require_finite
 from bothways.checks.dispersion import is_overdispersed
 from bothways.inference.integrated import Coordinates
@@ -24,7 +25,9 @@ from bothways.inference.request import Request
 from bothways.records import Fit, finite
 from bothways.records.criticism import Check, Diagnosis, Point
 
-NOT_A_DISTRIBUTION = "with precision weights this family's likelihood is not a probability distribution"
+NOT_A_DISTRIBUTION = (
+    "with precision weights or a fractional response this family's likelihood is not a probability distribution"
+)
 _LEAST_DF = 5
 _MOST_CELLS = 10_000_000
 _MOST_POINTS, _EXTREMES = 300, 10
@@ -32,7 +35,7 @@ _MOST_POINTS, _EXTREMES = 300, 10
 
 def reference_fit(case: Case) -> Fit | None:
     """The first fit that estimates all it can: by likelihood if there is one, since no prior pulls it."""
-    aliased = len(case.design.reduction().aliased) * len(case.design.outcomes)
+    aliased = int(case.design.reduction().entangled().any(axis=1).sum()) * len(case.design.outcomes)
     usable = [
         fit
         for fit in case.fits
@@ -102,6 +105,8 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     require_finite(residuals[usable], model.pearson)
 
     checks: dict[str, Callable[[], Check]] = {}
+    if "series" in design.store.slots:  # first, as it can set off the others
+        checks["serial_correlation"] = lambda: serial_correlation(model.estimate, reduction.basis)
     if any(variable.centres for variable in design.coding.variables) or len(design.coding.terms) > 1:
         checks["curvature"] = lambda: residual_checks.curvature(model)
     if not design.discrete and design.coding.terms:

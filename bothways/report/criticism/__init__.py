@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records.criticism import SIGNIFICANCE, Check, Diagnosis
-from bothways.report import digits, tables
-from bothways.report.criticism import accuracy, plots, replicates, wording
+from bothways.records.criticism import SIGNIFICANCE, Diagnosis
+from bothways.report import check_wording, digits, tables
+from bothways.report.criticism import accuracy, plots, replicates
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Heading, Paragraph, Span, line
 
@@ -23,9 +23,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
             )
         )
     yield from _table(subject, diagnosis)
-    for check in _failures(diagnosis):
-        problem = Span(f"{wording.NAMES[check.name].capitalize()}: ", "strong")
-        yield Paragraph(line(problem, *wording.advice(subject, check)), "warning")
+    for check in check_wording.failures(subject):
+        problem = Span(f"{check_wording.NAMES[check.name].capitalize()}: ", "strong")
+        yield Paragraph(line(problem, *check_wording.advice(subject, check)), "warning")
     yield from plots.figure(subject, diagnosis)
     yield from replicates.blocks(subject)
     yield from accuracy.blocks(subject)
@@ -33,10 +33,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 def sentences(subject: Subject) -> Iterator[str]:
     """For the report's opening. Overdispersion has a note of its own there, and explains unlike replicates."""
-    diagnosis, _ = _diagnosis(subject)
-    failures = _failures(diagnosis) if diagnosis else []
-    problems = [wording.problem(check) for check in failures if check.name != "overdispersion"]
-    if not failures and (unlike := replicates.failing(subject)):
+    failures = check_wording.failures(subject)
+    problems = [check_wording.problem(check) for check in failures if check.name != "overdispersion"]
+    if not failures and (unlike := check_wording.unlike_replicates(subject)):
         problems.append(f"data unlike those replicated by {listing((fit.label for fit in unlike), most=3)}")
     if problems:
         yield f"Model checks find {listing(problems)}."
@@ -47,16 +46,12 @@ def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:
     return next(((own.diagnosis, own.examined) for own in found if own.diagnosis), (None, 0))
 
 
-def _failures(diagnosis: Diagnosis) -> list[Check]:
-    return [check for check in diagnosis.checks if check.failed]
-
-
 def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     rows = [
         (
-            Cell(wording.NAMES[check.name].capitalize()),
+            Cell(check_wording.NAMES[check.name].capitalize()),
             Cell("not run" if check.skipped else "FAILED" if check.failed else "passed", muted=not check.failed),
-            Cell(wording.evidence(check), muted=bool(check.skipped)),
+            Cell(check_wording.evidence(check), muted=bool(check.skipped)),
             tables.numeric(digits.p_value(check.p_value)),
         )
         for check in diagnosis.checks

@@ -99,7 +99,10 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
             entry.number("elpd_loo_se"),
             *(_gap_cells(entry, base) if several else ()),
             entry.number("p_loo"),
-            tables.numeric(digits.number(entry.value("pareto_k"), -1) + "*" * bool(entry.loo.unreliable)),
+            tables.numeric(
+                digits.number(entry.value("pareto_k"), -1, thresholds=[entry.loo.k_limit])
+                + "*" * bool(entry.loo.unreliable)
+            ),
         )
         for entry in entries
     ]
@@ -144,7 +147,7 @@ def evidence_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[
 
 def _factor(best: Entry, entry: Entry) -> str:
     """A large one is a power of ten, which cannot overflow."""
-    gap, error = best.value(EVIDENCE) - entry.value(EVIDENCE), math.hypot(best.error(EVIDENCE), entry.error(EVIDENCE))
+    gap = best.value(EVIDENCE) - entry.value(EVIDENCE)
     if gap > math.log(1e6):
         return digits.power_of_ten(round(gap / math.log(10)))
-    return digits.number(math.exp(gap), digits.place_of(math.exp(gap), 2), math.exp(gap) * error)
+    return digits.number(math.exp(gap), digits.place_of(math.exp(gap), 2))

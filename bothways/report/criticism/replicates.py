@@ -6,9 +6,9 @@ import numpy as np
 
 from bothways.errors import listing
 from bothways.records import Fit
-from bothways.records.criticism import Feature, Replication
-from bothways.report import canvas, digits, tables
-from bothways.report.criticism import plots, wording
+from bothways.records.criticism import SIGNIFICANCE, Feature, Replication
+from bothways.report import canvas, check_wording, digits, tables
+from bothways.report.criticism import plots
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Span, code, line
 
@@ -17,10 +17,6 @@ _MOST_PANELS = 3
 
 def _replications(subject: Subject) -> list[tuple[Fit, Replication]]:
     return [(fit, fit.criticism.replication) for fit in subject.fits if fit.criticism and fit.criticism.replication]
-
-
-def failing(subject: Subject) -> list[Fit]:
-    return [fit for fit, found in _replications(subject) if any(feature.failed for feature in found.features)]
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -32,7 +28,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     features = found[0][1].features
     rows = [(Cell("observed"), *(tables.numeric(_observed(feature, features)) for feature in features))]
-    shares = [(subject.cell(fit), *map(_share, own.features)) for fit, own in found]
+    shares = [
+        (subject.cell(fit), *(_share(feature, len(own.features)) for feature in own.features)) for fit, own in found
+    ]
     caption = (
         f"Posterior predictive check: summaries of {subject.design.response.label}, and the share of "
         f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. "
@@ -43,7 +41,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         caption += f" Only the first {len(features)} classes are checked."
     header = tables.headings("", *(canvas.shortened(feature.name, 22) for feature in features))
     yield tables.table(line(caption), header, [rows, shares])
-    if unlike := failing(subject):
+    if unlike := check_wording.unlike_replicates(subject):
         yield _advice(subject, unlike, found)
     if len(found[0][1].histogram) > 2 and not subject.design.response.classes:
         # Those that fail are the ones to see.
@@ -59,8 +57,10 @@ def _observed(feature: Feature, features: tuple[Feature, ...]) -> str:
     return digits.number(feature.observed, -3 if feature.name.startswith("share") else digits.place_of(sd))
 
 
-def _share(feature: Feature) -> Cell:
-    return tables.numeric(digits.number(feature.share_above, -2, feature.share_error) + "*" * feature.failed)
+def _share(feature: Feature, features: int) -> Cell:
+    tail = SIGNIFICANCE / (2 * features)
+    share = digits.number(feature.share_above, -2, thresholds=[tail, 1 - tail])
+    return tables.numeric(share + ("*" if feature.failed else ""))
 
 
 def _advice(subject: Subject, unlike: list[Fit], found: list[tuple[Fit, Replication]]) -> Paragraph:
@@ -68,7 +68,7 @@ def _advice(subject: Subject, unlike: list[Fit], found: list[tuple[Fit, Replicat
     names = list(dict.fromkeys(feature.name for _, own in found for feature in own.features if feature.failed))
     level = len(found[0][1].features) == 1 or "mean" in names or subject.design.response.classes
     stated = all(fit.prior and fit.prior.kind in ("given", "partly given") for fit in unlike)
-    change = wording.other_family(subject)
+    change = check_wording.other_family(subject)
     if stated and (level or len(unlike) < len(found)):
         change = line("a wider prior, or ", code("prior: auto"))
     words = [f"{name} value" if name in ("least", "greatest") else name for name in names]

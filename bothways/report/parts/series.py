@@ -24,11 +24,18 @@ def blocks(subject: Subject) -> Iterator[Block]:
     )
     latest = f" The last {len(series.points)} rows are drawn." * (len(series.points) < design.rows)
     kind = "innovations" if design.ar else "residuals"
+    reading = (
+        f"If the model has taken up the dependence, about {subject.percent} of the bars stay within the shaded band."
+    )
+    if not series.points:
+        caption = (
+            f"The autocorrelation of the residuals within each {subject.analysis.series_by}. {reading} "
+            "Fitting a level for each short series pulls the bars below zero."
+        )
+        yield Figure(line(caption), (_autocorrelation(subject, fits),), 2, subject.legend(fits))
+        return
     yield Figure(
-        line(
-            f"The series{forecasts}, and the autocorrelation of the {kind}. If the model has taken up the dependence, "
-            f"about {subject.percent} of the bars stay within the shaded band.{latest}"
-        ),
+        line(f"The series{forecasts}, and the autocorrelation of the {kind}. {reading}{latest}"),
         (_series(subject, series, fits), _autocorrelation(subject, fits)),
         2,
         subject.legend(fits),

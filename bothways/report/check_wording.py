@@ -1,8 +1,12 @@
-"""What each check found, and the change to the config that may mend a failure."""
+"""What each check found, and the change to the config that may mend a failure. It draws nothing."""
 
+from bothways import limits
 from bothways.config.options import Cluster
 from bothways.errors import listing
-from bothways.records.criticism import GREATEST_COOK, GREATEST_INFLATION, Check
+from bothways.formula.syntax import column_node
+from bothways.formula.terms import parse_formula
+from bothways.records import Fit
+from bothways.records.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.view import Line, code, line
@@ -10,6 +14,7 @@ from bothways.report.view import Line, code, line
 NAMES = {
     "residuals": "residuals",
     "overdispersion": "overdispersion",
+    "serial_correlation": "serial correlation",
     "curvature": "curvature",
     "unequal_variance": "unequal variance",
     "normality": "normality",
@@ -17,6 +22,38 @@ NAMES = {
     "influence": "influence",
     "collinearity": "collinearity",
 }
+_THRESHOLDS = {
+    "overdispersion": (1.0, 1.2),
+    "normality": (0.99,),
+    "influence": (GREATEST_COOK,),
+    "collinearity": (GREATEST_INFLATION,),
+}
+
+
+def failures(subject: Subject) -> list[Check]:
+    diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
+    return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if check.failed]
+
+
+def unlike_replicates(subject: Subject) -> list[Fit]:
+    replications = ((fit, fit.criticism.replication) for fit in subject.fits if fit.criticism)
+    return [fit for fit, found in replications if found and any(feature.failed for feature in found.features)]
+
+
+def failure_sentences(subject: Subject) -> list[str]:
+    """Each failed check as plain text, with its advice. Overdispersion is in the fits' own notes."""
+    failed = failures(subject)
+    if not failed and (unlike := unlike_replicates(subject)):
+        return [f"Model checks find data unlike those replicated by {listing(fit.label for fit in unlike)}."]
+    return [
+        f"Model checks find {problem(check)}: {_plain(advice(subject, check))}"
+        for check in failed
+        if check.name != "overdispersion"
+    ]
+
+
+def _plain(spans: Line) -> str:
+    return "".join(f"`{span.text}`" if span == code(span.text) else span.text for span in spans)
 
 
 def problem(check: Check) -> str:
@@ -32,9 +69,14 @@ def problem(check: Check) -> str:
 def evidence(check: Check) -> str:
     if check.skipped:
         return check.skipped[0].upper() + check.skipped[1:]
-    value, about = digits.number(check.value, -3 if check.name == "normality" else -2), check.about
+    place = -3 if check.name == "normality" else -2
+    value = digits.number(check.value, place, thresholds=_THRESHOLDS.get(check.name, ()))
+    about = check.about
+    if about == INNOVATIONS and check.name == "serial_correlation":
+        return f"Partial correlation {value} at the first lag beyond the model's"
     return {
         "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
+        "serial_correlation": f"Lag-1 correlation of the residuals {value}",
         "curvature": f"Strongest added square: {about or 'the linear predictor'}",
         "unequal_variance": f"Breusch–Pagan χ² {value}",
         "normality": f"Shapiro–Wilk W {value}",
@@ -47,6 +89,7 @@ def evidence(check: Check) -> str:
 def advice(subject: Subject, check: Check) -> Line:
     rules = {
         "overdispersion": _overdispersion,
+        "serial_correlation": _serial_correlation,
         "curvature": _curvature,
         "unequal_variance": _unequal_variance,
         "normality": _normality,
@@ -90,7 +133,55 @@ def _overdispersion(subject: Subject, check: Check) -> Line:
     return line(opening, *other_family(subject), ".", *_robust_errors(subject))
 
 
+def _serial_correlation(subject: Subject, check: Check) -> Line:
+    design, analysis = subject.design, subject.analysis
+    if design.ar:
+        opening = f"the errors depend on more of their past than ar: {design.ar} allows, so intervals may be wrong."
+        if design.ar == limits.AUTOREGRESSIVE_ORDER:
+            return line(opening, " Try a term for the trend or the season in ", code("formula"), ".")
+        return line(opening, " Try ", code(f"ar: {design.ar + 1}"), ".")
+    opening = "each residual tells of the next, so intervals and p-values that take rows as independent are wrong. "
+    if design.kind == "gaussian" and not design.weighting and analysis.series_by is None and check.about != GAPS:
+        return line(opening, "Try ", code("ar: 1"), ", with its default ", code("fits"), ".")
+    if further := _further_lag(subject):
+        return line(opening, "The lagged response's coefficient is biased too. Try adding ", code(further), ".")
+    return line(opening, *_clustered_errors(subject))
+
+
+def _further_lag(subject: Subject) -> str:
+    """The next lag of the response, if it is a predictor already."""
+    response, right = parse_formula(subject.analysis.formula).children
+    lags = [node.lag for node in right.walk() if node.kind == "name" and node.lag and node.head in response.columns]
+    if not lags:
+        return ""
+    lagged = column_node(response.columns[0]) if response.is_call("cbind") else response
+    return f"lag({lagged.text}, {max(lags) + 1})"
+
+
+def _clustered_errors(subject: Subject) -> Line:
+    analysis, unit = subject.analysis, subject.analysis.series_by
+    method = "ols" if subject.design.family == "gaussian" else "mle"
+    allowing = [label for label, fit in analysis.fits.items() if isinstance(fit.se, Cluster) and fit.se.cluster == unit]
+    if allowing:
+        return line(f"The standard errors of {listing(allowing)} already allow for it.")
+    option = code(f"{method}: {{se: {{cluster: {unit or 'stretch'}}}}}")
+    parts = line("Try ", option)
+    if unit is None:
+        parts = line(
+            "Add a column ", code("stretch"), " that cuts the rows into 20 or more long runs, and try ", option
+        )
+    if subject.design.groupings:
+        parts += line(" in an analysis without the group terms, to see how far the intervals move")
+    return line(*parts, ".")
+
+
 def _curvature(subject: Subject, check: Check) -> Line:
+    if any(other.name == "serial_correlation" for other in failures(subject)):
+        about = check.about or "the fitted values"
+        return line(
+            f"the residuals bend with {about}, but serial correlation alone can make them do so. "
+            "Allow for that first, and add a term only if the bend remains."
+        )
     if not check.about:
         opening = "the residuals bend with the fitted values. Try an interaction in "
         other = line("another ", code("link")) if subject.design.family == "binomial" else ()
