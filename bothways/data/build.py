@@ -186,7 +186,7 @@ class _Builder:
         if selection.timeline is None:
             return
         moments = selection.timeline.moments_of(selection.table)
-        self.store.write("series", moments.series)
+        self.store.write("series", np.unique(moments.series, return_inverse=True)[1])
         if selection.timeline.even:
             self.store.write("periods", moments.periods)
 

@@ -76,7 +76,7 @@ def _forecast_rows(
         rows = rows._replace(horizon=np.maximum(moments.periods - timeline.moments_of(used).periods[-1], 0))
     if rows.horizon.max() > limits.LAG or (feedback and np.bincount(moments.series).max() > limits.LAG):
         raise InputError(f"a forecast lies past the limit of {limits.LAG:,} periods after the data.")
-    design.store.write("predict.series", moments.series)
+    design.store.write("predict.series", np.unique(moments.series, return_inverse=True)[1])
     return rows, feedback
 
 
