@@ -42,6 +42,11 @@ class Reduction:
     def rank(self) -> int:
         return len(self.kept)
 
+    @property
+    def noise(self) -> float:
+        """What rounding may leave in `z` where there should be zero."""
+        return 10 * _RESPONSE_ROUNDING * float(row_norms(np.r_[self.z, np.sqrt(self.rss)][None])[0])
+
     @cached_property
     def aliased(self) -> Integers:
         return np.setdiff1d(np.arange(len(self.origin)), self.kept)

@@ -42,6 +42,8 @@ def anova(design: Design, reduction: Reduction) -> tuple[AnovaRow, ...]:
         for name, base, added in comparisons(design, kind):
             effects = reduction.z[added[reduction.kept]] if kind == 1 else _effects(reduction, base, added)
             df, sum_sq = len(effects), float(effects @ effects)
+            if not reduction.rss and np.sqrt(sum_sq) < reduction.noise:  # no F says that this is nothing
+                sum_sq = 0.0
             rows.append(AnovaRow(kind, name, df, sum_sq if df else None, *f_test(sum_sq, df, reduction, df_residual)))
         rows.append(AnovaRow(kind, "Residuals", df_residual, float(reduction.rss)))
     return tuple(rows)

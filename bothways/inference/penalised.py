@@ -21,6 +21,7 @@ from bothways.records import Fit, PenaltyPath
 FOLDS = 10
 PATH_POINTS = 100
 _MOST_CURVES = 30
+_ROUNDING = 1e-13  # of the largest part that a slope has in the fitted values
 _LONGEST_PATTERN = 1_000_000
 
 
@@ -126,6 +127,8 @@ def penalised_fit(request: Request, penalty: Penalty) -> Fit:
         return existence.without_numbers(design, "", failure, status="not_converged")
 
     lead = int(design.coding.intercept)
+    parts = np.abs(solved[0]) * row_norms(problem.x.T)
+    solved[0][parts < _ROUNDING * parts.max(initial=0)] = 0  # or noise would pass for a value
     gamma = problem.working(solved[0][:, None])[1 - lead :, 0] + reduction.origin
     ties = (problem.working(solved[1]) - problem.working(0 * solved[1]))[1 - lead :]
     wald = Wald(gamma, np.full((len(gamma), 1), np.nan), request.level, known=lambda x: _ignores(x, ties))

@@ -42,6 +42,16 @@ class Wald:
     """Which linear functions have an estimate at all."""
     rounding: Floats | None = None
     """As `factor`, for the standard error below which there is only rounding."""
+    negligible: Floats | None = None
+    """As `factor`, for the estimate below which there is only rounding."""
+
+    def summary(self, estimates: Floats, gradients: Floats, df: Any) -> dict[str, Floats]:
+        """Without a standard error beside it, rounding noise would pass for a value, so it becomes zero."""
+        sd = self.sd(gradients)
+        if self.negligible is not None:
+            floor = row_norms(gradients @ self.negligible[: gradients.shape[-1]])
+            estimates = np.where(~(sd > 0) & (np.abs(estimates) < floor), 0.0, estimates)
+        return t_summary(estimates, sd, df, self.level)
 
     def sd(self, gradients: Floats) -> Floats:
         """NaN where it is zero up to rounding, since that would claim certainty."""
@@ -53,7 +63,7 @@ class Wald:
     def linear(self, rows: Floats, means: Integers | None = None) -> Columns:
         size = rows.shape[1]
         df = self.df(rows) if callable(self.df) else self.df
-        columns = t_summary(rows @ self.centre[:size], self.sd(rows), df, self.level)
+        columns = self.summary(rows @ self.centre[:size], rows, df)
         for row, count in enumerate([] if means is None else means.tolist()):
             if count > 2 and columns["sd"][row] > 0:
                 _tukey(columns, row, count, float(np.broadcast_to(df, len(rows))[row]), self.level)
@@ -61,7 +71,8 @@ class Wald:
 
     def predict(self, x: Floats, offset: Floats, precision: Floats) -> tuple[Columns, Columns]:
         """For a Gaussian response."""
-        mean, new = self._bands(x @ self.centre + offset, self.sd(x), precision**-0.5)
+        fitted = self.summary(x @ self.centre + offset, x, np.inf)
+        mean, new = self._bands(fitted["estimate"], self.sd(x), precision**-0.5)
         return blanked(mean, ~self.known(x)), blanked(new, ~self.known(x))
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:

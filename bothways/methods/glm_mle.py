@@ -74,7 +74,8 @@ def fit(request: Request) -> Fit:
     wald = Wald(to_working @ inside @ theta, to_working @ inside @ errors.factor, request.level, errors.df)
     classical = request.options.se == "classical"
     if not classical:
-        wald = replace(wald, rounding=ROUNDING * to_working @ inside @ factor)
+        rounding = ROUNDING * to_working @ inside @ factor
+        wald = replace(wald, rounding=rounding, negligible=rounding)
     absent = np.tile(reduction.is_arbitrary, len(classes)) | ~finite_limit(to_printed)
     coefficients = tabulate.blanked(wald.linear(to_printed), absent)
     wald = replace(wald, known=lambda x: reduction.estimable(x) & finite_limit(x))

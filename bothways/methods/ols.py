@@ -33,6 +33,7 @@ def fit(request: Request) -> Fit:
         errors.df,
         sigma,
         rounding=None if classical else ROUNDING * sigma * reduction.basis,
+        negligible=reduction.noise * reduction.basis,
     )
     coefficients = tabulate.blanked(wald.linear(reduction.to_printed), reduction.is_arbitrary)
     wald = replace(wald, known=reduction.estimable)

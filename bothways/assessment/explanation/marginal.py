@@ -12,7 +12,7 @@ from bothways.data.effect_plan import Change, EffectPlan
 from bothways.data.sample import representative_rows
 from bothways.families import family_of
 from bothways.inference import tabulate
-from bothways.inference.solution import Draws, Wald, summary, t_summary
+from bothways.inference.solution import Draws, Wald, summary
 from bothways.records import Estimate
 from bothways.sampling import diagnostics
 
@@ -148,4 +148,4 @@ def _by_delta_method(design: Design, plan: EffectPlan, wald: Wald) -> tabulate.C
     classes = len(design.outcomes)
     known = [wald.known(np.tile(np.r_[average.x, average.step], classes)).all() for average in _sample(design, plan)]
     unknown = ~np.repeat(known, len(estimate) // len(known)) | ~wald.known(gradient)
-    return tabulate.blanked(t_summary(estimate, wald.sd(gradient), wald.df, wald.level), unknown)
+    return tabulate.blanked(wald.summary(estimate, gradient, wald.df), unknown)
