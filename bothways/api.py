@@ -18,6 +18,7 @@ from bothways.data.formats import from_frame
 from bothways.errors import InputError, quoted, suggestion
 from bothways.methods import run_fit
 from bothways.records import Fit
+from bothways.report.check_wording import failure_sentences
 from bothways.report.subject import Subject
 
 _TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic")
@@ -119,9 +120,10 @@ def fit(
         fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
         if checks:
             fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits))
-    for note in dict.fromkeys([*design.profile.warnings, *(note for found in fits for note in found.notes)]):
-        warnings.warn(note, stacklevel=2)
     subject = Subject(name, analysis, design, fits, config.level)
+    notes = [note for found in fits for note in found.notes]
+    for note in dict.fromkeys([*design.profile.warnings, *notes, *failure_sentences(subject)]):
+        warnings.warn(note, stacklevel=2)
     comparison = Comparison(_frame(subject, "estimates.csv"))
     comparison._subject = subject
     return comparison

@@ -22,7 +22,7 @@ def profile_columns(
     table = selection.table
     frequency = selection.weights if analysis.weights and analysis.weights.kind == "frequency" else None
     modelled = columns_of([formula.response, *formula.predictors])
-    identifiers = {*analysis.cluster_columns, *columns_of(formula.grouping), getattr(analysis, "series_by", None)}
+    identifiers = {*analysis.cluster_columns, *columns_of(formula.grouping), analysis.series_by}
     found = []
     for name, missing in selection.missing.items():
         values = table.values(name, name in declared)

@@ -9,19 +9,18 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.data.curve import cell_text
 from bothways.data.design import NewRows
-from bothways.data.encoder import Encoder, _known_levels
+from bothways.data.encoder import Encoder
 from bothways.data.sample import representative_rows
 from bothways.data.table import Table
 from bothways.errors import InputError
-from bothways.formula.evaluate import Evaluator
 from bothways.formula.terms import columns_of
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 
 _GRID_POINTS = 25
 _MOST_LEVELS = 20
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
-_JUMPS = ("<", "<=", ">", ">=", "==", "!=", "%%", "%in%", "!", "&", "|", "cut")
-_JUMPS += ("ifelse", "floor", "ceiling", "round", "as.integer", "%/%")
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|")
+_JUMPS = (*_COMPARISONS, "%%", "%/%", "cut", "ifelse", "floor", "ceiling", "round", "as.integer")
 
 Variables = dict[int, np.ndarray]
 """Some of the formula's variables by index, as `Coding.matrix` takes them. One row stands for all if they are equal."""
@@ -49,10 +48,7 @@ class Scenarios:
         self.sample = replace(table, rows=table.rows[rows])
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
-        table = self._table({name: values[name] for name in self.nodes[index].columns})
-        value = self.encoder._value(self.nodes[index], Evaluator(table, memory=self.encoder.memory))
-        variable = self.encoder.coding.variables[index]
-        return _known_levels(variable, as_labels(value), table) if variable.levels else as_numbers(value)
+        return self.encoder.variable(index, self._table({name: values[name] for name in self.nodes[index].columns}))
 
     def made_from(self, name: str) -> list[int]:
         """The variables that depend on a column."""

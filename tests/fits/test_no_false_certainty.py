@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import bothways
 from bothways import InputError
 from bothways.assessment import explanation
 from bothways.assessment.criticism import residual_checks
@@ -82,3 +83,9 @@ def test_groups_are_named_only_on_request(panel):
     assert "ward" not in hidden.to_csv() + repr(hidden._subject.design.profile)
     shown = fit("y ~ x + (1 | clinic)", panel, fits={"reml": None}, group_effects=True)
     assert "Intercept|clinic[ward0]" in set(shown.term)
+
+
+def test_a_failed_check_warns_in_python():
+    x = np.linspace(0, 3, 80)
+    with pytest.warns(UserWarning, match=r"I\(x\^2\)"):
+        bothways.fit("y ~ x", {"x": x, "y": x**2 + 0.1 * np.sin(37 * x)}, fits={"ols": None})

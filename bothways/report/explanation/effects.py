@@ -51,17 +51,12 @@ def _ratios(subject: Subject, effects: Effects) -> Iterator[Block]:
 
 
 def _ratio(e: Estimate | None) -> Row:
-    """Three figures each, as an interval may span many powers of ten; more if it is narrow."""
-    if e is None or e.estimate is None or e.lower is None or e.upper is None:
+    if e is None:
         return numeric(digits.ABSENT), Cell(), Cell()
-    narrow = digits.place_of(e.upper - e.lower, 2) or 0
-
-    def text(value: float, error: float | None) -> str:
-        first = digits.place_of(value, 1) or 0  # kept whatever the error, since a ratio is never zero
-        return digits.number(value, min(first - 2, narrow), min(error or 0.0, 10.0**first))
-
-    lower, upper = text(e.lower, e.mcse_lower), text(e.upper, e.mcse_upper)
-    return numeric(text(e.estimate, e.mcse)), numeric(f"[{lower},", muted=True), numeric(f"{upper}]", muted=True)
+    text = digits.interval(e.estimate, e.lower, e.upper, ratio=True)
+    if e.lower is None and e.upper is None:
+        return numeric(text.estimate), Cell(), Cell()
+    return numeric(text.estimate), numeric(f"[{text.lower},", muted=True), numeric(f"{text.upper}]", muted=True)
 
 
 def _marginal(subject: Subject, effects: Effects) -> Iterator[Block]:
@@ -79,7 +74,7 @@ def _marginal(subject: Subject, effects: Effects) -> Iterator[Block]:
             + f" Not shown, as they equal a coefficient: {listing(effects.repeated, most=4)}." * bool(effects.repeated)
         )
         yield from side_by_side(subject, keys, lead + " ")
-    elif effects.repeated and len(effects.held) > 1:
+    elif effects.repeated and len(effects.held) > 1 and not effects.omitted:
         yield Paragraph(line("Each average marginal effect equals a coefficient above."))
     if effects.omitted:
         why = "It is left out past 12 predictors, 24 effects or 20 levels, in an offset, or where it is undefined."
