@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bothways.errors import EXIT_BAD_INPUT, EXIT_CHANGED, InputError, quoted
+from bothways.errors import EXIT_BAD_INPUT, EXIT_CHANGED, InputError, quoted, storage_problem
 from bothways.version import VERSION
 
 if TYPE_CHECKING:
@@ -45,9 +45,11 @@ def _plain_errors() -> Iterator[None]:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(EXIT_BAD_INPUT) from None
     except OSError as error:
-        if error.filename is None:
+        problem = storage_problem(error)
+        if problem is None and error.filename is None:
             raise
-        typer.echo(f"Error: cannot use {quoted(error.filename)}: {error.strerror}.", err=True)
+        problem = problem or f"cannot use {quoted(error.filename)}: {error.strerror}."
+        typer.echo(f"Error: {problem}", err=True)
         raise typer.Exit(EXIT_BAD_INPUT) from None
     except KeyboardInterrupt:
         typer.echo("Stopped.", err=True)
@@ -134,7 +136,7 @@ def verify(
     config: OtherConfig = None,
     data: Annotated[
         list[Path] | None,
-        typer.Option(metavar="PATH", help="A data file that the bundle or folder lacks, or a folder of them."),
+        typer.Option(metavar="PATH", help="An original data file that is not there, or a folder of them."),
     ] = None,
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Skip the pages, which another release may word differently.")
@@ -189,6 +191,9 @@ def bundle(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE.zip", help="The archive to write.")],
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The project's folder.")] = Path(),
     config: OtherConfig = None,
+    whole_files: Annotated[
+        bool, typer.Option("--whole-files", help="Pack the data files as they are, not just the rows and columns used.")
+    ] = False,
     without_data: Annotated[bool, typer.Option("--without-data", help="Keep only the data's hashes.")] = False,
     date: Annotated[
         datetime, typer.Option(formats=["%Y-%m-%d"], show_default=False, help="The date of publication to record.")
@@ -199,9 +204,12 @@ def bundle(
 ) -> None:
     """Write one archive from which someone else can verify the report."""
     with _plain_errors():
-        from bothways.commands.bundle import write_bundle
+        from bothways.commands.bundle import Packing, write_bundle
 
-        typer.echo(write_bundle(folder, config, output, not without_data, date.date().isoformat(), terms))
+        if whole_files and without_data:
+            raise InputError("give --whole-files or --without-data, not both.")
+        packing = Packing.WHOLE_FILES if whole_files else Packing.NOTHING if without_data else Packing.EXTRACTS
+        typer.echo(write_bundle(folder, config, output, packing, date.date().isoformat(), terms))
 
 
 @app.command()

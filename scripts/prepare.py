@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bothways.config.schema import Analysis
 from bothways.data.build import build_design
+from bothways.data.extract_files import load_extract
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
@@ -14,7 +15,9 @@ from bothways.serial import is_unchanged, replacing
 def prepare(job: str, spec: Spec) -> None:
     folder = Path(spec["folder"])
     with located(f"analyses.{spec['name']}"), replacing(result(job, "design.bin")) as store:
-        design = build_design(Analysis(**spec["model"]), folder, store)
+        analysis = Analysis(**spec["model"])
+        extract = load_extract(Path(spec["extract"]), analysis) if "extract" in spec else None
+        design = build_design(analysis, folder, store, extract=extract)
         if not all(
             is_unchanged(folder / name, digest, spec["stamps"].get(name)) for name, digest in spec["data"].items()
         ):

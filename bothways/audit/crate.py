@@ -8,7 +8,7 @@ from urllib.parse import quote
 from zipfile import BadZipFile, ZipFile
 
 from bothways.audit.archive import Content, size_of
-from bothways.audit.paths import CONFIG, CRATE, README, REPORTS
+from bothways.audit.paths import CONFIG, CRATE, EXTRACTS, README, REPORTS
 from bothways.serial import digest, file_digest
 
 BUNDLE_FORMAT = 1
@@ -35,6 +35,7 @@ def describe_crate(
 ) -> bytes:
     """`data` maps each data file's place to its SHA-256, whether or not it is among the entries."""
     withheld = {f"#withheld/{quote(name)}": name for name in data if name not in entries}
+    packed = [name for name in entries if name in data or name.startswith(f"{EXTRACTS}/")]
     graph = [
         {"@id": CRATE, "@type": "CreativeWork", "conformsTo": {"@id": _SPECIFICATION}, "about": {"@id": "./"}},
         {
@@ -53,7 +54,7 @@ def describe_crate(
             "@type": "CreateAction",
             "name": "bothways run",
             "instrument": {"@id": "#bothways"},
-            "object": [*_links([CONFIG, *(name for name in data if name in entries)]), *({"@id": i} for i in withheld)],
+            "object": [*_links([CONFIG, *packed]), *({"@id": i} for i in withheld)],
             "result": _links([name for name in entries if name.startswith(f"{REPORTS}/")]),
         },
         {

@@ -22,6 +22,8 @@ class Outcome:
     """See `resolution`. Empty where identical bytes were demanded."""
     identical_bytes: bool = False
     pages_checked: bool = False
+    from_extracts: bool = False
+    """Whether a bundle's extracts stood in for the data files."""
     problems: Sequence[str] = ()
     """Reasons to fail, beside the numbers."""
     unchecked: Sequence[str] = ()

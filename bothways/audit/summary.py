@@ -72,12 +72,14 @@ def _headline(outcome: Outcome) -> str:
     if not outcome.passed:
         what = "numbers changed" if outcome.changed else "the tables agree, but not all else does"
         return f"NOT verified: {what}."
+    verified = "Verified from the bundle's extracts" if outcome.from_extracts else "Verified"
+    data = "their rows" if outcome.from_extracts else "the data"
     if outcome.identical_bytes:
-        return "Verified: every file is identical to the recomputed one, byte for byte."
+        return f"{verified}: every file is identical to the recomputed one, byte for byte."
     if not outcome.pages_checked:
-        return "Verified, tables only: the numbers follow from the data. The pages were not checked."
-    but = ", except for what is listed as not checked" * bool(outcome.unchecked)
-    return f"Verified{but}: the numbers follow from the data, and the pages from the numbers."
+        return f"{verified}, tables only: the numbers follow from {data}. The pages were not checked."
+    but = ", except for what is listed as not checked" if outcome.unchecked else ""
+    return f"{verified}{but}: the numbers follow from {data}, and the pages from the numbers."
 
 
 def _parts(outcome: Outcome, most: int) -> Iterator[tuple[str, list[str]]]:

@@ -13,6 +13,7 @@ from bothways.errors import listing, located
 from bothways.inference import tabulate
 from bothways.inference.components import group_keys
 from bothways.inference.existence import collinearity
+from bothways.methods import check_response
 from bothways.pipeline.plan import data_digests
 from bothways.priors import check_prior
 from bothways.records import Estimate
@@ -28,6 +29,7 @@ def check_project(path: Path) -> Iterator[str]:
             design = build_design(analysis, path.parent, Path(scratch) / "design.bin")
             for label, options in analysis.fits.items():
                 with located(f"fits.{label}"):
+                    check_response(design, options)
                     check_prior(design, options.prior)
             keys = tabulate.coefficient_keys(design) + tabulate.auxiliary_keys(design) + tabulate.derived_keys(design)
             for label, table in analysis.published.items():

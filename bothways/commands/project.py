@@ -79,8 +79,10 @@ def open_project(
     config = paths.renamed(given, places) | {"seed": stated["seed"]}
     base = config_file.parent if config_file and not sealed else folder
     own = {place: base / (place if sealed and not paths.stays_inside(name) else name) for name, place in places.items()}
-    if not supplied and not all(map(Path.is_file, own.values())) and _has_extracts(folder, config, published):
-        return Project(published, config, {}, None, tuple(notes), extracts=folder.resolve())
+    if not all(map(Path.is_file, own.values())) and _has_extracts(folder, config, published):
+        if not supplied:
+            return Project(published, config, {}, None, tuple(notes), extracts=folder.resolve())
+        notes.append("The files given with --data were used. The bundle's extracts were neither used nor checked.")
     data = {place: path if path.is_file() else _supplied(place, published, supplied) for place, path in own.items()}
     return Project(published, config, data, config_file if config == given else None, tuple(notes))
 

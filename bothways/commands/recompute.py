@@ -26,6 +26,7 @@ from bothways.pipeline.fingerprints import PACKAGE, WORKFLOW
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
 from bothways.pipeline.render import fit_job, report_files, tally_job
+from bothways.pipeline.stopping import PARENT_VARIABLE
 from bothways.records import Fit
 
 
@@ -86,6 +87,7 @@ class Recomputation:
         own = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"), str(self.scratch))
         own |= {CONFIG_VARIABLE: f"../given/{paths.CONFIG}", "PYTHONPATH": str(PACKAGE.parent)}
         own[EXTRACTS_VARIABLE] = str(extracts or "")
+        own[PARENT_VARIABLE] = str(os.getpid())
         environment = {name: value for name, value in os.environ.items() if not name.startswith("SNAKEMAKE_")} | own
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=False)
         if done.returncode not in (0, EXIT_NOT_CONVERGED):

@@ -19,6 +19,10 @@ from bothways.errors import listing
 
 _MOST_RESEEDS = 4
 _OTHER_CODE = "Other code made this report, and may word it differently. Use that release, or --tables-only."
+_NOT_IN_EXTRACTS = (
+    "That the extracts come from the files whose hashes the report gives, and that the rows left out, their counts "
+    "and any lagged values are right. To check these, give the original files with --data."
+)
 _DRAWING = ("matplotlib", "typst")
 
 
@@ -28,7 +32,12 @@ def verify_target(target: Path, config: Path | None, data: Sequence[Path], table
         project = open_project(folder, config, data, sealed=folder != target)
         recomputation = Recomputation(scratch, cores)
         outcome = judge(project.published, recomputation.run(project), recomputation, tables_only)
-    return replace(outcome, notes=[*project.notes, *outcome.notes])
+    outcome = replace(outcome, notes=[*project.notes, *outcome.notes])
+    if project.extracts:
+        # The hashes that an extract gives are its own word, so their agreement is no finding.
+        inputs = {name: found for name, found in outcome.inputs.items() if found or name != "data"}
+        return replace(outcome, from_extracts=True, inputs=inputs, unchecked=[_NOT_IN_EXTRACTS, *outcome.unchecked])
+    return outcome
 
 
 def judge(published: Published, ours: Published, recomputation: Recomputation, tables_only: bool = False) -> Outcome:

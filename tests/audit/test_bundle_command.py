@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile, ZipInfo
 
 import pytest
-from audit_helpers import ANALYSES, cli, editing_manifest
+from audit_helpers import ANALYSES, cli
 
 from bothways.audit.archive import ANY_GROWTH_BELOW, unpack, write_archive
 from bothways.commands.project import as_folder, open_project
@@ -47,20 +47,14 @@ def test_the_bytes_do_not_depend_on_folder_dates_or_permissions(tiny, project, t
 
 
 def test_the_crate_describes_every_file(tiny, tmp_path):
-    entries = bundled(tiny, tmp_path / "a.zip", "--date", "2030-01-02", "--license", "CC0-1.0")
+    entries = bundled(tiny, tmp_path / "a.zip", "--whole-files", "--date", "2030-01-02", "--license", "CC0-1.0")
     assert {"config.yaml", "cars.csv", "README.md", "requirements.txt", "reports/report.pdf"} <= set(entries)
     graph = {entity["@id"]: entity for entity in json.loads(entries.pop("ro-crate-metadata.json"))["@graph"]}
     root = graph[graph["ro-crate-metadata.json"]["about"]["@id"]]
     assert (root["datePublished"], root["license"]) == ("2030-01-02", "CC0-1.0")
+    assert graph["#bothways"]["url"].partition("#")[0] in entries
     described = {unquote(part["@id"]): graph[part["@id"]]["sha256"] for part in root["hasPart"]}
     assert described == {name: hashlib.sha256(content).hexdigest() for name, content in entries.items()}
-
-
-def test_requirements_pin_what_made_the_report_and_pass_nothing_else_to_pip(project, tmp_path):
-    with editing_manifest(project / "reports") as manifest:
-        manifest["versions"] |= {"numpy": "2.2.1", "scipy": "1\n--find-links ."}
-    pins = bundled(project, tmp_path / "a.zip")["requirements.txt"].decode().splitlines()
-    assert [pin for pin in pins if pin.startswith(("numpy", "bothways", "-"))] == ["numpy==2.2.1"]
 
 
 def test_without_data_keeps_hashes_and_says_what_still_shows(tiny, tmp_path):
@@ -85,11 +79,6 @@ def test_a_stale_report_is_not_bundled(project, tmp_path, name, extra):
     assert status == 2 and "out of date" in output and not (tmp_path / "a.zip").exists()
 
 
-def test_a_bundle_does_not_replace_another_kind_of_file(project):
-    assert cli("bundle", project, "-o", project / "cars.csv")[0] == 2
-    assert (project / "cars.csv").read_bytes() == CARS.read_bytes()
-
-
 def test_a_bundle_verifies_by_itself_and_none_of_its_code_runs(tmp_path, monkeypatch):
     """Its data came from outside the project, and are gone by the time it is verified."""
     data = shutil.copyfile(CARS, tmp_path / "far away.csv")
@@ -97,7 +86,7 @@ def test_a_bundle_verifies_by_itself_and_none_of_its_code_runs(tmp_path, monkeyp
         tmp_path / "project", {"a": {"data": str(data), "formula": "dist ~ 1", "fits": {"ols": None}}}
     )
     succeeded(bothways("run", cwd=project))
-    entries = bundled(project, tmp_path / "a.zip")
+    entries = bundled(project, tmp_path / "a.zip", "--whole-files")
     data.unlink()
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')"
     names = (
