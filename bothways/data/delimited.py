@@ -14,8 +14,8 @@ import numpy as np
 import polars as pl
 
 from bothways.config.schema import Reading
-from bothways.data.decoding import detect_encoding, open_text
-from bothways.data.header import INVISIBLE, Header, find_header
+from bothways.data.decoding import UNDECODED, detect_encoding, open_text, undecoded
+from bothways.data.header import INVISIBLE, Header, find_header, single_spaced
 from bothways.data.numbers import Notation, infer_notation, is_number
 from bothways.data.source import LINE, Hint, Source
 from bothways.errors import InputError, counted, quoted
@@ -25,6 +25,7 @@ _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ":
 _FAILED_HINTS = 3
 _SAMPLE_LINES = 2000
 _SAMPLE_CHARACTERS = 1 << 20
+_OR_SKIP = "If the line is not data, add it to `skip_rows`."
 _STRAY_QUOTE = 'has a stray quotation mark. Remove it, or quote the cell and double the mark: "5 ft 10""".'
 
 
@@ -36,22 +37,27 @@ def open_delimited(
         lines = [file.readline().lstrip(INVISIBLE), *file.readlines(_SAMPLE_CHARACTERS)[:_SAMPLE_LINES]]
     if not "".join(lines).strip():
         raise InputError("the file is empty.")
+    skipped = set(options.skip_rows)
+    # A line with a lone quotation mark may be part of a taller row, whose end only the separator can show.
+    lines = ["\n" if at in skipped and line.count('"') % 2 == 0 else line for at, line in enumerate(lines, 1)]
     header = find_header(lines, separators, wanted)
+    if UNDECODED in "".join(header.names) and any(not n.isascii() and n not in header.names for n in wanted):
+        raise undecoded("the header")
     return Source(
         header.names,
-        lambda hint: _batches(path, encoding, header, hint),
+        lambda hint: _batches(path, encoding, header, skipped, hint),
         Notation.of(options.decimal) if options.decimal else infer_notation(header.sample, header.separator),
         f"{codecs.lookup(encoding).name} text separated by {_SEPARATORS[header.separator]}",
         "line {} of the file",
     )
 
 
-def _batches(path: Path, encoding: str, header: Header, hint: Hint) -> Iterator[pl.DataFrame]:
+def _batches(path: Path, encoding: str, header: Header, skipped: set[int], hint: Hint) -> Iterator[pl.DataFrame]:
     with open_text(path, encoding) as file:
         line, tries = 1 + len(list(islice(file, header.end))), _FAILED_HINTS
         blocks = iter(lambda: _next_block(file, header.separator), "")
         for block, following in pairwise(chain(blocks, [""])):
-            batch = None
+            block, batch = _emptied(block, header, line, skipped), None
             if tries and following and hint.numeric:  # the last block stays text, for any notes in it
                 batch = _parse_numbers(block, header, hint)
                 tries -= batch is None
@@ -62,7 +68,7 @@ def _batches(path: Path, encoding: str, header: Header, hint: Hint) -> Iterator[
 def _next_block(file: IO[str], separator: str) -> str:
     """Whole rows, without the padding around quoted cells that Polars would take for content."""
     block = file.read(BLOCK_CHARACTERS) + file.readline()
-    if _has_quoted_cells(block, separator):
+    if _has_quoted_cells(block.replace("\t", " ") if separator == " " else block, separator):
         lines, quotes = [block], block.count('"')
         while quotes % 2 and (line := file.readline()):
             lines.append(line)
@@ -72,8 +78,46 @@ def _next_block(file: IO[str], separator: str) -> str:
             inside = re.escape(separator) + r"\n"
             block = re.sub(rf'(?<![^{inside}]) *("(?:[^"]|"")*+") *(?![^{inside}])', r"\1", block)
     if separator == " ":
-        block = re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", block)
+        block = single_spaced(block)
     return block if block.endswith("\n") or not block else block + "\n"
+
+
+def _emptied(block: str, header: Header, first: int, skipped: set[int]) -> str:
+    """A block that starts on line `first`, with empty lines for the rows that start on a skipped line."""
+    end = first + block.count("\n") if skipped else first
+    wanted = sorted(line - first for line in skipped if first <= line < end)
+    if not wanted:
+        return block
+    lines = io.StringIO(block).readlines()
+    if not _has_quoted_cells(block, header.separator):
+        for index in wanted:
+            lines[index] = "\n"
+        return "".join(lines)
+    start = 0
+    for index in wanted:
+        while start <= index:
+            stop = start + _height(lines, start, header)
+            if start == index:
+                lines[start:stop] = ["\n"] * (stop - start)
+            elif index < stop:
+                raise InputError(
+                    f"`skip_rows` has {first + index}, which is inside the row that starts on line {first + start}. "
+                    "Give the line on which a row starts, as a text editor numbers it."
+                )
+            start = stop
+    return "".join(lines)
+
+
+def _height(lines: list[str], start: int, header: Header) -> int:
+    """How many lines the row at `start` takes. A stray quotation mark draws in no others."""
+    if '"' not in lines[start]:
+        return 1
+    reader = csv.reader((lines[at] for at in range(start, len(lines))), delimiter=header.separator, strict=True)
+    try:
+        row = next(reader)
+    except csv.Error:
+        return 1
+    return 1 if _fault(row, lines[start : start + reader.line_num], header) else reader.line_num
 
 
 def _has_quoted_cells(block: str, separator: str) -> bool:
@@ -106,19 +150,30 @@ def _parse_numbers(block: str, header: Header, hint: Hint) -> pl.DataFrame | Non
 def _parse(block: str, header: Header, line: int, batch: pl.DataFrame | None) -> tuple[pl.DataFrame, int]:
     """The rows of a block that starts on `line`, and the line after it. `batch` has them if they are read already."""
     quoting = _has_quoted_cells(block, header.separator)
-    try:
-        batch = _read(block, header) if batch is None else batch
-    except pl.exceptions.PolarsError:
-        # Polars does not say on which line it failed.
-        starts = _checked_starts(block, header, line)
-        rows = zip(starts, csv.reader(io.StringIO(block), delimiter=header.separator), strict=True)
-        marked = [(start, any(cell.count('"') % 2 for cell in row)) for start, row in rows if '"' in "".join(row)]
-        culprit, _ = max(marked, key=lambda found: found[1], default=(line, False))
-        raise InputError(f"line {culprit} {_STRAY_QUOTE}") from None
-    height = block.count("\n") if quoting else len(batch)
-    regular = height == len(batch) and not header.padding and _has_every_cell(batch, block, header.separator, quoting)
-    lines = np.arange(line, line + height) if regular else _checked_starts(block, header, line)
-    return batch[:, : len(header.names)].with_columns(pl.Series(LINE, lines, pl.UInt32)), line + height
+    if batch is None:
+        with suppress(pl.exceptions.PolarsError):
+            batch = _read(block, header)
+    height = block.count("\n") if quoting or batch is None else len(batch)
+    if (
+        batch is not None
+        and height == len(batch)
+        and not header.padding
+        and _has_every_cell(batch, block, header.separator, quoting)
+    ):
+        lines = pl.Series(LINE, np.arange(line, line + height), pl.UInt32)
+    else:
+        lines = pl.Series(LINE, _checked_starts(block, header, line), pl.UInt32)
+    if batch is None or len(batch) != len(lines):
+        batch = _read(_requoted(block, header.separator), header)
+    return batch[:, : len(header.names)].with_columns(lines), line + height
+
+
+def _requoted(block: str, separator: str) -> str:
+    """Beside quoted cells, Polars takes the mark in 5'10" to open another. Spreadsheets and the csv module do not."""
+    text = io.StringIO()
+    rows = csv.reader(io.StringIO(block), delimiter=separator)
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def _has_every_cell(batch: pl.DataFrame, block: str, separator: str, quoting: bool) -> bool:
@@ -134,11 +189,10 @@ def _checked_starts(block: str, header: Header, line: int) -> list[int]:
     """The line on which each row starts. Refuses a row whose cells may have slipped into other columns."""
     lines, starts = io.StringIO(block).readlines(), [line]
     reader = csv.reader(lines, delimiter=header.separator, strict=True)
-    named = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
     try:
         for row in reader:
             spanned = lines[starts[-1] - line : reader.line_num]
-            if fault := _fault(row, spanned, header, named):
+            if fault := _fault(row, spanned, header):
                 raise InputError(f"line {starts[-1]} {fault}")
             starts.append(line + reader.line_num)
     except csv.Error:
@@ -146,8 +200,8 @@ def _checked_starts(block: str, header: Header, line: int) -> list[int]:
     return starts[:-1]
 
 
-def _fault(row: list[str], lines: list[str], header: Header, named: int) -> str | None:
-    width, separator = len(header.names), header.separator
+def _fault(row: list[str], lines: list[str], header: Header) -> str | None:
+    width, named, separator = len(header.names), header.named, header.separator
     # Two stray marks, such as ditto marks, make one valid cell of everything between them.
     if len(lines) > 1 and width > 2 and all(line.count(separator) == width - 1 for line in lines):
         return _STRAY_QUOTE
@@ -155,8 +209,8 @@ def _fault(row: list[str], lines: list[str], header: Header, named: int) -> str 
         return None
     mismatch = f"has {counted(len(row), 'cell')}, but the header has {width}."
     if len(row) > width + header.padding or "".join(row[width:]).strip():
-        return f"{mismatch} Put quotes around any cell that holds {quoted(separator)}, or name every column."
+        return f"{mismatch} Put quotes around any cell that holds {quoted(separator)}, or name every column. {_OR_SKIP}"
     blank_or_remark = not "".join(row[1:]).strip() and not is_number("".join(row).strip())
     if len(row) < named and not blank_or_remark:
-        return f"{mismatch} Leave an empty cell or a marker such as NA for each missing value, or delete the line."
+        return f"{mismatch} Leave an empty cell or a marker such as NA for each missing value. {_OR_SKIP}"
     return None

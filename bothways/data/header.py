@@ -1,6 +1,7 @@
 """Finds the header row of a text file, and with it the separator."""
 
 import csv
+import re
 from collections.abc import Collection, Iterable
 from statistics import mode
 from typing import NamedTuple
@@ -24,6 +25,8 @@ class Header(NamedTuple):
     padding: int
     """How many empty cells some rows have past the last name."""
     sample: list[list[str]]
+    named: int
+    """The number of cells up to the last name."""
 
 
 def clean_name(cell: str) -> str:
@@ -32,6 +35,13 @@ def clean_name(cell: str) -> str:
 
 def on_one_line(cell: str) -> str:
     return " ".join(filter(None, map(str.strip, cell.splitlines())))
+
+
+def single_spaced(text: str) -> str:
+    """One space for each run of spaces and tabs between cells, and none at the ends of lines."""
+    if "\t" in text:
+        text = re.sub(r'("[^"]*")|\t', lambda found: found[1] or " ", text)
+    return re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
 
 
 def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[str]) -> Header:
@@ -53,18 +63,43 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
     starts = range(min(len(lines), HEADER_SEARCH))
     # Of equals the first wins, so a header repeated further down never hides the rows above it.
     start, separator = max(((start, separator) for start in starts for separator in widths), key=likeness)
+    header = _header_at(lines, start, separator)
+    if separator == "\t" and _is_aligned(header, spaced := _header_at(lines, start, " ")):
+        return spaced
+    return header
+
+
+def _header_at(lines: list[str], start: int, separator: str) -> Header:
     (names,), height = _split(lines[start:], separator, most=1)
     rows = [row for row in _split(lines[start + height :], separator)[0] if any(row)]
     if _has_row_names(names, rows, separator, all(line.startswith('"') for line in lines[start : start + 2])):
         names = ["", *names]
     padding = max((len(row) - len(names) for row in rows), default=0)
-    return Header(separator, names, start + height, max(padding, 0), rows)
+    named = max((index + 1 for index, name in enumerate(names) if name), default=0)
+    return Header(separator, names, start + height, max(padding, 0), rows, named)
+
+
+def _is_aligned(tabbed: Header, spaced: Header) -> bool:
+    """Whether tabs only line the columns up: single tabs give no table, but runs of spaces and tabs give a full one."""
+    names = tabbed.names[: tabbed.named]
+    rows = [row for row in tabbed.sample if not _is_remark(row)]
+    if all(names[1:]) and all(len(row) >= len(names) and not any(row[len(names) :]) for row in rows):
+        return False
+    # Words side by side are one label in a short row, rather than two cells.
+    if any(len(cell.split()) > 1 and not any(map(is_number, cell.split())) for row in rows for cell in row):
+        return False
+    width = len(spaced.names)
+    return all(len(row) == width for row in spaced.sample if not _is_remark([" ".join(row)]))
+
+
+def _is_remark(row: list[str]) -> bool:
+    return not any(row[1:]) and not any(map(is_number, row[0].split()))
 
 
 def _split(lines: list[str], separator: str, most: int | None = None) -> tuple[list[list[str]], int]:
     """Rows of cells, and the number of lines they took."""
     if separator == " ":
-        lines = [line.strip() + "\n" for line in lines]
+        lines = [single_spaced(line).strip() + "\n" for line in lines]
     reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
     for row in reader:
         rows.append([clean_name(cell) for cell in row] if most else [cell.strip() for cell in row])

@@ -7,19 +7,25 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
+import polars as pl
 
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
 from bothways.data.column import Column, read_column
-from bothways.data.footer import FOOTER_ROWS, count_notes, may_end_in_sum, refuse_sum, refuse_summary_label
+from bothways.data.decoding import UNDECODED, undecoded
+from bothways.data.footer import count_notes
+from bothways.data.intake import Intake, as_cells
 from bothways.data.scan import Scan
 from bothways.data.source import Source
 from bothways.data.spool import Spool
 from bothways.data.store import Store
-from bothways.errors import InputError
+from bothways.data.suspects import Suspects, descriptions, summaries
+from bothways.errors import InputError, UnsettledError, quoted
 from bothways.formula.values import Value, as_numbers
 
 __all__ = ["Column", "Table", "read_table"]
+
+_ROW_WORDING = "row {}"
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Table:
     line_wording: str | None = None
     skipped: int = 0
     """How many rows `skip_rows` left out."""
+    skip_rows: tuple[int, ...] = ()
+    suspects: tuple[Suspects, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -69,7 +77,19 @@ class Table:
         return self if keep.all() else replace(self, rows=self.rows[keep])
 
     def refuse_suspects(self) -> None:
-        """Refuses rows that do not seem to be data."""
+        """Refuses rows that do not seem to be data, unless a subset has left them out."""
+        for suspects in self.suspects:
+            entries = suspects.entries[np.isin(suspects.entries, self.rows)]
+            if len(entries):
+                numbers = entries + 1 if self.lines is None else self.lines[entries]
+                raise suspects.error(numbers.tolist(), self.line_wording or _ROW_WORDING, self.skip_rows)
+
+    def entries_numbered(self, numbers: Sequence[int]) -> Integers:
+        """The entries that `skip_rows` or `keep_rows` names."""
+        wanted = np.unique(np.array(numbers, int))
+        if self.lines is None or not len(wanted):
+            return wanted - 1
+        return np.flatnonzero(np.isin(self.lines, wanted))
 
     def place(self, row: int) -> str:
         return self.place_of_entry(int(self.rows[row]))
@@ -86,27 +106,82 @@ def read_table(
     options: Reading,
     scratch: Path,
     factors: Collection[str] = (),
-    filtered: Collection[str] = (),
 ) -> Table:
-    """`factors` are the columns that the user declared to be so, and `filtered` those that `subset` looks at."""
+    """`factors` are the columns that the user declared to be so."""
+    _require_decoded_names(source, names)
     keys = {name: source.key(name) for name in names}
     as_text = {key for name, key in keys.items() if name in factors}
-    scan = Scan(source, list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch)))
-    if not len(scan.rows):
-        raise InputError("it has a header but no rows of data.")
-    notes = 0 if scan.lines is None else count_notes(scan.ending, lambda n: scan.rows[-n] > scan.rows[-n - 1] + 1)
-    table = Table({}, scan.rows[: len(scan.rows) - notes], scan.lines, source.line_wording)
-    refuse_summary_label(scan.ending.head(len(scan.ending) - notes), source.names, {*factors, *filtered}, table.place)
-    table = replace(
-        table,
-        columns={
-            name: read_column(scan, name, name in factors, int(table.rows[-1]) + 1, table.place_of_entry)
-            for name in names
-        },
+    intake = Intake(source, options.skip_rows)
+    scan = Scan(
+        replace(source, batches=intake.batches), list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch))
     )
-    if not filtered:
-        numeric = [name for name in names if table.columns[name].kind == "number" and name not in factors]
-        ending = replace(table, rows=table.rows[-FOOTER_ROWS:])
-        if may_end_in_sum(map(ending.values, numeric)):
-            refuse_sum({name: partial(table.values, name) for name in numeric}, table.place(-1))
-    return table
+    table, notes = _rows_of(scan, options)
+    for name, key in keys.items():
+        _require_decoded_cells(scan.texts.get(key, []), name, table)
+    opening = as_cells(intake.opening[table.rows[: np.searchsorted(table.rows, len(intake.opening))]], source, options)
+    table = _suspecting(table, descriptions(opening, table.rows), options)
+    entries = int(table.rows[-1]) + 1
+    try:
+        columns = {name: read_column(scan, name, name in factors, entries, table.place_of_entry) for name in names}
+    except UnsettledError:
+        table.refuse_suspects()  # a description spoils the column below it, and is the cause to name
+        raise
+    table = replace(table, columns=columns)
+    numeric = [name for name in names if columns[name].kind == "number" and name not in factors]
+    loaders = [partial(_numbers_at, table, name) for name in numeric]
+    ending = as_cells(scan.ending.head(len(scan.ending) - notes), source, options)
+    last = scan.rows[len(scan.rows) - len(scan.ending) :][: len(ending)]
+    return _suspecting(table, summaries(ending, last, table.rows, loaders), options)
+
+
+def _rows_of(scan: Scan, options: Reading) -> tuple[Table, int]:
+    """A table without columns yet, and the number of notes below its rows."""
+    if not len(scan.rows):
+        raise InputError(f"it has a header but no rows of data{' beyond `skip_rows`' if options.skip_rows else ''}.")
+    lines, rows = scan.lines, scan.rows
+    last = len(rows) if lines is None else int(lines[-1])
+    for key, numbers in {"skip_rows": options.skip_rows, "keep_rows": options.keep_rows}.items():
+        if numbers and max(numbers) > last:
+            end = (scan.source.line_wording or _ROW_WORDING).format(last)
+            raise InputError(f"`{key}` has {max(numbers)}, but the last row is {end}. Correct the number.")
+    if both := sorted({*options.skip_rows} & {*options.keep_rows}):
+        raise InputError(f"{both[0]} is in both `skip_rows` and `keep_rows`. Remove it from one.")
+    table = Table({}, rows, lines, scan.source.line_wording, skip_rows=tuple(options.skip_rows))
+    if options.skip_rows:
+        skipped = table.entries_numbered(options.skip_rows)
+        table = replace(table.where(~np.isin(rows, skipped)), skipped=len(skipped))
+        if not len(table):
+            raise InputError("it has no rows of data beyond `skip_rows`.")
+    if lines is None:
+        return table, 0
+    notes = count_notes(scan.ending, lambda count: rows[-count] > rows[-count - 1] + 1)
+    kept = table.entries_numbered(options.keep_rows)
+    if len(kept):
+        notes = min(notes, int(np.count_nonzero(rows > kept.max())))
+    return replace(table, rows=rows[: len(rows) - notes]), notes
+
+
+def _suspecting(table: Table, suspects: Suspects, options: Reading) -> Table:
+    entries = np.setdiff1d(suspects.entries, table.entries_numbered(options.keep_rows))
+    return replace(table, suspects=(*table.suspects, replace(suspects, entries=entries))) if len(entries) else table
+
+
+def _numbers_at(table: Table, name: str, entries: Integers) -> Floats:
+    return as_numbers(replace(table, rows=entries).values(name))
+
+
+def _require_decoded_names(source: Source, names: Sequence[str]) -> None:
+    if any(UNDECODED in name for name in source.names):
+        absent = [name for name in names if name not in source.names and not name.isascii()]
+        if absent or UNDECODED in "".join(names):
+            raise undecoded("the header")
+
+
+def _require_decoded_cells(batches: list[pl.Series], name: str, table: Table) -> None:
+    start = 0
+    for cells in batches:
+        if cells.unique().cast(pl.String).str.contains(UNDECODED, literal=True).any():
+            entry = start + int(cells.cast(pl.String).str.contains(UNDECODED, literal=True).arg_true()[0])
+            if entry <= table.rows[-1]:  # and so not in a note
+                raise undecoded(f"column {quoted(name)}: {table.place_of_entry(entry)}")
+        start += len(cells)

@@ -26,12 +26,13 @@ def read(tmp_path, save):
     Without `names`, the columns are x and y.
     """
 
-    def columns(data, *names, factors=(), filtered=(), **keys):
+    def columns(data, *names, factors=(), **keys):
         names, options = names or ("x", "y"), Reading(data="data", **keys)
         data = save(data) if isinstance(data, str | bytes) else data
         scratch = tmp_path / mkdtemp(dir=tmp_path)
         source = open_source(data, options, names, scratch) if hasattr(data, "is_file") else from_frame(data, options)
-        table = read_table(source, names, options, scratch, factors, filtered)
+        table = read_table(source, names, options, scratch, factors)
+        table.refuse_suspects()
         return {name: _listed(table.values(name, as_typed=name in factors)) for name in names}
 
     return columns

@@ -1,0 +1,219 @@
+"""Finds rows whose numbers are the sums or means of a run of neighbouring rows, too closely to be chance.
+
+Each match gets the chance that an observation would come as close, times the number of places where it might have.
+Subtotals follow one another run by run, so the chances along such a chain multiply.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bothways.arrays import Floats, Integers, Mask
+
+Loader = Callable[[Integers], Floats]
+"""One column's numbers at the given entries."""
+
+_COLUMNS = 6
+_CHANCE = 1e-4
+# A run may begin and end at these rows only: the first, the last, the largest, and those beside a gap.
+_MARKS_OF_A_KIND = 100
+_WINDOW = 300
+_WINDOWED_ROWS = 30_000
+_LEVELS = 5
+# Times the square of a run's length, so that chance matches of all lengths together cannot keep a chain growing.
+_LINK_PLACES = 3
+# Any outlier is near the sum of some run, so standing further out than this many sds is no more evidence.
+_FARTHEST = 15
+_MANY_ADDENDS = 4
+_ROUNDING = 0.005
+_CONSTANT = 1e-4
+# Values with many digits may lie on a coarse grid, such as twelfths, so a match closer than this proves no more.
+_FINEST = 0.002
+
+
+def find_summaries(columns: Sequence[Loader], entries: Integers, rarity: Callable[[Integers], Floats]) -> Integers:
+    """Those of `entries` that summarise others. `rarity` gives the share of rows whose labels are as unusual."""
+    columns, found = columns[:_COLUMNS], entries[:0]
+    if not columns:
+        return found
+    # A grand total, or a mean below a total, shows only once the others are set aside.
+    for _ in range(_LEVELS):
+        level = _one_level(columns, entries, rarity)
+        if not len(level):
+            break
+        if len(entries) > _WINDOW:  # there may be more of them than there are marks
+            starts = range(0, min(len(entries), _WINDOWED_ROWS), _WINDOW // 2)
+            level = np.concatenate([level, *(_one_level(columns, entries[s : s + _WINDOW], rarity) for s in starts)])
+        found = np.union1d(found, level)
+        entries = np.delete(entries, np.searchsorted(entries, level))
+    return found
+
+
+class _Marked(NamedTuple):
+    """A column's values at the marked rows, and its running moments down to each, that row excluded."""
+
+    values: Floats
+    before: Floats
+    """Three rows: the count, the sum and the sum of squares."""
+
+    @classmethod
+    def of(cls, column: Floats, marks: Integers) -> "_Marked":
+        present = np.isfinite(column)
+        values = np.where(present[marks], column[marks], np.nan)
+        if present.all():
+            counts = np.diff(marks, append=len(column))
+        else:
+            counts = np.add.reduceat(present, marks, dtype=np.int32)
+            column = np.where(present, column, 0)
+        stretches = np.array([counts, np.add.reduceat(column, marks), np.add.reduceat(column * column, marks)])
+        return cls(values, np.pad(np.cumsum(stretches[:, :-1], axis=1), [(0, 0), (1, 0)]))
+
+    def own(self) -> Floats:
+        return np.nan_to_num(np.array([np.isfinite(self.values), self.values, self.values**2]))
+
+    def upside_down(self) -> "_Marked":
+        through = self.before + self.own()
+        return _Marked(self.values[::-1], (through[:, -1:] - through)[:, ::-1])
+
+
+def _one_level(columns: Sequence[Loader], entries: Integers, rarity: Callable[[Integers], Floats]) -> Integers:
+    if len(entries) < 3:
+        return entries[:0]
+    gaps = np.flatnonzero(np.diff(entries) > 1)
+    marks = _marks(columns, entries, gaps)
+    last, rare = len(entries) - 1, rarity(entries[marks])
+    with np.errstate(all="ignore"):
+        marked = [_Marked.of(load(entries), marks) for load in columns]
+        below = _chains(_matches(marked, marks, rare), marks, np.isin(marks, gaps + 1))
+        flipped, upward = [column.upside_down() for column in marked], last - marks[::-1]
+        above = _chains(_matches(flipped, upward, rare[::-1]), upward, np.isin(marks[::-1], gaps))
+    chains = below + [(chance, last - rows, last - far) for chance, rows, far in above]
+    # A row between two runs may fit both, so of chains that overlap only the likeliest counts.
+    found, spans = [marks[:0]], list[tuple[int, int]]()
+    for _, rows, far in sorted(chains, key=lambda chain: chain[0]):
+        low, high = min(rows.min(), far), max(rows.max(), far)
+        if all(high < start or low > end for start, end in spans):
+            spans.append((low, high))
+            found.append(rows)
+    return entries[np.concatenate(found)]
+
+
+def _marks(columns: Sequence[Loader], entries: Integers, gaps: Integers) -> Integers:
+    count = len(entries)
+    if count <= _WINDOW:
+        return np.arange(count)
+    inner = [gaps[:_MARKS_OF_A_KIND]]
+    for load in columns[:2]:
+        # Among the largest of each of some thousand stretches, which spares sorting a long column.
+        length = count // 2000 + 1
+        sizes = np.abs(load(entries[: count // length * length]))
+        np.copyto(sizes, 0, where=np.isnan(sizes))
+        peaks = sizes.reshape(-1, length).argmax(axis=1) + np.arange(0, len(sizes), length)
+        inner.append(peaks[np.argsort(sizes[peaks], kind="stable")[-_MARKS_OF_A_KIND // 2 :]])
+    ends = np.arange(_MARKS_OF_A_KIND)
+    with_neighbours = np.concatenate(inner)[:, None] + [-1, 0, 1]
+    return np.unique(np.concatenate([ends, count - 1 - ends, with_neighbours.ravel()]).clip(0, count - 1))
+
+
+def _matches(columns: list[_Marked], marks: Integers, rarity: Floats) -> list[tuple[int, int, float]]:
+    """The mark of a summary, the mark at which the run above it starts, and the chance of so good a match."""
+    rows, starts = np.tril_indices(len(marks), -1)
+    columns = [column for column in columns if np.isfinite(column.values).any()]
+    fits = [_fits(column, rows, starts) for column in columns]
+    is_sum, is_mean = np.array(fits, bool).reshape(len(columns), 2, len(rows)).swapaxes(0, 1)
+    filled = np.array([np.isfinite(column.values)[rows] for column in columns], bool).reshape(is_sum.shape)
+    complete = filled.any(axis=0) & (is_sum | is_mean | ~filled).all(axis=0)
+    # A total may stand beside a rate that does not add up. A mean beside other numbers is an imputed value.
+    kept = np.flatnonzero(complete | (is_sum.any(axis=0) & (marks[rows] - marks[starts] > 1)))
+    if not len(kept):
+        return []
+    rows, starts, complete = rows[kept], starts[kept], complete[kept]
+    chances = [
+        _chance(column, rows, starts, summed[kept], averaged[kept] & complete, complete)
+        for column, summed, averaged in zip(columns, is_sum, is_mean, strict=True)
+    ]
+    # Columns move together, so each further one counts for less, unless the run is the whole file.
+    whole = (starts == 0) & (rows == len(marks) - 1)
+    weights = np.where(whole & complete, 1, 1 / np.arange(1, len(columns) + 1)[:, None])
+    chance = np.prod(np.sort(chances, axis=0) ** weights, axis=0) * np.where(complete, 1, len(columns))
+    single = marks[rows] - marks[starts] == 1  # the subtotal of one row proves nothing, but continues a chain
+    telling = np.where(single, complete, chance < 0.2)
+    chance = np.where(single, 1, chance * rarity[rows])
+    return list(zip(rows[telling].tolist(), starts[telling].tolist(), chance[telling].tolist(), strict=True))
+
+
+def _fits(column: _Marked, rows: Integers, starts: Integers) -> tuple[Mask, Mask]:
+    """Whether each row is the sum, and whether the mean, up to its own rounding and that of the run."""
+    count, total = (moment[rows] - moment[starts] for moment in column.before[:2])
+    places = _last_places(column.values)
+    value, size = column.values[rows], np.abs(column.values[rows])
+    rounded = places[rows] / 2 + 1e-6 * size
+    drift = np.nanmin(places) * np.sqrt(count)
+    is_sum = np.abs(value - total) <= rounded + np.minimum(drift, _ROUNDING * size)
+    is_mean = np.abs(value - total / count) <= rounded + np.minimum(drift / count, _ROUNDING * size)
+    return is_sum & (count > 0), is_mean
+
+
+def _chance(column: _Marked, rows: Integers, starts: Integers, is_sum: Mask, is_mean: Mask, complete: Mask) -> Floats:
+    """That an observation comes as near: the width it had to hit, times a heavy-tailed density there."""
+    count, total, squares = column.before[:, rows] - column.before[:, starts]
+    value, mean, known = column.values[rows], total / count, column.values[np.isfinite(column.values)]
+    step, centre = _step(known), np.median(known)
+    column_spread = np.abs(known - centre).mean()
+    width = np.maximum(2 * np.abs(value - np.where(is_sum, total, mean)), max(step, _FINEST * column_spread))
+
+    def density(middle: Floats, spread: Floats) -> Floats:
+        spread = np.maximum(spread, step)
+        return np.asarray(0.6 / spread / (1 + np.minimum(np.abs(value - middle) / spread, _FARTHEST) ** 2) ** 2)
+
+    run_sd = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    in_run = density(mean, run_sd)
+    is_mean = is_mean & (run_sd > _CONSTANT * np.abs(mean))
+    in_column = density(centre, column_spread)
+    recurrence = ((column.values[:, None] == known).sum(axis=1) - 1)[rows] / len(known)
+    chance = np.maximum(width * np.maximum(in_run, in_column), recurrence)
+    # In a sequence that doubles, each term is the sum of those before it; so is many a count beside a large one.
+    few_addends = is_sum & ~(total**2 >= _MANY_ADDENDS * squares)
+    is_sorted = (np.diff(known) >= 0).all() or (np.diff(known) <= 0).all()
+    chance = np.maximum(chance, few_addends * (1 if is_sorted else np.where(complete, 0, 0.01)))
+    return np.where((is_sum | is_mean) & (count > 1) & (chance < 1), chance, 1)
+
+
+def _last_places(values: Floats) -> Floats:
+    """0.01 for 3.25 and 1 for 340, down to twelve significant digits of the largest."""
+    finest = min(np.floor(np.log10(np.nanmax(np.abs(values)) or 1)) - 11, 0)
+    places = np.full(len(values), 10**finest)
+    for place in 10 ** np.arange(finest, min(finest + 12, 0) + 1):
+        places[np.abs(values / place - np.round(values / place)) * place < 10**finest / 100] = place
+    return places
+
+
+def _step(values: Floats) -> float:
+    """Of the grid on which the values lie: 50 for the doses 100, 150 and 200."""
+    place = max(_last_places(values).min(), np.abs(values).max() * 1e-15)
+    return float(place * max(np.gcd.reduce(np.round((values - values[0]) / place).astype(np.int64)), 1))
+
+
+def _chains(
+    matches: list[tuple[int, int, float]], marks: Integers, after_gap: Mask
+) -> list[tuple[float, Integers, int]]:
+    """The unlikely chains: the chance of each, its summaries' rows, and the row at which its first run starts."""
+    positions, gaps = marks.tolist(), int(after_gap.sum())
+    # For each row, the best chain that ends there: its log chance, its summaries and its start.
+    best: dict[int, tuple[float, tuple[int, ...], int]] = {}
+    for mark, start_mark, chance in matches:
+        row, start = positions[mark], positions[start_mark]
+        length, evidence = row - start, np.log(chance)
+        if start == 0:
+            places = 1 if row == positions[-1] else 10 * length
+        else:
+            places = 10 * length * (gaps + 1 if after_gap[start_mark] else positions[-1])
+        options = [(evidence + np.log(places), (row,), start)]
+        if start - 1 in best:
+            so_far, earlier, origin = best[start - 1]
+            options.append((so_far + evidence + np.log(_LINK_PLACES * length**2), (*earlier, row), origin))
+        if row in best:
+            options.append(best[row])
+        best[row] = min(options)
+    return [(chance, np.array(rows), start) for chance, rows, start in best.values() if chance < np.log(_CHANCE)]
