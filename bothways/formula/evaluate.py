@@ -215,7 +215,7 @@ class Evaluator:
 def _accepted(function: Callable[..., Any]) -> str:
     """The arguments after the context, as R spells them."""
     parameters = list(inspect.signature(function).parameters.values())[1:]
-    forms = {inspect.Parameter.KEYWORD_ONLY: "{} =", inspect.Parameter.VAR_POSITIONAL: "..."}
+    forms: dict[object, str] = {inspect.Parameter.KEYWORD_ONLY: "{} =", inspect.Parameter.VAR_POSITIONAL: "..."}
     return ", ".join(forms.get(one.kind, "{}").format(one.name.replace("_", ".")) for one in parameters)
 
 

@@ -73,7 +73,8 @@ def _ifelse(_: Context, test: Value, yes: Value | str, no: Value | str) -> Value
     if all(isinstance(side, Labels) and side.levels == LOGICAL_LEVELS for side in (yes, no)):
         return logical(_chosen(truth, as_numbers(yes), as_numbers(no), np.nan))
     if not any(isinstance(side, str) or (isinstance(side, Labels) and side.numbers is None) for side in (yes, no)):
-        return _chosen(*aligned([truth, as_numbers(yes), as_numbers(no)]), np.nan)
+        truth, if_true, if_false = aligned([truth, as_numbers(yes), as_numbers(no)])
+        return _chosen(truth, if_true, if_false, np.nan)
     first, second = _as_text(yes), _as_text(no)
     levels = sorted({*first.levels, *second.levels}, key=lambda level: (level.casefold(), level.swapcase()))
     return Labels(_chosen(truth, first.recoded(levels).codes, second.recoded(levels).codes, -1), tuple(levels))

@@ -26,7 +26,8 @@ def curvature(model: Linearised) -> Check:
     ]
     if not found:
         raise UnavailableError("the model leaves no room for a squared term")
-    least, name = min(found, key=lambda pair: pair[0])
+    least = min(p_value for p_value, _ in found)
+    name = next(name for p_value, name in found if p_value <= least * (1 + 1e-6))  # rounding must not break a tie
     p_value = min(least * len(found), 1.0)
     return Check("curvature", p_value < SIGNIFICANCE, None, p_value, name)
 
