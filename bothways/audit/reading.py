@@ -17,7 +17,7 @@ from bothways.audit import manifest
 Block = tuple[str, ...]
 
 FIGURE = "figure:"
-NUMBER = re.compile(r"[−-]?\d+(?:,\d{3})*(?:\.\d+)?")
+NUMBER = re.compile(r"[−+-]?\d+(?:,\d{3})*(?:\.\d+)?")
 _TOKEN = re.compile(rf"<[a-zA-Z/!][^<>]*>|{NUMBER.pattern}|[^\W\d]+|\S")
 _SVG = re.compile(r"(<svg\b.*?(?:</svg>|\Z))", re.DOTALL)
 _HTML_BLOCK = re.compile(r"<table>.*?(?:</table>|\Z)|[^\n]+", re.DOTALL)

@@ -32,10 +32,11 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
     selection = extract.selection
     nodes = parse_formula(analysis.formula, extract.source.names).walk()
     quoted_labels = [node.head for node in nodes if node.kind == "string"]
-    named = {*selection.table.columns, *(node.head for node in nodes)}
-    if isinstance(analysis.predict, list):
-        named.update(*analysis.predict)
-    named.update(*(markers for markers in (analysis.missing, analysis.keep) if isinstance(markers, dict)))
+    lags = {node.column: node for node in nodes if node.lag and node.column in selection.table.columns}
+    # `missing` counts for each column of the model. One that only `subset` reads, often an ID, is not needed.
+    used = {*selection.missing, *analysis.time_columns, *(node.head for node in lags.values())}
+    fitted = replace(selection.table, columns={k: v for k, v in selection.table.columns.items() if k in used})
+    named = used | {node.head for node in nodes} | _named_by_keys(analysis)
     folder.mkdir(parents=True)
     index = {
         "files": files,
@@ -46,10 +47,9 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
         "left_out": selection.left_out,
         "missing": selection.missing,
         "warnings": selection.warnings,
-        "rows": _save_table(folder / _ROWS, selection.table, quoted_labels),
+        "rows": _save_table(folder / _ROWS, fitted, quoted_labels),
     }
     if selection.timeline is not None:
-        lags = {node.column: node for node in nodes if node.lag and node.column in selection.table.columns}
         index["timeline"] = _save_timeline(folder / _TIMELINE, _trimmed(selection.timeline, extract, lags))
     if extract.predict is not None and isinstance(analysis.predict, str):
         index["predict"] = _save_table(folder / _PREDICT, extract.predict, quoted_labels)
@@ -72,6 +72,12 @@ def load_extract(folder: Path, analysis: Analysis) -> Extract:
     )
     predict = _load_table(folder / _PREDICT, index["predict"]) if "predict" in index else None
     return Extract(source, index["rows_read"], selection, predict)
+
+
+def _named_by_keys(analysis: Analysis) -> set[str]:
+    """Columns that the header must have, even if none of their cells is read."""
+    mappings = [analysis.missing, analysis.keep, *(analysis.predict if isinstance(analysis.predict, list) else [])]
+    return {name for mapping in mappings if isinstance(mapping, dict) for name in mapping}
 
 
 def _trimmed(timeline: Timeline, extract: Extract, lags: dict[str, Node]) -> Timeline:

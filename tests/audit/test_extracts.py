@@ -59,6 +59,7 @@ def as_text(paths):
         {"formula": "y ~ x", "fits": {"ols": {"se": {"cluster": "site"}}}},
         {"formula": "y ~ day + I(x > 0)", "predict": [{"day": "2024-04-01", "x": 1, "name": "someone"}]},
         {"formula": "y ~ x + site", "predict": "new.csv", "reference": {"site": "west"}},
+        {"formula": "y ~ x", "subset": 'name != "secret 0"', "missing": {"consent": ["?"]}},
         {"formula": "y ~ x", "subset": "x < max(x)", "weights": None},
         {"formula": "y ~ x", "order_by": "day", "ar": 1, "subset": "w > 0 & consent == 'yes'", "weights": None},
     ],
@@ -82,6 +83,15 @@ def test_lags_and_forecasts_take_only_the_values_that_they_read(tmp_path):
     assert pl.read_parquet(files["rows.parquet"])["lag(x, 1)"][0] == frame[0, "x"]
     assert frame[20, "x"] in pl.read_parquet(files["timeline.parquet"])["x"]
     assert str(SECRET) not in as_text(files.values())
+
+
+def test_a_series_without_a_row_in_use_is_not_named(tmp_path):
+    visits().write_csv(tmp_path / "a.csv")
+    predict = [{"site": "west", "day": "2024-03-27"}]
+    keys = {"formula": "y ~ lag(x)", "order_by": "day", "series_by": "site", "predict": predict}
+    files = extracted(tmp_path, data="a.csv", **keys)
+    assert len(pl.read_parquet(files["rows.parquet"])) == 18
+    assert "secret" not in as_text(files.values()) and str(SECRET) not in as_text(files.values())
 
 
 def test_a_stored_order_of_levels_survives(tmp_path):

@@ -45,3 +45,9 @@ def test_a_moved_shape_is_disclosed_unless_it_is_too_small_to_see():
 def test_further_text_files_are_compared_too():
     (line,) = PageCheck({"tables/a.tex": b"x & 1.25"}, {"tables/a.tex": b"x & 1.24"}).mismatches()
     assert line.startswith("tables/a.tex has '1.25' for '1.24'")
+
+
+def test_a_zero_may_tip_over_into_a_signed_number():
+    check = PageCheck(page(k="+0.1"), page(k="0.0"))
+    check.allow_for(page(p="0.50", k="0.0"))
+    assert not check.mismatches()
