@@ -1,9 +1,12 @@
 """A config that an earlier release stored, in the words that mean the same today."""
 
-import re
+from contextlib import suppress
 from typing import Any
 
 from bothways.config.reading import MISSING_MARKERS
+from bothways.config.schema import FILE_ORDER
+from bothways.errors import InputError
+from bothways.formula.terms import has_group_terms, has_lags
 
 CONFIG_VERSION = 2
 """Raised when a key changes its meaning. A manifest without one is at 1."""
@@ -27,7 +30,10 @@ def _upgraded_analysis(stored: Any) -> Any:
             analysis["missing"] = added
         if dropped := [marker for marker in MISSING_MARKERS if marker not in markers]:
             analysis["keep"] = dropped
-    looks_back = stored.get("ar") or re.search(r"(?<![\w.])lag\s*\(", str(stored.get("formula")))
-    if looks_back and not stored.get("order_by"):
-        analysis["order_by"] = ".row"
+    formula = str(stored.get("formula"))
+    with suppress(InputError):  # `diff` reads a report whatever its formula
+        if (stored.get("ar") or has_lags(formula)) and not stored.get("order_by"):
+            analysis["order_by"] = FILE_ORDER
+        if has_group_terms(formula):  # they were always listed
+            analysis.setdefault("group_effects", True)
     return analysis

@@ -34,6 +34,12 @@ def test_a_stored_config_uses_the_rows_that_it_used(tmp_path, keys, rows):
     assert build_design(analysis, tmp_path, tmp_path / "design").rows == rows
 
 
+@pytest.mark.parametrize("formula, listed", [("y ~ x + (1 | g)", True), ("y ~ I(a | b)", False)])
+def test_a_stored_mixed_model_still_lists_its_groups(formula, listed):
+    stored = {"analyses": {"a": {"data": "a.csv", "formula": formula}}}
+    assert validate_config(upgraded(stored)).analyses["a"].group_effects is listed
+
+
 @pytest.mark.parametrize(
     "written",
     [
