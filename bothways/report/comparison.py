@@ -50,7 +50,7 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
 
 def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:
     """Different rows can hold the same counts or classes by chance, so there the choice of rows must match too."""
-    chosen = ("".join((analysis.subset or "").split()), outcome.incomplete, analysis.order_by)
+    chosen = ("".join((analysis.subset or "").split()), outcome.incomplete, analysis.order_by, analysis.series_by)
     return outcome.digest, outcome.discrete, None if outcome.distinctive else chosen
 
 

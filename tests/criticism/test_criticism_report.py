@@ -70,7 +70,7 @@ def weights(kind):
         ("band ~ speed + I(2 * speed)", DATA, {"family": "multinomial"}, "Calibration: c"),
         ("dist ~ speed + (speed | g) + (1 | f)", DATA, {"fits": {"reml": None}}, "given the group effects"),
         ("dist ~ speed + (1 | g)", DATA, weights("frequency"), "says nothing of new groups"),
-        ("dist ~ speed + I(2 * speed)", DATA, {"ar": 2}, "innovations"),
+        ("dist ~ speed + I(2 * speed)", DATA, {"ar": 2, "order_by": ".row"}, "innovations"),
         ("y ~ speed", DATA.assign(y=DATA.band.replace("a", HOSTILE)), {"family": "multinomial", **MLE}, "panic"),
     ],
 )
@@ -88,7 +88,11 @@ def test_awkward_analyses_are_checked_or_say_why_not(formula, data, keys, phrase
 
 @pytest.mark.parametrize(
     ("formula", "keys"),
-    [("dist ~ speed", {"ar": 2}), ("band ~ speed", {"family": "multinomial"}), ("dist ~ speed + (1 | g)", {})],
+    [
+        ("dist ~ speed", {"ar": 2, "order_by": ".row"}),
+        ("band ~ speed", {"family": "multinomial"}),
+        ("dist ~ speed + (1 | g)", {}),
+    ],
 )
 def test_a_subsample_is_declared(formula, keys, monkeypatch):
     whole = criticised(formula, DATA, fits={"bayes": {"ess": 400}}, **keys).fits[0]

@@ -67,8 +67,13 @@ def meaning(design: Design) -> Line:
         sizes = listing(f"{len(grouping.levels):,} of {grouping.name}" for grouping in design.groupings)
         words += line("Each group has effects ", math("bold(u)_g"), f" of its own; there are {sizes}.")
     words += line("The errors are stationary, and the intercept belongs to the regression mean." * bool(design.ar))
-    baselines = [f"{v.levels[0]} for {v.label}" for v in design.coding.variables if v.levels]
-    return words + line(f" The baseline level is {listing(baselines, most=30)}." * bool(baselines))
+    factors = [variable for variable in design.coding.variables if variable.levels]
+    if baselines := [f"{v.levels[0]} for {v.label}" for v in factors if v.contrast == "treatment"]:
+        words += line(f" The baseline level is {listing(baselines, most=30)}.")
+    for factor in factors:
+        if factor.contrast != "treatment":
+            words += line(f" {factor.label} has {factor.contrast} contrasts.")
+    return words
 
 
 def formulas(design: Design) -> tuple[str, ...]:
