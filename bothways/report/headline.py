@@ -7,7 +7,7 @@ from bothways.data.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.records import Estimate
 from bothways.report import digits
-from bothways.report.subject import Key, Subject, quantity
+from bothways.report.subject import Key, Subject, quantity, side
 
 _CLOSE = 0.25  # standard errors
 _MOST_NAMED = 5
@@ -69,8 +69,7 @@ def _named(keys: Sequence[Key]) -> str:
 
 
 def _sides(found: dict[str, Estimate]) -> set[int]:
-    """1 for an interval above zero, -1 for one below, and 0 for one that includes it."""
-    return {((e.lower or 0) > 0) - ((e.upper or 0) < 0) for e in found.values()}
+    return set(map(side, found.values()))
 
 
 def _clear(intervals: Intervals, keys: list[Key]) -> list[Key]:
@@ -96,9 +95,9 @@ def _signs(subject: Subject, intervals: Intervals, group: _Group, slope_count: i
     scope = _scope(subject, group.labels)
     if len(group.keys) == 1:
         yield f"The coefficient of {quantity(lead)} is {size}."
-        side, *other_sides = _sides(intervals[lead])
+        shared_side, *other_sides = _sides(intervals[lead])
         if not other_sides:
-            verb = {1: "lies above", -1: "lies below", 0: "includes"}[side]
+            verb = {1: "lies above", -1: "lies below", 0: "includes"}[shared_side]
             yield f"Its interval {verb} zero{scope}."
         return
     if len(group.keys) == slope_count:

@@ -101,6 +101,11 @@ def _own_place(e: Estimate) -> int | None:
     return None if e.lower is None or e.upper is None else digits.place_of(e.sd or (e.upper - e.lower) / 4)
 
 
+def side(e: Estimate) -> int:
+    """1 for an interval above zero, -1 for one below, and 0 for one that includes it."""
+    return ((e.lower or 0) > 0) - ((e.upper or 0) < 0)
+
+
 def title(fit: Fit) -> str:
     """A fit that failed carries the fact wherever its numbers appear."""
     return fit.label + " (not converged)" * (fit.status == "not_converged")

@@ -90,3 +90,13 @@ def test_the_prior_is_cleared_only_of_what_was_tried(untried):
     partial = replace(own, explanation=replace(own.explanation, sensitivities=rows))
     text = prose(sensitivity.blocks(replace(whole, fits=[partial])))
     assert "No coefficient" not in text and "In conjugate, " in text
+
+
+def test_close_results_on_two_sides_of_zero_are_not_simply_said_to_agree():
+    whole = fit("dist ~ speed", cars(), checks=True, fits={"ols": None, "noninformative": None})._subject
+    assert "on every coefficient" in prose(disagreement.blocks(whole))
+    ols, posterior = whole.fits
+    intercept, *rest = posterior.estimates
+    moved = replace(posterior, estimates=(replace(intercept, upper=0.01), *rest))
+    text = prose(disagreement.blocks(replace(whole, fits=[ols, moved])))
+    assert "for Intercept one interval just excludes zero" in text and "every coefficient" not in text

@@ -8,7 +8,7 @@ from bothways.records import Estimate, Fit
 from bothways.records.explanation import Gap, Split
 from bothways.report import digits
 from bothways.report.explanation.common import explained, largest, signed
-from bothways.report.subject import Subject, quantity, title
+from bothways.report.subject import Subject, quantity, side, title
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
 
@@ -29,6 +29,11 @@ class _Pair(NamedTuple):
     @property
     def base(self) -> Estimate:
         return self.reference.estimates[self.gap.index]
+
+    @property
+    def on_the_edge(self) -> bool:
+        """The numbers agree, and yet the intervals say different things of zero."""
+        return self.gap.verdict == "agree" and side(self.base) != side(self.fit.estimates[self.gap.index])
 
 
 def _pairs(subject: Subject) -> list[_Pair]:
@@ -87,7 +92,7 @@ def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
 def _agree_throughout(subject: Subject, pairs: list[_Pair]) -> bool:
     if len(pairs) < len(subject.coefficients):
         return False
-    return all(pair.gap.verdict == "agree" and not _cancels(pair) for pair in pairs)
+    return all(pair.gap.verdict == "agree" and not (_cancels(pair) or pair.on_the_edge) for pair in pairs)
 
 
 def _account(subject: Subject, pairs: list[_Pair]) -> Iterator[str]:
@@ -98,6 +103,8 @@ def _account(subject: Subject, pairs: list[_Pair]) -> Iterator[str]:
         if (terms := [pair.base.label for pair in pairs if pair.gap.verdict == verdict])
     ]
     yield f"{'; they '.join(clauses)}."
+    if borderline := [pair.base.label for pair in pairs if pair.on_the_edge]:
+        yield f"Yet for {listing(borderline, most=_MOST_NAMED)} one interval just excludes zero and the other does not."
     compared = {pair.base.key for pair in pairs}
     if lacking := [quantity(key) for key in subject.coefficients if key not in compared]:
         yield f"They cannot be compared on {listing(lacking, most=_MOST_NAMED)}, for want of an estimate or interval."
