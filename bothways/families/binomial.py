@@ -109,10 +109,13 @@ class Cloglog(_OtherLink):
 
     def logs(self, eta: Floats) -> tuple[Floats, Floats]:
         rate = _rate(eta)
-        return np.minimum(eta, 600) + np.log(exprel(-rate)), -rate
+        return _capped(eta) + np.log(exprel(-rate)), -rate
 
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        return 1 / exprel(_rate(eta)), _rate(eta)
+        rate = _rate(eta)
+        # Beyond these bounds p'/p is 1 or 0 to rounding. This is several times as fast as SciPy's exprel.
+        bounded = np.clip(rate, 1e-30, 700 if eta.dtype == np.float64 else 80)
+        return bounded / np.expm1(bounded), rate
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         rise, rate = self.hazards(eta)
@@ -130,4 +133,9 @@ class Cloglog(_OtherLink):
 
 
 def _rate(eta: Floats) -> Floats:
-    return np.exp(np.minimum(eta, 600))
+    return np.exp(_capped(eta))
+
+
+def _capped(eta: Floats) -> Floats:
+    """Short of where the rate would overflow, which is far sooner in single precision."""
+    return np.minimum(eta, 600 if eta.dtype == np.float64 else 60)

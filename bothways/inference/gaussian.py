@@ -31,6 +31,8 @@ def impropriety(request: Request, prior: NormalPrior, exact_fit_matters: bool = 
 
 def degrees_of_freedom(request: Request, prior: NormalPrior) -> float:
     """Sets the posterior's tails: sigma has moments of every order below it."""
+    if prior.used.sigma_from_residuals:
+        return request.design.n - request.reduction.rank
     return (prior.used.a or 0.0) + request.design.n - prior.flat * len(request.design.names)
 
 
@@ -53,7 +55,8 @@ def exact_posterior(request: Request, prior: NormalPrior) -> Fit:
         return existence.improper(design, cause, prior.used)
     pull = prior.root @ (prior.mean - reduction.origin)
     stacked = triangle(np.c_[reduction.r, reduction.z], np.c_[prior.root, pull])
-    upper, misfit = stacked[:-1, :-1], stacked[-1, -1] ** 2
+    upper = stacked[:-1, :-1]
+    misfit = 0.0 if prior.used.sigma_from_residuals else stacked[-1, -1] ** 2
     a, b = degrees_of_freedom(request, prior), (prior.used.b or 0.0) + reduction.rss + misfit
     if b <= 1e-28 * (reduction.z @ reduction.z):
         return existence.improper(design, existence.EXACT_FIT, prior.used)

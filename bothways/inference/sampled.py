@@ -15,9 +15,12 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Draws, summary
 from bothways.records import Fit, PriorUsed, Sampler
 from bothways.sampling.driver import Chains, Kernel, run_chains
+from bothways.sampling.independence import IndependenceKernel
 
 _CURVE_DRAWS = 4000
 _DRAWS_AT_ONCE = 2_000_000
+# Spare draws, for each effective one asked for: at most so many, of so many quantities, over so many cells in all.
+_MOST_SPARE, _SPARE_QUANTITIES, _SPARE_CELLS = 4.0, 16, 4000
 
 Unpack = Callable[[Floats], tuple[Floats, Floats]]
 """States -> the solution's parameters, and the auxiliary terms. All are (quantity, chain, step)."""
@@ -36,7 +39,16 @@ class Sampling:
 
     def run(self, kernel: Kernel) -> Chains:
         options, width = self.request.options, len(self.to_printed) + len(self.auxiliary)
-        return run_chains(kernel, self._reported, options.ess or 0, options.max_draws, width)
+        return run_chains(
+            kernel, self._reported, options.ess or 0, options.max_draws, width, self._spare(kernel, width)
+        )
+
+    def _spare(self, kernel: Kernel, width: int) -> float:
+        """Further draws steady the printed digits. They are cheap in a small model, if each costs one density."""
+        design = self.request.design
+        if self.request.frugal or design.groupings or not isinstance(kernel, IndependenceKernel):
+            return 0.0
+        return min(_MOST_SPARE, _SPARE_QUANTITIES / width, _SPARE_CELLS / (design.rows * len(design.outcomes)))
 
     @property
     def to_printed(self) -> Floats:

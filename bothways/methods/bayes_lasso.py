@@ -7,7 +7,7 @@ from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.penalised import problems
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling, predict_gaussian
-from bothways.priors import gaussian_prior
+from bothways.priors import auto_sigma_prior
 from bothways.records import LASSO_HYPERPRIOR, Fit, PriorUsed
 from bothways.sampling.laplace_prior import LaplaceKernel
 
@@ -15,9 +15,10 @@ from bothways.sampling.laplace_prior import LaplaceKernel
 def fit(request: Request) -> Fit:
     design, reduction, lead = request.design, request.reduction, int(request.design.coding.intercept)
     make, (factor,) = problems(request, folds=1, standardize=True)
-    problem, auto = make(factor), gaussian_prior(design, reduction, "auto").used
+    problem = make(factor)
+    a, b = auto_sigma_prior(design, reduction)
     length = problem.factor[0, 0]  # of a column with unit variance
-    df = design.n - lead + (auto.a or 0.0)
+    df = design.n - lead + a
 
     def unpack(states: Floats) -> tuple[Floats, Floats]:
         sigma, penalty = states[-2:]
@@ -26,8 +27,6 @@ def fit(request: Request) -> Fit:
         return values[1 - lead :], np.array([sigma, sigma**2, penalty])
 
     sampling = Sampling(request, unpack, [*tabulate.SIGMA, ("auxiliary", "", "lambda")])
-    chains = sampling.run(
-        LaplaceKernel(problem.x / length, problem.y, auto.b or 0.0, df, LASSO_HYPERPRIOR, request.rng)
-    )
+    chains = sampling.run(LaplaceKernel(problem.x / length, problem.y, b, df, LASSO_HYPERPRIOR, request.rng))
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
-    return sampling.fit(chains, PriorUsed("laplace", a=auto.a, b=auto.b), predict_gaussian, notes, (df, df))
+    return sampling.fit(chains, PriorUsed("laplace", a=a, b=b), predict_gaussian, notes, (df, df))

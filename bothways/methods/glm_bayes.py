@@ -14,11 +14,12 @@ from bothways.inference.expansion import squeeze_for
 from bothways.inference.force import quick_force
 from bothways.inference.likelihood import Likelihood
 from bothways.inference.mode import Posterior, find_mode
+from bothways.inference.pilot import learn_from
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.inference.separation import find_separation
 from bothways.inference.solution import Draws
-from bothways.priors import coefficient_prior, unseen_directions
+from bothways.priors import normal_prior, unseen_directions
 from bothways.records import Fit
 from bothways.sampling.choose import sample_near_normal
 from bothways.sampling.hmc import chains_for
@@ -29,12 +30,11 @@ def fit(request: Request) -> Fit:
     design, reduction, classes = request.design, request.reduction, np.eye(len(request.design.outcomes))
     basis = reduction.basis * np.sqrt(reduction.total_weight)
     likelihood = Likelihood.of(design, basis)
-    centres = find_mode(Posterior.flat(likelihood.intercept_only())).theta
-    prior = coefficient_prior(design, reduction, request.options.prior, centres)
+    maximum = find_mode(Posterior.flat(likelihood))
+    prior = normal_prior(design, reduction, request.options.prior, partial(learn_from, likelihood, basis, maximum))
     if prior.flat and len(reduction.aliased):
         return existence.improper(design, existence.collinearity(design, reduction), prior.used)
 
-    maximum = find_mode(Posterior.flat(likelihood))
     notes = existence.prior_dependence_notes(design, reduction)
     if separation := find_separation(likelihood, maximum):
         clause = separation.clause(design, np.kron(classes, reduction.to_printed @ basis))

@@ -83,6 +83,8 @@ def fit(request: Request) -> Fit:
     chains = posterior.sample(np.r_[-components.diagonal_parameters(design), log_sigma - 0.5][None], sampling.run)
     notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
     found = sampling.fit(chains, prior.used, predict, notes, (df if prior.flat else np.inf, df))
+    if not design.group_effects:
+        return found
     effects, keys = components.printed_effects(design, kept.effects), components.group_keys(design)
     # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
     least_share = (

@@ -68,6 +68,16 @@ class AnovaRow:
 
 
 @dataclass(frozen=True)
+class Learnt:
+    """What the `auto` prior took from the data."""
+
+    centres: tuple[float, ...]
+    """The intercept-only fit, one for each linear predictor."""
+    added: dict[str, float]
+    """For each widened effect, its further variance as a multiple of the one that all slopes share."""
+
+
+@dataclass(frozen=True)
 class PriorUsed:
     kind: Literal["flat", "auto", "given", "partly given", "laplace"]
     means: tuple[float, ...] = ()
@@ -77,8 +87,11 @@ class PriorUsed:
     scaled_by_sigma: bool = False
     a: float | None = None
     b: float | None = None
-    auto_form: Literal["centred", "diagonal", "origin"] | None = None
-    auto_centre: float = 0.0
+    sigma_from_residuals: bool = False
+    """Whether sigma keeps the posterior that it has under a flat prior, on n - k degrees of freedom."""
+    auto_form: Literal["centred", "origin"] | None = None
+    auto_slopes: int = 0
+    learnt: Learnt | None = None
     auto_sd: float = 0.0
     group_scale: float = 0.0
 

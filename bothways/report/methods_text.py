@@ -64,8 +64,12 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"The modelled event was that {response.label} is {response.event}."
     if response.classes:
         yield f"The baseline class was {response.classes[0]}."
-    if baselines := [f"{v.levels[0]} for {v.label}" for v in design.coding.variables if v.levels]:
+    factors = [variable for variable in design.coding.variables if variable.levels]
+    if baselines := [f"{v.levels[0]} for {v.label}" for v in factors if v.contrast == "treatment"]:
         yield f"Factors had treatment coding, with baseline {listing(baselines, most=_MOST_LISTED)}."
+    for variable in factors:
+        if variable.contrast != "treatment":
+            yield f"{variable.label} had {variable.contrast} contrasts."
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} levels of {grouping.name}" for grouping in design.groupings)
         yield f"Group effects were normal, for {sizes}."
@@ -110,6 +114,8 @@ def _priors(design: Design, prior: PriorUsed | None) -> Iterator[str]:
     if prior.a or prior.b:
         shape, rate = (digits.significant((value or 0) / 2, 6) for value in (prior.a, prior.b))
         yield f"a gamma prior (shape {shape}, rate {rate}) on the precision 1/σ²"
+    elif prior.sigma_from_residuals:
+        yield "σ² inferred from the least-squares residuals alone"
     elif prior.a is not None:
         yield "a prior density proportional to 1/σ² on σ²"
     if design.groupings:
@@ -129,11 +135,15 @@ def _coefficient_prior(design: Design, prior: PriorUsed) -> str:
     if prior.kind == "laplace":
         return "Laplace priors on the slopes, a gamma prior (shape {:g}, rate {:g}) on λ²".format(*LASSO_HYPERPRIOR)
     if prior.kind == "auto":
-        columns = "standardised" if prior.auto_form == "diagonal" else "orthonormalised"
         scale = f"SD {digits.significant(prior.auto_sd)}{unit}"
         centre = "zero" if prior.auto_form == "origin" else "the intercept-only fit"
         prior_words = f"a weakly informative normal prior (centred on {centre}, {scale})"
-        return f"{prior_words} on the coefficients of the {columns} predictors"
+        prior_words += " on the linear predictor"
+        if prior.auto_slopes > 1:
+            prior_words += f", its variance shared among {prior.auto_slopes:,} orthonormalised predictors"
+        if prior.learnt and prior.learnt.added:
+            prior_words += f" (widened, in view of the data, for {listing(prior.learnt.added, most=_MOST_LISTED)})"
+        return prior_words
     if prior.correlated or len(prior.means) > _MOST_LISTED or len(design.outcomes) > 1:
         return "a multivariate normal prior on the coefficients, which the full report tabulates"
     each = (

@@ -1,13 +1,15 @@
 """Picks the kernel for a smooth posterior whose mode is known: independence Metropolis if it is safe, else HMC."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from bothways.sampling import hmc
 from bothways.sampling.driver import Chains, Kernel
-from bothways.sampling.independence import IndependenceKernel
+from bothways.sampling.independence import IndependenceKernel, UnevenWeightsError
+from bothways.sampling.proposal import Proposal, fitted_mixture, fitted_shape
 from bothways.sampling.target import Ellipsoid, ForceIn, Squeeze, Target, standard_force
 
 Run = Callable[[Kernel], Chains]
@@ -19,6 +21,7 @@ _HOPELESS_EFFICIENCY = 0.8
 HEAVY_DEGREES = 4
 LEAST_HEAVY_EFFICIENCY = 0.25
 GREATEST_HEAVY_WEIGHT = 30.0
+_MOST_MIXTURES = 5
 
 
 def sample_near_normal(
@@ -31,33 +34,46 @@ def sample_near_normal(
     force_in: ForceIn | None = None,
 ) -> Chains:
     # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
-    shortcut = IndependenceKernel(target, laplace, 12 + 7 * len(laplace.centre), rng, squeeze, _HOPELESS_EFFICIENCY)
-    return _first_safe(shortcut, lambda: shortcut.efficiency >= LEAST_EFFICIENCY, run, hmc_chains, force_in)
+    proposal = Proposal((laplace,), 12 + 7 * len(laplace.centre))
+    shortcut = IndependenceKernel(target, proposal, rng, squeeze, _HOPELESS_EFFICIENCY, _is_nearly_exact)
+    return _if_safe(shortcut, run) or run(_hamiltonian(shortcut, laplace, hmc_chains, force_in))
 
 
 def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
-    """For a few variance parameters, whose skewed posterior has exponential tails on the log scale."""
-    shortcut = IndependenceKernel(target, laplace, HEAVY_DEGREES, rng)
-    shortcut = IndependenceKernel(target, shortcut.fitted_shape(), HEAVY_DEGREES, rng)
-    return _first_safe(
-        shortcut,
-        lambda: shortcut.efficiency >= LEAST_HEAVY_EFFICIENCY and shortcut.greatest_weight <= GREATEST_HEAVY_WEIGHT,
-        run,
-        hmc.CHAINS,
-    )
+    """For a few variance parameters, whose skewed posterior has exponential tails on the log scale.
 
-
-def _first_safe(
-    shortcut: IndependenceKernel,
-    is_safe: Callable[[], bool],
-    run: Run,
-    hmc_chains: int,
-    force_in: ForceIn | None = None,
-) -> Chains:
-    """Both the pilot and the whole run must pass."""
-    if is_safe():
-        chains = run(shortcut)
-        if is_safe():
+    Each proposal is fitted to the weighted draws of the one before: first a single t, and then mixtures.
+    """
+    shortcut = IndependenceKernel(target, Proposal((laplace,), HEAVY_DEGREES), rng)
+    shape = fitted_shape(*shortcut.weighted_points(), laplace)
+    proposal = Proposal((shape,), HEAVY_DEGREES)
+    for _ in range(1 + _MOST_MIXTURES):
+        shortcut = IndependenceKernel(target, proposal, rng, is_safe=_covers_tails)
+        if chains := _if_safe(shortcut, run):
             return chains
-    starts, force_in = shortcut.resample(hmc_chains).points, force_in or partial(standard_force, shortcut.target)
-    return run(hmc.HamiltonianKernel(shortcut.target, force_in, shortcut.shape, starts, shortcut.rng))
+        proposal = fitted_mixture(*shortcut.weighted_points(), proposal, rng)
+    return run(_hamiltonian(shortcut, shape, hmc.CHAINS))
+
+
+def _is_nearly_exact(kernel: IndependenceKernel) -> bool:
+    return kernel.efficiency >= LEAST_EFFICIENCY
+
+
+def _covers_tails(kernel: IndependenceKernel) -> bool:
+    return kernel.efficiency >= LEAST_HEAVY_EFFICIENCY and kernel.greatest_weight <= GREATEST_HEAVY_WEIGHT
+
+
+def _if_safe(shortcut: IndependenceKernel, run: Run) -> Chains | None:
+    """The pilot must pass, and so must the run at every stride."""
+    if shortcut.is_safe(shortcut):
+        with suppress(UnevenWeightsError):
+            return run(shortcut)
+    return None
+
+
+def _hamiltonian(
+    shortcut: IndependenceKernel, shape: Ellipsoid, chains: int, force_in: ForceIn | None = None
+) -> Kernel:
+    starts = shortcut.resample(chains).points
+    force_in = force_in or partial(standard_force, shortcut.target)
+    return hmc.HamiltonianKernel(shortcut.target, force_in, shape, starts, shortcut.rng)

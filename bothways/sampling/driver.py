@@ -14,6 +14,8 @@ from bothways.sampling.diagnostics import Columns, convergence
 RHAT_LIMIT = 1.01
 DIVERGENT_SHARE_LIMIT = 0.005
 _FEWEST_STEPS = 100
+# A run has stalled if it grows this much longer while its least effective size stays small and barely grows.
+_STALL_LENGTHENING, _STALL_GROWTH, _STALL_ESS_PER_CHAIN = 10.0, 1.5, 10.0
 
 
 class Kernel(Protocol):
@@ -49,13 +51,20 @@ class Chains:
     failures: tuple[str, ...]
 
 
-def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None, width: int = 1) -> Chains:
-    """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge."""
+def run_chains(
+    kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None, width: int = 1, spare: float = 0.0
+) -> Chains:
+    """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge.
+
+    The run has at least `spare` draws for each effective one asked for. It is given up early only under its own cap.
+    """
+    may_give_up = cap is None
     cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
     most = cap // kernel.chains
-    steps = min(max(_FEWEST_STEPS, math.ceil(ess * kernel.draws_per_ess / kernel.chains)), most)
+    steps = min(max(_FEWEST_STEPS, math.ceil(ess * max(kernel.draws_per_ess, spare) / kernel.chains)), most)
     pieces: list[Floats] = []
     done = 0
+    history: list[tuple[int, float]] = []
     while True:
         while done < steps:
             pieces.append(kernel.advance(min(kernel.stride, steps - done)))
@@ -66,11 +75,22 @@ def run_chains(kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap
         reported = report(np.ascontiguousarray(np.concatenate(pieces).T))
         diagnostics = convergence(reported)
         failures, growth = _shortfall(diagnostics, ess)
-        if not failures or steps == most:
+        history.append((steps, float(np.nan_to_num(diagnostics["ess_bulk"]).min())))
+        stalled = bool(failures) and may_give_up and _has_stalled(history, kernel.chains)
+        if stalled:
+            failures.append("longer chains did not help")
+        if not failures or stalled or steps == most:
             if (kernel.divergences or 0) > DIVERGENT_SHARE_LIMIT * steps * kernel.chains:
                 failures.append(f"{kernel.divergences:,} transitions diverged")
             return Chains(kernel, reported, diagnostics, cap, tuple(failures))
         steps = min(math.ceil(steps * growth), most)
+
+
+def _has_stalled(history: list[tuple[int, float]], chains: int) -> bool:
+    """`history` has the steps and the least bulk effective sample size at each check."""
+    steps, size = history[-1]
+    earlier = [found for length, found in history if length * _STALL_LENGTHENING <= steps]
+    return bool(earlier) and size < min(_STALL_GROWTH * earlier[-1], _STALL_ESS_PER_CHAIN * chains)
 
 
 def _shortfall(diagnostics: Columns, ess: int) -> tuple[list[str], float]:

@@ -6,13 +6,14 @@ The motion under a standard normal is solved exactly, and only the posterior's d
 
 import cmath
 import math
+from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from bothways import progress
 from bothways.arrays import Floats
-from bothways.sampling.target import Ellipsoid, ForceIn, Target, safe_log_density
+from bothways.sampling.target import Ellipsoid, ForceIn, Target, safe_log_density, standard_force
 
 CHAINS = 16
 _SMALL_MODEL = 10_000  # rows times coefficients
@@ -24,6 +25,8 @@ _SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
 _SQUARED_ERROR, _GREATEST_ERROR = 0.1, 10.0
 _LONGEST_STEP, _MOST_LEAPS = 1.0, 500
 _DIVERGENT_ENERGY = 1000.0
+_COLLAPSED_STEP = 0.01  # a trajectory then takes some 200 leaps
+_COLLAPSED_RUN = 100  # steps of each chain
 
 
 def chains_for(cells: int) -> int:
@@ -48,13 +51,18 @@ class HamiltonianKernel:
         self.target, self.force_in, self.rng = target, force_in, rng
         self.chains, self.dimension = starts.shape
         self.points, self.values = starts, target.log_density(starts)
-        self.step_size, self.divergences, self.accepted = 0.5, 0, list[float]()
-        self._take_shape(shape)
-        for window in _WINDOWS:
-            if self._adapt_shape(self._adapt_step(window)[window // 4 :].reshape(-1, self.dimension)):
-                break
-        self._adapt_step(_LAST_WINDOW)
+        self.divergences, self.accepted = 0, list[float]()
+        self._warm_up(shape)
+        if self.collapsed:  # the quick force may be at fault
+            self.force_in = partial(standard_force, target)
+            self._warm_up(self.shape)
+        if self.collapsed:
+            self.default_cap = _COLLAPSED_RUN * self.chains
         self.warmup, self.divergences, self.accepted = len(self.accepted), 0, []
+
+    @property
+    def collapsed(self) -> bool:
+        return self.step_size < _COLLAPSED_STEP
 
     @property
     def acceptance(self) -> float:
@@ -66,6 +74,17 @@ class HamiltonianKernel:
             self._transition()
             state[:] = self.points
         return states
+
+    def _warm_up(self, shape: Ellipsoid) -> None:
+        self.step_size = 0.5
+        self._take_shape(shape)
+        for window in _WINDOWS:
+            draws = self._adapt_step(window)
+            if self.collapsed:
+                return
+            if self._adapt_shape(draws[window // 4 :].reshape(-1, self.dimension)):
+                break
+        self._adapt_step(_LAST_WINDOW)
 
     def _take_shape(self, shape: Ellipsoid) -> None:
         self.shape, self.force = shape, self.force_in(shape)
@@ -111,6 +130,8 @@ class HamiltonianKernel:
             excess = min(squares.mean() / _SQUARED_ERROR - 1, 8.0)
             self.step_size = min(self.step_size * math.exp(-excess / (8 + 2 * count)), _LONGEST_STEP)
             draws.append(self.standard)
+            if self.collapsed:
+                break
         return np.array(draws)
 
     def _adapt_shape(self, draws: Floats) -> bool:

@@ -1,16 +1,22 @@
 """Independence Metropolis from a multivariate t: very fast, and right only where its weights are even."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats, Integers, triangle
-from bothways.sampling.target import Ellipsoid, Squeeze, Target, safe_log_density
+from bothways.arrays import Floats, Integers
+from bothways.sampling.proposal import Proposal
+from bothways.sampling.target import Squeeze, Target, safe_log_density
 
 PILOT_DRAWS = 2000
 _AT_ONCE = 250
 _WIDEST_SQUEEZE = 0.2
+
+
+class UnevenWeightsError(Exception):
+    """The run has shown that its proposal does not cover the posterior."""
 
 
 class Proposals(NamedTuple):
@@ -35,21 +41,26 @@ class IndependenceKernel:
     def __init__(
         self,
         target: Target,
-        shape: Ellipsoid,
-        degrees: float,
+        proposal: Proposal,
         rng: np.random.Generator,
         squeeze: Squeeze | None = None,
         hopeless: float = 0.0,
+        is_safe: Callable[["IndependenceKernel"], bool] = lambda _: True,
     ) -> None:
-        """The pilot stops early if its first draws have an efficiency below `hopeless`."""
-        self.target, self.shape, self.rng, self.squeeze = target, shape, rng, squeeze
-        self.dimension, self.degrees = len(shape.centre), degrees
+        """The pilot stops early if its first draws have an efficiency below `hopeless`.
+
+        `advance` raises UnevenWeightsError as soon as the weights so far are not safe.
+        """
+        self.target, self.proposal, self.rng, self.squeeze = target, proposal, rng, squeeze
+        self.is_safe = is_safe
+        self.dimension = len(proposal.shapes[0].centre)
         self.log_weights: list[Floats] = []
         self.accepted = self.proposed = 0
         self.pilot = self._propose(_AT_ONCE)
         if self.efficiency >= hopeless:
             self.pilot = _joined(self.pilot, self._propose(PILOT_DRAWS - _AT_ONCE))
         self.current = self.resample(self.chains)
+        self.latest = self.pilot
         self.unused = self.pilot  # proposals do not depend on the chains, so the pilot's serve first
         self.draws_per_ess = 1.3 / max(self.efficiency, 0.1) ** 2
 
@@ -63,13 +74,9 @@ class IndependenceKernel:
         """Over the mean weight."""
         return float(_relative(np.concatenate(self.log_weights)).max())
 
-    def fitted_shape(self) -> Ellipsoid:
-        """The pilot's weighted mean and covariance, with a little of the old shape to keep it regular."""
-        points, weights = self.pilot.points, _relative(self.pilot.log_weights) / len(self.pilot.points)
-        centre = weights @ points
-        spread = (points - centre) * np.sqrt(weights)[:, None]
-        root = triangle(spread[:, ::-1], 0.2 * self.shape.factor.T[:, ::-1])
-        return Ellipsoid(centre, root.T[::-1, ::-1])
+    def weighted_points(self) -> tuple[Floats, Floats]:
+        """The latest proposals, which hold any that stopped the run, with weights that sum to 1."""
+        return self.latest.points, _relative(self.latest.log_weights) / len(self.latest.points)
 
     @property
     def acceptance(self) -> float:
@@ -83,7 +90,11 @@ class IndependenceKernel:
     def advance(self, steps: int) -> Floats:
         count = steps * self.chains
         spare, self.unused = self.unused.part(slice(count)), self.unused.part(slice(count, None))
-        pool = _joined(self.current, spare, self._propose(count - len(spare.points)))
+        fresh = self._propose(count - len(spare.points))
+        if not self.is_safe(self):
+            self.latest = _joined(self.pilot, fresh)
+            raise UnevenWeightsError
+        pool = _joined(self.current, spare, fresh)
         held = self._decide(pool, self.rng.standard_exponential((steps, self.chains)))
         self.accepted += int(np.sum(held[1:] != held[:-1]))
         self.proposed += count
@@ -109,10 +120,7 @@ class IndependenceKernel:
             self._make_exact(pool, np.unique(np.where(slack[new] > slack[old], new, old)[close]))
 
     def _propose(self, count: int) -> Proposals:
-        standard = self.rng.standard_normal((count, self.dimension))
-        standard *= np.sqrt(self.degrees / self.rng.chisquare(self.degrees, count))[:, None]
-        points = self.shape.points(standard)
-        log_proposal = -(self.degrees + self.dimension) / 2 * np.log1p(np.vecdot(standard, standard) / self.degrees)
+        points, log_proposal = self.proposal.draw(count, self.rng)
         values, slack = self.squeeze(points) if self.squeeze else (np.zeros(count), np.full(count, np.inf))
         found = Proposals(points, log_proposal, values - log_proposal, slack)
         self._make_exact(found, np.flatnonzero(~(slack <= _WIDEST_SQUEEZE)))

@@ -21,7 +21,7 @@ def prior_of(prior, formula="dist ~ speed", method="gibbs", data=None):
 
 
 def auto_covariance(data, columns):
-    slopes = (2.5 * data.y.std()) ** 2 * np.linalg.inv(data[columns].cov())
+    slopes = (2.5 * data.y.std()) ** 2 / len(columns) * np.linalg.inv(data[columns].cov())
     shift = np.eye(len(columns) + 1)
     shift[0, 1:] = -data[columns].mean()
     centred = np.zeros_like(shift)
@@ -37,7 +37,9 @@ def test_auto_is_the_documented_prior():
     variance = covariance / rows(auto, "ols", "auxiliary").loc["sigma2", "estimate"]
     stated = {"mean": [data.y.mean(), 0, 0], "variance": ((variance + variance.T) / 2).tolist(), "a": 0, "b": 0}
     by_hand = fit("y ~ x + z", data, fits={"conjugate": {"prior": stated}})
-    pd.testing.assert_frame_equal(rows(auto, "conjugate"), rows(by_hand, "conjugate"), rtol=1e-9)
+    np.testing.assert_allclose(rows(auto, "conjugate").estimate, rows(by_hand, "conjugate").estimate, rtol=1e-9)
+    rss = rows(auto, "ols", "auxiliary").loc["sigma2", "estimate"] * 37
+    assert [auto.fits["conjugate"].statistics[f"{name}_posterior"] for name in "ab"] == pytest.approx([37, rss])
 
 
 def test_terms_that_a_mapping_omits_keep_their_marginal_auto_prior():
@@ -98,7 +100,7 @@ def test_auto_does_not_drag_counts_in_the_millions():
     data = pd.DataFrame({"x": rng.normal(size=30), "t": rng.uniform(1, 9, 30) * 1e-3})
     data["y"] = rng.poisson(data.t * np.exp(21 + data.x / 2))
     result = fit("y ~ x + offset(log(t))", data, family="poisson")
-    assert result.fits["bayes"].prior.auto_centre == pytest.approx(np.log(data.y.sum() / data.t.sum()))
+    assert result.fits["bayes"].prior.learnt.centres[0] == pytest.approx(np.log(data.y.sum() / data.t.sum()))
     assert_within_monte_carlo_error(rows(result, "bayes"), rows(result, "mle")[list(SUMMARIES)].to_dict("list"))
     assert not notes(result, "mle")
 

@@ -10,6 +10,7 @@ from bothways.inference.force import quick_force
 from bothways.inference.likelihood import Likelihood
 from bothways.inference.mode import Posterior, find_mode
 from bothways.sampling.independence import IndependenceKernel
+from bothways.sampling.proposal import Proposal
 from bothways.sampling.target import Ellipsoid, standard_force
 
 EXPANDABLE = [name for name, family in FAMILIES.items() if isinstance(family, Expandable)]
@@ -60,16 +61,18 @@ def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, see
 def test_the_squeeze_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
     posterior, shape = posterior_and_shape(name, seed=3, n=1000)
     counted, log_density = [], Posterior.log_density
-    exact = IndependenceKernel(posterior, shape, 30, np.random.default_rng(1)).advance(2000)
+    exact = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1)).advance(2000)
     squeeze = squeeze_for(posterior, shape)
     monkeypatch.setattr(Posterior, "log_density", lambda self, x: counted.append(len(x)) or log_density(self, x))
-    squeezed = IndependenceKernel(posterior, shape, 30, np.random.default_rng(1), squeeze).advance(2000)
+    squeezed = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1), squeeze).advance(2000)
     assert np.array_equal(exact, squeezed) and 0 < sum(counted) < 4000
 
 
 def test_steps_taken_at_once_are_those_taken_in_turn():
     posterior, shape = posterior_and_shape("logit", seed=1)
-    kernel = IndependenceKernel(posterior, Ellipsoid(shape.centre, 3 * shape.factor), 4, np.random.default_rng(1))
+    kernel = IndependenceKernel(
+        posterior, Proposal((Ellipsoid(shape.centre, 3 * shape.factor),), 4), np.random.default_rng(1)
+    )
     weights, luck = kernel.pilot.log_weights.reshape(-1, 8), np.random.default_rng(2).exponential(size=(249, 8))
     held = [weights[0]]
     for offered, own_luck in zip(weights[1:], luck, strict=True):

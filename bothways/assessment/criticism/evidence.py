@@ -13,9 +13,9 @@ from bothways.assessment.criticism.variance_evidence import over_variances
 from bothways.families import Dispersed
 from bothways.inference.dispersed import PRIOR_SD, DispersedPosterior
 from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Posterior, find_mode
+from bothways.inference.mode import Posterior
 from bothways.inference.request import Request
-from bothways.priors import NormalPrior, coefficient_prior, gaussian_prior
+from bothways.priors import NormalPrior, prior_as_used
 from bothways.records import PriorUsed
 
 _LOG_TWO_PI = np.log(2 * np.pi)
@@ -28,11 +28,12 @@ def log_marginal_likelihood(request: Request, used: PriorUsed, draws: Parameters
     design = request.design
     if used.kind in ("flat", "laplace"):
         raise UnavailableError("a flat prior is improper" if used.kind == "flat" else "the intercept's prior is flat")
-    if design.family != "gaussian":
-        return _generalised(request, draws)
-    if not (used.a and used.b):
+    if design.family == "gaussian" and not (used.a and used.b):
         raise UnavailableError("the prior on σ is improper unless a and b are given")
-    prior = gaussian_prior(design, request.reduction, request.options.prior, used.scaled_by_sigma)
+    prior = prior_as_used(design, request.reduction, request.options.prior, used)
+    if design.family != "gaussian":
+        return _generalised(request, prior, draws)
+    assert used.a and used.b
     value, error = (
         (_linear(request, prior), 0.0) if design.kind == "gaussian" else over_variances(request, prior, draws)
     )
@@ -75,14 +76,13 @@ def _log_integral(log_density: Callable[[Floats], Floats], near: float) -> float
     return float(logsumexp(values) + np.log(step))
 
 
-def _generalised(request: Request, draws: Parameters) -> tuple[float, float]:
+def _generalised(request: Request, prior: NormalPrior, draws: Parameters) -> tuple[float, float]:
     design = request.design
     count = min(_MOST_CELLS // (design.rows * len(design.outcomes)), _MOST_POINTS)
     if count < _LEAST_POINTS:
         raise UnavailableError("it would take too long with so many rows")
     likelihood = Likelihood.of(design, np.eye(len(design.names)))
-    centres = find_mode(Posterior.flat(likelihood.intercept_only())).theta
-    prior, family = coefficient_prior(design, request.reduction, request.options.prior, centres), likelihood.family
+    family = likelihood.family
     posterior = Posterior(likelihood, prior.root, prior.root @ prior.mean)
     log_density, terms = posterior.log_density, family.constant(likelihood.y, design.vector("trials", 1.0))
     points = np.c_[draws.values, np.log(draws.auxiliary)]

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.assessment.explanation.quadrature import Mixture, student
@@ -21,7 +20,7 @@ from bothways.config.options import FitOptions
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Request
 from bothways.methods.gibbs import diagonalised
-from bothways.priors import Choice, NormalPrior, coefficient_prior, gaussian_prior
+from bothways.priors import NormalPrior, gaussian_prior, prior_as_used, unlearnt_prior
 from bothways.records import Estimate, Fit
 from bothways.records.explanation import Route, Shift, Tipping
 
@@ -151,7 +150,8 @@ class _Sampled(Posterior):
         prior = self.prior
         assert prior is not None
         if prior.flat:  # a prior cannot be flat in part
-            auto = _prior_for(self.refits, "auto", conjugate=False)
+            design, reduction = self.refits.design, self.refits.reduction
+            auto = (gaussian_prior if design.family == "gaussian" else unlearnt_prior)(design, reduction, "auto")
             prior = replace(auto, root=auto.root * _ALL_BUT_FLAT**0.5, used=prior.used)
         row = self.refits.to_printed[index] * precision**0.5
         stacked = triangle(np.c_[prior.root, prior.root @ prior.mean], np.r_[row, 0.0][None])
@@ -194,15 +194,4 @@ def _normal_prior(refits: Refits, fit: Fit) -> NormalPrior | None:
     if fit.prior is None or fit.prior.kind == "laplace":
         return None
     choice = "flat" if fit.prior.kind == "flat" else refits.case.options[fit.label].prior
-    prior = _prior_for(refits, choice, conjugate=fit.method == "conjugate")
-    if refits.design.family == "gaussian" or prior.flat:
-        return prior
-    return NormalPrior(prior.root, solve_triangular(refits.to_printed, fit.prior.means, unit_diagonal=True), fit.prior)
-
-
-def _prior_for(refits: Refits, choice: Choice, conjugate: bool) -> NormalPrior:
-    """Outside the Gaussian family, `auto` is left centred on zero."""
-    design, reduction = refits.design, refits.reduction
-    if design.family == "gaussian":
-        return gaussian_prior(design, reduction, choice, conjugate)
-    return coefficient_prior(design, reduction, choice, np.zeros(len(design.outcomes)))
+    return prior_as_used(refits.design, refits.reduction, choice, fit.prior)

@@ -38,12 +38,16 @@ def _prior_words(subject: Subject, prior: PriorUsed | None) -> Line:
     if prior.kind == "partly given":
         return line(" Terms that the stated prior does not name keep their automatic prior.")
     classes = " Each holds for every class against the baseline, with correlation ½ between classes."
-    words = {
-        "centred": line(math("bold(C)"), " the covariance matrix of the design's columns"),
-        "diagonal": line(math("bold(C)"), " the diagonal of the covariance matrix of the design's centred columns"),
-        "origin": line(math("bold(M)"), " the second moments of the design's columns"),
-    }[prior.auto_form or "centred"]
-    return line(" The prior is automatic, with ", *words, "." + classes * (len(subject.design.outcomes) > 1))
+    matrix = line(math("bold(C)"), " the covariance matrix")
+    if prior.auto_form == "origin":
+        matrix = line(math("bold(M)"), " the second moments")
+    words = line(" The prior is automatic, with ", *matrix, " of the design's columns when all levels count equally.")
+    if prior.learnt and prior.learnt.added:
+        widened = listing(prior.learnt.added, most=_MOST_INLINE)
+        words += line(" ", math("bold(W)"), f" widens the prior of {widened}; the table has the resulting SDs.")
+    if len(subject.design.outcomes) > 1:
+        words += line(classes)
+    return words
 
 
 def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
@@ -63,7 +67,9 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
             formulas.append(
                 "bold(V) = " + (f"{variances[0]} thin bold(I)" if same else f'"diag"({", ".join(variances)})')
             )
-    if prior.a is not None and prior.b is not None:
+    if prior.sigma_from_residuals:
+        formulas.append('"RSS" slash sigma^2 | bold(y) tilde chi^2_(n - k)')
+    elif prior.a is not None and prior.b is not None:
         shape, rate = (digits.in_math(value / 2, 6) for value in (prior.a, prior.b))
         gamma = f'1 slash sigma^2 tilde "Gamma"("shape" {shape}, "rate" {rate})'
         formulas.append(gamma if prior.a or prior.b else "p(sigma^2) prop 1 slash sigma^2")
@@ -71,6 +77,8 @@ def _prior_formulas(subject: Subject, prior: PriorUsed) -> tuple[str, ...]:
 
 
 def _other_words(subject: Subject, prior: PriorUsed | None) -> Line:
+    if prior is not None and prior.sigma_from_residuals:
+        return line(" Only the least-squares residuals inform ", math("sigma"), ".")
     if prior is not None and subject.design.groupings:
         return line(
             " The SDs ",
@@ -97,11 +105,17 @@ def _other_formulas(subject: Subject, prior: PriorUsed) -> Iterator[str]:
 def _auto_formulas(subject: Subject, prior: PriorUsed, given: str, unit: str) -> list[str]:
     sd = digits.in_math(prior.auto_sd)
     variance = (f"({sd})^2" if "times" in sd else f"{sd}^2") + unit
+    assert prior.learnt is not None
+    shape = "bold(M)^(-1)" if prior.auto_form == "origin" else "bold(C)^(-1)"
+    if prior.learnt.added:
+        shape = f"({shape} + bold(W))"
+    if prior.auto_slopes > 1:
+        shape += f" slash {prior.auto_slopes}"
     if prior.auto_form == "origin":
-        return [f'bold(beta){given} tilde "Normal"(bold(0), {variance} thin bold(M)^(-1))']
-    centre = digits.in_math(prior.auto_centre) if len(subject.design.outcomes) == 1 else "log(n_c slash n_0)"
+        return [f'bold(beta){given} tilde "Normal"(bold(0), {variance} thin {shape})']
+    centre = digits.in_math(prior.learnt.centres[0]) if len(subject.design.outcomes) == 1 else "log(n_c slash n_0)"
     level = f'macron(bold(x))^top bold(beta){given} tilde "Normal"({centre}, {variance})'
-    slopes = f'bold(beta)_"slopes"{given} tilde "Normal"(bold(0), {variance} thin bold(C)^(-1))'
+    slopes = f'bold(beta)_"slopes"{given} tilde "Normal"(bold(0), {variance} thin {shape})'
     return [level, slopes][: len(subject.design.names)]
 
 
