@@ -187,6 +187,8 @@ class _Builder:
             return
         moments = selection.timeline.moments_of(selection.table)
         self.store.write("series", np.unique(moments.series, return_inverse=True)[1])
+        lags = [node.lag for node in self.formula.lags.values() if node.head in self.formula.response.columns]
+        self.store.write("response_lags", np.array(lags, np.int64))
         if selection.timeline.even:
             self.store.write("periods", moments.periods)
 

@@ -37,6 +37,7 @@ SOUND = {
     "unequal variance": (200, "ols", "y ~ x", {}, lambda r, x: r.normal(x, np.exp(x / 2))),
     "lagged response": (80, "ols", "y ~ lag(y) + t", {}, lambda r, x: noise(r, len(x), 0.5)),
     "needless lag": (80, "ols", "y ~ lag(y)", {}, lambda r, x: r.normal(size=len(x))),
+    "lagged panel": (200, "ols", "y ~ lag(y)", {"series_by": "run"}, lambda r, x: noise(r, len(x), 0.5)),
     "AR(1)": (80, "mle", "y ~ x", {"ar": 1}, lambda r, x: x + noise(r, len(x), 0.6)),
     "logistic": (200, "mle", "y ~ x", {"family": "binomial"}, lambda r, x: r.binomial(1, expit(x))),
     "sparse poisson": (200, "mle", "y ~ x", {"family": "poisson"}, lambda r, x: r.poisson(np.exp(x / 2 - 2))),

@@ -46,7 +46,9 @@ def serial_correlation(estimate: Parameters, basis: Floats) -> Check:
     variance = residuals @ residuals / df
     # Under `ar: P` the fit has used up lags 1 to P, and what is left to test is the next.
     added = _unexplained(bases, errors[:, -1] if design.ar else shift @ residuals)
-    bias, correction = (0.0, 0.0) if design.ar else _moments(bases, shift, df)
+    bias = correction = 0.0
+    if not design.ar and not design.store.read("response_lags").size:  # the moments hold for fixed columns only
+        bias, correction = _moments(bases, shift, df)
     score = added @ residuals - bias * variance
     plain = variance * (added @ added)
     exact = plain + correction * variance**2
