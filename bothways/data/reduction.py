@@ -79,10 +79,14 @@ class Reduction:
 
     def estimable(self, x: Floats) -> Mask:
         """Whether each row's linear predictor is the same whichever aliased column is dropped."""
+        if not len(self.aliased):
+            return np.ones(len(x), bool)
         if x.shape[1] > len(self.origin):  # one run of columns for each class
             return self.estimable(x.reshape(-1, len(self.origin))).reshape(len(x), -1).min(axis=1)
         typical = row_norms(self.r.T) / np.sqrt(self.total_weight)
-        size = (np.abs(x) + typical) @ np.abs(self.null_space)
+        # A row of data may be off by the rounding of a typical value, and a small change by that much less.
+        reach = np.minimum(np.max(np.abs(x) / np.where(typical > 0, typical, np.inf), axis=1, keepdims=True), 1.0)
+        size = (np.abs(x) + reach * typical) @ np.abs(self.null_space)
         return np.all(np.abs(x @ self.null_space) <= 10 * _NEGLIGIBLE * size, axis=1)
 
     def write(self, store: Store) -> None:

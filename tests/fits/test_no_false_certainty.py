@@ -89,3 +89,11 @@ def test_a_failed_check_warns_in_python():
     x = np.linspace(0, 3, 80)
     with pytest.warns(UserWarning, match=r"I\(x\^2\)"):
         bothways.fit("y ~ x", {"x": x, "y": x**2 + 0.1 * np.sin(37 * x)}, fits={"ols": None})
+
+
+@pytest.mark.parametrize("unit", [1e-14, 1.0, 1e14])
+def test_nothing_is_derived_from_an_aliased_column_in_any_units(unit):
+    data = cars().assign(x=cars().speed * unit, twin=cars().speed * unit / 7)
+    contrasts = {"alone": {"x": 1}, "together": {"x": 7, "twin": 1}}
+    found = rows(fit("dist ~ x + twin", data, checks=True, contrasts=contrasts, fits={"ols": None}), "ols", "derived")
+    assert found.estimate.dropna().to_dict() == {"together": pytest.approx(7 * 3.932409 / unit)}
