@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from bothways.audit.paths import REPORTS, stays_inside
-from bothways.errors import InputError, quoted
+from bothways.errors import InputError, quoted, storage_problem
 from bothways.serial import replacing
 
 MOST_ENTRIES = 50_000
@@ -60,6 +60,8 @@ def unpack(path: Path, folder: Path) -> None:
     except InputError as error:
         raise InputError(f"{quoted(path)} is refused: {error}") from None
     except (BadZipFile, OSError, EOFError, ValueError, RuntimeError, zlib.error) as error:
+        if storage_problem(error):
+            raise
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{quoted(path)} cannot be unpacked as a bundle ({reason}). Get a fresh copy.") from None
 

@@ -82,6 +82,16 @@ def test_an_interrupted_bundle_gets_one_line_and_leaves_the_earlier_one(
     assert contents(tmp_path) == before
 
 
+def test_a_full_disk_is_not_blamed_on_the_bundle(tiny, tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    assert cli("bundle", tiny, "--whole-files", "-o", tmp_path / "a.zip")[0] == 0
+    monkeypatch.setattr(shutil, "copyfileobj", full)
+    status, output = cli("verify", tmp_path / "a.zip")
+    assert status == 2 and "no room" in output
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_summary_without_room_gets_one_line(tiny):
     status, output = cli("diff", tiny, tiny, "--json", "/dev/full")

@@ -82,9 +82,9 @@ class Influence:
             raise UnavailableError("Cook's distance is not computed for mixed models")
         if not self._affordable:
             raise UnavailableError("it would take too long with so many rows")
-        worst = [piece.rows.index[np.argmax(self.measures(piece).cook)] for piece, _ in self._all_rows()]
+        worst = [piece.rows.index[_first_greatest(self.measures(piece).cook)] for piece, _ in self._all_rows()]
         candidates = replace(self.model, rows=Observations(design, np.array(worst)))
-        row = candidates.rows.index[np.argmax(self.measures(candidates).cook)]
+        row = candidates.rows.index[_first_greatest(self.measures(candidates).cook)]
         single = replace(self.model, rows=Observations(design, np.array([row])))
         found = self.measures(single)
         distance, p_value = float(found.cook[0]), min(design.n * self._tail(single, found), 1.0)
@@ -105,3 +105,8 @@ class Influence:
             tail = without.mean[without.mean <= without.mean[without.observed > 0]].sum()
         # The other rows' prediction has an error of its own.
         return float(2 * ndtr(ndtri(max(tail, 1e-300) / 2) * np.sqrt(max(1 - found.leverage[0], 0.0))))
+
+
+def _first_greatest(distances: Floats) -> int:
+    """Equal rows differ by rounding, which would let each machine name another."""
+    return int(np.argmax(np.isnan(distances) | (distances >= distances.max() * (1 - 1e-9))))
