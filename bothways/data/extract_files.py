@@ -117,7 +117,8 @@ def _save_timeline(path: Path, timeline: Timeline) -> Json:
 def _load_timeline(path: Path, stored: Json) -> Timeline:
     table = _load_table(path, stored["table"])
     series, periods = (as_numbers(table.values(name)).astype(np.int64) for name in list(table.columns)[:2])
-    return Timeline(**stored | {"table": table, "series": series, "periods": periods, "ends": np.array(stored["ends"])})
+    arrays: Json = {"table": table, "series": series, "periods": periods, "ends": np.array(stored["ends"])}
+    return Timeline(**stored | arrays)
 
 
 def _save_table(path: Path, table: Table, quoted_labels: Collection[str]) -> Json:
