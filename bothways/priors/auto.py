@@ -157,13 +157,14 @@ class AutoPrior:
         estimates = np.concatenate([np.zeros_like(estimates[:1]), estimates])
         bases = np.hstack(list(self._effects.values()))
         ends = np.cumsum([basis.shape[1] for basis in self._effects.values()])[:-1]
-        coordinates = np.split(np.linalg.pinv(bases, _ROUNDING), ends)
+        inverse = np.linalg.pinv(bases, _ROUNDING)
+        coordinates = zip(np.split(inverse, ends), np.split(inverse @ estimates, ends, axis=1), strict=True)
         values = np.split(self._rows @ inverse_triangle(root) @ bases, ends, axis=1)
         found = []
-        for own, cells in zip(coordinates, values, strict=True):
-            rows = _directions(cells) @ own
-            differences = np.array([one - other for one, other in combinations(rows @ estimates, 2)])
-            found.append((np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(rows) ** 2))
+        for (own, estimated), cells in zip(coordinates, values, strict=True):
+            rows = _directions(cells)
+            differences = np.array([one - other for one, other in combinations(rows @ estimated, 2)])
+            found.append((np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(rows @ own) ** 2))
         return found
 
 

@@ -170,3 +170,12 @@ def test_default_intervals_cover_at_least_90_percent(setting):
     share, error = coverage(setting, 300)
     print(f"{setting}: {share:.3f} ({error:.3f})")
     assert share >= 0.9
+
+
+@pytest.mark.parametrize("term", ["ordered(g)", "C(g, contr.sum)", "C(g, contr.helmert)"])
+def test_a_factor_has_the_same_prior_under_any_contrasts(term):
+    rng = np.random.default_rng(5)
+    data = pd.DataFrame({"x": rng.normal(size=60), "g": list("aaabbcdddd") * 6})
+    data["y"] = data.x + 20 * (data.g == "c") + rng.normal(size=60)
+    plain, other = (bayesian(f"y ~ x * {g}", data, "conjugate", predict=data[:10]) for g in ("g", term))
+    np.testing.assert_allclose(plain.predictions[["lower", "upper"]], other.predictions[["lower", "upper"]], rtol=1e-8)
