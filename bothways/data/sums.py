@@ -13,6 +13,8 @@ from bothways.arrays import Floats, Integers, Mask
 
 Loader = Callable[[Integers], Floats]
 """One column's numbers at the given entries."""
+_Chain = tuple[float, tuple[int, ...], int]
+"""Its log chance, its summaries' rows, and the row at which it starts."""
 
 _COLUMNS = 6
 _CHANCE = 1e-4
@@ -200,8 +202,7 @@ def _chains(
 ) -> list[tuple[float, Integers, int]]:
     """The unlikely chains: the chance of each, its summaries' rows, and the row at which its first run starts."""
     positions, gaps = marks.tolist(), int(after_gap.sum())
-    # For each row, the best chain that ends there: its log chance, its summaries and its start.
-    best: dict[int, tuple[float, tuple[int, ...], int]] = {}
+    best: dict[int, _Chain] = {}  # by the row at which it ends
     for mark, start_mark, chance in matches:
         row, start = positions[mark], positions[start_mark]
         length, evidence = row - start, np.log(chance)
@@ -209,7 +210,7 @@ def _chains(
             places = 1 if row == positions[-1] else 10 * length
         else:
             places = 10 * length * (gaps + 1 if after_gap[start_mark] else positions[-1])
-        options = [(evidence + np.log(places), (row,), start)]
+        options: list[_Chain] = [(evidence + np.log(places), (row,), start)]
         if start - 1 in best:
             so_far, earlier, origin = best[start - 1]
             options.append((so_far + evidence + np.log(_LINK_PLACES * length**2), (*earlier, row), origin))

@@ -1,7 +1,8 @@
 """Rows that do not seem to be observations: descriptions below the header, and summaries anywhere."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -99,26 +100,38 @@ def summaries(ending: pl.DataFrame, last: Integers, entries: Integers, columns: 
         signs.append("the numbers are the sums or means of neighbouring rows")
     if len(labelled):
         signs.append("a label names a total or another statistic")
-    return Suspects(np.union1d(summed, labelled), f"summarise other rows, as {' or '.join(signs)}")
+    return Suspects(np.union1d(summed, labelled), f"summarise other rows, as {', or '.join(signs)}")
 
 
 def _labelled_summaries(ending: pl.DataFrame) -> list[int]:
     """A median or a total that is out of date does not add up, but its label gives it away."""
-    labels = {}
-    for row in range(max(len(ending) - _SUMMARY_ROWS, 0), len(ending)):
-        first = next(((index, cell) for index, cell in enumerate(ending.row(row)) if cell), None)
-        if first and (ending[:, first[0]] == first[1]).sum() == 1:
-            labels[row] = first[1]
-    if not any(map(_SUMMARY_LABEL.fullmatch, labels.values())):
-        return []
-    return [
-        row for row, label in labels.items() if _SUMMARY_LABEL.fullmatch(label) or _STATISTIC_LABEL.fullmatch(label)
-    ]
+    totals, statistics = set[int](), set[int]()
+    unlabelled = np.ones(len(ending), bool)
+    for cells in ending[:, :_LABEL_COLUMNS]:
+        labels = cells.to_list()
+        counts = Counter(filter(None, labels))
+        for row, label in enumerate(labels):
+            stands_alone = unlabelled[row] and counts[label] == 1
+            if label and (_names_subtotal(label, counts) or (stands_alone and _SUMMARY_LABEL.fullmatch(label))):
+                totals.add(row)
+            elif stands_alone and _STATISTIC_LABEL.fullmatch(label):
+                statistics.add(row)
+        unlabelled &= cells.is_null().to_numpy()
+    beside = {row for row in statistics if any(abs(row - total) < _SUMMARY_ROWS for total in totals)}
+    return sorted(totals | beside)
+
+
+def _names_subtotal(label: str, labels: Collection[str]) -> bool:
+    """As a spreadsheet does: 'North Total' in a column that also has 'North'."""
+    group, _, word = label.rpartition(" ")
+    if word.casefold() in ("subtotal", "sub-total"):
+        return True
+    return group in labels and _SUMMARY_LABEL.fullmatch(word) is not None
 
 
 def _label_rarity(ending: pl.DataFrame) -> Floats:
     """For each row, the share of rows whose label is as rare as its own, in the column where that is least."""
-    shares = []
+    shares: list[Floats] = []
     for cells in ending:
         if len(shares) < _LABEL_COLUMNS and not all(map(is_number, cells.drop_nulls().head(5))):
             counts = cells.to_frame().select(pl.len().over(cells.name)).to_series()

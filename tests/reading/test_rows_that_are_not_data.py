@@ -76,6 +76,12 @@ def test_statistics_beside_a_labelled_mean_are_named_too(refusal):
     assert advised(refusal("g,x,y\na,1,3\nb,2,4\nMean,1.5,3.5\nSD,0.7,0.7\nMax,2,4\n")) == [4, 5, 6]
 
 
+@pytest.mark.parametrize("label", ["{} Average", "Subtotal"])
+def test_a_spreadsheets_own_labels_show_summaries_that_do_not_add_up(refusal, label):
+    groups = [f"{g},1,3\n{g},2,4\n{label.format(g)},9,9\n" for g in "abcde"]
+    assert advised(refusal("g,x,y\n" + "".join(groups))) == [4, 7, 10, 13, 16]
+
+
 def test_only_a_subset_that_leaves_the_summaries_out_settles_them(save):
     content, lines, observed = grouped([12, 7, 20])
     path, fits = save(content), {"ols": None}
