@@ -46,7 +46,9 @@ def without_sd(summaries):
 def test_a_variance_near_zero(kernel):
     data = example("mixed/dyestuff2")
     new = [{"Batch": "C"}, {"Batch": "unseen"}, {}]
-    result = fit("Yield ~ 1 + (1 | Batch)", data, predict=new, fits={"bayes": {"prior": {"sd": 10}} | ESS})
+    result = fit(
+        "Yield ~ 1 + (1 | Batch)", data, predict=new, group_effects=True, fits={"bayes": {"prior": {"sd": 10}} | ESS}
+    )
     assert result.fits["bayes"].sampler.name.startswith(kernel)
     y, z = data.Yield.to_numpy(), pd.get_dummies(data.Batch).to_numpy(float)
 
@@ -187,7 +189,7 @@ def test_errors_of_group_effects_too_many_to_diagnose_cover_the_scatter_between_
     rng = np.random.default_rng(5)
     group = np.repeat(np.arange(1100), 3)
     data = {"g": group, "y": rng.normal(size=1100)[group] + rng.normal(size=3300)}
-    found = [fit("y ~ (1 | g)", data, seed=seed, fits={"bayes": {"ess": 1000}}) for seed in (1, 2)]
+    found = [fit("y ~ (1 | g)", data, seed=seed, group_effects=True, fits={"bayes": {"ess": 1000}}) for seed in (1, 2)]
     first, second = (rows(result, "bayes", "group") for result in found)
     assert len(first) == 1100 and first["rhat"].isna().all()
     for value, error in {"estimate": "mcse", "sd": "mcse_sd", "lower": "mcse_lower", "upper": "mcse_upper"}.items():
