@@ -43,7 +43,6 @@ def advised(message):
         {"sizes": [9] * 70},
         {"sizes": [1500, 900, 2000]},
     ],
-    ids=str,
 )
 def test_summaries_under_any_label_are_named_and_the_advice_leaves_the_observations(read, refusal, layout):
     content, lines, observed = grouped(**layout)
