@@ -10,7 +10,7 @@ from bothways.data.table import Table
 @dataclass(frozen=True)
 class Extract:
     source: Source
-    """Only its names and its description count."""
+    """Only what it says of its columns counts, not its rows."""
     rows_read: int
     selection: Selection
     predict: Table | None

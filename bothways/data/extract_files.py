@@ -36,13 +36,15 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
     # `missing` counts for each column of the model. One that only `subset` reads, often an ID, is not needed.
     used = {*selection.missing, *analysis.time_columns, *(node.head for node in lags.values())}
     fitted = replace(selection.table, columns={k: v for k, v in selection.table.columns.items() if k in used})
-    named = used | {node.head for node in nodes} | _named_by_keys(analysis)
+    written_rows = analysis.predict if isinstance(analysis.predict, list) else []
+    named = used | {node.head for node in nodes}.union(*written_rows)
     folder.mkdir(parents=True)
     index = {
         "files": files,
         "description": extract.source.description,
         "names": [name for name in extract.source.names if name in named],
         "variable_labels": {name: label for name, label in extract.source.variable_labels.items() if name in named},
+        "value_labels": _value_labels(extract.source, written_rows),
         "rows_read": extract.rows_read,
         "left_out": selection.left_out,
         "missing": selection.missing,
@@ -68,16 +70,28 @@ def load_extract(folder: Path, analysis: Analysis) -> Extract:
         timeline=_load_timeline(folder / _TIMELINE, index["timeline"]) if "timeline" in index else None,
     )
     source = Source(
-        index["names"], lambda _: (), Notation.of("."), index["description"], variable_labels=index["variable_labels"]
+        names=index["names"],
+        batches=lambda _: (),
+        notation=Notation.of("."),
+        description=index["description"],
+        variable_labels=index["variable_labels"],
+        value_labels={name: dict(pairs) for name, pairs in index["value_labels"].items()},
     )
     predict = _load_table(folder / _PREDICT, index["predict"]) if "predict" in index else None
     return Extract(source, index["rows_read"], selection, predict)
 
 
-def _named_by_keys(analysis: Analysis) -> set[str]:
-    """Columns that the header must have, even if none of their cells is read."""
-    mappings = [analysis.missing, analysis.keep, *(analysis.predict if isinstance(analysis.predict, list) else [])]
-    return {name for mapping in mappings if isinstance(mapping, dict) for name in mapping}
+def _value_labels(source: Source, rows: list[dict[str, str]]) -> dict[str, list[tuple[float, str]]]:
+    """Those that the config's own rows to predict for need. The others may name someone who is left out."""
+    found = {}
+    for name, labels in source.value_labels.items():
+        if cells := [row[name] for row in rows if name in row]:
+            index = LevelIndex(cells)
+            needed = {label for code, label in labels.items() if index.find(str(code)) >= 0}
+            # Codes that share a label are written as "Other (2)" and "Other (4)".
+            needed.update(cells, (cell.rpartition(" (")[0] for cell in cells))
+            found[name] = [(code, label) for code, label in labels.items() if label in needed]
+    return found
 
 
 def _trimmed(timeline: Timeline, extract: Extract, lags: dict[str, Node]) -> Timeline:

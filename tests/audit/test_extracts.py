@@ -3,7 +3,9 @@ from io import BytesIO
 from zipfile import ZipFile
 
 import numpy as np
+import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from audit_helpers import cli
 
@@ -100,6 +102,17 @@ def test_a_stored_order_of_levels_survives(tmp_path):
     files = extracted(tmp_path, data="a.parquet", formula="y ~ site", **LEAVING_OUT)
     columns = json.loads(files["extract.json"].read_bytes())["rows"]["columns"]
     assert columns["site"]["levels"] == ["west", "south", "north"]
+
+
+@pytest.mark.parametrize(
+    "names, arm", [({1: "drug", 2: "placebo"}, "placebo"), ({1: "other", 2: "other"}, "2"), ({}, "1.5")]
+)
+def test_a_row_to_predict_for_still_finds_its_value_label(tmp_path, names, arm):
+    frame = pd.DataFrame({"y": visits()["x"].to_list(), "arm": [1.0, 2.0, 3.0] * 8})
+    labels = {"arm": names | {3: "secret"}}
+    pyreadstat.write_sav(frame, str(tmp_path / "a.sav"), variable_value_labels=labels)
+    files = extracted(tmp_path, data="a.sav", formula="y ~ arm", subset="arm != 3", predict=[{"arm": arm}])
+    assert "secret" not in as_text(files.values())
 
 
 @pytest.fixture(scope="module")
