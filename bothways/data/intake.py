@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from bothways.config.schema import Reading
-from bothways.data.source import LINE, Hint, Source
+from bothways.data.source import LINE, Hint, Source, has_text_form
 
 _OPENING_ROWS = 100
 _COLUMNS = 100
@@ -44,6 +44,5 @@ def as_cells(rows: pl.DataFrame, source: Source, options: Reading) -> pl.DataFra
 
 def _writable(rows: pl.DataFrame) -> pl.DataFrame:
     """As text, without the columns that have no such form."""
-    opaque = (pl.Binary, pl.Object, pl.Duration)
-    plain = [name for name, dtype in rows.schema.items() if not dtype.is_nested() and dtype not in opaque]
+    plain = [name for name, dtype in rows.schema.items() if has_text_form(dtype)]
     return rows.select(plain[:_COLUMNS]).cast(pl.String)

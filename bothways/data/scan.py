@@ -14,7 +14,7 @@ from bothways.data.columns import numeric_markers, trimmed
 from bothways.data.dates import are_digit_dates
 from bothways.data.footer import FOOTER_ROWS
 from bothways.data.numbers import points_may_group
-from bothways.data.source import LINE, Hint, Source
+from bothways.data.source import LINE, Hint, Source, has_text_form
 from bothways.data.spool import Spool
 from bothways.errors import InputError, quoted
 
@@ -151,7 +151,7 @@ def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def _as_text(cells: pl.Series, name: str) -> pl.Series:
-    if cells.dtype.is_nested() or isinstance(cells.dtype, pl.Binary | pl.Object | pl.Duration | pl.BaseExtension):
+    if not has_text_form(cells.dtype):
         raise InputError(
             f"the column {quoted(name)} is of the type {cells.dtype.base_type()}. Convert it to numbers or text."
         )

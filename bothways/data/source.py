@@ -57,3 +57,7 @@ class Source:
         if self.names.count(name) > 1:
             raise InputError(f"the header has duplicate columns named {quoted(name)}. Rename all but one.")
         return str(self.names.index(name))
+
+
+def has_text_form(dtype: pl.DataType) -> bool:
+    return not dtype.is_nested() and not isinstance(dtype, pl.Binary | pl.Object | pl.Duration | pl.BaseExtension)
