@@ -1,5 +1,6 @@
 """The order of each factor's levels, from the data and the `levels` and `reference` keys."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -76,13 +77,19 @@ class Factors:
     def _warn_of_twins(self, owner: str, levels: list[str]) -> None:
         alike = defaultdict(list)
         for level in levels:
-            alike[" ".join(level.casefold().split())].append(level)
+            alike[_plain(level)].append(level)
         self.warnings += [
-            f"{owner} has the levels {listing(map(quoted, twins))}, which differ only in case or spacing. "
-            "They are fitted as different levels."
+            f"{owner} has the levels {listing(map(quoted, twins))}, which differ only in case, spacing, "
+            "the form of their letters or a final stop. They are fitted as different levels."
             for twins in alike.values()
             if len(twins) > 1
         ][:3]
+
+
+def _plain(level: str) -> str:
+    """The same for labels that a reader would take as one. NFKC turns full-width letters into ordinary ones."""
+    words = unicodedata.normalize("NFKC", level).casefold().split()
+    return " ".join(words).rstrip(".,;。")
 
 
 def _names(node: Node) -> list[str]:

@@ -1,4 +1,4 @@
-"""Signs that `order_by: .row` misreads a file that holds several units."""
+"""Signs that `order_by: .row` misreads a file that holds several units, or starts with its newest row."""
 
 import numpy as np
 
@@ -7,14 +7,17 @@ from bothways.data.table import Table
 from bothways.errors import InputError, quoted
 from bothways.formula.evaluate import factor_columns
 from bothways.formula.terms import Formula
-from bothways.formula.values import as_labels
+from bothways.formula.values import as_labels, as_numbers
 
 _FEWEST_UNITS = 3  # two stretches are more often a before and an after
 
 
 def check_file_order(table: Table, formula: Formula, analysis: Analysis) -> list[str]:
-    """Refuses what is plainly a panel, and returns warnings of what may be one."""
-    if analysis.order_by != FILE_ORDER or not (formula.lags or analysis.ar) or analysis.series_by is not None:
+    """Refuses what is plainly a panel or newest first, and returns warnings of what may be a panel."""
+    if analysis.order_by != FILE_ORDER or not (formula.lags or analysis.ar):
+        return []
+    _refuse_falling_dates(table, analysis)
+    if analysis.series_by is not None:
         return []
     if formula.grouping:
         raise _several_units(formula.grouping[0].label, analysis)
@@ -30,6 +33,23 @@ def check_file_order(table: Table, formula: Formula, analysis: Analysis) -> list
             "of their own, say so with `series_by`; if not, a column of times in `order_by` ends this warning."
         )
     return warnings
+
+
+def _refuse_falling_dates(table: Table, analysis: Analysis) -> None:
+    for name, column in table.columns.items():
+        if column.kind != "date":
+            continue
+        days = as_numbers(table.values(name))
+        units = np.zeros(len(days), int)
+        if analysis.series_by is not None:
+            units = as_labels(table.values(analysis.series_by, as_typed=True)).codes
+        order = np.argsort(units, kind="stable")
+        steps = np.diff(days[order])[np.diff(units[order]) == 0]
+        if np.any(steps < 0) and not np.any(steps > 0):
+            raise InputError(
+                f"`order_by: {FILE_ORDER}` takes the first row as the oldest, but the dates in {quoted(name)} run "
+                f"backwards. Write `order_by: {name}`, or name another column of times."
+            )
 
 
 def _factors(table: Table, formula: Formula, analysis: Analysis) -> list[str]:
