@@ -116,7 +116,8 @@ def fit(
     ((name, analysis),) = config.analyses.items()
     sources = {key: from_frame(frame, analysis) for key, frame in frames.items()}
     with TemporaryDirectory(prefix="bothways-") as scratch:
-        design = build_design(analysis, Path(), Path(scratch) / "design.bin", **sources, effects=checks)
+        path = Path(scratch) / "design.bin"
+        design = build_design(analysis, Path(), path, sources.get("data"), sources.get("predict"), effects=checks)
         fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
         if checks:
             fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits))

@@ -23,6 +23,12 @@ def gaussian(method, claimed_sd=SD):
     return experiment
 
 
+def fit_as_drawn(x, y, family, seed, options):
+    """A drawn count of 99 is data, however far it lies from the others."""
+    keep = {"y": [str(value) for value in y]}
+    return fit("y ~ x", {"x": x, "y": y}, family=family, keep=keep, seed=seed, fits={"bayes": options}).fits["bayes"]
+
+
 def glm(family, n, samplers):
     def experiment(rng, seed):
         classes = 3 if family == "multinomial" else 2
@@ -34,7 +40,7 @@ def glm(family, n, samplers):
             if len(set(y)) >= classes:
                 break
         options = {"prior": {"sd": SD}, "ess": 100}
-        found = fit("y ~ x", {"x": x, "y": y}, family=family, seed=seed, fits={"bayes": options}).fits["bayes"]
+        found = fit_as_drawn(x, y, family, seed, options)
         samplers.append(found.sampler.name)
         return beta.ravel(), found.draws
 
@@ -126,9 +132,7 @@ def dispersed(family):
             if len(set(y)) > 1 and (family == "negbinomial" or y.min() > 1e-90):
                 break
         options = {"prior": {"mean": [2, 0], "sd": SD}, "ess": 100}
-        return np.r_[beta, size], fit(
-            "y ~ x", {"x": x, "y": y}, family=family, seed=seed, fits={"bayes": options}
-        ).fits["bayes"].draws
+        return np.r_[beta, size], fit_as_drawn(x, y, family, seed, options).draws
 
     return experiment
 

@@ -171,7 +171,7 @@ def test_a_response_that_is_constant_within_groups_has_no_estimates():
     ("formula", "keys", "patched"),
     [
         ("Reaction ~ Days + (Days | Subject)", {"fits": {"reml": None}}, "inference.optimise.minimize"),
-        ("Reaction ~ Days", {"ar": 1, "fits": {"mle": None}}, "inference.optimise.minimize"),
+        ("Reaction ~ Days", {"order_by": ".row", "ar": 1, "fits": {"mle": None}}, "inference.optimise.minimize"),
         ("Reaction ~ Days", {"family": "gamma", "fits": {"mle": None}}, "inference.mode._MOST_ITERATIONS"),
         ("I(Reaction > 300) ~ Days", {"family": "binomial", "fits": {"firth": None}}, "methods.firth._MOST_ITERATIONS"),
         ("Reaction ~ Days", {"fits": {"lasso": {"penalty": 9}}}, "methods.lasso._OPTIMALITY"),
@@ -202,7 +202,9 @@ def test_a_lag_is_the_value_k_periods_earlier_and_a_gap_stays_a_gap(time):
 
 def test_forecasts_feed_back_and_carry_parameter_uncertainty():
     formula, y = "log(trapped) ~ lag(log(trapped), 1) + log(lag(trapped, 2))", np.log(LYNX.trapped.to_numpy())
-    result = fit(formula, LYNX.head(25), predict=[{}] * 4, fits={"ols": None, "noninformative": {"ess": 20000}})
+    result = fit(
+        formula, LYNX.head(25), order_by=".row", predict=[{}] * 4, fits={"ols": None, "noninformative": {"ess": 20000}}
+    )
     rng, x = np.random.default_rng(1), np.c_[np.ones(23), y[1:24], y[:23]]
     beta, (rss,) = np.linalg.lstsq(x, y[2:25])[:2]
     sigma = np.sqrt(rss / rng.chisquare(20, 1_000_000))
@@ -222,7 +224,13 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
     data = cars().assign(t=range(50))
     new = [{"t": 10}, {"t": 50, "speed": 30}, {"t": 51}]
     found = fit("dist ~ lag(speed, 1)", data, order_by="t", predict=new, fits={"ols": None})
-    given = fit("dist ~ lag(speed, 1)", data, predict=[{"lag(speed, 1)": v} for v in (11, 25, 30)], fits={"ols": None})
+    given = fit(
+        "dist ~ lag(speed, 1)",
+        data,
+        order_by=".row",
+        predict=[{"lag(speed, 1)": v} for v in (11, 25, 30)],
+        fits={"ols": None},
+    )
     np.testing.assert_allclose(
         found.predictions.estimate[::2], found.estimate[0] + found.estimate[1] * np.array([11, 25, 30])
     )
@@ -238,18 +246,18 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
             {"ar": 1, "order_by": "year"},
             "gap between year = 1829 in row 9 and year = 1831",
         ),
-        ("trapped ~ 1", LYNX.mask(LYNX == 871), {"ar": 1}, "gap between row 3 and row 5"),
+        ("trapped ~ 1", LYNX.mask(LYNX == 871), {"order_by": ".row", "ar": 1}, "gap between row 3 and row 5"),
         ("trapped ~ lag(trapped)", LYNX.replace({"year": {1830: 1829}}), {"order_by": "year"}, "the same time, 1829"),
         ("trapped ~ lag(trapped)", LYNX.replace({"year": {1830: 1830.3}}), {"order_by": "year"}, "not evenly spaced"),
         ("trapped ~ lag(trapped, 0)", LYNX, {}, "whole number k from 1"),
         (
             "trapped ~ lag(trapped)",
             LYNX,
-            {"family": "poisson", "predict": [{}, {}]},
+            {"family": "poisson", "predict": [{}, {}], "order_by": ".row"},
             r"row 2 needs 'lag\(trapped, 1\)'",
         ),
-        ("trapped ~ 1", LYNX.head(6), {"ar": 2}, "needs at least 7 rows"),
-        ("trapped ~ 1", LYNX, {"ar": 1, "family": "poisson"}, "`ar` needs `family: gaussian`"),
+        ("trapped ~ 1", LYNX.head(6), {"order_by": ".row", "ar": 2}, "needs at least 7 rows"),
+        ("trapped ~ 1", LYNX, {"order_by": ".row", "ar": 1, "family": "poisson"}, "`ar` needs `family: gaussian`"),
         ("Days ~ (1 | Subject)", SLEEP, {"family": "poisson"}, "not available with `family: poisson`"),
         ("Reaction ~ Days + 1 | Subject", SLEEP, {}, "brackets around each group term"),
         ("Reaction ~ (1 | Subject:Days)", SLEEP, {}, "180 effects for 180 observations"),
@@ -276,7 +284,9 @@ def test_the_studentized_range_matches_scipy(means, df):
     assert range_tail(quantile, means, df) == pytest.approx(0.05)
 
 
-@pytest.mark.parametrize(("formula", "keys"), [("Reaction ~ x + (1 | Subject)", {}), ("Reaction ~ x", {"ar": 1})])
+@pytest.mark.parametrize(
+    ("formula", "keys"), [("Reaction ~ x + (1 | Subject)", {}), ("Reaction ~ x", {"order_by": ".row", "ar": 1})]
+)
 def test_a_stated_prior_on_a_column_far_from_zero(formula, keys):
     """The intercept's prior then pins the slope at the mean response over the column's origin."""
     options = {"prior": {"sd": 100}, "ess": 400}

@@ -64,7 +64,11 @@ def test_a_value_on_the_command_line_counts(project):
 
 @pytest.mark.parametrize(
     ("module", "expected"),
-    [("data/coding.py", jobs(2, 2, 2)), ("priors/auto.py", jobs(0, 2, 2)), ("report/templates/page.css", jobs(0, 0, 2))],
+    [
+        ("data/coding.py", jobs(2, 2, 2)),
+        ("priors/auto.py", jobs(0, 2, 2)),
+        ("report/templates/page.css", jobs(0, 0, 2)),
+    ],
 )
 def test_changed_code_reruns_its_stage(project, module, expected):
     with (project / "bothways" / module).open("a") as file:
