@@ -12,22 +12,20 @@ from bothways.config.schema import Reading
 from bothways.data.delimited import open_delimited
 from bothways.data.header import HEADER_SEARCH, clean_name, on_one_line
 from bothways.data.numbers import Notation
+from bothways.data.ods import Cell, cells_merged_down
 from bothways.data.source import Source
 from bothways.errors import InputError, UnsettledError, listing, quoted, suggestion
-
-_Cell = tuple[int, int]
 
 
 def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
     with CalamineWorkbook.from_path(str(path)) as workbook:
         sheet = _chosen_sheet(workbook, options.sheet, wanted)
-        merges = path.suffix.lower() != ".ods"  # of which Calamine does not report them
-        content = workbook.get_sheet_by_name(sheet, load_merged_cells=merges)
+        is_ods = path.suffix.lower() == ".ods"
+        content = workbook.get_sheet_by_name(sheet, load_merged_cells=not is_ods)
         rows = content.to_python(skip_empty_area=False, preserve_errors=True)
     if not rows:
         raise InputError(f"the sheet {quoted(sheet)} is empty.")
-    if merges:
-        _fill_merged(rows, content.merged_cell_ranges, wanted)
+    _fill_merged(rows, cells_merged_down(path, sheet) if is_ods else content.merged_cell_ranges, wanted)
     mark = options.decimal or "."
     with (copy := scratch / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows([_cell_text(cell, mark) for cell in row] for row in rows)
@@ -41,7 +39,7 @@ def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch
     )
 
 
-def _fill_merged(rows: list[list[Any]], ranges: Iterable[tuple[_Cell, _Cell]], wanted: Collection[str]) -> None:
+def _fill_merged(rows: list[list[Any]], ranges: Iterable[tuple[Cell, Cell]], wanted: Collection[str]) -> None:
     """A cell that is merged down several rows holds for each, unless it is a title or a tall header."""
     named = [len({clean_name(_cell_text(cell)) for cell in row} & set(wanted)) for row in rows[:HEADER_SEARCH]]
     header = named.index(max(named))

@@ -1,6 +1,7 @@
 """Code pages, tabs, and the sheet that is read."""
 
 from datetime import time, timedelta
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -77,6 +78,12 @@ def test_a_merged_label_holds_for_each_of_its_rows(read, tmp_path):
     rows = [["g", "y"], [], ["a", 1], [None, 5], ["b", 2], [None, 4], [None, 9]]
     path = saved(tmp_path, merged=["A1:A2", "B1:B2", "A3:A4", "A5:A6"], data=rows)
     assert read(path, "g", "y") == {"g": ["a", "a", "b", "b", None], "y": [1, 5, 2, 4, 9]}
+
+
+def test_so_it_does_in_an_opendocument_sheet(read):
+    """The table starts at C3, and the first sheet has a merged cell of its own."""
+    found = read(Path(__file__).parent / "data" / "merged.ods", "g", "y")
+    assert found == {"g": ["a", "a", "b", "b", None], "y": [1, 5, 2, 4, 9]}
 
 
 def test_skip_rows_counts_as_the_sheet_does(read, tmp_path):
