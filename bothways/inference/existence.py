@@ -77,10 +77,12 @@ def aliasing_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
     if not len(reduction.aliased):
         return ()
     arbitrary = listing(np.array(design.names, dtype=object)[reduction.is_arbitrary], most=None)
+    has_intercept = "Intercept" in np.array(design.names)[reduction.is_arbitrary]
+    other = ", or the intercept with `0 +`" if has_intercept else ""
     return (
         f"Not estimable (aliased): {arbitrary}. In these data {collinearity(design, reduction)}. Any number for "
         "these would depend on which column is left out. The other coefficients and the fitted values do not. "
-        "To estimate more, remove the redundant term, or the intercept with `0 +`.",
+        f"To estimate more, remove the redundant term{other}.",
     )
 
 

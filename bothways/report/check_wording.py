@@ -46,13 +46,14 @@ def failure_sentences(subject: Subject) -> list[str]:
     if not failed and (unlike := unlike_replicates(subject)):
         return [f"Model checks find data unlike those replicated by {listing(fit.label for fit in unlike)}."]
     return [
-        f"Model checks find {problem(check)}: {_plain(advice(subject, check))}"
+        f"Model checks find {problem(check)}: {plain_advice(subject, check)}"
         for check in failed
         if check.name != "overdispersion"
     ]
 
 
-def _plain(spans: Line) -> str:
+def plain_advice(subject: Subject, check: Check) -> str:
+    spans = advice(subject, check)
     return "".join(f"`{span.text}`" if span == code(span.text) else span.text for span in spans)
 
 

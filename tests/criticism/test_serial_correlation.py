@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from bothways.records.criticism import SIGNIFICANCE
 from bothways.report.check_wording import failure_sentences
+from bothways.report.criticism import sentences
 
 
 def noise(rng, rows, *weights):
@@ -92,6 +93,7 @@ def test_the_value_is_the_autocorrelation_and_the_advice_mends_it():
     expected = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
     assert checks_of(subject.fits[0])["serial_correlation"].value == pytest.approx(expected)
     assert "`ar: 1`" in failure_sentences(subject)[0]
+    assert "are wrong. Try `ar: 1`" in " ".join(sentences(subject))
     assert not checks_of(only("mle", "y ~ t", data, order_by="t", ar=1))["serial_correlation"].failed
 
 

@@ -39,6 +39,9 @@ def sentences(subject: Subject) -> Iterator[str]:
         problems.append(f"data unlike those replicated by {listing((fit.label for fit in unlike), most=3)}")
     if problems:
         yield f"Model checks find {listing(problems)}."
+    for check in failures:
+        if check.name == "serial_correlation":  # it undoes what the opening has just said of the intervals
+            yield f"With serial correlation, {check_wording.plain_advice(subject, check)}"
 
 
 def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:
