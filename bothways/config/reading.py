@@ -38,6 +38,8 @@ class Reading(Section):
     """The decimal mark. Needed only where the file is ambiguous."""
     date_format: Text | None = None
     """Such as %d/%m/%Y. Needed only where the file is ambiguous."""
+    serial_dates: bool | None = None
+    """Whether numbers such as 45322, in a column named like a date, are a spreadsheet's dates."""
     missing: Annotated[Markers, AfterValidator(_not_empty)] | None = None
     """Cells that mean a missing value, beside the empty cell, NA and the like: a list, or a list for each column."""
     keep: Markers | None = None

@@ -8,11 +8,13 @@ from typing import Literal, NoReturn
 import numpy as np
 import polars as pl
 
-from bothways.arrays import Integers
+from bothways.arrays import Integers, Mask
 from bothways.config.schema import Reading
 from bothways.data.dates import are_digit_dates, parse_dates
 from bothways.data.header import INVISIBLE
 from bothways.data.numbers import Notation, parse_numbers, read_numbers
+from bothways.data.serial_dates import SERIAL_OF_1970, may_be_serial_dates
+from bothways.data.units import date_label
 from bothways.errors import UnsettledError, quoted
 from bothways.formula.syntax import column_node
 from bothways.formula.values import Labels, logical
@@ -49,7 +51,10 @@ def type_column(
     if not numbers.null_count() and (declared or not are_digit_dates(distinct, options.date_format)):
         if doubtful.any():
             refuse(doubtful, _AMBIGUOUS)
-        codes = np.where(np.append(np.isin(numbers, numeric_markers(markers)), True)[codes], -1, codes)
+        marked = np.isin(numbers, numeric_markers(markers))
+        codes = np.where(np.append(marked, True)[codes], -1, codes)
+        if not declared and may_be_serial_dates(name, numbers.to_numpy()[~marked], options):
+            return "date", _serial_dates(codes, numbers, marked, options, refuse)
         return "number", _in_order(codes, _number_labels(distinct, numbers), numbers, numeric=True)
     if declared:
         return "text", _in_order(codes, distinct, _factor_order(distinct, options))
@@ -86,6 +91,18 @@ def _positions(cells: pl.Series, distinct: pl.Series) -> Integers:
     if cells.equals(distinct):
         return np.arange(len(cells), dtype=np.int32)
     return cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+def _serial_dates(codes: Integers, numbers: pl.Series, marked: Mask, options: Reading, refuse: Refuse) -> Labels:
+    days = numbers.filter(~marked) - SERIAL_OF_1970
+    if not options.serial_dates:
+        refuse(
+            pl.Series(~marked),
+            f"which may be a spreadsheet's number for the date {date_label(days[0])}. "
+            "Write `serial_dates: true` if so, or `serial_dates: false` if these are plain numbers.",
+        )
+    positions = np.append(np.cumsum(~marked) - 1, -1)
+    return _in_order(positions[codes], pl.Series([date_label(day) for day in days]), days, numeric=True)
 
 
 def _number_labels(distinct: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -11,7 +11,6 @@ from bothways.data.groups import ModelEncoder
 from bothways.data.profile import ColumnProfile, Profile, profile_column, profile_identifier
 from bothways.data.rows import Selection
 from bothways.data.scenarios import Scenarios
-from bothways.data.serial_dates import serial_date_warnings
 from bothways.data.series import series_of
 from bothways.data.source import Source
 from bothways.formula.terms import Formula, columns_of
@@ -50,8 +49,7 @@ def described(
     if curve := curve_rows(selection.table, encoder, declared, y, precision):
         design.write_rows("curve", curve[1])
         profile = replace(profile, curve=curve[0])
-    serials = serial_date_warnings(profile.columns)
-    warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings, *serials]))
+    warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(profile, series=series_of(design, selection), warnings=warnings)
     if effects:
         plan_effects(design, scenarios)

@@ -14,6 +14,7 @@ from bothways.data.columns import numeric_markers, trimmed
 from bothways.data.dates import are_digit_dates
 from bothways.data.footer import FOOTER_ROWS
 from bothways.data.numbers import points_may_group
+from bothways.data.serial_dates import may_be_serial_dates
 from bothways.data.source import LINE, Hint, Source, has_text_form
 from bothways.data.spool import Spool
 from bothways.errors import InputError, quoted
@@ -110,6 +111,8 @@ class Scan:
             return None
         if self.numeric_markers[key]:
             values = np.where(np.isin(values, self.numeric_markers[key]), np.nan, values)
+        if may_be_serial_dates(self.source.names[int(key)], values, self.options):
+            return None
         return None if self._may_be_thousands(key, cells, values) else values
 
     def _may_be_thousands(self, key: str, cells: pl.Series, values: Floats) -> bool:

@@ -1,29 +1,23 @@
 """Dates that a spreadsheet saved as plain numbers, such as 45322."""
 
 import re
-from collections.abc import Iterable
-from datetime import date, timedelta
 
-from bothways.data.profile import ColumnProfile
+import numpy as np
 
-_ORIGIN = date(1899, 12, 30)
-_LEAST, _GREATEST = 25_569, 60_000  # 1970 to 2064
+from bothways.arrays import Floats
+from bothways.config.schema import Reading
+
+SERIAL_OF_1970 = 25_569
+_GREATEST = 60_000  # in 2064
 _DATE_WORDS = {"date", "day", "datum", "fecha", "timestamp", "datetime", "dob"}
 
 
-def serial_date_warnings(columns: Iterable[ColumnProfile]) -> list[str]:
-    warnings = []
-    for column in columns:
-        if column.kind != "number" or column.moments is None or not _names_a_date(column.name):
-            continue
-        _, _, least, greatest = column.moments
-        if least >= _LEAST and greatest <= _GREATEST:
-            warnings.append(
-                f"{column.name} looks like a spreadsheet's dates saved as numbers: {int(least)} would be "
-                f"{_ORIGIN + timedelta(days=least)}. It is fitted as it stands, so it counts days from {_ORIGIN}, "
-                "where a date counts from 1970-01-01. To have it read as dates, format its cells as dates."
-            )
-    return warnings
+def may_be_serial_dates(name: str, values: Floats, options: Reading) -> bool:
+    """Amounts fall in the same range, so the column's name must speak of a date too."""
+    if options.serial_dates is False or not _names_a_date(name):
+        return False
+    present = values[~np.isnan(values)]
+    return bool(len(present) and present.min() >= SERIAL_OF_1970 and present.max() <= _GREATEST)
 
 
 def _names_a_date(name: str) -> bool:

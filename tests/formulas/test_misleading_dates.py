@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,12 +37,28 @@ def test_dates_are_followed_within_each_unit():
 
 
 @pytest.mark.parametrize("name", ["date", "visit_date", "VisitDate", "DAY"])
-def test_serial_numbers_under_the_name_of_a_date_are_pointed_out(name):
-    with pytest.warns(UserWarning, match="45322 would be 2024-01-31"):
+def test_serial_numbers_under_the_name_of_a_date_are_refused(name):
+    with pytest.raises(bothways.InputError, match=r"'45322', .* the date 2024-01-31\. Write `serial_dates: true`"):
         fit(f"y ~ {name}", {name: 45322 + np.arange(30), "y": daily().y})
 
 
+def test_serial_dates_give_what_the_dates_give_or_stay_numbers(tmp_path):
+    dates = daily().drop(index=[0, 7])
+    serials = daily().assign(day=[-99, *range(45323, 45329), None, *range(45330, 45352)])
+    serials.to_csv(path := tmp_path / "data.csv", index=False)
+    keys = {"fits": {"ols": {}}, "subset": 'day < "2024-02-25"', "predict": [{"day": "2024-03-05"}], "checks": False}
+    found = bothways.fit("y ~ day", path, serial_dates=True, missing=[-99], **keys)
+    expected = bothways.fit("y ~ day", dates, **keys)
+    np.testing.assert_allclose(found.estimate, expected.estimate)
+    np.testing.assert_allclose(found.predictions.estimate, expected.predictions.estimate)
+    slope, intercept = np.polyfit(45322 + dates.index, dates.y, 1)
+    plain = fit("y ~ day", path, serial_dates=False, missing=[-99])
+    assert plain[["Intercept", "day"]].tolist() == pytest.approx([intercept, slope])
+
+
 @pytest.mark.parametrize(("name", "first"), [("salary", 45322), ("updates", 45322), ("day", 1), ("date", 19753)])
-def test_other_numbers_are_not_taken_for_serial_dates(name, first):
-    with warnings.catch_warnings(action="error"):
-        fit(f"y ~ {name}", {name: first + np.arange(30), "y": daily().y})
+@pytest.mark.parametrize("serial_dates", [None, True])
+def test_other_numbers_are_not_taken_for_serial_dates(name, first, serial_dates):
+    x, y = first + np.arange(30), daily().y
+    found = fit(f"y ~ {name}", {name: x, "y": y}, serial_dates=serial_dates)
+    assert found["Intercept"] == pytest.approx(np.polyfit(x, y, 1)[1])
