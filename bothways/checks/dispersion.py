@@ -5,8 +5,10 @@ from scipy.special import chdtrc
 
 from bothways.arrays import Floats
 from bothways.data.design import Design
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.request import Request
+from bothways.families import ExponentialFamily
+from bothways.families.base import OneParameterFamily
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Model
 from bothways.records.criticism import SIGNIFICANCE
 
 # A ratio below this widens intervals by less than a tenth, however significant it is.
@@ -14,6 +16,7 @@ _LEAST_RATIO = 1.2
 
 
 def pearson(likelihood: Likelihood, theta: Floats) -> float:
+    assert isinstance(likelihood.family, ExponentialFamily)
     eta = likelihood.eta(theta)
     variance = np.maximum(likelihood.family.variance(eta)[0], 1e-300)
     return float(likelihood.weights @ ((likelihood.y - likelihood.family.mean(eta))[0] ** 2 / variance))
@@ -23,7 +26,7 @@ def is_overdispersed(ratio: float, p_value: float) -> bool:
     return ratio >= _LEAST_RATIO and p_value < SIGNIFICANCE
 
 
-def _p_value(design: Design, likelihood: Likelihood, theta: Floats, df: float) -> float:
+def _p_value(design: Design, family: OneParameterFamily, likelihood: Likelihood, theta: Floats, df: float) -> float:
     """Pearson's test where counts are large. Where they are small it fires far too often, so it is mended twice.
 
     Each squared residual loses its regression on the residual, and counts for less if its variance is below 1.
@@ -34,11 +37,13 @@ def _p_value(design: Design, likelihood: Likelihood, theta: Floats, df: float) -
         if design.weighting == "frequency" and design.response.trials:
             return float(chdtrc(df, pearson(likelihood, theta)))
         frequency = likelihood.weights if design.weighting == "frequency" else np.ones(len(likelihood.weights))
-    size, mean, poisson = likelihood.weights / frequency, likelihood.family.mean(eta)[0], design.family == "poisson"
-    variance = np.maximum(size * likelihood.family.variance(eta)[0], 1e-300)
+    size, mean = likelihood.weights / frequency, family.mean(eta)[0]
+    variance = np.maximum(size * family.variance(eta)[0], 1e-300)
     error, share = size * (likelihood.y[0] - mean), np.minimum(variance, 1.0)
-    excess = (error**2 - error * (1.0 if poisson else 1 - 2 * mean)) / variance - 1
-    freedom = frequency * (1.0 if poisson else np.maximum(1 - 1 / size, 0.0))  # a single trial cannot vary more
+    excess = (error**2 - error * family.variance_slope(mean)) / variance - 1
+    freedom = frequency * (
+        np.maximum(1 - 1 / size, 0.0) if design.response.trials else 1.0
+    )  # one trial cannot vary more
     kept = df / design.n
     total = (frequency * share) @ excess + (1 - kept) * (freedom @ share)
     second, third = 2 * kept * (freedom @ share**2), kept * (freedom @ (share**3 * (8 + 4 / variance)))
@@ -49,22 +54,18 @@ def _p_value(design: Design, likelihood: Likelihood, theta: Floats, df: float) -
     return float(chdtrc(matched, max(matched + total / scale, 0.0)))
 
 
-def dispersion(
-    request: Request, likelihood: Likelihood, theta: Floats
-) -> tuple[dict[str, float | None], tuple[str, ...]]:
+def dispersion(model: Model, likelihood: Likelihood, theta: Floats) -> tuple[dict[str, float | None], tuple[str, ...]]:
     """Pearson's chi-squared over its degrees of freedom at theta, and a note if it is too large."""
-    design = request.design
-    df = design.n - request.reduction.rank
-    if not (design.family == "poisson" or design.response.trials) or design.response.fractional or df < 1:
+    design, family, df = model.design, model.family, model.residual_df
+    single_trials = design.is_probability and not design.response.trials
+    if not isinstance(family, OneParameterFamily) or single_trials or design.response.fractional or df < 1:
         return {}, ()
-    ratio, p_value = pearson(likelihood, theta) / df, _p_value(design, likelihood, theta, df)
+    ratio, p_value = pearson(likelihood, theta) / df, _p_value(design, family, likelihood, theta, df)
     statistics: dict[str, float | None] = {"dispersion": ratio, "dispersion_p_value": p_value}
     if not is_overdispersed(ratio, p_value):
         return statistics, ()
-    remedy = "family: negbinomial" if design.family == "poisson" else "se: hc3"
-    family = "Poisson" if design.family == "poisson" else "binomial"
     return statistics, (
-        f"{design.response.label} is overdispersed for a {family} model: it varies {ratio:.1f} times as much as the "
-        f"model allows (Pearson's χ² over {df:,.0f} degrees of freedom). The intervals are too narrow, "
-        f"by a factor of about {np.sqrt(ratio):.1f}. Try {remedy}.",
+        f"{design.response.label} is overdispersed for a {family.title} model: it varies {ratio:.1f} times as much as "
+        f"the model allows (Pearson's χ² over {df:,.0f} degrees of freedom). The intervals are too narrow, "
+        f"by a factor of about {np.sqrt(ratio):.1f}. Try {family.overdispersion_remedy}.",
     )

@@ -11,9 +11,10 @@ from bothways.data.build import build_design
 from bothways.data.design import Design
 from bothways.errors import listing, located
 from bothways.inference import tabulate
-from bothways.inference.components import group_keys
 from bothways.inference.existence import collinearity
 from bothways.methods import check_response
+from bothways.model.groups import effect_keys
+from bothways.model.model import Model
 from bothways.pipeline.plan import data_digests
 from bothways.priors import check_prior
 from bothways.records import Estimate
@@ -31,10 +32,11 @@ def check_project(path: Path) -> Iterator[str]:
                 with located(f"fits.{label}"):
                     check_response(design, options)
                     check_prior(design, options.prior)
-            keys = tabulate.coefficient_keys(design) + tabulate.auxiliary_keys(design) + tabulate.derived_keys(design)
+            model = Model(design)
+            keys = model.coefficient_keys + model.auxiliary_keys + tabulate.derived_keys(design)
             for label, table in analysis.published.items():
                 with located(f"published.{label}"):
-                    check_terms(table, [*(Estimate(*key).label for key in keys + group_keys(design)), "lambda"])
+                    check_terms(table, [*(Estimate(*key).label for key in keys + effect_keys(design)), "lambda"])
             yield printable("\n".join(_described(name, analysis, design)))
     yield f"{path} is valid."
 
@@ -53,6 +55,6 @@ def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
         yield f"  Classes: {listing(response.classes)}; the first is the baseline"
     yield f"  Coefficients: {listing(design.names, most=50)}"
     yield f"  Fits: {listing(analysis.fits, most=None)}"
-    for warning in (*profile.warnings, *([f"{collinearity(design, reduction)}."] if len(reduction.aliased) else [])):
+    for warning in (*profile.warnings, *([f"{collinearity(Model(design))}."] if len(reduction.aliased) else [])):
         yield f"  Warning: {warning}"
     yield ""

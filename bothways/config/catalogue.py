@@ -1,37 +1,186 @@
-"""Which methods fit which model, and which options each can honour."""
+"""Every family and every method, each named once. The schema, the docs' tables and the report follow from here.
 
-from typing import NamedTuple
+A run is planned from this file, so it imports nothing numerical. The arithmetic is in families/ and methods/.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+Trait = Literal["normal errors", "events", "classes", "precision weights"]
+"""
+normal errors: the coefficients integrate out exactly, which gives least squares, group terms and `ar`.
+events: the response is an event, which `event` can name.
+classes: there is a linear predictor for each class but one.
+precision weights: R's `weights=` has a meaning.
+"""
 
 
-class Methods(NamedTuple):
-    default: tuple[str, ...]
-    further: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class FamilyRecord:
+    links: tuple[str, ...]
+    """The default first."""
+    traits: tuple[Trait, ...]
 
 
-MODELS = {
-    "gaussian": Methods(("ols", "noninformative", "conjugate", "gibbs"), ("ridge", "lasso", "bayes_lasso")),
-    "binomial": Methods(("mle", "bayes"), ("firth",)),
-    "poisson": Methods(("mle", "bayes")),
-    "multinomial": Methods(("mle", "bayes")),
-    "negbinomial": Methods(("mle", "bayes")),
-    "gamma": Methods(("mle", "bayes")),
-    "mixed": Methods(("reml", "bayes"), ("mle",)),
-    "autoregressive": Methods(("mle", "bayes")),
+# Each is the module of that name in families/.
+FAMILIES = {
+    "gaussian": FamilyRecord(("identity",), ("normal errors", "precision weights")),
+    "binomial": FamilyRecord(("logit", "probit", "cloglog"), ("events", "precision weights")),
+    "poisson": FamilyRecord(("log",), ("precision weights",)),
+    "negbinomial": FamilyRecord(("log",), ("precision weights",)),
+    "gamma": FamilyRecord(("log",), ("precision weights",)),
+    "multinomial": FamilyRecord(("logit",), ("classes", "precision weights")),
 }
-MODELS_WITH_SIGMA = ("gaussian", "mixed", "autoregressive")
+DEFAULT_FAMILY = "gaussian"
 
-OPTIONS = {
-    "ols": ("se",),
-    "noninformative": ("ess",),
-    "conjugate": ("prior", "ess"),
-    "gibbs": ("prior", "ess", "max_draws"),
-    "ridge": ("penalty", "standardize"),
-    "lasso": ("penalty", "standardize"),
-    "bayes_lasso": ("ess", "max_draws"),
-    "mle": ("se",),
-    "firth": (),
-    "reml": (),
-    "bayes": ("prior", "ess", "max_draws"),
-}
+
+@dataclass(frozen=True)
+class Outline:
+    """All that decides which methods can fit a model."""
+
+    family: str
+    link: str
+    groups: bool = False
+    ar: bool = False
+
+    def has(self, trait: Trait) -> bool:
+        return trait in FAMILIES[self.family].traits
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether the errors are normal and independent."""
+        return self.has("normal errors") and not self.groups and not self.ar
+
+    @property
+    def linear(self) -> bool:
+        """Whether the linear predictor is the mean itself, in the response's units."""
+        return self.link == "identity"
+
+    @property
+    def name(self) -> str:
+        """With its article, for messages."""
+        if self.ar:
+            return "an autoregressive model"
+        if self.groups:
+            return "a mixed model"
+        link = "" if self.link == FAMILIES[self.family].links[0] else f" with the {self.link} link"
+        return f"a {self.family} model{link}"
+
+
+Interval = Literal["confidence", "credible", ""]
+"""Empty for a method that gives point estimates alone."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to fit some models. Records with the same name never accept the same model."""
+
+    name: str
+    module: str
+    """In methods/. It has one function, fit(Request) -> Fit."""
+    accepts: Callable[[Outline], bool]
+    role: Literal["reference", "default", "further"]
+    """The first two are fitted when `fits` is omitted. Priors and robust errors are measured against the reference."""
+    interval: Interval
+    options: tuple[str, ...]
+    colour: str
+    """From the palettes of Okabe and Ito and of Paul Tol, which readers with colour blindness can tell apart."""
+    summary: str
+    """For the list of fits and for the docs."""
+    in_paper: str
+    """Completes "estimated by ...". {key} cites a reference."""
+    intervals_in_paper: str = ""
+
+
+def _least_squares(model: Outline) -> bool:
+    return model.least_squares
+
+
+def _generalised(model: Outline) -> bool:
+    return not model.has("normal errors")
+
+
+def _logistic(model: Outline) -> bool:
+    return model.has("events") and model.link == "logit"
+
+
+def _mixed(model: Outline) -> bool:
+    return model.groups
+
+
+def _autoregressive(model: Outline) -> bool:
+    return model.ar
+
+
+_SAMPLED = ("prior", "ess", "max_draws")
+_PENALISED = ("penalty", "standardize")
+_SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"
+_MCMC = ("#e69f00", "the posterior, by Markov chain Monte Carlo.", "Markov chain Monte Carlo")
+_WALD = ("#332288", "maximum likelihood, with Wald intervals.", "maximum likelihood", "Wald intervals")
+
+# fmt: off
+METHODS = (
+    Method(
+        "ols", "ols", _least_squares, "reference", "confidence", ("se",), "#222222",
+        "least squares, with t intervals.", "ordinary least squares", "t intervals",
+    ),
+    Method(
+        "noninformative", "noninformative", _least_squares, "default", "credible", ("ess",), "#56b4e9",
+        "the exact posterior under the standard noninformative prior.", "exact Bayesian inference",
+    ),
+    Method(
+        "conjugate", "conjugate", _least_squares, "default", "credible", ("prior", "ess"), "#009e73",
+        "the exact posterior under a conjugate prior, whose covariance scales with the error variance.",
+        "exact Bayesian inference under a conjugate prior",
+    ),
+    Method(
+        "gibbs", "gibbs", _least_squares, "default", "credible", _SAMPLED, "#d55e00",
+        "Gibbs sampling, with independent priors on the coefficients and the error variance.", "Gibbs sampling",
+    ),
+    Method(
+        "ridge", "ridge", _least_squares, "further", "", _PENALISED, "#0072b2",
+        "least squares with a penalty on the squared slopes.", "ridge regression {ridge}",
+    ),
+    Method(
+        "lasso", "lasso", _least_squares, "further", "", _PENALISED, "#882255",
+        "least squares with a penalty on the absolute slopes.", "the lasso {lasso}",
+    ),
+    Method(
+        "bayes_lasso", "bayes_lasso", _least_squares, "further", "credible", ("ess", "max_draws"), "#999933",
+        "Gibbs sampling under the Laplace prior of Park and Casella, on centred columns of unit length.",
+        "the Bayesian lasso {bayes_lasso}",
+    ),
+    Method("mle", "glm_mle", _generalised, "reference", "confidence", ("se",), *_WALD),
+    Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC),
+    Method(
+        "firth", "firth", _logistic, "further", "confidence", (), "#117733",
+        "Firth's penalised likelihood, with profile intervals and tests (Wald intervals for predictions).",
+        "penalised likelihood {firth}", "profile-likelihood intervals",
+    ),
+    Method(
+        "reml", "reml", _mixed, "reference", "confidence", (), "#44aa99",
+        "restricted maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
+        "restricted maximum likelihood", _SATTERTHWAITE,
+    ),
+    Method("bayes", "mixed_bayes", _mixed, "default", "credible", _SAMPLED, *_MCMC),
+    Method(
+        "mle", "mixed_mle", _mixed, "further", "confidence", (), "#332288",
+        "maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
+        "maximum likelihood", _SATTERTHWAITE,
+    ),
+    Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
+    Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC),
+)
+# fmt: on
 
 OPTION_DEFAULTS = {"prior": "auto", "ess": 4000, "se": "classical", "penalty": "cv", "standardize": True}
+
+
+def methods_for(model: Outline) -> dict[str, Method]:
+    return {method.name: method for method in METHODS if method.accepts(model)}
+
+
+def reference_method(model: Outline) -> Method:
+    (found,) = (method for method in methods_for(model).values() if method.role == "reference")
+    return found

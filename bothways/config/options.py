@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
-from bothways.config.catalogue import MODELS, MODELS_WITH_SIGMA, OPTION_DEFAULTS, OPTIONS
+from bothways.config.catalogue import OPTION_DEFAULTS, Outline, methods_for
 from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
 from bothways.errors import listing, quoted, suggestion
 
@@ -72,25 +72,24 @@ class FitOptions(Section):
     """The kind of standard errors."""
 
 
-def resolved(label: str, options: FitOptions, model: str) -> FitOptions:
+def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
     """The options with every default written out, once the method is known to honour them."""
-    method, choices = options.method or label, MODELS[model].default + MODELS[model].further
-    fit, kind = f"fit {quoted(label)}", f"{'an' if model.startswith('a') else 'a'} {model} model"
-    if method not in choices:
+    name = options.method or label
+    choices = methods_for(model)
+    fit = f"fit {quoted(label)}"
+    if name not in choices:
         raise ValueError(
-            f"{fit}: {kind} has no method {quoted(method)}. "
-            f"{suggestion(method, choices)} A fit with a label of your own needs `method`."
+            f"{fit}: {model.name} has no method {quoted(name)}. "
+            f"{suggestion(name, choices)} A fit with a label of your own needs `method`."
         )
-    for key in sorted(options.model_fields_set - {"method", *OPTIONS[method]}):
-        honoured = listing(f"`{option}`" for option in OPTIONS[method]) or "no options"
-        raise ValueError(f"{fit}: {method} cannot honour `{key}`. It takes {honoured}.")
-    if isinstance(options.prior, Prior) and options.prior.a is not None and model not in MODELS_WITH_SIGMA:
-        raise ValueError(f"{fit}: {kind} has no sigma. Remove `a` and `b`.")
-    if options.se not in (None, "classical") and model in ("mixed", "autoregressive"):
-        raise ValueError(f"{fit}: {kind} has only classical standard errors. Remove `se`.")
-    if options.se == "hc3" and model == "multinomial":
-        raise ValueError(f"{fit}: `se: hc3` is not defined for {kind}. Clustered errors are.")
-    defaults: dict[str, Any] = {
-        key: value for key, value in OPTION_DEFAULTS.items() if key in OPTIONS[method] and getattr(options, key) is None
-    }
-    return options.model_copy(update={"method": method, **defaults})
+    honoured = choices[name].options
+    implied = {"se"} if options.se == "classical" and choices[name].interval == "confidence" else set()
+    if refused := sorted(options.model_fields_set - {"method", *honoured, *implied}):
+        takes = listing(f"`{option}`" for option in honoured) or "no options"
+        raise ValueError(f"{fit}: in {model.name}, {name} cannot honour `{refused[0]}`. It takes {takes}.")
+    if isinstance(options.prior, Prior) and options.prior.a is not None and not model.has("normal errors"):
+        raise ValueError(f"{fit}: {model.name} has no sigma for a gamma prior. Remove `a` and `b`.")
+    if options.se == "hc3" and model.has("classes"):
+        raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
+    defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
+    return options.model_copy(update={"method": name, **defaults})

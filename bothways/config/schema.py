@@ -1,11 +1,11 @@
 """The keys of config.yaml. Their docstrings become the JSON Schema that editors show."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from bothways import limits
-from bothways.config.catalogue import MODELS
+from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
@@ -17,7 +17,12 @@ __all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading",
 
 FILE_ORDER = ".row"
 """The `order_by` that takes the rows as they come."""
-_LINKS = {"binomial": ("logit", "probit", "cloglog")} | dict.fromkeys(("poisson", "negbinomial", "gamma"), ("log",))
+if TYPE_CHECKING:
+    FamilyName = str
+    LinkName = str
+else:
+    FamilyName = Literal[*FAMILIES]
+    LinkName = Literal[*dict.fromkeys(link for family in FAMILIES.values() for link in family.links)]
 
 
 class Weights(Section):
@@ -35,9 +40,10 @@ class Analysis(Reading):
     """Your own words, for the report."""
     formula: Text
     """An R formula, such as `dist ~ speed`."""
-    family: Literal["gaussian", "binomial", "poisson", "multinomial", "negbinomial", "gamma"] = "gaussian"
-    link: Literal["logit", "probit", "cloglog", "log"] | None = None
-    """Binomial: `logit` (default), `probit` or `cloglog`. The count and gamma families use `log`."""
+    family: FamilyName = DEFAULT_FAMILY
+    """The response's distribution."""
+    link: LinkName | None = None
+    """One of the family's links, if not its first."""
     event: Text | None = None
     """The label that counts as a binomial success."""
     reference: dict[Text, Text] = Field(default={})
@@ -69,9 +75,17 @@ class Analysis(Reading):
     """How many data sets to draw from the fitted model, to measure each method's bias and coverage."""
 
     @property
+    def outline(self) -> Outline:
+        link = self.link or FAMILIES[self.family].links[0]
+        return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar))
+
+    @property
     def kind(self) -> str:
-        """The entry of MODELS that applies."""
-        return "mixed" if has_group_terms(self.formula) else "autoregressive" if self.ar else self.family
+        return "mixed" if self.outline.groups else "autoregressive" if self.ar else self.family
+
+    def method(self, label: str) -> Method:
+        """The record of one fit's method."""
+        return methods_for(self.outline)[self.fits[label].method]
 
     @property
     def cluster_columns(self) -> list[str]:
@@ -89,18 +103,21 @@ class Analysis(Reading):
     @model_validator(mode="after")
     def _resolve(self) -> Self:
         try:
-            kind = self.kind
+            outline = self.outline
             lagged = has_lags(self.formula)
         except InputError as error:
             raise ValueError(f"formula: {error}") from None
-        self._check_model(kind)
+        self._check_model(outline)
         self._check_order(lagged)
-        given = self.fits or {method: FitOptions() for method in MODELS[kind].default}
-        object.__setattr__(self, "fits", {label: resolved(label, options, kind) for label, options in given.items()})
-        if self.link not in (None, "logit") and any(fit.method == "firth" for fit in self.fits.values()):
-            raise ValueError("firth needs `link: logit`.")
-        for label in self.published.keys() - self.fits:
-            raise ValueError(f"`published` names {quoted(label)}, which is not a fit. {suggestion(label, self.fits)}")
+        given = self.fits or {
+            name: FitOptions() for name, found in methods_for(outline).items() if found.role != "further"
+        }
+        object.__setattr__(self, "fits", {label: resolved(label, options, outline) for label, options in given.items()})
+        for label in self.published:
+            if label not in self.fits:
+                raise ValueError(
+                    f"`published` names {quoted(label)}, which is not a fit. {suggestion(label, self.fits)}"
+                )
         if self.simulate:
             self._check_simulation()
         return self
@@ -113,27 +130,30 @@ class Analysis(Reading):
                 f"`simulate` holds the predictors fixed, so none can be a lag of the response, {quoted(column)}. "
                 "Remove `simulate`."
             )
-        if self.weights and self.weights.kind == "precision" and self.family not in ("gaussian", "binomial"):
+        weights_are_known = self.outline.has("normal errors") or self.outline.has("events")
+        if self.weights and self.weights.kind == "precision" and not weights_are_known:
             raise ValueError(
                 f"`simulate` has no distribution to draw from for `family: {self.family}` with precision weights. "
                 "Remove `simulate`."
             )
-        if all(fit.method in ("ridge", "lasso") for fit in self.fits.values()):
+        if not any(self.method(label).interval for label in self.fits):
             raise ValueError("`simulate` needs a fit with intervals to draw from. Add one, such as `ols`.")
 
-    def _check_model(self, kind: str) -> None:
-        if self.event is not None and self.family != "binomial":
+    def _check_model(self, outline: Outline) -> None:
+        if self.event is not None and not outline.has("events"):
             raise ValueError("`event` applies only to `family: binomial`.")
-        if self.link is not None and self.link not in _LINKS.get(self.family, ()):
+        if outline.link not in FAMILIES[self.family].links:
             raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
-        if kind == "mixed" and (self.family != "gaussian" or self.ar):
+        if outline.groups and (not outline.has("normal errors") or self.ar):
             other = "`ar`" if self.ar else f"`family: {self.family}`"
             raise ValueError(
                 f"group terms such as (1 | g) are not available with {other}, and no other key gives the same model. "
                 f"In R, {'nlme::lme' if self.ar else 'a package for generalised mixed models'} fits it."
             )
-        if self.ar and (self.family != "gaussian" or self.weights):
+        if self.ar and (not outline.has("normal errors") or self.weights):
             raise ValueError("`ar` needs `family: gaussian`, without `weights`.")
+        if self.weights and self.weights.kind == "precision" and not outline.has("precision weights"):
+            raise ValueError(f"`family: {self.family}` has no precision weights. Only `kind: frequency` applies.")
 
     def _check_order(self, lagged: bool) -> None:
         if self.ar and self.series_by is not None:

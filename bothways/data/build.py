@@ -164,7 +164,7 @@ class _Builder:
         self._write_order(selection)
         self._write_clusters(selection)
         design = Design(
-            family=analysis.family,
+            outline=analysis.outline,
             response=response,
             coding=encoder.fixed.coding,
             rows=len(y),
@@ -172,8 +172,6 @@ class _Builder:
             weighting=self.weighting,
             has_offset=bool(formula.offsets),
             store=store,
-            kind=analysis.kind,
-            link=analysis.link,
             ar=analysis.ar or 0,
             groupings=encoder.groupings,
             group_effects=analysis.group_effects,

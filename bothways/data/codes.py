@@ -34,7 +34,7 @@ def measured_columns(table: Table, formula: Formula, analysis: Analysis, declare
     named = [node.head for root in roots for node in root.walk() if node.kind == "name"]
     # The codes of a column that is labelled throughout matter only where they are computed with.
     computed = {child.head for root in roots for node in root.walk() if _computes(node) for child in node.children}
-    if analysis.family not in ("binomial", "multinomial"):
+    if not (analysis.outline.has("events") or analysis.outline.has("classes")):
         computed.add(formula.response.head)
     if analysis.weights:
         named.append(analysis.weights.column)

@@ -9,10 +9,13 @@ import numpy as np
 
 from bothways import serial
 from bothways.arrays import Floats, Integers
+from bothways.config.catalogue import Outline
 from bothways.data.coding import Coding
 from bothways.data.profile import Profile
 from bothways.data.reduction import Reduction
 from bothways.data.store import Store
+from bothways.families import Family, family_of
+from bothways.families.support import Amounts
 
 _BLOCK_CELLS = 1 << 17
 
@@ -84,7 +87,7 @@ class Response:
 
 @dataclass(frozen=True)
 class Design:
-    family: str
+    outline: Outline
     response: Response
     coding: Coding
     rows: int
@@ -93,9 +96,6 @@ class Design:
     weighting: str | None
     has_offset: bool
     store: Store
-    kind: str
-    """The family, or `mixed` or `autoregressive`."""
-    link: str | None = None
     ar: int = 0
     groupings: tuple[Grouping, ...] = ()
     """The one with the most effects first."""
@@ -117,8 +117,29 @@ class Design:
         return self.response.classes[1:] or ("",)
 
     @property
+    def distribution(self) -> Family:
+        return family_of(self.outline.family, self.outline.link)
+
+    @property
+    def family(self) -> str:
+        return self.outline.family
+
+    @property
+    def link(self) -> str:
+        return self.outline.link
+
+    @property
+    def kind(self) -> str:
+        return "mixed" if self.groupings else "autoregressive" if self.ar else self.family
+
+    @property
+    def is_probability(self) -> bool:
+        """Whether the response's mean is the probability of an event or a class."""
+        return self.outline.has("events") or self.outline.has("classes")
+
+    @property
     def discrete(self) -> bool:
-        return self.family not in ("gaussian", "gamma")
+        return not isinstance(self.distribution.support, Amounts)
 
     @property
     def block_rows(self) -> int:

@@ -34,7 +34,7 @@ def plan_effects(design: Design, scenarios: Scenarios) -> None:
             sweeps[Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date)] = rows
     if sweeps:
         design.write_rows("effects.sweeps", NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
-    if changes and design.family == "gaussian":
+    if changes and design.outline.linear:
         design.store.write("effects.rows", np.array([_average_step(design, change) for change in changes]))
     write_plan(design, EffectPlan(tuple(changes), tuple(sweeps), tuple(omitted), scenarios.held_texts()))
 

@@ -92,7 +92,7 @@ def _joined(past: Value, future: Value) -> Labels:
 def _feedback(encoder: ModelEncoder, design: Design) -> dict[Node, tuple[int, int]]:
     """The variables that are the lagged response and enter linearly, each with its column and lag."""
     formula, coding, found = encoder.formula, design.coding, dict[Node, tuple[int, int]]()
-    if design.kind != "gaussian" or design.weighting:
+    if not design.outline.least_squares or design.weighting:
         return {}
     for index, node in enumerate(formula.variables):
         columns = [j for j, column in enumerate(coding.columns) if any(part[0] == index for part in column.parts)]

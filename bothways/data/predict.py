@@ -93,7 +93,7 @@ def read_predict(
     for name in required:
         if name not in source.names:
             raise InputError(f"the rows need a value for the column {quoted(name)}.")
-    weighted = analysis.weights and design.weighting == "precision" and design.family in ("gaussian", "gamma")
+    weighted = analysis.weights and design.weighting == "precision" and not design.discrete
     complete = [
         *required,
         analysis.time_column,

@@ -43,6 +43,11 @@ class Reduction:
         return len(self.kept)
 
     @property
+    def residual_sd(self) -> float:
+        """The root mean square of the least-squares residuals."""
+        return float(np.sqrt(self.rss / self.total_weight))
+
+    @property
     def noise(self) -> float:
         """What rounding may leave in `z` where there should be zero."""
         return 10 * _RESPONSE_ROUNDING * float(row_norms(np.r_[self.z, np.sqrt(self.rss)][None])[0])

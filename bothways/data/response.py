@@ -11,6 +11,8 @@ from bothways.config.schema import Analysis
 from bothways.data.design import Response
 from bothways.data.factors import Factors
 from bothways.errors import InputError, UnsettledError, listing, quoted
+from bothways.families import family_of
+from bothways.families.support import Amounts, Classes, Counts, Events
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, LevelIndex, as_labels, number_label
@@ -28,12 +30,21 @@ class Outcome(NamedTuple):
 def read_response(
     node: Node, model: Analysis, evaluator: Evaluator, factors: Factors, weights: Floats | None
 ) -> Outcome:
-    if node.is_call("cbind") and model.family != "binomial":
+    support = family_of(model.outline.family, model.outline.link).support
+    if node.is_call("cbind") and not isinstance(support, Events):
         raise UnsettledError("cbind(successes, failures) needs `family: binomial`.", "binomial")
-    if model.family == "binomial":
-        return _binomial(node, model, evaluator, weights)
-    if model.family == "multinomial":
-        return _classes(node, evaluator, factors)
+    match support:
+        case Events():
+            return _binomial(node, model, evaluator, weights)
+        case Classes():
+            return _classes(node, evaluator, factors)
+        case Counts():
+            return _count_response(node, model, evaluator, support)
+        case Amounts():
+            return _amounts(node, evaluator, support)
+
+
+def _require_numbers(node: Node, evaluator: Evaluator) -> None:
     value = evaluator.variable(node)
     if isinstance(value, Labels) and value.numbers is None:
         classes = len({level.lower() for level in value.present()})
@@ -42,17 +53,27 @@ def read_response(
             "Set `family: binomial` for two classes, or `family: multinomial` for more.",
             "binomial" if classes <= 2 else "multinomial",
         )
-    y = _counts(node, evaluator) if model.family in ("poisson", "negbinomial") else evaluator.numbers(node)
-    if model.family == "negbinomial":
+
+
+def _amounts(node: Node, evaluator: Evaluator, support: Amounts) -> Outcome:
+    _require_numbers(node, evaluator)
+    y = evaluator.numbers(node)
+    refuse_rows(node, evaluator, y, (y <= support.lower) | (y >= support.upper), support.complaint)
+    if np.ptp(y) == 0:
+        raise _constant(node, number_label(y[0]))
+    return Outcome(Response(node.label), y)
+
+
+def _count_response(node: Node, model: Analysis, evaluator: Evaluator, support: Counts) -> Outcome:
+    _require_numbers(node, evaluator)
+    y = _counts(node, evaluator)
+    if not support.may_be_fractional:
         advice = "For a rate, model the count with offset(log(exposure))."
         refuse_rows(node, evaluator, y, y % 1 != 0, f"but a count must be a whole number, not fractional. {advice}")
-    if model.family == "gamma":
-        refuse_rows(node, evaluator, y, y <= 0, "but a gamma response must be positive.")
     # Equal counts over unequal exposures still say something.
-    if np.ptp(y) == 0 and (model.family in ("gaussian", "gamma") or y[0] == 0 or "offset(" not in model.formula):
+    if np.ptp(y) == 0 and (y[0] == 0 or "offset(" not in model.formula):
         raise _constant(node, number_label(y[0]))
-    fractional = _first(node, evaluator, y, y % 1 != 0) if model.family == "poisson" else ""
-    return Outcome(Response(node.label, fractional=fractional), y)
+    return Outcome(Response(node.label, fractional=_first(node, evaluator, y, y % 1 != 0)), y)
 
 
 def refuse_rows(node: Node, evaluator: Evaluator, values: Floats, bad: Mask, complaint: str) -> None:

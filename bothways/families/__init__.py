@@ -1,22 +1,11 @@
-"""Response distributions, as functions of the linear predictor. A new family is one class and one entry here."""
+"""Response distributions. Each is one module, which lists itself by link in BY_LINK, and one line of the catalogue."""
 
-from bothways.families.base import Dispersed, Expandable, Family
-from bothways.families.binomial import Cloglog, Logit, Probit
-from bothways.families.log_link import Gamma, NegativeBinomial, Poisson
-from bothways.families.multinomial import Multinomial
+from importlib import import_module
 
-__all__ = ["FAMILIES", "Dispersed", "Expandable", "Family", "Multinomial", "Poisson", "family_of"]
+from bothways.families.base import ExponentialFamily, Family, Parameter
 
-FAMILIES: dict[str, Family] = {
-    "logit": Logit(),
-    "probit": Probit(),
-    "cloglog": Cloglog(),
-    "poisson": Poisson(),
-    "negbinomial": NegativeBinomial(),
-    "gamma": Gamma(),
-    "multinomial": Multinomial(),
-}
+__all__ = ["ExponentialFamily", "Family", "Parameter", "family_of"]
 
 
-def family_of(name: str, link: str | None) -> Family:
-    return FAMILIES[link or "logit" if name == "binomial" else name]
+def family_of(name: str, link: str) -> Family:
+    return import_module(f"{__name__}.{name}").BY_LINK[link]

@@ -1,27 +1,79 @@
 """What a family must provide.
 
-Shapes: y is (m, n) and eta is (..., m, n), for n rows and m linear predictors. m is 1 unless multinomial.
+Shapes: for n rows and m linear predictors of the mean, eta is (..., m, n). m is 1 unless the response has classes.
+`y` is the response's columns (c, n), from `encode`. `response` is (..., n), as the design stores it.
+`weights` are each observation's own: its binomial trials, or its precision.
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from bothways.arrays import Floats
+from bothways.families.links import Link
+from bothways.families.support import Amounts, Support
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A positive parameter beside the mean. It has a linear predictor of its own, on the log scale."""
+
+    name: str
+    symbol: str
+    """In Typst."""
+    prior: tuple[float, float]
+    """The mean and sd of its logarithm."""
+    has_units: bool = False
+    """If it is in the response's units, the prior is that of its ratio to the residual sd."""
+
+
+class Limit(NamedTuple):
+    """What a family becomes as its last parameter grows without bound."""
+
+    family: "Family"
+    note: str
 
 
 class Family(ABC):
-    def encode(self, y: Floats, predictors: int) -> Floats:
-        return y[None]
+    title: ClassVar[str]
+    """Completes "a ... regression"."""
+    link: ClassVar[Link]
+    support: ClassVar[Support]
+    parameters: ClassVar[tuple[Parameter, ...]]
+    ratio: ClassVar[str]
+    """What exp of a coefficient is a ratio of; empty if it is none."""
+    limit: ClassVar[Limit | None]
+
+    def __init__(self, *values: Any) -> None:
+        self.values = values
+        """Of the `parameters`. Each broadcasts against eta."""
+
+    def given(self, values: Iterable[Any]) -> Self:
+        return type(self)(*values)
 
     @abstractmethod
-    def start(self, y: Floats) -> Floats:
-        """A finite linear predictor near the data."""
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        """The model in Typst, given that of the linear predictor, and whether observations have `weights`."""
+
+    # The likelihood
+
+    def encode(self, response: Floats, predictors: int) -> Floats:
+        return response[None]
 
     @abstractmethod
     def log_density(self, y: Floats, eta: Floats) -> Floats:
-        """(..., n), up to `constant`."""
+        """(..., n), for one unit of weight and without `constant`."""
+
+    @abstractmethod
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        """(n,): the terms of the log density in which no parameter appears."""
+
+    def log_probability(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
+        """(..., n): of each whole observation, with every constant."""
+        return (self.log_density(y, eta) + self.constant(y, weights)) * weights
 
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         """The weighted sum of `log_density` over rows. It may overwrite eta. No weights means all are 1."""
@@ -30,83 +82,115 @@ class Family(ABC):
 
     @abstractmethod
     def score(self, y: Floats, eta: Floats) -> Floats:
-        """(..., m, n): the derivative of `log_density`."""
+        """(..., m, n): the derivative of `log_density` in eta."""
+
+    @abstractmethod
+    def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        """Each (..., 1, n): its derivatives in the logarithms of the `parameters`."""
+
+    @abstractmethod
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        """(m, m, n): its negative second derivative in eta, the observed information."""
 
     @abstractmethod
     def information(self, eta: Floats) -> Floats:
-        """(m, m, n): the expected negative second derivative."""
+        """(m, m, n): the expectation of `curvature`."""
 
-    def curvature(self, y: Floats, eta: Floats) -> Floats:
-        """The observed negative second derivative, which under a canonical link is the expected one."""
-        return self.information(eta)
+    # Finding the maximum
+
+    @abstractmethod
+    def start(self, y: Floats) -> Floats:
+        """A finite linear predictor near the data."""
+
+    @abstractmethod
+    def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
+        """For each of the `parameters`: the value below which it is as good as zero, a start, and as good as infinite."""
+
+    def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """Directions (d, m, n) of eta along which a row's likelihood rises for ever, and the room (d, n) left to rise.
+
+        Infinite room marks a direction that lowers the likelihood both ways, as every one does for an amount.
+        """
+        if not isinstance(self.support, Amounts):
+            raise NotImplementedError("a discrete family must say when its data are separated")
+        return np.ones_like(eta)[None], np.full_like(eta, np.inf)
+
+    # The response
+
+    def mean(self, eta: Floats) -> Floats:
+        """(..., outcomes, n). A response with classes has an outcome for each, and any other has one."""
+        return self.link.inverse(eta)
+
+    def mean_slopes(self, eta: Floats) -> Floats:
+        """(..., outcomes, m, n): the derivative of `mean`."""
+        return self.link.slope(eta)[..., None, :]
+
+    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
+        """(..., outcomes, n): that of `mean` as eta moves by `change`."""
+        return self.link.slope(eta) * change
+
+    def outcomes(self, response: Floats, count: int) -> Floats:
+        """(..., outcomes, n): what `mean` is the mean of."""
+        return response[..., None, :]
+
+    def by_outcome(self, eta: Floats) -> tuple["Family", Floats, Floats]:
+        """The family of one outcome alone, its linear predictors (outcomes, n), and their derivative in eta."""
+        return self, eta, np.ones_like(eta)[None]
+
+    @abstractmethod
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        """(..., n): a new response."""
+
+    @abstractmethod
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        """(..., n): the probability of a response no greater than this."""
+
+
+class ExponentialFamily(Family):
+    """The families of R's `glm`, whose conventions `mle` then follows: expected information, and a deviance."""
+
+    dispersion_from_residuals: ClassVar[bool]
+    """Whether errors are scaled by Pearson's statistic. The one parameter is then the dispersion's reciprocal."""
+
+    @abstractmethod
+    def variance(self, eta: Floats) -> Floats:
+        """(..., outcomes, n), for one unit of weight."""
 
     @abstractmethod
     def saturated(self, y: Floats) -> Floats:
         """(n,): the greatest value of `log_density`."""
 
-    def constant(self, y: Floats, trials: Floats) -> Floats:
-        """(n,): the term that completes `log_density`, for each unit of weight."""
-        return np.zeros(y.shape[-1])
+    @abstractmethod
+    def in_statsmodels(self, families: Any) -> Any:
+        """The same family from statsmodels' module of them, or None if it has none."""
+
+
+class OneParameterFamily(ExponentialFamily):
+    """The mean fixes the whole distribution. A tall model then has a cubic approximation with a known error."""
+
+    parameters = ()
+    limit = None
+    dispersion_from_residuals = False
+    overdispersion_remedy: ClassVar[str]
+    """The config that allows for more variance."""
+
+    def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        return ()
+
+    def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
+        return ()
 
     @abstractmethod
-    def escapes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """Contrasts (c, m, n) of eta along which a row's likelihood rises for ever, and the room (c, n) left.
-
-        Infinite room marks a contrast that lowers the likelihood both ways.
-        """
+    def variance_slope(self, mean: Floats) -> Floats:
+        """The derivative of the variance in the mean."""
 
     @abstractmethod
-    def mean(self, eta: Floats) -> Floats:
-        """(..., outcomes, n). A multinomial has m + 1 outcomes."""
-
-    def variance(self, eta: Floats) -> Floats:
-        """(m, n), of one trial."""
-        return self.mean(eta) * (1 - self.mean(eta))
-
-    def simulate(self, mean: Floats, rng: np.random.Generator) -> Floats:
-        """A new observation for each mean. For a class, 1 if it occurs."""
-        return (rng.random(mean.shape) < mean).astype(float)
-
-    def cdf(self, count: Floats, mean: Floats) -> Floats:
-        """The distribution function of what `simulate` draws."""
-        return np.where(count >= 1, 1.0, 1 - mean)
-
-
-class Expandable(Family):
-    """A family with no further parameter, whose cubic approximation has a known error. See inference/expansion.py."""
-
-    @abstractmethod
-    def skewness(self, y: Floats, eta: Floats) -> Floats:
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
         """(m, m, m, n): the derivative of `curvature`."""
 
+    @abstractmethod
     def envelope(self, y: Floats, eta: Floats) -> Floats:
         """(m, m, n): E such that |f''''| <= r^2 e^r step' E step along any step, whose range is r.
 
         Under a canonical link the information will do (Bach, 2010).
         """
-        return self.information(eta)
-
-
-class Dispersed(Family):
-    """A family with one further parameter. `log_density` holds the terms with eta, and `normaliser` the rest."""
-
-    term: str
-
-    def __init__(self, parameter: Any = 1.0) -> None:
-        self.parameter = parameter
-
-    def at(self, log_parameter: Any) -> Self:
-        """An array of values broadcasts against eta."""
-        return type(self)(np.exp(log_parameter))
-
-    @abstractmethod
-    def normaliser(self, y: Floats) -> tuple[Floats, Floats]:
-        """Its value, and its derivative in the log parameter."""
-
-    @abstractmethod
-    def parameter_score(self, y: Floats, eta: Floats) -> Floats:
-        """(..., n): the derivative of `log_density` in the log parameter."""
-
-    @abstractmethod
-    def condensed(self, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """A few values and weights that give the same weighted sum of `normaliser`."""

@@ -1,30 +1,61 @@
 """Successes out of trials. y is the proportion, and the trials are in the weights."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
-from scipy.special import exprel, gammaln, log_ndtr, logit, ndtr, xlogy
+from scipy.special import bdtr, exprel, gammaln, log_ndtr, logit, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import Expandable
+from bothways.families.base import OneParameterFamily
+from bothways.families.links import CLOGLOG, LOGIT, PROBIT, bounded_exp, capped
+from bothways.families.support import Events
 
 
-class Binomial(Expandable):
+class Binomial(OneParameterFamily):
+    support = Events()
+    overdispersion_remedy = "se: hc3"
+
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        distribution = '"Binomial"(n_i, p_i)' if weighted else '"Bernoulli"(p_i)'
+        return f"y_i tilde {distribution}", f"{self.link.notation.format('p_i')} = {linear}"
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        successes = np.round(y[0] * weights)
+        return (gammaln(weights + 1) - gammaln(successes + 1) - gammaln(weights - successes + 1)) / weights
+
     def start(self, y: Floats) -> Floats:
         return logit((y + 0.5) / 2)
+
+    def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return np.where(y == 0, -1.0, 1.0)[None], np.where(y % 1 == 0, np.abs(y - self.mean(eta)), np.inf)
+
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        probability = self.mean(eta)[..., 0, :]
+        if np.all(weights == 1):  # several times as fast
+            return (rng.random(probability.shape) < probability).astype(float)
+        return rng.binomial(np.round(weights).astype(np.int64), probability) / weights
+
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        trials = np.round(weights).astype(np.int64)
+        successes = np.floor(response * weights + 1e-6)
+        return np.where(successes < 0, 0.0, bdtr(np.clip(successes, 0, trials), trials, self.mean(eta)[..., 0, :]))
+
+    def variance(self, eta: Floats) -> Floats:
+        return self.mean(eta) * (1 - self.mean(eta))
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 1 - 2 * mean
 
     def saturated(self, y: Floats) -> Floats:
         return (xlogy(y, y) + xlogy(1 - y, 1 - y))[0]
 
-    def constant(self, y: Floats, trials: Floats) -> Floats:
-        successes = np.round(y[0] * trials)
-        return (gammaln(trials + 1) - gammaln(successes + 1) - gammaln(trials - successes + 1)) / trials
-
-    def escapes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return np.where(y == 0, -1.0, 1.0)[None], np.where(y % 1 == 0, np.abs(y - self.mean(eta)), np.inf)
-
 
 class Logit(Binomial):
+    title = "logistic"
+    link = LOGIT
+    ratio = "odds"
+
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         # y eta - log(1 + e^eta), in a form that cannot overflow and is faster than logaddexp
         size = np.abs(eta)
@@ -32,7 +63,8 @@ class Logit(Binomial):
 
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         """With no temporary array. Factors below 2 are multiplied in runs, which spares most logarithms."""
-        eta, each = eta[..., 0, :], np.ones(y.shape[-1]) if weights is None else weights
+        eta = eta[..., 0, :]
+        each = np.ones(y.shape[-1]) if weights is None else weights
         linear = eta @ ((y[0] - 0.5) * each) - np.abs(eta, out=eta) @ (0.5 * each)
         factors = np.add(np.exp(np.negative(eta, out=eta), out=eta), 1, out=eta)
         if weights is not None:
@@ -45,15 +77,20 @@ class Logit(Binomial):
         odds += 1
         return np.subtract(y, np.reciprocal(odds, out=odds), out=odds)
 
-    def information(self, eta: Floats) -> Floats:
-        odds = np.exp(-np.abs(eta))
-        return (odds / (1 + odds) ** 2)[None]
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        return self.information(eta)
 
-    def skewness(self, y: Floats, eta: Floats) -> Floats:
+    def information(self, eta: Floats) -> Floats:
+        return self.link.slope(eta)[None]
+
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
         return (self.information(eta) * -np.tanh(eta / 2))[None]
 
-    def mean(self, eta: Floats) -> Floats:
-        return 1 / (1 + np.exp(np.minimum(-eta, 700)))  # several times as fast as SciPy's expit
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        return self.information(eta)
+
+    def in_statsmodels(self, families: Any) -> Any:
+        return families.Binomial()
 
 
 class _OtherLink(Binomial):
@@ -78,6 +115,10 @@ class _OtherLink(Binomial):
 
 
 class Probit(_OtherLink):
+    title = "probit"
+    link = PROBIT
+    ratio = ""
+
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return super().log_density(y, eta) if np.any(y % 1) else log_ndtr((2 * y - 1) * eta)[..., 0, :]
 
@@ -85,34 +126,40 @@ class Probit(_OtherLink):
         return log_ndtr(eta), log_ndtr(-eta)
 
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        log_slope, (success, failure) = -(eta**2 + np.log(2 * np.pi)) / 2, self.logs(eta)
+        log_slope = -(eta**2 + np.log(2 * np.pi)) / 2
+        success, failure = self.logs(eta)
         return np.exp(log_slope - success), np.exp(log_slope - failure)
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         rise, fall = self.hazards(eta)
         return (y * rise * (rise + eta) + (1 - y) * fall * (fall - eta))[None]
 
-    def skewness(self, y: Floats, eta: Floats) -> Floats:
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
         rise, fall = self.hazards(eta)
-        success, failure = rise * (1 - (rise + eta) * (2 * rise + eta)), fall * ((fall - eta) * (2 * fall - eta) - 1)
+        success = rise * (1 - (rise + eta) * (2 * rise + eta))
+        failure = fall * ((fall - eta) * (2 * fall - eta) - 1)
         return (y * success + (1 - y) * failure)[None, None]
 
     def envelope(self, y: Floats, eta: Floats) -> Floats:
         return np.full_like(eta, 0.19)[None]  # the fourth derivative of log p is never greater
 
-    def mean(self, eta: Floats) -> Floats:
-        return ndtr(eta)
+    def in_statsmodels(self, families: Any) -> Any:
+        return families.Binomial(families.links.Probit())
 
 
 class Cloglog(_OtherLink):
     """p = 1 - exp(-rate), with rate = e^eta."""
 
+    title = "complementary log-log"
+    link = CLOGLOG
+    ratio = "hazard"
+
     def logs(self, eta: Floats) -> tuple[Floats, Floats]:
-        rate = _rate(eta)
-        return _capped(eta) + np.log(exprel(-rate)), -rate
+        rate = bounded_exp(eta)
+        return capped(eta) + np.log(exprel(-rate)), -rate
 
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        rate = _rate(eta)
+        rate = bounded_exp(eta)
         # Beyond these bounds p'/p is 1 or 0 to rounding. This is several times as fast as SciPy's exprel.
         bounded = np.clip(rate, 1e-30, 700 if eta.dtype == np.float64 else 80)
         return bounded / np.expm1(bounded), rate
@@ -121,21 +168,15 @@ class Cloglog(_OtherLink):
         rise, rate = self.hazards(eta)
         return (y * rise * (rise + rate - 1) + (1 - y) * rate)[None]
 
-    def skewness(self, y: Floats, eta: Floats) -> Floats:
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
         rise, rate = self.hazards(eta)
         return (y * rise * (rate - (rise + rate - 1) * (2 * rise + rate - 1)) + (1 - y) * rate)[None, None]
 
     def envelope(self, y: Floats, eta: Floats) -> Floats:
-        return (0.7 * y + (1 - y) * _rate(eta))[None]  # the fourth derivative of log p is never above 0.7
+        return (0.7 * y + (1 - y) * bounded_exp(eta))[None]  # the fourth derivative of log p is never above 0.7
 
-    def mean(self, eta: Floats) -> Floats:
-        return -np.expm1(-_rate(eta))
-
-
-def _rate(eta: Floats) -> Floats:
-    return np.exp(_capped(eta))
+    def in_statsmodels(self, families: Any) -> Any:
+        return families.Binomial(families.links.CLogLog())
 
 
-def _capped(eta: Floats) -> Floats:
-    """Short of where the rate would overflow, which is far sooner in single precision."""
-    return np.minimum(eta, 600 if eta.dtype == np.float64 else 60)
+BY_LINK = {"logit": Logit(), "probit": Probit(), "cloglog": Cloglog()}

@@ -1,25 +1,37 @@
-"""Several unordered classes."""
+"""Several unordered classes: softmax, with the baseline class's linear predictor fixed at zero."""
+
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bothways.arrays import Floats
-from bothways.families.base import Expandable
+from bothways.families.base import Family, OneParameterFamily
+from bothways.families.binomial import Logit
+from bothways.families.links import LOGIT
+from bothways.families.support import Classes
 
 
-class Multinomial(Expandable):
-    """Softmax, with the baseline class's linear predictor fixed at zero."""
+class Multinomial(OneParameterFamily):
+    title = "multinomial logistic"
+    link = LOGIT
+    support = Classes()
+    ratio = "odds"
+    overdispersion_remedy = ""  # a row is a single trial
 
-    def encode(self, y: Floats, predictors: int) -> Floats:
-        return (y == np.arange(1, predictors + 1)[:, None]).astype(float)
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        return 'y_i tilde "Categorical"(bold(p)_i)', f"log p_(i c)/p_(i 0) = {linear}_c"
 
-    def start(self, y: Floats) -> Floats:
-        return y - (1 - y.sum(axis=0))
+    def encode(self, response: Floats, predictors: int) -> Floats:
+        return self.outcomes(response, predictors + 1)[1:]
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         top = eta.max(axis=-2, initial=0.0)
         total = np.exp(-top) + np.exp(eta - top[..., None, :]).sum(axis=-2)
         return (y * eta).sum(axis=-2) - top - np.log(total)
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.zeros(y.shape[-1])
 
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         """In place, and without the shift that guards against overflow, where none is near."""
@@ -35,30 +47,70 @@ class Multinomial(Expandable):
         odds = np.exp(eta - top)
         return y - odds / (np.exp(-top) + odds.sum(axis=-2, keepdims=True))
 
-    def information(self, eta: Floats) -> Floats:
-        p = self.mean(eta)[1:]
-        return p[:, None] * (np.eye(len(p))[:, :, None] - p[None])
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        return self.information(eta)
 
-    def skewness(self, y: Floats, eta: Floats) -> Floats:
-        p, second = self.mean(eta)[1:], self.information(eta)
+    def information(self, eta: Floats) -> Floats:
+        return self.mean_slopes(eta)[1:]
+
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
+        p = self.mean(eta)[1:]
+        second = self.information(eta)
         return (np.eye(len(p))[:, :, None] - p)[:, :, None] * second[:, None] - p[:, None, None] * second
 
-    def saturated(self, y: Floats) -> Floats:
-        return np.zeros(y.shape[-1])
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        return self.information(eta)
 
-    def escapes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        # The observed class against each class; against itself the contrast is zero.
+    def start(self, y: Floats) -> Floats:
+        return y - (1 - y.sum(axis=0))
+
+    def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        # The observed class against each class; against itself the direction is zero.
         return y[None] - np.eye(len(y) + 1)[:, 1:, None], self.mean(eta)
 
     def mean(self, eta: Floats) -> Floats:
         return softmax(_with_baseline(eta), axis=-2)
 
-    def log_odds(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Each class against the rest, (m + 1, n), and its derivative in eta, (m + 1, m, n)."""
+    def mean_slopes(self, eta: Floats) -> Floats:
+        p = self.mean(eta)
+        return p[..., None, :] * (np.eye(p.shape[-2])[:, 1:, None] - p[..., None, 1:, :])
+
+    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
+        p, change = self.mean(eta), _with_baseline(change)
+        return p * (change - np.sum(p * change, axis=-2, keepdims=True))
+
+    def outcomes(self, response: Floats, count: int) -> Floats:
+        return (response[..., None, :] == np.arange(count)[:, None]).astype(float)
+
+    def by_outcome(self, eta: Floats) -> tuple[Family, Floats, Floats]:
+        """Each class against the rest is a logistic model."""
         own = np.eye(len(eta) + 1)[:, :, None]
         others = np.where(own, -np.inf, _with_baseline(eta))
-        return _with_baseline(eta) - logsumexp(others, axis=1), (own - softmax(others, axis=1))[:, 1:]
+        return Logit(), _with_baseline(eta) - logsumexp(others, axis=1), (own - softmax(others, axis=1))[:, 1:]
+
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        cumulative = np.cumsum(self.mean(eta)[..., :-1, :], axis=-2)
+        return np.sum(cumulative < rng.random(eta[..., :1, :].shape), axis=-2, dtype=float)
+
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        classes = np.arange(eta.shape[-2] + 1)[:, None]
+        return np.sum(self.mean(eta) * (classes <= response[..., None, :]), axis=-2)
+
+    def variance(self, eta: Floats) -> Floats:
+        return self.mean(eta) * (1 - self.mean(eta))
+
+    def variance_slope(self, mean: Floats) -> Floats:
+        return 1 - 2 * mean
+
+    def saturated(self, y: Floats) -> Floats:
+        return np.zeros(y.shape[-1])
+
+    def in_statsmodels(self, families: Any) -> Any:
+        return None  # its MNLogit ignores weights
 
 
 def _with_baseline(eta: Floats) -> Floats:
     return np.concatenate([np.zeros_like(eta[..., :1, :]), eta], axis=-2)
+
+
+BY_LINK = {"logit": Multinomial()}

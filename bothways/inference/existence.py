@@ -1,44 +1,47 @@
 """Says, by name, which estimates do not exist and why."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from bothways.data.design import Design
-from bothways.data.reduction import Reduction
 from bothways.errors import counted, listing
 from bothways.inference import tabulate
-from bothways.records import Estimate, Fit, Interval, PriorUsed
+from bothways.inference.request import Request
+from bothways.model.model import Model
+from bothways.records import Estimate, Fit
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
 EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"
 
 
 def without_numbers(
-    design: Design,
-    interval: Interval,
-    reason: str,
-    prior: PriorUsed | None = None,
-    status: Literal["not_estimable", "not_converged"] = "not_estimable",
+    request: Request, reason: str, status: Literal["not_estimable", "not_converged"] = "not_estimable"
 ) -> Fit:
-    keys = tabulate.coefficient_keys(design) + tabulate.auxiliary_keys(design) * bool(interval)
-    keys += tabulate.derived_keys(design)
+    model, design, interval = request.model, request.design, request.method.interval
+    keys = model.coefficient_keys + (model.auxiliary_keys if interval else []) + tabulate.derived_keys(design)
     return Fit(
         interval,
         tabulate.estimates(keys, {}),
         status,
-        **tabulate.predictions(design, tabulate.no_predictions),
+        predictions=tabulate.predicted(design, "predict", tabulate.no_predictions),
+        curve=tabulate.predicted(design, "curve", tabulate.no_predictions),
         statistics={"n": design.n},
-        prior=prior,
         notes=(reason,),
     )
 
 
-def too_few_rows(design: Design, reduction: Reduction) -> Fit | None:
+def too_few_rows(request: Request) -> Fit | None:
     """R would print numbers for whichever columns come first, but they are arbitrary."""
-    if design.rows >= len(design.names):
+    if request.design.rows >= len(request.design.names):
         return None
-    return without_numbers(design, "confidence", f"There is no unique estimate: {collinearity(design, reduction)}.")
+    return without_numbers(request, f"There is no unique estimate: {collinearity(request.model)}.")
+
+
+def runaway(parameters: dict[str, int]) -> str:
+    """A clause on a family's parameters that have no finite estimate."""
+    ends = (f"{name} runs to {'infinity' if direction > 0 else 'zero'}" for name, direction in parameters.items())
+    return f"{listing(ends)}, as happens when the model fits the data exactly, or most of them"
 
 
 def tie_notes(terms: list[str]) -> tuple[str, ...]:
@@ -46,13 +49,14 @@ def tie_notes(terms: list[str]) -> tuple[str, ...]:
     return (note,) if terms else ()
 
 
-def improper(design: Design, cause: str, prior: PriorUsed) -> Fit:
+def improper(request: Request, model: Model, cause: str) -> Fit:
     reason = f"The posterior is improper, so it has no estimates: {cause}. {USE_A_PROPER_PRIOR}"
-    return without_numbers(design, "credible", reason, prior)
+    return replace(without_numbers(request, reason), prior=model.normal_prior.used)
 
 
-def collinearity(design: Design, reduction: Reduction) -> str:
+def collinearity(model: Model) -> str:
     """A clause that names every term involved."""
+    design, reduction = model.design, model.reduction
     names, entangled = np.array(design.names, dtype=object), reduction.entangled()
     if design.rows < len(names):
         involved = listing(names[entangled.any(axis=1)], most=None)
@@ -72,15 +76,15 @@ def collinearity(design: Design, reduction: Reduction) -> str:
     return "; ".join(clauses)
 
 
-def aliasing_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
+def aliasing_notes(model: Model) -> tuple[str, ...]:
     """For a fit that has no prior to tell aliased columns apart."""
-    if not len(reduction.aliased):
+    if not len(model.reduction.aliased):
         return ()
-    arbitrary = listing(np.array(design.names, dtype=object)[reduction.is_arbitrary], most=None)
-    has_intercept = "Intercept" in np.array(design.names)[reduction.is_arbitrary]
-    other = ", or the intercept with `0 +`" if has_intercept else ""
+    names = np.array(model.design.names, dtype=object)[model.reduction.is_arbitrary]
+    arbitrary = listing(names, most=None)
+    other = ", or the intercept with `0 +`" if "Intercept" in names else ""
     return (
-        f"Not estimable (aliased): {arbitrary}. In these data {collinearity(design, reduction)}. Any number for "
+        f"Not estimable (aliased): {arbitrary}. In these data {collinearity(model)}. Any number for "
         "these would depend on which column is left out. The other coefficients and the fitted values do not. "
         f"To estimate more, remove the redundant term{other}.",
     )
@@ -97,10 +101,8 @@ def zero_error_notes(coefficients: tuple[Estimate, ...]) -> tuple[str, ...]:
     )
 
 
-def prior_dependence_notes(design: Design, reduction: Reduction) -> tuple[str, ...]:
+def prior_dependence_notes(model: Model) -> tuple[str, ...]:
     """For a fit whose proper prior makes up for aliased columns."""
-    if not len(reduction.aliased):
+    if not len(model.reduction.aliased):
         return ()
-    return (
-        f"In these data {collinearity(design, reduction)}. What sets these terms apart comes from the prior alone.",
-    )
+    return (f"In these data {collinearity(model)}. What sets these terms apart comes from the prior alone.",)

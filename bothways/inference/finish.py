@@ -1,61 +1,80 @@
-"""What every method's Fit gains from its Solution: derived quantities, forecasts and residual autocorrelation."""
+"""Solution -> Fit: every method gets its predictions, derived quantities and residual autocorrelation here."""
 
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bothways.arrays import Floats
 from bothways.data.design import NewRows
-from bothways.families import family_of
+from bothways.data.observations import Observations
 from bothways.inference import tabulate
+from bothways.inference.quantities import Linear
 from bothways.inference.request import Request
-from bothways.inference.solution import Solution
-from bothways.records import Fit
+from bothways.inference.solution import Paths, Solution
+from bothways.model.autoregression import error_growth, recurse
+from bothways.model.model import Model
+from bothways.records import Estimate, Fit
 
 _MOST_LAGS = 24
+_DRAWS_AT_ONCE = 2_000_000
+_MOST_ROWS_AT_ONCE = 256
 
 
-def finish(request: Request, fit: Fit, solution: Solution) -> Fit:
-    design = request.design
+def coefficients(solution: Solution) -> tuple[Estimate, ...]:
+    """Without a prior, those that depend on which aliased column is dropped have no number."""
+    model = solution.model
+    columns = solution.summarise(Linear(model.to_printed))
+    if model.prior is None:
+        columns = tabulate.blanked(columns, np.tile(model.reduction.is_arbitrary, model.predictors))
+    return tabulate.estimates(model.coefficient_keys, columns)
+
+
+def finish(
+    request: Request,
+    solution: Solution,
+    estimates: tuple[Estimate, ...],
+    predict: tabulate.Predictor | None = None,
+    **fields: Any,
+) -> Fit:
+    """`estimates` are those of the parameters. `predict` is for a model whose rows are not independent."""
+    model, design = solution.model, request.design
+    predict = predict or solution.predict
     if design.derived:
-        keys = tabulate.derived_keys(design)
-        rows = np.kron(np.eye(len(design.outcomes)), design.store.read("derived"))
-        means = np.tile([derived.levels for derived in design.derived], len(design.outcomes))
-        fit = replace(fit, estimates=fit.estimates + tabulate.estimates(keys, solution.linear(rows, means)))
+        rows = model.for_each_predictor(design.store.read("derived"))
+        compared = np.tile([derived.levels for derived in design.derived], model.predictors)
+        columns = solution.summarise(Linear(rows, compared=compared))
+        estimates += tabulate.estimates(tabulate.derived_keys(design), columns)
+    at_once = _DRAWS_AT_ONCE // (max(len(solution.parameters), 1) * model.predictors)
+    at_once = min(max(at_once, 1), _MOST_ROWS_AT_ONCE)
     if design.feedback:
-        forecasts = tabulate.predicted(design, "predict", lambda rows, _: _forecasts(request, solution, rows), 10**9)
-        fit = replace(fit, predictions=forecasts)
-    if "periods" in design.store.slots and design.kind not in ("mixed", "multinomial"):
-        fit = replace(fit, autocorrelation=_autocorrelation(request, fit, solution))
-    return replace(fit, solution=solution)
+        forecasts = tabulate.predicted(design, "predict", lambda rows, _: solution.forecast(_fed(model, rows), True))
+    else:
+        forecasts = tabulate.predicted(design, "predict", predict, at_once)
+    return Fit(
+        request.method.interval,
+        estimates,
+        predictions=forecasts,
+        curve=tabulate.predicted(design, "curve", predict, at_once),
+        statistics={"n": design.n} | fields.pop("statistics", {}),
+        autocorrelation=_autocorrelation(solution),
+        solution=solution,
+        **fields,
+    )
 
 
-def recurse(inputs: Floats, weights: Floats) -> Floats:
-    """out[t] = inputs[t] + sum over j of weights[j] out[t - 1 - j], for each case (the last axis)."""
-    result = np.array(np.broadcast_to(inputs, (len(inputs), weights.shape[1])))
-    for time in range(1, len(result)):
-        reach = min(time, len(weights))
-        result[time] += np.einsum("jc,jc->c", weights[:reach], result[time - reach : time][::-1])
-    return result
-
-
-def error_growth(periods: int, weights: Floats) -> Floats:
-    """The sd of the forecast error at each horizon, in units of sigma."""
-    return np.sqrt(np.cumsum(recurse(np.eye(periods, 1), weights) ** 2, axis=0))
-
-
-def _forecasts(request: Request, solution: Solution, rows: NewRows) -> tuple[tabulate.Columns, tabulate.Columns]:
+def _fed(model: Model, rows: NewRows) -> Paths:
     """Each forecast stands in for the lagged response of those after it."""
-    to_weights = np.zeros((max(lag for _, lag in request.design.feedback), rows.x.shape[1]))
-    for column, lag in request.design.feedback:
-        to_weights[lag - 1] += request.reduction.to_printed[column]
-    series = request.design.store.read("predict.series")
+    design = model.design
+    to_weights = np.zeros((max(lag for _, lag in design.feedback), rows.x.shape[1]))
+    for column, lag in design.feedback:
+        to_weights[lag - 1] += model.to_printed[column]
+    series = design.store.read("predict.series")
     order = np.argsort(series, kind="stable")
     runs = np.split(order, np.flatnonzero(np.diff(series[order])) + 1)
 
-    def paths(coefficients: Floats) -> tuple[Floats, Floats]:
-        weights = to_weights @ coefficients
-        means = rows.x @ coefficients + rows.offset[:, None]
+    def paths(working: Floats) -> tuple[Floats, Floats]:
+        weights = to_weights @ working
+        means = rows.x @ working + rows.offset[:, None]
         by_horizon = error_growth(max(map(len, runs)), weights)
         growth = np.empty_like(means)
         for run in runs:
@@ -63,27 +82,28 @@ def _forecasts(request: Request, solution: Solution, rows: NewRows) -> tuple[tab
             growth[run] = by_horizon[: len(run)]
         return means, growth
 
-    return solution.forecast(paths, errors=True)
+    return paths
 
 
-def _autocorrelation(request: Request, fit: Fit, solution: Solution) -> tuple[float, ...]:
+def _autocorrelation(solution: Solution) -> tuple[float, ...]:
     """Of Pearson residuals, or with `ar` of the innovations. Only pairs the right time apart count."""
-    design, family = request.design, None if request.design.family == "gaussian" else request.design.family
-    parts = []
-    for block in design.blocks():
-        eta = block.x @ solution.centre[: len(design.names)] + block.offset
-        residual = block.y - eta
-        if family is not None:
-            model = family_of(family, design.link)
-            residual = (block.y - model.mean(eta)) / np.sqrt(np.maximum(model.variance(eta), 1e-300))
-        parts.append(residual * np.sqrt(block.weights))
-    weights = [e.estimate or 0.0 for e in fit.estimates if e.role == "auxiliary" and e.term.startswith("ar")]
-    residuals = np.convolve(np.concatenate(parts), np.r_[1, -np.array(weights)], "valid")
-    residuals, periods = residuals - residuals.mean(), design.store.read("periods")[len(weights) :]
-    if not request.reduction.rss:
+    model = solution.model
+    design = model.design
+    if "periods" not in design.store.slots or design.groupings or design.response.classes or not model.reduction.rss:
         return ()
+    parts = []
+    estimate = solution.parameters.typical()
+    for rows in Observations.every_row(design):
+        family, (eta,) = model.given_past(estimate, rows)
+        if model.normal_errors:  # whose scale does not matter, and may not have been estimated
+            family = family.given([1.0])
+        scaled = family.score(rows.y[None], eta) / np.sqrt(np.maximum(family.information(eta)[0], 1e-300))
+        parts.append(scaled[0] * np.sqrt(rows.weights * rows.frequency))
+    residuals = np.concatenate(parts)[design.ar :]
+    residuals -= residuals.mean()
+    periods = design.store.read("periods", design.ar)
     longest = min(_MOST_LAGS, len(periods) // 4, np.ptp(periods))
-    periods = periods + design.store.read("series")[len(weights) :] * (periods.max() + _MOST_LAGS + 1)  # set apart
+    periods = periods + design.store.read("series", design.ar) * (periods.max() + _MOST_LAGS + 1)  # set apart
     found = []
     for lag in range(1, longest + 1):
         earlier = np.searchsorted(periods, periods - lag)

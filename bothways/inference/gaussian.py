@@ -1,4 +1,4 @@
-"""What the Gaussian methods share: propriety, the distribution of sigma, and the exact posterior."""
+"""What the posteriors of models with normal errors share: propriety, sigma's distribution, and the exact forms."""
 
 from dataclasses import dataclass
 
@@ -7,33 +7,51 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtri, poch, stdtrit
 
 from bothways import limits
-from bothways.arrays import Floats, Integers, inverse_triangle, row_norms, triangle
+from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.data.design import NewRows
 from bothways.inference import existence, tabulate
-from bothways.inference.finish import finish
+from bothways.inference.finish import coefficients, finish
+from bothways.inference.quantities import Linear, Quantity
 from bothways.inference.request import Request
 from bothways.inference.solution import Draws, Paths
-from bothways.priors import NormalPrior
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
 from bothways.records import Fit
+from bothways.sampling.normal_gamma import DiagonalModel
 
 _DIRECT_CHAINS = 4
 
 
-def impropriety(request: Request, prior: NormalPrior, exact_fit_matters: bool = True) -> str | None:
+def impropriety(model: Model, exact_fit_matters: bool = True) -> str | None:
     """Why the posterior does not integrate, if it does not."""
-    design, reduction = request.design, request.reduction
-    if prior.flat and len(reduction.aliased):
-        return existence.collinearity(design, reduction)
-    if exact_fit_matters and reduction.rss == 0 and not prior.used.b:
+    if model.normal_prior.flat and len(model.reduction.aliased):
+        return existence.collinearity(model)
+    if exact_fit_matters and model.reduction.rss == 0 and not model.normal_prior.b:
         return existence.EXACT_FIT
     return None
 
 
-def degrees_of_freedom(request: Request, prior: NormalPrior) -> float:
+def degrees_of_freedom(model: Model) -> float:
     """Sets the posterior's tails: sigma has moments of every order below it."""
+    prior = model.normal_prior
     if prior.used.sigma_from_residuals:
-        return request.design.n - request.reduction.rank
-    return (prior.used.a or 0.0) + request.design.n - prior.flat * len(request.design.names)
+        return model.residual_df
+    return prior.a + model.design.n - (len(model.design.names) if prior.flat else 0)
+
+
+def moment_limits(model: Model) -> tuple[float, float]:
+    """For the coefficients and for sigma, under a prior that does not scale with sigma."""
+    df = degrees_of_freedom(model)
+    return (df if model.normal_prior.flat else np.inf), df
+
+
+def posterior_notes(model: Model, df: float) -> tuple[str, ...]:
+    notes = existence.prior_dependence_notes(model)
+    if df <= 4:
+        notes += (
+            f"With {df:g} degrees of freedom the posterior's tails are so heavy that some means or sds do not exist.",
+        )
+    return notes
 
 
 def sigma_interval(sum_of_squares: float, df: float, request: Request) -> dict[str, Floats]:
@@ -42,55 +60,84 @@ def sigma_interval(sum_of_squares: float, df: float, request: Request) -> dict[s
     return {"lower": np.array([np.sqrt(lower), lower]), "upper": np.array([np.sqrt(upper), upper])}
 
 
-def missing_moments_notes(df: float) -> tuple[str, ...]:
-    if df > 4:
-        return ()
-    return (f"With {df:g} degrees of freedom the posterior's tails are so heavy that some means or sds do not exist.",)
+def diagonalised(model: Model) -> tuple[DiagonalModel, Floats]:
+    """Axes along which an independent prior and the likelihood are both diagonal: gamma = origin + axes theta.
+
+    The two blocks of the stacked problem's Q have the same right singular vectors, as Q'Q = I.
+    """
+    reduction, prior = model.reduction, model.normal_prior
+    rank, k = reduction.r.shape
+    shape, rate = (prior.a + model.design.n) / 2, (prior.b + reduction.rss) / 2
+    sigma = np.sqrt(rate / shape)  # puts the two blocks in the same units
+    q, upper = np.linalg.qr(np.vstack([reduction.r / sigma, prior.root]))
+    left, sizes, right = np.linalg.svd(q[:rank])
+    prior_axes = q[rank:] @ right.T
+    diagonal = DiagonalModel(
+        np.pad(sizes * sigma, (0, k - rank)),
+        np.pad(reduction.z @ left, (0, k - rank)),
+        np.sum(prior_axes**2, axis=0),
+        prior.root @ (prior.mean - reduction.origin) @ prior_axes,
+        shape,
+        rate,
+    )
+    return diagonal, solve_triangular(upper, right.T)
 
 
-def exact_posterior(request: Request, prior: NormalPrior) -> Fit:
+def exact_posterior(request: Request, model: Model) -> Fit:
     """The normal-gamma posterior. Stacking the prior under the data's factor makes it a least-squares problem."""
-    design, reduction = request.design, request.reduction
-    if cause := impropriety(request, prior, exact_fit_matters=prior.flat):
-        return existence.improper(design, cause, prior.used)
-    pull = prior.root @ (prior.mean - reduction.origin)
-    stacked = triangle(np.c_[reduction.r, reduction.z], np.c_[prior.root, pull])
+    reduction, prior = model.reduction, model.normal_prior
+    if cause := impropriety(model, exact_fit_matters=prior.flat):
+        return existence.improper(request, model, cause)
+    prior_rows = np.c_[prior.root, prior.root @ (prior.mean - reduction.origin)]
+    stacked = triangle(np.c_[reduction.r, reduction.z], prior_rows)
     upper = stacked[:-1, :-1]
     misfit = 0.0 if prior.used.sigma_from_residuals else stacked[-1, -1] ** 2
-    a, b = degrees_of_freedom(request, prior), (prior.used.b or 0.0) + reduction.rss + misfit
+    a = degrees_of_freedom(model)
+    b = prior.b + reduction.rss + misfit
     if b <= 1e-28 * (reduction.z @ reduction.z):
-        return existence.improper(design, existence.EXACT_FIT, prior.used)
-    mean, factor = solve_triangular(upper, stacked[:-1, -1]) + reduction.origin, inverse_triangle(upper)
+        return existence.improper(request, model, existence.EXACT_FIT)
+    centre = solve_triangular(upper, stacked[:-1, -1]) + reduction.origin
+    factor = inverse_triangle(upper)
 
-    student = _Student(mean, factor, a, b, request.level, _direct_draws(request, mean, factor, a, b))
-    sigma = student.draws.sigma
-    assert sigma is not None
-    fit = Fit(
-        "credible",
-        tabulate.estimates(tabulate.coefficient_keys(design), student.linear(reduction.to_printed))
-        + tabulate.estimates(tabulate.SIGMA, _sigma_moments(a, b) | sigma_interval(b, a, request)),
-        **tabulate.predictions(design, student.predict),
-        statistics={"n": design.n, "a_posterior": a, "b_posterior": float(b)},
+    count = min(4 * (request.options.ess or 0), limits.STORED_NUMBERS // 5 // (len(centre) + 2))
+    sigma = np.sqrt(b / request.rng.chisquare(a, count - count % _DIRECT_CHAINS))
+    working = centre[:, None] + sigma * (factor @ request.rng.standard_normal((len(centre), len(sigma))))
+    draws = Parameters(working.T, {"sigma": sigma}, chains=_DIRECT_CHAINS)
+    solution = MultivariateT(model, centre, factor, a, b, Draws(model, draws, request.level, request.rng, a))
+    noise = tabulate.estimates(model.auxiliary_keys, _sigma_moments(a, b) | sigma_interval(b, a, request))
+    return finish(
+        request,
+        solution,
+        coefficients(solution) + noise,
+        statistics={"a_posterior": a, "b_posterior": float(b)},
         prior=prior.used,
-        notes=existence.prior_dependence_notes(design, reduction) + missing_moments_notes(a),
-        draws=np.concatenate([np.tensordot(reduction.to_printed, student.draws.values, 1), [sigma, sigma**2]]),
+        notes=posterior_notes(model, a),
+        draws=draws.by_chain(np.vstack([model.to_printed @ working, sigma, sigma**2])),
     )
-    return finish(request, fit, student)
 
 
 @dataclass(frozen=True)
-class _Student:
-    """centre + sigma * factor * normal, with b / sigma^2 chi-squared on a degrees of freedom."""
+class MultivariateT:
+    """centre + sigma * factor * normal, with b / sigma^2 chi-squared on a degrees of freedom.
 
+    Linear functions are summarised exactly, and any other by the draws.
+    """
+
+    model: Model
     centre: Floats
     factor: Floats
     a: float
     b: float
-    level: float
     draws: Draws
 
-    def linear(self, rows: Floats, means: Integers | None = None) -> tabulate.Columns:
-        return self._summary(rows @ self.centre, row_norms(rows @ self.factor))
+    @property
+    def parameters(self) -> Parameters:
+        return self.draws.parameters
+
+    def summarise(self, quantity: Quantity, errors: bool = True) -> tabulate.Columns:
+        if not isinstance(quantity, Linear):
+            return self.draws.summarise(quantity, errors)
+        return self._summary(quantity.tangent(self.centre).value, row_norms(quantity.rows @ self.factor))
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
         centre, spread = rows.x @ self.centre + rows.offset, row_norms(rows.x @ self.factor)
@@ -101,7 +148,7 @@ class _Student:
 
     def _summary(self, centre: Floats, spread: Floats) -> tabulate.Columns:
         a, b = self.a, self.b
-        half = stdtrit(a, (1 + self.level) / 2) * np.sqrt(b / a) * spread
+        half = stdtrit(a, (1 + self.draws.level) / 2) * np.sqrt(b / a) * spread
         sd = spread * np.sqrt(b / (a - 2) if a > 2 else np.nan)
         return {"estimate": centre + (0 if a > 1 else np.nan), "sd": sd, "lower": centre - half, "upper": centre + half}
 
@@ -112,10 +159,3 @@ def _sigma_moments(a: float, b: float) -> dict[str, Floats]:
     square = b / (a - 2) if a > 2 else np.nan
     square_sd = square * np.sqrt(2 / (a - 4)) if a > 4 else np.nan
     return {"estimate": np.array([mean, square]), "sd": np.array([np.sqrt(square - mean**2), square_sd])}
-
-
-def _direct_draws(request: Request, centre: Floats, factor: Floats, a: float, b: float) -> Draws:
-    wanted = min(4 * (request.options.ess or 0), limits.STORED_NUMBERS // 5 // (len(centre) + 2))
-    sigma = np.sqrt(b / request.rng.chisquare(a, (_DIRECT_CHAINS, wanted // _DIRECT_CHAINS)))
-    noise = np.tensordot(factor, request.rng.standard_normal((len(centre), *sigma.shape)), 1)
-    return Draws(centre[:, None, None] + sigma * noise, sigma, request.level, request.rng, a)

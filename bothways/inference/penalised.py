@@ -16,6 +16,7 @@ from bothways.inference import existence, tabulate
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald
+from bothways.model.parameters import Parameters
 from bothways.records import Fit, PenaltyPath
 
 FOLDS = 10
@@ -63,6 +64,8 @@ class Problem:
 
 
 class Penalty(Protocol):
+    software: tuple[str, ...]
+
     def grid(self, problem: Problem) -> Floats:
         """From a penalty that leaves nothing to one that changes little."""
 
@@ -124,26 +127,30 @@ def penalised_fit(request: Request, penalty: Penalty) -> Fit:
     solved = penalty.solve(problem, value)
     if solved is None:
         failure = "The optimiser did not converge, so there are no estimates. Standardise, or raise the penalty."
-        return existence.without_numbers(design, "", failure, status="not_converged")
+        return existence.without_numbers(request, failure, "not_converged")
 
     lead = int(design.coding.intercept)
     parts = np.abs(solved[0]) * row_norms(problem.x.T)
     solved[0][parts < _ROUNDING * parts.max(initial=0)] = 0  # or noise would pass for a value
     gamma = problem.working(solved[0][:, None])[1 - lead :, 0] + reduction.origin
     ties = (problem.working(solved[1]) - problem.working(0 * solved[1]))[1 - lead :]
-    wald = Wald(gamma, np.full((len(gamma), 1), np.nan), request.level, known=lambda x: _ignores(x, ties))
+    estimate = Parameters(gamma[None], {"sigma": np.array([np.nan])})
+    wald = Wald(
+        request.model, estimate, np.full((len(gamma), 1), np.nan), request.level, known=lambda x: _ignores(x, ties)
+    )
     # The slopes are taken as solved, so that a zero is exactly zero.
     values = np.r_[(reduction.to_printed[0] @ gamma,) * lead, solved[0] / problem.scale]
     unique = wald.known(reduction.to_printed)
     tied = [name for name, is_unique in zip(design.names, unique, strict=True) if not is_unique]
     path = penalty.path(problem, grid)
     shown = np.argsort(-np.abs(path).max(axis=1), kind="stable")[:_MOST_CURVES]
-    fit = Fit(
-        "",
-        tabulate.estimates(tabulate.coefficient_keys(design), tabulate.blanked({"estimate": values}, ~unique)),
-        **tabulate.predictions(design, lambda rows, _: wald.predict(rows.x, rows.offset, rows.precision)),
-        statistics={"n": design.n, "penalty": value},
+    return finish(
+        request,
+        wald,
+        tabulate.estimates(request.model.coefficient_keys, tabulate.blanked({"estimate": values}, ~unique)),
+        statistics={"penalty": value},
         notes=existence.tie_notes(tied),
+        software=penalty.software,
         path=PenaltyPath(
             tuple(grid.tolist()),
             {design.names[lead + j]: tuple(path[j].tolist()) for j in shown},
@@ -151,7 +158,6 @@ def penalised_fit(request: Request, penalty: Penalty) -> Fit:
             tuple(standard_errors.tolist()),
         ),
     )
-    return finish(request, fit, wald)
 
 
 def _ignores(rows: Floats, directions: Floats) -> np.ndarray:

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from bothways.arrays import Floats, row_norms
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Mode, Posterior, find_mode
+from bothways.arrays import Floats
+from bothways.model.likelihood import Likelihood
+from bothways.model.posterior import Mode, Normal, Posterior, find_mode
+from bothways.priors import unseen_directions
 from bothways.priors.auto import AutoPrior, RoughFit
 from bothways.records import Learnt
 
@@ -12,21 +13,21 @@ _PILOT_WIDTH = 3.0  # times the shared prior's; any wider, and many slopes toget
 _STRETCH = 0.01
 
 
-def learn_from(likelihood: Likelihood, basis: Floats, maximum: Mode, auto: AutoPrior) -> Learnt:
-    """The working coefficients are basis @ theta, and `maximum` is the likelihood's. Any dispersion is held at 1."""
-    null_space = auto.reduction.null_space
-    null_space = null_space / row_norms((auto.root({})[:, : len(basis)] @ null_space).T)
-    guess = maximum.theta if maximum.settled and not null_space.size else None
-    padded = likelihood.padded(null_space.shape[1]) if null_space.size else likelihood
-    to_working = np.kron(np.eye(len(likelihood.y)), np.c_[basis, null_space])
+def learn_from(likelihood: Likelihood, maximum: Mode, auto: AutoPrior) -> Learnt:
+    """`maximum` is the likelihood's, in which the family's parameters are held at their starting values."""
+    aliased = len(auto.reduction.aliased)
+    guess = maximum.point if maximum.settled and not aliased else None
+    padded = likelihood.padded(unseen_directions(auto.reduction, auto.root({}))) if aliased else likelihood
 
     def pilot(root: Floats, mean: Floats) -> RoughFit:
-        posterior = Posterior(padded, root @ to_working / _PILOT_WIDTH, root @ mean / _PILOT_WIDTH)
+        posterior = Posterior(padded, Normal.on_coefficients(padded, root / _PILOT_WIDTH, mean))
         mode = find_mode(posterior, guess)
-        slopes = mode.theta - np.linalg.solve(to_working, mean)
-        return RoughFit(to_working @ mode.theta, to_working @ mode.factor, *_inflation(posterior, mode, slopes))
+        working = padded.working(mode.point)
+        slopes = np.linalg.solve(padded.to_working, working - mean)
+        return RoughFit(working, padded.to_working @ mode.factor, *_inflation(posterior, mode, slopes))
 
-    return auto.learn(find_mode(Posterior.flat(likelihood.intercept_only())).theta, pilot)
+    level = likelihood.intercept_only()
+    return auto.learn(level.working(find_mode(Posterior.flat(level)).point), pilot)
 
 
 def _inflation(posterior: Posterior, mode: Mode, slopes: Floats) -> tuple[float, float]:
@@ -36,6 +37,7 @@ def _inflation(posterior: Posterior, mode: Mode, slopes: Floats) -> tuple[float,
     the curvature (Firth, 1993), and the mean lies as far again beyond the mode.
     """
     curvature = np.sum(np.linalg.solve(mode.factor, slopes) ** 2)
-    stretched = posterior.likelihood.information(mode.theta + _STRETCH * slopes) + posterior.root.T @ posterior.root
+    prior_rows = posterior.prior.curvature_rows(mode.point)
+    stretched = posterior.likelihood.information(mode.point + _STRETCH * slopes) + prior_rows.T @ prior_rows
     fall = (len(slopes) - np.sum(stretched @ mode.factor * mode.factor)) / _STRETCH
     return float(fall / max(curvature, 1.0)), float(fall / len(slopes))

@@ -1,28 +1,50 @@
 """What a method is asked to do."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from bothways.config.catalogue import Method, methods_for
 from bothways.config.schema import FitOptions
 from bothways.data.design import Design
 from bothways.data.reduction import Reduction
+from bothways.model.model import Model
+from bothways.priors import gaussian_prior
+from bothways.serial import digest
 
 
 @dataclass(frozen=True)
 class Request:
-    design: Design
+    model: Model
+    """If it has a prior already, that stands in for the one in the options."""
     options: FitOptions
     level: float
     rng: np.random.Generator
     frugal: bool = False
     """Only estimates and intervals will be read: a sampler may skip spare draws and Monte Carlo errors."""
 
-    @cached_property
+    @property
+    def method(self) -> Method:
+        return methods_for(self.model.outline)[self.options.method]
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
     def reduction(self) -> Reduction:
-        return self.design.reduction()
+        return self.model.reduction
 
     @property
     def tails(self) -> tuple[float, float]:
         return (1 - self.level) / 2, (1 + self.level) / 2
+
+    def gaussian_model(self, conjugate: bool = False) -> Model:
+        """A model with normal errors, under its prior. A method without that option has a flat one."""
+        choice = self.options.prior or "flat"
+        return self.model.under(self.model.prior or gaussian_prior(self.design, self.reduction, choice, conjugate))
+
+
+def fit_seed(seed: int, analysis: str, label: str) -> int:
+    """From names, so that adding a fit changes no other. It fits a JSON number exactly."""
+    return int(digest([seed, analysis, label])[:12], 16)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers, row_norms, triangle
+from bothways.arrays import Floats, Integers, triangle
 from bothways.config.options import Cluster
 from bothways.inference.request import Request
 
@@ -14,12 +14,11 @@ ROUNDING = 1e-6
 
 
 class Scores(NamedTuple):
-    """A block of rows. `score` and `curvature` include the weights."""
+    """A block of rows. Both arrays include the weights."""
 
-    z: Floats
-    score: Floats
-    """(m, rows)."""
-    curvature: Floats
+    scores: Floats
+    """(rows, parameter)."""
+    leverage: Floats
     rows: Integers | slice
 
 
@@ -30,28 +29,24 @@ class Robust(NamedTuple):
 
 
 def sandwich(request: Request, bread: Floats, blocks: Iterable[Scores]) -> Robust:
-    """bread bread' is the inverse of the information that the blocks' curvatures add up to."""
-    design, choice = request.design, request.options.se
-    df = design.n - request.reduction.rank * len(design.outcomes)
+    """`bread` is the inverse of the information."""
+    design, choice, df = request.design, request.options.se, request.model.residual_df
     if isinstance(choice, Cluster):
         codes = design.store.read(f"cluster{design.clusters.index(choice.cluster)}")
         totals = np.zeros((codes.max() + 1, len(bread)))
         for block in blocks:
-            np.add.at(totals, codes[block.rows], _per_row(block))
+            np.add.at(totals, codes[block.rows], block.scores)
         count = len(totals)
         scale = np.sqrt(count / (count - 1) * (design.n - 1) / df) if df > 0 else np.nan
-        return Robust(scale * bread @ (triangle(totals) @ bread).T, count - 1)
-    frequency, meat = design.frequency(), np.zeros((0, len(bread)))
+        return Robust(scale * bread @ triangle(totals).T, count - 1)
+    frequency = design.frequency()
+    meat = np.zeros((0, len(bread)))
     for block in blocks:
         # A row that stands for f others shares its score and its leverage among them.
         copies = frequency[block.rows]
-        room = 1 - block.curvature * row_norms(block.z @ bread) ** 2 / copies
+        room = 1 - block.leverage / copies
         if room.min() < 1e-9:
             cause = "HC3 standard errors do not exist, as a row has leverage 1 (such as a level with one row)."
             return Robust(bread * np.nan, df, (cause,))
-        meat = triangle(meat, _per_row(block) / (room * np.sqrt(copies))[:, None])
-    return Robust(bread @ (meat @ bread).T, df)
-
-
-def _per_row(block: Scores) -> Floats:
-    return (block.score.T[:, :, None] * block.z[:, None]).reshape(len(block.z), -1)
+        meat = triangle(meat, block.scores / (room * np.sqrt(copies))[:, None])
+    return Robust(bread @ meat.T, df)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bothways.arrays import Floats, Mask, row_norms, triangle
-from bothways.data.design import Design
 from bothways.errors import counted, listing
-from bothways.inference import tabulate
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Mode
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Model
+from bothways.model.posterior import Mode
 from bothways.records import Estimate
 
 _SUSPECT = 1e-3  # a row fitted this closely may be separated
@@ -28,10 +27,10 @@ class Separation:
         """Which linear functions of theta have no finite estimate."""
         return row_norms(functionals @ self.directions) > 1e-7 * row_norms(functionals)
 
-    def clause(self, design: Design, to_printed: Floats) -> str:
-        keys = tabulate.coefficient_keys(design)
-        terms = [Estimate(*key).label for key, hit in zip(keys, self.affects(to_printed), strict=True) if hit]
-        certain = "a zero count" if design.family in ("poisson", "negbinomial") else "a class"
+    def clause(self, model: Model, likelihood: Likelihood) -> str:
+        affected = self.affects(model.to_printed @ likelihood.to_working)
+        terms = [Estimate(*key).label for key, hit in zip(model.coefficient_keys, affected, strict=True) if hit]
+        certain = "a class" if model.design.is_probability else "a zero count"
         return (
             f"the data show separation ({certain} is predicted or ruled out with certainty in "
             f"{counted(self.rows.sum(), 'row')}), so the likelihood has no maximum in {listing(terms, most=None)}"
@@ -44,7 +43,7 @@ def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
         return None
     fixed, suspects, owners = np.zeros((0, likelihood.dimension)), [], []
     for rows in likelihood.row_blocks(1024):
-        contrasts, room = likelihood.family.escapes(likelihood.y[:, rows], likelihood.eta(mode.theta, rows))
+        contrasts, room = likelihood.family.recession(likelihood.y[:, rows], likelihood.eta(mode.point, rows))
         margins = np.einsum("cmn,nk->cnmk", contrasts, likelihood.z[rows]).reshape(*room.shape, -1)
         margins /= np.maximum(row_norms(margins), 1e-300)[..., None]
         fixed = triangle(fixed, margins[room >= _SUSPECT])
@@ -52,7 +51,7 @@ def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
         owners.append(rows.start + np.nonzero(room < _SUSPECT)[1])
     free = null_space(fixed)
     margins = np.concatenate(suspects) @ free
-    separated = _separable(margins, mode.theta @ free)
+    separated = _separable(margins, mode.point @ free)
     if not separated.any():
         return None
     rows_hit = np.isin(np.arange(len(likelihood.z)), np.concatenate(owners)[separated])

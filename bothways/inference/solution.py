@@ -1,101 +1,130 @@
-"""A fit's joint uncertainty about the working coefficients, from which derived quantities and forecasts follow."""
+"""A fit's joint uncertainty: an estimate with its covariance, or draws. Either can summarise any Quantity."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
-from bothways.arrays import Floats, Integers, Mask, row_norms
+from bothways.arrays import Floats, Mask, row_norms
+from bothways.data.design import NewRows
+from bothways.families import Family
+from bothways.inference.quantities import Linear, Quantity, mean_response
 from bothways.inference.tabulate import Columns, blanked
 from bothways.inference.tukey import range_quantile, range_tail
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
 from bothways.sampling import diagnostics
 
 Paths = Callable[[Floats], tuple[Floats, Floats]]
-"""Parameters (parameter, case) -> each row's mean, and the sd of its error in units of sigma: both (row, case)."""
+"""`Parameters.with_partials`, transposed -> each row's mean, and its error's sd over sigma: both (row, case)."""
+
+_CURVE_DRAWS = 4000
+# Equally spaced normal deviates, for averaging over an estimate's uncertainty.
+_NODES = np.linspace(-6, 6, 121)
+_NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 
 class Solution(Protocol):
-    """Its parameters are the working coefficients, and then any that forecasts need."""
+    @property
+    def model(self) -> Model: ...
 
     @property
-    def centre(self) -> Floats: ...
+    def parameters(self) -> Parameters:
+        """The estimate, or the draws."""
 
-    def linear(self, rows: Floats, means: Integers | None = None) -> Columns:
-        """`means` says for each difference how many means are compared, for Tukey's adjustment."""
+    def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
+        """Without `errors`, as for a curve, draws may be thinned and have no Monte Carlo errors."""
 
-    def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]: ...
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+        """The mean, and a new observation, where rows are independent."""
+
+    def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
+        """Likewise, for normal errors that carry over from row to row."""
 
 
 @dataclass(frozen=True)
 class Wald:
     """An estimate with a normal or t sampling distribution. A factor of NaN leaves point estimates alone."""
 
-    centre: Floats
+    model: Model
+    parameters: Parameters
     factor: Floats
-    """The covariance is factor factor'."""
+    """The covariance of `Parameters.with_partials` is factor factor'."""
     level: float
     df: float | Callable[[Floats], Floats] = np.inf
-    sigma: float = np.nan
     known: Callable[[Floats], Mask] = field(default=lambda rows: np.ones(len(rows), bool))
     """Which linear functions have an estimate at all."""
-    rounding: Floats | None = None
+    least_sd: Floats | None = None
     """As `factor`, for the standard error below which there is only rounding."""
-    negligible: Floats | None = None
-    """As `factor`, for the estimate below which there is only rounding."""
+    least_estimate: Floats | None = None
+    """Likewise for an estimate. Without a standard error beside it, such noise would pass for a value."""
+    for_predictions: Parameters | None = None
+    """Where new observations take another estimate of the dispersion than the printed one."""
 
-    def summary(self, estimates: Floats, gradients: Floats, df: Any) -> dict[str, Floats]:
-        """Without a standard error beside it, rounding noise would pass for a value, so it becomes zero."""
-        sd = self.sd(gradients)
-        if self.negligible is not None:
-            floor = row_norms(gradients @ self.negligible[: gradients.shape[-1]])
-            estimates = np.where(~(sd > 0) & (np.abs(estimates) < floor), 0.0, estimates)
-        return t_summary(estimates, sd, df, self.level)
+    @property
+    def centre(self) -> Floats:
+        return self.parameters.coefficients[0]
 
-    def sd(self, gradients: Floats) -> Floats:
+    def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
+        """By the delta method, which is exact for a linear function."""
+        value, gradient, back, rests_on = quantity.tangent(self.centre)
+        sd = self.sd(gradient)
+        if self.least_estimate is not None:
+            value = np.where(~(sd > 0) & (np.abs(value) < row_norms(gradient @ self.least_estimate)), 0.0, value)
+        df = np.broadcast_to(self.df(gradient) if callable(self.df) else self.df, len(value))
+        columns = t_summary(value, sd, df, self.level)
+        if isinstance(quantity, Linear) and quantity.compared is not None:
+            for row in np.flatnonzero((quantity.compared > 2) & (sd > 0)).tolist():
+                _adjust_by_tukey(columns, row, int(quantity.compared[row]), float(df[row]), self.level)
+        if back is not None:
+            columns = {name: back(columns[name]) for name in ("estimate", "lower", "upper")}
+        known = self.known(gradient)
+        for entry, rows in enumerate(rests_on):
+            known[entry] &= self.known(rows).all()
+        return blanked(columns, ~known)
+
+    def sd(self, gradient: Floats) -> Floats:
         """NaN where it is zero up to rounding, since that would claim certainty."""
-        size = gradients.shape[-1]
-        sd = row_norms(gradients @ self.factor[:size])
-        floor = 0.0 if self.rounding is None else row_norms(gradients @ self.rounding[:size])
-        return np.where(sd < floor, np.nan, sd)
+        sd = row_norms(gradient @ self.factor[: gradient.shape[1]])
+        return sd if self.least_sd is None else np.where(sd < row_norms(gradient @ self.least_sd), np.nan, sd)
 
-    def linear(self, rows: Floats, means: Integers | None = None) -> Columns:
-        size = rows.shape[1]
-        df = self.df(rows) if callable(self.df) else self.df
-        columns = self.summary(rows @ self.centre[:size], rows, df)
-        for row, count in enumerate([] if means is None else means.tolist()):
-            if count > 2 and columns["sd"][row] > 0:
-                _tukey(columns, row, count, float(np.broadcast_to(df, len(rows))[row]), self.level)
-        return blanked(columns, ~self.known(rows))
-
-    def predict(self, x: Floats, offset: Floats, precision: Floats) -> tuple[Columns, Columns]:
-        """For a Gaussian response."""
-        fitted = self.summary(x @ self.centre + offset, x, np.inf)
-        mean, new = self._bands(fitted["estimate"], self.sd(x), precision**-0.5)
-        return blanked(mean, ~self.known(x)), blanked(new, ~self.known(x))
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+        quantity = mean_response(self.model, rows)
+        mean = self.summarise(quantity)
+        if self.model.normal_errors:
+            return mean, self._new_normal(mean["estimate"], self.sd(rows.x), rows.precision**-0.5)
+        new = {"estimate": mean["estimate"]}
+        if not self.model.design.response.fractional:  # of which only the mean is modelled
+            value, gradient, *_ = quantity.tangent(self.centre)
+            etas = value + stdtrit(self.df, ndtr(_NODES))[:, None, None] * self.sd(gradient)
+            family = self.model.family_at(self.for_predictions or self.parameters)
+            family = family.by_outcome(np.zeros((self.model.predictors, 1)))[0]
+            weights = np.resize(_weights_of_new(self.model, rows), len(value))
+            for end, tail in (("lower", (1 - self.level) / 2), ("upper", (1 + self.level) / 2)):
+                new[end] = _mixture_quantile(family, etas, weights, tail, self.model.design.discrete)
+        return mean, blanked(new, np.isnan(mean["estimate"]))
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
-        """Parameter uncertainty enters by the delta method."""
-        step = 1e-4 * self.factor
-        mean, spread = paths(self.centre[:, None])
-        slopes = (paths(self.centre[:, None] + step)[0] - paths(self.centre[:, None] - step)[0]) / 2e-4
-        return self._bands(mean[:, 0], row_norms(slopes), spread[:, 0])
+        centre, step = self.parameters.with_partials.T, 1e-4 * self.factor
+        mean, spread = (part[:, 0] for part in paths(centre))
+        sd = row_norms(paths(centre + step)[0] - paths(centre - step)[0]) / 2e-4
+        return t_summary(mean, sd, self.df, self.level), self._new_normal(mean, sd, spread)
 
-    def _bands(self, mean: Floats, sd: Floats, spread: Floats) -> tuple[Columns, Columns]:
-        total = np.hypot(sd, self.sigma * spread)
-        return t_summary(mean, sd, self.df, self.level), t_summary(mean, total, self.df, self.level)
+    def _new_normal(self, mean: Floats, sd: Floats, spread: Floats) -> Columns:
+        return t_summary(mean, np.hypot(sd, self.parameters.further["sigma"] * spread), self.df, self.level)
 
 
 def t_summary(estimate: Floats, sd: Floats, df: Any, level: float) -> dict[str, Floats]:
     """A standard error of zero gives no interval or test."""
-    sd = np.where(sd > 0, sd, np.nan)
+    sd = np.where((sd > 0) & ~np.isnan(estimate), sd, np.nan)
     half = stdtrit(df, (1 + level) / 2) * sd
     p_value = 2 * stdtr(df, -np.abs(estimate) / sd)
     return {"estimate": estimate, "sd": sd, "lower": estimate - half, "upper": estimate + half, "p_value": p_value}
 
 
-def _tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: float) -> None:
+def _adjust_by_tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: float) -> None:
     """Makes one difference's interval and p-value simultaneous over all pairs."""
     estimate, unit = columns["estimate"][row], columns["sd"][row] / np.sqrt(2)
     half = range_quantile(level, means, df) * unit
@@ -103,46 +132,100 @@ def _tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: f
     columns["p_value"][row] = range_tail(abs(estimate) / unit, means, df)
 
 
+def _weights_of_new(model: Model, rows: NewRows) -> Floats:
+    """A new binomial observation is one trial."""
+    return np.ones(len(rows.x)) if model.design.discrete else rows.precision
+
+
+def _mixture_quantile(family: Family, etas: Floats, weights: Floats, probability: float, discrete: bool) -> Floats:
+    """The least value at which the distribution function, averaged over the nodes, reaches the probability."""
+
+    def reaches(value: Floats) -> Mask:
+        with np.errstate(all="ignore"):
+            return _NODE_WEIGHTS @ family.cdf(value, etas, weights) >= probability
+
+    centre = family.mean(etas[len(etas) // 2])[0]
+    centre = np.ceil(centre) if discrete else centre
+    width = np.where(centre == 0, 1.0, np.abs(centre))
+    for _ in range(100):
+        below, above = centre - width - discrete, centre + width
+        bracketed = reaches(above) & ~reaches(below)
+        if np.all(bracketed | ~np.isfinite(etas[0, 0] + centre)):
+            break
+        width = np.where(bracketed, width, 4 * width)
+    for _ in range(200):
+        if not np.any(bracketed & (above - below > np.maximum(1e-12 * np.abs(above), discrete))):
+            break
+        middle = np.ceil((below + above) / 2) if discrete else (below + above) / 2
+        enough = reaches(middle)
+        below, above = np.where(enough, below, middle), np.where(enough, middle, above)
+    return np.where(bracketed, above, np.nan)
+
+
+class SampledDensity(Protocol):
+    """A posterior in the sampler's own coordinates, which is what its marginal likelihood is the integral of."""
+
+    @property
+    def cells(self) -> int: ...
+
+    def log_density(self, points: Floats) -> Floats: ...
+
+    def log_constant(self, model: Model) -> float: ...
+
+
 @dataclass(frozen=True)
 class Draws:
-    values: Floats
-    """(parameter, chain, step)."""
-    sigma: Floats | None
+    model: Model
+    parameters: Parameters
     level: float
     rng: np.random.Generator
     moment_limit: float = np.inf
     """The order from which the coefficients' moments do not exist."""
+    density: SampledDensity | None = None
+    states: Floats | None = None
+    """The draws as points of `density`."""
 
-    @property
-    def centre(self) -> Floats:
-        return self.values.mean(axis=(1, 2))
+    def thinned(self, most: int) -> "Draws":
+        return replace(self, parameters=self.parameters.thinned(most), states=None)
 
-    def linear(self, rows: Floats, means: Integers | None = None) -> Columns:
-        draws = np.tensordot(rows, self.values[: rows.shape[1]], 1)
-        return summary(draws, self.level, self.moment_limit) | diagnostics.convergence(draws)
+    def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
+        parameters = self.parameters.thinned((quantity.most_draws or len(self.parameters)) if errors else _CURVE_DRAWS)
+        draws = parameters.by_chain(quantity.at(parameters.coefficients))
+        columns = summary(draws, self.level, self.moment_limit, errors)
+        return columns | diagnostics.convergence(draws) if errors else columns
+
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+        draws = self if errors else self.thinned(_CURVE_DRAWS)
+        model, parameters = self.model, draws.parameters
+        mean = mean_response(model, rows).at(parameters.coefficients)
+        if model.normal_errors:
+            return draws.bands(mean, draws.with_noise(mean, rows.precision[:, None] ** -0.5), errors)
+        family = model.family_at(parameters)
+        response = family.simulate(model.eta(parameters, rows), _weights_of_new(model, rows), self.rng)
+        return draws.bands(mean, family.outcomes(response, model.predictors + 1).reshape(len(response), -1).T, errors)
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
-        assert self.sigma is not None
-        mean, spread = (
-            part.reshape(-1, *self.sigma.shape) for part in paths(self.values.reshape(len(self.values), -1))
-        )
-        return self.bands(mean, self.with_noise(mean, spread), errors)
+        draws = self if errors else self.thinned(_CURVE_DRAWS)
+        mean, spread = paths(draws.parameters.with_partials.T)
+        return draws.bands(mean, draws.with_noise(mean, spread), errors)
 
     def with_noise(self, mean: Floats, spread: Floats) -> Floats:
-        """New Gaussian observations. All rows share the noise, which keeps a band smooth."""
-        assert self.sigma is not None
-        return mean + spread * (self.sigma * self.rng.standard_normal(self.sigma.shape))
+        """New normal observations (row, draw). All rows share the noise, which keeps a band smooth."""
+        sigma = self.parameters.further["sigma"]
+        return mean + spread * (sigma * self.rng.standard_normal(len(sigma)))
 
-    def bands(self, mean: Floats, new: Floats, errors: bool, discrete: bool = False) -> tuple[Columns, Columns]:
-        # A new observation has the mean's expectation, which the mean's draws give with less noise.
+    def bands(self, mean: Floats, new: Floats, errors: bool) -> tuple[Columns, Columns]:
+        """Both are (row, draw). A new observation has the mean's expectation, which the mean gives with less noise."""
+        mean, new = self.parameters.by_chain(mean), self.parameters.by_chain(new)
         centre = blanked(diagnostics.moments(mean, errors), self.moment_limit <= 1)
         return (
             centre | diagnostics.interval(mean, self.level, errors=errors),
-            centre | diagnostics.interval(new, self.level, discrete, errors),
+            centre | diagnostics.interval(new, self.level, self.model.design.discrete, errors),
         )
 
 
 def summary(draws: Floats, level: float, moment_limits: Any = np.inf, errors: bool = True) -> dict[str, Floats]:
+    """Of draws (quantity, chain, step). A moment that does not exist is NaN."""
     columns = diagnostics.moments(draws, errors) | diagnostics.interval(draws, level, errors=errors)
     for order, names in ((1, ("estimate",)), (2, ("sd", "mcse", "mcse_sd"))):
         columns |= blanked({name: columns[name] for name in names if name in columns}, moment_limits <= order)

@@ -1,39 +1,22 @@
 """Columns of numbers -> the records of a Fit. NaN becomes None."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from bothways import progress
+from bothways import limits, progress
 from bothways.arrays import Floats
 from bothways.data.design import Design, NewRows
+from bothways.model.model import Key
 from bothways.records import Estimate, Prediction, finite
 
 Columns = Mapping[str, Any]
-Key = tuple[str, str, str]
-SIGMA: list[Key] = [("auxiliary", "", "sigma"), ("auxiliary", "", "sigma2")]
 
 Predictor = Callable[[NewRows, bool], tuple[Columns, Columns]]
 """(rows, with Monte Carlo errors) -> columns for the mean and for a new observation, each (outcomes, rows)."""
 
 _PREDICTION_FIELDS = ("estimate", "lower", "upper", "mcse", "mcse_lower", "mcse_upper")
-
-
-def coefficient_keys(design: Design) -> list[Key]:
-    return [("coefficient", outcome, term) for outcome in design.outcomes for term in design.names]
-
-
-def auxiliary_keys(design: Design) -> list[Key]:
-    terms = {"gaussian": ["sigma", "sigma2"], "negbinomial": ["theta"], "gamma": ["shape"]}.get(design.family, [])
-    terms += [f"ar{lag + 1}" for lag in range(design.ar)]
-    for grouping in design.groupings:
-        effects = iter(grouping.effects)
-        for block in ([next(effects) for _ in range(size)] for size in grouping.blocks):
-            terms += [f"sd({effect}|{grouping.name})" for effect in block]
-            terms += [f"cor({one},{other}|{grouping.name})" for one, other in combinations(block, 2)]
-    return [("auxiliary", "", term) for term in terms]
 
 
 def derived_keys(design: Design) -> list[Key]:
@@ -51,15 +34,9 @@ def blanked(columns: Columns, absent: Any) -> dict[str, Floats]:
     return {name: np.where(absent, np.nan, values) for name, values in columns.items()}
 
 
-def predictions(design: Design, predictor: Predictor, rows_at_once: int = 256) -> dict[str, Any]:
-    """The `predictions` and `curve` fields of a Fit."""
-    return {
-        "predictions": predicted(design, "predict", predictor, rows_at_once),
-        "curve": predicted(design, "curve", predictor, rows_at_once),
-    }
-
-
-def predicted(design: Design, name: str, predictor: Predictor, rows_at_once: int) -> tuple[Prediction, ...]:
+def predicted(
+    design: Design, name: str, predictor: Predictor, rows_at_once: int = limits.PREDICTION_ROWS
+) -> tuple[Prediction, ...]:
     rows, records = design.new_rows(name), list[Prediction]()
     for start in range(0, len(rows.x), rows_at_once):
         if start:

@@ -2,10 +2,8 @@
 
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Request
-from bothways.priors import gaussian_prior
 from bothways.records import Fit
 
 
 def fit(request: Request) -> Fit:
-    prior = gaussian_prior(request.design, request.reduction, request.options.prior, conjugate=True)
-    return exact_posterior(request, prior)
+    return exact_posterior(request, request.gaussian_model(conjugate=True))

@@ -4,20 +4,23 @@ It maximises the log-likelihood plus half the log determinant of the information
 profiling that penalised likelihood (Heinze and Schemper, 2002), as Wald's are poor just where the method is needed.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import brentq
+from scipy.special import ndtr
 
 from bothways import progress
-from bothways.arrays import Floats, Integers, row_norms
+from bothways.arrays import Floats, row_norms
 from bothways.inference import existence, tabulate
-from bothways.inference.finish import finish
-from bothways.inference.likelihood import Likelihood
+from bothways.inference.finish import coefficients, finish
+from bothways.inference.quantities import Linear, Quantity
 from bothways.inference.request import Request
-from bothways.inference.response_scale import glm_predictor
 from bothways.inference.solution import Wald
+from bothways.inference.tukey import range_tail
+from bothways.model.likelihood import Likelihood
 from bothways.records import Fit
 
 _MOST_ITERATIONS = 2000
@@ -28,72 +31,74 @@ class _NotConvergedError(ArithmeticError):
 
 
 def fit(request: Request) -> Fit:
-    design, reduction = request.design, request.reduction
-    if shortage := existence.too_few_rows(design, reduction):
+    model = request.model
+    if shortage := existence.too_few_rows(request):
         return shortage
-    basis = reduction.basis * np.sqrt(reduction.total_weight)
-    likelihood = Likelihood.of(design, basis)
+    likelihood = Likelihood.of(model)
     try:
-        theta, peak = _maximise(likelihood, likelihood.start(), np.eye(reduction.rank))
+        theta, peak = _maximise(likelihood, likelihood.start(), np.eye(likelihood.dimension))
         factor = _state(likelihood, theta)[1]
-        solution = _Profiled(Wald(basis @ theta, basis @ factor, request.level), likelihood, basis, theta, factor, peak)
-        coefficients = tabulate.blanked(solution.linear(reduction.to_printed), reduction.is_arbitrary)
-        solution = replace(solution, wald=replace(solution.wald, known=reduction.estimable))
-        found = Fit(
-            "confidence",
-            tabulate.estimates(tabulate.coefficient_keys(design), coefficients),
-            **tabulate.predictions(design, glm_predictor(design, likelihood.family, solution.wald)),
-            statistics={"n": design.n, "df_residual": design.n - reduction.rank},
-            notes=existence.aliasing_notes(design, reduction),
+        solution = _Profiled(
+            model,
+            likelihood.parameters(theta[None]),
+            likelihood.to_working @ factor,
+            request.level,
+            known=model.reduction.estimable,
+            top=_Top(likelihood, theta, factor, peak),
         )
-        return finish(request, found, solution)  # type: ignore[arg-type]
+        statistics = {"df_residual": model.residual_df}
+        notes = existence.aliasing_notes(model)
+        return finish(request, solution, coefficients(solution), statistics=statistics, notes=notes)
     except _NotConvergedError:
         failure = "Firth's fit or one of its profiles did not converge, so there are no estimates."
-        return existence.without_numbers(design, "confidence", failure, status="not_converged")
+        return existence.without_numbers(request, failure, "not_converged")
 
 
-@dataclass(frozen=True)
-class _Profiled:
-    wald: Wald
+class _Top(NamedTuple):
     likelihood: Likelihood
-    basis: Floats
     theta: Floats
     factor: Floats
     peak: float
 
-    @property
-    def centre(self) -> Floats:
-        return self.wald.centre
 
-    def linear(self, rows: Floats, means: Integers | None = None) -> tabulate.Columns:
+@dataclass(frozen=True)
+class _Profiled(Wald):
+    """Linear functions are profiled, and any other keeps its Wald interval."""
+
+    top: _Top = field(kw_only=True)
+
+    def summarise(self, quantity: Quantity, errors: bool = True) -> tabulate.Columns:
         """Tukey's adjustment carries over as a larger cut-off and the matching tail."""
-        columns = dict(self.wald.linear(rows, means))
+        columns = dict(super().summarise(quantity))
+        if not isinstance(quantity, Linear):
+            return columns
         for index in np.flatnonzero(columns["sd"] > 0):
-            progress.report("profile", int(index) + 1, len(rows))
+            progress.report("profile", int(index) + 1, len(quantity.rows))
             estimate, sd = columns["estimate"][index], columns["sd"][index]
-            profile, cut = _Profile(self, rows[index] @ self.basis), (columns["upper"][index] - estimate) / sd
+            profile = _Profile(self.top, quantity.rows[index] @ self.top.likelihood.basis)
+            cut = (columns["upper"][index] - estimate) / sd
             columns["lower"][index], columns["upper"][index] = (estimate + sd * profile.reach(c) for c in (-cut, cut))
+            means = 0 if quantity.compared is None else int(quantity.compared[index])
             root = profile.root(-estimate / sd)
-            unit = Wald(np.array([root]), np.eye(1), self.wald.level)
-            columns["p_value"][index] = unit.linear(np.eye(1), None if means is None else means[[index]])["p_value"][0]
+            columns["p_value"][index] = range_tail(root * np.sqrt(2), means, np.inf) if means > 2 else 2 * ndtr(-root)
         return columns
 
 
 class _Profile:
     """The penalised likelihood with one linear function held a given number of standard errors from its estimate."""
 
-    def __init__(self, solution: _Profiled, functional: Floats) -> None:
-        self.solution, whitened = solution, functional @ solution.factor
-        self.direction = solution.factor @ whitened / np.linalg.norm(whitened)
+    def __init__(self, top: _Top, functional: Floats) -> None:
+        self.top, whitened = top, functional @ top.factor
+        self.direction = top.factor @ whitened / np.linalg.norm(whitened)
         self.free = null_space(functional[None])
-        self.visited = {0.0: solution.theta}
+        self.visited = {0.0: top.theta}
 
     def root(self, distance: float) -> float:
         """The square root of twice the drop from the peak."""
         nearest = min(self.visited, key=lambda other: abs(other - distance))
         start = self.visited[nearest] + (distance - nearest) * self.direction
-        self.visited[distance], value = _maximise(self.solution.likelihood, start, self.free)
-        return float(np.sqrt(max(2 * (self.solution.peak - value), 0.0)))
+        self.visited[distance], value = _maximise(self.top.likelihood, start, self.free)
+        return float(np.sqrt(max(2 * (self.top.peak - value), 0.0)))
 
     def reach(self, cut: float) -> float:
         inner, outer = 0.0, cut

@@ -1,74 +1,56 @@
-"""The exact posterior of a generalised linear model under a normal or flat prior."""
+"""The exact posterior of a model of independent rows, in any family."""
 
 from functools import partial
 
-import numpy as np
-
-from bothways.arrays import Floats
 from bothways.checks.dispersion import dispersion
-from bothways.data.design import NewRows
-from bothways.families import Dispersed
-from bothways.inference import existence, tabulate
-from bothways.inference.dispersed import DispersedPosterior
-from bothways.inference.expansion import squeeze_for
-from bothways.inference.force import quick_force
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Posterior, find_mode
+from bothways.inference import existence
 from bothways.inference.pilot import learn_from
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.inference.separation import find_separation
-from bothways.inference.solution import Draws
+from bothways.model.approximations import cubic_bound, quick_gradient
+from bothways.model.likelihood import Likelihood
+from bothways.model.posterior import Posterior, find_mode
 from bothways.priors import normal_prior, unseen_directions
 from bothways.records import Fit
 from bothways.sampling.choose import sample_near_normal
 from bothways.sampling.hmc import chains_for
-from bothways.sampling.target import Ellipsoid, Target
+from bothways.sampling.target import Ellipsoid
 
 
 def fit(request: Request) -> Fit:
-    design, reduction, classes = request.design, request.reduction, np.eye(len(request.design.outcomes))
-    basis = reduction.basis * np.sqrt(reduction.total_weight)
-    likelihood = Likelihood.of(design, basis)
+    design, reduction = request.design, request.reduction
+    if design.outline.linear and not reduction.rss:
+        return existence.without_numbers(request, f"Not estimable: {existence.EXACT_FIT}.")
+    likelihood = Likelihood.of(request.model)
     maximum = find_mode(Posterior.flat(likelihood))
-    prior = normal_prior(design, reduction, request.options.prior, partial(learn_from, likelihood, basis, maximum))
+    learn = partial(learn_from, likelihood, maximum)
+    prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn)
+    model = request.model.under(prior)
     if prior.flat and len(reduction.aliased):
-        return existence.improper(design, existence.collinearity(design, reduction), prior.used)
+        return existence.improper(request, model, existence.collinearity(model))
 
-    notes = existence.prior_dependence_notes(design, reduction)
+    notes = existence.prior_dependence_notes(model)
     if separation := find_separation(likelihood, maximum):
-        clause = separation.clause(design, np.kron(classes, reduction.to_printed @ basis))
+        clause = separation.clause(model, likelihood)
         if prior.flat:
-            return existence.improper(design, clause, prior.used)
+            return existence.improper(request, model, clause)
         notes += (f"Here {clause}. How far these terms go depends on the prior alone.",)
-    spread, spread_notes = dispersion(request, likelihood, maximum.theta)
+    statistics, dispersion_notes = dispersion(model, likelihood, maximum.point)
 
-    if len(reduction.aliased):
-        basis, likelihood = np.c_[basis, unseen_directions(reduction, prior)], likelihood.padded(len(reduction.aliased))
-    to_working, family = np.kron(classes, basis), likelihood.family
-    posterior = Posterior(likelihood, prior.root @ to_working, prior.root @ prior.mean)
-    target: Target = posterior
-    guess = maximum.theta if maximum.settled and not len(reduction.aliased) else None
-    if isinstance(family, Dispersed):
-        target = DispersedPosterior(posterior, family)
-    mode = target.mode() if isinstance(target, DispersedPosterior) else find_mode(posterior, guess)
-    if mode is None:
-        return existence.improper(design, existence.EXACT_FIT, prior.used)
-
-    def unpack(states: Floats) -> tuple[Floats, Floats]:
-        return np.tensordot(to_working, states[: len(to_working)], 1), np.exp(states[len(to_working) :])
-
-    def predict(
-        rows: NewRows, draws: Draws, auxiliary: Floats, errors: bool
-    ) -> tuple[tabulate.Columns, tabulate.Columns]:
-        eta = draws.values.T.reshape(-1, len(classes), len(basis)) @ rows.x.T + rows.offset
-        mean = family.mean(eta).reshape(*draws.values.shape[:0:-1], -1).T
-        own = family.at(np.log(auxiliary * rows.precision[:, None, None])) if isinstance(family, Dispersed) else family
-        return draws.bands(mean, own.simulate(mean, request.rng), errors, design.discrete)
-
-    sampling = Sampling(request, unpack, tabulate.auxiliary_keys(design))
-    laplace = Ellipsoid(mode.theta, mode.factor)
-    quick = (squeeze_for(posterior, laplace), partial(quick_force, posterior)) if target is posterior else ()
-    hmc_chains = chains_for(likelihood.z.size * len(classes))
-    chains = sample_near_normal(target, laplace, sampling.run, request.rng, hmc_chains, *quick)
-    return sampling.fit(chains, prior.used, predict, notes + spread_notes, **spread)  # type: ignore[arg-type]
+    posterior = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
+    mode = find_mode(posterior, maximum.point if maximum.settled and not len(reduction.aliased) else None)
+    if mode.runaway:
+        return existence.improper(request, model, existence.runaway(mode.runaway))
+    laplace = Ellipsoid(mode.point, mode.factor)
+    sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
+    chains = sample_near_normal(
+        posterior,
+        laplace,
+        sampling.run,
+        request.rng,
+        chains_for(posterior.likelihood.z.size * model.predictors),
+        cubic_bound(posterior, laplace),
+        partial(quick_gradient, posterior),
+    )
+    return sampling.fit(chains, notes + dispersion_notes, statistics=statistics)

@@ -1,142 +1,194 @@
-"""Maximum likelihood for generalised linear models, with Wald intervals."""
+"""Maximum likelihood for independent rows in any family, with Wald intervals.
 
+The families of R's `glm` follow its conventions. Any other takes its errors from the observed information.
+"""
+
+import warnings
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
+from statsmodels.genmod import families
+from statsmodels.genmod.generalized_linear_model import GLM
 
-from bothways.arrays import Floats, Mask
+from bothways.arrays import Floats, Integers, Mask, inverse_triangle, row_norms
 from bothways.checks.dispersion import dispersion, pearson
-from bothways.families import Dispersed, Poisson
-from bothways.families.log_link import Gamma
+from bothways.families import ExponentialFamily
 from bothways.inference import existence, tabulate
-from bothways.inference.confirm import statsmodels_solution
-from bothways.inference.deviance import analysis_of_deviance
-from bothways.inference.dispersed import DispersedPosterior
-from bothways.inference.finish import finish
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Posterior, find_mode
+from bothways.inference.deviance import analysis_of_deviance, maximum_likelihood
+from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
-from bothways.inference.response_scale import glm_predictor
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.separation import find_separation, null_space
 from bothways.inference.solution import Wald
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Model
+from bothways.model.posterior import Mode, Posterior, find_mode
+from bothways.numerics.newton import positive_root
 from bothways.records import Estimate, Fit, finite
 
 _FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
 _QUASI_LIKELIHOOD = (
     "The response is fractional, so this is a quasi-likelihood fit: it models only the mean, and has no likelihood."
 )
-_POISSON_LIMIT = (
-    "The counts vary no more than a Poisson model allows, so theta is infinite and has no estimate. "
-    "The coefficients are the Poisson model's."
-)
+_LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
+
+
+class _Estimate(NamedTuple):
+    likelihood: Likelihood
+    """The one whose information gives the errors."""
+    point: Floats
+    factor: Floats
+    df: float = np.inf
+    software: tuple[str, ...] = ()
 
 
 def fit(request: Request) -> Fit:
-    design, reduction, classes = request.design, request.reduction, np.eye(len(request.design.outcomes))
-    if shortage := existence.too_few_rows(design, reduction):
+    model, design = request.model, request.design
+    if shortage := existence.too_few_rows(request):
         return shortage
-    basis = reduction.basis * np.sqrt(reduction.total_weight)
-    to_working, to_printed = np.kron(classes, basis), np.kron(classes, reduction.to_printed)
-    likelihood, notes = Likelihood.of(design, basis), existence.aliasing_notes(design, reduction)
-    whole = mode = find_mode(Posterior.flat(likelihood))
+    if design.outline.linear and not request.reduction.rss:
+        return existence.without_numbers(request, f"Not estimable: {existence.EXACT_FIT}.")
+    notes = existence.aliasing_notes(model)
+    whole = likelihood = Likelihood.of(model)
+    rough = mode = find_mode(Posterior.flat(whole))
 
     # Under separation the remaining rows still determine whatever the runaway directions leave alone.
-    fitted, inside, rows = likelihood, np.eye(likelihood.dimension), np.arange(design.rows)
-    if separation := find_separation(likelihood, mode):
-        clause = separation.clause(design, to_printed @ to_working)
-        notes += (f"Not estimable: {clause}. {existence.USE_A_PROPER_PRIOR}",)
-        inside, rows = null_space(separation.directions.T), rows[~separation.rows]
-        if len(classes) > 1 or not inside.shape[1]:
-            return existence.without_numbers(design, "confidence", " ".join(notes))
-        fitted = likelihood.restricted(~separation.rows, inside)
-        mode = find_mode(Posterior.flat(fitted))
+    rows = np.arange(design.rows)
+    if separation := find_separation(whole, rough):
+        notes += (f"Not estimable: {separation.clause(model, whole)}. {existence.USE_A_PROPER_PRIOR}",)
+        inside = null_space(separation.directions.T)
+        if model.predictors > 1 or not inside.shape[1]:
+            return existence.without_numbers(request, " ".join(notes))
+        likelihood, rows = whole.restricted(~separation.rows, inside), rows[~separation.rows]
+        mode = find_mode(Posterior.flat(likelihood))
+    if model.family.parameters:
+        likelihood, mode = maximum_likelihood(likelihood.freed(), mode.point)
+    if mode.runaway:
+        return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
+    estimate = _with_errors(model, likelihood, mode) if mode.converged else None
+    if estimate is None:
+        return existence.without_numbers(request, _FAILED, "not_converged")
 
-    auxiliary: tuple[Estimate, ...] = ()
-    df = design.n - reduction.rank if design.family == "gamma" else np.inf
-    if isinstance(fitted.family, Dispersed):
-        fitted, estimate, converged = _with_dispersion(request, fitted, fitted.family)
-        if design.family == "gamma" and estimate.estimate is None:
-            return existence.without_numbers(design, "confidence", f"Not estimable: {existence.EXACT_FIT}.")
-        auxiliary, notes = (estimate,), notes + (_POISSON_LIMIT,) * (estimate.estimate is None)
-        likelihood, mode = replace(likelihood, family=fitted.family), find_mode(Posterior.flat(fitted), mode.theta)
-        mode = replace(mode, converged=mode.converged and converged)
-    solution = statsmodels_solution(fitted, mode) if mode.converged else None
-    if solution is None:
-        return existence.without_numbers(design, "confidence", _FAILED, status="not_converged")
-    theta, factor = solution
-    errors = Robust(factor, df) if request.options.se == "classical" else _robust(request, fitted, theta, factor, rows)
+    def known(x: Floats) -> Mask:
+        estimable = request.reduction.estimable(x)
+        return estimable & ~separation.affects(x @ whole.to_working) if separation else estimable
 
-    def finite_limit(x: Floats) -> Mask:
-        return ~separation.affects(x @ to_working) if separation else np.ones(len(x), bool)
-
-    wald = Wald(to_working @ inside @ theta, to_working @ inside @ errors.factor, request.level, errors.df)
     classical = request.options.se == "classical"
-    if not classical:
-        rounding = ROUNDING * to_working @ inside @ factor
-        wald = replace(wald, rounding=rounding, negligible=rounding)
-    absent = np.tile(reduction.is_arbitrary, len(classes)) | ~finite_limit(to_printed)
-    coefficients = tabulate.blanked(wald.linear(to_printed), absent)
-    wald = replace(wald, known=lambda x: reduction.estimable(x) & finite_limit(x))
-    spread, spread_notes = dispersion(request, fitted, theta)
-    estimates = tabulate.estimates(tabulate.coefficient_keys(design), coefficients)
+    errors = Robust(estimate.factor, estimate.df) if classical else _robust(request, estimate, rows)
+    wald = replace(_wald(request, likelihood, mode, estimate, errors), known=known)
+    estimates = coefficients(wald)
+    if model.family.limit is not None and len(likelihood.free) < len(model.family.parameters):
+        notes += (model.family.limit.note,)
     if design.response.fractional:
         notes += (_QUASI_LIKELIHOOD,)
-    found = Fit(
-        "confidence",
-        estimates + auxiliary,
-        **tabulate.predictions(design, glm_predictor(design, fitted.family, wald)),
-        statistics=_statistics(request, likelihood, fitted.log_density(theta[None])[0], inside @ theta) | spread,
-        anova=analysis_of_deviance(request, likelihood, whole) if classical else (),
-        notes=notes + (errors.notes or existence.zero_error_notes(estimates)) + spread_notes * classical,
+    notes += errors.notes or existence.zero_error_notes(estimates)
+    spread, spread_notes = dispersion(model, estimate.likelihood, estimate.point)
+    tested = (
+        (whole.freed(), mode)
+        if estimate.likelihood.free
+        else (replace(whole, family=estimate.likelihood.family), rough)
     )
-    return finish(request, found, wald)
+    return finish(
+        request,
+        wald,
+        estimates + _parameter_estimates(request, likelihood, mode, errors),
+        statistics=_statistics(model, estimate) | spread,
+        anova=analysis_of_deviance(model, *tested) if classical else (),
+        notes=notes + (spread_notes if classical else ()),
+        software=estimate.software,
+    )
 
 
-def _with_dispersion(request: Request, likelihood: Likelihood, family: Dispersed) -> tuple[Likelihood, Estimate, bool]:
-    """The likelihood at the fitted parameter, its estimate with an interval from the log scale, and convergence."""
-    mode = DispersedPosterior(Posterior.flat(likelihood), family, prior_sd=np.inf).mode()
-    if mode is None:
-        return replace(likelihood, family=Poisson()), Estimate("auxiliary", "", family.term), True
-    value, log_sd = np.exp(mode.theta[-1]), mode.factor[-1, -1]
-    if isinstance(family, Gamma):
-        # As in R, standard errors use Pearson's estimate of the dispersion.
-        df = request.design.n - request.reduction.rank
-        fitted: Dispersed = Gamma(df / pearson(likelihood, mode.theta[:-1]))
-    else:
-        fitted = family.at(mode.theta[-1])
+def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate | None:
+    family = likelihood.family
+    if not isinstance(family, ExponentialFamily):
+        return _Estimate(likelihood, mode.point, mode.factor) if mode.settled else None
+    held, point, df = likelihood.held(mode.point), mode.point[: likelihood.mean_dimension], np.inf
+    if family.dispersion_from_residuals:
+        df = model.residual_df
+        held = replace(held, family=family.given([df / pearson(replace(held, family=family.given([1.0])), point)]))
+    assert isinstance(held.family, ExponentialFamily)
+    theirs = held.family.in_statsmodels(families)
+    if theirs is None or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
+        return _Estimate(held, point, _expected_factor(held, point), df)
+    # Its Newton steps are undamped and can run away, so it starts at the mode. Its IRLS start takes three times the
+    # memory. "eim" is the expected information.
+    glm = GLM(held.y[0], held.z, theirs, offset=held.offset, var_weights=held.weights, hasconst=False)
+    scale = float(1 / held.family.values[0]) if family.dispersion_from_residuals else 1.0
+    with warnings.catch_warnings(action="ignore"):
+        results = glm.fit(point, 20, "newton", scale=scale, cov_type="eim", max_start_irls=0, disp=False)
+        factor = np.linalg.cholesky(results.cov_params())
+    standard_errors_apart = np.linalg.norm(np.linalg.solve(factor, results.params - point))
+    return _Estimate(held, results.params, factor, df, ("statsmodels",)) if standard_errors_apart < 1e-3 else None
+
+
+def _expected_factor(likelihood: Likelihood, point: Floats) -> Floats:
+    return inverse_triangle(positive_root(likelihood.information(point, expected=True))[0])
+
+
+def _robust(request: Request, estimate: _Estimate, rows: Integers) -> Robust:
+    likelihood, point = estimate.likelihood, estimate.point
+    held = likelihood.held(point) if likelihood.free else likelihood
+    hat = _expected_factor(held, point[: held.dimension]) if likelihood.free else estimate.factor
+
+    def blocks() -> Iterator[Scores]:
+        for some in likelihood.row_blocks():
+            weights = held.family.information(held.eta(point, some))[0, 0] * held.weights[some]
+            leverage = weights * row_norms(held.z[some] @ hat[: held.z.shape[1]]) ** 2
+            yield Scores(likelihood.row_scores(point, some), leverage, rows[some])
+
+    return sandwich(request, estimate.factor @ estimate.factor.T, blocks())
+
+
+def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estimate, errors: Robust) -> Wald:
+    """A parameter that the likelihood has lost on the way to its limit is infinite."""
+    infinite = {parameter.name: np.array([np.inf]) for parameter in request.model.family.parameters}
+    further = infinite | likelihood.parameters(mode.point[None]).further
+    used = estimate.likelihood
+    parameters = replace(likelihood.parameters(mode.point[None]), further=further)
+    parameters = replace(parameters, coefficients=used.working(estimate.point[None]))
+    wald = Wald(request.model, parameters, used.to_working @ errors.factor, request.level, errors.df)
+    if not used.free:
+        held = {p.name: np.array([value]) for p, value in zip(used.family.parameters, used.family.values, strict=True)}
+        wald = replace(wald, for_predictions=replace(parameters, further=further | held))
+    if request.options.se != "classical":
+        rounding = ROUNDING * used.to_working @ estimate.factor
+        wald = replace(wald, least_sd=rounding, least_estimate=rounding)
+    return wald
+
+
+def _parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, errors: Robust) -> tuple[Estimate, ...]:
+    """With intervals from the log scale."""
+    first = likelihood.mean_dimension
+    log_sds = row_norms(errors.factor[first:])
+    if len(log_sds) < len(likelihood.free):  # as in R's MASS, each is then taken with the coefficients held
+        log_sds = np.diag(likelihood.information(mode.point))[first:] ** -0.5
+    values = np.exp(mode.point[first:])
     with np.errstate(over="ignore"):
-        ends = value * np.exp(ndtri(np.array(request.tails)) * log_sd)
-    estimate = Estimate("auxiliary", "", family.term, float(value), float(value * log_sd), *map(finite, ends))
-    return replace(likelihood, family=fitted), estimate, mode.converged
+        lower, upper = (values * np.exp(ndtri(tail) * log_sds) for tail in request.tails)
+    keys = request.model.auxiliary_keys
+    columns = {"estimate": values, "sd": values * log_sds, "lower": lower, "upper": upper}
+    return tabulate.estimates(keys[: len(values)], columns) + tabulate.estimates(keys[len(values) :], {})
 
 
-def _robust(request: Request, likelihood: Likelihood, theta: Floats, bread: Floats, rows: np.ndarray) -> Robust:
-    def scores(some: slice) -> Scores:
-        eta, weights = likelihood.eta(theta, some), likelihood.weights[some]
-        score = likelihood.family.score(likelihood.y[:, some], eta) * weights
-        return Scores(likelihood.z[some], score, likelihood.family.information(eta)[0, 0] * weights, rows[some])
-
-    return sandwich(request, bread, map(scores, likelihood.row_blocks()))
-
-
-def _statistics(request: Request, likelihood: Likelihood, maximum: float, theta: Floats) -> dict[str, float | None]:
-    """Separated rows add nothing to `maximum`, as their probability tends to 1."""
-    design, family, weights = request.design, likelihood.family, likelihood.weights
-    deviance = max(2 * (weights @ family.saturated(likelihood.y) - maximum), 0.0)
-    if isinstance(family, Gamma):  # R's logLik takes the mean deviance for the dispersion
-        deviance /= family.parameter
-        family = Gamma(weights.sum() / deviance)
-        maximum = replace(likelihood, family=family).log_density(theta[None])[0]
-    log_likelihood = maximum + weights @ family.constant(likelihood.y, design.vector("trials", 1.0))
-    values = {
-        "n": design.n,
-        "df_residual": design.n - likelihood.dimension,
-        "log_likelihood": log_likelihood,
-        "aic": 2 * (likelihood.dimension + (design.family in ("gamma", "negbinomial"))) - 2 * log_likelihood,
-        "deviance": deviance,
-    }
-    if design.response.fractional:
-        del values["log_likelihood"], values["aic"]
-    return {name: finite(value) for name, value in values.items()}
+def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
+    """Separated rows add nothing to the log-likelihood, as their probability tends to 1."""
+    likelihood, point, design = estimate.likelihood, estimate.point[None], model.design
+    family = likelihood.family
+    values = {"df_residual": model.residual_df}
+    deviance = {}
+    if isinstance(family, ExponentialFamily):
+        gap = max(2 * (likelihood.weights @ family.saturated(likelihood.y) - likelihood.log_density(point)[0]), 0.0)
+        deviance["deviance"] = gap / family.values[0] if family.dispersion_from_residuals else gap
+        if family.dispersion_from_residuals:  # R's logLik takes the mean deviance for the dispersion
+            likelihood = replace(likelihood, family=family.given([likelihood.weights.sum() / deviance["deviance"]]))
+    if not design.response.fractional:
+        y = family.encode(design.store.read("y"), model.predictors)
+        constant = design.vector("weights", 1.0) @ family.constant(y, design.vector("trials", 1.0))
+        values["log_likelihood"] = likelihood.log_density(point)[0] + constant
+        size = model.reduction.rank * model.predictors + len(model.family.parameters)
+        values["aic"] = 2 * size - 2 * values["log_likelihood"]
+    return {name: finite(value) for name, value in (values | deviance).items()}

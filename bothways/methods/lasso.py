@@ -16,6 +16,8 @@ _OPTIMALITY = 1e-7
 
 
 class Lasso:
+    software: tuple[str, ...] = ("scikit-learn",)
+
     def grid(self, problem: Problem) -> Floats:
         largest = 2 * np.abs(problem.y @ problem.x).max() or 1.0
         rows, columns = problem.x.shape
@@ -35,10 +37,14 @@ class Lasso:
             signs, active = np.sign(slopes), slopes != 0
             inverse = np.linalg.pinv(x[:, active], rtol=1e-12)
             slopes[active] = inverse @ (y - penalty / 2 * signs[active] @ inverse)
-            pull = 2 * (y - x @ slopes) @ x / penalty
+            correlations = 2 * (y - x @ slopes) @ x / penalty
             slack = _OPTIMALITY + 1e-13 * grid[0] / penalty
-            if np.all(np.abs(pull) < 1 + slack) and np.all(np.abs(pull - np.sign(slopes))[active] < slack):
-                return slopes, _ties(x, np.abs(pull) > 1 - slack) if active.any() else np.zeros((len(slopes), 0))
+            if np.all(np.abs(correlations) < 1 + slack) and np.all(
+                np.abs(correlations - np.sign(slopes))[active] < slack
+            ):
+                return slopes, _ties(x, np.abs(correlations) > 1 - slack) if active.any() else np.zeros(
+                    (len(slopes), 0)
+                )
         return None
 
 

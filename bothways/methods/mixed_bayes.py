@@ -1,23 +1,24 @@
-"""The posterior of a linear mixed model. Only the variances are sampled, so one near zero slows nothing.
+"""The posterior of a linear mixed model. Only the variances are sampled, so one near zero slows nothing."""
 
-The priors apply to the standardised effects: each sd is exponential with mean sd(y), and correlations are LKJ(1).
-"""
-
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from bothways import progress
 from bothways.arrays import Floats
-from bothways.data.design import Design, NewRows
-from bothways.inference import components, existence, gaussian, mixed, tabulate
-from bothways.inference.integrated import Coordinates, MarginalPosterior, in_chunks
+from bothways.data.design import NewRows
+from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.inference.solution import Draws, summary
-from bothways.priors import gaussian_prior, response_sd
-from bothways.records import LKJ_SHAPE, Fit
+from bothways.model import groups, mixed
+from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
+from bothways.records import Estimate, Fit
 from bothways.sampling import diagnostics
+from bothways.sampling.driver import Chains
 
 _STORED_EFFECTS = 10_000_000
 _MOST_DIAGNOSED = 1000
@@ -25,108 +26,84 @@ _SUMMARISED_AT_ONCE = 100
 
 
 def fit(request: Request) -> Fit:
-    design, reduction, rng = request.design, request.reduction, request.rng
-    prior, scale = gaussian_prior(design, reduction, request.options.prior), response_sd(design, reduction)
-    prior = replace(prior, used=replace(prior.used, group_scale=scale))
-    if cause := gaussian.impropriety(request, prior):
-        return existence.improper(design, cause, prior.used)
-    model = mixed.MixedModel(coordinates := Coordinates.of(request, prior))
-    if not prior.used.b and components.fits_exactly(model):
-        return existence.improper(design, components.EXACT_FIT, prior.used)
+    model = request.gaussian_model()
+    if cause := gaussian.impropriety(model):
+        return existence.improper(request, model, cause)
+    joint = _Joint(model, request.rng)
+    if not model.normal_prior.b and joint.system.fits_exactly():
+        return existence.improper(request, model, mixed.EXACT_FIT)
 
-    def factors(points: Floats) -> list[Floats]:
-        return [scale * factor for factor in components.factors_from(design, points, covariance_factor)]
-
-    def condition(points: Floats, prior_gram: Floats) -> mixed.Mixture:
-        return model.given([factor * np.exp(-points[:, -1, None, None]) for factor in factors(points)], prior_gram)
-
-    posterior = MarginalPosterior(
-        coordinates, prior, condition, lambda points: variance_log_prior(design, points), model.cells
-    )
-    count, kept = sum(levels * p for levels, p in model.shapes), _Kept()
-
-    def unpack(states: Floats) -> tuple[Floats, Floats]:
-        """Draws all that was integrated out. The group effects are kept for as many steps as memory allows."""
-        points, (chains, steps) = states.T.reshape(-1, len(states)), states.shape[1:]
-        stored, theta, effects = min(max(_STORED_EFFECTS // count // chains, 25), steps) * chains, list[Floats](), []
-        for some in in_chunks(points, model.cells + 8 * count):
-            mixture, sigma = posterior.given(some), np.exp(some[:, -1])
-            assert isinstance(mixture, mixed.Mixture)
-            dense = mixture.block.draw(sigma, rng)
-            if sum(map(len, theta)) < stored:
-                noise = sigma[:, None] * rng.standard_normal((model.shapes[0][1], len(some), model.shapes[0][0]))
-                effects.append(mixture.effects(dense, noise))
-            theta.append(dense[:, model.others :])
-        gamma = coordinates.working(np.concatenate(theta))
-        kept.points, kept.gamma, kept.chains = points[:stored], gamma[:stored], chains
-        kept.effects = [np.concatenate(parts)[:stored] for parts in zip(*effects, strict=True)]
-        auxiliary = np.r_[np.exp(points[:, -1:] * [1, 2]).T, components.printed_components(design, factors(points))]
-        return kept.by_chain(gamma.T), kept.by_chain(auxiliary)
-
-    def predict(rows: NewRows, draws: Draws, _: Floats, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
-        unseen, omitted = mixed.unexplained(model, factors(kept.points), rows)
-        first, second = rng.standard_normal((2, len(kept.points), 1))
-        mean = (
-            kept.gamma @ rows.x.T
-            + rows.offset
-            + mixed.known_effects(model, kept.effects, rows)
-            + np.sqrt(unseen) * first
-        )
-        new = mean + np.sqrt(omitted + np.exp(2 * kept.points[:, -1:]) / rows.precision) * second
-        return draws.bands(kept.by_chain(mean.T), kept.by_chain(new.T), errors)
-
-    sampling, df = (
-        Sampling(request, unpack, tabulate.auxiliary_keys(design)),
-        gaussian.degrees_of_freedom(request, prior),
-    )
-    log_sigma = np.log((reduction.rss + (prior.used.b or 0.0)) / design.n) / 2
-    chains = posterior.sample(np.r_[-components.diagonal_parameters(design), log_sigma - 0.5][None], sampling.run)
-    notes = existence.prior_dependence_notes(design, reduction) + gaussian.missing_moments_notes(df)
-    found = sampling.fit(chains, prior.used, predict, notes, (df if prior.flat else np.inf, df))
-    if not design.group_effects:
+    sampling = Sampling(request, model, joint.unpack, joint.posterior)
+    start = np.r_[-groups.scale_parameters(model.design), np.log(joint.system.coordinates.sigma) - 0.5]
+    chains = joint.posterior.sample(start, sampling.run, request.rng)
+    joint.draw_effects(sampling.parameters)
+    notes = gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model))
+    found = sampling.fit(chains, notes, joint.predict, gaussian.moment_limits(model))
+    if not model.design.group_effects:
         return found
-    effects, keys = components.printed_effects(design, kept.effects), components.group_keys(design)
-    # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
-    least_share = (
-        min(chains.diagnostics["ess_bulk"].min(), chains.diagnostics["ess_tail"].min()) / chains.reported[0].size
-    )
-    least_ess = min(least_share, 1.0) * len(kept.points)
-    for start in range(0, count, _SUMMARISED_AT_ONCE):
-        progress.report("group effect", start, count)
-        some = kept.by_chain(effects[start : start + _SUMMARISED_AT_ONCE])
-        if count <= _MOST_DIAGNOSED:
-            columns = summary(some, request.level) | diagnostics.convergence(some)
-        else:
-            columns = diagnostics.summary_given(some, request.level, least_ess)
-        found = replace(found, estimates=found.estimates + tabulate.estimates(keys[start : start + len(some)], columns))
-    return found
+    return replace(found, estimates=(*found.estimates, *joint.group_estimates(chains, request.level)))
 
 
-class _Kept:
-    """Joint draws, with all chains' first step, then their second, and so on."""
+class _Joint:
+    """Draws of what was integrated out: the coefficients at every step, and the group effects where memory allows."""
 
-    points: Floats
-    gamma: Floats
-    effects: list[Floats]
-    chains: int
+    def __init__(self, model: Model, rng: np.random.Generator) -> None:
+        self.design, self.rng = model.design, rng
+        self.scale = model.normal_prior.used.group_scale
+        self.system = mixed.MixedSystem(Coordinates.of(model))
+        self.count = sum(levels * p for levels, p in self.system.shapes)
+        self.posterior = MarginalPosterior(
+            self.system.coordinates,
+            lambda points, prior_gram: self.system.given(self._relative_factors(points), prior_gram),
+            lambda points: groups.log_prior(self.design, points),
+            self.system.cells,
+        )
 
-    def by_chain(self, values: Floats) -> Floats:
-        return np.ascontiguousarray(values.reshape(len(values), -1, self.chains).mT)
+    def _factors(self, points: Floats) -> tuple[Floats, ...]:
+        return tuple(self.scale * found for found in groups.factors_from(self.design, points, groups.covariance_factor))
 
+    def _relative_factors(self, points: Floats) -> list[Floats]:
+        return [factor * np.exp(-points[:, -1, None, None]) for factor in self._factors(points)]
 
-def covariance_factor(log_sds: Floats, below: Floats) -> Floats:
-    """`below` holds the inverse hyperbolic tangents of the canonical partial correlations."""
-    partial = np.tanh(below) + np.eye(below.shape[1])
-    left = np.cumprod(np.concatenate([np.ones_like(below[:, :, :1]), 1 / np.cosh(below[:, :, :-1])], axis=2), axis=2)
-    return np.exp(log_sds)[:, :, None] * partial * left
+    def unpack(self, states: Floats) -> Parameters:
+        chunks = in_chunks(states, self.system.cells)
+        self.dense = np.concatenate([self.posterior.given(s).block.draw(np.exp(s[:, -1]), self.rng) for s in chunks])
+        working = self.system.coordinates.working(self.dense[:, self.system.others :])
+        return Parameters(working, {"sigma": np.exp(states[:, -1])}, factors=self._factors(states))
 
+    def draw_effects(self, parameters: Parameters) -> None:
+        """For the first steps of every chain."""
+        steps = min(max(_STORED_EFFECTS // self.count // parameters.chains, 25), parameters.steps)
+        chosen = parameters.by_chain(np.arange(len(parameters)))[:, :steps].ravel()
+        self.kept = parameters.part(chosen, parameters.chains)
+        parts = []
+        for some in in_chunks(chosen, 8 * self.count):
+            sigma = parameters.further["sigma"][some]
+            relative = [factor[some] / sigma[:, None, None] for factor in parameters.factors]
+            levels, p = self.system.shapes[0]
+            noise = sigma[:, None] * self.rng.standard_normal((p, len(some), levels))
+            parts.append(self.system.effects(relative, self.dense[some], noise))
+        self.effects = [np.concatenate(part) for part in zip(*parts, strict=True)]
 
-def variance_log_prior(design: Design, points: Floats) -> Floats:
-    """Under LKJ, the partial correlations in column j are independent and beta on (-1, 1)."""
-    total = np.zeros(len(points))
-    for _, effects, parameters in components.blocks(design):
-        size = effects.stop - effects.start
-        log_sds, partials = np.split(points[:, parameters], [size], axis=1)
-        shapes = LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2
-        total += np.sum(log_sds - np.exp(log_sds), axis=1) - 2 * np.logaddexp(partials, -partials) @ shapes
-    return total
+    def predict(self, draws: Draws, rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
+        kept = self.kept
+        unseen, omitted = mixed.unexplained(self.system, kept.factors, rows)
+        first, second = self.rng.standard_normal((2, len(kept), 1))
+        mean = draws.model.eta(kept, rows)[:, 0] + mixed.known_effects(self.system, self.effects, rows)
+        mean += np.sqrt(unseen) * first
+        new = mean + np.sqrt(omitted + kept.further["sigma"][:, None] ** 2 / rows.precision) * second
+        return replace(draws, parameters=kept).bands(mean.T, new.T, errors)
+
+    def group_estimates(self, chains: Chains, level: float) -> Iterator[Estimate]:
+        effects, keys = groups.printed_effects(self.design, self.effects), groups.effect_keys(self.design)
+        # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
+        slowest = min(chains.diagnostics["ess_bulk"].min(), chains.diagnostics["ess_tail"].min())
+        least_ess = min(slowest / chains.reported[0].size, 1.0) * len(self.kept)
+        for start in range(0, self.count, _SUMMARISED_AT_ONCE):
+            progress.report("group effect", start, self.count)
+            some = self.kept.by_chain(effects[start : start + _SUMMARISED_AT_ONCE])
+            if self.count <= _MOST_DIAGNOSED:
+                columns = summary(some, level) | diagnostics.convergence(some)
+            else:
+                columns = diagnostics.summary_given(some, level, least_ess)
+            yield from tabulate.estimates(keys[start : start + len(some)], columns)

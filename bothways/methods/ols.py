@@ -1,89 +1,110 @@
 """Ordinary least squares, with t intervals and the ANOVA table."""
 
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from statsmodels.regression.linear_model import OLS
 
+from bothways.arrays import Floats, row_norms
 from bothways.data.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test
-from bothways.inference.finish import finish
+from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
 from bothways.records import Fit, finite
+
+_MOST_CELLS = 2_000_000  # rows times coefficients that statsmodels is given: 16 MB
+_MOST_DIGITS_LOST = 1e6
 
 
 def fit(request: Request) -> Fit:
-    design, reduction = request.design, request.reduction
-    if shortage := existence.too_few_rows(design, reduction):
+    model, design, reduction = request.model, request.design, request.reduction
+    if shortage := existence.too_few_rows(request):
         return shortage
-    df, classical = design.n - reduction.rank, request.options.se == "classical"
-    results = _solved(request, df)
-    sigma = np.sqrt(results.scale) if df else np.nan
-    errors = Robust(np.diag(results.bse) * (1 if df else np.nan), df)
+    df, classical = model.residual_df, request.options.se == "classical"
+    # In the orthonormal basis, the reduction's own solution is z, with independent errors.
+    point, sigma, software = reduction.z, np.sqrt(reduction.rss / df) if df else np.nan, tuple[str, ...]()
+    errors = Robust(sigma * np.eye(reduction.rank), df)
+    if _suits_statsmodels(model):
+        point, errors, sigma = _by_statsmodels(model)
+        software = ("statsmodels",)
     if not classical and reduction.rss:
-        errors = sandwich(request, np.eye(reduction.rank), (_scores(request, block) for block in design.blocks()))
+        errors = sandwich(request, np.eye(reduction.rank), _scores(model, point))
     wald = Wald(
-        reduction.basis @ results.params + reduction.origin,
+        model,
+        Parameters((reduction.basis @ point + reduction.origin)[None], {"sigma": np.array([sigma])}),
         reduction.basis @ errors.factor,
         request.level,
         errors.df,
-        sigma,
-        rounding=None if classical else ROUNDING * sigma * reduction.basis,
-        negligible=reduction.noise * reduction.basis,
+        reduction.estimable,
+        least_sd=None if classical else ROUNDING * sigma * reduction.basis,
+        least_estimate=reduction.noise * reduction.basis,
     )
-    coefficients = tabulate.blanked(wald.linear(reduction.to_printed), reduction.is_arbitrary)
-    wald = replace(wald, known=reduction.estimable)
-    noise = {"estimate": [sigma, sigma**2]}
-    noise |= gaussian.sigma_interval(reduction.rss, df, request) if classical and reduction.rss else {}  # type: ignore[arg-type]
-    exact = () if reduction.rss else (f"There are no standard errors, intervals or tests: {existence.EXACT_FIT}.",)
-    statistics = _statistics(request, df)
-    estimates = tabulate.estimates(tabulate.coefficient_keys(design), coefficients)
-    found = Fit(
-        "confidence",
-        estimates + tabulate.estimates(tabulate.SIGMA, noise),
-        **tabulate.predictions(design, lambda rows, _: wald.predict(rows.x, rows.offset, rows.precision)),
-        # F tests assume what robust errors are there to doubt.
-        statistics={name: value for name, value in statistics.items() if classical or name not in ("f", "f_p_value")},
+    estimates = coefficients(wald)
+    noise = {"estimate": np.array([sigma, sigma**2])}
+    if classical and reduction.rss:
+        noise |= gaussian.sigma_interval(reduction.rss, df, request)
+    notes = errors.notes or existence.zero_error_notes(estimates)
+    if not reduction.rss:
+        notes = (f"There are no standard errors, intervals or tests: {existence.EXACT_FIT}.",)
+    statistics = _statistics(model)
+    if not classical:  # F tests assume what robust errors are there to doubt
+        del statistics["f"], statistics["f_p_value"]
+    return finish(
+        request,
+        wald,
+        estimates + tabulate.estimates(model.auxiliary_keys, noise),
+        statistics=statistics,
         anova=anova(design, reduction) if classical else (),
-        notes=existence.aliasing_notes(design, reduction)
-        + (exact or errors.notes or existence.zero_error_notes(estimates)),
+        notes=existence.aliasing_notes(model) + notes,
+        software=software,
     )
-    return finish(request, found, wald)
 
 
-def _scores(request: Request, block: Block) -> Scores:
-    z = block.x @ request.reduction.basis
-    residual = block.y - request.reduction.origin[0] - block.offset - z @ request.reduction.z
-    return Scores(z, (block.weights * residual)[None], block.weights, block.rows)
+def _orthonormal_rows(model: Model, block: Block) -> tuple[Floats, Floats]:
+    """The weighted columns in the reduction's basis, and the weighted response less origin and offset."""
+    root = np.sqrt(block.weights)
+    return block.x @ model.reduction.basis * root[:, None], (block.y - model.reduction.origin[0] - block.offset) * root
 
 
-def _solved(request: Request, df: float) -> Any:
-    """statsmodels gets the problem in the QR factor's orthonormal basis, where its solver loses no digits.
-
-    One extra row carries the residual sum of squares.
-    """
-    reduction = request.reduction
-    model = OLS(np.r_[reduction.z, np.sqrt(reduction.rss)], np.eye(reduction.rank + 1, reduction.rank), hasconst=False)
-    model.df_resid = max(df, 1)
-    return model.fit(method="qr")
+def _suits_statsmodels(model: Model) -> bool:
+    """The rows must fit in memory, and turning them into the basis must not cost digits that the QR factor has."""
+    reduction = model.reduction
+    if model.design.rows * reduction.rank > _MOST_CELLS or not reduction.rss:
+        return False
+    cancellation = np.max(row_norms(reduction.r.T) * row_norms(reduction.basis))
+    return bool(cancellation * max(np.linalg.norm(reduction.z) / np.sqrt(reduction.rss), 1.0) < _MOST_DIGITS_LOST)
 
 
-def _statistics(request: Request, df: float) -> dict[str, float | None]:
-    """As R defines them. Those of statsmodels would describe the reduced problem."""
-    design, reduction = request.design, request.reduction
+def _by_statsmodels(model: Model) -> tuple[Floats, Robust, float]:
+    """Its default solver gets no digit of NIST's Filip right, so it is given orthonormal columns."""
+    columns, response = zip(*(_orthonormal_rows(model, block) for block in model.design.blocks()), strict=True)
+    problem = OLS(np.concatenate(response), np.concatenate(columns), hasconst=False)
+    problem.df_resid = model.residual_df  # which counts frequencies
+    results = problem.fit(method="qr")
+    return results.params, Robust(np.linalg.cholesky(results.cov_params()), model.residual_df), np.sqrt(results.scale)
+
+
+def _scores(model: Model, point: Floats) -> Iterator[Scores]:
+    for block in model.design.blocks():
+        columns, response = _orthonormal_rows(model, block)
+        yield Scores(columns * (response - columns @ point)[:, None], np.vecdot(columns, columns), block.rows)
+
+
+def _statistics(model: Model) -> dict[str, float | None]:
+    """As R defines them."""
+    design, reduction, df = model.design, model.reduction, model.residual_df
     n, rss, intercept = design.n, reduction.rss, int(design.coding.intercept)
     explained = float(np.sum(reduction.z[intercept:] ** 2))
     f, p_value = f_test(explained, reduction.rank - intercept, reduction, df)
-    log_weights = reduction.log_weights if design.weighting == "precision" else 0.0
     with np.errstate(all="ignore"):
         r_squared = np.divide(explained, explained + rss)
-        log_likelihood = (log_weights - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
+        log_likelihood = (model.log_precisions - n * (np.log(2 * np.pi * rss / n) + 1)) / 2
         values = {
-            "n": n,
             "df_residual": df,
             "r_squared": r_squared,
             "adjusted_r_squared": 1 - np.divide((1 - r_squared) * (n - intercept), df),

@@ -10,6 +10,8 @@ from bothways.records import Fit
 
 
 class Ridge:
+    software: tuple[str, ...] = ()
+
     def grid(self, problem: Problem) -> Floats:
         squares = np.linalg.svd(problem.x, compute_uv=False) ** 2
         largest = squares[0] or 1.0

@@ -17,7 +17,7 @@ SCRIPTS = WORKFLOW / "scripts"
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
 _FIRST_USED_BY = {
-    "fit": ("checks", "families", "inference", "methods", "priors", "records", "assessment", "sampling"),
+    "fit": ("checks", "model", "numerics", "inference", "methods", "priors", "records", "assessment", "sampling"),
     "simulate": ("assessment/simulation",),
     "section": ("report",),
     "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),

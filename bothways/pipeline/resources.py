@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bothways.config.catalogue import Outline
+
 _LIBRARIES_MB = 500
 _PACKED = (".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".ods")
 _MOST_THREADS = 4
@@ -22,7 +24,8 @@ class Shape(NamedTuple):
 
     rows: int = 0
     coefficients: int = 0
-    gaussian: bool = True
+    reduced: bool = True
+    """Whether the fits need only sums of squares, and not the rows."""
     effects: int = 0
     crossed: int = 0
     """The effects of all groupings but the largest."""
@@ -34,7 +37,8 @@ class Shape(NamedTuple):
         (design,) = json.loads(path.read_bytes())
         classes, columns = max(len(design["response"]["classes"]) - 1, 1), len(design["coding"]["columns"])
         effects = [len(grouping["levels"]) * len(grouping["effects"]) for grouping in design["groupings"]]
-        return cls(design["rows"], classes * columns, design["family"] == "gaussian", sum(effects), sum(effects[1:]))
+        reduced = Outline(**design["outline"]).has("normal errors")
+        return cls(design["rows"], classes * columns, reduced, sum(effects), sum(effects[1:]))
 
 
 def text_mb(path: Path) -> float:
@@ -57,8 +61,8 @@ def to_analyse(rule: str, shape: Shape) -> Needs:
     """Only a generalised linear model holds its rows, and passes over them for each draw."""
     k, millions = shape.coefficients, shape.rows / 1e6
     draws = k + k**2 / 1000 + 600 * bool(shape.effects) + shape.effects * (k + shape.crossed) / 20_000
-    memory = _LIBRARIES_MB + draws + millions * (100 if shape.gaussian else 200 + 32 * k)
-    minutes = millions * (k**2 / 10_000 if shape.gaussian else 2 * k) + (k / 500) ** 3 + (shape.crossed / 250) ** 3
+    memory = _LIBRARIES_MB + draws + millions * (100 if shape.reduced else 200 + 32 * k)
+    minutes = millions * (k**2 / 10_000 if shape.reduced else 2 * k) + (k / 500) ** 3 + (shape.crossed / 250) ** 3
     minutes += shape.effects / 2000
     if rule == "simulate":  # fifty data sets at each size, the largest with four times the rows
         return _needs(1, 4 * memory, 60 + 250 * minutes)

@@ -32,6 +32,15 @@ class NormalPrior:
     def flat(self) -> bool:
         return not len(self.root)
 
+    @property
+    def a(self) -> float:
+        """With normal errors, the precision is Gamma(a/2, b/2)."""
+        return self.used.a or 0.0
+
+    @property
+    def b(self) -> float:
+        return self.used.b or 0.0
+
 
 def response_sd(design: Design, reduction: Reduction) -> float:
     """Of the response less any offset, unless the offset explains it to the last digit."""
@@ -39,9 +48,9 @@ def response_sd(design: Design, reduction: Reduction) -> float:
     return sd or float(np.std(design.store.read("y"), ddof=1))
 
 
-def unseen_directions(reduction: Reduction, prior: NormalPrior) -> Floats:
+def unseen_directions(reduction: Reduction, root: Floats) -> Floats:
     """The directions that only the prior informs, each about one prior sd long."""
-    return reduction.null_space / row_norms((prior.root[:, : len(reduction.origin)] @ reduction.null_space).T)
+    return reduction.null_space / row_norms((root[:, : len(reduction.origin)] @ reduction.null_space).T)
 
 
 def normal_prior(
@@ -56,9 +65,22 @@ def normal_prior(
         prior = _described(design, reduction, choice, unused)
     else:
         prior = _described(design, reduction, choice, _auto(design, reduction, learn, conjugate))
-    if design.family != "gaussian":
-        return prior
-    return replace(prior, used=_with_sigma(design, reduction, choice, prior.used, conjugate))
+    if design.outline.has("normal errors"):
+        used = _with_sigma(design, reduction, choice, prior.used, conjugate)
+    else:
+        used = replace(prior.used, log_normal=_log_normal_priors(design, reduction))
+    if design.groupings:
+        used = replace(used, group_scale=response_sd(design, reduction))
+    return replace(prior, used=used)
+
+
+def _log_normal_priors(design: Design, reduction: Reduction) -> dict[str, tuple[float, float]]:
+    found = {}
+    for parameter in design.distribution.parameters:
+        mean, sd = parameter.prior
+        unit = (reduction.residual_sd or 1.0) if parameter.has_units else 1.0
+        found[parameter.name] = (mean + float(np.log(unit)), sd)
+    return found
 
 
 def gaussian_prior(design: Design, reduction: Reduction, choice: Choice, conjugate: bool = False) -> NormalPrior:
@@ -67,19 +89,10 @@ def gaussian_prior(design: Design, reduction: Reduction, choice: Choice, conjuga
     return normal_prior(design, reduction, choice, lambda auto: auto.learn(reduction.means[-1:], pilot), conjugate)
 
 
-def prior_as_used(design: Design, reduction: Reduction, choice: Choice, used: PriorUsed) -> NormalPrior:
-    """A fit's prior again, from what the fit learnt."""
-
-    def recall(_: AutoPrior) -> Learnt:
-        assert used.learnt is not None
-        return used.learnt
-
-    return normal_prior(design, reduction, choice, recall, used.scaled_by_sigma)
-
-
 def unlearnt_prior(design: Design, reduction: Reduction, choice: Choice) -> NormalPrior:
-    """With `auto` centred on zero, and no effect widened."""
-    return normal_prior(design, reduction, choice, lambda _: Learnt((0.0,) * len(design.outcomes), {}))
+    """With no effect widened, and `auto` centred on the response's mean in a linear model, or else on zero."""
+    centre = float(reduction.means[-1]) if design.outline.linear else 0.0
+    return normal_prior(design, reduction, choice, lambda _: Learnt((centre,) * len(design.outcomes), {}))
 
 
 def check_prior(design: Design, choice: Choice) -> None:
@@ -123,7 +136,7 @@ def _with_sigma(design: Design, reduction: Reduction, choice: Choice, used: Prio
 
 def _auto(design: Design, reduction: Reduction, learn: Callable[[AutoPrior], Learnt], conjugate: bool) -> NormalPrior:
     scale = 1.0
-    if design.family == "gaussian":
+    if design.outline.linear:
         level = 0.0 if spans_constant(design, reduction) else reduction.means[-1]
         scale = float(np.hypot(response_sd(design, reduction), level))
     auto = AutoPrior(design, reduction, AUTO_WIDTH * scale)

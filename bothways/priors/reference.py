@@ -88,7 +88,7 @@ def _numeric_root(design: Design, reduction: Reduction, products: list[DesignCol
         root = np.zeros((0, len(known)))
         for block in replace(design, coding=replace(design.coding, columns=tuple(known))).blocks():
             root = triangle(root, block.x * np.sqrt(block.weights / reduction.total_weight)[:, None])
-    count = design.n if design.family == "gaussian" else reduction.total_weight
+    count = design.n if design.outline.has("normal errors") else reduction.total_weight
     root[1:] *= np.sqrt(count / max(count - 1, 1))
     position = {column: index for index, column in reversed(list(enumerate(known)))}
     chosen = [constant, *products]

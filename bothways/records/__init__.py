@@ -94,6 +94,8 @@ class PriorUsed:
     learnt: Learnt | None = None
     auto_sd: float = 0.0
     group_scale: float = 0.0
+    log_normal: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The mean and sd of the logarithm of each of the family's own parameters."""
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,8 @@ class Fit:
     sampler: Sampler | None = None
     notes: tuple[str, ...] = ()
     """What a reader must know before using the numbers."""
+    software: tuple[str, ...] = ()
+    """The libraries that made the fit, beyond NumPy and SciPy."""
     path: PenaltyPath | None = None
     autocorrelation: tuple[float, ...] = ()
     """Of the residuals, from lag 1."""

@@ -7,9 +7,9 @@ import pytest
 from criticism_helpers import PROPER, checks_of, criticised, only, within_error
 
 from bothways import serial
-from bothways.assessment.criticism import observations
 from bothways.assessment.criticism.unavailable import NUMERICAL_FAILURE
 from bothways.config.schema import Config
+from bothways.data import observations
 from bothways.records import Fit
 from bothways.report import canvas, criticism
 from bothways.report.comparison import comparison_sections

@@ -1,9 +1,7 @@
 import logging
 
 import numpy as np
-import pytest
 
-from bothways.families import FAMILIES
 from bothways.sampling.driver import run_chains
 from support import cars
 from support.fitting import fit, notes
@@ -70,26 +68,3 @@ def test_only_long_fits_report_progress(caplog, monkeypatch):
         monkeypatch.setattr("bothways.progress.QUIET_SECONDS", 0)
         fit("dist ~ speed", cars(), fits={"gibbs": None})
     assert "model, gibbs: draw 20,000 of 20,000" in caplog.messages
-
-
-@pytest.mark.parametrize(("name", "m"), [(name, 3 if name == "multinomial" else 1) for name in FAMILIES])
-def test_score_and_information_are_derivatives(name, m):
-    family, eta = FAMILIES[name], np.random.default_rng(1).normal(size=(m, 6)) * 2
-    y, steps = family.encode(np.arange(6.0) % (m + 1), m), 1e-6 * np.eye(m)[:, :, None]
-    slope = (family.log_density(y, eta + steps) - family.log_density(y, eta - steps)) / 2e-6
-    np.testing.assert_allclose(family.score(y, eta), slope, rtol=1e-6, atol=1e-7)
-    curvature = (family.score(y, eta - steps) - family.score(y, eta + steps)) / 2e-6
-    np.testing.assert_allclose(family.curvature(y, eta), curvature, rtol=1e-6, atol=1e-7)
-
-
-@pytest.mark.parametrize("name", FAMILIES)
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_fast_total_is_the_sum_of_the_log_densities(name, weighted):
-    family, rng = FAMILIES[name], np.random.default_rng(1)
-    y, eta, weights = (
-        rng.integers(0, 2, (1, 1300)) * 1.0,
-        rng.normal(size=(3, 1, 1300)) * [[[0.01]], [[1]], [[30]]],
-        rng.random(1300),
-    )
-    expected = family.log_density(y, eta) @ (weights if weighted else np.ones(1300))
-    np.testing.assert_allclose(family.total(y, eta, weights if weighted else None), expected, rtol=1e-11)

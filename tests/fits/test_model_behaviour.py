@@ -172,7 +172,7 @@ def test_a_response_that_is_constant_within_groups_has_no_estimates():
     [
         ("Reaction ~ Days + (Days | Subject)", {"fits": {"reml": None}}, "inference.optimise.minimize"),
         ("Reaction ~ Days", {"order_by": ".row", "ar": 1, "fits": {"mle": None}}, "inference.optimise.minimize"),
-        ("Reaction ~ Days", {"family": "gamma", "fits": {"mle": None}}, "inference.mode._MOST_ITERATIONS"),
+        ("Reaction ~ Days", {"family": "gamma", "fits": {"mle": None}}, "numerics.newton._MOST_ITERATIONS"),
         ("I(Reaction > 300) ~ Days", {"family": "binomial", "fits": {"firth": None}}, "methods.firth._MOST_ITERATIONS"),
         ("Reaction ~ Days", {"fits": {"lasso": {"penalty": 9}}}, "methods.lasso._OPTIMALITY"),
     ],
@@ -263,7 +263,7 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
         ("Reaction ~ (1 | Subject:Days)", SLEEP, {}, "180 effects for 180 observations"),
         ("Reaction ~ (1 | Subject) + (Days | Subject)", SLEEP, {}, "are collinear"),
         ("Reaction ~ (1 | Subject)", SLEEP, {"fits": {"ols": None}}, "a mixed model has no method 'ols'"),
-        ("Reaction ~ (1 | Subject)", SLEEP, {"fits": {"mle": {"se": "hc3"}}}, "only classical standard errors"),
+        ("Reaction ~ (1 | Subject)", SLEEP, {"fits": {"mle": {"se": "hc3"}}}, "a mixed model, mle cannot honour `se`"),
         ("Reaction ~ Days", SLEEP, {"fits": {"ols": {"se": {"cluster": "subject"}}}}, "Did you mean 'Subject'"),
         ("Reaction ~ Days", SLEEP, {"contrasts": {"c": {"Day": 1}}}, "contrasts.c: .* Did you mean 'Days'"),
         ("Reaction ~ Days", SLEEP, {"link": "probit"}, "does not apply"),

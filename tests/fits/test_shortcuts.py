@@ -4,16 +4,20 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bothways.families import FAMILIES, Expandable
-from bothways.inference.expansion import squeeze_for
-from bothways.inference.force import quick_force
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Posterior, find_mode
+from bothways.families.base import OneParameterFamily
+from bothways.model.approximations import cubic_bound, quick_gradient
+from bothways.model.likelihood import Likelihood
+from bothways.model.posterior import Normal, Posterior, find_mode
 from bothways.sampling.independence import IndependenceKernel
 from bothways.sampling.proposal import Proposal
 from bothways.sampling.target import Ellipsoid, standard_force
+from support.families import EVERY_FAMILY
 
-EXPANDABLE = [name for name, family in FAMILIES.items() if isinstance(family, Expandable)]
+FAMILIES = {
+    name.removeprefix("binomial-").split("-")[0]: family
+    for name, family in EVERY_FAMILY.items()
+    if isinstance(family, OneParameterFamily)
+}
 
 
 def posterior_and_shape(name, seed, n=400, intercept=0.0):
@@ -23,46 +27,56 @@ def posterior_and_shape(name, seed, n=400, intercept=0.0):
     eta = rng.normal(size=(m, 2)) @ z.T / 2 + offset
     chances = special.softmax(np.r_[np.zeros((1, n)), eta], axis=0).T
     y = rng.poisson(np.exp(eta[0])) if name == "poisson" else rng.multinomial(1, chances).argmax(axis=1)
-    likelihood = Likelihood(FAMILIES[name], z, FAMILIES[name].encode(y * 1.0, m), offset, rng.uniform(0.5, 2, n))
-    posterior = Posterior(likelihood, rng.normal(size=(2 * m, 2 * m)), rng.normal(size=2 * m))
+    likelihood = Likelihood(
+        FAMILIES[name],
+        z,
+        FAMILIES[name].encode(y * 1.0, m),
+        offset,
+        rng.uniform(0.5, 2, n),
+        m,
+        np.zeros(2),
+        np.eye(2),
+        1.0,
+    )
+    posterior = Posterior(likelihood, Normal(rng.normal(size=(2 * m, 2 * m)), rng.normal(size=2 * m)))
     mode = find_mode(posterior)
-    return posterior, Ellipsoid(mode.theta, mode.factor)
+    return posterior, Ellipsoid(mode.point, mode.factor)
 
 
-@pytest.mark.parametrize("name", EXPANDABLE)
-def test_skewness_is_the_derivative_of_curvature(name):
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_third_derivative_is_the_derivative_of_curvature(name):
     family, m = FAMILIES[name], 3 if name == "multinomial" else 1
     eta, y = np.random.default_rng(1).normal(size=(m, 6)) * 2, family.encode(np.arange(6.0) % (m + 1), m)
     steps = 1e-6 * np.eye(m)[:, :, None]
     slopes = [(family.curvature(y, eta + step) - family.curvature(y, eta - step)) / 2e-6 for step in steps]
-    np.testing.assert_allclose(family.skewness(y, eta), slopes, rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(family.third_derivative(y, eta), slopes, rtol=1e-6, atol=1e-7)
 
 
 @pytest.mark.parametrize("name", ["logit", "probit", "cloglog", "poisson"])
 @pytest.mark.parametrize("y", [0.0, 0.3, 1.0])
 def test_the_envelope_bounds_the_fourth_derivative(name, y):
     family, eta, y = FAMILIES[name], np.linspace(-12, 12, 4801)[None], np.array([[y]])
-    fourth = (family.skewness(y, eta + 1e-4) - family.skewness(y, eta - 1e-4)) / 2e-4
+    fourth = (family.third_derivative(y, eta + 1e-4) - family.third_derivative(y, eta - 1e-4)) / 2e-4
     assert np.all(np.abs(fourth) <= family.envelope(y, eta) * (1 + 1e-6) + 1e-9)
 
 
-@pytest.mark.parametrize("name", EXPANDABLE)
+@pytest.mark.parametrize("name", FAMILIES)
 @pytest.mark.parametrize("intercept", [0, -3])
 @pytest.mark.parametrize("seed", range(4))
 def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, seed):
     posterior, shape = posterior_and_shape(name, seed, intercept=intercept)
     steps = np.random.default_rng(seed).normal(size=(900, len(shape.centre))) * np.repeat([0.3, 1, 5], 300)[:, None]
-    values, slack = squeeze_for(posterior, shape)(shape.points(steps))
+    values, slack = cubic_bound(posterior, shape)(shape.points(steps))
     errors = np.abs(values - posterior.log_density(shape.points(steps)))
     assert np.all(errors <= slack + 1e-10) and np.max(errors / slack) > 0.002
 
 
-@pytest.mark.parametrize("name", EXPANDABLE)
+@pytest.mark.parametrize("name", FAMILIES)
 def test_the_squeeze_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
     posterior, shape = posterior_and_shape(name, seed=3, n=1000)
     counted, log_density = [], Posterior.log_density
     exact = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1)).advance(2000)
-    squeeze = squeeze_for(posterior, shape)
+    squeeze = cubic_bound(posterior, shape)
     monkeypatch.setattr(Posterior, "log_density", lambda self, x: counted.append(len(x)) or log_density(self, x))
     squeezed = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1), squeeze).advance(2000)
     assert np.array_equal(exact, squeezed) and 0 < sum(counted) < 4000
@@ -88,7 +102,7 @@ def test_steps_taken_at_once_are_those_taken_in_turn():
 def test_the_force_is_the_gradient_in_single_precision_unless_counts_are_huge(name, intercept, precision):
     posterior, shape = posterior_and_shape(name, seed=2, intercept=intercept)
     standard = np.random.default_rng(1).normal(size=(16, len(shape.centre)))
-    force = quick_force(posterior, shape)(standard)
+    force = quick_gradient(posterior, shape)(standard)
     assert force.dtype == precision
     np.testing.assert_allclose(force, standard_force(posterior, shape)(standard), atol=1e-3)
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from bothways.families import FAMILIES
+from bothways.families import family_of
 from bothways.sampling.choose import sample_few
 from bothways.sampling.driver import run_chains
 from bothways.sampling.hmc import HamiltonianKernel
@@ -85,7 +85,7 @@ def test_chains_whose_effective_size_does_not_grow_stop_far_short_of_the_cap():
 def test_a_certain_outcome_has_a_finite_force_in_single_precision(link):
     y, eta = np.array([[1, 0]], np.float32), np.array([[300, -300]], np.float32)
     with np.errstate(over="ignore"):
-        np.testing.assert_allclose(FAMILIES[link].score(y, eta), 0, atol=1e-20)
+        np.testing.assert_allclose(family_of("binomial", link).score(y, eta), 0, atol=1e-20)
 
 
 def test_cloglog_converges_under_separation_and_a_wide_prior():

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr, softmax
 from simulation_helpers import assert_within_error, example, prepared
 from statsmodels.tsa.arima_process import arma_acovf
 
-from bothways.assessment.simulation.batch import refit_batch, responses_of
+from bothways.assessment.simulation.batch import Responses, refit_batch
 from bothways.assessment.simulation.designs import repeated, set_response
 from bothways.methods import run_fit
 from support import cars
@@ -25,7 +25,7 @@ X = np.c_[np.ones(50), CARS.speed]
 def drawn(folder, formula, data, label, copies=1, **keys):
     """The printed estimates, and the responses (draw, row)."""
     case, _ = prepared(folder, formula, data, fits={label: None}, **keys)
-    responses, rng = responses_of(case, case.fits[0], copies), np.random.default_rng(1)
+    responses, rng = Responses(case, case.fits[0], copies), np.random.default_rng(1)
     printed = {e.label: e.estimate for e in case.fits[0].estimates}
     return printed, np.array([responses.draw(rng) for _ in range(DRAWS)])
 

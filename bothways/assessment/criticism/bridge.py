@@ -15,14 +15,14 @@ _GREATEST_ERROR = 0.25  # beyond it the two hardly overlap, and the error's own 
 
 
 def bridge(
-    log_density: Callable[[Floats], Floats], points: Floats, chains: int, count: int, rng: np.random.Generator
+    log_density: Callable[[Floats], Floats], points: Floats, count: int, rng: np.random.Generator
 ) -> tuple[float, float]:
-    """The log integral and its Monte Carlo error. `points` are in the order of `Parameters`.
+    """The log integral and its Monte Carlo error. `points` is (step, chain, dimension).
 
     The normal is fitted to the first half of each chain, and about `count` of the other draws are used.
     """
-    size = points.shape[1]
-    early, late = np.array_split(points.reshape(-1, chains, size), 2)
+    size = points.shape[2]
+    early, late = np.array_split(points, 2)
     early, late = early.reshape(-1, size), late[:, : max(count // 25, 1)]
     late = late[:: -(-len(late) * late.shape[1] // count)]
     centre = early.mean(axis=0)

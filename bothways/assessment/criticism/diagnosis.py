@@ -11,17 +11,15 @@ from bothways.assessment.case import Case
 from bothways.assessment.criticism import residual_checks
 from bothways.assessment.criticism.calibration import calibration, calibration_curve
 from bothways.assessment.criticism.collinearity import collinearity
-from bothways.assessment.criticism.grouped import grouped
+from bothways.assessment.criticism.fitted import Fitted, fitted
 from bothways.assessment.criticism.influence import FULL_LEVERAGE, Influence
 from bothways.assessment.criticism.linearised import Linearised
-from bothways.assessment.criticism.observations import Observations, is_distribution
-from bothways.assessment.criticism.parameters import Parameters
 from bothways.assessment.criticism.serial_correlation import serial_correlation
 from bothways.assessment.criticism.unavailable import NUMERICAL_FAILURE, UnavailableError, attempt, require_finite
 from bothways.checks.dispersion import is_overdispersed
-from bothways.inference.integrated import Coordinates
-from bothways.inference.mixed import MixedModel
-from bothways.inference.request import Request
+from bothways.data.observations import Observations
+from bothways.model import groups
+from bothways.model.parameters import Parameters
 from bothways.records import Fit, finite
 from bothways.records.criticism import Check, Diagnosis, Point
 
@@ -35,21 +33,24 @@ _MOST_POINTS, _EXTREMES = 300, 10
 
 def reference_fit(case: Case) -> Fit | None:
     """The first fit that estimates all it can: by likelihood if there is one, since no prior pulls it."""
-    aliased = int(case.design.reduction().entangled().any(axis=1).sum()) * len(case.design.outcomes)
-    usable = [
-        fit
-        for fit in case.fits
-        if fit.status == "ok"
-        and fit.solution is not None
-        and (
-            fit.method != "mle" or sum(e.role == "coefficient" and e.estimate is None for e in fit.estimates) <= aliased
-        )
-    ]
-    return min(usable, key=lambda fit: (fit.interval != "confidence", fit.method == "firth"), default=None)
+    arbitrary = case.model.reduction.is_arbitrary.sum() * case.model.predictors
+
+    def is_usable(fit: Fit) -> bool:
+        if fit.status != "ok" or fit.solution is None:
+            return False
+        lacking = sum(e.role == "coefficient" and e.estimate is None for e in fit.estimates)
+        return fit.interval != "confidence" or bool(lacking <= arbitrary)
+
+    def rank(fit: Fit) -> tuple[bool, bool]:
+        return fit.interval != "confidence", case.method(fit).role == "further"
+
+    return min(filter(is_usable, case.fits), key=rank, default=None)
 
 
 def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
-    source = "least squares" if case.design.kind == "gaussian" and fit.method != "ols" else fit.label
+    source = (
+        "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
+    )
     found, reason = attempt(lambda: _from_residuals(case, fit, rows))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
@@ -74,25 +75,26 @@ def _overdispersion(case: Case) -> Iterator[Check]:
             return
 
 
-def _estimate(case: Case, fit: Fit) -> Parameters:
-    design, reduction = case.design, case.design.reduction()
-    if design.kind == "gaussian":
+def _estimate(case: Case, fit: Fit) -> Fitted:
+    model, reduction = case.model, case.model.reduction
+    if model.outline.least_squares:
         if not reduction.rss:
             raise UnavailableError("least squares leaves no residuals")
-        sigma = np.sqrt(reduction.rss / (design.n - reduction.rank))
-        return Parameters(design, (reduction.basis @ reduction.z + reduction.origin)[None], np.array([[sigma]]))
-    estimate = Parameters.estimated(design, fit) if fit.draws is None else Parameters.drawn(design, fit).typical()
-    if design.ar and fit.draws is None:  # maximum likelihood divides by n
-        return replace(estimate, auxiliary=estimate.auxiliary * np.sqrt(design.n / (design.n - reduction.rank)))
-    if design.groupings:
-        request = Request(design, case.options[fit.label], case.level, case.rng(fit, "residuals"))
-        return grouped(estimate, MixedModel(Coordinates.of(request)))
-    return estimate
+        sigma = np.sqrt([reduction.rss / model.residual_df])
+        return Fitted(model, Parameters((reduction.basis @ reduction.z + reduction.origin)[None], {"sigma": sigma}))
+    sds = [term for block in groups.blocks(case.design) for term in block.sd_terms]
+    if any(e.estimate is None for e in fit.estimates if e.role == "auxiliary" and e.term in sds):
+        raise UnavailableError("the variances are not estimable")
+    estimate = fit.solution.parameters.typical()
+    if case.design.ar and fit.draws is None:  # maximum likelihood divides by n
+        sigma = estimate.further["sigma"] * np.sqrt(case.design.n / model.residual_df)
+        estimate = replace(estimate, further={"sigma": sigma})
+    return fitted(model, estimate)
 
 
 def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
-    design, reduction = case.design, case.design.reduction()
-    if not is_distribution(design):
+    design, reduction = case.design, case.model.reduction
+    if not case.model.is_distribution:
         raise UnavailableError(NOT_A_DISTRIBUTION)
     if len(rows) - reduction.rank < _LEAST_DF:
         raise UnavailableError(f"there are fewer than {_LEAST_DF} residual degrees of freedom")
@@ -113,14 +115,14 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         checks["unequal_variance"] = lambda: residual_checks.unequal_variance(model, residuals, leverage, usable)
     if not design.discrete:
         checks["normality"] = lambda: residual_checks.normality(residuals[usable])
-    if classifier := design.family in ("binomial", "multinomial"):
+    if design.is_probability:
         checks["calibration"] = lambda: calibration(model)
     checks["influence"] = influence.check
     return Diagnosis(
         fit.label,
         tuple(_made(name, make) for name, make in checks.items()),
         _points(model, residuals, leverage, cook, usable),
-        calibration_curve(model, case.level) if classifier else (),
+        calibration_curve(model, case.level) if design.is_probability else (),
     )
 
 
@@ -141,6 +143,6 @@ def _points(model: Linearised, residuals: Floats, leverage: Floats, cook: Floats
     # Of several classes, the first's probability stands for the fitted value.
     table = np.c_[model.mean[0, shown], residuals[shown], scores[ranks], leverage[shown]].tolist()
     return tuple(
-        Point(int(model.rows.index[at]) + 1, fitted, residual, score, hat, finite(cook[at]))
-        for at, (fitted, residual, score, hat) in zip(shown, table, strict=True)
+        Point(int(model.rows.index[at]) + 1, mean, residual, score, hat, finite(cook[at]))
+        for at, (mean, residual, score, hat) in zip(shown, table, strict=True)
     )

@@ -7,46 +7,42 @@ from scipy.special import gammaln, logsumexp
 
 from bothways.arrays import Floats
 from bothways.assessment.criticism.bridge import bridge
-from bothways.assessment.criticism.parameters import Parameters
 from bothways.assessment.criticism.unavailable import UnavailableError, require_finite
-from bothways.assessment.criticism.variance_evidence import over_variances
-from bothways.families import Dispersed
-from bothways.inference.dispersed import PRIOR_SD, DispersedPosterior
-from bothways.inference.likelihood import Likelihood
-from bothways.inference.mode import Posterior
-from bothways.inference.request import Request
-from bothways.priors import NormalPrior, prior_as_used
-from bothways.records import PriorUsed
+from bothways.inference.solution import Draws, Solution
+from bothways.model.integrated import normal_gamma_constant
+from bothways.model.model import Model
 
-_LOG_TWO_PI = np.log(2 * np.pi)
 _MOST_POINTS, _LEAST_POINTS = 2000, 100
-_MOST_CELLS = 20_000_000  # rows times points
+_MOST_CELLS = 20_000_000  # over all points
+_MOST_INTEGRATED_CELLS = 50_000_000
 
 
-def log_marginal_likelihood(request: Request, used: PriorUsed, draws: Parameters) -> tuple[float, float]:
+def log_marginal_likelihood(solution: Solution, rng: np.random.Generator) -> tuple[float, float]:
     """With its Monte Carlo error, which is zero where no draws are needed."""
-    design = request.design
-    if used.kind in ("flat", "laplace"):
-        raise UnavailableError("a flat prior is improper" if used.kind == "flat" else "the intercept's prior is flat")
-    if design.family == "gaussian" and not (used.a and used.b):
+    model, prior = solution.model, solution.model.prior
+    if prior is None or prior.flat:
+        raise UnavailableError("a flat prior is improper" if prior else "the intercept's prior is flat")
+    if model.normal_errors and not (prior.a and prior.b):
         raise UnavailableError("the prior on σ is improper unless a and b are given")
-    prior = prior_as_used(design, request.reduction, request.options.prior, used)
-    if design.family != "gaussian":
-        return _generalised(request, prior, draws)
-    assert used.a and used.b
-    value, error = (
-        (_linear(request, prior), 0.0) if design.kind == "gaussian" else over_variances(request, prior, draws)
-    )
-    log_weights = request.reduction.log_weights if design.weighting == "precision" else 0.0
-    value += (log_weights - design.n * _LOG_TWO_PI + used.a * np.log(used.b / 2)) / 2 - gammaln(used.a / 2)
+    if model.outline.least_squares:
+        value, error = _linear(model) + normal_gamma_constant(model), 0.0
+    else:
+        assert isinstance(solution, Draws) and solution.density is not None and solution.states is not None
+        density = solution.density
+        count = min((_MOST_INTEGRATED_CELLS if model.normal_errors else _MOST_CELLS) // density.cells, _MOST_POINTS)
+        if count < _LEAST_POINTS:
+            raise UnavailableError("it would take too long with so many rows, coefficients or crossed groups")
+        value, error = bridge(density.log_density, solution.parameters.by_chain(solution.states.T).T, count, rng)
+        value += density.log_constant(model)
     require_finite(value)
     return float(value), error
 
 
-def _linear(request: Request, prior: NormalPrior) -> float:
+def _linear(model: Model) -> float:
     """The coefficients integrate out along axes that make prior and likelihood diagonal. That leaves the precision."""
-    reduction, conjugate = request.reduction, prior.used.scaled_by_sigma
-    shape, rate = ((prior.used.a or 0.0) + request.design.n) / 2, ((prior.used.b or 0.0) + reduction.rss) / 2
+    reduction, prior = model.reduction, model.normal_prior
+    conjugate = prior.used.scaled_by_sigma
+    shape, rate = (prior.a + model.design.n) / 2, (prior.b + reduction.rss) / 2
     unit = 1.0 if conjugate else np.sqrt(rate / shape)  # puts the two blocks in the same units
     q, upper = np.linalg.qr(np.vstack([reduction.r / unit, prior.root]))
     left, sizes, right = np.linalg.svd(q[: reduction.rank], full_matrices=False)
@@ -74,24 +70,3 @@ def _log_integral(log_density: Callable[[Floats], Floats], near: float) -> float
         inside = grid[values > values.max() - 40]
         low, high = inside[0] - step, inside[-1] + step
     return float(logsumexp(values) + np.log(step))
-
-
-def _generalised(request: Request, prior: NormalPrior, draws: Parameters) -> tuple[float, float]:
-    design = request.design
-    count = min(_MOST_CELLS // (design.rows * len(design.outcomes)), _MOST_POINTS)
-    if count < _LEAST_POINTS:
-        raise UnavailableError("it would take too long with so many rows")
-    likelihood = Likelihood.of(design, np.eye(len(design.names)))
-    family = likelihood.family
-    posterior = Posterior(likelihood, prior.root, prior.root @ prior.mean)
-    log_density, terms = posterior.log_density, family.constant(likelihood.y, design.vector("trials", 1.0))
-    points = np.c_[draws.values, np.log(draws.auxiliary)]
-    constant = np.linalg.slogdet(prior.root)[1] - points.shape[1] * _LOG_TWO_PI / 2
-    if isinstance(family, Dispersed):
-        log_density, terms = (
-            DispersedPosterior(posterior, family).log_density,
-            terms - family.normaliser(likelihood.y[0])[0],
-        )
-        constant -= np.log(PRIOR_SD)
-    value, error = bridge(log_density, points, draws.chains, count, request.rng)
-    return float(value + constant + likelihood.weights @ terms), error

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
 from bothways.arrays import Floats
-from bothways.assessment.criticism.grouped import GroupedParameters
+from bothways.assessment.criticism.fitted import FittedGroups
 from bothways.assessment.criticism.linearised import Linearised
-from bothways.assessment.criticism.observations import Observations
 from bothways.assessment.criticism.unavailable import UnavailableError
+from bothways.data.observations import Observations
 from bothways.records.criticism import GREATEST_COOK, SIGNIFICANCE, Check
 
 FULL_LEVERAGE = 1 - 1e-8
@@ -59,7 +59,7 @@ class Influence:
         return axes[:, kept] / np.sqrt(sizes[kept])
 
     def measures(self, piece: Linearised) -> Measures:
-        if isinstance(piece.estimate, GroupedParameters):
+        if isinstance(piece.estimate, FittedGroups):
             leverage = np.concatenate([piece.estimate.leverage(some)[0] for some in piece.rows.pieces(500)])
             return Measures(leverage, leverage * np.nan, leverage * np.nan, np.empty((len(leverage), 0)))
         count, classes, size = piece.columns.shape
@@ -93,12 +93,14 @@ class Influence:
     def _tail(self, single: Linearised, found: Measures) -> float:
         """How probable a response as extreme as this row's is, by the fit to the other rows."""
         design, square = single.rows.design, float(found.square[0])
-        if design.family == "gaussian" or self.dispersion > 1:
+        if single.estimate.model.normal_errors or self.dispersion > 1:
             df = design.n - self._factor.shape[1]
             return float(fdtrc(1, df - 1, square * (df - 1) / max(df - square, 1e-300)))
         # Pearson residuals of counts are far from normal, so the tail is exact, at one Newton step without the row.
         shift = (self._factor @ found.shifts[0]).reshape(len(design.outcomes), -1) @ single.basis.T
-        without = replace(single, estimate=replace(single.estimate, values=single.estimate.values - shift.ravel()))
+        estimate = single.estimate.parameters
+        moved = replace(estimate, coefficients=estimate.coefficients - shift.ravel())
+        without = replace(single, estimate=single.estimate.at(moved))
         below, above = without.probabilities()
         tail = min(2 * above[0], 2 * (1 - below[0]), 1.0)
         if design.response.classes:

@@ -6,14 +6,12 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from bothways.arrays import Floats
-from bothways.assessment.criticism.grouped import GroupedParameters
-from bothways.assessment.criticism.observations import Observations
-from bothways.assessment.criticism.parameters import Parameters
+from bothways.assessment.criticism.fitted import Fitted
 from bothways.assessment.criticism.unavailable import require_finite
+from bothways.data.observations import Observations
 from bothways.records.criticism import Loo
 from bothways.sampling import diagnostics
 
-_MOST_DRAWS = 4000
 # Smoothing takes a millisecond a row. Among many rows it is spared those whose weights all stay near their mean.
 _FEW_ROWS, _EVEN_WEIGHT = 100, 10.0
 
@@ -27,7 +25,7 @@ class Pointwise(NamedTuple):
     """How much better each row is predicted with it in the data."""
     k: Floats
     """NaN for a row that was not smoothed."""
-    sway: Floats
+    influence: Floats
     """(3, draw): the first-order effect of each draw on the sums of elpd, elpd^2/2 and optimism."""
 
 
@@ -45,20 +43,23 @@ def smoothed(log_densities: Floats, even: float = 1.0) -> Pointwise:
     densities = np.exp(logs - greatest)
     weight, product, density = (part.mean(axis=1) for part in (weights, products, densities))
     elpd = least[:, 0] + np.log(product / weight)
-    sway = products / product[:, None] - weights / weight[:, None]
-    total = sway.sum(axis=0)
+    influence = products / product[:, None] - weights / weight[:, None]
+    total = influence.sum(axis=0)
     optimism = greatest[:, 0] + np.log(density) - elpd
-    return Pointwise(elpd, optimism, k, np.array([total, elpd @ sway, (1 / density) @ densities - total]))
+    return Pointwise(elpd, optimism, k, np.array([total, elpd @ influence, (1 / density) @ densities - total]))
 
 
-def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]:
-    draws = draws.affordable(rows) if isinstance(draws, GroupedParameters) else draws.thinned(_MOST_DRAWS)
+def leave_one_out(draws: Fitted, rows: Observations) -> tuple[Loo, Measured]:
+    draws = draws.affordable(rows)
+    count = len(draws.parameters)
     parts = [smoothed(logs, 1.0 if len(rows) <= _FEW_ROWS else _EVEN_WEIGHT) for logs in draws.held_out(rows)]
     elpd, optimism, k = (np.concatenate([part[field] for part in parts]) for field in range(3))
-    n, (total, square, gain) = rows.design.n, np.sum([part.sway for part in parts], axis=0)
+    n, (total, square, gain) = rows.design.n, np.sum([part.influence for part in parts], axis=0)
     se = np.sqrt(n * elpd.var(ddof=1))
-    sways = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(rows)
-    errors = np.hypot(diagnostics.moments(draws.by_chain(sways))["mcse"], _unseen_tails(optimism, k) * n / len(rows))
+    influences = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(rows)
+    errors = np.hypot(
+        diagnostics.moments(draws.parameters.by_chain(influences))["mcse"], _unseen_tails(optimism, k) * n / len(rows)
+    )
     value, sampling_error = _total(draws, rows, elpd)
     require_finite(value, errors)
     measured = {
@@ -69,9 +70,9 @@ def leave_one_out(draws: Parameters, rows: Observations) -> tuple[Loo, Measured]
     if rows.design.groupings:  # it would count the variances alone, as all else was integrated out
         del measured["p_loo"]
     if np.isfinite(k).any():
-        worst, tail = k[np.isfinite(k)].max(), min(len(draws) / 5, 3 * np.sqrt(len(draws)))
+        worst, tail = k[np.isfinite(k)].max(), min(count / 5, 3 * np.sqrt(count))
         measured["pareto_k"] = worst, (1 + max(worst, 0)) / np.sqrt(tail)
-    limit = float(min(1 - 1 / np.log10(len(draws)), 0.7))
+    limit = float(min(1 - 1 / np.log10(count), 0.7))
     return Loo(tuple(elpd.tolist()), int(np.sum(k > limit)), limit), measured
 
 
@@ -80,24 +81,23 @@ def _unseen_tails(optimism: Floats, k: Floats) -> float:
     return float(np.linalg.norm(optimism * np.clip(2 * np.nan_to_num(k, nan=0.0) - 1, 0, 1)))
 
 
-def _total(draws: Parameters, rows: Observations, elpd: Floats) -> tuple[float, float]:
+def _total(draws: Fitted, rows: Observations, elpd: Floats) -> tuple[float, float]:
     """A subsample only corrects the log-likelihood of all rows, which leaves little to chance."""
     if rows.complete:
         return float(elpd.sum()), 0.0
-    typical, n = draws.typical(), rows.design.n
+    typical, n = draws.at(draws.parameters.typical()), rows.design.n
     corrections = elpd - typical.log_densities(rows)[0]
     return float(_log_likelihood(typical) + n * corrections.mean()), _sampling_error(corrections, n)
 
 
-def _log_likelihood(point: Parameters) -> float:
+def _log_likelihood(point: Fitted) -> float:
     """Of all rows. A Gaussian model's follows from the reduction."""
-    design = point.design
-    if design.kind != "gaussian":
-        return sum(point.log_densities(some)[0] @ some.frequency for some in Observations.every_row(design))
-    reduction, variance = design.reduction(), point.auxiliary[0, 0] ** 2
-    squares = reduction.rss + np.sum((reduction.z - reduction.r @ (point.values[0] - reduction.origin)) ** 2)
-    log_weights = reduction.log_weights if design.weighting == "precision" else 0.0
-    return (log_weights - design.n * np.log(2 * np.pi * variance) - squares / variance) / 2
+    model, estimate = point.model, point.parameters
+    if not model.outline.least_squares:
+        return sum(point.log_densities(some)[0] @ some.frequency for some in Observations.every_row(model.design))
+    reduction, variance = model.reduction, estimate.further["sigma"][0] ** 2
+    squares = reduction.rss + np.sum((reduction.z - reduction.r @ (estimate.coefficients[0] - reduction.origin)) ** 2)
+    return (model.log_precisions - model.design.n * np.log(2 * np.pi * variance) - squares / variance) / 2
 
 
 def _sampling_error(values: Floats, n: float) -> float:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.assessment.criticism.observations import Observations
-from bothways.assessment.criticism.parameters import CELLS_AT_ONCE, Parameters
-from bothways.assessment.criticism.unavailable import require_finite
+from bothways.assessment.criticism.fitted import CELLS_AT_ONCE, Fitted
+from bothways.assessment.criticism.unavailable import UnavailableError, require_finite
 from bothways.data.design import Design
+from bothways.data.observations import Observations
 from bothways.records.criticism import SIGNIFICANCE, Bar, Feature, Replication
 
 _REPLICATES = 1000
@@ -14,13 +14,16 @@ _MOST_CLASSES = 4
 _MOST_BARS = 15
 
 
-def replicate(draws: Parameters, rows: Observations, level: float, rng: np.random.Generator) -> Replication:
-    design, draws = rows.design, draws.thinned(_REPLICATES)
+def replicate(fitted: Fitted, rows: Observations, level: float, rng: np.random.Generator) -> Replication:
+    design, model, draws = rows.design, fitted.model, fitted.parameters.thinned(_REPLICATES)
+    if design.ar and not rows.complete:
+        raise UnavailableError("the series is too long to replicate")
     observed, edges = _features(design, rows.y[None]), _edges(rows)
     # A series is simulated step by step, which is slow in small batches.
     size, features, counts = max(CELLS_AT_ONCE // (len(rows) * len(design.outcomes)), 250 * bool(design.ar), 1), [], []
     for start in range(0, len(draws), size):
-        responses = draws.part(slice(start, start + size)).replicate(rows, rng)
+        some = draws.part(slice(start, start + size))
+        responses = model.simulate(some, model.eta(some, rows), rows, rng)
         features.append(np.array(list(_features(design, responses).values())))
         counts.append(_histograms(responses, edges))
     replicated = np.hstack(features)
@@ -41,7 +44,7 @@ def _features(design: Design, responses: Floats) -> dict[str, Floats]:
     if design.response.classes:
         classes = design.response.classes[:_MOST_CLASSES]
         return {f"share of {name}": np.mean(responses == code, axis=1) for code, name in enumerate(classes)}
-    if design.family == "binomial" and not design.response.trials:
+    if design.is_probability and not design.response.trials:
         return {"share of events": responses.mean(axis=1)}
     low = {"share of zeros": np.mean(responses == 0, axis=1)} if design.discrete else {"least": responses.min(axis=1)}
     return {

@@ -7,11 +7,11 @@ from scipy import sparse
 from scipy.special import stdtr
 
 from bothways.arrays import Floats, Integers
+from bothways.assessment.criticism.fitted import Fitted
 from bothways.assessment.criticism.linearised import Linearised, orthonormal
-from bothways.assessment.criticism.observations import MOST_EXAMINED, Observations
-from bothways.assessment.criticism.parameters import Parameters
 from bothways.assessment.criticism.unavailable import UnavailableError
-from bothways.inference.mixed import indicator_matrix
+from bothways.data.observations import MOST_EXAMINED, Observations
+from bothways.model.mixed import indicator_matrix
 from bothways.records.criticism import GAPS, INNOVATIONS, LEAST_SERIAL_CORRELATION, SIGNIFICANCE, Check
 
 _STRETCHES = 20
@@ -22,13 +22,13 @@ Bases = list[Any]
 """Dense or sparse blocks of columns, orthonormal all together: Q. M = I - Q Q' takes them out of a vector."""
 
 
-def serial_correlation(estimate: Parameters, basis: Floats) -> Check:
+def serial_correlation(estimate: Fitted, basis: Floats) -> Check:
     """Breusch and Godfrey's score test, which adds the previous residual L u as a column.
 
     Fitting biases u'L u by about the number of coefficients, which matters with a level for each short series.
     So the score is centred on its mean, and its variance has the exact terms of a normal quadratic form.
     """
-    design = estimate.design
+    design = estimate.model.design
     if design.weighting == "frequency":
         raise UnavailableError("a row with a frequency has no single place in the order")
     rows = Observations(design, _stretches(design.rows, MOST_EXAMINED // len(design.outcomes)))
@@ -77,15 +77,15 @@ def _stretches(rows: int, most: int) -> Integers:
     return (starts[:, None] + np.arange(length)).ravel()
 
 
-def _earlier_errors(estimate: Parameters, rows: Observations) -> Floats:
+def _earlier_errors(estimate: Fitted, rows: Observations) -> Floats:
     """With `ar: P`, the regression's errors at lags 1 to P + 1, in units of sigma. They are zero before the start."""
     if not rows.design.ar:
         return np.empty((len(rows), 0))
     columns = []
     for lag in range(1, rows.design.ar + 2):
         earlier = Observations(rows.design, np.maximum(rows.index - lag, 0))
-        columns.append((earlier.y - estimate.eta(earlier)[0, 0]) * (rows.index >= lag))
-    return np.column_stack(columns) / estimate.auxiliary[0, 0]
+        columns.append((earlier.y - estimate.model.eta(estimate.parameters, earlier)[0, 0]) * (rows.index >= lag))
+    return np.column_stack(columns) / estimate.parameters.further["sigma"][0]
 
 
 def _bases(model: Linearised, errors: Floats) -> Bases:

@@ -41,7 +41,7 @@ def _explained(refits: Refits, fit: Fit) -> Fit:
             with _guarded("tipping points", failed):
                 found = replace(found, tipping=tipping_points(posterior))
             with _guarded("prior predictive check", failed):
-                found = replace(found, predictive=prior_predictive(case, fit, posterior.prior))
+                found = replace(found, predictive=prior_predictive(case, fit))
     return replace(fit, explanation=replace(found, failed=tuple(failed)))
 
 

@@ -35,7 +35,7 @@ def _against(refits: Refits, reference: Fit, posterior: Posterior, flat: list[Sh
         prior, prior_error = np.array([[(-s.mean, -s.width), (s.mcse, s.mcse_width)] for s in flat]).transpose(1, 2, 0)
     shape = (end if exact is None else exact) - prior - classical
     shape_error = np.hypot(mcse, np.nan_to_num(prior_error))
-    if refits.design.kind == "gaussian":  # under a flat prior its posterior intervals are the classical ones
+    if refits.design.outline.least_squares:  # under a flat prior its posterior intervals are the classical ones
         shape, shape_error = 0 * shape, 0 * mcse
     noise = np.full(end.shape, np.nan) if exact is None else end - exact
     parts = np.array([end - start, prior, shape, classical - start, noise, mcse, prior_error, shape_error])

@@ -6,48 +6,42 @@ from typing import Any
 
 import numpy as np
 
-from bothways.arrays import Floats
 from bothways.assessment.case import Case
-from bothways.assessment.explanation.marginal import marginal_effects, response_mean
-from bothways.data.design import Design, NewRows
+from bothways.assessment.explanation.marginal import marginal_effects
+from bothways.data.design import Design
 from bothways.data.effect_plan import EffectPlan, read_plan
-from bothways.families import family_of
 from bothways.inference import tabulate
-from bothways.inference.response_scale import glm_predictor
-from bothways.inference.solution import Draws
+from bothways.inference.quantities import Linear, mean_response
+from bothways.inference.solution import Solution
 from bothways.records import Estimate, Fit, finite
 from bothways.records.explanation import EffectCurve, Effects
-from bothways.sampling import diagnostics
-
-_RATIOS = {
-    "logit": "odds",
-    "cloglog": "hazard",
-    "multinomial": "odds",
-    "poisson": "rate",
-    "negbinomial": "rate",
-    "gamma": "mean",
-}
-_CURVE_DRAWS = 2000
 
 
 def effects(case: Case, fit: Fit) -> tuple[Effects, tuple[Estimate, ...]]:
-    design, plan = case.design, read_plan(case.design)
-    solution = getattr(fit.solution, "wald", fit.solution)  # Firth's profiles serve linear functions only
-    ratio = _RATIOS.get(design.link or "logit" if design.family == "binomial" else design.family, "")
+    design, plan, ratio = case.design, read_plan(case.design), case.model.family.ratio
     names = {term: f"{ratio}_ratio({term})" for term in _comparing_terms(design) if ratio}
     rows = [_ratio(e, names[e.term]) for e in fit.estimates if e.role == "coefficient" and e.term in names]
-    marginal, repeated = marginal_effects(design, plan, solution)
+    repeated = []
+    if plan.changes:
+        quantity = marginal_effects(case.model, plan)
+        outcomes = design.response.classes or ("",)
+        keys = [("derived", outcome, change.term) for change in plan.changes for outcome in outcomes]
+        rows += tabulate.estimates(keys, fit.solution.summarise(quantity))
+        if isinstance(quantity, Linear):
+            for change, row in zip(plan.changes, quantity.rows, strict=True):
+                if np.isclose(case.model.to_printed, row, rtol=1e-9, atol=1e-12).all(axis=1).any():
+                    repeated.append(change.term)
     taken = {derived.term for derived in design.derived}  # a user's contrast keeps its name
     described = Effects(
         ratio,
         tuple(pair for pair in names.items() if pair[1] not in taken),
         tuple(change.term for change in plan.changes if change.term not in taken),
-        repeated,
+        tuple(repeated),
         plan.omitted,
-        tuple(_curves(design, plan, solution)),
+        tuple(_curves(design, plan, fit.solution)),
         plan.held,
     )
-    return described, tuple(e for e in (*rows, *marginal) if e.term not in taken)
+    return described, tuple(e for e in rows if e.term not in taken)
 
 
 def _comparing_terms(design: Design) -> list[str]:
@@ -69,11 +63,11 @@ def _ratio(e: Estimate, term: str) -> Estimate:
     return replace(e, role="derived", term=term, sd=None, mcse_sd=None, **numbers)
 
 
-def _curves(design: Design, plan: EffectPlan, solution: Any) -> Iterator[EffectCurve]:
+def _curves(design: Design, plan: EffectPlan, solution: Solution) -> Iterator[EffectCurve]:
     if not plan.sweeps:
         return
     rows, outcomes, start = design.new_rows("effects.sweeps"), design.response.classes or ("",), 0
-    columns = _bands(design, rows, solution)
+    columns = solution.summarise(mean_response(solution.model, rows), errors=False)
     bands = np.array([np.reshape(columns[name], (len(outcomes), -1)) for name in ("estimate", "lower", "upper")])
     for sweep in plan.sweeps:
         for index, outcome in enumerate(outcomes):
@@ -82,17 +76,3 @@ def _curves(design: Design, plan: EffectPlan, solution: Any) -> Iterator[EffectC
             )
             yield EffectCurve(sweep.column, outcome, sweep.grid, sweep.levels, sweep.is_date, middle, lower, upper)
         start += len(sweep.grid)
-
-
-def _bands(design: Design, rows: NewRows, solution: Any) -> tabulate.Columns:
-    if isinstance(solution, Draws):
-        values = solution.values[: len(design.names) * len(design.outcomes)]
-        values = values[..., :: max(values[0].size // _CURVE_DRAWS, 1)].reshape(len(values), -1)
-        eta: Floats = values.T.reshape(values.shape[1], len(design.outcomes), -1) @ rows.x.T + rows.offset
-        means = response_mean(design, eta).reshape(len(eta), 1, -1).T
-        centre = tabulate.blanked(diagnostics.moments(means, errors=False), solution.moment_limit <= 1)
-        return centre | diagnostics.interval(means, solution.level, errors=False)
-    if design.family == "gaussian":
-        found = solution.linear(rows.x)
-        return {name: found[name] + rows.offset for name in ("estimate", "lower", "upper")}
-    return glm_predictor(design, family_of(design.family, design.link), solution)(rows, False)[0]

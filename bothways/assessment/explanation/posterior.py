@@ -17,10 +17,9 @@ from bothways.assessment.explanation.weighting import (
     reweighted_tipping,
 )
 from bothways.config.options import FitOptions
-from bothways.inference.gaussian import exact_posterior
+from bothways.inference.gaussian import diagonalised, exact_posterior
 from bothways.inference.request import Request
-from bothways.methods.gibbs import diagonalised
-from bothways.priors import NormalPrior, gaussian_prior, prior_as_used, unlearnt_prior
+from bothways.priors import NormalPrior, unlearnt_prior
 from bothways.records import Estimate, Fit
 from bothways.records.explanation import Route, Shift, Tipping
 
@@ -32,8 +31,9 @@ _MOST_ATTEMPTS = 4
 class Posterior(ABC):
     def __init__(self, refits: Refits, fit: Fit) -> None:
         self.refits, self.fit, self.level = refits, fit, refits.case.level
-        self.coefficients = fit.estimates[: len(refits.to_printed)]
-        self.prior = _normal_prior(refits, fit)
+        self.coefficients = fit.estimates[: len(refits.model.to_printed)]
+        self.prior: NormalPrior | None = fit.solution.model.prior
+        """None where it is not normal."""
 
     @cached_property
     def exact(self) -> Floats | None:
@@ -55,11 +55,6 @@ class Posterior(ABC):
 
 class _Gaussian(Posterior):
     @cached_property
-    def request(self) -> Request:
-        """Without `ess`, no draws are made."""
-        return Request(self.refits.design, FitOptions(), self.level, self.refits.case.rng(self.fit, "exact"))
-
-    @cached_property
     def exact(self) -> Floats | None:
         return np.array(self.mixture.summary(self.level)) if self.fit.sampler else reported(self.coefficients)
 
@@ -69,8 +64,9 @@ class _Gaussian(Posterior):
         return self._mixture(self.prior)
 
     def _mixture(self, prior: NormalPrior) -> Mixture:
-        (model, axes), to_printed = diagonalised(self.request, prior), self.refits.to_printed
-        return Mixture(model, to_printed @ axes, to_printed @ self.refits.reduction.origin)
+        model = self.refits.model
+        diagonal, axes = diagonalised(model.under(prior))
+        return Mixture(diagonal, model.to_printed @ axes, model.to_printed @ model.reduction.origin)
 
     def _scaled(self, power: float) -> list[Shift] | None:
         assert self.prior is not None and self.exact is not None
@@ -80,14 +76,17 @@ class _Gaussian(Posterior):
         elif self.fit.sampler:
             found = np.array(self._mixture(prior).summary(self.level))
         else:
-            found = reported(exact_posterior(self.request, prior).estimates[: len(self.coefficients)])
+            model = self.refits.model.under(prior)
+            without_draws = FitOptions(method=self.fit.method)
+            request = Request(model, without_draws, self.level, self.refits.case.rng(self.fit, "exact"))
+            found = reported(exact_posterior(request, model).estimates[: len(self.coefficients)])
         return _shifts(found - self.exact, np.zeros_like(found), "exact")
 
     def tipping(self, index: int, side: float) -> Tipping:
         if self.fit.sampler:
             sd = self.mixture.tipping_point(index, side, self.level)
         else:
-            t, row = self.fit.solution, self.refits.to_printed[index]
+            t, row = self.fit.solution, self.refits.model.to_printed[index]
             sd = student(row @ t.centre, float(row_norms(row @ t.factor)), t.a, t.b).tipping_point(0, side, self.level)
         return Tipping(index, sd, 0.0, "exact") if sd else Tipping(index)
 
@@ -102,13 +101,14 @@ class _Sampled(Posterior):
     @cached_property
     def log_prior(self) -> tuple[Floats, float]:
         """At each draw; and the greatest share of the posterior's precision that the prior gives in any direction."""
-        prior, solution = self.prior, self.fit.solution
+        prior, draws = self.prior, self.fit.solution.parameters
         assert prior is not None
-        whitened = np.tensordot(prior.root, solution.values[: len(prior.mean)] - prior.mean[:, None, None], 1)
+        whitened = prior.root @ (draws.coefficients - prior.mean).T
         density = -np.sum(whitened**2, axis=0) / 2
-        if solution.sigma is not None:
-            density -= (prior.used.a or 0.0) * np.log(solution.sigma) + (prior.used.b or 0.0) / (2 * solution.sigma**2)
-        return density, np.linalg.eigvalsh(np.atleast_2d(np.cov(whitened.reshape(len(whitened), -1))))[-1]
+        if self.refits.model.normal_errors:
+            sigma = draws.further["sigma"]
+            density -= prior.a * np.log(sigma) + prior.b / (2 * sigma**2)
+        return draws.by_chain(density), np.linalg.eigvalsh(np.atleast_2d(np.cov(whitened)))[-1]
 
     def _scaled(self, power: float) -> list[Shift] | None:
         if self.prior is None:  # the Bayesian lasso, whose likelihood is Gaussian
@@ -150,10 +150,9 @@ class _Sampled(Posterior):
         prior = self.prior
         assert prior is not None
         if prior.flat:  # a prior cannot be flat in part
-            design, reduction = self.refits.design, self.refits.reduction
-            auto = (gaussian_prior if design.family == "gaussian" else unlearnt_prior)(design, reduction, "auto")
+            auto = unlearnt_prior(self.refits.design, self.refits.model.reduction, "auto")
             prior = replace(auto, root=auto.root * _ALL_BUT_FLAT**0.5, used=prior.used)
-        row = self.refits.to_printed[index] * precision**0.5
+        row = self.refits.model.to_printed[index] * precision**0.5
         stacked = triangle(np.c_[prior.root, prior.root @ prior.mean], np.r_[row, 0.0][None])
         return replace(prior, root=stacked[:-1, :-1], mean=inverse_triangle(stacked[:-1, :-1]) @ stacked[:-1, -1])
 
@@ -165,7 +164,8 @@ class _Sampled(Posterior):
 
 
 def posterior_of(refits: Refits, fit: Fit) -> Posterior:
-    return (_Gaussian if fit.method in ("noninformative", "conjugate", "gibbs") else _Sampled)(refits, fit)
+    is_exact = refits.design.outline.least_squares and fit.solution.model.prior is not None
+    return _Gaussian(refits, fit) if is_exact else _Sampled(refits, fit)
 
 
 def reported(estimates: tuple[Estimate, ...]) -> Floats:
@@ -187,11 +187,3 @@ def _raised(prior: NormalPrior, power: float) -> NormalPrior:
     a, b = (None if value is None else power * value for value in (prior.used.a, prior.used.b))
     root = prior.root * power**0.5 if power else prior.root[:0]
     return replace(prior, root=root, used=replace(prior.used, a=a, b=b))
-
-
-def _normal_prior(refits: Refits, fit: Fit) -> NormalPrior | None:
-    """The prior that the fit used. The Bayesian lasso's is not normal."""
-    if fit.prior is None or fit.prior.kind == "laplace":
-        return None
-    choice = "flat" if fit.prior.kind == "flat" else refits.case.options[fit.label].prior
-    return prior_as_used(refits.design, refits.reduction, choice, fit.prior)

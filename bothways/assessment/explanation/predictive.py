@@ -7,10 +7,9 @@ from bothways.arrays import Floats, triangle
 from bothways.assessment.case import Case
 from bothways.assessment.explanation.sensitivity import sigma_of
 from bothways.data.design import Design
-from bothways.data.sample import spread_sample
-from bothways.families import Dispersed, family_of
-from bothways.priors import NormalPrior
-from bothways.records import DISPERSION_PRIOR, Fit
+from bothways.data.observations import Observations
+from bothways.model.parameters import Parameters
+from bothways.records import Fit
 from bothways.records.explanation import PredictiveCheck, PriorPredictive
 
 _DATA_SETS = 1000
@@ -20,57 +19,34 @@ _SURPRISING = 0.01
 _LARGEST = 1e100
 
 
-def prior_predictive(case: Case, fit: Fit, prior: NormalPrior | None) -> PriorPredictive | None:
-    design, rng = case.design, case.rng(fit, "prior predictive")
-    if prior is None or prior.flat or design.kind in ("mixed", "autoregressive"):
+def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
+    design, model, prior = case.design, case.model, fit.solution.model.prior
+    if prior is None or prior.flat or design.groupings or design.ar or not model.is_distribution:
         return None
-    rows = spread_sample(design.frequency() if design.weighting == "frequency" else design.rows, _MOST_OBSERVATIONS)
-    x, y, offset, weights, trials = _read(design, rows)
-    precision = weights if design.weighting == "precision" else np.ones(len(rows))
+    rng = case.rng(fit, "prior predictive")
+    rows = Observations.spread(design, _MOST_OBSERVATIONS)
     noise = solve_triangular(triangle(prior.root), rng.standard_normal((len(prior.mean), _DATA_SETS))).T
-    a, b, sigma = prior.used.a, prior.used.b, np.ones((_DATA_SETS, 1))
-    if design.family == "gaussian":
-        sigma = np.sqrt(b / rng.chisquare(a, sigma.shape)) if a and b else sigma * (sigma_of(fit) or np.nan)
-        sigma = np.minimum(sigma, _LARGEST)
-    coefficients = prior.mean + noise * (sigma if prior.used.scaled_by_sigma else 1.0)
-    eta = (coefficients.reshape(-1, x.shape[1]) @ x.T + offset).reshape(_DATA_SETS, -1, len(rows))
-    if design.family == "gaussian":
-        simulated = eta[:, 0] + sigma * rng.standard_normal(eta[:, 0].shape) / np.sqrt(precision)
-    else:
-        simulated = _simulate(design, eta, trials, precision, rng)
-    observed, replicated = _statistics(design, y[None], trials), _statistics(design, simulated, trials)
+    further = {name: rng.lognormal(mean, sd, _DATA_SETS) for name, (mean, sd) in prior.used.log_normal.items()}
+    sigma_is_held = model.normal_errors and not (prior.a and prior.b)
+    if sigma_is_held:
+        further["sigma"] = np.full(_DATA_SETS, sigma_of(fit) or np.nan)
+    elif model.normal_errors:
+        further["sigma"] = np.minimum(np.sqrt(prior.b / rng.chisquare(prior.a, _DATA_SETS)), _LARGEST)
+    if prior.used.scaled_by_sigma:
+        noise *= further["sigma"][:, None]
+    draws = Parameters(prior.mean + noise, further)
+    simulated = np.clip(model.simulate(draws, model.eta(draws, rows), rows, rng), -_LARGEST, _LARGEST)
+    observed, replicated = _statistics(design, rows.y[None], rows.weights), _statistics(design, simulated, rows.weights)
     if not all(np.isfinite(values).all() for values in replicated.values()):
         return None
     checks = tuple(_check(name, float(observed[name][0]), replicated[name], len(observed)) for name in observed)
-    return PriorPredictive(checks, len(rows), design.family == "gaussian" and not (a and b))
-
-
-def _read(design: Design, rows: np.ndarray) -> tuple[Floats, ...]:
-    """The columns, response, offset, weights and trials of a few rows."""
-
-    def pick(name: str, default: float = np.nan) -> Floats:
-        return design.store.pick(name, rows) if name in design.store.slots else np.full(len(rows), default)
-
-    x = design.coding.matrix([pick(f"variable{i}") for i in range(len(design.coding.variables))], len(rows))
-    return x, pick("y"), pick("offset", 0.0), pick("weights", 1.0), pick("trials", 1.0)
-
-
-def _simulate(design: Design, eta: Floats, trials: Floats, precision: Floats, rng: np.random.Generator) -> Floats:
-    family = family_of(design.family, design.link)
-    mean = np.minimum(family.mean(eta), _LARGEST)
-    if design.response.classes:
-        return np.sum(mean.cumsum(axis=1)[:, :-1] < rng.random(mean[:, :1].shape), axis=1)
-    if design.family == "binomial":
-        return rng.binomial(np.round(trials).astype(np.int64), mean[:, 0]) / trials
-    if isinstance(family, Dispersed):
-        family = family.at(rng.normal(*DISPERSION_PRIOR, (len(mean), 1)) + np.log(precision))
-    return family.simulate(mean[:, 0], rng)
+    return PriorPredictive(checks, len(rows), sigma_is_held)
 
 
 def _statistics(design: Design, y: Floats, trials: Floats) -> dict[str, Floats]:
     if classes := design.response.classes[:_MOST_CLASSES]:
         return {f"share of {name}": np.mean(y == code, axis=1) for code, name in enumerate(classes)}
-    if design.family == "binomial":
+    if design.is_probability:
         return {"share of events": y @ trials / trials.sum()}
     return {"mean": y.mean(axis=1), "SD": y.std(axis=1, ddof=1)}
 

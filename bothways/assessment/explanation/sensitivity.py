@@ -46,9 +46,10 @@ def sigma_of(fit: Fit) -> float | None:
 def _conflict_p(refits: Refits, index: int, mean: float, sd: float) -> float | None:
     """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
     e = refits.classical.estimates[index]
-    if e.estimate is None or not e.sd or len(refits.reduction.aliased):
+    if e.estimate is None or not e.sd or len(refits.model.reduction.aliased):
         return None
-    df = refits.design.n - refits.reduction.rank if refits.design.kind in ("gaussian", "gamma") else np.inf
+    df = refits.classical.solution.df
+    df = np.inf if callable(df) else df  # Satterthwaite's are of the estimate alone
     return float(2 * stdtr(df, -abs(e.estimate - mean) / np.hypot(sd, e.sd)))
 
 

@@ -10,11 +10,13 @@ from bothways import limits, progress
 from bothways.arrays import NUMERICAL_ERRORS, Floats, one_thread
 from bothways.assessment.case import Case
 from bothways.assessment.simulation.designs import repeated, set_response
-from bothways.assessment.simulation.responses import Responses
 from bothways.assessment.simulation.truth import COPIES, followed, parameters, source_of
 from bothways.data.design import Design
+from bothways.data.observations import Observations
 from bothways.errors import InputError
-from bothways.methods import fit_seed, run_fit
+from bothways.inference.request import fit_seed
+from bothways.methods import run_fit
+from bothways.model.model import Model
 from bothways.records import Estimate, Fit
 
 log = logging.getLogger("bothways")
@@ -25,7 +27,7 @@ def refit_batch(case: Case, datasets: range) -> Floats:
 
     A data set's random numbers depend on its number and size alone, not on its batch.
     """
-    _check(case.design)
+    _check(case.model)
     source = source_of(case.design, case.fits)
     if source is None:
         return np.empty(0)
@@ -33,7 +35,7 @@ def refit_batch(case: Case, datasets: range) -> Floats:
     found = np.full((len(datasets), len(COPIES), len(case.options), len(terms), 3), np.nan)
     with one_thread():
         for size, copies in enumerate(COPIES):
-            responses = responses_of(case, source, copies)
+            responses = Responses(case, source, copies)
             design = responses.design
             for index, number in enumerate(datasets):
                 progress.report("simulated data set", size * len(datasets) + index, len(COPIES) * len(datasets))
@@ -43,13 +45,25 @@ def refit_batch(case: Case, datasets: range) -> Floats:
     return found
 
 
-def responses_of(case: Case, source: Fit, copies: int) -> Responses:
-    auxiliary = {e.term: e.estimate or 0.0 for e in parameters(source) if e.role == "auxiliary"}
-    return Responses(repeated(case.design, copies), _working(case, source), auxiliary)
+class Responses:
+    """Drawn at the source's estimates, for the observed rows repeated."""
+
+    def __init__(self, case: Case, source: Fit, copies: int) -> None:
+        self.design = repeated(case.design, copies)
+        self.model = Model(self.design)
+        auxiliary = {e.term: e.estimate or 0.0 for e in parameters(source) if e.role == "auxiliary"}
+        self.truth = self.model.parameters_from(_working(case, source), auxiliary)
+        parts = [self.model.eta(self.truth, rows) for rows in Observations.every_row(self.design)]
+        self.eta = np.concatenate(parts, axis=-1)
+        self.rows = Observations(self.design, np.arange(self.design.rows))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self.model.simulate(self.truth, self.eta, self.rows, rng)[0]
 
 
-def _check(design: Design) -> None:
+def _check(model: Model) -> None:
     """What the config alone does not show."""
+    design = model.design
     if design.n > limits.SIMULATED_OBSERVATIONS:
         raise InputError(
             f"there are {design.n:,.0f} observations, past the limit of {limits.SIMULATED_OBSERVATIONS:,} for a "
@@ -57,8 +71,7 @@ def _check(design: Design) -> None:
         )
     if design.response.fractional:
         raise InputError("a fractional response has no distribution to draw from. Remove `simulate`.")
-    precision = design.family == "binomial" and design.weighting == "precision"
-    if precision and not np.array_equal(design.vector("weights", 1.0), design.vector("trials", 1.0)):
+    if not model.is_distribution:
         raise InputError(
             "these precision weights are not numbers of trials, so the model has no distribution to draw from. "
             "Use `kind: frequency`, or remove `simulate`."
@@ -71,7 +84,7 @@ def _working(case: Case, source: Fit) -> Floats:
     size = len(design.outcomes) * len(design.names)
     if source.interval == "confidence":  # the solution keeps digits that the printed ones lose to a far origin
         again = run_fit(design, case.name, source.label, case.options[source.label], case.level, case.seed)
-        return again.solution.centre[:size]
+        return again.solution.parameters.coefficients[0]
     printed = np.array([estimate.estimate for estimate in source.estimates[:size]]).reshape(len(design.outcomes), -1)
     return solve_triangular(design.reduction().to_printed, printed.T, unit_diagonal=True).T.ravel()
 

@@ -23,7 +23,7 @@ def obstacle(design: Design) -> str:
     reduction = design.reduction()
     if len(reduction.aliased):
         return "some columns are aliased, so the methods do not estimate the same coefficients"
-    return "the model fits the data exactly" if design.family == "gaussian" and not reduction.rss else ""
+    return "the model fits the data exactly" if design.outline.linear and not reduction.rss else ""
 
 
 def parameters(fit: Fit) -> list[Estimate]:

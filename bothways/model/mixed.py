@@ -13,16 +13,17 @@ from scipy import sparse
 
 from bothways.arrays import Floats, Integers, triangle
 from bothways.data.design import NEW_GROUP, NO_GROUP, NewRows
-from bothways.inference.integrated import Coordinates
+from bothways.model.integrated import Coordinates
 from bothways.sampling.gaussian_block import GaussianBlock
 
+EXACT_FIT = "the groups and the fixed terms fit the data exactly, so nothing is left to estimate sigma from"
 Factors = Sequence[Floats]
 """Lambda, (batch, p, p), for each grouping."""
 
 
-class MixedModel:
+class MixedSystem:
     def __init__(self, coordinates: Coordinates) -> None:
-        self.coordinates, self.groupings = coordinates, coordinates.request.design.groupings
+        self.coordinates, self.groupings = coordinates, coordinates.model.design.groupings
         self.shapes = [(len(grouping.levels), len(grouping.effects)) for grouping in self.groupings]
         ends = np.cumsum([0, *(levels * p for levels, p in self.shapes[1:])])
         self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
@@ -34,7 +35,7 @@ class MixedModel:
 
     def _cross_products(self) -> tuple[Floats, Floats, Floats]:
         """Z'Z (levels, p, p) and Z'D (levels, p, m) for the largest grouping, and D'D for all else, residual last."""
-        design, (levels, p) = self.coordinates.request.design, self.shapes[0]
+        design, (levels, p) = self.coordinates.model.design, self.shapes[0]
         own, cross, dense = np.zeros((levels, p, p)), 0.0, 0.0
         for block in design.blocks():
             root, parts = np.sqrt(block.weights)[:, None], []
@@ -89,67 +90,72 @@ class MixedModel:
         effects = np.split(rows.effects, np.cumsum([p for _, p in self.shapes])[:-1], axis=1)
         return list(zip(effects, rows.groups.T, strict=True))
 
+    def effects(self, factors: Factors, dense: Floats, noise: Floats | float = 0.0) -> list[Floats]:
+        """Each grouping's effects (batch, levels, p), given the dense block. `noise` is (p, batch, levels)."""
+        dense = self.scaled(np.c_[dense, -np.ones(len(dense))][:, None], [factor.mT for factor in factors])[:, 0]
+        scores = -(dense @ self.cross.reshape(-1, len(self.dense)).T).reshape(len(dense), *self.shapes[0])
+        whitener = _whiteners(factors[0], self.patterns)[0].take(self.pattern, axis=-1)
+        standard = np.sum(whitener * scores.transpose(2, 0, 1), axis=1) + noise
+        largest = np.sum(whitener * standard[:, None], axis=0).transpose(1, 2, 0)
+        others = zip(self.spans, self.shapes[1:], strict=True)
+        return [largest, *(dense[:, span].reshape(len(dense), *shape) for span, shape in others)]
+
+    def fits_exactly(self) -> bool:
+        """With huge group variances the misfit falls as their inverse, unless something is left over."""
+        model = self.coordinates.model
+        sizes = np.array([1e3, 1e4]) * np.sqrt(model.design.n / model.reduction.total_weight)
+        flat = np.diag(np.r_[np.full(self.coordinates.size, 1e-12), 0.0])  # aliased columns are zero
+        large, larger = self.given([np.eye(p) * sizes[:, None, None] for _, p in self.shapes], flat).block.misfit
+        return not larger > 0.0101 * large
+
 
 @dataclass(frozen=True)
 class Mixture:
-    model: MixedModel
+    system: MixedSystem
     factors: Factors
     whitener: Floats
     """H, (p, p, batch, patterns). Given the dense block, a level's effects have covariance sigma^2 H'H."""
     block: GaussianBlock
     log_determinant: Floats
 
-    def effects(self, dense: Floats, noise: Floats | float = 0.0) -> list[Floats]:
-        """Each grouping's effects (batch, levels, p), given the dense block. `noise` is (p, batch, levels)."""
-        model = self.model
-        dense = model.scaled(np.c_[dense, -np.ones(len(dense))][:, None], [factor.mT for factor in self.factors])[:, 0]
-        pull = -(dense @ model.cross.reshape(-1, len(model.dense)).T).reshape(len(dense), *model.shapes[0])
-        whitener = self.whitener.take(model.pattern, axis=-1)
-        standard = np.sum(whitener * pull.transpose(2, 0, 1), axis=1) + noise
-        largest = np.sum(whitener * standard[:, None], axis=0).transpose(1, 2, 0)
-        return [
-            largest,
-            *(
-                dense[:, span].reshape(len(dense), *shape)
-                for span, shape in zip(model.spans, model.shapes[1:], strict=True)
-            ),
-        ]
+    def mean_effects(self) -> list[Floats]:
+        return self.system.effects(self.factors, self.block.mean())
 
     def variances(self, rows: NewRows) -> tuple[Floats, Floats]:
         """(batch, rows), over sigma^2: the error of each row's predicted mean, and what its omitted groups add."""
-        model = self.model
-        (effects, codes), *others = model.split(rows)
+        system = self.system
+        (effects, codes), *others = system.split(rows)
         direct = np.hstack(
             [
                 *(
                     indicator_matrix(c, e, shape[0]).toarray()
-                    for (e, c), shape in zip(others, model.shapes[1:], strict=True)
+                    for (e, c), shape in zip(others, system.shapes[1:], strict=True)
                 ),
-                rows.x @ model.coordinates.basis,
+                rows.x @ system.coordinates.basis,
             ]
         )
-        whitener, known = self.whitener[..., model.pattern[np.maximum(codes, 0)]], effects * (codes >= 0)[:, None]
+        whitener, known = self.whitener[..., system.pattern[np.maximum(codes, 0)]], effects * (codes >= 0)[:, None]
         own = np.einsum("absr,rb->sra", whitener, known)
         through = np.einsum(
-            "srb,rbm->srm", np.einsum("absr,sra->srb", whitener, own), model.cross[np.maximum(codes, 0), :, :-1]
+            "srb,rbm->srm", np.einsum("absr,sra->srb", whitener, own), system.cross[np.maximum(codes, 0), :, :-1]
         )
-        rest = model.scaled(direct - through, self.factors) @ self.block.factor()
-        unseen, omitted = unexplained(model, self.factors, rows)
+        rest = system.scaled(direct - through, self.factors) @ self.block.factor()
+        unseen, omitted = unexplained(system, self.factors, rows)
         return np.sum(own**2, axis=2) + np.sum(rest**2, axis=2) + unseen, omitted
 
 
-def known_effects(model: MixedModel, effects: Sequence[Floats], rows: NewRows) -> Floats:
+def known_effects(system: MixedSystem, effects: Sequence[Floats], rows: NewRows) -> Floats:
     """(batch, rows): what the rows' known groups add to the mean."""
-    parts = zip(effects, model.split(rows), strict=True)
+    parts = zip(effects, system.split(rows), strict=True)
     added = [np.einsum("srp,rp->sr", found[:, np.maximum(c, 0)], z * (c >= 0)[:, None]) for found, (z, c) in parts]
     return np.sum(added, axis=0)
 
 
-def unexplained(model: MixedModel, factors: Factors, rows: NewRows) -> tuple[Floats, Floats]:
+def unexplained(system: MixedSystem, factors: Factors, rows: NewRows) -> tuple[Floats, Floats]:
     """(batch, rows): the variance that comes from new groups, and from groups not named, in the factors' units."""
     spreads = [
         (np.sum((z @ factor) ** 2, axis=2), codes)
-        for factor, (z, codes) in zip(factors, model.split(rows), strict=True)
+        for factor, (z, codes) in zip(factors, system.split(rows), strict=True)
     ]
     new = [variance * (codes == NEW_GROUP) for variance, codes in spreads]
     return np.sum(new, axis=0), np.sum([variance * (codes == NO_GROUP) for variance, codes in spreads], axis=0)

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from scipy.special import gammaln
 
 from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.data.design import Block
 from bothways.inference.optimise import minimise
-from bothways.inference.request import Request
-from bothways.priors import NormalPrior
+from bothways.model.model import Model
 from bothways.sampling.choose import Run, sample_few
 from bothways.sampling.driver import Chains
 from bothways.sampling.gaussian_block import GaussianBlock
@@ -24,25 +24,30 @@ _CELLS_AT_ONCE = 1 << 19
 class Coordinates:
     """gamma = centre + basis theta. Orthonormal columns and least-squares residuals keep cross-products accurate."""
 
-    request: Request
+    model: Model
     centre: Floats
     """Less the reduction's origin."""
     basis: Floats
     prior_gram: Floats
     """The prior's quadratic form in (theta, -1)."""
+    sigma: float
+    """A rough value, for starting points."""
 
     @classmethod
-    def of(cls, request: Request, prior: NormalPrior | None = None) -> "Coordinates":
+    def of(cls, model: Model) -> "Coordinates":
         """With a prior, the columns are orthonormal under data and prior together."""
-        reduction = request.reduction
+        reduction, prior = model.reduction, model.prior
+        sigma = float(np.sqrt((reduction.rss + (prior.b if prior else 0.0)) / model.design.n))
         if prior is None or prior.flat:
-            return cls(request, reduction.basis @ reduction.z, reduction.basis, np.zeros((reduction.rank + 1,) * 2))
-        sigma = np.sqrt((reduction.rss + (prior.used.b or 0.0)) / request.design.n)
-        pull = prior.root @ (prior.mean - reduction.origin)
+            no_prior = np.zeros((reduction.rank + 1,) * 2)
+            return cls(model, reduction.basis @ reduction.z, reduction.basis, no_prior, sigma)
+        target = prior.root @ (prior.mean - reduction.origin)
         q, upper = np.linalg.qr(np.r_[reduction.r, sigma * prior.root])
-        best, rows = np.r_[reduction.z, sigma * pull] @ q, q[reduction.rank :] / sigma
-        rows, basis = np.c_[rows, pull - rows @ best], inverse_triangle(upper)
-        return cls(request, basis @ best, basis, rows.T @ rows)
+        best = np.r_[reduction.z, sigma * target] @ q
+        prior_rows = q[reduction.rank :] / sigma
+        prior_rows = np.c_[prior_rows, target - prior_rows @ best]
+        basis = inverse_triangle(upper)
+        return cls(model, basis @ best, basis, prior_rows.T @ prior_rows, sigma)
 
     @property
     def size(self) -> int:
@@ -50,18 +55,18 @@ class Coordinates:
 
     @cached_property
     def _from_orthonormal(self) -> Floats:
-        return self.request.reduction.r @ np.c_[self.basis, -self.centre]
+        return self.model.reduction.r @ np.c_[self.basis, -self.centre]
 
     def columns(self, block: Block) -> Floats:
         """The columns, and then the residual."""
-        reduction = self.request.reduction
+        reduction = self.model.reduction
         columns = block.x @ reduction.basis @ self._from_orthonormal
         columns[:, -1] += block.y - reduction.origin[0] - block.offset
         return columns
 
     def working(self, theta: Floats) -> Floats:
         """(cases, size) -> (cases, k)."""
-        return theta @ self.basis.T + self.centre + self.request.reduction.origin
+        return theta @ self.basis.T + self.centre + self.model.reduction.origin
 
 
 class Conditional(Protocol):
@@ -74,6 +79,12 @@ class Conditional(Protocol):
     @property
     def log_determinant(self) -> Floats:
         """Of the response's covariance over sigma^2, apart from what the block holds."""
+
+
+def normal_gamma_constant(model: Model) -> float:
+    """The log constants of the normal densities, and of the gamma prior on their precision."""
+    a, b = model.normal_prior.a, model.normal_prior.b
+    return float((model.log_precisions - model.design.n * np.log(2 * np.pi) + a * np.log(b / 2)) / 2 - gammaln(a / 2))
 
 
 def in_chunks(points: Floats, cells: int) -> Iterator[Floats]:
@@ -94,7 +105,6 @@ class MarginalPosterior:
     """Points are the variance parameters, and then log sigma."""
 
     coordinates: Coordinates
-    prior: NormalPrior
     condition: Callable[[Floats, Floats], Conditional]
     """(points, a quadratic form to add for theta)."""
     log_prior: Callable[[Floats], Floats]
@@ -104,13 +114,20 @@ class MarginalPosterior:
         return self.condition(points, np.exp(2 * points[:, -1, None, None]) * self.coordinates.prior_gram)
 
     def log_density(self, points: Floats) -> Floats:
-        a, b = self.prior.used.a or 0.0, self.prior.used.b or 0.0
-        power, parts = self.coordinates.request.design.n + a - self.coordinates.size, []
+        model = self.coordinates.model
+        b = model.normal_prior.b
+        power = model.design.n + model.normal_prior.a - self.coordinates.size
+        parts = []
         for some in in_chunks(points, self.cells):
             found, log_sigma = self.given(some), some[:, -1]
             twice = found.log_determinant + found.block.log_pivots.sum(axis=1)
             parts.append(-power * log_sigma - (twice + (found.block.misfit + b) * np.exp(-2 * log_sigma)) / 2)
         return np.concatenate(parts) + self.log_prior(points)
+
+    def log_constant(self, model: Model) -> float:
+        """What `log_density` lacks of the joint density. The 2 is the Jacobian from the log precision to log sigma."""
+        volume = np.linalg.slogdet(model.normal_prior.root @ self.coordinates.basis)[1]
+        return float(volume + np.log(2) + normal_gamma_constant(model))
 
     def gradient(self, points: Floats) -> Floats:
         """By central differences. HMC stays exact with any smooth gradient, since it accepts by the true density."""
@@ -119,8 +136,8 @@ class MarginalPosterior:
         ahead, behind = np.split(values.reshape(len(points), -1), 2, axis=1)
         return (ahead - behind) / 2e-4
 
-    def sample(self, starts: Floats, run: Run) -> Chains:
-        mode = minimise(lambda points: -self.log_density(points), starts)
+    def sample(self, start: Floats, run: Run, rng: np.random.Generator) -> Chains:
+        mode = minimise(lambda points: -self.log_density(points), start[None])
         curvatures, axes = np.linalg.eigh(mode.hessian)
         root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        return sample_few(self, Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), run, self.coordinates.request.rng)
+        return sample_few(self, Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), run, rng)

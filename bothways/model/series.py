@@ -1,18 +1,14 @@
-"""Regression with stationary autoregressive errors: the exact likelihood, and forecasts.
+"""Regression with autoregressive errors, for many values of their parameters at once: likelihood and forecasts."""
 
-The parameters are the inverse hyperbolic tangents of the partial autocorrelations, so every value is stationary.
-"""
-
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from bothways.arrays import Floats
 from bothways.data.design import NewRows
-from bothways.inference.finish import error_growth, recurse
-from bothways.inference.integrated import Coordinates
-from bothways.inference.solution import Paths
+from bothways.model.autoregression import coefficients, error_growth, log_variances, predictors, recurse
+from bothways.model.integrated import Coordinates
 from bothways.sampling.gaussian_block import GaussianBlock
 
 
@@ -22,35 +18,13 @@ class Filtered:
     log_determinant: Floats
 
 
-def predictors(points: Floats) -> Iterator[Floats]:
-    """The Durbin-Levinson recursion: the weights (batch, t) that predict an error from the t before it, t = 0..P."""
-    weights = np.zeros((len(points), 0))
-    yield weights
-    for partial in np.tanh(points.T):
-        weights = np.c_[weights - partial[:, None] * weights[:, ::-1], partial]
-        yield weights
-
-
-def coefficients(points: Floats) -> Floats:
-    return list(predictors(points))[-1]
-
-
-def log_variances(points: Floats) -> Floats:
-    """Of each of the first P errors given those before it, over sigma^2."""
-    growth = 2 * (np.logaddexp(points, -points) - np.log(2))  # -log(1 - tanh^2)
-    return np.cumsum(growth[:, ::-1], axis=1)[:, ::-1]
-
-
-class Autoregression:
+class SeriesSystem:
     def __init__(self, coordinates: Coordinates) -> None:
         """One pass collects the cross-products of the columns at every pair of lags."""
-        design, width = coordinates.request.design, coordinates.size + 1
+        design, width = coordinates.model.design, coordinates.size + 1
         self.order = order = design.ar
-        products, self.first, self.last = (
-            np.zeros((width * (order + 1),) * 2),
-            np.zeros((0, width)),
-            np.zeros((0, width)),
-        )
+        products = np.zeros((width * (order + 1),) * 2)
+        self.first = self.last = np.zeros((0, width))
         self.recent = np.zeros((0, len(design.names) + 1))
         """The working columns and the response, less the offset, of the last P rows."""
         for block in design.blocks():
@@ -74,7 +48,7 @@ class Autoregression:
         innovations *= np.exp(-spreads / 2)[:, :, None]
         return Filtered(GaussianBlock(gram + innovations.mT @ innovations + prior_gram), spreads.sum(axis=1))
 
-    def paths(self, rows: NewRows) -> Paths:
+    def paths(self, rows: NewRows) -> Callable[[Floats], tuple[Floats, Floats]]:
         """A row with horizon 0 is not tied to the end of the series, and gets the stationary variance."""
 
         def of(values: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,5 @@
 """Chosen observations of a Design, in memory. A row with frequency f is f observations."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,12 +8,9 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.data.design import Design, NewRows
-from bothways.records.criticism import Outcome
+from bothways.data.sample import spread_sample
 
 MOST_EXAMINED = 5000
-_READ_ROWS = 1 << 16
-_GOLDEN = (np.sqrt(5) - 1) / 2
-_DISTINCTIVE_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -26,14 +22,11 @@ class Observations:
     @classmethod
     def examined(cls, design: Design) -> "Observations":
         """All, or one from each of equal stretches. Analyses of the same rows get the same, so that they pair up."""
-        n = round(design.n)
-        size = min(n, MOST_EXAMINED, max(2 * MOST_EXAMINED // len(design.outcomes), 1000))
-        edges = np.round(np.linspace(0, n, size + 1)).astype(np.int64)
-        # Golden-ratio steps keep the choice out of step with any period in the rows.
-        chosen = edges[:-1] + (np.arange(size) * _GOLDEN % 1 * np.diff(edges)).astype(np.int64)
-        if design.weighting == "frequency":
-            chosen = np.searchsorted(np.cumsum(np.round(design.frequency())), chosen, "right")
-        return cls(design, chosen)
+        return cls.spread(design, min(MOST_EXAMINED, max(2 * MOST_EXAMINED // len(design.outcomes), 1000)))
+
+    @classmethod
+    def spread(cls, design: Design, most: int) -> "Observations":
+        return cls(design, spread_sample(design.frequency() if design.weighting == "frequency" else design.rows, most))
 
     @classmethod
     def every_row(cls, design: Design) -> Iterator["Observations"]:
@@ -59,8 +52,7 @@ class Observations:
             return np.full(len(self), default)
         if self._consecutive:
             return self.design.store.read(name, int(self.index[0]), int(self.index[-1]) + 1)
-        runs = np.split(self.index, np.flatnonzero(np.diff(self.index // _READ_ROWS)) + 1)
-        return np.concatenate([self.design.store.read(name, run[0], run[-1] + 1)[run - run[0]] for run in runs])
+        return self.design.store.pick(name, self.index)
 
     @cached_property
     def _consecutive(self) -> bool:
@@ -97,33 +89,12 @@ class Observations:
         return [Observations(self.design, np.maximum(self.index - lag, 0)) for lag in range(1, self.design.ar + 1)]
 
     @cached_property
+    def groups(self) -> list[tuple[Floats, Integers]]:
+        """Each grouping's standardised columns and level codes."""
+        names = [f"grouping{index}" for index in range(len(self.design.groupings))]
+        return [(self.read(f"{name}.effects"), self.read(f"{name}.codes").astype(np.int64)) for name in names]
+
+    @cached_property
     def grouped(self) -> NewRows:
-        groupings = range(len(self.design.groupings))
-        return NewRows.of(self.x, self.offset)._replace(
-            effects=np.hstack([self.read(f"grouping{i}.effects") for i in groupings]),
-            groups=np.column_stack([self.read(f"grouping{i}.codes") for i in groupings]).astype(np.int64),
-        )
-
-
-def is_distribution(design: Design) -> bool:
-    """Outside the Gaussian family a precision weight raises the likelihood to a power, unless it counts trials."""
-    if design.response.fractional:
-        return False
-    if design.family == "gaussian" or design.weighting != "precision":
-        return True
-    return bool(np.array_equal(design.vector("weights", 1.0), design.vector("trials", 1.0)))
-
-
-def outcome_of(examined: Observations) -> Outcome:
-    design, found = examined.design, hashlib.sha256()
-    ranks = np.argsort(np.argsort(design.response.classes))  # the same whichever class is the baseline
-    for start in range(0, design.rows, _READ_ROWS):
-        y, trials, weights = (
-            design.vector(name, 1.0, start, start + _READ_ROWS) for name in ("y", "trials", "weights")
-        )
-        frequency = weights / trials if design.weighting == "frequency" else np.ones(len(y))
-        for column in (ranks[y.astype(int)] if len(ranks) else y, trials, frequency):
-            found.update(np.asarray(column, float).tobytes())
-    incomplete = tuple(sorted(column.name for column in design.profile.columns if column.missing))
-    distinctive = not design.discrete and len(np.unique(examined.y)) >= _DISTINCTIVE_VALUES
-    return Outcome(design.response.label, found.hexdigest(), design.discrete, distinctive, incomplete)
+        effects, codes = zip(*self.groups, strict=True)
+        return NewRows.of(self.x, self.offset)._replace(effects=np.hstack(effects), groups=np.column_stack(codes))

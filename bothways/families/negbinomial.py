@@ -1,0 +1,108 @@
+"""A Poisson count whose mean is gamma distributed. Its variance is mu + mu^2/theta."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import betainc, digamma, gammaln, xlogy
+
+from bothways.arrays import Floats
+from bothways.families.base import ExponentialFamily, Limit, Parameter
+from bothways.families.links import LOG, bounded_exp
+from bothways.families.poisson import Poisson, draw_counts
+from bothways.families.support import Counts
+
+_LARGE = 1000.0
+
+
+class NegativeBinomial(ExponentialFamily):
+    title = "negative binomial"
+    link = LOG
+    support = Counts(may_be_fractional=False)
+    # Unlike a half-t on 1/sqrt(theta), a normal prior on log theta leaves theta a posterior mean.
+    parameters = (Parameter("theta", "theta", (2.0, 3.0)),)
+    ratio = "rate"
+    limit = Limit(
+        Poisson(),
+        "The counts vary no more than a Poisson model allows, so theta is infinite and has no estimate. "
+        "The coefficients are the Poisson model's.",
+    )
+    dispersion_from_residuals = False
+
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        return 'y_i tilde "NegBinomial"(mu_i, theta)', '"Var"(y_i) = mu_i + mu_i^2 slash theta', f"log mu_i = {linear}"
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        (theta,) = self.values
+        return (y * eta - (y + theta) * np.log1p(np.exp(eta) / theta) + self._for_each_count(y, _normaliser))[..., 0, :]
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return -gammaln(y[0] + 1)
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        mean = np.exp(eta)
+        return (y - mean) / (1 + mean / self.values[0])
+
+    def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        (theta,) = self.values
+        mean = np.exp(eta)
+        rising = self._for_each_count(y, _rise_of_digamma)
+        return [theta * (rising - np.log1p(mean / theta) + (mean - y) / (mean + theta))]
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        (theta,) = self.values
+        return self.information(eta) * (y + theta) / (np.exp(eta) + theta)
+
+    def information(self, eta: Floats) -> Floats:
+        mean = np.exp(eta)
+        return (mean / (1 + mean / self.values[0]))[None]
+
+    def start(self, y: Floats) -> Floats:
+        return Poisson().start(y)
+
+    def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
+        return [(1e-9, 1.0, 1e4 * (1 + y.max()))]  # far above every count, it is Poisson to within rounding
+
+    def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        return Poisson().recession(y, eta)
+
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        (theta,) = self.values
+        return draw_counts(bounded_exp(eta) * rng.standard_gamma(theta, eta.shape) / theta, rng)
+
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        (theta,) = self.values
+        at_most = betainc(theta, np.floor(np.maximum(response, 0)) + 1, theta / (theta + np.exp(eta)))
+        return np.where(response < 0, 0.0, at_most[..., 0, :])
+
+    def variance(self, eta: Floats) -> Floats:
+        return np.exp(eta) * (1 + np.exp(eta) / self.values[0])
+
+    def saturated(self, y: Floats) -> Floats:
+        (theta,) = self.values
+        return (xlogy(y, y) - (y + theta) * np.log1p(y / theta) + self._for_each_count(y, _normaliser))[0]
+
+    def in_statsmodels(self, families: Any) -> Any:
+        return families.NegativeBinomial(alpha=1 / self.values[0])
+
+    def _for_each_count(self, y: Floats, function: Callable[[Floats, Floats], Floats]) -> Floats:
+        """Gamma functions are slow, so where rows share theta each distinct count is evaluated once."""
+        if np.shape(self.values[0])[-1:] > (1,):
+            return function(y, self.values[0])
+        counts, codes = np.unique(y[0], return_inverse=True)
+        return function(counts[None], self.values[0]).take(codes, axis=-1)
+
+
+def _normaliser(count: Floats, theta: Floats) -> Floats:
+    """log Gamma(count + theta) - log Gamma(theta) - count log theta. Stirling's series keeps its digits."""
+    series = (count + theta - 0.5) * np.log1p(count / theta) - count + (1 / (count + theta) - 1 / theta) / 12
+    return np.where(theta > _LARGE, series, gammaln(count + theta) - gammaln(theta) - count * np.log(theta))
+
+
+def _rise_of_digamma(count: Floats, theta: Floats) -> Floats:
+    total = count + theta
+    series = np.log1p(count / theta) + count / (2 * theta * total) + (1 / theta**2 - 1 / total**2) / 12
+    return np.where(theta > _LARGE, series, digamma(total) - digamma(theta))
+
+
+BY_LINK = {"log": NegativeBinomial()}

@@ -1,0 +1,195 @@
+"""Linear mixed models by REML or maximum likelihood, with Satterthwaite's degrees of freedom."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bothways.arrays import Floats, row_norms
+from bothways.data.design import NO_GROUP, NewRows
+from bothways.errors import listing
+from bothways.inference import existence, tabulate
+from bothways.inference.finish import coefficients, finish
+from bothways.inference.optimise import Minimum, jacobian, minimise
+from bothways.inference.request import Request
+from bothways.inference.solution import Wald, t_summary
+from bothways.model import groups
+from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance
+from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
+from bothways.model.parameters import Parameters
+from bothways.records import Estimate, Fit
+
+_SINGULAR = 1e-4  # as in lme4
+_UNIT = 0.1
+
+
+def maximise(request: Request, restricted: bool) -> Fit:
+    model, reduction = request.model, request.reduction
+    if shortage := existence.too_few_rows(request):
+        return shortage
+    system = MixedSystem(Coordinates.of(model))
+    if system.fits_exactly():
+        return existence.without_numbers(request, f"Not estimable: {EXACT_FIT}.")
+    problem = _Problem(system, restricted)
+    best = minimise(problem.objective, np.array([2.5, 1.0, 4.5])[:, None] * groups.scale_parameters(model.design))
+    if not best.converged:
+        failure = "The optimiser did not converge, so there are no estimates. Simplify the group terms."
+        return existence.without_numbers(request, failure, "not_converged")
+    solved = _Solved(problem, best, request.level)
+    factor = solved.sigma * system.coordinates.basis @ solved.mixture.block.factor()[0, system.others :]
+    wald = Wald(model, solved.estimate, factor, request.level, solved.satterthwaite_df, reduction.estimable)
+
+    def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
+        value = rows.x @ wald.centre + rows.offset + known_effects(system, solved.effects, rows)[0]
+        mean, new = (t_summary(value, sd, df, request.level) for sd, df in solved.errors(rows))
+        return tabulate.blanked(mean, ~wald.known(rows.x)), tabulate.blanked(new, ~wald.known(rows.x))
+
+    auxiliary, notes = solved.auxiliary()
+    notes = existence.aliasing_notes(model) + notes
+    found = finish(request, wald, coefficients(wald) + auxiliary, predict, statistics=solved.statistics(), notes=notes)
+    if not model.design.group_effects:
+        return found
+    return replace(found, estimates=found.estimates + solved.group_estimates(), unpooled=solved.unpooled())
+
+
+@dataclass(frozen=True)
+class _Problem:
+    system: MixedSystem
+    restricted: bool
+
+    @property
+    def df(self) -> float:
+        """By which the misfit is divided for sigma^2."""
+        coordinates = self.system.coordinates
+        return coordinates.model.design.n - (coordinates.size if self.restricted else 0)
+
+    def given(self, points: Floats) -> Mixture:
+        """Lambda's entries are 0.1 sinh(x), which needs no bound at zero and is free of scale when large."""
+        model = self.system.coordinates.model
+        entries = _UNIT * np.sinh(points) * np.sqrt(model.design.n / model.reduction.total_weight)
+        return self.system.given(groups.factors_from(model.design, entries, _lower_triangle))
+
+    def objective(self, points: Floats) -> Floats:
+        size, n = self.system.coordinates.size, self.system.coordinates.model.design.n
+        chunks = in_chunks(points, self.system.cells)
+        return np.concatenate([profiled_deviance(self.given(some), size, n, self.restricted) / 2 for some in chunks])
+
+    def parameters(self, mixture: Mixture) -> Parameters:
+        sigma = np.sqrt(mixture.block.misfit / self.df)
+        working = self.system.coordinates.working(mixture.block.mean()[:, self.system.others :])
+        factors = tuple(sigma[:, None, None] * factor for factor in mixture.factors)
+        return Parameters(working, {"sigma": sigma}, factors=factors)
+
+
+def _lower_triangle(diagonal: Floats, below: Floats) -> Floats:
+    return below + diagonal[:, None] * np.eye(diagonal.shape[1])
+
+
+class _Solved:
+    def __init__(self, problem: _Problem, best: Minimum, level: float) -> None:
+        self.problem, self.best, self.level = problem, best, level
+        self.system = problem.system
+        self.model = problem.system.coordinates.model
+        self.design = self.model.design
+        self.mixture = problem.given(np.where(np.abs(best.point) * _UNIT < _SINGULAR, 0.0, best.point)[None])
+        self.estimate = problem.parameters(self.mixture)
+        self.sigma = float(self.estimate.further["sigma"][0])
+
+    def satterthwaite_df(self, x: Floats) -> Floats:
+        return self.errors(self.population(x))[0][1]
+
+    @cached_property
+    def effects(self) -> list[Floats]:
+        return self.mixture.mean_effects()
+
+    def population(self, x: Floats) -> NewRows:
+        effects = np.zeros((len(x), sum(p for _, p in self.system.shapes)))
+        codes = np.full((len(x), len(self.system.shapes)), NO_GROUP)
+        return NewRows.of(x, np.zeros(len(x)))._replace(effects=effects, groups=codes)
+
+    def errors(self, rows: NewRows) -> list[tuple[Floats, Floats]]:
+        """The sd and Satterthwaite's degrees of freedom, for the mean and for a new observation."""
+
+        def variances(points: Floats) -> Floats:
+            parts = []
+            for some in in_chunks(points, self.system.cells + len(rows.x) * len(self.system.dense)):
+                mixture = self.problem.given(some)
+                mean, omitted = mixture.variances(rows)
+                parts.append(
+                    np.stack([mean, mean + omitted + 1 / rows.precision], 1) * mixture.block.misfit[:, None, None]
+                )
+            return np.concatenate(parts) / self.problem.df
+
+        found = variances(self.best.point[None])[0]
+        slopes = np.tensordot(jacobian(variances, self.best.point), self.best.factor, (0, 0))
+        # The profiled sigma^2 moves with the parameters, and has its own chi-squared error besides.
+        relative = (row_norms(slopes) / np.maximum(found, 1e-300)) ** 2 + 2 / self.problem.df
+        return list(zip(np.sqrt(found), 2 / relative, strict=True))
+
+    def auxiliary(self) -> tuple[tuple[Estimate, ...], tuple[str, ...]]:
+        keys, notes = self.model.auxiliary_keys, []
+        diagonals = (np.diagonal(factor[0]) for factor in self.mixture.factors)
+        singular = [g.name for g, diagonal in zip(self.design.groupings, diagonals, strict=True) if not diagonal.all()]
+        if singular:
+            notes.append(
+                f"The fit is singular: for {listing(singular)}, a variance is put at zero or a correlation at ±1. "
+                "The intervals ignore that it may be otherwise; those of the Bayesian fit do not."
+            )
+        curvatures, axes = np.linalg.eigh(self.best.hessian)
+        # Where the likelihood is flat, any point along that direction is as good as the one found.
+        flat = axes[:, curvatures < 1e-5]
+
+        def printed(mixture: Mixture) -> Floats:
+            return np.column_stack(list(self.model.auxiliary(self.problem.parameters(mixture)).values()))
+
+        estimates = printed(self.mixture)[0]
+        slopes = jacobian(lambda points: printed(self.problem.given(points)), self.best.point)
+        moves = row_norms(slopes.T @ flat) > 1e-3 * np.maximum(np.abs(estimates), 1e-300)
+        if moves.any():
+            loose = listing(key[2] for key, hit in zip(keys, moves, strict=True) if hit)
+            notes.append(f"Not estimable: the data cannot tell apart {loose}. Simplify the group terms.")
+        return tabulate.estimates(keys, tabulate.blanked({"estimate": estimates}, moves)), tuple(notes)
+
+    def group_estimates(self) -> tuple[Estimate, ...]:
+        """Each effect's prediction, with an error that includes the coefficients' but not the variances'."""
+        sds = []
+        for index, (levels, p) in enumerate(self.system.shapes):
+            first = sum(size for _, size in self.system.shapes[:index])
+            for weights in self.design.store.read(f"grouping{index}.to_printed"):
+                for codes in np.array_split(np.arange(levels), 1 + levels // 2000):
+                    rows = self.population(np.zeros((len(codes), len(self.design.names))))
+                    rows.effects[:, first : first + p], rows.groups[:, index] = weights, codes
+                    sds.append(self.sigma * np.sqrt(self.mixture.variances(rows)[0][0]))
+        values = groups.printed_effects(self.design, self.effects)[:, 0]
+        columns = t_summary(values, np.concatenate(sds), np.inf, self.level)
+        return tabulate.estimates(groups.effect_keys(self.design), columns | {"p_value": values * np.nan})
+
+    def unpooled(self) -> tuple[float | None, ...]:
+        """Each group's own least-squares effects, given the rest of the fit. Shrinkage is the step from these."""
+        system, found = self.system, []
+        dense = np.r_[*(e.ravel() for e in self.effects[1:]), self.mixture.block.mean()[0, system.others :], -1.0]
+        residuals = -(system.dense @ dense + self.effects[0].ravel() @ system.cross.reshape(-1, len(dense)))
+        for index, (levels, p) in enumerate(system.shapes):
+            if index:
+                span = system.spans[index - 1]
+                own = np.einsum("gagb->gab", system.dense[span, span].reshape(levels, p, levels, p))
+                scores = residuals[span].reshape(levels, p)
+            else:
+                own, scores = system.own, -system.cross @ dense - np.matvec(system.own, self.effects[0][0])
+            full = np.linalg.matrix_rank(own, rtol=1e-9) == p
+            found.append(np.where(full[:, None], self.effects[index] + np.matvec(np.linalg.pinv(own), scores), np.nan))
+        return tuple(None if np.isnan(v) else v for v in groups.printed_effects(self.design, found)[:, 0].tolist())
+
+    def statistics(self) -> dict[str, float | None]:
+        """A restricted likelihood cannot compare models, so REML gives neither it nor an AIC."""
+        reduction = self.model.reduction
+        deviance = 2 * self.best.value - self.model.log_precisions
+        if self.problem.restricted:  # back from orthonormal columns to the printed ones
+            pivots = np.abs(np.diag(reduction.r[:, reduction.kept]))
+            return {"reml_criterion": float(deviance + 2 * np.log(pivots).sum())}
+        aic = deviance + 2 * (reduction.rank + len(self.best.point) + 1)
+        return {
+            "log_likelihood": float(-deviance / 2),
+            "aic": float(aic),
+            "deviance": float(deviance),
+        }

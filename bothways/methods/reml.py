@@ -1,0 +1,9 @@
+"""A linear mixed model, by maximising its restricted likelihood."""
+
+from bothways.inference.mixed_likelihood import maximise
+from bothways.inference.request import Request
+from bothways.records import Fit
+
+
+def fit(request: Request) -> Fit:
+    return maximise(request, restricted=True)

@@ -1,0 +1,1 @@
+"""The statistical model: what every method fits, and what every check asks."""

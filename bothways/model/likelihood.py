@@ -1,0 +1,247 @@
+"""The log-likelihood of independent rows in any family, at many points at once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import combinations_with_replacement, pairwise
+from tempfile import TemporaryFile
+
+import numpy as np
+
+from bothways.arrays import Floats, Mask
+from bothways.families import Family
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
+
+_CACHED_CELLS = 1 << 15  # linear predictors computed at a time
+_MOST_CELLS_IN_MEMORY = 1 << 26
+_STEP = 1e-4  # in a log parameter, for its second derivatives
+CONSTANT = np.ones((1, 1))
+"""The columns of a parameter that is the same in every row."""
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """A point holds a run of coordinates for each linear predictor: the mean's, and then each `free` parameter's.
+
+    Each of the mean's runs stands for the working coefficients origin + basis @ run.
+    """
+
+    family: Family
+    z: Floats
+    """(n, d): the working columns times the basis. They are orthogonal and of one size."""
+    y: Floats
+    offset: Floats
+    weights: Floats
+    predictors: int
+    origin: Floats
+    basis: Floats
+    unit: float
+    """The root mean square of each column of z."""
+    free: tuple[Floats, ...] = ()
+    """The columns of each of the family's parameters. Without them, the parameters are held at the family's values."""
+
+    @classmethod
+    def of(cls, model: Model) -> "Likelihood":
+        """With the family's parameters held at their starting values."""
+        design, reduction = model.design, model.reduction
+        origin, unit = np.zeros(len(design.names)), 1.0
+        if model.outline.linear:  # the coordinates are then free of the response's own units and origin
+            origin, unit = reduction.origin, reduction.residual_sd or 1.0
+        basis = reduction.basis * np.sqrt(reduction.total_weight) * unit
+        shape = (design.rows, basis.shape[1])
+        if shape[0] * shape[1] > _MOST_CELLS_IN_MEMORY:
+            z = np.asarray(np.memmap(TemporaryFile(), float, "w+", shape=shape, order="F"))  # noqa: SIM115
+        else:
+            z = np.empty(shape, order="F")
+        for block in design.blocks():
+            z[block.rows] = block.x @ basis
+        y = model.family.encode(design.store.read("y"), model.predictors)
+        offset = design.vector("offset", 0.0) + origin[0]
+        found = cls(model.family, z, y, offset, design.vector("weights", 1.0), model.predictors, origin, basis, unit)
+        return replace(found, family=model.family.given(found.search_ranges[:, 1]))
+
+    # Related likelihoods
+
+    def freed(self) -> "Likelihood":
+        """With each of the family's parameters as one more coordinate, its logarithm."""
+        return replace(self, free=(CONSTANT,) * len(self.family.parameters))
+
+    def held(self, point: Floats) -> "Likelihood":
+        """The reverse of `freed`, at this point's values."""
+        return replace(self, family=self.family.given(np.exp(point[self.mean_dimension :])), free=())
+
+    def restricted(self, rows: Mask | slice, directions: Floats) -> "Likelihood":
+        """To some rows, and to some orthonormal directions of each of the mean's runs."""
+        return replace(
+            self,
+            z=self.z[rows] @ directions,
+            y=self.y[:, rows],
+            offset=self.offset[rows],
+            weights=self.weights[rows],
+            basis=self.basis @ directions,
+        )
+
+    def padded(self, directions: Floats) -> "Likelihood":
+        """With coordinates for working coefficients that move no fitted value."""
+        if not directions.size:
+            return self
+        return replace(self, z=np.pad(self.z, ((0, 0), (0, directions.shape[1]))), basis=np.c_[self.basis, directions])
+
+    def intercept_only(self) -> "Likelihood":
+        return replace(self, z=np.full((len(self.z), 1), self.unit), origin=self.origin[:1], basis=self.unit * CONSTANT)
+
+    # Coordinates
+
+    @property
+    def mean_dimension(self) -> int:
+        return self.predictors * self.z.shape[1]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """Where each free parameter's run lies."""
+        ends = np.cumsum([self.mean_dimension, *(columns.shape[1] for columns in self.free)]).tolist()
+        return [slice(start, stop) for start, stop in pairwise(ends)]
+
+    @property
+    def dimension(self) -> int:
+        return self.mean_dimension + sum(columns.shape[1] for columns in self.free)
+
+    @cached_property
+    def to_working(self) -> Floats:
+        """The derivative of the working coefficients in a point."""
+        padding = self.dimension - self.mean_dimension
+        return np.pad(np.kron(np.eye(self.predictors), self.basis), ((0, 0), (0, padding)))
+
+    def working(self, points: Floats) -> Floats:
+        return np.tile(self.origin, self.predictors) + points @ self.to_working.T
+
+    def parameters(self, points: Floats) -> Parameters:
+        """For a likelihood from `freed`."""
+        names = (parameter.name for parameter in self.family.parameters)
+        values = np.exp(points[:, self.mean_dimension :].T)
+        return Parameters(self.working(points), dict(zip(names, values, strict=True)))
+
+    def start(self) -> Floats:
+        """Least squares on the link scale, and the values at which the family's parameters were held."""
+        shares = self.weights / self.weights.sum()
+        runs = [((self.family.start(self.y) - self.offset) * shares @ self.z).ravel() / self.unit**2]
+        for columns, value in zip(self.free, self.family.values, strict=False):
+            runs.append(np.linalg.lstsq(columns, np.full(len(columns), np.log(value)))[0])
+        return np.concatenate(runs)
+
+    @cached_property
+    def search_ranges(self) -> Floats:
+        """(parameter, 3), as the family gives them."""
+        if not self.family.parameters:
+            return np.zeros((0, 3))
+        return np.array(self.family.search_ranges(self.y, self.eta(replace(self, free=()).start())))
+
+    def eta(self, points: Floats, rows: slice = slice(None)) -> Floats:
+        """(..., m, rows)."""
+        flat = points[..., : self.mean_dimension].reshape(-1, self.z.shape[1]) @ self.z[rows].T
+        if self._has_offset:
+            flat += self.offset[rows]
+        return flat.reshape(*points.shape[:-1], self.predictors, -1)
+
+    def log_parameters(self, points: Floats, rows: slice = slice(None)) -> list[Floats]:
+        """The linear predictor of each free parameter, which broadcasts against eta."""
+        pairs = zip(self.spans, self.free, strict=True)
+        return [(points[..., span] @ _at(columns, rows).T)[..., None, :] for span, columns in pairs]
+
+    def family_at(self, points: Floats, rows: slice = slice(None)) -> Family:
+        if not self.free:
+            return self.family
+        return self.family.given([np.exp(values) for values in self.log_parameters(points, rows)])
+
+    # The function and its derivatives
+
+    def log_density(self, points: Floats) -> Floats:
+        """Without the family's `constant`."""
+        total = np.zeros(len(points))
+        for some, rows in self._tiles(len(points)):
+            weights = self.weights[rows] if self._has_weights else None
+            family = self.family_at(points[some], rows)
+            total[some] += family.total(self.y[:, rows], self.eta(points[some], rows), weights)
+        return total
+
+    def gradient(self, points: Floats) -> Floats:
+        total = np.zeros(points.shape, self.z.dtype)
+        for some, rows in self._tiles(len(points)):
+            family, y, eta = self.family_at(points[some], rows), self.y[:, rows], self.eta(points[some], rows)
+            score = family.score(y, eta)
+            if self._has_weights:
+                score *= self.weights[rows]
+            in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
+            total[some, : self.mean_dimension] += in_mean.reshape(len(score), -1)
+            if self.free:
+                for span, columns, own in zip(self.spans, self.free, family.parameter_scores(y, eta), strict=True):
+                    total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
+        return total
+
+    def row_scores(self, point: Floats, rows: slice) -> Floats:
+        """(rows, dimension): each row's part of the gradient."""
+        return self._row_scores(self.family_at(point, rows), self.eta(point, rows), rows)
+
+    def information(self, point: Floats, expected: bool = False) -> Floats:
+        """The negative Hessian. `expected` applies to the mean's block."""
+        total = np.zeros((self.dimension, self.dimension))
+        mean = slice(self.mean_dimension)
+        for rows in self.row_blocks():
+            family, eta = self.family_at(point, rows), self.eta(point, rows)
+            curvature = family.information(eta) if expected else family.curvature(self.y[:, rows], eta)
+            total[mean, mean] += self.gram(rows, curvature * self.weights[rows])
+            for index, (span, columns) in enumerate(zip(self.spans, self.free, strict=True)):
+                shift = _STEP * np.eye(len(self.free))[index]
+                below, above = (
+                    self._row_scores(family.given([*map(np.multiply, family.values, np.exp(step))]), eta, rows)
+                    for step in (-shift, shift)
+                )
+                columns = np.broadcast_to(_at(columns, rows), (len(below), columns.shape[1]))
+                total[:, span] += (below - above).T @ columns / (2 * _STEP)
+        return np.triu(total) + np.triu(total, 1).T
+
+    def gram(self, rows: slice, middle: Floats) -> Floats:
+        """The sum of middle (m, m, rows), which is symmetric, Kronecker z z'."""
+        z, m, k = self.z[rows], self.predictors, self.z.shape[1]
+        total = np.empty((m, k, m, k))
+        for one, other in combinations_with_replacement(range(m), 2):
+            total[one, :, other] = (z.T * middle[one, other]) @ z
+            total[other, :, one] = total[one, :, other].T
+        return total.reshape(m * k, m * k)
+
+    def row_blocks(self, size: int = 4096) -> Iterator[slice]:
+        return (slice(start, start + size) for start in range(0, len(self.z), size))
+
+    def _row_scores(self, family: Family, eta: Floats, rows: slice) -> Floats:
+        y, z = self.y[:, rows], self.z[rows]
+        parts = [(family.score(y, eta).T[:, :, None] * z[:, None]).reshape(len(z), -1)]
+        if self.free:
+            pairs = zip(family.parameter_scores(y, eta), self.free, strict=True)
+            parts += [score.T * _at(columns, rows) for score, columns in pairs]
+        return np.hstack(parts) * self.weights[rows, None]
+
+    @cached_property
+    def _has_offset(self) -> bool:
+        return bool(self.offset.any())
+
+    @cached_property
+    def _has_weights(self) -> bool:
+        return bool(np.any(self.weights != 1))
+
+    def _tiles(self, count: int) -> list[tuple[slice, slice]]:
+        return _tiles(count, len(self.z), _CACHED_CELLS // self.predictors)
+
+
+def _at(columns: Floats, rows: slice) -> Floats:
+    return columns if len(columns) == 1 else columns[rows]
+
+
+@lru_cache(64)
+def _tiles(count: int, rows: int, cells: int) -> list[tuple[slice, slice]]:
+    """Points by rows, in pieces that stay in the processor's cache."""
+    points = min(count, max(cells // rows, 64))
+    height = max(cells // points, 64)
+    return [
+        (slice(i, i + points), slice(j, j + height)) for i in range(0, count, points) for j in range(0, rows, height)
+    ]

@@ -1,0 +1,157 @@
+"""A likelihood times a prior, and its mode."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol, Self
+
+import numpy as np
+
+from bothways.arrays import Floats, triangle
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Model
+from bothways.numerics.newton import maximise, positive_root
+from bothways.sampling.target import Ellipsoid, safe_log_density
+
+_DECREMENT = 1e-12
+_DECREMENT_WITH_PARAMETERS = 1e-9  # gamma functions leave more rounding in their scores
+_LONGEST_STEP = 2.0  # in a log parameter
+
+
+class LogPrior(Protocol):
+    """All that the mode finder and the samplers need of a prior, in the likelihood's coordinates."""
+
+    def log_density(self, points: Floats) -> Floats:
+        """Less `log_constant`."""
+
+    def gradient(self, points: Floats) -> Floats: ...
+
+    def curvature_rows(self, point: Floats) -> Floats:
+        """R such that R'R is the negative Hessian, or a stand-in for it."""
+
+    def standardised(self, shape: Ellipsoid) -> Self:
+        """In the coordinates in which the shape is a unit sphere."""
+
+    @property
+    def log_constant(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The log density is -|root point - target|^2 / 2. It is flat along any direction that `root` ignores."""
+
+    root: Floats
+    target: Floats
+
+    @classmethod
+    def on_coefficients(cls, likelihood: Likelihood, root: Floats, mean: Floats) -> "Normal":
+        """From a prior on the working coefficients."""
+        return cls(root @ likelihood.to_working, root @ (mean - likelihood.working(np.zeros(likelihood.dimension))))
+
+    def log_density(self, points: Floats) -> Floats:
+        return -0.5 * np.sum((points @ self.root.T - self.target) ** 2, axis=1)
+
+    def gradient(self, points: Floats) -> Floats:
+        precision, at_zero = self._quadratic
+        return at_zero - points @ precision
+
+    def curvature_rows(self, point: Floats) -> Floats:
+        return self.root
+
+    def standardised(self, shape: Ellipsoid) -> "Normal":
+        return Normal(self.root @ shape.factor, self.target - self.root @ shape.centre)
+
+    @property
+    def log_constant(self) -> float:
+        return float(np.linalg.slogdet(self.root)[1] - len(self.root) * np.log(2 * np.pi) / 2)
+
+    @cached_property
+    def _quadratic(self) -> tuple[Floats, Floats]:
+        return self.root.T @ self.root, self.target @ self.root
+
+
+@dataclass(frozen=True)
+class Posterior:
+    likelihood: Likelihood
+    prior: LogPrior
+
+    @classmethod
+    def flat(cls, likelihood: Likelihood) -> "Posterior":
+        return cls(likelihood, Normal(np.zeros((0, likelihood.dimension)), np.zeros(0)))
+
+    @classmethod
+    def of(cls, model: Model, likelihood: Likelihood) -> "Posterior":
+        """Under the model's prior, and the family's own on its parameters, which must be free and constant."""
+        prior = model.normal_prior
+        coefficients = Normal.on_coefficients(likelihood, prior.root, prior.mean)
+        means, sds = np.reshape(list(prior.used.log_normal.values()), (-1, 2)).T
+        rows = np.eye(likelihood.dimension)[likelihood.mean_dimension :] / sds[:, None]
+        return cls(likelihood, Normal(np.r_[coefficients.root, rows], np.r_[coefficients.target, means / sds]))
+
+    def log_density(self, points: Floats) -> Floats:
+        return self.likelihood.log_density(points) + self.prior.log_density(points)
+
+    def gradient(self, points: Floats) -> Floats:
+        return self.likelihood.gradient(points) + self.prior.gradient(points)
+
+    @property
+    def cells(self) -> int:
+        """The work that one point takes."""
+        return len(self.likelihood.z) * self.likelihood.predictors
+
+    def log_constant(self, model: Model) -> float:
+        """What `log_density` lacks of the joint density of data and parameters."""
+        likelihood = self.likelihood
+        constants = likelihood.family.constant(likelihood.y, model.design.vector("trials", 1.0))
+        return float(likelihood.weights @ constants + self.prior.log_constant)
+
+
+@dataclass(frozen=True)
+class Mode:
+    point: Floats
+    factor: Floats
+    """Upper triangular; factor factor' is the inverse curvature."""
+    converged: bool
+    settled: bool
+    """Whether the fitted values have stopped moving too. Under separation they never do."""
+    runaway: dict[str, int]
+    """The family's parameters that ran off, to infinity (1) or to zero (-1)."""
+
+
+def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
+    """A guess may leave out the free parameters."""
+    likelihood = posterior.likelihood
+    starts = [likelihood.start()]
+    if guess is not None:
+        starts.append(np.r_[guess, starts[0][len(guess) :]])
+    regular = True
+
+    def curvature_root(point: Floats) -> Floats:
+        nonlocal regular
+        prior_rows = posterior.prior.curvature_rows(point)
+        information = likelihood.information(point)
+        if likelihood.free:  # the likelihood alone may be convex where the posterior is not
+            information, prior_rows = information + prior_rows.T @ prior_rows, prior_rows[:0]
+        root, regular = positive_root(information)
+        return triangle(root, prior_rows) if len(prior_rows) else root
+
+    def allowed_step(point: Floats, step: Floats) -> Floats | None:
+        if _runaway(likelihood, point):
+            return None
+        longest = max((np.abs(change).max() for change in likelihood.log_parameters(step)), default=0.0)
+        return step * (_LONGEST_STEP / max(longest, _LONGEST_STEP))
+
+    tolerance = (_DECREMENT_WITH_PARAMETERS if likelihood.free else _DECREMENT) * min(likelihood.weights.min(), 1.0)
+    start = starts[safe_log_density(posterior, np.array(starts)).argmax()]
+    found = maximise(posterior, curvature_root, start, tolerance, allowed_step)
+    movement = np.abs(likelihood.eta(found.last_step) - likelihood.offset).max() / likelihood.unit
+    settled = found.converged and regular and bool(movement < 1e-3)
+    return Mode(found.point, found.factor, found.converged, settled, _runaway(likelihood, found.point))
+
+
+def _runaway(likelihood: Likelihood, point: Floats) -> dict[str, int]:
+    found = {}
+    for index, logs in enumerate(likelihood.log_parameters(point)):
+        least, _, greatest = np.log(likelihood.search_ranges[index])
+        if logs.max() > greatest or logs.min() < least:
+            found[likelihood.family.parameters[index].name] = 1 if logs.max() > greatest else -1
+    return found

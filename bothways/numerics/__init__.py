@@ -1,0 +1,1 @@
+"""Linear algebra, optimisers and samplers. They know nothing of regression."""
