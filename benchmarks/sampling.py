@@ -16,7 +16,7 @@ import pandas as pd
 import bothways
 from benchmarks.cases import Case
 from bothways.inference import sampled
-from bothways.sampling import driver
+from bothways.numerics import driver
 
 HERE = Path(__file__).parent
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")

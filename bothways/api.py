@@ -10,16 +10,16 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from bothways.assessment import assess
-from bothways.assessment.case import Case
 from bothways.audit.tables import COLUMNS, table_records
 from bothways.config.loading import validate_config
-from bothways.data.build import build_design
-from bothways.data.formats import from_frame
+from bothways.design.build import build_design
 from bothways.errors import InputError, quoted, suggestion
+from bothways.inference.request import Case
 from bothways.methods import run_fit
-from bothways.records import Fit
+from bothways.reading.formats import from_frame
 from bothways.report.check_wording import failure_sentences
 from bothways.report.subject import Subject
+from bothways.results import Fit
 
 _TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic")
 _COUNT_COLUMNS = ("row", "type")

@@ -1,9 +1,9 @@
 """Design -> every fit of one analysis."""
 
 from bothways.assessment import assess
-from bothways.assessment.case import Case
 from bothways.config.schema import FitOptions
 from bothways.errors import located
+from bothways.inference.request import Case
 from bothways.methods import run_fit
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine

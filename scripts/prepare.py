@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bothways.config.schema import Analysis
-from bothways.data.build import build_design
-from bothways.data.extract_files import load_extract
+from bothways.design.build import build_design
+from bothways.design.extract_files import load_extract
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job

@@ -1,9 +1,9 @@
 """Design and fits -> every method's estimates on one batch of simulated data sets."""
 
-from bothways.assessment.case import Case
-from bothways.assessment.simulation.batch import refit_batch
 from bothways.config.schema import FitOptions
+from bothways.coverage.batch import refit_batch
 from bothways.errors import located
+from bothways.inference.request import Case
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine
 from bothways.pipeline.stored import load_design, load_fits, save_batch

@@ -1,11 +1,11 @@
 """Batches of refits -> each method's bias, coverage and width."""
 
 from bothways import serial
-from bothways.assessment.simulation.tally import tally
+from bothways.coverage.tally import tally
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.stored import load_batch, load_design, load_fits
-from bothways.records.simulation import Simulation
+from bothways.results.simulation import Simulation
 
 
 def main(job: str, spec: Spec) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bothways.audit.migration import CONFIG_VERSION
 from bothways.config.schema import Config
-from bothways.records import Fit
+from bothways.results import Fit
 from bothways.serial import digest
 
 NAME = "manifest.json"

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from bothways.records import Fit
-from bothways.records.simulation import Performance, Simulation
+from bothways.results import Fit
+from bothways.results.simulation import Performance, Simulation
 
 COLUMNS = {
     "estimates.csv": (

@@ -4,12 +4,12 @@ import numpy as np
 from scipy.special import chdtrc
 
 from bothways.arrays import Floats
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.families import ExponentialFamily
 from bothways.families.base import OneParameterFamily
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
-from bothways.records.criticism import SIGNIFICANCE
+from bothways.results.criticism import SIGNIFICANCE
 
 # A ratio below this widens intervals by less than a tenth, however significant it is.
 _LEAST_RATIO = 1.2

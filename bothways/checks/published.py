@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from bothways.config.published import PublishedTable
 from bothways.errors import InputError, quoted, suggestion
-from bothways.records import Estimate, Fit
+from bothways.results import Estimate, Fit
 
 FALSE_ALARM = 0.01  # for a whole table
 _OUR_ERRORS = {"estimate": "mcse", "sd": "mcse_sd", "lower": "mcse_lower", "upper": "mcse_upper"}

@@ -104,7 +104,7 @@ class Family(ABC):
 
     @abstractmethod
     def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
-        """For each of the `parameters`: the value below which it is as good as zero, a start, and as good as infinite."""
+        """For each of the `parameters`: a value as good as zero, a start, and a value as good as infinite."""
 
     def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """Directions (d, m, n) of eta along which a row's likelihood rises for ever, and the room (d, n) left to rise.

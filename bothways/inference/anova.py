@@ -1,14 +1,27 @@
-"""Sequential (type I) and marginal (type II) analysis of variance, from the QR factor."""
+"""Tests of each term, sequential (type I) and marginal (type II): F tests from the QR factor, and likelihood ratios."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.linalg import block_diag
+from scipy.special import chdtrc, fdtrc
 
+from bothways import progress
 from bothways.arrays import Floats, Mask, triangle
-from bothways.data.design import Design
-from bothways.data.reduction import Reduction
-from bothways.records import AnovaRow, finite
+from bothways.design.design import Design
+from bothways.design.reduction import Reduction
+from bothways.families import ExponentialFamily
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Model
+from bothways.model.posterior import Mode, Posterior, find_mode
+from bothways.numerics.target import safe_log_density
+from bothways.results import AnovaRow, finite
+
+MOST_TERMS = 40  # each costs two more fits
+_CELLS_AT_ONCE = 1 << 22
+_MOST_ITERATIONS = 30
+_DECREMENT = 1e-13  # below Newton's, as the curvature here is only an estimate
 
 
 def comparisons(design: Design, kind: int) -> Iterator[tuple[str, Mask, Mask]]:
@@ -58,3 +71,110 @@ def _effects(reduction: Reduction, base: Mask, added: Mask) -> Floats:
     # In the dual basis, dropping columns is a projection onto just those columns' rows, which is far cheaper.
     dropped = np.r_[np.flatnonzero(~base & ~added), np.flatnonzero(added)]
     return triangle(np.c_[reduction.basis[dropped].T, reduction.z])[-added.sum() - 1 : -1, -1]
+
+
+def maximum_likelihood(likelihood: Likelihood, guess: Floats | None = None) -> tuple[Likelihood, Mode]:
+    """If a free parameter runs to infinity, the likelihood returned is that of the family it tends to."""
+    mode = find_mode(Posterior.flat(likelihood), guess)
+    family = likelihood.family
+    if family.limit is None or mode.runaway != {family.parameters[-1].name: 1}:
+        return likelihood, mode
+    simpler = replace(likelihood, family=family.limit.family.given(family.values[:-1]))
+    return maximum_likelihood(simpler.freed(), mode.point[:-1])
+
+
+def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tuple[AnovaRow, ...]:
+    """Parameters that the likelihood holds stay as they are, as in R. Where they are free, each model has its own.
+
+    `mode` is near the full model's maximum.
+    """
+    design, family = model.design, likelihood.family
+    if len(design.coding.terms) > MOST_TERMS:
+        return ()
+    tests = {kind: list(comparisons(design, kind)) for kind in (1, 2)}
+    everything = (True,) * len(design.names)
+    models = [tuple(columns) for own in tests.values() for _, base, added in own for columns in (base, base | added)]
+    bases = {columns: span(model.reduction, np.array(columns)) for columns in dict.fromkeys([everything, *models])}
+    maxima = dict(zip(bases, _maxima(likelihood, mode, list(bases.values())), strict=True))
+
+    f_tests = isinstance(family, ExponentialFamily) and family.dispersion_from_residuals
+    dispersion = 1 / family.values[0] if f_tests else 1.0
+    deviance = None
+    if isinstance(family, ExponentialFamily):
+        saturated = likelihood.weights @ family.saturated(likelihood.y)
+        deviance = float(max(2 * (saturated - maxima[everything]), 0.0) * dispersion)
+    rows = []
+    for kind in (1, 2):
+        for name, base, added in tests[kind]:
+            smaller, larger = tuple(base), tuple(base | added)
+            df = model.predictors * (bases[larger].shape[1] - bases[smaller].shape[1])
+            gain = max(2 * (maxima[larger] - maxima[smaller]), 0.0)
+            if not df or np.isnan(gain):
+                rows.append(AnovaRow(kind, name, df, None))
+            elif f_tests:
+                p_value = float(fdtrc(df, model.residual_df, gain / df))
+                rows.append(AnovaRow(kind, name, df, gain * dispersion, gain / df, p_value))
+            else:
+                rows.append(AnovaRow(kind, name, df, gain, None, float(chdtrc(df, gain))))
+        rows.append(AnovaRow(kind, "Residuals", model.residual_df, deviance))
+    return tuple(rows)
+
+
+def _maxima(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats]) -> Iterator[float]:
+    """Within each basis, (k, rank). Under separation it is the supremum, and NaN where it is not found."""
+    size = max(_CELLS_AT_ONCE // likelihood.dimension**2, 1)
+    interior = mode.settled and len(mode.point) == likelihood.dimension
+    for start in range(0, len(bases), size):
+        some = bases[start : start + size]
+        together = _climbed_together(likelihood, mode, some) if interior else np.full(len(some), np.nan)
+        for basis, value in zip(some, together, strict=True):
+            yield float(value) if np.isfinite(value) else _by_newton(likelihood, basis)
+
+
+def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats]) -> Floats:
+    """BFGS from the full model's quadratic approximation. One pass over the rows moves every model a step."""
+    root = np.linalg.inv(mode.factor)
+    free = np.eye(likelihood.dimension - likelihood.mean_dimension)
+    directions = (block_diag(np.kron(np.eye(likelihood.predictors), basis), free) for basis in bases)
+    spans = [mode.factor @ np.linalg.qr(root @ columns)[0] for columns in directions]
+    inverses = np.array([span @ span.T for span in spans])
+    points = inverses @ (root.T @ (root @ mode.point))
+    climbing, steps, slopes = np.arange(len(bases)), np.zeros_like(points), np.zeros_like(points)
+    with np.errstate(all="ignore"):
+        for iteration in range(_MOST_ITERATIONS):
+            progress.report("smaller models, step", iteration + 1)
+            for index, slope in zip(climbing, likelihood.gradient(points[climbing]), strict=True):
+                if iteration:
+                    _update(inverses[index], steps[index], slopes[index] - slope)
+                steps[index], slopes[index] = inverses[index] @ slope, slope
+            points[climbing] += steps[climbing]
+            decrements = np.abs(np.vecdot(steps[climbing], slopes[climbing]))
+            climbing = climbing[decrements > _DECREMENT * min(likelihood.weights.min(), 1.0)]
+            if not len(climbing):
+                break
+        # A wild step can spoil the estimated curvature, so the full model's must agree that this is the top.
+        at_top = np.array([np.linalg.norm(slope @ span) for slope, span in zip(slopes, spans, strict=True)]) < 1e-5
+    # A free parameter's score also vanishes on the way to infinity, so one that went far is not trusted.
+    at_top &= np.all(np.abs(points - mode.point)[:, likelihood.mean_dimension :] < 3, axis=1)
+    return np.where(at_top, safe_log_density(likelihood, points), np.nan)
+
+
+def _update(inverse: Floats, step: Floats, fall: Floats) -> None:
+    """The BFGS update of the inverse curvature, from the gradient's fall along the last step."""
+    share, image = step / (step @ fall), inverse @ fall
+    inverse += np.outer(share, step + (fall @ image) * share - image) - np.outer(image, share)
+
+
+def _by_newton(likelihood: Likelihood, basis: Floats) -> float:
+    if not basis.shape[1] and not likelihood.free:
+        return float(likelihood.log_density(np.zeros((1, likelihood.dimension)))[0])
+    if basis.shape[1]:
+        smaller = likelihood.restricted(slice(None), basis)
+    else:  # a column of zeros stands for none
+        smaller = likelihood.restricted(slice(None), np.zeros((len(basis), 1)))
+    smaller, mode = maximum_likelihood(smaller)
+    if not mode.converged:
+        return np.nan
+    unit = np.ones(len(likelihood.z))
+    constants = smaller.family.constant(smaller.y, unit) - likelihood.family.constant(smaller.y, unit)
+    return float(smaller.log_density(mode.point[None])[0] + smaller.weights @ constants)

@@ -9,7 +9,7 @@ from bothways.errors import counted, listing
 from bothways.inference import tabulate
 from bothways.inference.request import Request
 from bothways.model.model import Model
-from bothways.records import Estimate, Fit
+from bothways.results import Estimate, Fit
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
 EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"

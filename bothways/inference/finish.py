@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.data.design import NewRows
-from bothways.data.observations import Observations
+from bothways.design.design import NewRows
+from bothways.design.observations import Observations
 from bothways.inference import tabulate
 from bothways.inference.quantities import Linear
 from bothways.inference.request import Request
 from bothways.inference.solution import Paths, Solution
 from bothways.model.autoregression import error_growth, recurse
 from bothways.model.model import Model
-from bothways.records import Estimate, Fit
+from bothways.results import Estimate, Fit
 
 _MOST_LAGS = 24
 _DRAWS_AT_ONCE = 2_000_000

@@ -8,7 +8,7 @@ from scipy.special import chdtri, poch, stdtrit
 
 from bothways import limits
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.inference import existence, tabulate
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.quantities import Linear, Quantity
@@ -16,8 +16,8 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Draws, Paths
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.records import Fit
-from bothways.sampling.normal_gamma import DiagonalModel
+from bothways.numerics.normal_gamma import DiagonalModel
+from bothways.results import Fit
 
 _DIRECT_CHAINS = 4
 

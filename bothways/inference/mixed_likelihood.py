@@ -6,18 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from bothways.arrays import Floats, row_norms
-from bothways.data.design import NO_GROUP, NewRows
+from bothways.design.design import NO_GROUP, NewRows
 from bothways.errors import listing
 from bothways.inference import existence, tabulate
 from bothways.inference.finish import coefficients, finish
-from bothways.inference.optimise import Minimum, jacobian, minimise
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
 from bothways.model import groups
 from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance
 from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
 from bothways.model.parameters import Parameters
-from bothways.records import Estimate, Fit
+from bothways.numerics.optimise import Minimum, jacobian, minimise
+from bothways.results import Estimate, Fit
 
 _SINGULAR = 1e-4  # as in lme4
 _UNIT = 0.1

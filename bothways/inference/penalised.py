@@ -10,14 +10,14 @@ from scipy.linalg import solve_triangular
 
 from bothways import progress
 from bothways.arrays import Floats, row_norms, triangle
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.errors import InputError
 from bothways.inference import existence, tabulate
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald
 from bothways.model.parameters import Parameters
-from bothways.records import Fit, PenaltyPath
+from bothways.results import Fit, PenaltyPath
 
 FOLDS = 10
 PATH_POINTS = 100

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from bothways.arrays import Floats, Integers
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.model.model import Model
 
 

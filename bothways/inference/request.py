@@ -1,15 +1,18 @@
-"""What a method is asked to do."""
+"""What a method is asked to do, and the analysis that its fit belongs to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from bothways.config.catalogue import Method, methods_for
 from bothways.config.schema import FitOptions
-from bothways.data.design import Design
-from bothways.data.reduction import Reduction
+from bothways.design.design import Design
+from bothways.design.reduction import Reduction
 from bothways.model.model import Model
-from bothways.priors import gaussian_prior
+from bothways.model.priors import gaussian_prior
+from bothways.results import Fit
 from bothways.serial import digest
 
 
@@ -48,3 +51,25 @@ class Request:
 def fit_seed(seed: int, analysis: str, label: str) -> int:
     """From names, so that adding a fit changes no other. It fits a JSON number exactly."""
     return int(digest([seed, analysis, label])[:12], 16)
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    design: Design
+    options: Mapping[str, FitOptions]
+    level: float
+    seed: int
+    fits: list[Fit]
+
+    @cached_property
+    def model(self) -> Model:
+        """Without a prior."""
+        return Model(self.design)
+
+    def method(self, fit: Fit) -> Method:
+        return methods_for(self.design.outline)[fit.method]
+
+    def rng(self, fit: Fit, purpose: str) -> np.random.Generator:
+        """A stream of its own, so that one assessment changes no other."""
+        return np.random.default_rng(fit_seed(self.seed, self.name, f"{fit.label}\0{purpose}"))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.errors import listing
 from bothways.inference import tabulate
 from bothways.inference.finish import finish
@@ -16,9 +16,9 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Draws, SampledDensity, summary
 from bothways.model.model import Key, Model
 from bothways.model.parameters import Parameters
-from bothways.records import Fit, Sampler
-from bothways.sampling.driver import Chains, Kernel, run_chains
-from bothways.sampling.independence import IndependenceKernel
+from bothways.numerics.driver import Chains, Kernel, run_chains
+from bothways.numerics.independence import IndependenceKernel
+from bothways.results import Fit, Sampler
 
 # Spare draws, for each effective one asked for: at most so many, of so many quantities, over so many cells in all.
 _MOST_SPARE, _SPARE_QUANTITIES, _SPARE_CELLS = 4.0, 16, 4000

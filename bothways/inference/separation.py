@@ -9,7 +9,7 @@ from bothways.errors import counted, listing
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode
-from bothways.records import Estimate
+from bothways.results import Estimate
 
 _SUSPECT = 1e-3  # a row fitted this closely may be separated
 _ZERO = 1e-10

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from bothways.arrays import Floats, Mask, row_norms
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.families import Family
 from bothways.inference.quantities import Linear, Quantity, mean_response
 from bothways.inference.tabulate import Columns, blanked
-from bothways.inference.tukey import range_quantile, range_tail
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.sampling import diagnostics
+from bothways.numerics import diagnostics
+from bothways.numerics.studentized_range import range_quantile, range_tail
 
 Paths = Callable[[Floats], tuple[Floats, Floats]]
 """`Parameters.with_partials`, transposed -> each row's mean, and its error's sd over sigma: both (row, case)."""

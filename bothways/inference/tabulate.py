@@ -7,9 +7,9 @@ import numpy as np
 
 from bothways import limits, progress
 from bothways.arrays import Floats
-from bothways.data.design import Design, NewRows
+from bothways.design.design import Design, NewRows
 from bothways.model.model import Key
-from bothways.records import Estimate, Prediction, finite
+from bothways.results import Estimate, Prediction, finite
 
 Columns = Mapping[str, Any]
 

@@ -8,13 +8,13 @@ import numpy as np
 from bothways import progress
 from bothways.arrays import one_thread
 from bothways.config.schema import FitOptions
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.errors import InputError, located
 from bothways.inference.existence import without_numbers
 from bothways.inference.request import Request, fit_seed
 from bothways.model.model import Model
-from bothways.priors import NormalPrior
-from bothways.records import Fit
+from bothways.model.priors import NormalPrior
+from bothways.results import Fit
 
 
 def check_response(design: Design, options: FitOptions) -> None:

@@ -10,7 +10,7 @@ from bothways.model import autoregression
 from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
 from bothways.model.parameters import Parameters
 from bothways.model.series import SeriesSystem
-from bothways.records import Fit
+from bothways.results import Fit
 
 
 def fit(request: Request) -> Fit:

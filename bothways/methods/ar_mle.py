@@ -3,17 +3,17 @@
 import numpy as np
 
 from bothways.arrays import Floats, row_norms
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.inference import existence, tabulate
 from bothways.inference.finish import coefficients, finish
-from bothways.inference.optimise import jacobian, minimise
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
 from bothways.model import autoregression
 from bothways.model.integrated import Coordinates, profiled_deviance
 from bothways.model.parameters import Parameters
 from bothways.model.series import SeriesSystem
-from bothways.records import Fit
+from bothways.numerics.optimise import jacobian, minimise
+from bothways.results import Fit
 
 _UNIT_ROOT = 7.0  # tanh of this is within 2e-6 of 1
 

@@ -6,9 +6,9 @@ from bothways.inference.penalised import problems
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model.parameters import Parameters
-from bothways.priors import auto_sigma_prior
-from bothways.records import LASSO_HYPERPRIOR, Fit, PriorUsed
-from bothways.sampling.laplace_prior import LaplaceKernel
+from bothways.model.priors import auto_sigma_prior
+from bothways.numerics.laplace_prior import LaplaceKernel
+from bothways.results import LASSO_HYPERPRIOR, Fit, PriorUsed
 
 
 def fit(request: Request) -> Fit:

@@ -19,9 +19,9 @@ from bothways.inference.finish import coefficients, finish
 from bothways.inference.quantities import Linear, Quantity
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald
-from bothways.inference.tukey import range_tail
 from bothways.model.likelihood import Likelihood
-from bothways.records import Fit
+from bothways.numerics.studentized_range import range_tail
+from bothways.results import Fit
 
 _MOST_ITERATIONS = 2000
 

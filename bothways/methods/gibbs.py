@@ -5,8 +5,8 @@ from bothways.inference import existence, gaussian
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model.parameters import Parameters
-from bothways.records import Fit
-from bothways.sampling.normal_gamma import GibbsKernel
+from bothways.numerics.normal_gamma import GibbsKernel
+from bothways.results import Fit
 
 
 def fit(request: Request) -> Fit:

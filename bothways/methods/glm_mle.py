@@ -17,7 +17,7 @@ from bothways.arrays import Floats, Integers, Mask, inverse_triangle, row_norms
 from bothways.checks.dispersion import dispersion, pearson
 from bothways.families import ExponentialFamily
 from bothways.inference import existence, tabulate
-from bothways.inference.deviance import analysis_of_deviance, maximum_likelihood
+from bothways.inference.anova import analysis_of_deviance, maximum_likelihood
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
@@ -26,8 +26,8 @@ from bothways.inference.solution import Wald
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
-from bothways.numerics.newton import positive_root
-from bothways.records import Estimate, Fit, finite
+from bothways.numerics.optimise import positive_root
+from bothways.results import Estimate, Fit, finite
 
 _FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
 _QUASI_LIKELIHOOD = (

@@ -10,7 +10,7 @@ from sklearn.linear_model import lasso_path
 from bothways.arrays import Floats
 from bothways.inference.penalised import PATH_POINTS, Problem, penalised_fit
 from bothways.inference.request import Request
-from bothways.records import Fit
+from bothways.results import Fit
 
 _OPTIMALITY = 1e-7
 

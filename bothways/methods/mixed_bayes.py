@@ -7,7 +7,7 @@ import numpy as np
 
 from bothways import progress
 from bothways.arrays import Floats
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
@@ -16,9 +16,9 @@ from bothways.model import groups, mixed
 from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.records import Estimate, Fit
-from bothways.sampling import diagnostics
-from bothways.sampling.driver import Chains
+from bothways.numerics import diagnostics
+from bothways.numerics.driver import Chains
+from bothways.results import Estimate, Fit
 
 _STORED_EFFECTS = 10_000_000
 _MOST_DIAGNOSED = 1000

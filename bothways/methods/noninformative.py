@@ -2,7 +2,7 @@
 
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Request
-from bothways.records import Fit
+from bothways.results import Fit
 
 
 def fit(request: Request) -> Fit:

@@ -6,7 +6,7 @@ import numpy as np
 from statsmodels.regression.linear_model import OLS
 
 from bothways.arrays import Floats, row_norms
-from bothways.data.design import Block
+from bothways.design.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test
 from bothways.inference.finish import coefficients, finish
@@ -15,7 +15,7 @@ from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.records import Fit, finite
+from bothways.results import Fit, finite
 
 _MOST_CELLS = 2_000_000  # rows times coefficients that statsmodels is given: 16 MB
 _MOST_DIGITS_LOST = 1e6

@@ -6,7 +6,7 @@ from scipy.linalg import solve_triangular
 from bothways.arrays import Floats, triangle
 from bothways.inference.penalised import PATH_POINTS, Problem, penalised_fit
 from bothways.inference.request import Request
-from bothways.records import Fit
+from bothways.results import Fit
 
 
 class Ridge:

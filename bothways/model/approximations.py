@@ -8,7 +8,7 @@ import numpy as np
 from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.families.base import OneParameterFamily
 from bothways.model.posterior import Posterior
-from bothways.sampling.target import Ellipsoid, Force, Squeeze, standard_force
+from bothways.numerics.target import Approximation, Ellipsoid, Gradient, standard_gradient
 
 _MOST_COEFFICIENTS = 100
 _CELLS_AT_ONCE = 1 << 17
@@ -16,7 +16,7 @@ _TOLERANCE = 0.01  # of a gradient, in standard errors
 _MOST_CELLS_COPIED = 1 << 26
 
 
-def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Squeeze | None:
+def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Approximation | None:
     """A cubic that follows a tall model's log-likelihood, with a proven bound on its error. It costs nothing per row.
 
     Along a step that moves a row's linear predictors over a range r, the family's envelope E bounds the fourth
@@ -63,9 +63,9 @@ def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Squeeze | None:
     return approximate
 
 
-def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Force:
+def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     """In the shape's standard coordinates, and in single precision where that is close enough. It is twice as fast."""
-    exact = standard_force(posterior, shape)
+    exact = standard_gradient(posterior, shape)
     if posterior.likelihood.free or posterior.likelihood.z.size > _MOST_CELLS_COPIED:
         return exact
     probes = np.outer([-2, 0, 2], np.ones(len(shape.centre)))
@@ -74,14 +74,14 @@ def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Force:
         return single if np.allclose(single(probes), exact(probes), rtol=_TOLERANCE, atol=_TOLERANCE) else exact
 
 
-def _in_single_precision(posterior: Posterior, shape: Ellipsoid) -> Force:
+def _in_single_precision(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     likelihood = posterior.likelihood
     prior = posterior.prior.standardised(shape)
     z, offset = likelihood.z, likelihood.offset
     if likelihood.predictors == 1:  # the shape then folds into the columns
         z, offset = z @ shape.factor, likelihood.eta(shape.centre)[0]
     rough = replace(likelihood, z=z.astype("f4", order="F"), y=likelihood.y.astype("f4"), offset=offset.astype("f4"))
-    gradient: Force = rough.gradient
+    gradient: Gradient = rough.gradient
     if likelihood.predictors > 1:
-        gradient = standard_force(rough, Ellipsoid(shape.centre.astype("f4"), shape.factor.astype("f4")))
+        gradient = standard_gradient(rough, Ellipsoid(shape.centre.astype("f4"), shape.factor.astype("f4")))
     return lambda standard: np.add(gradient(standard.astype("f4")), prior.gradient(standard), dtype="f4")

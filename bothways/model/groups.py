@@ -11,8 +11,8 @@ import numpy as np
 from scipy.special import betaln
 
 from bothways.arrays import Floats, Integers, row_norms
-from bothways.data.design import Design
-from bothways.records import LKJ_SHAPE
+from bothways.design.design import Design
+from bothways.results import LKJ_SHAPE
 
 
 class Block(NamedTuple):

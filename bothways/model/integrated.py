@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import gammaln
 
 from bothways.arrays import Floats, inverse_triangle, triangle
-from bothways.data.design import Block
-from bothways.inference.optimise import minimise
+from bothways.design.design import Block
 from bothways.model.model import Model
-from bothways.sampling.choose import Run, sample_few
-from bothways.sampling.driver import Chains
-from bothways.sampling.gaussian_block import GaussianBlock
-from bothways.sampling.target import Ellipsoid
+from bothways.numerics.choose import Run, sample_few
+from bothways.numerics.driver import Chains
+from bothways.numerics.gaussian_block import GaussianBlock
+from bothways.numerics.optimise import minimise
+from bothways.numerics.target import Ellipsoid
 
 _CELLS_AT_ONCE = 1 << 19
 

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from bothways.arrays import Floats, Integers, triangle
-from bothways.data.design import NEW_GROUP, NO_GROUP, NewRows
+from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
 from bothways.model.integrated import Coordinates
-from bothways.sampling.gaussian_block import GaussianBlock
+from bothways.numerics.gaussian_block import GaussianBlock
 
 EXACT_FIT = "the groups and the fixed terms fit the data exactly, so nothing is left to estimate sigma from"
 Factors = Sequence[Floats]

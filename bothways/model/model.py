@@ -8,13 +8,13 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.config.catalogue import Outline
-from bothways.data.design import Design, NewRows
-from bothways.data.observations import Observations
-from bothways.data.reduction import Reduction
+from bothways.design.design import Design, NewRows
+from bothways.design.observations import Observations
+from bothways.design.reduction import Reduction
 from bothways.families import Family
 from bothways.model import autoregression, groups
 from bothways.model.parameters import Parameters
-from bothways.priors import NormalPrior
+from bothways.model.priors import NormalPrior
 
 Key = tuple[str, str, str]
 """An estimate's role, outcome and term."""

@@ -9,8 +9,8 @@ import numpy as np
 from bothways.arrays import Floats, triangle
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
-from bothways.numerics.newton import maximise, positive_root
-from bothways.sampling.target import Ellipsoid, safe_log_density
+from bothways.numerics.optimise import maximise, positive_root
+from bothways.numerics.target import Ellipsoid, safe_log_density
 
 _DECREMENT = 1e-12
 _DECREMENT_WITH_PARAMETERS = 1e-9  # gamma functions leave more rounding in their scores

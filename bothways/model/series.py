@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.data.design import NewRows
+from bothways.design.design import NewRows
 from bothways.model.autoregression import coefficients, error_growth, log_variances, predictors, recurse
 from bothways.model.integrated import Coordinates
-from bothways.sampling.gaussian_block import GaussianBlock
+from bothways.numerics.gaussian_block import GaussianBlock
 
 
 @dataclass(frozen=True)

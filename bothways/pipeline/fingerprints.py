@@ -17,10 +17,20 @@ SCRIPTS = WORKFLOW / "scripts"
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.
 # What is not listed here counts from the first stage, so that a new module is never overlooked.
 _FIRST_USED_BY = {
-    "fit": ("checks", "model", "numerics", "inference", "methods", "priors", "records", "assessment", "sampling"),
-    "simulate": ("assessment/simulation",),
+    "fit": (
+        "numerics",
+        "model",
+        "inference",
+        "methods",
+        "checks",
+        "effects",
+        "sensitivity",
+        "assessment.py",
+        "results",
+    ),
+    "simulate": ("coverage",),
     "section": ("report",),
-    "render": ("audit", "api.py", "cli.py", "__main__.py", "commands"),
+    "render": ("audit", "api.py", "__main__.py", "cli"),
 }
 _READERS = ("arro3-io", "chardet", "python-calamine", "pyreadstat", "rdata")
 _PACKAGES = {

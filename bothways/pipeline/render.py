@@ -10,14 +10,14 @@ from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
 from bothways.pipeline.staging import stage
-from bothways.records import Fit
-from bothways.records.simulation import Simulation
 from bothways.report.abridged import abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.view import Section
+from bothways.results import Fit
+from bothways.results.simulation import Simulation
 
 
 def render(job: str, spec: Spec) -> None:

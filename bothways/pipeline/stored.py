@@ -7,10 +7,10 @@ import numpy as np
 
 from bothways import serial
 from bothways.arrays import Floats
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.pipeline.files import result
-from bothways.records import Fit
-from bothways.records.simulation import Simulation
+from bothways.results import Fit
+from bothways.results.simulation import Simulation
 
 
 def load_design(job: str) -> Design:

@@ -14,10 +14,10 @@ def warm_up(rule: str) -> None:
     from bothways import serial
     from bothways.audit.machine import describe_machine
     from bothways.config.schema import Analysis, FitOptions
-    from bothways.data.design import Design
-    from bothways.data.effect_plan import EffectPlan
-    from bothways.records import Fit
+    from bothways.design.design import Design
+    from bothways.design.effect_plan import EffectPlan
     from bothways.report.view import Section
+    from bothways.results import Fit
 
     describe_machine()
     Analysis.model_rebuild()

@@ -5,11 +5,11 @@ from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.formula.syntax import column_node
 from bothways.formula.terms import parse_formula
-from bothways.records import Fit
-from bothways.records.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.view import Line, code, line
+from bothways.results import Fit
+from bothways.results.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
 
 NAMES = {
     "residuals": "residuals",

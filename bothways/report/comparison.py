@@ -6,11 +6,11 @@ from pathlib import PurePath
 
 from bothways.config.schema import Analysis, Config
 from bothways.errors import listing
-from bothways.records import Fit
-from bothways.records.criticism import Outcome
 from bothways.report import digits, tables
 from bothways.report.criticism.accuracy import EVIDENCE, Entry, evidence_blocks, loo_blocks, loo_gap
 from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, code, line
+from bothways.results import Fit
+from bothways.results.criticism import Outcome
 
 _CLEAR_ELPD = 4.0  # below this the standard error of a difference is itself unreliable
 _CLEAR_AIC = 10.0

@@ -5,13 +5,13 @@ from typing import Any
 
 from bothways.config.schema import Config
 from bothways.errors import counted
-from bothways.records import Fit
 from bothways.report import digits
 from bothways.report.comparison import comparison_sections
 from bothways.report.methods_text import shared_methods
 from bothways.report.provenance import provenance_blocks
 from bothways.report.references import cited_in
 from bothways.report.view import Block, Document, Heading, Paragraph, Section, Span, line
+from bothways.results import Fit
 
 
 def build_document(

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from bothways.data.coding import INTERCEPT
+from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.records import Fit
 from bothways.report import criticism, explanation, headline
 from bothways.report.parts.likelihood import model_name
 from bothways.report.parts.published import verdict
 from bothways.report.subject import Subject
 from bothways.report.view import Paragraph, Span, code, line
+from bothways.results import Fit
 
 
 def findings(subject: Subject) -> tuple[Paragraph, ...]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bothways.data.coding import INTERCEPT
+from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.records import Estimate
 from bothways.report import digits
 from bothways.report.subject import Key, Subject, quantity, side
+from bothways.results import Estimate
 
 _CLOSE = 0.25  # standard errors
 _MOST_NAMED = 5

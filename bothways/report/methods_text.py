@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from bothways.config.options import Cluster, FitOptions
 from bothways.config.schema import Config
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.errors import counted, listing
-from bothways.records import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
-from bothways.records.simulation import Simulation
 from bothways.report import digits
 from bothways.report.parts.likelihood import model_name
 from bothways.report.references import cite
 from bothways.report.subject import Subject
 from bothways.report.view import Line, code, line
+from bothways.results import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
+from bothways.results.simulation import Simulation
 
 _MOST_LISTED = 6
 _METHODS = {

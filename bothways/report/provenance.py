@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bothways.config.schema import Analysis, Config
-from bothways.records import Fit
 from bothways.report.graph import workflow_figure
 from bothways.report.tables import headings, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, line
+from bothways.results import Fit
 
 _MOST_ANALYSES = 40
 _MOST_CHARACTERS = 300

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from bothways.records.simulation import Simulation
 from bothways.report import canvas, criticism, explanation
 from bothways.report import simulation as simulated
 from bothways.report.findings import cautions, findings
@@ -24,6 +23,7 @@ from bothways.report.parts import (
 )
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Paragraph, Section, line
+from bothways.results.simulation import Simulation
 
 Part = Callable[[Subject], Iterable[Block]]
 PARTS: Sequence[Part] = [

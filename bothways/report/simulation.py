@@ -7,11 +7,11 @@ from scipy.special import bdtr
 
 from bothways import limits
 from bothways.errors import counted, listing
-from bothways.records.simulation import Performance, Simulation
 from bothways.report import canvas, digits
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Span, line
+from bothways.results.simulation import Performance, Simulation
 
 FALSE_ALARMS = 0.01
 """For all of an analysis's fits and terms together."""

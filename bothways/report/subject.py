@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import cycle
 
 from bothways.config.schema import Analysis
-from bothways.data.design import Design
-from bothways.records import Estimate, Fit
+from bothways.design.design import Design
 from bothways.report import digits
 from bothways.report.view import Cell, Line, Span, line
+from bothways.results import Estimate, Fit
 
 # From the palettes of Okabe and Ito and of Paul Tol, which readers with colour blindness can tell apart.
 _METHOD_COLOURS = {

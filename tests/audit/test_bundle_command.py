@@ -11,7 +11,7 @@ import pytest
 from audit_helpers import ANALYSES, cli
 
 from bothways.audit.archive import ANY_GROWTH_BELOW, unpack, write_archive
-from bothways.commands.project import as_folder, open_project
+from bothways.cli.project import as_folder, open_project
 from support import CARS
 from support.projects import bothways, contents, succeeded, write_project
 

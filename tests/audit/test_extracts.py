@@ -10,8 +10,8 @@ import pytest
 from audit_helpers import cli
 
 from bothways.audit.published import Published
-from bothways.commands.extracts import write_extracts
-from bothways.commands.project import Project, as_folder, open_project
+from bothways.cli.extracts import write_extracts
+from bothways.cli.project import Project, as_folder, open_project
 from bothways.config.loading import validate_config
 from support.projects import bothways, succeeded, write_project
 

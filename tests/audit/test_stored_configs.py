@@ -8,9 +8,9 @@ from audit_helpers import editing_manifest
 from bothways.audit.archive import unpack
 from bothways.audit.migration import upgraded
 from bothways.audit.paths import places
-from bothways.commands.project import open_project
+from bothways.cli.project import open_project
 from bothways.config.loading import validate_config
-from bothways.data.build import build_design
+from bothways.design.build import build_design
 
 SAMPLE = Path(__file__).parents[1] / "baseline" / "format-1.zip"
 FIRST_MARKERS = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "."]

@@ -7,14 +7,14 @@ from statistics import median
 import pytest
 
 from bothways.assessment import assess
-from bothways.assessment.case import Case
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.outcome import resolution
 from bothways.audit.published import parse_tables
 from bothways.audit.tables import csv_files
 from bothways.audit.tolerance import error_of, number, spread
 from bothways.config.loading import load_config
-from bothways.data.build import build_design
+from bothways.design.build import build_design
+from bothways.inference.request import Case
 from bothways.methods import run_fit
 from support import ROOT
 

@@ -21,9 +21,9 @@ from audit_helpers import (
 from bothways.audit.compare import Verdict
 from bothways.audit.published import open_reports
 from bothways.audit.summary import as_text
-from bothways.commands import verify
-from bothways.commands.project import open_project
-from bothways.commands.recompute import Recomputation
+from bothways.cli import verify
+from bothways.cli.project import open_project
+from bothways.cli.recompute import Recomputation
 from bothways.serial import file_digest
 from support.projects import contents, copy_checkout, snakemake, succeeded, write_project
 

@@ -6,8 +6,8 @@ import pytest
 
 from bothways.audit.archive import unpack
 from bothways.audit.compare import Verdict
-from bothways.commands.diff import diff_reports
-from bothways.commands.verify import verify_target
+from bothways.cli.diff import diff_reports
+from bothways.cli.verify import verify_target
 
 SAMPLE = Path(__file__).with_name("format-1.zip")
 

@@ -5,12 +5,12 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from bothways.assessment import criticism
-from bothways.assessment.case import Case
+from bothways.assessment import criticise
 from bothways.config.loading import validate_config
-from bothways.data.build import build_design
-from bothways.data.formats import from_frame
+from bothways.design.build import build_design
+from bothways.inference.request import Case
 from bothways.methods import run_fit
+from bothways.reading.formats import from_frame
 from bothways.report.subject import Subject
 
 PROPER = {"mean": 0, "sd": 3, "a": 3, "b": 2}
@@ -24,7 +24,7 @@ def criticised(formula, data, seed=1, name="model", **keys):
         source = from_frame(pd.DataFrame(data), analysis)
         design = build_design(analysis, Path(), Path(scratch) / "design.bin", source)
         fits = [run_fit(design, name, label, how, 0.95, seed) for label, how in analysis.fits.items()]
-        fits = criticism.assess(Case(name, design, analysis.fits, 0.95, seed, fits))
+        fits = criticise(Case(name, design, analysis.fits, 0.95, seed, fits))
     return Subject(name, analysis, design, fits, 0.95)
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from bothways.records.criticism import SIGNIFICANCE
+from bothways.results.criticism import SIGNIFICANCE
 
 
 def classes(rng, *scores):

@@ -6,7 +6,7 @@ import pytest
 from criticism_helpers import checks_of, criticised, within_error
 from scipy import stats
 
-from bothways.assessment.criticism.loo import smoothed
+from bothways.checks.loo import smoothed
 from support import ROOT
 
 FOLDER = ROOT / "tests" / "reference"

@@ -7,15 +7,15 @@ import pytest
 from criticism_helpers import PROPER, checks_of, criticised, only, within_error
 
 from bothways import serial
-from bothways.assessment.criticism.unavailable import NUMERICAL_FAILURE
+from bothways.checks.fitted import NUMERICAL_FAILURE
 from bothways.config.schema import Config
-from bothways.data import observations
-from bothways.records import Fit
+from bothways.design import observations
 from bothways.report import canvas, criticism
 from bothways.report.comparison import comparison_sections
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.view import Document, Section
+from bothways.results import Fit
 from support import cars
 from support.awkward import HOSTILE
 

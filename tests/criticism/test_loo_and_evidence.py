@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.linalg import toeplitz
 from scipy.special import expit, logsumexp, softmax
 
-from bothways.data import observations
+from bothways.design import observations
 from support import cars
 
 EVIDENCE = "log_marginal_likelihood"

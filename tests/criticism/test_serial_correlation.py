@@ -10,9 +10,9 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from bothways.records.criticism import SIGNIFICANCE
 from bothways.report.check_wording import failure_sentences
 from bothways.report.criticism import sentences
+from bothways.results.criticism import SIGNIFICANCE
 
 
 def noise(rng, rows, *weights):

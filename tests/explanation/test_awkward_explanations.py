@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from bothways import serial
-from bothways.records import Fit
 from bothways.report import explanation
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.view import Document
+from bothways.results import Fit
 from support import cars
 from support.awkward import HOSTILE
 from support.fitting import fit
@@ -85,7 +85,7 @@ def test_a_breakdown_costs_only_its_own_step(monkeypatch):
     def broken(*_):
         raise np.linalg.LinAlgError
 
-    monkeypatch.setattr("bothways.assessment.explanation.tipping_points", broken)
+    monkeypatch.setattr("bothways.assessment.tipping_points", broken)
     result = fit("dist ~ speed", DATA, checks=True, fits={"gibbs": FAST})
     assert result.fits["gibbs"].explanation.predictive
     assert "has no tipping points" in str(build_section(result._subject, [explanation.blocks]))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from bothways.sampling import diagnostics
+from bothways.numerics import diagnostics
 from support.fitting import fit, rows
 from support.oracles import REFERENCE, assert_columns, assert_within_monte_carlo_error, frozen
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bothways.sampling.laplace_prior import LaplaceKernel
+from bothways.numerics.laplace_prior import LaplaceKernel
 from support.calibration import REPLICATIONS, is_calibrated
 from support.fitting import fit
 
@@ -56,7 +56,7 @@ def test_gaussian_draws_are_calibrated(method, replications):
 @pytest.mark.parametrize("replications", REPLICATIONS)
 @pytest.mark.parametrize(("family", "n"), [("binomial", 12), ("poisson", 6), ("multinomial", 15)])
 def test_hamiltonian_draws_are_calibrated(family, n, replications, monkeypatch):
-    monkeypatch.setattr("bothways.sampling.choose.LEAST_EFFICIENCY", 2.0)
+    monkeypatch.setattr("bothways.numerics.choose.LEAST_EFFICIENCY", 2.0)
     samplers = []
     assert is_calibrated(glm(family, n, samplers), replications)
     assert set(samplers) == {"Hamiltonian Monte Carlo"}
@@ -161,5 +161,5 @@ def test_further_samplers_are_calibrated(name, replications):
 )
 def test_mixed_draws_are_calibrated(p, replications, monkeypatch):
     # The prior must not depend on the simulated data.
-    monkeypatch.setattr("bothways.priors.response_sd", lambda *_: 1.0)
+    monkeypatch.setattr("bothways.model.priors.response_sd", lambda *_: 1.0)
     assert is_calibrated(mixed(p), replications)

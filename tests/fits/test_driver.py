@@ -2,7 +2,7 @@ import logging
 
 import numpy as np
 
-from bothways.sampling.driver import run_chains
+from bothways.numerics.driver import run_chains
 from support import cars
 from support.fitting import fit, notes
 

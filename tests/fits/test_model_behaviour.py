@@ -7,7 +7,7 @@ from scipy import stats
 
 import bothways
 from bothways import InputError
-from bothways.inference.tukey import range_quantile, range_tail
+from bothways.numerics.studentized_range import range_quantile, range_tail
 from support import ROOT, cars
 from support.fitting import fit, notes, ols, rows, statistic
 from support.oracles import SUMMARIES, assert_within_monte_carlo_error
@@ -170,9 +170,9 @@ def test_a_response_that_is_constant_within_groups_has_no_estimates():
 @pytest.mark.parametrize(
     ("formula", "keys", "patched"),
     [
-        ("Reaction ~ Days + (Days | Subject)", {"fits": {"reml": None}}, "inference.optimise.minimize"),
-        ("Reaction ~ Days", {"order_by": ".row", "ar": 1, "fits": {"mle": None}}, "inference.optimise.minimize"),
-        ("Reaction ~ Days", {"family": "gamma", "fits": {"mle": None}}, "numerics.newton._MOST_ITERATIONS"),
+        ("Reaction ~ Days + (Days | Subject)", {"fits": {"reml": None}}, "numerics.optimise.minimize"),
+        ("Reaction ~ Days", {"order_by": ".row", "ar": 1, "fits": {"mle": None}}, "numerics.optimise.minimize"),
+        ("Reaction ~ Days", {"family": "gamma", "fits": {"mle": None}}, "numerics.optimise._MOST_ITERATIONS"),
         ("I(Reaction > 300) ~ Days", {"family": "binomial", "fits": {"firth": None}}, "methods.firth._MOST_ITERATIONS"),
         ("Reaction ~ Days", {"fits": {"lasso": {"penalty": 9}}}, "methods.lasso._OPTIMALITY"),
     ],
@@ -302,6 +302,6 @@ def test_the_bayesian_lasso_on_a_nearly_exact_fit():
 
 
 def test_a_numerical_breakdown_is_a_failure_to_converge(monkeypatch):
-    monkeypatch.setattr("bothways.sampling.gaussian_block._cholesky", lambda matrices: matrices * np.nan)
+    monkeypatch.setattr("bothways.numerics.gaussian_block._cholesky", lambda matrices: matrices * np.nan)
     result = fit("dist ~ speed", cars(), fits={"bayes_lasso": None})
     assert result.fits["bayes_lasso"].status == "not_converged" and result.estimate.isna().all()

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import bothways
-from bothways import InputError
-from bothways.assessment import explanation
-from bothways.assessment.criticism import residual_checks
+from bothways import InputError, assessment
+from bothways.checks import residual_checks
 from support import ROOT, cars
 from support.fitting import fit, notes, rows
 
@@ -71,7 +70,7 @@ def test_percentages_are_not_sent_to_a_multinomial_model():
         fit("mpg ~ wt", MTCARS, family="binomial")
 
 
-@pytest.mark.parametrize(("module", "name"), [(explanation, "effects"), (residual_checks, "normality")])
+@pytest.mark.parametrize(("module", "name"), [(assessment, "effects"), (residual_checks, "normality")])
 def test_a_programming_error_is_not_taken_for_arithmetic(monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_: np.ones(2) + np.ones(3))
     with pytest.raises(ValueError, match="broadcast"):

@@ -8,9 +8,8 @@ from bothways.families.base import OneParameterFamily
 from bothways.model.approximations import cubic_bound, quick_gradient
 from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Normal, Posterior, find_mode
-from bothways.sampling.independence import IndependenceKernel
-from bothways.sampling.proposal import Proposal
-from bothways.sampling.target import Ellipsoid, standard_force
+from bothways.numerics.independence import IndependenceKernel, Proposal
+from bothways.numerics.target import Ellipsoid, standard_gradient
 from support.families import EVERY_FAMILY
 
 FAMILIES = {
@@ -66,20 +65,22 @@ def test_the_envelope_bounds_the_fourth_derivative(name, y):
 def test_the_cubic_stays_within_its_bound_which_is_not_idle(name, intercept, seed):
     posterior, shape = posterior_and_shape(name, seed, intercept=intercept)
     steps = np.random.default_rng(seed).normal(size=(900, len(shape.centre))) * np.repeat([0.3, 1, 5], 300)[:, None]
-    values, slack = cubic_bound(posterior, shape)(shape.points(steps))
+    values, error = cubic_bound(posterior, shape)(shape.points(steps))
     errors = np.abs(values - posterior.log_density(shape.points(steps)))
-    assert np.all(errors <= slack + 1e-10) and np.max(errors / slack) > 0.002
+    assert np.all(errors <= error + 1e-10) and np.max(errors / error) > 0.002
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_the_squeeze_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
+def test_the_approximation_gives_the_exact_chain_from_few_exact_densities(name, monkeypatch):
     posterior, shape = posterior_and_shape(name, seed=3, n=1000)
     counted, log_density = [], Posterior.log_density
     exact = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1)).advance(2000)
-    squeeze = cubic_bound(posterior, shape)
+    approximation = cubic_bound(posterior, shape)
     monkeypatch.setattr(Posterior, "log_density", lambda self, x: counted.append(len(x)) or log_density(self, x))
-    squeezed = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1), squeeze).advance(2000)
-    assert np.array_equal(exact, squeezed) and 0 < sum(counted) < 4000
+    shortened = IndependenceKernel(posterior, Proposal((shape,), 30), np.random.default_rng(1), approximation).advance(
+        2000
+    )
+    assert np.array_equal(exact, shortened) and 0 < sum(counted) < 4000
 
 
 def test_steps_taken_at_once_are_those_taken_in_turn():
@@ -99,12 +100,12 @@ def test_steps_taken_at_once_are_those_taken_in_turn():
     ("name", "intercept", "precision"),
     [("logit", 0, np.float32), ("multinomial", 0, np.float32), ("poisson", 0, np.float32), ("poisson", 28, np.float64)],
 )
-def test_the_force_is_the_gradient_in_single_precision_unless_counts_are_huge(name, intercept, precision):
+def test_the_gradient_is_the_gradient_in_single_precision_unless_counts_are_huge(name, intercept, precision):
     posterior, shape = posterior_and_shape(name, seed=2, intercept=intercept)
     standard = np.random.default_rng(1).normal(size=(16, len(shape.centre)))
     force = quick_gradient(posterior, shape)(standard)
     assert force.dtype == precision
-    np.testing.assert_allclose(force, standard_force(posterior, shape)(standard), atol=1e-3)
+    np.testing.assert_allclose(force, standard_gradient(posterior, shape)(standard), atol=1e-3)
 
 
 @pytest.mark.parametrize("scale", [1, 100, 1000])

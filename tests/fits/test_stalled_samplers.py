@@ -6,12 +6,11 @@ import pytest
 from scipy import stats
 
 from bothways.families import family_of
-from bothways.sampling.choose import sample_few
-from bothways.sampling.driver import run_chains
-from bothways.sampling.hmc import HamiltonianKernel
-from bothways.sampling.independence import IndependenceKernel, UnevenWeightsError
-from bothways.sampling.proposal import Proposal
-from bothways.sampling.target import Ellipsoid
+from bothways.numerics.choose import sample_few
+from bothways.numerics.driver import run_chains
+from bothways.numerics.hmc import HamiltonianKernel
+from bothways.numerics.independence import IndependenceKernel, Proposal, UnevenWeightsError
+from bothways.numerics.target import Ellipsoid
 from support import cars
 from support.fitting import fit
 
@@ -53,7 +52,7 @@ def test_uneven_weights_end_a_run_at_its_first_stride():
     assert kernel.proposed == 0
 
 
-def test_a_force_that_collapses_the_step_gives_way_to_the_exact_one():
+def test_a_gradient_that_collapses_the_step_gives_way_to_the_exact_one():
     rng = np.random.default_rng(1)
     kernel = HamiltonianKernel(Normal(), lambda _: lambda at: at * np.nan, SPHERE, rng.normal(size=(16, 2)), rng)
     assert kernel.step_size > 0.5 and not run(kernel).failures
@@ -82,7 +81,7 @@ def test_chains_whose_effective_size_does_not_grow_stop_far_short_of_the_cap():
 
 
 @pytest.mark.parametrize("link", ["logit", "probit", "cloglog"])
-def test_a_certain_outcome_has_a_finite_force_in_single_precision(link):
+def test_a_certain_outcome_has_a_finite_gradient_in_single_precision(link):
     y, eta = np.array([[1, 0]], np.float32), np.array([[300, -300]], np.float32)
     with np.errstate(over="ignore"):
         np.testing.assert_allclose(family_of("binomial", link).score(y, eta), 0, atol=1e-20)

@@ -3,7 +3,7 @@
 import pytest
 from packaging.requirements import Requirement
 
-from bothways.commands.templates import requirements
+from bothways.cli.templates import requirements
 from bothways.pipeline.fingerprints import all_versions
 from bothways.pipeline.pins import declared_requirements, pinned_versions
 from support import ROOT

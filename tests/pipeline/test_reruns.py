@@ -65,8 +65,8 @@ def test_a_value_on_the_command_line_counts(project):
 @pytest.mark.parametrize(
     ("module", "expected"),
     [
-        ("data/coding.py", jobs(2, 2, 2)),
-        ("priors/auto.py", jobs(0, 2, 2)),
+        ("design/coding.py", jobs(2, 2, 2)),
+        ("model/priors/auto.py", jobs(0, 2, 2)),
         ("report/templates/page.css", jobs(0, 0, 2)),
     ],
 )

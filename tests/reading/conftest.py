@@ -3,10 +3,10 @@ from tempfile import mkdtemp
 import pytest
 
 from bothways.config.schema import Reading
-from bothways.data.formats import from_frame, open_source
-from bothways.data.table import read_table
 from bothways.errors import InputError
 from bothways.formula.values import Labels
+from bothways.reading.formats import from_frame, open_source
+from bothways.reading.table import read_table
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def refusal(read):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Gives a small file the many blocks of a large one."""
-    monkeypatch.setattr("bothways.data.delimited.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr("bothways.reading.delimited.BLOCK_CHARACTERS", 40)
 
 
 def _listed(value):

@@ -66,7 +66,7 @@ def test_a_cell_against_the_decimal_key_is_refused(refusal):
 
 @pytest.mark.parametrize(("cell", "separator"), [("1.6", ","), ("1,6", ";")])
 def test_a_late_fraction_in_a_column_of_integers_is_kept(read, monkeypatch, cell, separator):
-    monkeypatch.setattr("bothways.data.delimited.BLOCK_CHARACTERS", 5000)
+    monkeypatch.setattr("bothways.reading.delimited.BLOCK_CHARACTERS", 5000)
     assert read(column(*[1] * 3000, cell, separator=separator))["x"] == [1] * 3000 + [1.6]
 
 

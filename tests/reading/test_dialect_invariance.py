@@ -68,8 +68,8 @@ def test_the_dialect_changes_no_value(read, save, rows, dialect):
 READ_AND_DIGEST = """
 import hashlib, pathlib, sys
 from bothways.config.schema import Reading
-from bothways.data.formats import open_source
-from bothways.data.table import read_table
+from bothways.reading.formats import open_source
+from bothways.reading.table import read_table
 path, options = pathlib.Path(sys.argv[1]), Reading(data="data")
 table = read_table(open_source(path, options, ["x", "g"], path.parent), ["x", "g"], options, path.parent)
 print(hashlib.sha256(table.values("x").tobytes() + table.values("g").codes.tobytes()).hexdigest())

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import bothways
-from bothways.data import delimited
 from bothways.errors import InputError
+from bothways.reading import delimited
 
 MARKERS = "|NA| NA|NA |na|NaN|nan|-99|-99.0| |-|.|TRUE"
 NUMERALS = "+1|.5|5.|1e3|1E-3|1e|1e400|inf|-Infinity| 7|7 |\t7|7\u00a0|0x10|1_000|1d3|1.5f|1.5.2|1 000|−3|007|--1"
@@ -40,5 +40,5 @@ def test_a_file_in_many_blocks_gives_the_same_fit(save, monkeypatch, gap):
     whole = bothways.fit("y ~ x + z + I(x^2)", path, **keys)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits
-    monkeypatch.setattr("bothways.data.spool._MAPPED_FROM", 0)
+    monkeypatch.setattr("bothways.reading.spool._MAPPED_FROM", 0)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bothways.data.codes import suspect_codes
 from bothways.errors import InputError
+from bothways.reading.codes import suspect_codes
 from support.fitting import fit, ols
 
 AGES = list(range(18, 80))

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import bothways
-from bothways.data.sums import find_summaries
 from bothways.errors import InputError
+from bothways.reading.sums import find_summaries
 
 
 def grouped(sizes, statistic=np.sum, above=False, grand=True, decimals=2):

@@ -11,9 +11,9 @@ import pyreadstat
 import pytest
 
 from bothways.config.reading import Reading
-from bothways.data.formats import from_frame, open_source
-from bothways.data.table import read_table
 from bothways.errors import InputError
+from bothways.reading.formats import from_frame, open_source
+from bothways.reading.table import read_table
 from support.fitting import fit, ols
 
 DATA = Path(__file__).parent / "data"

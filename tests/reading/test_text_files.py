@@ -62,7 +62,7 @@ def test_a_file_as_people_save_it_gives_the_values_of_a_clean_one(read, form):
 
 @pytest.mark.parametrize("form", SAME_CONTENT)
 def test_values_do_not_depend_on_where_blocks_end(read, monkeypatch, form):
-    monkeypatch.setattr("bothways.data.delimited.BLOCK_CHARACTERS", 3)
+    monkeypatch.setattr("bothways.reading.delimited.BLOCK_CHARACTERS", 3)
     assert read(SAME_CONTENT[form], "x", "y", "g") == VALUES
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bothways.records import Estimate, Fit
 from bothways.report import headline
 from bothways.report.explanation import disagreement, sensitivity
 from bothways.report.view import Paragraph
+from bothways.results import Estimate, Fit
 from support import cars
 from support.fitting import fit
 

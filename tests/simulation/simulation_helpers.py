@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bothways.assessment.case import Case
-from bothways.assessment.simulation.batch import refit_batch
-from bothways.assessment.simulation.tally import tally
 from bothways.config.loading import validate_config
-from bothways.data.build import build_design
-from bothways.data.formats import from_frame
+from bothways.coverage.batch import refit_batch
+from bothways.coverage.tally import tally
+from bothways.design.build import build_design
+from bothways.inference.request import Case
 from bothways.methods import run_fit
+from bothways.reading.formats import from_frame
 from bothways.report.subject import Subject
 from support import ROOT
 

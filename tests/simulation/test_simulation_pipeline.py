@@ -8,16 +8,16 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
-from bothways.assessment.simulation.tally import performance
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.published import open_reports, parse_tables
 from bothways.audit.tables import SIMULATION, simulation_file
-from bothways.commands.diff import diff_reports
-from bothways.commands.recompute import Recomputation
-from bothways.commands.verify import judge
+from bothways.cli.diff import diff_reports
+from bothways.cli.recompute import Recomputation
+from bothways.cli.verify import judge
+from bothways.coverage.tally import performance
 from bothways.pipeline.plan import Plan
-from bothways.records import Estimate
-from bothways.records.simulation import Simulation
+from bothways.results import Estimate
+from bothways.results.simulation import Simulation
 from bothways.serial import file_digest
 from support.projects import bothways, contents, succeeded, write_project
 

@@ -8,15 +8,15 @@ from scipy import stats
 from simulation_helpers import analysis_of, assert_within_error, example, prepared, simulated
 
 from bothways import limits
-from bothways.assessment.simulation.tally import performance
+from bothways.coverage.tally import performance
 from bothways.errors import InputError
-from bothways.records import Estimate
-from bothways.records.simulation import Simulation
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.simulation import undercovering
 from bothways.report.view import Document
+from bothways.results import Estimate
+from bothways.results.simulation import Simulation
 from support import cars
 
 SLOPE = Estimate("coefficient", "", "x", 0.0)

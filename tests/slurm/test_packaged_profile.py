@@ -3,7 +3,7 @@
 import pytest
 
 from bothways import InputError
-from bothways.commands import run
+from bothways.cli import run
 from support import ROOT
 
 PACKAGED = ROOT / "profiles" / "slurm"

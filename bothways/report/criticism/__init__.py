@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records.criticism import SIGNIFICANCE, Diagnosis
 from bothways.report import check_wording, digits, tables
 from bothways.report.criticism import accuracy, plots, replicates
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Heading, Paragraph, Span, line
+from bothways.results.criticism import SIGNIFICANCE, Diagnosis
 
 
 def blocks(subject: Subject) -> Iterator[Block]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bothways.errors import counted, listing
-from bothways.records import Fit
-from bothways.records.criticism import Criticism, Loo
 from bothways.report import digits, tables
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Heading, Paragraph, Row, line
+from bothways.results import Fit
+from bothways.results.criticism import Criticism, Loo
 
 EVIDENCE = "log_marginal_likelihood"
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
-from bothways.records.criticism import CalibrationBin, Diagnosis
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Panel, line
+from bothways.results.criticism import CalibrationBin, Diagnosis
 
 INK = "#33373d"
 _WIDTH, _HEIGHT = canvas.PAGE_INCHES / 3, 1.75

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from bothways.errors import listing
-from bothways.records import Fit
-from bothways.records.criticism import SIGNIFICANCE, Feature, Replication
 from bothways.report import canvas, check_wording, digits, tables
 from bothways.report.criticism import plots
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Span, code, line
+from bothways.results import Fit
+from bothways.results.criticism import SIGNIFICANCE, Feature, Replication
 
 _MOST_PANELS = 3
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from bothways.records import Fit
-from bothways.records.explanation import Explanation
 from bothways.report import digits
 from bothways.report.subject import Subject
+from bothways.results import Fit
+from bothways.results.explanation import Explanation
 
 T = TypeVar("T")
 

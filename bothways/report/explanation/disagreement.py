@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bothways.errors import listing
-from bothways.records import Estimate, Fit
-from bothways.records.explanation import Gap, Split
 from bothways.report import digits
 from bothways.report.explanation.common import explained, largest, signed
 from bothways.report.subject import Subject, quantity, side, title
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
+from bothways.results import Estimate, Fit
+from bothways.results.explanation import Gap, Split
 
 _MOST_SPLITS = 12
 _MOST_NAMED = 8

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from bothways.data.units import date_label
 from bothways.errors import listing
-from bothways.records import Fit
-from bothways.records.explanation import EffectCurve, Effects
+from bothways.reading.units import date_label
 from bothways.report import canvas
 from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Panel, line
+from bothways.results import Fit
+from bothways.results.explanation import EffectCurve, Effects
 
 _MOST_PANELS = 18
 Drawn = list[tuple[Fit, EffectCurve]]

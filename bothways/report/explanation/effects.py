@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import Estimate
-from bothways.records.explanation import Effects
 from bothways.report import digits
 from bothways.report.explanation.common import explained
 from bothways.report.explanation.effect_plots import figure
@@ -12,6 +10,8 @@ from bothways.report.parts.estimates import side_by_side
 from bothways.report.subject import Subject, title
 from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
+from bothways.results import Estimate
+from bothways.results.explanation import Effects
 
 _MOST_ROWS = 60
 _MULTIPLIED = {"odds": "the odds", "hazard": "the hazard", "rate": "the rate", "mean": "the mean"}

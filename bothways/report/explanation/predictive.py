@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import Fit
-from bothways.records.explanation import PredictiveCheck
 from bothways.report import digits
 from bothways.report.explanation.common import explained, rough
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
+from bothways.results import Fit
+from bothways.results.explanation import PredictiveCheck
 
 _SURPRISING = 0.01  # for all of a fit's summaries together
 

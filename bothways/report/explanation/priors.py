@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bothways.records import Fit
-from bothways.records.explanation import Sensitivity
 from bothways.report import canvas
 from bothways.report.explanation.common import largest
 from bothways.report.explanation.sensitivity import rows
 from bothways.report.parts.densities import smoothed_density
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Panel, line
+from bothways.results import Fit
+from bothways.results.explanation import Sensitivity
 
 _MOST_PANELS = 6
 _MOST_REACH = 6  # widths of the posterior

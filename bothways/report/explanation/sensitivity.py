@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from bothways.errors import listing
-from bothways.records import Estimate, Fit
-from bothways.records.explanation import Sensitivity, Shift
 from bothways.report import digits
 from bothways.report.explanation.common import explained, largest, rough, signed
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Paragraph, Row, line
+from bothways.results import Estimate, Fit
+from bothways.results.explanation import Sensitivity, Shift
 
 _MOST_ROWS = 16
 _MOVED = 0.25  # posterior sds

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from bothways.records.explanation import Tipping
 from bothways.report import digits
 from bothways.report.explanation.common import explained, rough
 from bothways.report.subject import Subject
 from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Paragraph, line
+from bothways.results.explanation import Tipping
 
 _MOST_ROWS = 24
 _MOST_FITS = 6

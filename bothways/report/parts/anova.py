@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from operator import itemgetter
 
-from bothways.records import AnovaRow
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Row, line
+from bothways.results import AnovaRow
 
 _MOST_ROWS = 100
 _CAPTIONS = {

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
-from bothways.data.profile import Curve
-from bothways.data.units import date_label
+from bothways.design.profile import Curve
 from bothways.errors import listing
-from bothways.records import Fit
+from bothways.reading.units import date_label
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Line, Panel, line
+from bothways.results import Fit
 
 _MOST_CLASSES = 12
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from bothways.data.design import Design
-from bothways.data.profile import ColumnProfile
-from bothways.data.units import DATE_UNIT, date_label
+from bothways.design.design import Design
+from bothways.design.profile import ColumnProfile
 from bothways.errors import counted, listing
+from bothways.reading.units import DATE_UNIT, date_label
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table

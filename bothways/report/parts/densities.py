@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.records import Estimate, Fit
 from bothways.report import canvas
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Block, Figure, Heading, Panel, line
+from bothways.results import Estimate, Fit
 
 _MOST_PANELS = 81
 _BINS = 160

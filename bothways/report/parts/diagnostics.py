@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from bothways.records import Estimate, Fit, Sampler
 from bothways.report import canvas, digits
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
+from bothways.results import Estimate, Fit, Sampler
 
 _MOST_ROWS = 12
 _GREATEST_RHAT = 1.01

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import Estimate, Fit
 from bothways.report import canvas, digits
 from bothways.report.subject import Key, Subject, quantity, title
 from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
+from bothways.results import Estimate, Fit
 
 _MOST_ROWS = 200
 _MOST_PANELS = 80

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bothways.data.design import Grouping
+from bothways.design.design import Grouping
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, line

@@ -1,7 +1,7 @@
 """The model in words and symbols, and what each method does with it."""
 
 from bothways.config.options import Cluster, FitOptions
-from bothways.data.design import Design
+from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.report.view import Line, code, line, math
 

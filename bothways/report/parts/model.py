@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
 from bothways.report import digits
 from bothways.report.parts import likelihood
 from bothways.report.subject import Subject, quantity, title
 from bothways.report.tables import fitting_runs, numeric, table
 from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragraph, code, line, math
+from bothways.results import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
 
 _MOST_INLINE = 4
 _MOST_ROWS = 200

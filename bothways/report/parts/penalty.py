@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.errors import listing
-from bothways.records import Fit, PenaltyPath
 from bothways.report import canvas, digits
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, line
+from bothways.results import Fit, PenaltyPath
 
 _LABELLED = 4
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.records import Prediction
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Heading, Row, line
+from bothways.results import Prediction
 
 _MOST_GROUPS = 30
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from bothways.checks.published import Comparison, all_consistent, compare
 from bothways.errors import listing, located
-from bothways.records import Fit
 from bothways.report import digits
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, Row, line
+from bothways.results import Fit
 
 _SUMMARIES = {"estimate": "estimate", "sd": "SE or SD", "lower": "lower end", "upper": "upper end"}
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtri
 
-from bothways.data.profile import Series
-from bothways.data.units import date_label
-from bothways.records import Fit
+from bothways.design.profile import Series
+from bothways.reading.units import date_label
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, line
+from bothways.results import Fit
 
 
 def blocks(subject: Subject) -> Iterator[Block]:

@@ -1,0 +1,112 @@
+"""What is learnt about an analysis once its fits exist: checks, effects and sensitivity. Each step adds to the fits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from bothways import progress
+from bothways.arrays import NUMERICAL_ERRORS, one_thread
+from bothways.checks.diagnosis import NOT_A_DISTRIBUTION, diagnose, reference_fit
+from bothways.checks.evidence import log_marginal_likelihood
+from bothways.checks.fitted import attempt, fitted
+from bothways.checks.loo import Measured, leave_one_out, outcome_of
+from bothways.checks.replicates import prior_predictive, replicate
+from bothways.design.observations import Observations
+from bothways.effects import effects
+from bothways.inference.request import Case
+from bothways.results import Fit
+from bothways.results.criticism import Criticism
+from bothways.results.explanation import Explanation, Shift
+from bothways.sensitivity.disagreement import gaps
+from bothways.sensitivity.posterior import Refits, posterior_of
+from bothways.sensitivity.power_scaling import sensitivities, tipping_points
+
+_MOST_STATISTICS = 60
+
+
+def assess(case: Case) -> list[Fit]:
+    with one_thread(), progress.task(case.name):
+        return explain(replace(case, fits=criticise(case)))
+
+
+def criticise(case: Case) -> list[Fit]:
+    rows, reference = Observations.examined(case.design), reference_fit(case)
+    blank = Criticism(outcome_of(rows) if case.model.is_distribution else None, len(rows))
+    fits = []
+    for fit in case.fits:
+        criticism, measured = _from_draws(case, fit, rows, blank)
+        if fit is reference:
+            diagnosis = diagnose(case, fit, rows)
+            criticism = replace(criticism, diagnosis=diagnosis)
+            if diagnosis.source == fit.label and fit.draws is None:  # otherwise they would vary with the draws
+                measured |= {name: (value, 0.0) for name, value in diagnosis.statistics.items()}
+        statistics = fit.statistics | {name: float(value) for name, (value, _) in measured.items()}
+        errors = fit.statistic_errors | {name: float(error) for name, (_, error) in measured.items() if error}
+        fits.append(replace(fit, criticism=criticism, statistics=statistics, statistic_errors=errors))
+    return fits
+
+
+def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> tuple[Criticism, Measured]:
+    if fit.status != "ok" or fit.draws is None:
+        return blank, {}
+    if blank.outcome is None:
+        reason = NOT_A_DISTRIBUTION
+        return replace(blank, no_replication=reason, no_loo=reason, no_evidence=reason), {}
+    draws = fitted(fit.solution.model, fit.solution.parameters)
+    replication, no_replication = attempt(lambda: replicate(draws, rows, case.level, case.rng(fit, "replicates")))
+    accuracy, no_loo = attempt(lambda: leave_one_out(draws, rows))
+    evidence, no_evidence = attempt(lambda: log_marginal_likelihood(fit.solution, case.rng(fit, "evidence")))
+    loo, measured = accuracy or (None, {})
+    if evidence:
+        measured["log_marginal_likelihood"] = evidence
+    for feature in replication.features if replication else ():
+        measured[f"replicates_above[{feature.name}]"] = feature.share_above, feature.share_error
+    return Criticism(blank.outcome, len(rows), None, replication, loo, no_replication, no_loo, no_evidence), measured
+
+
+def explain(case: Case) -> list[Fit]:
+    refits = Refits(case)
+    return [_explained(refits, fit) if fit.status == "ok" and fit.solution is not None else fit for fit in case.fits]
+
+
+def _explained(refits: Refits, fit: Fit) -> Fit:
+    case, found, failed = refits.case, Explanation(), list[str]()
+    with _guarded("effects", failed):
+        described, rows = effects(case, fit)
+        fit, found = replace(fit, estimates=fit.estimates + rows), replace(found, effects=described)
+    if fit.interval == "credible":
+        with _guarded("comparison and sensitivity", failed):
+            posterior = posterior_of(refits, fit)
+            flat = posterior.scaled(0.0) if refits.flat_is_proper else None
+            fit = _with_pulls(fit, flat)
+            found = replace(
+                found, gaps=gaps(refits, posterior, flat), sensitivities=sensitivities(refits, posterior, flat)
+            )
+            with _guarded("tipping points", failed):
+                found = replace(found, tipping=tipping_points(posterior))
+            with _guarded("prior predictive check", failed):
+                found = replace(found, predictive=prior_predictive(case, fit))
+    return replace(fit, explanation=replace(found, failed=tuple(failed)))
+
+
+@contextmanager
+def _guarded(step: str, failed: list[str]) -> Iterator[None]:
+    """A numerical breakdown costs its own step, which the report names, and never the run."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except NUMERICAL_ERRORS:
+        failed.append(step)
+
+
+def _with_pulls(fit: Fit, flat: list[Shift] | None) -> Fit:
+    if flat is None or fit.prior is None or fit.prior.kind == "flat":
+        return fit
+    shifts = {f"prior_pull({e.label})": shift for e, shift in zip(fit.estimates, flat[:_MOST_STATISTICS], strict=False)}
+    return replace(
+        fit,
+        statistics=fit.statistics | {name: 0.0 - shift.mean for name, shift in shifts.items()},
+        statistic_errors=fit.statistic_errors | {name: shift.mcse for name, shift in shifts.items() if shift.mcse},
+    )

@@ -1,0 +1,146 @@
+"""The checks of an analysis's model, made once, at one estimate."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from bothways.arrays import Floats, Mask
+from bothways.checks import residual_checks
+from bothways.checks.dispersion import is_overdispersed
+from bothways.checks.fitted import NUMERICAL_FAILURE, Fitted, UnavailableError, attempt, fitted, require_finite
+from bothways.checks.influence import FULL_LEVERAGE, Influence, collinearity
+from bothways.checks.linearised import Linearised
+from bothways.checks.residual_checks import calibration, calibration_curve
+from bothways.checks.serial_correlation import serial_correlation
+from bothways.design.observations import Observations
+from bothways.inference.request import Case
+from bothways.model import groups
+from bothways.model.parameters import Parameters
+from bothways.results import Fit, finite
+from bothways.results.criticism import Check, Diagnosis, Point
+
+NOT_A_DISTRIBUTION = (
+    "with precision weights or a fractional response this family's likelihood is not a probability distribution"
+)
+_LEAST_DF = 5
+_MOST_CELLS = 10_000_000
+_MOST_POINTS, _EXTREMES = 300, 10
+
+
+def reference_fit(case: Case) -> Fit | None:
+    """The first fit that estimates all it can: by likelihood if there is one, since no prior pulls it."""
+    arbitrary = case.model.reduction.is_arbitrary.sum() * case.model.predictors
+
+    def is_usable(fit: Fit) -> bool:
+        if fit.status != "ok" or fit.solution is None:
+            return False
+        lacking = sum(e.role == "coefficient" and e.estimate is None for e in fit.estimates)
+        return fit.interval != "confidence" or bool(lacking <= arbitrary)
+
+    def rank(fit: Fit) -> tuple[bool, bool]:
+        return fit.interval != "confidence", case.method(fit).role == "further"
+
+    return min(filter(is_usable, case.fits), key=rank, default=None)
+
+
+def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
+    source = (
+        "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
+    )
+    found, reason = attempt(lambda: _from_residuals(case, fit, rows))
+    found = found or Diagnosis("", (Check("residuals", skipped=reason),))
+    checks = [*_overdispersion(case), *found.checks]
+    if len(case.design.coding.terms) > 1:
+        checks.append(_made("collinearity", lambda: collinearity(case.design)))
+    return replace(found, source=source, checks=tuple(checks))
+
+
+def _made(name: str, make: Callable[[], Check]) -> Check:
+    check, reason = attempt(make)
+    if check is None or not np.isfinite([check.value or 0.0, check.p_value or 0.0]).all():
+        return Check(name, skipped=reason or NUMERICAL_FAILURE)
+    return check
+
+
+def _overdispersion(case: Case) -> Iterator[Check]:
+    """The fits make this test themselves, since it decides whether their intervals can be used."""
+    for fit in case.fits:
+        ratio, p_value = fit.statistics.get("dispersion"), fit.statistics.get("dispersion_p_value")
+        if ratio is not None and p_value is not None:
+            yield Check("overdispersion", is_overdispersed(ratio, p_value), ratio, p_value)
+            return
+
+
+def _estimate(case: Case, fit: Fit) -> Fitted:
+    model, reduction = case.model, case.model.reduction
+    if model.outline.least_squares:
+        if not reduction.rss:
+            raise UnavailableError("least squares leaves no residuals")
+        sigma = np.sqrt([reduction.rss / model.residual_df])
+        return Fitted(model, Parameters((reduction.basis @ reduction.z + reduction.origin)[None], {"sigma": sigma}))
+    sds = [term for block in groups.blocks(case.design) for term in block.sd_terms]
+    if any(e.estimate is None for e in fit.estimates if e.role == "auxiliary" and e.term in sds):
+        raise UnavailableError("the variances are not estimable")
+    estimate = fit.solution.parameters.typical()
+    if case.design.ar and fit.draws is None:  # maximum likelihood divides by n
+        sigma = estimate.further["sigma"] * np.sqrt(case.design.n / model.residual_df)
+        estimate = replace(estimate, further={"sigma": sigma})
+    return fitted(model, estimate)
+
+
+def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
+    design, reduction = case.design, case.model.reduction
+    if not case.model.is_distribution:
+        raise UnavailableError(NOT_A_DISTRIBUTION)
+    if len(rows) - reduction.rank < _LEAST_DF:
+        raise UnavailableError(f"there are fewer than {_LEAST_DF} residual degrees of freedom")
+    if len(rows) * reduction.rank * len(design.outcomes) ** 2 > _MOST_CELLS:
+        raise UnavailableError("it would take too long with so many coefficients")
+    model = Linearised(_estimate(case, fit), rows, reduction.basis)
+    influence = Influence(model, next((c.value or 1.0 for c in _overdispersion(case) if c.failed), 1.0))
+    leverage, cook, *_ = influence.measures(model)
+    residuals, usable = model.normal_residuals(leverage, case.rng(fit, "residuals")), leverage < FULL_LEVERAGE
+    require_finite(residuals[usable], model.pearson)
+
+    checks: dict[str, Callable[[], Check]] = {}
+    if "series" in design.store.slots:  # first, as it can set off the others
+        checks["serial_correlation"] = lambda: serial_correlation(model.estimate, reduction.basis)
+    if any(variable.centres for variable in design.coding.variables) or len(design.coding.terms) > 1:
+        checks["curvature"] = lambda: residual_checks.curvature(model)
+    if not design.discrete and design.coding.terms:
+        checks["unequal_variance"] = lambda: residual_checks.unequal_variance(model, residuals, leverage, usable)
+    if not design.discrete:
+        checks["normality"] = lambda: residual_checks.normality(residuals[usable])
+    if design.is_probability:
+        checks["calibration"] = lambda: calibration(model)
+    checks["influence"] = influence.check
+    return Diagnosis(
+        fit.label,
+        tuple(_made(name, make) for name, make in checks.items()),
+        _points(model, residuals, leverage, cook, usable),
+        calibration_curve(model, case.level) if design.is_probability else (),
+    )
+
+
+def _points(model: Linearised, residuals: Floats, leverage: Floats, cook: Floats, usable: Mask) -> tuple[Point, ...]:
+    """In the order of the residuals: evenly spaced ones, and the most extreme."""
+    order = np.flatnonzero(usable)[np.argsort(residuals[usable], kind="stable")]
+    count = len(order)
+    scores = ndtri((np.arange(count) + 0.625) / (count + 0.25))
+    ranks = np.unique(
+        np.r_[
+            np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int),
+            np.arange(count)[:_EXTREMES],
+            np.arange(count)[-_EXTREMES:],
+            *(np.argsort(measure[order], kind="stable")[-_EXTREMES:] for measure in (leverage, cook)),
+        ]
+    )
+    shown = order[ranks]
+    # Of several classes, the first's probability stands for the fitted value.
+    table = np.c_[model.mean[0, shown], residuals[shown], scores[ranks], leverage[shown]].tolist()
+    return tuple(
+        Point(int(model.rows.index[at]) + 1, mean, residual, score, hat, finite(cook[at]))
+        for at, (mean, residual, score, hat) in zip(shown, table, strict=True)
+    )

@@ -1,0 +1,143 @@
+"""What the estimates lean on: single observations (leverage and Cook's distance), and terms that overlap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import fdtrc, ndtr, ndtri
+
+from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.checks.fitted import FittedGroups, UnavailableError
+from bothways.checks.linearised import Linearised
+from bothways.design.design import Design
+from bothways.design.observations import Observations
+from bothways.results.criticism import GREATEST_COOK, GREATEST_INFLATION, SIGNIFICANCE, Check
+
+FULL_LEVERAGE = 1 - 1e-8
+"""A row that the model must fit exactly has no residual."""
+_MOST_CELLS = 30_000_000
+
+
+class Measures(NamedTuple):
+    leverage: Floats
+    cook: Floats
+    square: Floats
+    """Of the standardised residual."""
+    shifts: Floats
+    """What each observation adds to the coefficients, along axes that are one standard error long."""
+
+
+@dataclass(frozen=True)
+class Influence:
+    model: Linearised
+    dispersion: float = 1.0
+    """Of overdispersed counts, among which every row would otherwise look extreme."""
+
+    @property
+    def _affordable(self) -> bool:
+        return self.model.rows.complete or self.model.rows.design.rows * self.model.columns[0].size <= _MOST_CELLS
+
+    def _all_rows(self) -> Iterator[tuple[Linearised, Floats]]:
+        """Pieces, each with the number of observations that its rows stand for."""
+        rows = self.model.rows
+        if rows.complete or not self._affordable:
+            return iter([(self.model, np.full(len(rows), rows.design.n / len(rows)))])
+        return ((replace(self.model, rows=some), some.frequency) for some in Observations.every_row(rows.design))
+
+    @cached_property
+    def _factor(self) -> Floats:
+        """factor factor' is the inverse of the information."""
+        size = self.model.columns.shape[2]
+        information = np.zeros((size, size))
+        for piece, counts in self._all_rows():
+            flat = (piece.columns * np.sqrt(counts)[:, None, None]).reshape(-1, size)
+            information += flat.T @ flat
+        sizes, axes = np.linalg.eigh(information)
+        kept = sizes > 1e-13 * sizes[-1]
+        return axes[:, kept] / np.sqrt(sizes[kept])
+
+    def measures(self, piece: Linearised) -> Measures:
+        if isinstance(piece.estimate, FittedGroups):
+            leverage = np.concatenate([piece.estimate.leverage(some)[0] for some in piece.rows.pieces(500)])
+            return Measures(leverage, leverage * np.nan, leverage * np.nan, np.empty((len(leverage), 0)))
+        count, classes, size = piece.columns.shape
+        rows = (piece.columns.reshape(-1, size) @ self._factor).reshape(count, classes, -1)
+        if classes == 1:
+            leverage = np.vecdot(rows, rows)[:, 0]
+            deleted = np.where(leverage < FULL_LEVERAGE, piece.pearson[:, 0] / (1 - leverage), 0.0)[:, None]
+        else:
+            hat = rows @ rows.mT
+            leverage = np.trace(hat, axis1=1, axis2=2) / (classes - 1)
+            deleted = np.linalg.solve(np.eye(classes) / FULL_LEVERAGE - hat, piece.pearson[:, :, None])[:, :, 0]
+        shifts = np.einsum("nc,ncj->nj", deleted, rows)
+        cook = np.vecdot(shifts, shifts) / rows.shape[2] / self.dispersion
+        return Measures(leverage, cook, np.vecdot(deleted, piece.pearson) / self.dispersion, shifts)
+
+    def check(self) -> Check:
+        """The greatest distance, with a Bonferroni test of that row's residual."""
+        design = self.model.rows.design
+        if design.groupings:
+            raise UnavailableError("Cook's distance is not computed for mixed models")
+        if not self._affordable:
+            raise UnavailableError("it would take too long with so many rows")
+        worst = [piece.rows.index[_first_greatest(self.measures(piece).cook)] for piece, _ in self._all_rows()]
+        candidates = replace(self.model, rows=Observations(design, np.array(worst)))
+        row = candidates.rows.index[_first_greatest(self.measures(candidates).cook)]
+        single = replace(self.model, rows=Observations(design, np.array([row])))
+        found = self.measures(single)
+        distance, p_value = float(found.cook[0]), min(design.n * self._tail(single, found), 1.0)
+        return Check("influence", distance > GREATEST_COOK and p_value < SIGNIFICANCE, distance, p_value, str(row + 1))
+
+    def _tail(self, single: Linearised, found: Measures) -> float:
+        """How probable a response as extreme as this row's is, by the fit to the other rows."""
+        design, square = single.rows.design, float(found.square[0])
+        if single.estimate.model.normal_errors or self.dispersion > 1:
+            df = design.n - self._factor.shape[1]
+            return float(fdtrc(1, df - 1, square * (df - 1) / max(df - square, 1e-300)))
+        # Pearson residuals of counts are far from normal, so the tail is exact, at one Newton step without the row.
+        shift = (self._factor @ found.shifts[0]).reshape(len(design.outcomes), -1) @ single.basis.T
+        estimate = single.estimate.parameters
+        moved = replace(estimate, coefficients=estimate.coefficients - shift.ravel())
+        without = replace(single, estimate=single.estimate.at(moved))
+        below, above = without.probabilities()
+        tail = min(2 * above[0], 2 * (1 - below[0]), 1.0)
+        if design.response.classes:
+            tail = without.mean[without.mean <= without.mean[without.observed > 0]].sum()
+        # The other rows' prediction has an error of its own.
+        return float(2 * ndtr(ndtri(max(tail, 1e-300) / 2) * np.sqrt(max(1 - found.leverage[0], 0.0))))
+
+
+def _first_greatest(distances: Floats) -> int:
+    """Equal rows differ by rounding, which would let each machine name another."""
+    return int(np.argmax(np.isnan(distances) | (distances >= distances.max() * (1 - 1e-9))))
+
+
+def inflation_factors(design: Design) -> dict[str, float]:
+    """GVIF^(1/df) of each main effect. An interaction is left out, as it overlaps its own parts by construction."""
+    coding, reduction = design.coding, design.reduction()
+    if not coding.intercept:
+        raise UnavailableError("the model has no intercept")
+    if len(reduction.aliased):
+        raise UnavailableError("some columns are exact combinations of others")
+    main = [index for index, column in enumerate(coding.columns) if len(column.parts) == 1]
+    terms = np.array([coding.columns[index].term for index in main])
+    if len(set(terms)) < 2:
+        return {}
+    upper = triangle(reduction.spread[:, main])
+    inverse, found = inverse_triangle(upper), {}
+    for term in np.unique(terms).tolist():
+        # det(C_tt) det((C^-1)_tt), for the covariance C of the columns
+        pivots = np.diag(triangle(upper[:, terms == term])) * np.diag(triangle(inverse[terms == term].T))
+        found[coding.term_name(term)] = float(np.exp(2 * np.log(pivots).mean()))
+    return found
+
+
+def collinearity(design: Design) -> Check:
+    factors = inflation_factors(design)
+    if not factors:
+        raise UnavailableError("there are fewer than two main effects")
+    # Two terms alone have equal factors, and rounding must not choose between them.
+    name = max(factors, key=lambda term: float(f"{factors[term]:.6g}"))
+    return Check("collinearity", factors[name] > GREATEST_INFLATION, factors[name], None, name)

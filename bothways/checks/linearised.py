@@ -1,0 +1,115 @@
+"""Near its estimate, every model is a least-squares problem with errors of unit variance."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import qr
+from scipy.special import ndtri
+
+from bothways.arrays import Floats, row_norms
+from bothways.checks.fitted import Fitted
+from bothways.design.observations import Observations
+from bothways.families import Family
+from bothways.model import autoregression
+
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class Linearised:
+    """An observation is one row of that problem, or if multinomial one for each of its c classes."""
+
+    estimate: Fitted
+    rows: Observations
+    basis: Floats
+    """The reduction's, which leaves out aliased columns."""
+
+    @cached_property
+    def eta(self) -> Floats:
+        """(m, n), of the fixed terms alone."""
+        return self.estimate.model.eta(self.estimate.parameters, self.rows)[0]
+
+    @cached_property
+    def _conditional(self) -> tuple[Family, Floats]:
+        family, eta = self.estimate.conditional(self.rows)
+        return family, eta[0]
+
+    @cached_property
+    def mean(self) -> Floats:
+        """(c, n). With `ar` it is given the past, and with groups it includes their effects."""
+        family, eta = self._conditional
+        return family.mean(eta)
+
+    @cached_property
+    def observed(self) -> Floats:
+        """(c, n)."""
+        return self.estimate.model.family.outcomes(self.rows.y, len(self.mean))
+
+    @cached_property
+    def pearson(self) -> Floats:
+        """(n, c): the score over its sd. In an exponential family that is the residual over its own."""
+        if self.rows.design.response.classes:
+            return ((self.observed - self.mean) / np.sqrt(np.maximum(self.mean, _TINY))).T
+        family, eta = self._conditional
+        sd = np.sqrt(np.maximum(family.information(eta)[0], _TINY) / self.rows.weights)
+        return (family.score(self.rows.y[None], eta) / sd).T
+
+    @cached_property
+    def root(self) -> Floats:
+        """(n, c, m): root' root is an observation's information about its linear predictors."""
+        if self.rows.design.response.classes:
+            p = self.mean.T
+            return np.sqrt(p)[:, :, None] * (np.eye(p.shape[1])[:, 1:] - p[:, None, 1:])
+        family, eta = self._conditional
+        return np.sqrt(family.information(eta) * self.rows.weights).T
+
+    def whitened(self, x: Floats) -> Floats:
+        """(n, k) -> (n, c, m k): columns as they would enter every linear predictor."""
+        return (self.root[:, :, :, None] * x[:, None, None]).reshape(*self.root.shape[:2], -1)
+
+    @cached_property
+    def columns(self) -> Floats:
+        x, partials = self.rows.x, self.estimate.parameters.partials
+        if partials is not None:
+            taps = autoregression.filters(partials)[0][0, np.minimum(self.rows.index, self.rows.design.ar)]
+            x = x - sum(taps[:, lag, None] * earlier.x for lag, earlier in enumerate(self.rows.lagged))
+        return self.whitened(x @ self.basis)
+
+    @cached_property
+    def span(self) -> Floats:
+        return orthonormal(self.columns.reshape(-1, self.columns.shape[2]))
+
+    def unexplained(self, columns: Floats) -> Floats:
+        """(n, c, j) -> (n c, j): what is left of them after regression on the model's own columns."""
+        flat = columns.reshape(len(self.span), -1)
+        return flat - self.span @ (self.span.T @ flat)
+
+    @cached_property
+    def residual(self) -> Floats:
+        """(n c,). It differs from `pearson` where the estimate is not the maximum for these very rows."""
+        return self.unexplained(self.pearson)[:, 0]
+
+    def normal_residuals(self, leverage: Floats, rng: np.random.Generator) -> Floats:
+        """Standard normal under the model. Those of a discrete response are randomised (Dunn and Smyth, 1996)."""
+        design = self.rows.design
+        if self.estimate.model.normal_errors:
+            return self.pearson[:, 0] / np.sqrt(1 - leverage)
+        below, above = self.probabilities()
+        residuals = ndtri(np.clip(below + rng.random(len(below)) * (above - below), 1e-15, 1 - 1e-15))
+        return residuals if design.discrete else residuals / np.sqrt(1 - leverage)
+
+    def probabilities(self) -> tuple[Floats, Floats]:
+        """Of a response below the observed one, and of one not above it."""
+        (family, eta), rows = self._conditional, self.rows
+        above = family.cdf(rows.y, eta, rows.weights)
+        if not rows.design.discrete:
+            return above, above
+        return family.cdf(rows.y - 1 / rows.weights, eta, rows.weights), above  # less one count, class or success
+
+
+def orthonormal(columns: Floats, size: float | None = None) -> Floats:
+    """A basis of their span, without directions that are rounding error beside `size`, the length of a column."""
+    size = row_norms(columns.T).max() if size is None else size
+    q, upper, _ = qr(columns, mode="economic", pivoting=True)
+    return q[:, np.abs(np.diag(upper)) > 1e-7 * size]

@@ -1,0 +1,129 @@
+"""Tests on the residuals: for curvature, unequal variance, a wrong shape and miscalibration."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import betaincinv, chdtrc, stdtr
+from scipy.stats import shapiro
+
+from bothways.arrays import Floats, Integers, Mask, row_norms
+from bothways.checks.fitted import UnavailableError
+from bothways.checks.linearised import Linearised, orthonormal
+from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Check
+
+_MOST_SQUARES = 50
+_ROWS_PER_COLUMN = 10
+_NEAR_NORMAL = 0.99  # a Shapiro-Wilk W above this is a departure too slight to act on
+_MOST_BINS = 10
+_LEAST_VARIANCE = 4.0  # of a bin's count, for the chi-squared distribution to hold
+_ROWS_PER_BIN = 10
+_MOST_CLASSES_DRAWN = 6
+
+
+def curvature(model: Linearised) -> Check:
+    """Adds the square of each numeric predictor in turn, and of the linear predictor; Bonferroni over them all."""
+    found = [
+        (p_value, name)
+        for name, values in _candidates(model)
+        for column in np.moveaxis(model.whitened(_standardised(values)[:, None] ** 2), 2, 0)
+        if (p_value := _added_column(model, column)) is not None
+    ]
+    if not found:
+        raise UnavailableError("the model leaves no room for a squared term")
+    least = min(p_value for p_value, _ in found)
+    name = next(name for p_value, name in found if p_value <= least * (1 + 1e-6))  # rounding must not break a tie
+    p_value = min(least * len(found), 1.0)
+    return Check("curvature", p_value < SIGNIFICANCE, None, p_value, name)
+
+
+def _candidates(model: Linearised) -> Iterator[tuple[str, Floats]]:
+    pairs = zip(model.rows.design.coding.variables, model.rows.variables, strict=True)
+    numeric = [(variable.text, values[:, 0]) for variable, values in pairs if len(variable.centres) == 1]
+    yield from numeric[: _MOST_SQUARES // len(model.eta)]
+    # With one numeric predictor and nothing else, it would repeat that predictor's test.
+    if len(model.eta) == 1 and not (numeric and len(model.rows.variables) == 1) and model.basis.shape[1] > 1:
+        yield "", model.eta[0] - model.rows.offset
+
+
+def _standardised(values: Floats) -> Floats:
+    centred = values - values[0] - np.mean(values - values[0])
+    return centred / (centred.std() or 1.0)
+
+
+def _added_column(model: Linearised, column: Floats) -> float | None:
+    """A score test. Its variance is the larger of the model's and the sandwich, lest bad variance pass for a curve."""
+    added, count = model.unexplained(column)[:, 0], len(model.rows)
+    df = count * len(model.eta) - model.span.shape[1] - 1
+    if np.linalg.norm(added) <= 1e-6 * np.linalg.norm(column):
+        return None
+    added /= np.linalg.norm(added)
+    score = added @ model.residual
+    left = model.residual - score * added
+    variance = 1.0 if model.rows.design.discrete else left @ left / df
+    rest = np.maximum(1 - np.vecdot(model.span, model.span) - added**2, 1e-8)
+    sandwich = np.sum((added * left / np.sqrt(rest)).reshape(count, -1).sum(axis=1) ** 2)
+    return float(2 * stdtr(df, -abs(score) / np.sqrt(max(variance, sandwich, 1e-300))))
+
+
+def unequal_variance(model: Linearised, residuals: Floats, leverage: Floats, usable: Mask) -> Check:
+    """Koenker's form of the Breusch-Pagan test: squared residuals on the columns, or if many on the fitted values."""
+    columns = model.rows.x @ model.basis
+    if (columns.shape[1] - 1) * _ROWS_PER_COLUMN > usable.sum():
+        columns = model.eta.T
+    columns = np.column_stack([_standardised(column) for column in columns[usable].T])
+    span, squares = orthonormal(columns), _standardised(residuals[usable] ** 2)
+    if not span.shape[1]:
+        raise UnavailableError("there is no predictor")
+    # Residuals are correlated, which inflates the statistic by up to 1/(1 - h).
+    statistic = float(np.sum((squares @ span) ** 2) * (1 - leverage[usable].mean()))
+    p_value = float(chdtrc(span.shape[1], statistic))
+    trend = "rising" if squares @ _standardised(model.mean[0, usable]) > 2 * np.sqrt(len(squares)) else ""
+    return Check("unequal_variance", p_value < SIGNIFICANCE, statistic, p_value, trend)
+
+
+def normality(residuals: Floats) -> Check:
+    statistic, p_value = map(float, shapiro(residuals))
+    skew = "right" if np.mean(_standardised(residuals) ** 3) > 0.5 else ""
+    return Check("normality", p_value < SIGNIFICANCE and statistic < _NEAR_NORMAL, statistic, p_value, skew)
+
+
+def calibration(model: Linearised) -> Check:
+    """A score test for giving each bin of predicted probability its own intercept; Bonferroni over classes."""
+    names, found = model.rows.design.response.classes or ("",), []
+    for index, (name, predicted) in enumerate(zip(names, model.mean, strict=True)):
+        variance = model.rows.weights * predicted * (1 - predicted)
+        bins = _bins(predicted, variance, min(int(variance.sum() / _LEAST_VARIANCE), _MOST_BINS))
+        # Raising the baseline class is lowering all the others.
+        direction = model.root[:, :, index - 1] if index else model.root.sum(axis=2)
+        columns = direction[:, :, None] * (bins[:, None] == np.arange(bins.max() + 1))[:, None]
+        span = orthonormal(model.unexplained(columns), row_norms(direction.ravel()).item())
+        if bins.any() and span.shape[1]:
+            statistic = float(np.sum((model.residual @ span) ** 2))
+            found.append((float(chdtrc(span.shape[1], statistic)), statistic, name))
+    if not found:
+        raise UnavailableError("there are too few events, or too few distinct predictions, for a test")
+    least, statistic, name = min(found)
+    p_value = min(least * len(found), 1.0)
+    return Check("calibration", p_value < SIGNIFICANCE, statistic, p_value, name)
+
+
+def calibration_curve(model: Linearised, level: float) -> tuple[CalibrationBin, ...]:
+    """Bins with equal numbers of trials, each with a Clopper-Pearson interval."""
+    trials, found = model.rows.weights, []
+    names = model.rows.design.response.classes[:_MOST_CLASSES_DRAWN] or ("",)
+    for name, predicted, observed in zip(names, model.mean, model.observed, strict=False):
+        bins = _bins(predicted, trials, int(np.clip(trials.sum() // _ROWS_PER_BIN, 2, _MOST_BINS)))
+        count, expected, events = (np.bincount(bins, trials * values) for values in (1.0, predicted, observed))
+        events = np.round(events)
+        lower = np.nan_to_num(betaincinv(events, count - events + 1, (1 - level) / 2), nan=0.0)
+        upper = np.nan_to_num(betaincinv(events + 1, count - events, (1 + level) / 2), nan=1.0)
+        found += [CalibrationBin(name, *row) for row in np.c_[expected / count, events / count, lower, upper].tolist()]
+    return tuple(found)
+
+
+def _bins(predicted: Floats, mass: Floats, count: int) -> Integers:
+    """About equal in mass. Equal predictions stay together, so the order of the rows does not matter."""
+    codes = np.unique(np.round(predicted, 12), return_inverse=True)[1]
+    totals = np.bincount(codes, mass)
+    middles = (np.cumsum(totals) - totals / 2) / max(totals.sum(), 1e-300)
+    return np.unique(np.minimum(middles * count, max(count - 1, 0)).astype(int), return_inverse=True)[1][codes]

@@ -1,1 +1,0 @@
-"""The work behind each subcommand. cli.py holds only their options and help."""

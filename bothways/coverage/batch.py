@@ -1,0 +1,150 @@
+"""Repeats the observed rows, draws a new response for them, and refits every method, for a run of data sets."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bothways import limits, progress
+from bothways.arrays import NUMERICAL_ERRORS, Floats, one_thread
+from bothways.coverage.tally import COPIES, followed, parameters, source_of
+from bothways.design.design import Design
+from bothways.design.observations import Observations
+from bothways.design.reduction import reduce_rows
+from bothways.errors import InputError
+from bothways.inference.request import Case, fit_seed
+from bothways.methods import run_fit
+from bothways.model.model import Model
+from bothways.reading.store import Slot, Store
+from bothways.results import Estimate, Fit
+
+log = logging.getLogger("bothways")
+
+
+def refit_batch(case: Case, datasets: range) -> Floats:
+    """(data set, size, fit, term, 3): the estimate and its interval's ends, or NaN. Empty if nothing can be drawn.
+
+    A data set's random numbers depend on its number and size alone, not on its batch.
+    """
+    _check(case.model)
+    source = source_of(case.design, case.fits)
+    if source is None:
+        return np.empty(0)
+    terms = followed(source)
+    found = np.full((len(datasets), len(COPIES), len(case.options), len(terms), 3), np.nan)
+    with one_thread():
+        for size, copies in enumerate(COPIES):
+            responses = Responses(case, source, copies)
+            design = responses.design
+            for index, number in enumerate(datasets):
+                progress.report("simulated data set", size * len(datasets) + index, len(COPIES) * len(datasets))
+                seed = fit_seed(case.seed, case.name, f"\0simulation {number} of {copies} copies")
+                set_response(design, responses.draw(np.random.default_rng(seed)))
+                found[index, size] = [_refit(case, design, label, seed, terms) for label in case.options]
+    return found
+
+
+class Responses:
+    """Drawn at the source's estimates, for the observed rows repeated."""
+
+    def __init__(self, case: Case, source: Fit, copies: int) -> None:
+        self.design = repeated(case.design, copies)
+        self.model = Model(self.design)
+        auxiliary = {e.term: e.estimate or 0.0 for e in parameters(source) if e.role == "auxiliary"}
+        self.truth = self.model.parameters_from(_working(case, source), auxiliary)
+        parts = [self.model.eta(self.truth, rows) for rows in Observations.every_row(self.design)]
+        self.eta = np.concatenate(parts, axis=-1)
+        self.rows = Observations(self.design, np.arange(self.design.rows))
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        return self.model.simulate(self.truth, self.eta, self.rows, rng)[0]
+
+
+def _check(model: Model) -> None:
+    """What the config alone does not show."""
+    design = model.design
+    if design.n > limits.SIMULATED_OBSERVATIONS:
+        raise InputError(
+            f"there are {design.n:,.0f} observations, past the limit of {limits.SIMULATED_OBSERVATIONS:,} for a "
+            "simulation. Use `subset`, or remove `simulate`."
+        )
+    if design.response.fractional:
+        raise InputError("a fractional response has no distribution to draw from. Remove `simulate`.")
+    if not model.is_distribution:
+        raise InputError(
+            "these precision weights are not numbers of trials, so the model has no distribution to draw from. "
+            "Use `kind: frequency`, or remove `simulate`."
+        )
+
+
+def _working(case: Case, source: Fit) -> Floats:
+    """The source's estimates as working coefficients."""
+    design = case.design
+    size = len(design.outcomes) * len(design.names)
+    if source.interval == "confidence":  # the solution keeps digits that the printed ones lose to a far origin
+        again = run_fit(design, case.name, source.label, case.options[source.label], case.level, case.seed)
+        return again.solution.parameters.coefficients[0]
+    printed = np.array([estimate.estimate for estimate in source.estimates[:size]]).reshape(len(design.outcomes), -1)
+    return solve_triangular(design.reduction().to_printed, printed.T, unit_diagonal=True).T.ravel()
+
+
+def _refit(case: Case, design: Design, label: str, seed: int, terms: Sequence[Estimate]) -> Floats:
+    try:
+        fit = run_fit(design, case.name, label, case.options[label], case.level, seed, frugal=True)
+    except (InputError, *NUMERICAL_ERRORS):
+        # Chance can draw data that the reader would have refused. The report counts these.
+        log.exception("%s failed on the data set with seed %d", label, seed)
+        return np.full((len(terms), 3), np.nan)
+    estimates = {estimate.key: estimate for estimate in fit.estimates if fit.status == "ok"}
+    rows = (estimates.get(term.key, Estimate(*term.key)) for term in terms)
+    return np.array([(row.estimate, row.lower, row.upper) for row in rows], float)
+
+
+@dataclass(frozen=True)
+class _MemoryStore(Store):
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def write(self, name: str, array: np.ndarray) -> None:
+        self.slots[name], self.arrays[name] = Slot(0, array.dtype.str, array.shape), array
+
+    def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        return self.arrays[name][start:stop].copy()
+
+
+def repeated(design: Design, copies: int) -> Design:
+    """One row for each observation, without frequencies. Each copy has groups and clusters of its own."""
+    once = np.repeat(np.arange(design.rows), np.rint(design.frequency()).astype(int))
+    rows, copy = np.tile(once, copies), np.repeat(np.arange(copies), len(once))
+    old, store, counted = design.store, _MemoryStore(Path()), design.weighting == "frequency"
+    groupings = [f"grouping{index}" for index in range(len(design.groupings))]
+    variables = [f"variable{index}" for index in range(len(design.coding.variables))]
+    for name in ("y", "offset", "trials", *variables, *(f"{grouping}.effects" for grouping in groupings)):
+        if name in old.slots:
+            store.write(name, old.read(name)[rows])
+    if (weights := "trials" if counted else "weights") in old.slots:
+        store.write("weights", old.read(weights)[rows])
+    for name in (*(f"cluster{i}" for i in range(len(design.clusters))), *(f"{one}.codes" for one in groupings)):
+        codes = old.read(name).astype(np.int64)
+        store.write(name, codes[rows] + copy * (codes.max() + 1))
+    for grouping in groupings:
+        store.write(f"{grouping}.to_printed", old.read(f"{grouping}.to_printed"))
+    return replace(
+        design,
+        rows=len(rows),
+        n=len(rows),
+        weighting=None if counted else design.weighting,
+        store=store,
+        groupings=tuple(replace(grouping, levels=grouping.levels * copies) for grouping in design.groupings),
+        derived=(),
+        feedback=(),
+    )
+
+
+def set_response(design: Design, y: Floats) -> None:
+    """For a design from `repeated`."""
+    design.store.write("y", y)
+    centre = float(np.median(y - design.vector("offset", 0.0)))
+    reduce_rows(design.blocks(), design.coding, centre).write(design.store)

@@ -1,0 +1,1 @@
+"""A table and a formula to the Design that every fit of an analysis shares."""

@@ -1,0 +1,194 @@
+"""The Design: the rows and coding that every fit of an analysis shares. Its arrays stay on disk."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from bothways import serial
+from bothways.arrays import Floats, Integers
+from bothways.config.catalogue import Outline
+from bothways.design.coding import Coding
+from bothways.design.profile import Profile
+from bothways.design.reduction import Reduction
+from bothways.families import Family, family_of
+from bothways.families.support import Amounts
+from bothways.reading.store import Store
+
+_BLOCK_CELLS = 1 << 17
+
+
+class Block(NamedTuple):
+    x: Floats
+    """Working columns; see coding.py."""
+    y: Floats
+    """The response: a proportion if binomial, and a class number if multinomial."""
+    offset: Floats
+    weights: Floats
+    """Each row's multiplier in the log-likelihood: frequency or precision, times binomial trials."""
+    rows: slice
+
+
+NEW_GROUP, NO_GROUP = -1, -2
+
+
+class NewRows(NamedTuple):
+    x: Floats
+    offset: Floats
+    precision: Floats
+    effects: Floats
+    """The standardised columns of every grouping, side by side."""
+    groups: Integers
+    """(rows, groupings): a level's code, NEW_GROUP, or NO_GROUP for the population's average."""
+    horizon: Integers
+    """Periods after the data's last."""
+
+    @classmethod
+    def of(cls, x: Floats, offset: Floats) -> "NewRows":
+        rows = len(x)
+        return cls(x, offset, np.ones(rows), np.zeros((rows, 0)), np.zeros((rows, 0), int), np.zeros(rows, int))
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A grouping factor of a mixed model. The store has its `codes`, `effects` and `to_printed`."""
+
+    name: str
+    levels: tuple[str, ...]
+    effects: tuple[str, ...]
+    blocks: tuple[int, ...]
+    """The sizes of the runs of effects that are correlated."""
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A linear function of the coefficients."""
+
+    term: str
+    kind: Literal["contrast", "mean", "difference"]
+    factor: str = ""
+    levels: int = 0
+    """Of a difference: how many means are compared."""
+
+
+@dataclass(frozen=True)
+class Response:
+    label: str
+    classes: tuple[str, ...] = ()
+    """Of a multinomial response, the baseline first."""
+    event: str | None = None
+    trials: bool = False
+    """Whether a binomial row holds several trials."""
+    fractional: str = ""
+    """Where a count or a number of successes is first not whole, if anywhere. Only its mean can then be modelled."""
+
+
+@dataclass(frozen=True)
+class Design:
+    outline: Outline
+    response: Response
+    coding: Coding
+    rows: int
+    n: float
+    """The number of observations: the rows, or the sum of their frequencies."""
+    weighting: str | None
+    has_offset: bool
+    store: Store
+    ar: int = 0
+    groupings: tuple[Grouping, ...] = ()
+    """The one with the most effects first."""
+    group_effects: bool = False
+    """Whether fits list each group's own effects."""
+    clusters: tuple[str, ...] = ()
+    derived: tuple[Derived, ...] = ()
+    feedback: tuple[tuple[int, int], ...] = ()
+    """(column, lag) of each lagged response that forecasts must fill in from earlier forecasts."""
+    profile: Profile = field(default_factory=Profile)
+
+    @property
+    def names(self) -> list[str]:
+        return self.coding.names
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The label of each linear predictor."""
+        return self.response.classes[1:] or ("",)
+
+    @property
+    def distribution(self) -> Family:
+        return family_of(self.outline.family, self.outline.link)
+
+    @property
+    def family(self) -> str:
+        return self.outline.family
+
+    @property
+    def link(self) -> str:
+        return self.outline.link
+
+    @property
+    def kind(self) -> str:
+        return "mixed" if self.groupings else "autoregressive" if self.ar else self.family
+
+    @property
+    def is_probability(self) -> bool:
+        """Whether the response's mean is the probability of an event or a class."""
+        return self.outline.has("events") or self.outline.has("classes")
+
+    @property
+    def discrete(self) -> bool:
+        return not isinstance(self.distribution.support, Amounts)
+
+    @property
+    def block_rows(self) -> int:
+        return max(_BLOCK_CELLS // len(self.coding.columns), 4 * len(self.coding.columns))
+
+    def blocks(self) -> Iterator[Block]:
+        """Blocks of a size fixed by the design alone, so that sums never depend on the machine."""
+        for start in range(0, self.rows, self.block_rows):
+            stop = min(start + self.block_rows, self.rows)
+            values = [self.store.read(f"variable{i}", start, stop) for i in range(len(self.coding.variables))]
+            yield Block(
+                self.coding.matrix(values, stop - start),
+                self.store.read("y", start, stop),
+                self.vector("offset", 0.0, start, stop),
+                self.vector("weights", 1.0, start, stop),
+                slice(start, stop),
+            )
+
+    def vector(self, name: str, default: float, start: int = 0, stop: int | None = None) -> Floats:
+        if name in self.store.slots:
+            return self.store.read(name, start, stop)
+        return np.full(len(range(self.rows)[start:stop]), default)
+
+    def frequency(self) -> Floats:
+        """How many observations each row stands for."""
+        return (
+            self.vector("weights", 1.0) / self.vector("trials", 1.0)
+            if self.weighting == "frequency"
+            else np.ones(self.rows)
+        )
+
+    def reduction(self) -> Reduction:
+        return Reduction.read(self.store)
+
+    def new_rows(self, name: str) -> NewRows:
+        """`predict` for the user's rows, or `curve` for the grid of the fitted curve."""
+        if f"{name}.x" not in self.store.slots:
+            return NewRows.of(np.empty((0, len(self.names))), np.empty(0))
+        return NewRows(*(self.store.read(f"{name}.{part}") for part in NewRows._fields))
+
+    def write_rows(self, name: str, rows: NewRows) -> None:
+        for part, array in rows._asdict().items():
+            self.store.write(f"{name}.{part}", array)
+
+    def save(self, path: Path) -> None:
+        """The store's folder is expected beside `path`, with the suffix .bin."""
+        serial.save(path, [replace(self, store=replace(self.store, path=Path()))], Design)
+
+    @staticmethod
+    def load(path: Path) -> "Design":
+        (design,) = serial.load(path, Design)
+        return replace(design, store=replace(design.store, path=path.with_suffix(".bin")))

@@ -1,0 +1,98 @@
+"""The one row mask of an analysis: `subset`, then lags, missing values and weights of zero."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.config.schema import Analysis, Weights
+from bothways.design.file_order import check_file_order
+from bothways.design.response import refuse_rows
+from bothways.design.timeline import Moments, Timeline
+from bothways.errors import InputError, listing, located, quoted
+from bothways.formula.evaluate import Evaluator
+from bothways.formula.syntax import Node, column_node
+from bothways.formula.terms import Formula
+from bothways.formula.values import LOGICAL_LEVELS, Labels, is_missing
+from bothways.reading.table import Table
+
+
+class Selection(NamedTuple):
+    table: Table
+    weights: Floats | None
+    left_out: dict[str, int]
+    missing: dict[str, int]
+    warnings: list[str]
+    timeline: Timeline | None
+
+
+def select_rows(
+    table: Table,
+    used: list[str],
+    subset: Node | None,
+    analysis: Analysis,
+    formula: Formula,
+    screen: Callable[[Table], None],
+) -> Selection:
+    """`screen` sees the rows within `subset`, and may refuse them."""
+    sizes, warnings, timeline = [len(table)], list[str](), None
+    file, lags = table, formula.lags
+    if subset is not None:
+        with located("subset"):
+            table, warnings = _subset(table, subset)
+    sizes.append(len(table))
+    table.refuse_suspects()
+    screen(table)
+    if analysis.order_by is not None:
+        warnings += check_file_order(table, formula, analysis)
+        timeline = Timeline.of(table, analysis, file, must_be_even=bool(lags or analysis.ar))
+        table = timeline.with_lags(timeline.table, Moments(timeline.series, timeline.periods), lags)
+        warnings += timeline.gap_warnings() if lags else []
+    table, missing = _complete(table, used)
+    sizes.append(len(table))
+    weights = None
+    if analysis.weights is not None:
+        with located("weights"):
+            weights = read_weights(table, analysis.weights)
+        table, weights = table.where(weights > 0), weights[weights > 0]
+    sizes.append(len(table))
+    if timeline is not None and analysis.ar:
+        timeline.require_consecutive(table)
+    left_out = dict(zip(("subset", "missing", "weight"), (-np.diff(sizes)).tolist(), strict=True))
+    return Selection(table, weights, left_out, missing, warnings, timeline)
+
+
+def read_weights(table: Table, weighting: Weights) -> Floats:
+    node, evaluator = column_node(weighting.column), Evaluator(table)
+    weights = evaluator.numbers(node)
+    refuse_rows(node, evaluator, weights, weights < 0, "but a weight cannot be negative.")
+    if weighting.kind == "frequency":
+        advice = "but a frequency must be a whole number. For R's weights=, use `kind: precision`."
+        refuse_rows(node, evaluator, weights, weights % 1 != 0, advice)
+    if not weights.any():
+        raise InputError(f"{quoted(weighting.column)} is zero in every row.")
+    return weights
+
+
+def _subset(table: Table, condition: Node) -> tuple[Table, list[str]]:
+    evaluator = Evaluator(table, allow_missing=True)
+    truth = evaluator.variable(condition)
+    if not isinstance(truth, Labels) or truth.levels != LOGICAL_LEVELS:
+        raise InputError(f"{quoted(condition.text)} is not a condition. Write a comparison, such as age >= 18.")
+    warnings = [f"In the subset's {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
+    if not np.any(truth.codes == 1):
+        raise InputError(" ".join([f"no row satisfies {quoted(condition.text)}.", *warnings]))
+    return table.where(truth.codes == 1), warnings
+
+
+def _complete(table: Table, used: list[str]) -> tuple[Table, dict[str, int]]:
+    incomplete, missing = np.zeros(len(table), bool), dict.fromkeys(used, 0)
+    for name in filter(table.may_lack, used):
+        absent = is_missing(table.values(name))
+        missing[name] = int(absent.sum())
+        incomplete |= absent
+    if incomplete.all():
+        counts = listing(f"{quoted(name)} lacks {count:,}" for name, count in missing.items() if count)
+        raise InputError(f"every row has a missing value: of {len(table):,} rows, {counts}.")
+    return table.where(~incomplete), missing

@@ -1,0 +1,192 @@
+"""The `auto` prior on the coefficients. docs/priors.md defines it.
+
+All slopes share one variance for the linear predictor. An effect is then widened where the data clearly ask for more.
+An effect is all the terms made from the same data columns, such as x and I(x^2).
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
+from bothways.design.design import Design
+from bothways.design.reduction import Reduction
+from bothways.formula.syntax import parse
+from bothways.model.priors.reference import reference_moments
+from bothways.results import Learnt
+
+AUTO_WIDTH = 2.5
+_DOUBT = 2.0  # standard errors, taken off an estimate to leave its clear size
+_ROOM = 2.0  # an effect's sd is at least this many times its clear size
+_MANY_EFFECTS = 10  # enough to have a typical size
+_ROUNDING = 1e-11
+_ALIASED = 1e-7
+
+
+class RoughFit(NamedTuple):
+    mode: Floats
+    """Of the working coefficients."""
+    factor: Floats
+    """factor factor' is their covariance."""
+    inflation: float = 0.0
+    """The share by which the likelihood alone would overstate the slopes, as a logistic one does."""
+    push: float = 0.0
+    """The force behind that, for each coefficient. A prior offsets it if (size / sd)^2 averages as much."""
+
+
+Pilot = Callable[[Floats, Floats], RoughFit]
+"""The shared prior's root and mean -> a fit under a much weaker version of it."""
+
+
+@dataclass(frozen=True)
+class AutoPrior:
+    """Whitened coordinates are those in which the shared prior is a standard normal."""
+
+    design: Design
+    reduction: Reduction
+    sd: float
+    """Of the linear predictor."""
+
+    @cached_property
+    def centred(self) -> bool:
+        return spans_constant(self.design, self.reduction)
+
+    @property
+    def slopes(self) -> int:
+        return max(len(self.design.names) - self.centred, 1)
+
+    def learn(self, centres: Floats, pilot: Pilot) -> Learnt:
+        """`centres` is the intercept-only fit, one for each linear predictor."""
+        wanted = self._lacking_variances(centres, pilot) if self._effects else {}
+        added = {}
+        for name, basis in self._effects.items():
+            # A factor with many levels must not crowd out the effects beside it.
+            equal_share = self.slopes / (len(self._effects) * basis.shape[1])
+            if (more := max(equal_share - 1, wanted[name])) > 0:
+                added[name] = float(more)
+        return Learnt(tuple(centres.tolist()), added)
+
+    def root(self, added: dict[str, float]) -> Floats:
+        root = self._shared_root
+        if added:
+            wider = [np.sqrt(more) * self._effects[name].T for name, more in added.items()]
+            root = triangle(solve_triangular(triangle(np.eye(len(root)), *wider), root, trans="T"))
+        # Each class against the baseline has the same variance as against any other class.
+        classes = len(self.design.outcomes)
+        between = np.linalg.cholesky(np.linalg.inv((np.eye(classes) + 1) / 2)).T
+        return np.kron(between, root)
+
+    def mean(self, centres: Floats) -> Floats:
+        return np.outer(centres, self._constant).ravel()
+
+    @cached_property
+    def _constant(self) -> Floats:
+        """The coefficients whose fitted values are all 1, or zeros if there are none."""
+        reduction = self.reduction
+        if self.design.coding.intercept:
+            return np.eye(len(self.design.names))[0]
+        return reduction.basis @ (reduction.means[:-1] @ reduction.basis) * reduction.total_weight * self.centred
+
+    @cached_property
+    def _rows(self) -> Floats:
+        """Functions of the coefficients that the shared prior makes independent standard normals."""
+        means, spread = reference_moments(self.design, self.reduction)
+        level = self.reduction.means[:-1] if self.centred else means * np.sqrt(self.slopes)
+        rows = np.vstack([level, spread * np.sqrt(self.slopes)])
+        if len(self.reduction.aliased):
+            # A direction that moves no fitted value gets the prior that it would have if the columns were uncorrelated.
+            sizes = row_norms(rows.T)
+            sizes[sizes == 0] = np.sqrt(self.slopes)
+            _, lengths, directions = np.linalg.svd(triangle(rows / sizes))
+            unseen = directions[self.reduction.rank :][lengths[self.reduction.rank :] < _ALIASED]
+            rows = np.vstack([rows, unseen * sizes])
+        return rows / self.sd
+
+    @cached_property
+    def _shared_root(self) -> Floats:
+        return triangle(self._rows)
+
+    @cached_property
+    def _effects(self) -> dict[str, Floats]:
+        """For each effect, orthonormal whitened directions that are orthogonal to the constant and to its margins."""
+        coding, root = self.design.coding, self._shared_root
+        sources = [frozenset(parse(variable.text).columns) for variable in coding.variables]
+        members: dict[frozenset[str], list[int]] = defaultdict(list)
+        for index, column in enumerate(coding.columns):
+            if column.parts:
+                members[frozenset().union(*(sources[variable] for variable, _ in column.parts))].append(index)
+        constant = (root @ self._constant)[:, None][:, : self.centred]
+        effects = {}
+        for source, own in members.items():
+            margins = [index for other, indices in members.items() if other < source for index in indices]
+            lower = _orthonormal(_unit_columns(np.c_[constant, root[:, margins]]))
+            columns = _unit_columns(root[:, own])
+            basis = _orthonormal(columns - lower @ (lower.T @ columns))
+            if basis.size:
+                terms = dict.fromkeys(coding.term_name(coding.columns[index].term) for index in own)
+                effects[" + ".join(terms)] = basis
+        return effects
+
+    def _lacking_variances(self, centres: Floats, pilot: Pilot) -> dict[str, float]:
+        """The whitened variance that each effect lacks for its most demanding contrast."""
+        rough = pilot(self.root({}), self.mean(centres))
+        contrasts = self._contrasts(rough, centres)
+        typical = 0.0
+        if len(contrasts) >= _MANY_EFFECTS:  # many effects can be clearly large together, though none is alone
+            squares = [np.mean(sizes**2 - errors**2) for sizes, errors, _ in contrasts]
+            typical = max(np.median(squares), 0.0) / max(rough.push, _ROOM**-2)
+        lacking = {}
+        for name, (sizes, errors, shared) in zip(self._effects, contrasts, strict=True):
+            wanted = (_ROOM * np.maximum(sizes - _DOUBT * errors, 0.0)) ** 2
+            if rough.inflation > 0:  # a prior shrinks by about error^2 / variance, which should still offset it
+                wanted = np.minimum(wanted, errors**2 / rough.inflation)
+            lacking[name] = float(np.max(np.maximum(wanted, typical) - shared))
+        return lacking
+
+    def _contrasts(self, rough: RoughFit, centres: Floats) -> list[tuple[Floats, Floats, Floats]]:
+        """For each effect: its cells' estimated sizes and errors between any two classes, and their prior variances."""
+        root, classes, k = self._shared_root, len(centres), len(self.design.names)
+        # For each class, the baseline first: the whitened estimate, and beside it the factor of its covariance.
+        estimates = root @ np.c_[rough.mode - self.mean(centres), rough.factor].reshape(classes, k, -1)
+        estimates = np.concatenate([np.zeros_like(estimates[:1]), estimates])
+        bases = np.hstack(list(self._effects.values()))
+        ends = np.cumsum([basis.shape[1] for basis in self._effects.values()])[:-1]
+        inverse = np.linalg.pinv(bases, _ROUNDING)
+        coordinates = zip(np.split(inverse, ends), np.split(inverse @ estimates, ends, axis=1), strict=True)
+        values = np.split(self._rows @ inverse_triangle(root) @ bases, ends, axis=1)
+        found = []
+        for (own, estimated), cells in zip(coordinates, values, strict=True):
+            rows = _directions(cells)
+            differences = np.array([one - other for one, other in combinations(rows @ estimated, 2)])
+            found.append((np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(rows @ own) ** 2))
+        return found
+
+
+def spans_constant(design: Design, reduction: Reduction) -> bool:
+    """True with an intercept, and also for cell means such as y ~ 0 + group."""
+    explained = reduction.total_weight * np.sum((reduction.means[:-1] @ reduction.basis) ** 2)
+    return design.coding.intercept or bool(explained > 1 - 1e-12)
+
+
+def _unit_columns(columns: Floats) -> Floats:
+    return columns / row_norms(columns.T)
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    left, lengths, _ = np.linalg.svd(columns, full_matrices=False)
+    return left[:, lengths > _ROUNDING]
+
+
+def _directions(rows: Floats) -> Floats:
+    """Each row that is not zero, at unit length."""
+    if rows.shape[1] == 1:
+        return np.ones((1, 1))
+    lengths = row_norms(rows)
+    kept = lengths > 1e-6 * lengths.max()
+    return rows[kept] / lengths[kept, None]

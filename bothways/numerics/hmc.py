@@ -1,0 +1,148 @@
+"""Hamiltonian Monte Carlo on many chains at once, with a dense mass matrix and jittered trajectories.
+
+The motion under a standard normal is solved exactly, and only the posterior's departure from it is integrated
+(Shahbaba, Lan, Johnson and Neal, 2014). Steps are accepted by the exact density, so the gradient may be approximate.
+"""
+
+import cmath
+import math
+from functools import partial
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from bothways import progress
+from bothways.arrays import Floats
+from bothways.numerics.target import Ellipsoid, GradientIn, Target, safe_log_density, standard_gradient
+
+CHAINS = 16
+_SMALL_MODEL = 10_000  # rows times coefficients
+_WINDOWS = (20, 30, 50, 80, 120)
+_LAST_WINDOW = 20
+_SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
+# Normal energy errors of this mean square have 88% accepted. The rare huge errors from a steep wall count
+# for far more, which gives the short steps that separation needs.
+_SQUARED_ERROR, _GREATEST_ERROR = 0.1, 10.0
+_LONGEST_STEP, _MOST_LEAPS = 1.0, 500
+_DIVERGENT_ENERGY = 1000.0
+_COLLAPSED_STEP = 0.01  # a trajectory then takes some 200 leaps
+_COLLAPSED_RUN = 100  # steps of each chain
+
+
+def chains_for(cells: int) -> int:
+    """In a small model most of a step's time goes on calling NumPy, so further chains are nearly free."""
+    return 2 * CHAINS if cells <= _SMALL_MODEL else CHAINS
+
+
+class HamiltonianKernel:
+    name = "Hamiltonian Monte Carlo"
+    stride = 16
+    draws_per_ess = 1.0
+    default_cap = 400_000
+
+    def __init__(
+        self,
+        target: Target,
+        gradient_in: GradientIn,
+        shape: Ellipsoid,
+        starts: Floats,
+        rng: np.random.Generator,
+    ) -> None:
+        self.target, self.gradient_in, self.rng = target, gradient_in, rng
+        self.chains, self.dimension = starts.shape
+        self.points, self.values = starts, target.log_density(starts)
+        self.divergences, self.accepted = 0, list[float]()
+        self._warm_up(shape)
+        if self.collapsed:  # the quick gradient may be at fault
+            self.gradient_in = partial(standard_gradient, target)
+            self._warm_up(self.shape)
+        if self.collapsed:
+            self.default_cap = _COLLAPSED_RUN * self.chains
+        self.warmup, self.divergences, self.accepted = len(self.accepted), 0, []
+
+    @property
+    def collapsed(self) -> bool:
+        return self.step_size < _COLLAPSED_STEP
+
+    @property
+    def acceptance(self) -> float:
+        return float(np.mean(self.accepted))
+
+    def advance(self, steps: int) -> Floats:
+        states = np.empty((steps, self.chains, self.dimension))
+        for state in states:
+            self._transition()
+            state[:] = self.points
+        return states
+
+    def _warm_up(self, shape: Ellipsoid) -> None:
+        self.step_size = 0.5
+        self._take_shape(shape)
+        for window in _WINDOWS:
+            draws = self._adapt_step(window)
+            if self.collapsed:
+                return
+            if self._adapt_shape(draws[window // 4 :].reshape(-1, self.dimension)):
+                break
+        self._adapt_step(_LAST_WINDOW)
+
+    def _take_shape(self, shape: Ellipsoid) -> None:
+        self.shape, self.gradient = shape, self.gradient_in(shape)
+        self.standard = solve_triangular(shape.factor, (self.points - shape.centre).T).T
+        with np.errstate(all="ignore"):
+            self.kicks = self.gradient(self.standard) + self.standard
+
+    def _transition(self) -> Floats:
+        """Returns each chain's energy error."""
+        # A quarter turn of a standard normal's orbit gives an independent draw, and a little more offsets rejections.
+        # Jitter breaks resonance, and lets a chain on a steep wall get off it.
+        duration = self.rng.uniform(0.8, 1.6) * math.pi / 2
+        longest = self.step_size * self.rng.uniform(0.6, 1.2)
+        leaps = min(math.ceil(duration / longest), _MOST_LEAPS)
+        step = min(duration / leaps, longest)
+        start, turn = self.rng.standard_normal(self.points.shape), cmath.exp(-1j * step)
+        phase = self.standard + 1j * (start + step / 2 * self.kicks)
+        standard, momentum = phase.real, phase.imag
+        with np.errstate(all="ignore"):
+            for leap in range(1, leaps + 1):
+                phase *= turn
+                kicks = self.gradient(standard) + standard
+                momentum += (step if leap < leaps else step / 2) * kicks
+            points = self.shape.points(np.ascontiguousarray(standard))
+            values = safe_log_density(self.target, points)
+            gain = values - self.values + (np.vecdot(start, start) - np.vecdot(momentum, momentum)) / 2
+        gain[np.isnan(gain)] = -np.inf
+        moved = gain > -self.rng.standard_exponential(self.chains)
+        self.values = np.where(moved, values, self.values)
+        self.points = np.where(moved[:, None], points, self.points)
+        self.standard = np.where(moved[:, None], standard, self.standard)
+        self.kicks = np.where(moved[:, None], kicks, self.kicks)
+        self.divergences += int(np.count_nonzero(gain < -_DIVERGENT_ENERGY))
+        self.accepted.append(np.count_nonzero(moved) / self.chains)
+        return gain
+
+    def _adapt_step(self, steps: int) -> Floats:
+        """Stochastic approximation, with gains that fall through the window. Returns the standardised draws."""
+        draws = []
+        for count in range(steps):
+            progress.report("warm-up step", len(self.accepted))
+            squares = np.minimum(np.abs(self._transition()), _GREATEST_ERROR) ** 2
+            excess = min(squares.mean() / _SQUARED_ERROR - 1, 8.0)
+            self.step_size = min(self.step_size * math.exp(-excess / (8 + 2 * count)), _LONGEST_STEP)
+            draws.append(self.standard)
+            if self.collapsed:
+                break
+        return np.array(draws)
+
+    def _adapt_shape(self, draws: Floats) -> bool:
+        """The pooled covariance, shrunk to a sphere as far as noise explains it. Returns whether it has settled."""
+        centre, identity = draws.mean(axis=0), np.eye(self.dimension)
+        covariance = np.atleast_2d(np.cov(draws.T)) + 1e-6 * identity
+        size = np.trace(covariance) / self.dimension
+        noise = 2 * (self.dimension * size) ** 2 / len(draws)  # squares of draws are worth half as many
+        shrinkage = noise / max(np.sum((covariance - size * identity) ** 2), noise)
+        covariance += shrinkage * (size * identity - covariance)
+        # Reversing both axes turns the lower Cholesky factor into an upper one.
+        change = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
+        self._take_shape(Ellipsoid(self.shape.points(centre), self.shape.factor @ change))
+        return bool(np.abs(np.log(np.linalg.eigvalsh(covariance))).max() < math.log(_SETTLED_RATIO))

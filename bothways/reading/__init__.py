@@ -1,0 +1,1 @@
+"""A data file, whatever its format, to a table of typed columns."""

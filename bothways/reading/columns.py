@@ -1,0 +1,156 @@
+"""Decides what a column of text cells holds: numbers, dates, truth values or labels."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Literal, NoReturn
+
+import numpy as np
+import polars as pl
+
+from bothways.arrays import Integers, Mask
+from bothways.config.schema import Reading
+from bothways.errors import UnsettledError, quoted
+from bothways.formula.syntax import column_node
+from bothways.formula.values import Labels, logical
+from bothways.reading.dates import are_digit_dates, parse_dates
+from bothways.reading.header import INVISIBLE
+from bothways.reading.numbers import Notation, parse_numbers, read_numbers
+from bothways.reading.serial_dates import SERIAL_OF_1970, may_be_serial_dates
+from bothways.reading.units import date_label
+
+Kind = Literal["number", "date", "logical", "text"]
+Refuse = Callable[[pl.Series, str], NoReturn]
+
+# 12 mph, $5, <0.1, 45%, 12:30. A few such values that recur are labels (5mg, 10mg); others are measurements.
+_DECORATED = r"""^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~'"\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*'")\s]*$"""
+_MOST_DECORATED_LABELS = 12
+# As a spreadsheet's durations and times of day arrive: 1:30:00, or 2 days, 1:30:00.
+_DURATION = r"^-?([0-9]+ days?,? )?[0-9]+:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
+_AMBIGUOUS = (
+    "which is ambiguous: its mark could set off decimals or thousands. "
+    'Name the decimal mark with the `decimal` key: `decimal: "."` or `decimal: ","`.'
+)
+
+
+def type_column(
+    name: str, cells: pl.Series, notation: Notation, options: Reading, declared: bool, place: Callable[[int], str]
+) -> tuple[Kind, Labels]:
+    """`declared` says that the user asked for a factor, so that numbers and words may mix."""
+    markers = options.markers(name)
+    codes, distinct = distinct_cells(cells, markers)
+
+    def refuse(suspects: pl.Series, complaint: str) -> NoReturn:
+        code = int(suspects.arg_true()[0])
+        raise UnsettledError(f"{place(int(np.argmax(codes == code)))} has {quoted(distinct[code])}, {complaint}")
+
+    if len(distinct) and distinct.str.contains("^(?i:true|false)$").all():
+        truth = (distinct.str.to_uppercase() == "TRUE").to_numpy()
+        return "logical", logical(np.append(truth, np.nan)[codes])
+    numbers, doubtful = read_numbers(distinct, notation)
+    if not numbers.null_count() and (declared or not are_digit_dates(distinct, options.date_format)):
+        if doubtful.any():
+            refuse(doubtful, _AMBIGUOUS)
+        marked = np.isin(numbers, numeric_markers(markers))
+        codes = np.where(np.append(marked, True)[codes], -1, codes)
+        if not declared and may_be_serial_dates(name, numbers.to_numpy()[~marked], options):
+            return "date", _serial_dates(codes, numbers, marked, options, refuse)
+        return "number", _in_order(codes, _number_labels(distinct, numbers), numbers, numeric=True)
+    if declared:
+        return "text", _in_order(codes, distinct, _factor_order(distinct, options))
+    counts = np.bincount(codes[codes >= 0], minlength=len(distinct))
+    if (days := parse_dates(distinct, options.date_format)) is not None:
+        if days.null_count():
+            refuse(days.is_null(), _stray(name, "date", "date_format"))
+        return "date", _in_order(codes, distinct, days, numeric=True)
+    _refuse_spoilt_numbers(name, distinct, counts, numbers.is_null(), refuse)
+    return "text", _in_order(codes, distinct, distinct.str.to_lowercase())
+
+
+def trimmed(cells: pl.Series, markers: Sequence[str]) -> pl.Series:
+    """Cells without surrounding space, and null where missing."""
+    cells = cells.str.strip_chars(INVISIBLE).str.strip_chars()
+    return pl.select(pl.when(~cells.is_in(["", *markers])).then(cells)).to_series()
+
+
+def numeric_markers(markers: Sequence[str]) -> list[float]:
+    """A marker such as -99 also matches -99.0."""
+    with_digits = [marker for marker in markers if re.search(r"(?i)\d|inf", marker)]
+    return parse_numbers(pl.Series(with_digits), ".").drop_nulls().to_list() if with_digits else []
+
+
+def distinct_cells(cells: pl.Series, markers: Sequence[str]) -> tuple[Integers, pl.Series]:
+    """Each row's position among the tidied values, in order of appearance, or -1 if it is missing."""
+    raw = cells.drop_nulls().unique(maintain_order=True)
+    tidy = trimmed(raw, markers).str.normalize("NFC")
+    distinct = tidy.drop_nulls().unique(maintain_order=True)
+    return np.append(_positions(tidy, distinct), np.int32(-1))[_positions(cells, raw)], distinct
+
+
+def _positions(cells: pl.Series, distinct: pl.Series) -> Integers:
+    if cells.equals(distinct):
+        return np.arange(len(cells), dtype=np.int32)
+    return cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32).to_numpy()
+
+
+def _serial_dates(codes: Integers, numbers: pl.Series, marked: Mask, options: Reading, refuse: Refuse) -> Labels:
+    days = numbers.filter(~marked) - SERIAL_OF_1970
+    if not options.serial_dates:
+        refuse(
+            pl.Series(~marked),
+            f"which may be a spreadsheet's number for the date {date_label(days[0])}. "
+            "Write `serial_dates: true` if so, or `serial_dates: false` if these are plain numbers.",
+        )
+    positions = np.append(np.cumsum(~marked) - 1, -1)
+    return _in_order(positions[codes], pl.Series([date_label(day) for day in days]), days, numeric=True)
+
+
+def _number_labels(distinct: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As typed, except that 6.0 and 6,0 are the label 6, and 1,5 is 1.5."""
+    pointed = distinct.str.replace(",", ".", literal=True)
+    same = (pointed.cast(pl.Float64, strict=False) == numbers).fill_null(False)
+    return pointed.zip_with(same, distinct).str.replace(r"^(-?[0-9]+)\.0$", "${1}")
+
+
+def _factor_order(distinct: pl.Series, options: Reading) -> pl.Series:
+    """Dates in time order, so that the baseline does not depend on how they are written."""
+    with suppress(UnsettledError):
+        days = parse_dates(distinct, options.date_format)
+        if days is not None and not days.null_count():
+            return days
+    return distinct.str.to_lowercase()
+
+
+def _refuse_spoilt_numbers(name: str, distinct: pl.Series, counts: Integers, odd: pl.Series, refuse: Refuse) -> None:
+    plain, rows = len(odd) - odd.sum(), counts.sum()
+    # One number may be a label among words, as in the doses 0, low and high.
+    among_words = plain == 1 and distinct.str.contains(r"^[^0-9]*\p{L}[^0-9]*$|^\p{L}\S*$").any()
+    if plain and not (among_words and counts[odd.to_numpy()].sum() * 2 >= rows):
+        refuse(odd, _stray(name, "number", "decimal"))
+    durations = distinct.str.contains(_DURATION)
+    if durations.sum() * 2 >= max(len(distinct), 1):
+        advice = f"Convert the column to numbers in a unit of your choice, such as minutes. {_factor_advice(name)}"
+        refuse(durations, f"a duration or a time of day. {advice}")
+    decorated = distinct.str.contains(_DECORATED) & odd
+    if decorated.sum() > max(min(_MOST_DECORATED_LABELS, rows / 2), len(distinct) / 2, 2):
+        advice = f"Leave plain numbers in the cells. {_factor_advice(name)}"
+        refuse(decorated, f"a number with a unit or a sign attached. {advice}")
+
+
+def _stray(name: str, kind: Kind, key: str) -> str:
+    return (
+        f"which is not a {kind} like the column's other cells. Correct it, add it to the `missing` key "
+        f"if it marks a missing value, add its line to `skip_rows` if the row is not data, or check the `{key}` key. "
+        f"{_factor_advice(name)}"
+    )
+
+
+def _factor_advice(name: str) -> str:
+    return f"If the column holds categories, write factor({column_node(name).text})."
+
+
+def _in_order(codes: Integers, labels: pl.Series, keys: pl.Series, numeric: bool = False) -> Labels:
+    """Sorted by `keys`, and never by the locale. With `numeric`, the keys are what the labels stand for."""
+    table = pl.DataFrame({"label": labels, "key": keys}).unique("label").sort("key", "label", descending=[False, True])
+    recoding = np.append(_positions(labels, table["label"]), np.int32(-1))
+    return Labels(recoding[codes], tuple(table["label"].to_list()), table["key"].to_numpy() if numeric else None)

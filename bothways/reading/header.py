@@ -1,0 +1,125 @@
+"""Finds the header row of a text file, and with it the separator."""
+
+import csv
+import re
+from collections.abc import Collection, Iterable
+from statistics import mode
+from typing import NamedTuple
+from unicodedata import normalize
+
+from bothways.reading.numbers import is_number
+
+HEADER_SEARCH = 100
+INVISIBLE = "\0\ufeff\u200b"
+_TALLEST_HEADER = 10
+
+# The csv module's default refuses a cell of more than 128 kB.
+csv.field_size_limit(2**31 - 1)
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    end: int
+    """The number of lines down to and including the header."""
+    padding: int
+    """How many empty cells some rows have past the last name."""
+    sample: list[list[str]]
+    named: int
+    """The number of cells up to the last name."""
+
+
+def clean_name(cell: str) -> str:
+    return normalize("NFC", on_one_line(cell.strip(INVISIBLE)))
+
+
+def on_one_line(cell: str) -> str:
+    return " ".join(filter(None, map(str.strip, cell.splitlines())))
+
+
+def single_spaced(text: str) -> str:
+    """One space for each run of spaces and tabs between cells, and none at the ends of lines."""
+    if "\t" in text:
+        text = re.sub(r'("[^"]*")|\t', lambda found: found[1] or " ", text)
+    return re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
+
+
+def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[str]) -> Header:
+    """`lines` are the file's first, and `wanted` the columns that the analysis names."""
+    widths = {separator: _usual_width(lines, separator) for separator in separators}
+    folded = {name.casefold() for name in wanted}
+
+    def likeness(guess: tuple[int, str]) -> tuple[int, ...]:
+        start, separator = guess
+        cells = _split(lines[start : start + _TALLEST_HEADER], separator, most=1)[0][0]
+        filled = [cell.casefold() for cell in cells if cell]
+        splits_rows_too = widths[separator] > 1 or len(cells) == 1
+        named, wordy = len(folded.intersection(filled)), not any(map(is_number, filled))
+        as_wide = len(cells) == widths[separator]
+        # With every name misspelt, this still finds the row to suggest names from.
+        above_digits = not named and any(map(str.isdigit, "".join(lines[start + 1 : start + 2])))
+        return named, splits_rows_too, len(filled) > 1, separator != " ", wordy, as_wide, above_digits
+
+    starts = range(min(len(lines), HEADER_SEARCH))
+    # Of equals the first wins, so a header repeated further down never hides the rows above it.
+    start, separator = max(((start, separator) for start in starts for separator in widths), key=likeness)
+    header = _header_at(lines, start, separator)
+    if separator == "\t" and _is_aligned(header, spaced := _header_at(lines, start, " ")):
+        return spaced
+    return header
+
+
+def _header_at(lines: list[str], start: int, separator: str) -> Header:
+    (names,), height = _split(lines[start:], separator, most=1)
+    rows = [row for row in _split(lines[start + height :], separator)[0] if any(row)]
+    if _has_row_names(names, rows, separator, all(line.startswith('"') for line in lines[start : start + 2])):
+        names = ["", *names]
+    padding = max((len(row) - len(names) for row in rows), default=0)
+    named = max((index + 1 for index, name in enumerate(names) if name), default=0)
+    return Header(separator, names, start + height, max(padding, 0), rows, named)
+
+
+def _is_aligned(tabbed: Header, spaced: Header) -> bool:
+    """Whether tabs only line the columns up: single tabs give no table, but runs of spaces and tabs give a full one."""
+    names = tabbed.names[: tabbed.named]
+    rows = [row for row in tabbed.sample if not _is_remark(row)]
+    if all(names[1:]) and all(len(row) >= len(names) and not any(row[len(names) :]) for row in rows):
+        return False
+    # Words side by side are one label in a short row, rather than two cells.
+    if any(len(cell.split()) > 1 and not any(map(is_number, cell.split())) for row in rows for cell in row):
+        return False
+    width = len(spaced.names)
+    return all(len(row) == width for row in spaced.sample if not _is_remark([" ".join(row)]))
+
+
+def _is_remark(row: list[str]) -> bool:
+    return not any(row[1:]) and not any(map(is_number, row[0].split()))
+
+
+def _split(lines: list[str], separator: str, most: int | None = None) -> tuple[list[list[str]], int]:
+    """Rows of cells, and the number of lines they took."""
+    if separator == " ":
+        lines = [single_spaced(line).strip() + "\n" for line in lines]
+    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
+    for row in reader:
+        rows.append([clean_name(cell) for cell in row] if most else [cell.strip() for cell in row])
+        if len(rows) == most:
+            break
+    return rows, reader.line_num
+
+
+def _usual_width(lines: list[str], separator: str) -> int:
+    """Taken from the bottom up, away from any titles."""
+    return mode([len(row) for row in _split(lines, separator)[0][::-1] if any(row)] or [1])
+
+
+def _has_row_names(names: list[str], rows: list[list[str]], separator: str, in_quotes: bool) -> bool:
+    """R's write.table gives them no header cell.
+
+    A wrong guess would shift every column, so bare numbers must count the rows. Between bare commas nothing will
+    do, as the extra cell may be half of 1,5.
+    """
+    firsts = [row[0] for row in rows]
+    one_wider = all(len(row) == len(names) + 1 and row[0] for row in rows) and any(row[-1] for row in rows)
+    like_names = firsts == [str(n + 1) for n in range(len(rows))] or not any(map(is_number, firsts))
+    return one_wider and len(set(firsts)) == len(rows) and (in_quotes or (like_names and separator != ","))

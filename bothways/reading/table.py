@@ -1,0 +1,187 @@
+"""The columns an analysis uses, typed. Numbers wait on disk and are loaded one column at a time."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import mkdtemp
+
+import numpy as np
+import polars as pl
+
+from bothways.arrays import Floats, Integers, Mask
+from bothways.config.schema import Reading
+from bothways.errors import InputError, UnsettledError, quoted
+from bothways.formula.values import Value, as_numbers
+from bothways.reading.column import Column, read_column
+from bothways.reading.decoding import UNDECODED, undecoded
+from bothways.reading.footer import count_notes
+from bothways.reading.intake import Intake, as_cells
+from bothways.reading.scan import Scan
+from bothways.reading.source import Source
+from bothways.reading.spool import Spool
+from bothways.reading.store import Store
+from bothways.reading.suspects import Suspects, descriptions, summaries
+
+__all__ = ["Column", "Table", "read_table"]
+
+_ROW_WORDING = "row {}"
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: dict[str, Column]
+    rows: Integers
+    """Which of the columns' entries are in the table, counted from the row below the header."""
+    lines: Integers | None = None
+    """The line of the file on which each entry starts."""
+    line_wording: str | None = None
+    skipped: int = 0
+    """How many rows `skip_rows` left out."""
+    skip_rows: tuple[int, ...] = ()
+    suspects: tuple[Suspects, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def values(self, name: str, as_typed: bool = False) -> Value:
+        """With `as_typed`, a column of numbers gives its labels, where they were kept."""
+        column = self.columns[name]
+        if isinstance(column.content, Spool):
+            return column.content.first(len(self)) if self._has_every_entry else column.content.at(self.rows)
+        selected = column.content[self.rows]
+        return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
+
+    @cached_property
+    def _has_every_entry(self) -> bool:
+        return bool(len(self) and self.rows[-1] == len(self) - 1 and np.all(self.rows[1:] > self.rows[:-1]))
+
+    def may_lack(self, name: str) -> bool:
+        content = self.columns[name].content
+        return not isinstance(content, Spool) or content.has_gaps
+
+    def store(self, name: str, values: Floats, store: Store, slot: str) -> None:
+        """Puts a column's `values` in the store: the file itself, if it holds just those."""
+        spool = self.columns[name].content
+        if (
+            isinstance(spool, Spool)
+            and spool.only_batch is None
+            and spool.length == len(self)
+            and self._has_every_entry
+        ):
+            spool.path = store.adopt(slot, values, spool.path)
+        else:
+            store.write(slot, values)
+
+    def where(self, keep: Mask) -> "Table":
+        return self if keep.all() else replace(self, rows=self.rows[keep])
+
+    def refuse_suspects(self) -> None:
+        """Refuses rows that do not seem to be data, unless a subset has left them out."""
+        for suspects in self.suspects:
+            entries = suspects.entries[np.isin(suspects.entries, self.rows)]
+            if len(entries):
+                numbers = entries + 1 if self.lines is None else self.lines[entries]
+                raise suspects.error(numbers.tolist(), self.line_wording or _ROW_WORDING, self.skip_rows)
+
+    def entries_numbered(self, numbers: Sequence[int]) -> Integers:
+        """The entries that `skip_rows` or `keep_rows` names."""
+        wanted = np.unique(np.array(numbers, int))
+        if self.lines is None or not len(wanted):
+            return wanted - 1
+        return np.flatnonzero(np.isin(self.lines, wanted))
+
+    def place(self, row: int) -> str:
+        return self.place_of_entry(int(self.rows[row]))
+
+    def place_of_entry(self, entry: int) -> str:
+        if self.lines is None or self.line_wording is None:
+            return f"row {entry + 1}"
+        return f"row {entry + 1} ({self.line_wording.format(self.lines[entry])})"
+
+
+def read_table(
+    source: Source,
+    names: Sequence[str],
+    options: Reading,
+    scratch: Path,
+    factors: Collection[str] = (),
+) -> Table:
+    """`factors` are the columns that the user declared to be so."""
+    _require_decoded_names(source, names)
+    keys = {name: source.key(name) for name in names}
+    as_text = {key for name, key in keys.items() if name in factors}
+    intake = Intake(source, options.skip_rows)
+    scan = Scan(
+        replace(source, batches=intake.batches), list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch))
+    )
+    table, notes = _rows_of(scan, options)
+    for name, key in keys.items():
+        _require_decoded_cells(scan.texts.get(key, []), name, table)
+    opening = as_cells(intake.opening[table.rows[: np.searchsorted(table.rows, len(intake.opening))]], source, options)
+    table = _suspecting(table, descriptions(opening, table.rows), options)
+    entries = int(table.rows[-1]) + 1
+    try:
+        columns = {name: read_column(scan, name, name in factors, entries, table.place_of_entry) for name in names}
+    except UnsettledError:
+        table.refuse_suspects()  # a description spoils the column below it, and is the cause to name
+        raise
+    table = replace(table, columns=columns)
+    numeric = [name for name in names if columns[name].kind == "number" and name not in factors]
+    loaders = [partial(_numbers_at, table, name) for name in numeric]
+    ending = as_cells(scan.ending.head(len(scan.ending) - notes), source, options)
+    last = scan.rows[len(scan.rows) - len(scan.ending) :][: len(ending)]
+    return _suspecting(table, summaries(ending, last, table.rows, loaders), options)
+
+
+def _rows_of(scan: Scan, options: Reading) -> tuple[Table, int]:
+    """A table without columns yet, and the number of notes below its rows."""
+    if not len(scan.rows):
+        raise InputError(f"it has a header but no rows of data{' beyond `skip_rows`' if options.skip_rows else ''}.")
+    lines, rows = scan.lines, scan.rows
+    last = len(rows) if lines is None else int(lines[-1])
+    for key, numbers in {"skip_rows": options.skip_rows, "keep_rows": options.keep_rows}.items():
+        if numbers and max(numbers) > last:
+            end = (scan.source.line_wording or _ROW_WORDING).format(last)
+            raise InputError(f"`{key}` has {max(numbers)}, but the last row is {end}. Correct the number.")
+    if both := sorted({*options.skip_rows} & {*options.keep_rows}):
+        raise InputError(f"{both[0]} is in both `skip_rows` and `keep_rows`. Remove it from one.")
+    table = Table({}, rows, lines, scan.source.line_wording, skip_rows=tuple(options.skip_rows))
+    if options.skip_rows:
+        skipped = table.entries_numbered(options.skip_rows)
+        table = replace(table.where(~np.isin(rows, skipped)), skipped=len(skipped))
+        if not len(table):
+            raise InputError("it has no rows of data beyond `skip_rows`.")
+    if lines is None:
+        return table, 0
+    notes = count_notes(scan.ending, lambda count: rows[-count] > rows[-count - 1] + 1)
+    kept = table.entries_numbered(options.keep_rows)
+    if len(kept):
+        notes = min(notes, int(np.count_nonzero(rows > kept.max())))
+    return replace(table, rows=rows[: len(rows) - notes]), notes
+
+
+def _suspecting(table: Table, suspects: Suspects, options: Reading) -> Table:
+    entries = np.setdiff1d(suspects.entries, table.entries_numbered(options.keep_rows))
+    return replace(table, suspects=(*table.suspects, replace(suspects, entries=entries))) if len(entries) else table
+
+
+def _numbers_at(table: Table, name: str, entries: Integers) -> Floats:
+    return as_numbers(replace(table, rows=entries).values(name))
+
+
+def _require_decoded_names(source: Source, names: Sequence[str]) -> None:
+    if any(UNDECODED in name for name in source.names):
+        absent = [name for name in names if name not in source.names and not name.isascii()]
+        if absent or UNDECODED in "".join(names):
+            raise undecoded("the header")
+
+
+def _require_decoded_cells(batches: list[pl.Series], name: str, table: Table) -> None:
+    start = 0
+    for cells in batches:
+        if cells.unique().cast(pl.String).str.contains(UNDECODED, literal=True).any():
+            entry = start + int(cells.cast(pl.String).str.contains(UNDECODED, literal=True).arg_true()[0])
+            if entry <= table.rows[-1]:  # and so not in a note
+                raise undecoded(f"column {quoted(name)}: {table.place_of_entry(entry)}")
+        start += len(cells)

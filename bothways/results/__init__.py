@@ -1,0 +1,161 @@
+"""The Fit that every method returns. A number that does not exist, or does not apply, is None."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from bothways.config.catalogue import Interval
+from bothways.results.criticism import Criticism
+from bothways.results.explanation import Explanation
+
+LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
+LKJ_SHAPE = 1.0
+# The mean and sd of log theta or log shape. Unlike a half-t on 1/sqrt(theta), it leaves theta a posterior mean.
+DISPERSION_PRIOR = (2.0, 3.0)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    role: str
+    outcome: str
+    term: str
+    estimate: float | None = None
+    sd: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    mcse: float | None = None
+    mcse_sd: float | None = None
+    mcse_lower: float | None = None
+    mcse_upper: float | None = None
+    ess_bulk: float | None = None
+    ess_tail: float | None = None
+    rhat: float | None = None
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.role, self.outcome, self.term
+
+    @property
+    def label(self) -> str:
+        return f"{self.outcome}: {self.term}" if self.outcome else self.term
+
+
+@dataclass(frozen=True)
+class Prediction:
+    row: int
+    outcome: str
+    kind: str
+    """`mean`, or `new` for a new observation."""
+    estimate: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    mcse: float | None = None
+    mcse_lower: float | None = None
+    mcse_upper: float | None = None
+
+
+@dataclass(frozen=True)
+class AnovaRow:
+    type: int
+    term: str
+    df: float
+    sum_sq: float | None
+    f: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """What the `auto` prior took from the data."""
+
+    centres: tuple[float, ...]
+    """The intercept-only fit, one for each linear predictor."""
+    added: dict[str, float]
+    """For each widened effect, its further variance as a multiple of the one that all slopes share."""
+
+
+@dataclass(frozen=True)
+class PriorUsed:
+    kind: Literal["flat", "auto", "given", "partly given", "laplace"]
+    means: tuple[float, ...] = ()
+    sds: tuple[float, ...] = ()
+    """Marginal, one for each coefficient. In units of sigma if `scaled_by_sigma`."""
+    correlated: bool = False
+    scaled_by_sigma: bool = False
+    a: float | None = None
+    b: float | None = None
+    sigma_from_residuals: bool = False
+    """Whether sigma keeps the posterior that it has under a flat prior, on n - k degrees of freedom."""
+    auto_form: Literal["centred", "origin"] | None = None
+    auto_slopes: int = 0
+    learnt: Learnt | None = None
+    auto_sd: float = 0.0
+    group_scale: float = 0.0
+    log_normal: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """The mean and sd of the logarithm of each of the family's own parameters."""
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    penalties: tuple[float, ...]
+    slopes: dict[str, tuple[float, ...]]
+    """The largest ones, on the scale on which they are penalised."""
+    errors: tuple[float, ...]
+    """Of cross-validation, if it was used."""
+    standard_errors: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Sampler:
+    name: str
+    chains: int
+    draws: int
+    """In all chains together, as is `cap`."""
+    warmup: int
+    """Steps of each chain."""
+    target: int
+    cap: int
+    acceptance: float | None = None
+    divergences: int | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    interval: Interval
+    estimates: tuple[Estimate, ...]
+    status: Literal["ok", "not_estimable", "not_converged"] = "ok"
+    predictions: tuple[Prediction, ...] = ()
+    curve: tuple[Prediction, ...] = ()
+    statistics: dict[str, float | None] = field(default_factory=dict)
+    statistic_errors: dict[str, float | None] = field(default_factory=dict)
+    """The Monte Carlo error of each statistic that depends on draws."""
+    anova: tuple[AnovaRow, ...] = ()
+    prior: PriorUsed | None = None
+    sampler: Sampler | None = None
+    notes: tuple[str, ...] = ()
+    """What a reader must know before using the numbers."""
+    software: tuple[str, ...] = ()
+    """The libraries that made the fit, beyond NumPy and SciPy."""
+    path: PenaltyPath | None = None
+    autocorrelation: tuple[float, ...] = ()
+    """Of the residuals, from lag 1."""
+    unpooled: tuple[float | None, ...] = ()
+    """For each group effect, what the group's own rows say."""
+    criticism: Criticism | None = None
+    explanation: Explanation | None = None
+    solution: Any = field(default=None, compare=False, repr=False)
+    """The joint uncertainty, in working coefficients: see inference/solution.py. It is not stored."""
+    draws: Any = field(default=None, compare=False, repr=False)
+    """An array (parameter, chain, draw), for the coefficients and auxiliary terms, which lead `estimates`."""
+    label: str = ""
+    method: str = ""
+    seed: int = 0
+
+    @property
+    def sigma(self) -> float | None:
+        return next((e.estimate for e in self.estimates if e.key == ("auxiliary", "", "sigma")), None)
+
+
+def finite(number: Any) -> float | None:
+    return float(number) + 0.0 if number is not None and math.isfinite(number) else None

@@ -1,1 +1,0 @@
-"""Markov chain kernels, one driver and its diagnostics."""

@@ -1,0 +1,1 @@
+"""Why the fits differ, and how much the priors matter."""

@@ -1,0 +1,75 @@
+"""Splits the gap between a frequentist and a Bayesian result along a chain of fits.
+
+frequentist -(error model)- classical errors -(shape)- flat prior -(prior)- exact posterior -(Monte Carlo)- as reported
+"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+
+from bothways.arrays import Floats
+from bothways.results import Estimate, Fit, finite
+from bothways.results.explanation import Cause, Gap, Shift, Split
+from bothways.sensitivity.posterior import Posterior, Refits, reported, reported_errors
+
+AGREEMENT = 0.1  # in standard errors, and as a share of the interval's width
+_SLIGHT = 2.5  # times that
+_NOISE = 3.0  # Monte Carlo errors
+
+
+def gaps(refits: Refits, posterior: Posterior, flat: list[Shift] | None) -> tuple[Gap, ...]:
+    references = [fit for fit in refits.case.fits if fit.interval == "confidence" and fit.status == "ok"]
+    return tuple(gap for reference in references for gap in _against(refits, reference, posterior, flat))
+
+
+def _against(refits: Refits, reference: Fit, posterior: Posterior, flat: list[Shift] | None) -> Iterator[Gap]:
+    """Arrays are (estimate and width, coefficient)."""
+    own, theirs = posterior.coefficients, reference.estimates[: len(posterior.coefficients)]
+    start, end, mcse = reported(theirs), reported(own), reported_errors(own)
+    classical = reported(refits.classical.estimates[: len(own)]) if refits.is_robust(reference) else start
+    exact = posterior.exact
+    prior, prior_error = np.full((2, *end.shape), np.nan)
+    if flat is not None:
+        prior, prior_error = np.array([[(-s.mean, -s.width), (s.mcse, s.mcse_width)] for s in flat]).transpose(1, 2, 0)
+    shape = (end if exact is None else exact) - prior - classical
+    shape_error = np.hypot(mcse, np.nan_to_num(prior_error))
+    if refits.design.outline.least_squares:  # under a flat prior its posterior intervals are the classical ones
+        shape, shape_error = 0 * shape, 0 * mcse
+    noise = np.full(end.shape, np.nan) if exact is None else end - exact
+    parts = np.array([end - start, prior, shape, classical - start, noise, mcse, prior_error, shape_error])
+    for index, (first, second) in enumerate(zip(theirs, own, strict=True)):
+        if first.sd and np.isfinite(parts[0, :, index]).all():
+            yield _judged(index, reference.label, first, second, _split(parts[:, 0, index]), _split(parts[:, 1, index]))
+
+
+def _split(parts: Floats) -> Split:
+    prior, shape, error_model, monte_carlo = map(finite, parts[1:5])
+    return Split(float(parts[0]), prior, shape, error_model, monte_carlo, *np.nan_to_num(parts[5:]).tolist())
+
+
+def _judged(index: int, label: str, first: Estimate, second: Estimate, estimate: Split, width: Split) -> Gap:
+    """Monte Carlo error is taken out first, where it is known, so that the verdict does not depend on the seed."""
+    assert first.sd and first.lower is not None and first.upper is not None
+    sizes = abs(estimate.systematic) / first.sd, abs(width.systematic) / (first.upper - first.lower)
+    size = max(sizes) / AGREEMENT
+    verdict: Literal["agree", "differ slightly", "differ"] = "agree" if size < 1 else "differ slightly"
+    if size >= _SLIGHT or (size >= 1 and side(first) != side(second)):
+        verdict = "differ"
+    if sizes[0] >= sizes[1]:
+        return Gap(index, label, verdict, size, "estimate", _cause(estimate), estimate, width)
+    return Gap(index, label, verdict, size, "width", _cause(width), estimate, width)
+
+
+def _cause(split: Split) -> Cause | None:
+    """The part that goes furthest in the gap's direction."""
+    if split.monte_carlo is None and abs(split.total) < _NOISE * split.mcse:
+        return "monte_carlo"
+    if split.prior is None or split.shape is None or split.error_model is None:
+        return None
+    parts: dict[Cause, float] = {"prior": split.prior, "shape": split.shape, "error_model": split.error_model}
+    return max(parts, key=lambda cause: parts[cause] * np.sign(split.systematic))
+
+
+def side(estimate: Estimate) -> int:
+    return ((estimate.lower or 0) > 0) - ((estimate.upper or 0) < 0)
