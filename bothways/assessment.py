@@ -19,9 +19,8 @@ from bothways.inference.request import Case
 from bothways.results import Fit
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation, Shift
-from bothways.sensitivity.disagreement import gaps
 from bothways.sensitivity.posterior import Refits, posterior_of
-from bothways.sensitivity.power_scaling import sensitivities, tipping_points
+from bothways.sensitivity.verdicts import gaps, sensitivities, tipping_points
 
 _MOST_STATISTICS = 60
 

@@ -1,7 +1,7 @@
 """Design and fits -> every method's estimates on one batch of simulated data sets."""
 
 from bothways.config.schema import FitOptions
-from bothways.coverage.batch import refit_batch
+from bothways.coverage.simulation import refit_batch
 from bothways.errors import located
 from bothways.inference.request import Case
 from bothways.pipeline.job import Spec, run_job

@@ -1,7 +1,7 @@
 """Batches of refits -> each method's bias, coverage and width."""
 
 from bothways import serial
-from bothways.coverage.tally import tally
+from bothways.coverage.simulation import tally
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.stored import load_batch, load_design, load_fits

@@ -16,7 +16,7 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Draws, Paths
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.numerics.normal_gamma import DiagonalModel
+from bothways.numerics.gibbs import DiagonalModel
 from bothways.results import Fit
 
 _DIRECT_CHAINS = 4

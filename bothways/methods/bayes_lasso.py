@@ -7,7 +7,7 @@ from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model.parameters import Parameters
 from bothways.model.priors import auto_sigma_prior
-from bothways.numerics.laplace_prior import LaplaceKernel
+from bothways.numerics.gibbs import LaplaceKernel
 from bothways.results import LASSO_HYPERPRIOR, Fit, PriorUsed
 
 

@@ -5,7 +5,7 @@ from bothways.inference import existence, gaussian
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model.parameters import Parameters
-from bothways.numerics.normal_gamma import GibbsKernel
+from bothways.numerics.gibbs import GibbsKernel
 from bothways.results import Fit
 
 

@@ -15,8 +15,8 @@ from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Mode, Normal, Posterior, find_mode
 from bothways.model.priors import normal_prior, unseen_directions
 from bothways.model.priors.auto import AutoPrior, RoughFit
-from bothways.numerics.choose import sample_near_normal
 from bothways.numerics.hmc import chains_for
+from bothways.numerics.independence import sample_near_normal
 from bothways.numerics.target import Ellipsoid
 from bothways.results import Fit, Learnt
 

@@ -11,9 +11,9 @@ from scipy.special import gammaln
 from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.design.design import Block
 from bothways.model.model import Model
-from bothways.numerics.choose import Run, sample_few
 from bothways.numerics.driver import Chains
 from bothways.numerics.gaussian_block import GaussianBlock
+from bothways.numerics.independence import Run, sample_few
 from bothways.numerics.optimise import minimise
 from bothways.numerics.target import Ellipsoid
 

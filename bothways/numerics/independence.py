@@ -1,7 +1,9 @@
 """Independence Metropolis from a multivariate t, or a mixture of them. It is used only while its weights stay even."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from bothways import progress
 from bothways.arrays import Floats, Integers, triangle
-from bothways.numerics.target import Approximation, Ellipsoid, Target, safe_log_density
+from bothways.numerics import hmc
+from bothways.numerics.driver import Chains, Kernel
+from bothways.numerics.target import Approximation, Ellipsoid, GradientIn, Target, safe_log_density, standard_gradient
 
 PILOT_DRAWS = 2000
 _AT_ONCE = 250
@@ -18,6 +22,16 @@ _WIDEST_BOUND = 0.2
 _COMPONENTS = 8
 _ROUNDS = 15  # of expectation and maximisation
 _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.1, 1.5
+Run = Callable[[Kernel], Chains]
+
+# Below this, a nearly normal proposal can pass R-hat and ESS with a wrong tail quantile.
+LEAST_EFFICIENCY = 0.95
+_HOPELESS_EFFICIENCY = 0.8
+# A heavy-tailed proposal visits the tails, so its weights show any region that it covers too thinly.
+HEAVY_DEGREES = 4
+LEAST_HEAVY_EFFICIENCY = 0.25
+GREATEST_HEAVY_WEIGHT = 30.0
+_MOST_MIXTURES = 5
 
 
 @dataclass(frozen=True)
@@ -213,3 +227,58 @@ def _joined(*parts: Proposals) -> Proposals:
 def _relative(log_weights: Floats) -> Floats:
     weights = np.exp(log_weights - log_weights.max())
     return weights / weights.mean()
+
+
+def sample_near_normal(
+    target: Target,
+    laplace: Ellipsoid,
+    run: Run,
+    rng: np.random.Generator,
+    hmc_chains: int,
+    approximation: Approximation | None = None,
+    gradient_in: GradientIn | None = None,
+) -> Chains:
+    # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
+    proposal = Proposal((laplace,), 12 + 7 * len(laplace.centre))
+    shortcut = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, _is_nearly_exact)
+    return _if_safe(shortcut, run) or run(_hamiltonian(shortcut, laplace, hmc_chains, gradient_in))
+
+
+def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
+    """For a few variance parameters, whose skewed posterior has exponential tails on the log scale.
+
+    Each proposal is fitted to the weighted draws of the one before: first a single t, and then mixtures.
+    """
+    shortcut = IndependenceKernel(target, Proposal((laplace,), HEAVY_DEGREES), rng)
+    shape = fitted_shape(*shortcut.weighted_points(), laplace)
+    proposal = Proposal((shape,), HEAVY_DEGREES)
+    for _ in range(1 + _MOST_MIXTURES):
+        shortcut = IndependenceKernel(target, proposal, rng, is_safe=_covers_tails)
+        if chains := _if_safe(shortcut, run):
+            return chains
+        proposal = fitted_mixture(*shortcut.weighted_points(), proposal, rng)
+    return run(_hamiltonian(shortcut, shape, hmc.CHAINS))
+
+
+def _is_nearly_exact(kernel: IndependenceKernel) -> bool:
+    return kernel.efficiency >= LEAST_EFFICIENCY
+
+
+def _covers_tails(kernel: IndependenceKernel) -> bool:
+    return kernel.efficiency >= LEAST_HEAVY_EFFICIENCY and kernel.greatest_weight <= GREATEST_HEAVY_WEIGHT
+
+
+def _if_safe(shortcut: IndependenceKernel, run: Run) -> Chains | None:
+    """The pilot must pass, and so must the run at every stride."""
+    if shortcut.is_safe(shortcut):
+        with suppress(UnevenWeightsError):
+            return run(shortcut)
+    return None
+
+
+def _hamiltonian(
+    shortcut: IndependenceKernel, shape: Ellipsoid, chains: int, gradient_in: GradientIn | None = None
+) -> Kernel:
+    starts = shortcut.resample(chains).points
+    gradient_in = gradient_in or partial(standard_gradient, shortcut.target)
+    return hmc.HamiltonianKernel(shortcut.target, gradient_in, shape, starts, shortcut.rng)

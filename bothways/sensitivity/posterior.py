@@ -14,6 +14,7 @@ from bothways.inference.request import Case, Request
 from bothways.methods import run_fit
 from bothways.model.model import Model
 from bothways.model.priors import NormalPrior, unlearnt_prior
+from bothways.numerics.gibbs import Mixture, student
 from bothways.numerics.importance import (
     Sample,
     batch_error,
@@ -21,7 +22,6 @@ from bothways.numerics.importance import (
     next_precision,
     reweighted_tipping,
 )
-from bothways.numerics.normal_gamma import Mixture, student
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Route, Shift, Tipping
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bothways.numerics.laplace_prior import LaplaceKernel
+from bothways.numerics.gibbs import LaplaceKernel
 from support.calibration import REPLICATIONS, is_calibrated
 from support.fitting import fit
 
@@ -56,7 +56,7 @@ def test_gaussian_draws_are_calibrated(method, replications):
 @pytest.mark.parametrize("replications", REPLICATIONS)
 @pytest.mark.parametrize(("family", "n"), [("binomial", 12), ("poisson", 6), ("multinomial", 15)])
 def test_hamiltonian_draws_are_calibrated(family, n, replications, monkeypatch):
-    monkeypatch.setattr("bothways.numerics.choose.LEAST_EFFICIENCY", 2.0)
+    monkeypatch.setattr("bothways.numerics.independence.LEAST_EFFICIENCY", 2.0)
     samplers = []
     assert is_calibrated(glm(family, n, samplers), replications)
     assert set(samplers) == {"Hamiltonian Monte Carlo"}

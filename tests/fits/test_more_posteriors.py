@@ -25,7 +25,7 @@ def example(name):
 @pytest.fixture(params=["shortcut", "Hamiltonian"])
 def kernel(request, monkeypatch):
     if request.param == "Hamiltonian":
-        monkeypatch.setattr("bothways.numerics.choose.LEAST_HEAVY_EFFICIENCY", 2.0)
+        monkeypatch.setattr("bothways.numerics.independence.LEAST_HEAVY_EFFICIENCY", 2.0)
     return {"shortcut": "Independence", "Hamiltonian": "Hamiltonian"}[request.param]
 
 

@@ -6,10 +6,9 @@ import pytest
 from scipy import stats
 
 from bothways.families import family_of
-from bothways.numerics.choose import sample_few
 from bothways.numerics.driver import run_chains
 from bothways.numerics.hmc import HamiltonianKernel
-from bothways.numerics.independence import IndependenceKernel, Proposal, UnevenWeightsError
+from bothways.numerics.independence import IndependenceKernel, Proposal, UnevenWeightsError, sample_few
 from bothways.numerics.target import Ellipsoid
 from support import cars
 from support.fitting import fit

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bothways.config.loading import validate_config
-from bothways.coverage.batch import refit_batch
-from bothways.coverage.tally import tally
+from bothways.coverage.simulation import refit_batch, tally
 from bothways.design.build import build_design
 from bothways.inference.request import Case
 from bothways.methods import run_fit

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr, softmax
 from simulation_helpers import assert_within_error, example, prepared
 from statsmodels.tsa.arima_process import arma_acovf
 
-from bothways.coverage.batch import Responses, refit_batch, repeated, set_response
+from bothways.coverage.simulation import Responses, refit_batch, repeated, set_response
 from bothways.methods import run_fit
 from support import cars
 

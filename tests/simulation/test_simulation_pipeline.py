@@ -14,7 +14,7 @@ from bothways.audit.tables import SIMULATION, simulation_file
 from bothways.cli.diff import diff_reports
 from bothways.cli.recompute import Recomputation
 from bothways.cli.verify import judge
-from bothways.coverage.tally import performance
+from bothways.coverage.simulation import performance
 from bothways.pipeline.plan import Plan
 from bothways.results import Estimate
 from bothways.results.simulation import Simulation

@@ -8,7 +8,7 @@ from scipy import stats
 from simulation_helpers import analysis_of, assert_within_error, example, prepared, simulated
 
 from bothways import limits
-from bothways.coverage.tally import performance
+from bothways.coverage.simulation import performance
 from bothways.errors import InputError
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
