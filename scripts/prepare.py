@@ -4,7 +4,7 @@ from pathlib import Path
 
 from bothways.config.schema import Analysis
 from bothways.design.build import build_design
-from bothways.design.extract_files import load_extract
+from bothways.design.extract import load_extract
 from bothways.errors import InputError, located
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, run_job

@@ -13,7 +13,7 @@ from bothways.cli.project import Project
 from bothways.config.loading import validate_config
 from bothways.design.build import build_design
 from bothways.design.design import Design
-from bothways.design.extract_files import load_extract, save_extract
+from bothways.design.extract import load_extract, save_extract
 from bothways.errors import InputError, located
 from bothways.reading.store import Store
 

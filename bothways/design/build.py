@@ -14,10 +14,9 @@ from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
 from bothways.design.describe import described, profile_columns, profile_of
 from bothways.design.design import Design
-from bothways.design.encoder import check_magnitude
+from bothways.design.encoder import ModelEncoder, check_magnitude
 from bothways.design.extract import Extract
 from bothways.design.factors import Factors
-from bothways.design.groups import ModelEncoder
 from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
 from bothways.design.response import read_response

@@ -5,7 +5,7 @@ that leaves the model unchanged. Then x near 1e14 costs no accuracy, even in an 
 Coefficients go back to the printed columns X as beta = T gamma.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -15,7 +15,7 @@ import numpy as np
 
 from bothways import limits
 from bothways.arrays import Floats
-from bothways.errors import InputError, quoted
+from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.categories import Contrast
 
 INTERCEPT = "Intercept"
@@ -226,3 +226,16 @@ def _centrable(
         if all(frozenset(parts) - removed in earlier for removed in _subsets([*centred, part])):
             centred.append(part)
     return tuple(centred)
+
+
+def by_term(names: list[str], given: Mapping[str, float]) -> Floats:
+    """In the coefficients' order, with NaN where the mapping is silent. Spaces in a term do not count."""
+    position = {name.replace(" ", ""): index for index, name in enumerate(names)}
+    position |= {name: index for index, name in enumerate(names)}
+    result = np.full(len(names), np.nan)
+    for term, value in given.items():
+        index = position.get(term, position.get(term.replace(" ", "")))
+        if index is None:
+            raise InputError(f"it names {quoted(term)}, which is not a coefficient. {suggestion(term, names)}")
+        result[index] = value
+    return result

@@ -1,23 +1,30 @@
-"""Evaluates the right side of the formula: first on the data, learning, and then on any new rows."""
+"""Evaluates the right side of a formula, fixed and group terms: first on the data, learning, then on any new rows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
-from bothways.arrays import Floats
+from bothways import limits
+from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.design.coding import Coding, Variable, code_terms
-from bothways.design.design import NewRows
+from bothways.design.design import NEW_GROUP, NO_GROUP, Grouping, NewRows
 from bothways.design.factors import Factors
-from bothways.errors import InputError, quoted, suggestion
+from bothways.errors import InputError, listing, quoted, suggestion
 from bothways.formula.categories import contrast_of
 from bothways.formula.evaluate import Columns, Evaluator
 from bothways.formula.syntax import Node
-from bothways.formula.terms import Formula
+from bothways.formula.terms import Formula, GroupTerm, columns_of
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 from bothways.reading.store import Store
 from bothways.reading.table import Table
 
 _LARGEST = 1e100  # squares of products must stay finite
+_MOST_NAMED = 5
+_NEAR = 0.75  # difflib's ratio: about one wrong letter in four
 
 
 class Encoder:
@@ -109,3 +116,144 @@ def _known_levels(variable: Variable, labels: Labels, table: Table) -> np.ndarra
             f"do not. {suggestion(level, variable.levels)}"
         )
     return codes
+
+
+@dataclass(frozen=True)
+class _Group:
+    factor: tuple[Node, ...]
+    encoders: list[Encoder]
+    basis: Floats
+    """Makes each term's columns orthonormal, so that fitting and priors are free of units and origins."""
+    labels: list[Labels]
+    combinations: np.ndarray
+    """(levels, variables of the factor): the codes that make up each level."""
+
+    def effects(self, table: Table) -> Floats:
+        return np.hstack([encoder.encode(table).x for encoder in self.encoders]) @ self.basis
+
+    def given(self, table: Table) -> list[Labels]:
+        return [_labels(node, table, self.encoders[0].memory) for node in self.factor]
+
+    def codes(self, table: Table) -> np.ndarray:
+        if not set(columns_of(self.factor)) <= set(table.columns):
+            return np.full(len(table), NO_GROUP)
+        given = self.given(table)
+        known = {tuple(codes): level for level, codes in enumerate(self.combinations.tolist())}
+        recoded = (new.recoded(old.levels).codes.tolist() for new, old in zip(given, self.labels, strict=True))
+        codes = [known.get(combination, NEW_GROUP) for combination in zip(*recoded, strict=True)]
+        return np.where(np.any([labels.codes < 0 for labels in given], axis=0), NO_GROUP, codes)
+
+
+class ModelEncoder:
+    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store, table: Table) -> None:
+        """Learns every coding from `table`, and writes what the fits need to `store`."""
+        self.formula, self.fixed = formula, Encoder(formula, evaluator, factors, store)
+        by_factor: dict[frozenset[Node], list[tuple[GroupTerm, Encoder]]] = {}
+        for term in formula.groups:
+            by_factor.setdefault(frozenset(term.factor), []).append((term, Encoder(term.effects, evaluator, factors)))
+        learnt = [
+            _learn(terms[0][0].factor, _needed_encoders(terms), table, evaluator.frequency)
+            for terms in by_factor.values()
+        ]
+        learnt.sort(key=lambda found: -len(found[1].levels) * len(found[1].effects))
+        self.groups = [group for group, _, _ in learnt]
+        self.groupings = tuple(grouping for _, grouping, _ in learnt)
+        _check_size(self.groupings, len(self.fixed.coding.columns))
+        for index, (group, _, codes) in enumerate(learnt):
+            to_printed = block_diag(*(encoder.coding.to_printed() for encoder in group.encoders)) @ group.basis
+            for name, array in (("codes", codes), ("effects", group.effects(table)), ("to_printed", to_printed)):
+                store.write(f"grouping{index}.{name}", array)
+
+    def encode(self, table: Table) -> NewRows:
+        rows = self.fixed.encode(table)
+        if not self.groups:
+            return rows
+        effects = np.hstack([group.effects(table) for group in self.groups])
+        return rows._replace(effects=effects, groups=np.column_stack([group.codes(table) for group in self.groups]))
+
+    def new_group_warnings(self, table: Table) -> list[str]:
+        """A misspelt group would otherwise pass for a new one."""
+        warnings = []
+        for group, grouping in zip(self.groups, self.groupings, strict=True):
+            rows = np.flatnonzero(group.codes(table) == NEW_GROUP)
+            if not len(rows):
+                continue
+            given = group.given(table)
+            names = list(dict.fromkeys(":".join(one.levels[one.codes[row]] for one in given) for row in rows))
+            shown = [_with_nearest(name, grouping.levels) for name in names[:_MOST_NAMED]]
+            warnings.append(
+                f"In `predict`, {grouping.name} has {listing([*shown, *names[_MOST_NAMED:]], most=_MOST_NAMED)}, which "
+                "the fitted rows do not. A new group is predicted from the population, with wider intervals."
+            )
+        return warnings
+
+
+def _with_nearest(name: str, levels: Sequence[str]) -> str:
+    folded = {level.casefold(): level for level in levels}
+    near = get_close_matches(name.casefold(), folded, n=1, cutoff=_NEAR)
+    return f"{quoted(name)} (did you mean {quoted(folded[near[0]])}?)" if near else quoted(name)
+
+
+def _needed_encoders(terms: list[tuple[GroupTerm, Encoder]]) -> list[Encoder]:
+    """As in lme4, (f || g) is (1 | g) + (0 + f | g). The levels' covariance can take in the intercept's variance,
+    so the likelihood is the same without it. The same goes for any term that another only splits by factors.
+    """
+
+    def splits(outer: Encoder, inner: Encoder) -> bool:
+        variables = set(outer.coding.variables)
+        own = {variable.text for variable in inner.coding.variables}
+        return own < {one.text for one in variables} and all(one.levels for one in variables if one.text not in own)
+
+    candidates = [encoder for term, encoder in terms if term.split]
+    return [
+        encoder for term, encoder in terms if not (term.split and any(splits(other, encoder) for other in candidates))
+    ]
+
+
+def _labels(node: Node, table: Table, memory: dict[str, Any]) -> Labels:
+    if node.kind == "name":
+        return as_labels(table.values(node.column, as_typed=True))
+    return as_labels(Evaluator(table, memory=memory, allow_missing=True).variable(node))
+
+
+def _learn(
+    factor: tuple[Node, ...], encoders: list[Encoder], table: Table, frequency: Floats | None
+) -> tuple[_Group, Grouping, np.ndarray]:
+    name, effects = ":".join(node.label for node in factor), [n for encoder in encoders for n in encoder.coding.names]
+    if len(effects) > limits.EFFECTS_PER_GROUP:
+        raise InputError(f"{quoted(name)} has {len(effects)} effects, past the limit of {limits.EFFECTS_PER_GROUP}.")
+    labels = [_labels(node, table, encoders[0].memory) for node in factor]
+    combinations, codes = np.unique(np.column_stack([one.codes for one in labels]), axis=0, return_inverse=True)
+    counts = np.ones(len(table)) if frequency is None else frequency
+    if not 2 <= len(combinations) <= limits.GROUP_LEVELS:
+        raise InputError(
+            f"the grouping {quoted(name)} has {len(combinations):,} levels; it needs from 2 to the limit of "
+            f"{limits.GROUP_LEVELS:,}."
+        )
+    if len(combinations) * len(effects) >= counts.sum():
+        raise InputError(
+            f"the grouping {quoted(name)} has {len(combinations) * len(effects):,} effects for {counts.sum():,.0f} "
+            "observations, so its variance cannot be told from sigma. It needs more rows in each group."
+        )
+    columns = [encoder.encode(table).x * np.sqrt(counts / counts.sum())[:, None] for encoder in encoders]
+    together = np.hstack(columns)
+    if np.any(np.diag(triangle(together)) <= 1e-10 * np.linalg.norm(together, axis=0)):
+        raise InputError(
+            f"the effects {listing(effects)} of {quoted(name)} are collinear. Give each effect once. With ||, every "
+            'factor has an effect for each level, so write a second factor as indicators: as.numeric(f == "b").'
+        )
+    basis = block_diag(*(inverse_triangle(triangle(part)) for part in columns))
+    levels = tuple(":".join(one.levels[code] for one, code in zip(labels, row, strict=True)) for row in combinations)
+    grouping = Grouping(name, levels, tuple(effects), tuple(part.shape[1] for part in columns))
+    return _Group(factor, encoders, basis, labels, combinations), grouping, codes.ravel()
+
+
+def _check_size(groupings: Sequence[Grouping], coefficients: int) -> None:
+    """All groupings but the largest are held densely."""
+    largest, *others = [len(grouping.levels) * len(grouping.effects) for grouping in groupings] or [0]
+    if sum(others) > limits.CROSSED_EFFECTS or largest * (sum(others) + coefficients) > limits.CROSSED_CELLS:
+        raise InputError(
+            f"the groupings have {listing(f'{size:,}' for size in [largest, *others])} effects, past the limit: all "
+            f"but the largest may have {limits.CROSSED_EFFECTS:,} together, and the largest times the rest and the "
+            f"coefficients may reach {limits.CROSSED_CELLS:,}."
+        )

@@ -1,14 +1,15 @@
 """Puts chosen values of the data's columns through the formula. Adjusted means, effects and curves all start here."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bothways.arrays import Floats, Integers
-from bothways.design.curve import cell_text
-from bothways.design.design import NewRows
+from bothways.design.design import Design, NewRows
+from bothways.design.effect_plan import Change, EffectPlan, Sweep, write_plan
 from bothways.design.encoder import Encoder
 from bothways.design.sample import representative_rows
 from bothways.errors import InputError
@@ -24,6 +25,8 @@ _JUMPS = (*_COMPARISONS, "%%", "%/%", "cut", "ifelse", "floor", "ceiling", "roun
 
 Variables = dict[int, np.ndarray]
 """Some of the formula's variables by index, as `Coding.matrix` takes them. One row stands for all if they are equal."""
+_MOST_PREDICTORS = 12
+_MOST_EFFECTS = 24
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,7 @@ class Scenarios:
         return found
 
     def held_texts(self) -> tuple[tuple[str, str], ...]:
-        return tuple((name, cell_text(self.sample, name, row)) for name, row in self.typical.items())
+        return tuple((name, self.sample.cell_text(name, row)) for name, row in self.typical.items())
 
     def predictor(self, name: str) -> Predictor:
         typed = self.table.values(name, as_typed=True)
@@ -119,7 +122,7 @@ class Scenarios:
     def quartiles(self, name: str) -> tuple[tuple[str, ...], Value]:
         """Observed values, with their labels; only one if the two are equal."""
         rows = self._quantile_rows(name, [0.25, 0.75])
-        labels = tuple(cell_text(self.sample, name, int(row)) for row in rows)
+        labels = tuple(self.sample.cell_text(name, int(row)) for row in rows)
         return labels[: len(set(labels))], self.sample.values(name, as_typed=True)[rows]
 
     def sweep(self, predictor: Predictor) -> tuple[Floats, NewRows]:
@@ -179,3 +182,65 @@ class Scenarios:
 
 def _has_inner_values(numbers: Floats) -> bool:
     return bool(np.any((numbers > numbers.min()) & (numbers < numbers.max())))
+
+
+def plan_effects(design: Design, scenarios: Scenarios) -> None:
+    """Writes the plan and its rows to the design's store."""
+    names = columns_of(scenarios.nodes)
+    if not names:
+        return
+    changes: list[Change] = []
+    sweeps: dict[Sweep, NewRows] = {}
+    omitted = list(names)
+    for predictor in map(scenarios.predictor, names[:_MOST_PREDICTORS]):
+        with suppress(InputError):  # a value that the formula cannot take, such as 1/x through zero
+            if found := _changes(design, scenarios, predictor, len(changes)):
+                changes += found
+                omitted.remove(predictor.name)
+        with suppress(InputError):
+            grid, rows = scenarios.sweep(predictor)
+            sweeps[Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date)] = rows
+    if sweeps:
+        design.write_rows("effects.sweeps", NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
+    if changes and design.outline.linear:
+        design.store.write("effects.rows", np.array([_average_step(design, change) for change in changes]))
+    write_plan(design, EffectPlan(tuple(changes), tuple(sweeps), tuple(omitted), scenarios.held_texts()))
+
+
+def _changes(design: Design, scenarios: Scenarios, predictor: Predictor, earlier: int) -> list[Change]:
+    name = predictor.name
+    variables = tuple(scenarios.made_from(name))
+    if earlier == _MOST_EFFECTS or predictor.partial or name in columns_of(scenarios.encoder.formula.offsets):
+        return []
+
+    def stored(level: int, values: Variables) -> str:
+        prefix = f"effects.{earlier}.{level}"
+        for index, array in values.items():
+            design.store.write(f"{prefix}.{index}", array)
+        return prefix
+
+    if predictor.levels:
+        labels, values = predictor.levels, predictor.values
+    elif (slopes := scenarios.derivatives(name)) is not None:
+        return [Change(f"effect({name})", variables, None, stored(0, slopes))]
+    else:
+        labels, values = scenarios.quartiles(name)
+    if earlier + len(labels) - 1 > _MOST_EFFECTS:
+        return []
+    prefixes = [stored(level, scenarios.everyone_at(name, values[np.array([level])])) for level in range(len(labels))]
+    return [
+        Change(f"effect({name}: {labels[level]} vs {labels[0]})", variables, prefixes[0], prefixes[level])
+        for level in range(1, len(labels))
+    ]
+
+
+def _average_step(design: Design, change: Change) -> Floats:
+    """Over all observations. A linear model's effect is this row times its coefficients."""
+    counts = np.ones(1) if change.is_uniform(design) else design.frequency()
+    columns = change.columns(design.coding)
+    total = np.zeros(len(design.names))
+    for start in range(0, len(counts), design.block_rows):
+        some = counts[start : start + design.block_rows]
+        read = partial(design.store.read, start=start, stop=start + len(some))
+        total[columns] += some @ change.rows(design, read, len(some))[1]
+    return total / counts.sum()

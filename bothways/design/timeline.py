@@ -9,11 +9,11 @@ import numpy as np
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
 from bothways.errors import InputError, counted, located, quoted
+from bothways.formula.dates import date_label
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
 from bothways.formula.values import Labels, Value, as_labels, is_missing, number_label
 from bothways.reading.table import Column, Table
-from bothways.reading.units import date_label
 
 _OFF_GRID = 0.1  # of a period; times such as 1949.083 are rounded
 

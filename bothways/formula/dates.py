@@ -10,6 +10,7 @@ from bothways.errors import InputError, quoted
 from bothways.formula.syntax import COMPARISONS, Node
 
 _KEEP_DATES = ("I", "lag", "c", "mean", "median", "min", "max", "quantile", "pmin", "pmax")
+DATE_UNIT = "days since 1970-01-01"
 
 
 def days_of(text: str) -> Floats:
@@ -69,3 +70,8 @@ def _is_date(node: Node, dates: Collection[str]) -> bool:
     if node.is_operator("+", "-"):  # a date moved by some days is a date, and the gap between two is a number
         return sum(_is_date(child, dates) for child in node.children) == 1
     return node.is_call("as.Date")
+
+
+def date_label(days: float) -> str:
+    moment = datetime(1970, 1, 1) + timedelta(seconds=round(days * 86_400))
+    return moment.isoformat(" ").removesuffix(" 00:00:00")

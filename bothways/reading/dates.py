@@ -1,9 +1,13 @@
 """Dates and times, as days since 1970-01-01."""
 
+import re
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
+from bothways.arrays import Floats
+from bothways.config.schema import Reading
 from bothways.errors import InputError, UnsettledError, quoted
 
 _MICROSECONDS_A_DAY = 86_400_000_000
@@ -24,6 +28,9 @@ _SHAPES = {
     # A two-digit year leaves the century and the order open.
     _NUMERIC + r"[0-9]{2}( |$)|^[0-9]{1,2}-[A-Za-z]{3}-[0-9]{2}$": [],
 }
+SERIAL_OF_1970 = 25_569
+_GREATEST_SERIAL = 60_000  # in 2064
+_DATE_WORDS = {"date", "day", "datum", "fecha", "timestamp", "datetime", "dob"}
 
 
 def parse_dates(cells: pl.Series, date_format: str | None) -> pl.Series | None:
@@ -86,3 +93,16 @@ def _moments(cells: pl.Series, pattern: str) -> pl.Series:
         return cells.str.to_datetime(pattern, time_unit="us", strict=False)
     except pl.exceptions.PolarsError:
         raise InputError(f"`date_format`: {quoted(pattern)} is not a complete date format.") from None
+
+
+def may_be_serial_dates(name: str, values: Floats, options: Reading) -> bool:
+    """A spreadsheet may save a date as a number, such as 45322. Amounts look alike, so the name must say date too."""
+    if options.serial_dates is False or not _names_a_date(name):
+        return False
+    present = values[~np.isnan(values)]
+    return bool(len(present) and present.min() >= SERIAL_OF_1970 and present.max() <= _GREATEST_SERIAL)
+
+
+def _names_a_date(name: str) -> bool:
+    words = re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)  # also those of visit_date and VisitDate
+    return any(word.lower() in _DATE_WORDS for word in words)

@@ -13,14 +13,12 @@ from python_calamine import CalamineError
 
 from bothways.config.schema import Reading
 from bothways.errors import InputError, listing, quoted
+from bothways.reading.columns import as_factor
 from bothways.reading.delimited import open_delimited
 from bothways.reading.header import clean_name
-from bothways.reading.labelled import as_factor
 from bothways.reading.numbers import Notation
-from bothways.reading.parquet import stored_levels
-from bothways.reading.rds import open_rds
 from bothways.reading.source import Hint, Source
-from bothways.reading.statistical import PACKAGES, open_statistical
+from bothways.reading.statistical import PACKAGES, open_rds, open_statistical
 from bothways.reading.workbook import open_workbook
 
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -28,6 +26,7 @@ _PARQUET = (".parquet", ".pq")
 _UNSUPPORTED = (".rda", ".rdata", ".json", ".zip", ".bz2", ".xz", ".feather", ".numbers")
 _DAMAGED = (OSError, BadZipFile, CalamineError, pl.exceptions.PolarsError)
 _BATCH_CELLS = 4_000_000
+_POLARS_OWN = "_PL_"
 
 
 def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
@@ -44,7 +43,7 @@ def open_source(path: Path, options: Reading, wanted: Collection[str], scratch: 
             return open_workbook(path, options, wanted, scratch)
         if suffix in _PARQUET:
             source = from_frame(pl.scan_parquet(path, glob=False), options)
-            levels = {clean_name(name): found for name, found in stored_levels(path).items()}
+            levels = {clean_name(name): found for name, found in _stored_levels(path).items()}
             return replace(source, description="Parquet", levels=levels)
         if suffix in PACKAGES:
             return open_statistical(path, options)
@@ -116,3 +115,28 @@ def _series(values: Any) -> pl.Series:
         return as_factor(values.cat.codes.to_numpy(), levels)
     text = [None if lacking else str(value) for value, lacking in zip(values, absent, strict=True)]
     return pl.Series(text, dtype=pl.String)
+
+
+def _stored_levels(path: Path) -> dict[str, pl.Series]:
+    """Of each categorical that pandas or Arrow wrote to a Parquet file. Polars reads its cells, but not their order.
+
+    One of numbers has no order but theirs, so its list is empty.
+    """
+    from arro3.core import DataType, dictionary_dictionary  # other files have no need of it
+    from arro3.io import read_parquet
+
+    try:
+        # A batch within one row group keeps that group's dictionary, whole and in order.
+        reader = read_parquet(path, batch_size=1)
+        names = [
+            field.name
+            for field in map(reader.schema.field, range(len(reader.schema)))
+            if DataType.is_dictionary(field.type) and not any(key.startswith(_POLARS_OWN) for key in field.metadata_str)
+        ]
+        first = next(iter(reader), None) if names else None
+    except Exception as error:  # arro3 has no narrower class
+        raise OSError(str(error)) from None
+    if first is None:
+        return {}
+    levels = {name: pl.Series(dictionary_dictionary(first[name])) for name in names}
+    return {name: found if found.dtype == pl.String else pl.Series(dtype=pl.String) for name, found in levels.items()}

@@ -1,7 +1,7 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,12 +12,46 @@ from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
 from bothways.errors import InputError, quoted
 from bothways.reading.columns import numeric_markers, trimmed
-from bothways.reading.dates import are_digit_dates
-from bothways.reading.footer import FOOTER_ROWS
+from bothways.reading.dates import are_digit_dates, may_be_serial_dates
 from bothways.reading.numbers import points_may_group
-from bothways.reading.serial_dates import may_be_serial_dates
 from bothways.reading.source import LINE, Hint, Source, has_text_form
-from bothways.reading.spool import Spool
+from bothways.reading.store import read_array
+from bothways.reading.suspects import FOOTER_ROWS
+
+_OPENING_ROWS = 100
+_COLUMNS = 100
+# A map spares clearing and filling fresh memory. But it keeps a file open, and short columns may be held by thousands.
+_MAPPED_FROM = 1_000_000
+
+
+class Spool:
+    """One column of numbers, in memory while it is short and otherwise on disk."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.length = path, 0
+        self.only_batch: Floats | None = None
+        self.has_gaps = False
+
+    def append(self, numbers: Floats) -> None:
+        if self.length:
+            with self.path.open("ab") as file:
+                for batch in (numbers,) if self.only_batch is None else (self.only_batch, numbers):
+                    file.write(np.ascontiguousarray(batch).data)
+        self.only_batch = None if self.length else numbers
+        self.length += len(numbers)
+        self.has_gaps |= bool(np.isnan(numbers).any())
+
+    def first(self, count: int) -> Floats:
+        if self.only_batch is not None:
+            return self.only_batch[:count].copy()
+        if count > _MAPPED_FROM:
+            return np.asarray(np.memmap(self.path, float, "c", shape=(count,)))
+        return read_array(self.path, 0, (count,), np.dtype(float))
+
+    def at(self, rows: Integers) -> Floats:
+        if self.only_batch is not None:
+            return self.only_batch[rows]
+        return np.asarray(np.memmap(self.path, float, "r")[rows])
 
 
 class Scan:
@@ -169,3 +203,39 @@ def _filled_rows(batch: pl.DataFrame) -> Mask:
         if filled.all():
             break
     return filled
+
+
+class Intake:
+    """Keeps the first rows whole, and empties skipped rows where the file has no lines for its reader to skip."""
+
+    def __init__(self, source: Source, skip_rows: Sequence[int]) -> None:
+        self.source = source
+        self.skipped = [] if source.line_wording else skip_rows
+        self.opening = pl.DataFrame()
+
+    def batches(self, hint: Hint) -> Iterator[pl.DataFrame]:
+        count, heads = 0, []
+        for batch in self.source.batches(hint):
+            if self.skipped:
+                kept = ~np.isin(np.arange(len(batch)) + count + 1, self.skipped)
+                batch = batch.select(pl.all().gather(pl.when(pl.Series(kept)).then(pl.int_range(pl.len()))))
+            if count < _OPENING_ROWS:
+                heads.append(_writable(batch.head(_OPENING_ROWS - count).drop(LINE, strict=False)))
+                self.opening = pl.concat(heads)
+            count += len(batch)
+            yield batch
+
+
+def as_cells(rows: pl.DataFrame, source: Source, options: Reading) -> pl.DataFrame:
+    """The first columns as trimmed text, null where missing."""
+    rows, columns = _writable(rows), []
+    for key in rows.columns:
+        cells = pl.col(key).str.strip_chars()
+        columns.append(pl.when(~cells.is_in(["", *options.markers(source.names[int(key)])])).then(cells))
+    return rows.select(columns)
+
+
+def _writable(rows: pl.DataFrame) -> pl.DataFrame:
+    """As text, without the columns that have no such form."""
+    plain = [name for name, dtype in rows.schema.items() if has_text_form(dtype)]
+    return rows.select(plain[:_COLUMNS]).cast(pl.String)

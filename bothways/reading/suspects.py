@@ -1,4 +1,4 @@
-"""Rows that do not seem to be observations: descriptions below the header, and summaries anywhere."""
+"""Rows that do not seem to be observations: descriptions below the header, summaries anywhere, and notes at the end."""
 
 import re
 from collections import Counter
@@ -27,6 +27,9 @@ _STATISTIC_LABEL = re.compile(
     r"(s\.?[de]\.?m?|st(d|dev|andard)\b.*|var(iance)?|min(imum)?|max(imum)?|range|mode|iqr|cv|n|count)\s*(:|\(.*\))?",
     re.IGNORECASE,
 )
+FOOTER_ROWS = 1000
+# A footnote sign, a lead-in such as "Source:", a sentence, or a row count in brackets.
+_NOTE = re.compile(r"[*†‡`©\x1a]|# |[^\W\d]+\s?:|\D\S*\s+\S+\s+\S|\(\d+ \w+\)")
 
 
 @dataclass(frozen=True)
@@ -137,3 +140,17 @@ def _label_rarity(ending: pl.DataFrame) -> Floats:
             counts = cells.to_frame().select(pl.len().over(cells.name)).to_series()
             shares.append(counts.rank("max").to_numpy() / len(cells))
     return np.minimum(np.min(shares, axis=0) * len(shares) * 2, 1) if shares else np.ones(len(ending))
+
+
+def count_notes(ending: pl.DataFrame, set_apart: Callable[[int], bool]) -> int:
+    """How many of the last rows are notes. `set_apart(n)` says whether an empty row precedes the last n."""
+    if ending.width < 2:
+        return 0
+    notes = 0
+    for count in range(1, len(ending)):
+        first, *others = ((cell or "").strip() for cell in ending.row(-count))
+        if any(others) or is_number(first):
+            break
+        if set_apart(count) or _NOTE.match(first):
+            notes = count
+    return notes

@@ -1,6 +1,6 @@
 """The columns an analysis uses, typed. Numbers wait on disk and are loaded one column at a time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -11,21 +11,24 @@ import polars as pl
 
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
-from bothways.errors import InputError, UnsettledError, quoted
-from bothways.formula.values import Value, as_numbers
-from bothways.reading.column import Column, read_column
+from bothways.errors import InputError, UnsettledError, located, quoted
+from bothways.formula.dates import date_label
+from bothways.formula.values import Labels, Value, as_numbers, is_missing
+from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled
 from bothways.reading.decoding import UNDECODED, undecoded
-from bothways.reading.footer import count_notes
-from bothways.reading.intake import Intake, as_cells
-from bothways.reading.scan import Scan
+from bothways.reading.numbers import Notation
+from bothways.reading.scan import Intake, Scan, Spool, as_cells
 from bothways.reading.source import Source
-from bothways.reading.spool import Spool
 from bothways.reading.store import Store
-from bothways.reading.suspects import Suspects, descriptions, summaries
-
-__all__ = ["Column", "Table", "read_table"]
+from bothways.reading.suspects import Suspects, count_notes, descriptions, summaries
 
 _ROW_WORDING = "row {}"
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    content: Spool | Value
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,9 @@ class Table:
         else:
             store.write(slot, values)
 
+    def take(self, rows: Integers) -> "Table":
+        return replace(self, rows=self.rows[rows])
+
     def where(self, keep: Mask) -> "Table":
         return self if keep.all() else replace(self, rows=self.rows[keep])
 
@@ -90,6 +96,14 @@ class Table:
         if self.lines is None or not len(wanted):
             return wanted - 1
         return np.flatnonzero(np.isin(self.lines, wanted))
+
+    def cell_text(self, name: str, row: int) -> str:
+        value = self.take(np.array([row])).values(name, as_typed=True)
+        if is_missing(value)[0]:
+            return ""
+        if isinstance(value, Labels):
+            return value.levels[value.codes[0]]
+        return date_label(value[0]) if self.columns[name].kind == "date" else f"{value[0]:.12g}"
 
     def place(self, row: int) -> str:
         return self.place_of_entry(int(self.rows[row]))
@@ -122,7 +136,7 @@ def read_table(
     table = _suspecting(table, descriptions(opening, table.rows), options)
     entries = int(table.rows[-1]) + 1
     try:
-        columns = {name: read_column(scan, name, name in factors, entries, table.place_of_entry) for name in names}
+        columns = {name: _read_column(scan, name, name in factors, entries, table.place_of_entry) for name in names}
     except UnsettledError:
         table.refuse_suspects()  # a description spoils the column below it, and is the cause to name
         raise
@@ -185,3 +199,21 @@ def _require_decoded_cells(batches: list[pl.Series], name: str, table: Table) ->
             if entry <= table.rows[-1]:  # and so not in a note
                 raise undecoded(f"column {quoted(name)}: {table.place_of_entry(entry)}")
         start += len(cells)
+
+
+def _read_column(scan: Scan, name: str, declared: bool, entries: int, place: Callable[[int], str]) -> Column:
+    key = scan.source.key(name)
+    if key in scan.spools:
+        return Column("number", scan.spools[key])
+    dtype = scan.ending[key].dtype
+    stored = dtype.categories if isinstance(dtype, pl.Enum) else scan.source.levels.get(name)
+    categorical = stored is not None or dtype == pl.Categorical
+    cells = pl.concat(scan.texts.pop(key)).head(entries).cast(pl.String)
+    notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
+    with located(f"column {quoted(name)}"):
+        if name in scan.source.value_labels:
+            return Column(*type_labelled(cells, scan.source.value_labels[name], scan.options.markers(name), place))
+        kind, labels = type_column(name, cells, notation, scan.options, declared or categorical, place)
+    if stored is not None:
+        labels = in_stored_order(labels, stored)
+    return Column("text" if categorical else kind, labels)

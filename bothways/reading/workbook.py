@@ -1,10 +1,12 @@
 """Excel files. The sheet goes through the CSV reader, so both find their header and type their cells alike."""
 
 import csv
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import iterparse
+from zipfile import ZipFile
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -13,8 +15,11 @@ from bothways.errors import InputError, UnsettledError, listing, quoted, suggest
 from bothways.reading.delimited import open_delimited
 from bothways.reading.header import HEADER_SEARCH, clean_name, on_one_line
 from bothways.reading.numbers import Notation
-from bothways.reading.ods import Cell, cells_merged_down
 from bothways.reading.source import Source
+
+Cell = tuple[int, int]
+
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 
 
 def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch: Path) -> Source:
@@ -25,7 +30,7 @@ def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch
         rows = content.to_python(skip_empty_area=False, preserve_errors=True)
     if not rows:
         raise InputError(f"the sheet {quoted(sheet)} is empty.")
-    _fill_merged(rows, cells_merged_down(path, sheet) if is_ods else content.merged_cell_ranges, wanted)
+    _fill_merged(rows, _cells_merged_down(path, sheet) if is_ods else content.merged_cell_ranges, wanted)
     mark = options.decimal or "."
     with (copy := scratch / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows([_cell_text(cell, mark) for cell in row] for row in rows)
@@ -80,3 +85,22 @@ def _chosen_sheet(workbook: CalamineWorkbook, sheet: str | None, wanted: Collect
         noun = "sheets" if len(filled) > 1 else "sheet"
         raise UnsettledError(f"it has the {noun} {choices}. Choose one with the `sheet` key.")
     return visible[0]
+
+
+def _cells_merged_down(path: Path, sheet: str) -> Iterator[tuple[Cell, Cell]]:
+    """Of an OpenDocument sheet, where Calamine does not report them: the top and bottom cell, counted from 0."""
+    with ZipFile(path) as archive, archive.open("content.xml") as content:
+        current, row = None, 0
+        for event, element in iterparse(content, ("start", "end")):
+            if event == "start" and element.tag == f"{_TABLE}table":
+                current, row = element.get(f"{_TABLE}name"), 0
+            if event != "end" or element.tag != f"{_TABLE}table-row":
+                continue
+            column = 0
+            for cell in element:
+                height = int(cell.get(f"{_TABLE}number-rows-spanned", 1))
+                if current == sheet and height > 1:
+                    yield (row, column), (row + height - 1, column)
+                column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+            row += int(element.get(f"{_TABLE}number-rows-repeated", 1))
+            element.clear()

@@ -40,5 +40,5 @@ def test_a_file_in_many_blocks_gives_the_same_fit(save, monkeypatch, gap):
     whole = bothways.fit("y ~ x + z + I(x^2)", path, **keys)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits
-    monkeypatch.setattr("bothways.reading.spool._MAPPED_FROM", 0)
+    monkeypatch.setattr("bothways.reading.scan._MAPPED_FROM", 0)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits

@@ -9,7 +9,7 @@ from scipy.linalg import solve_triangular
 
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.config.schema import Prior
-from bothways.design.derived import by_term
+from bothways.design.coding import by_term
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.errors import InputError, listing, located

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.errors import listing
-from bothways.reading.units import date_label
+from bothways.formula.dates import date_label
 from bothways.report import canvas
 from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from bothways.arrays import Floats
 from bothways.design.profile import Curve
 from bothways.errors import listing
-from bothways.reading.units import date_label
+from bothways.formula.dates import date_label
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Line, Panel, line

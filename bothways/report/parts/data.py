@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bothways.design.design import Design
 from bothways.design.profile import ColumnProfile
 from bothways.errors import counted, listing
-from bothways.reading.units import DATE_UNIT, date_label
+from bothways.formula.dates import DATE_UNIT, date_label
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bothways.design.profile import Series
-from bothways.reading.units import date_label
+from bothways.formula.dates import date_label
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, line
