@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from bothways.assessment import assess
-from bothways.audit.tables import COLUMNS, table_records
 from bothways.config.loading import validate_config
 from bothways.design.build import build_design
 from bothways.errors import InputError, quoted, suggestion
@@ -20,6 +19,7 @@ from bothways.reading.formats import from_frame
 from bothways.report.check_wording import failure_sentences
 from bothways.report.subject import Subject
 from bothways.results import Fit
+from bothways.results.tables import COLUMNS, table_records
 
 _TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic")
 _COUNT_COLUMNS = ("row", "type")

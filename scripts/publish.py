@@ -1,9 +1,9 @@
 """The staged report -> reports/. Fails, after publishing, if a fit did not converge."""
 
-from bothways.audit.manifest import failed_fits, read_manifest
 from bothways.errors import EXIT_NOT_CONVERGED
 from bothways.pipeline import files, publish
 from bothways.pipeline.job import Spec, give_up, run_job
+from bothways.results.manifest import failed_fits, read_manifest
 
 
 def main(job: str, spec: Spec) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from bothways.audit import tolerance
 from bothways.audit.published import Key, Row, Tables
-from bothways.audit.tables import KEY_COLUMNS
 from bothways.audit.tolerance import MonteCarlo, error_of, number
+from bothways.results.tables import KEY_COLUMNS
 
 _SAME_DRAWS = 1e-9  # standard errors; far below rounding, so that chains that slowly drift apart do not qualify
 _WITNESSES = ("bias", "rmse", "width", "mcse_bias", "mcse_rmse", "mcse_width")

@@ -8,9 +8,6 @@ from bothways.config.schema import FILE_ORDER
 from bothways.errors import InputError
 from bothways.formula.terms import has_group_terms, has_lags
 
-CONFIG_VERSION = 2
-"""Raised when a key changes its meaning. A manifest without one is at 1."""
-
 
 def upgraded(config: Any) -> Any:
     """From version 1. What is not shaped like a config is left for the schema to refuse."""

@@ -1,14 +1,23 @@
-"""What `verify` or `diff` found."""
+"""What `verify` or `diff` found, and which changes alter what a reader concludes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from bothways.audit.compare import Compared, Verdict
-from bothways.audit.conclusions import Conclusion
-from bothways.audit.published import Tables
-from bothways.audit.tolerance import is_count, spread
+from bothways.audit.published import Key, Published, Row, Tables
+from bothways.audit.tolerance import is_count, number, spread
+
+_TABLE = "estimates.csv"
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    key: Key
+    change: str
+    beyond_chance: bool
+    """False where a number on the very edge crossed it within Monte Carlo error."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +53,57 @@ class Outcome:
 
 
 def resolution(numbers: Sequence[Compared], tables: Tables) -> dict[str, float]:
-    """The largest difference that would have passed, in standard errors, for each kind of number."""
+    """The largest difference that would have passed, in standard errors, for each kind of found."""
     largest: dict[str, float] = {}
-    for number in numbers:
-        row = tables[number.table].get(number.key, {})
-        if is_count(row) and number.column != "estimate":
+    for found in numbers:
+        row = tables[found.table].get(found.key, {})
+        if is_count(row) and found.column != "estimate":
             continue
-        if number.allowed is not None and number.column in ("estimate", "sd", "lower", "upper") and (sd := spread(row)):
-            kind = "sampled_interval_end" if number.column in ("lower", "upper") else "sampled_mean_or_sd"
-            kind = kind if number.sampled else "exact"
-            largest[kind] = max(largest.get(kind, 0), number.allowed / sd)
+        if found.allowed is not None and found.column in ("estimate", "sd", "lower", "upper") and (sd := spread(row)):
+            kind = "sampled_interval_end" if found.column in ("lower", "upper") else "sampled_mean_or_sd"
+            kind = kind if found.sampled else "exact"
+            largest[kind] = max(largest.get(kind, 0), found.allowed / sd)
     return largest
+
+
+def changed_conclusions(old: Published, new: Published, numbers: Sequence[Compared]) -> list[Conclusion]:
+    verdicts = {(found.key, found.column): found.verdict for found in numbers if found.table == _TABLE}
+    conclusions = list(_statuses(old.manifest, new.manifest))
+    for key, after in new.tables[_TABLE].items():
+        before = old.tables[_TABLE].get(key)
+        for columns, change in _changes(before, after) if before else ():
+            found = {verdicts.get((key, column)) for column in columns}
+            if found & {Verdict.CHANGED, Verdict.MONTE_CARLO}:
+                conclusions.append(Conclusion(key, change, Verdict.CHANGED in found))
+    return sorted(conclusions, key=lambda conclusion: not conclusion.beyond_chance)
+
+
+def _statuses(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Conclusion]:
+    for name, analysis in new["analyses"].items():
+        for label, fit in analysis["fits"].items():
+            before = old["analyses"].get(name, {"fits": {}})["fits"].get(label, fit)["status"]
+            if before != fit["status"]:
+                change = f"the status went from {before} to {fit['status']}"
+                yield Conclusion((("analysis", name), ("fit", label)), change, True)
+
+
+def _changes(old: Row, new: Row) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each with the columns that it rests on."""
+    before, after = number(old.get("estimate")), number(new.get("estimate"))
+    if (before is None) != (after is None):
+        yield ("estimate",), f"the estimate {'no longer' if after is None else 'now'} exists"
+    elif before is not None and after is not None and min(before, after) < 0 < max(before, after):
+        yield ("estimate",), f"the sign changed, from {before:.4g} to {after:.4g}"
+    was, now = _interval(old), _interval(new)
+    if was and now and _covers_zero(was) != _covers_zero(now):
+        ends = " to ".join(f"[{lower:.4g}, {upper:.4g}]" for lower, upper in (was, now))
+        yield ("lower", "upper"), f"the interval {'now' if _covers_zero(now) else 'no longer'} covers zero, from {ends}"
+
+
+def _interval(row: Row) -> tuple[float, float] | None:
+    lower, upper = number(row.get("lower")), number(row.get("upper"))
+    return None if lower is None or upper is None else (lower, upper)
+
+
+def _covers_zero(interval: tuple[float, float]) -> bool:
+    return interval[0] <= 0 <= interval[1]

@@ -12,11 +12,12 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from bothways.audit import manifest
-from bothways.audit.migration import CONFIG_VERSION, upgraded
+from bothways.audit.migration import upgraded
 from bothways.audit.paths import REPORTS, placed, places, stays_inside
-from bothways.audit.tables import COLUMNS, KEY_COLUMNS, TABLES
 from bothways.errors import InputError, quoted
+from bothways.results import manifest
+from bothways.results.manifest import CONFIG_VERSION
+from bothways.results.tables import COLUMNS, KEY_COLUMNS, TABLES
 from bothways.serial import file_digest
 
 Row = dict[str, str]

@@ -12,7 +12,7 @@ import numpy as np
 import pypdfium2  # type: ignore[import-untyped, unused-ignore]
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped, unused-ignore]
 
-from bothways.audit import manifest
+from bothways.results import manifest
 
 Block = tuple[str, ...]
 

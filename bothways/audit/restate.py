@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bothways.audit.published import Published, key_of
-from bothways.audit.tables import KEY_COLUMNS, SIMULATION, cell_text, table_records
 from bothways.audit.tolerance import number
 from bothways.results import Fit
+from bothways.results.tables import KEY_COLUMNS, SIMULATION, cell_text, table_records
 
 _ROW_FIELDS = {"estimates": "estimates.csv", "predictions": "predictions.csv"}
 _CHANCE_IN_SAMPLER = ("draws", "warmup", "acceptance", "divergences")

@@ -3,15 +3,15 @@
 from enum import StrEnum
 from pathlib import Path
 
-from bothways.audit import manifest, paths
-from bothways.audit.archive import Content, write_archive
-from bothways.audit.crate import describe_crate, is_bundle
+from bothways.audit import paths
+from bothways.audit.archive import Content, describe_crate, is_bundle, write_archive
 from bothways.audit.inputs import differences, resolved
 from bothways.cli.outputs import check_output
 from bothways.cli.project import Project, open_project, scratch_folder
 from bothways.cli.templates import filled, requirements
 from bothways.errors import InputError, counted, listing, quoted
 from bothways.pipeline.fingerprints import code_digest
+from bothways.results import manifest
 from bothways.serial import file_digest
 
 STILL_SHOWN = (

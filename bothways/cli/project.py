@@ -11,8 +11,7 @@ from typing import Any
 import yaml
 
 from bothways.audit import paths
-from bothways.audit.archive import unpack
-from bothways.audit.crate import BUNDLE_FORMAT
+from bothways.audit.archive import BUNDLE_FORMAT, unpack
 from bothways.audit.inputs import resolved
 from bothways.audit.migration import upgraded
 from bothways.audit.published import Published, open_reports

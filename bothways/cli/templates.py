@@ -9,8 +9,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from bothways.audit.markdown import markdown_text
-from bothways.pipeline.fingerprints import WORKFLOW
-from bothways.pipeline.pins import declared_requirements, pinned_versions
+from bothways.pipeline.fingerprints import WORKFLOW, declared_requirements, pinned_versions
 
 _PYTHON = re.compile(r"\d+\.\d+\.\d+", re.ASCII)
 _VERSION = re.compile(r"\d[\w.!]*", re.ASCII)

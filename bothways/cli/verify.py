@@ -5,17 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bothways.audit import manifest
 from bothways.audit.compare import Compared, Standard, Verdict, compare_tables
-from bothways.audit.conclusions import changed_conclusions
 from bothways.audit.inputs import differences, differing_inputs
-from bothways.audit.outcome import Outcome, resolution
+from bothways.audit.outcome import Outcome, changed_conclusions, resolution
 from bothways.audit.pages import PageCheck, is_separate
 from bothways.audit.published import Published
-from bothways.audit.tables import TABLES
 from bothways.cli.project import as_folder, open_project, scratch_folder
 from bothways.cli.recompute import Recomputation
 from bothways.errors import listing
+from bothways.results import manifest
+from bothways.results.tables import TABLES
 
 _MOST_RESEEDS = 4
 _OTHER_CODE = "Other code made this report, and may word it differently. Use that release, or --tables-only."

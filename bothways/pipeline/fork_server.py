@@ -17,10 +17,11 @@ import threading
 import traceback
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from bothways.pipeline.warming import warm_up
+from bothways.pipeline.fingerprints import SCRIPTS
 
 
 def _serve(listener: socket.socket) -> None:
@@ -83,6 +84,40 @@ def _end_with(connection: socket.socket) -> None:
     """Either the job's command has ended, or the run, which closes standard input."""
     select.select([connection, sys.stdin], [], [])
     os.kill(os.getpid(), signal.SIGTERM)
+
+
+def warm_up(rule: str) -> None:
+    """Loads and builds what each job of a rule would on first use.
+
+    Nothing here may start a thread. Importing Polars starts some, so a job that reads data imports it itself.
+    """
+    from bothways import serial
+    from bothways.config.schema import Analysis, FitOptions
+    from bothways.design.design import Design
+    from bothways.design.effect_plan import EffectPlan
+    from bothways.pipeline.machines import describe_machine
+    from bothways.report.view import Section
+    from bothways.results import Fit
+
+    describe_machine()
+    Analysis.model_rebuild()
+    FitOptions.model_rebuild()
+    for kind in {"prepare": (Design, EffectPlan), "fit": (Fit,), "section": (Section,)}.get(rule, ()):
+        serial.adapter(kind)
+    if rule != "prepare":
+        runpy.run_path(str(SCRIPTS / f"{rule}.py"))
+    if rule == "fit":
+        _load_common_methods()
+
+
+def _load_common_methods() -> None:
+    """statsmodels imports Polars if it can, only to recognise frames that it is never given here."""
+    sys.modules["polars"] = None  # type: ignore[assignment]  # makes the import fail
+    try:
+        for method in ("ols", "gibbs", "glm_mle", "glm_bayes"):
+            import_module(f"bothways.methods.{method}")
+    finally:
+        del sys.modules["polars"]
 
 
 if __name__ == "__main__":

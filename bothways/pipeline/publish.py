@@ -4,14 +4,15 @@ import json
 import os
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
-from bothways.audit import manifest
 from bothways.errors import InputError, listing
 from bothways.pipeline import files
-from bothways.pipeline.staging import staged_contents, staged_digests
+from bothways.pipeline.files import FURTHER, PUBLISHED, STAGED, result
+from bothways.results import manifest
 from bothways.serial import file_digest, remove, replacing, write_bytes
 
 # The names and digests of what the last publication wrote or replaced. They identify its files even if it was killed.
@@ -109,3 +110,25 @@ def _own_files(job: str) -> dict[str, str]:
     names = {*listed["outputs"], manifest.NAME} if listed else set()
     present = _digests(filter(files.PUBLISHABLE.fullmatch, sorted({*names, *(name for name, _ in known)})))
     return {name: found for name, found in present.items() if name in names or (name, found) in known}
+
+
+def stage(job: str, report: Mapping[str, bytes]) -> None:
+    with replacing(result(job, FURTHER)) as scratch, ZipFile(scratch, "w") as archive:
+        for name in (name for name in report if name not in PUBLISHED):
+            archive.writestr(ZipInfo(name), report[name])
+    for name in PUBLISHED:
+        write_bytes(result(job, name), report[name])
+
+
+def staged_digests(job: str) -> dict[str, str]:
+    """By name in reports/, the manifest last. Empty unless the whole report is staged."""
+    if not all(result(job, name).is_file() for name in STAGED):
+        return {}
+    path = result(job, manifest.NAME)
+    return json.loads(path.read_bytes())["outputs"] | {manifest.NAME: file_digest(path)}
+
+
+def staged_contents(job: str, names: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    with ZipFile(result(job, FURTHER)) as archive:
+        for name in names:
+            yield name, result(job, name).read_bytes() if name in PUBLISHED else archive.read(name)

@@ -3,21 +3,20 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from bothways import serial
-from bothways.audit import manifest
-from bothways.audit.tables import csv_files, simulation_file
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
-from bothways.pipeline.staging import stage
+from bothways.pipeline.publish import stage
 from bothways.report.abridged import abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
 from bothways.report.view import Section
-from bothways.results import Fit
+from bothways.results import Fit, manifest
 from bothways.results.simulation import Simulation
+from bothways.results.tables import csv_files, simulation_file
 
 
 def render(job: str, spec: Spec) -> None:

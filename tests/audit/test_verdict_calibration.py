@@ -10,12 +10,12 @@ from bothways.assessment import assess
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.outcome import resolution
 from bothways.audit.published import parse_tables
-from bothways.audit.tables import csv_files
 from bothways.audit.tolerance import error_of, number, spread
 from bothways.config.loading import load_config
 from bothways.design.build import build_design
 from bothways.inference.request import Case
 from bothways.methods import run_fit
+from bothways.results.tables import csv_files
 from support import ROOT
 
 SHIFT = 0.2

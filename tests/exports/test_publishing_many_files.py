@@ -8,7 +8,7 @@ import pytest
 from bothways.errors import InputError
 from bothways.pipeline import publish
 from bothways.pipeline.files import PUBLISHED, REPORTS, RESULTS
-from bothways.pipeline.staging import stage
+from bothways.pipeline.publish import stage
 from bothways.serial import digest, write_bytes
 from support.projects import contents
 

@@ -4,8 +4,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from bothways.cli.templates import requirements
-from bothways.pipeline.fingerprints import all_versions
-from bothways.pipeline.pins import declared_requirements, pinned_versions
+from bothways.pipeline.fingerprints import all_versions, declared_requirements, pinned_versions
 from support import ROOT
 
 PINS = (ROOT / "envs" / "requirements.txt").read_text()

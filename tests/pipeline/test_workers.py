@@ -66,8 +66,8 @@ def test_numbers_from_another_machine_are_recorded_as_such(project, tmp_path):
 
 def test_nothing_loaded_before_a_fork_starts_a_thread():
     code = (
-        "import os; from bothways.pipeline import files, warming\n"
-        "for rule in files.OUTPUTS: warming.warm_up(rule)\n"
+        "import os; from bothways.pipeline import files, fork_server\n"
+        "for rule in files.OUTPUTS: fork_server.warm_up(rule)\n"
         "print(len(os.listdir('/proc/self/task')))"
     )
     assert python(code, env=environment(OPENBLAS_NUM_THREADS="1")).communicate()[0] == "1\n"

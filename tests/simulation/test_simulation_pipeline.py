@@ -10,7 +10,6 @@ import pytest
 
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.published import open_reports, parse_tables
-from bothways.audit.tables import SIMULATION, simulation_file
 from bothways.cli.diff import diff_reports
 from bothways.cli.recompute import Recomputation
 from bothways.cli.verify import judge
@@ -18,6 +17,7 @@ from bothways.coverage.simulation import performance
 from bothways.pipeline.plan import Plan
 from bothways.results import Estimate
 from bothways.results.simulation import Simulation
+from bothways.results.tables import SIMULATION, simulation_file
 from bothways.serial import file_digest
 from support.projects import bothways, contents, succeeded, write_project
 

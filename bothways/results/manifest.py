@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bothways.audit.migration import CONFIG_VERSION
 from bothways.config.schema import Config
 from bothways.results import Fit
 from bothways.serial import digest
@@ -14,6 +13,8 @@ from bothways.serial import digest
 NAME = "manifest.json"
 FORMAT_VERSION = 1
 GENERATOR = "bothways"
+CONFIG_VERSION = 2
+"""Raised when a key changes its meaning. A manifest without one is at 1."""
 
 
 def build_manifest(
