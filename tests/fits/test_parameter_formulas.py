@@ -25,4 +25,4 @@ def test_a_second_linear_predictor_matches_glmmtmb(family, in_r, tmp_path):
     factor = np.r_[model.to_printed @ likelihood.to_working @ mode.factor, mode.factor[2:]]
     expected = frozen("families")[f"submodel {in_r}"]
     np.testing.assert_allclose(estimate, expected["estimate"], rtol=1e-4)
-    np.testing.assert_allclose(np.linalg.norm(factor, axis=1), expected["sd"], rtol=1e-3)
+    np.testing.assert_allclose(np.linalg.norm(factor, axis=1), expected["sd"], rtol=1e-5)
