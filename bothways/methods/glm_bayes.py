@@ -47,7 +47,7 @@ def fit(request: Request) -> Fit:
     posterior = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
     mode = find_mode(posterior, maximum.point if maximum.settled and not len(reduction.aliased) else None)
     if mode.runaway:
-        return existence.improper(request, model, existence.runaway(mode.runaway))
+        return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
     laplace = Ellipsoid(mode.point, mode.factor)
     sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
     chains = sample_near_normal(
