@@ -91,6 +91,10 @@ class Method:
     in_paper: str
     """Completes "estimated by ...". {key} cites a reference."""
     intervals_in_paper: str = ""
+    departure: str = ""
+    """What moves a fit with confidence intervals away from the likelihood's maximum, if anything does."""
+    selects: bool = False
+    """Whether it sets slopes to exactly zero."""
 
 
 def _least_squares(model: Outline) -> bool:
@@ -144,7 +148,7 @@ METHODS = (
     ),
     Method(
         "lasso", "lasso", _least_squares, "further", "", _PENALISED, "#882255",
-        "least squares with a penalty on the absolute slopes.", "the lasso {lasso}",
+        "least squares with a penalty on the absolute slopes.", "the lasso {lasso}", selects=True,
     ),
     Method(
         "bayes_lasso", "bayes_lasso", _least_squares, "further", "credible", ("ess", "max_draws"), "#999933",
@@ -156,7 +160,7 @@ METHODS = (
     Method(
         "firth", "firth", _logistic, "further", "confidence", (), "#117733",
         "Firth's penalised likelihood, with profile intervals and tests (Wald intervals for predictions).",
-        "penalised likelihood {firth}", "profile-likelihood intervals",
+        "penalised likelihood {firth}", "profile-likelihood intervals", departure="Firth's penalty",
     ),
     Method(
         "reml", "reml", _mixed, "reference", "confidence", (), "#44aa99",

@@ -79,10 +79,6 @@ class Analysis(Reading):
         link = self.link or FAMILIES[self.family].links[0]
         return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar))
 
-    @property
-    def kind(self) -> str:
-        return "mixed" if self.outline.groups else "autoregressive" if self.ar else self.family
-
     def method(self, label: str) -> Method:
         """The record of one fit's method."""
         return methods_for(self.outline)[self.fits[label].method]

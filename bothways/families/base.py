@@ -16,6 +16,8 @@ from bothways.arrays import Floats
 from bothways.families.links import Link
 from bothways.families.support import Amounts, Support
 
+FURTHER_TERM = "a further predictor or interaction in `formula`"
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -46,6 +48,8 @@ class Family(ABC):
     ratio: ClassVar[str]
     """What exp of a coefficient is a ratio of; empty if it is none."""
     limit: ClassVar[Limit | None]
+    remedy: ClassVar[str]
+    """Completes "Try ..." where a check finds that the response has another shape. `Code` may name the {response}."""
 
     def __init__(self, *values: Any) -> None:
         self.values = values
@@ -53,6 +57,11 @@ class Family(ABC):
 
     def given(self, values: Iterable[Any]) -> Self:
         return type(self)(*values)
+
+    @property
+    def multiplied(self) -> str:
+        """What such a ratio multiplies."""
+        return f"the {self.ratio}"
 
     @abstractmethod
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

@@ -7,13 +7,14 @@ import numpy as np
 from scipy.special import bdtr, exprel, gammaln, log_ndtr, logit, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import OneParameterFamily
+from bothways.families.base import FURTHER_TERM, OneParameterFamily
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT, bounded_exp, capped
 from bothways.families.support import Events
 
 
 class Binomial(OneParameterFamily):
     support = Events()
+    remedy = FURTHER_TERM
     overdispersion_remedy = "se: hc3"
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

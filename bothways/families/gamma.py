@@ -19,6 +19,7 @@ class Gamma(ExponentialFamily):
     parameters = (Parameter("shape", "nu", (2.0, 3.0)),)
     ratio = "mean"
     limit = None
+    remedy = "`log({response})` as the response, with `family: gaussian`"
     dispersion_from_residuals = True
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

@@ -19,6 +19,7 @@ class Gaussian(Family):
     support = Amounts()
     parameters = (SIGMA,)
     ratio = ""
+    remedy = "a transformed response in `formula`"
     limit = None
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

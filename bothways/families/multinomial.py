@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from bothways.arrays import Floats
-from bothways.families.base import Family, OneParameterFamily
+from bothways.families.base import FURTHER_TERM, Family, OneParameterFamily
 from bothways.families.binomial import Logit
 from bothways.families.links import LOGIT
 from bothways.families.support import Classes
@@ -17,6 +17,7 @@ class Multinomial(OneParameterFamily):
     link = LOGIT
     support = Classes()
     ratio = "odds"
+    remedy = FURTHER_TERM
     overdispersion_remedy = ""  # a row is a single trial
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainc, digamma, gammaln, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import ExponentialFamily, Limit, Parameter
+from bothways.families.base import FURTHER_TERM, ExponentialFamily, Limit, Parameter
 from bothways.families.links import LOG, bounded_exp
 from bothways.families.poisson import Poisson, draw_counts
 from bothways.families.support import Counts
@@ -22,6 +22,7 @@ class NegativeBinomial(ExponentialFamily):
     # Unlike a half-t on 1/sqrt(theta), a normal prior on log theta leaves theta a posterior mean.
     parameters = (Parameter("theta", "theta", (2.0, 3.0)),)
     ratio = "rate"
+    remedy = FURTHER_TERM
     limit = Limit(
         Poisson(),
         "The counts vary no more than a Poisson model allows, so theta is infinite and has no estimate. "

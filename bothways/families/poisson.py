@@ -16,6 +16,7 @@ class Poisson(OneParameterFamily):
     link = LOG
     support = Counts(may_be_fractional=True)
     ratio = "rate"
+    remedy = "`family: negbinomial`"
     overdispersion_remedy = "family: negbinomial"
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:

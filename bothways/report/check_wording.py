@@ -1,13 +1,16 @@
 """What each check found, and the change to the config that may mend a failure. It draws nothing."""
 
+from dataclasses import replace
+
 from bothways import limits
+from bothways.config.catalogue import FAMILIES, reference_method
 from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.formula.syntax import column_node
 from bothways.formula.terms import parse_formula
 from bothways.report import digits
 from bothways.report.subject import Subject
-from bothways.report.view import Line, code, line
+from bothways.report.view import Line, code, line, marked
 from bothways.results import Fit
 from bothways.results.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
 
@@ -104,29 +107,25 @@ def advice(subject: Subject, check: Check) -> Line:
 def other_family(subject: Subject) -> Line:
     """What may give the response another shape."""
     design = subject.design
-    if design.family == "poisson":
-        return line(code("family: negbinomial"))
-    if design.family == "gamma":
-        return line(code(f"log({design.response.label})"), " as the response, with ", code("family: gaussian"))
-    if design.family != "gaussian":
-        return line("a further predictor or interaction in ", code("formula"))
     column = next((c for c in design.profile.columns if c.name == design.response.label), None)
-    if column is None or column.moments is None or column.moments[2] <= 0:
-        return line("a transformed response in ", code("formula"))
-    gamma = line(", or ", code("family: gamma")) if design.kind == "gaussian" else ()
-    name = column.name if column.name.isidentifier() else f"`{column.name}`"
-    return line(code(f"log({name})"), " as the response", *gamma)
+    is_positive = column is not None and column.moments is not None and column.moments[2] > 0
+    response = design.response.label
+    if column is not None and not response.isidentifier():
+        response = f"`{response}`"
+    if not (design.outline.linear and is_positive):
+        return marked(design.distribution.remedy, response=response)
+    logarithm = marked("`log({response})` as the response", response=response)
+    return logarithm if design.groupings or design.ar else logarithm + marked(", or `family: gamma`")
 
 
 def _robust_errors(subject: Subject) -> Line:
-    """Only fits by ordinary likelihood can have them."""
-    if subject.design.kind in ("mixed", "autoregressive"):
+    method = reference_method(subject.design.outline)
+    if "se" not in method.options:
         return ()
     robust = [label for label, fit in subject.analysis.fits.items() if fit.se == "hc3" or isinstance(fit.se, Cluster)]
     if robust:
         return line(f" The standard errors of {listing(robust)} already allow for it.")
-    method = "ols" if subject.design.family == "gaussian" else "mle"
-    return line(" To keep the model and mend the standard errors, try ", code(f"{method}: {{se: hc3}}"), ".")
+    return line(" To keep the model and mend the standard errors, try ", code(f"{method.name}: {{se: hc3}}"), ".")
 
 
 def _overdispersion(subject: Subject, check: Check) -> Line:
@@ -142,7 +141,7 @@ def _serial_correlation(subject: Subject, check: Check) -> Line:
             return line(opening, " Try a term for the trend or the season in ", code("formula"), ".")
         return line(opening, " Try ", code(f"ar: {design.ar + 1}"), ".")
     opening = "each residual tells of the next, so intervals and p-values that take rows as independent are wrong. "
-    if design.kind == "gaussian" and not design.weighting and analysis.series_by is None and check.about != GAPS:
+    if design.outline.least_squares and not design.weighting and analysis.series_by is None and check.about != GAPS:
         return line(opening, "Try ", code("ar: 1"), ", with its default ", code("fits"), ".")
     if further := _further_lag(subject):
         return line(opening, "The lagged response's coefficient is biased too. Try adding ", code(further), ".")
@@ -161,7 +160,7 @@ def _further_lag(subject: Subject) -> str:
 
 def _clustered_errors(subject: Subject) -> Line:
     analysis, unit = subject.analysis, subject.analysis.series_by
-    method = "ols" if subject.design.family == "gaussian" else "mle"
+    method = reference_method(replace(subject.design.outline, groups=False)).name
     allowing = [label for label, fit in analysis.fits.items() if isinstance(fit.se, Cluster) and fit.se.cluster == unit]
     if allowing:
         return line(f"The standard errors of {listing(allowing)} already allow for it.")
@@ -184,10 +183,10 @@ def _curvature(subject: Subject, check: Check) -> Line:
             "Allow for that first, and add a term only if the bend remains."
         )
     if not check.about:
-        opening = "the residuals bend with the fitted values. Try an interaction in "
-        other = line("another ", code("link")) if subject.design.family == "binomial" else ()
-        other = other_family(subject) if subject.design.family == "gaussian" else other
-        return line(opening, code("formula"), ", or " * bool(other), *other, ".")
+        opening = marked("the residuals bend with the fitted values. Try an interaction in `formula`")
+        if subject.design.outline.linear:
+            return line(*opening, ", or ", *other_family(subject), ".")
+        return opening + marked(", or another `link`." if _other_link(subject) else ".")
     square = f"I({check.about[1:] if check.about.startswith('I(') else check.about}^2)"
     return line(f"the residuals bend with {check.about}. Try adding ", code(square), " to ", code("formula"), ".")
 
@@ -195,23 +194,30 @@ def _curvature(subject: Subject, check: Check) -> Line:
 def _unequal_variance(subject: Subject, check: Check) -> Line:
     opening = "the residuals' spread changes with the predictors, so intervals may be too narrow or too wide."
     design, change = subject.design, line()
-    if design.family == "gaussian" and (check.about == "rising" or design.ar):
+    if design.outline.linear and (check.about == "rising" or design.ar):
         change = line(" Try ", *other_family(subject), ".")
-    elif design.family == "gaussian":
+    elif design.outline.has("normal errors"):
         change = line(" If the variances are known, try ", code("weights: {column: w, kind: precision}"), ".")
     return line(opening, *change, *_robust_errors(subject))
 
 
 def _normality(subject: Subject, check: Check) -> Line:
     opening = "intervals for a new observation suffer most, and those for coefficients little if rows are many. "
-    if check.about == "right" or subject.design.family == "gamma":
+    if check.about == "right" or not subject.design.outline.linear:
         return line(opening, "Try ", *other_family(subject), ".")
     return line(opening, "Check the rows at the ends of the Q-Q plot, and try a ", code("subset"), " without them.")
 
 
+def _other_link(subject: Subject) -> str:
+    """The family's last link, or from that its first; empty if it has only one."""
+    outline = subject.design.outline
+    links = FAMILIES[outline.family].links
+    return next((link for link in (links[-1], links[0]) if link != outline.link), "")
+
+
 def _calibration(subject: Subject, check: Check) -> Line:
-    link = "logit" if subject.design.link == "cloglog" else "cloglog"
-    other = line(", or ", code(f"link: {link}")) if subject.design.family == "binomial" else ()
+    link = _other_link(subject)
+    other = line(", or ", code(f"link: {link}")) if link else ()
     opening = "events do not happen at the predicted rates. Try a spline such as "
     return line(opening, code("bs(x, df = 4)"), " or an interaction in ", code("formula"), *other, ".")
 
@@ -224,7 +230,7 @@ def _influence(subject: Subject, check: Check) -> Line:
 
 
 def _collinearity(subject: Subject, check: Check) -> Line:
-    ridge = line(", or add ", code("ridge"), " to ", code("fits")) if subject.design.kind == "gaussian" else ()
+    ridge = line(", or add ", code("ridge"), " to ", code("fits")) if subject.design.outline.least_squares else ()
     return line(
         f"other terms nearly determine {check.about}, so its standard error is {(check.value or 0) ** 0.5:,.1f} times "
         "what it would be without that overlap. Predictions do not suffer. Drop a term from ",

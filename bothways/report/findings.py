@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
 from bothways.report import criticism, explanation, headline
-from bothways.report.parts.likelihood import model_name
+from bothways.report.parts.model import model_name
 from bothways.report.parts.published import verdict
 from bothways.report.subject import Subject
 from bothways.report.view import Paragraph, Span, code, line
@@ -24,7 +24,8 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
     ]
     sentences += headline.sentences(subject)
     sentences += filter(
-        None, [*_selections(fits), *explanation.sentences(subject), verdict(subject), *criticism.sentences(subject)]
+        None,
+        [*_selections(subject, fits), *explanation.sentences(subject), verdict(subject), *criticism.sentences(subject)],
     )
     opening = line(
         Span(subject.name, "strong"), f" fits the {model_name(design)} model ", code(subject.analysis.formula)
@@ -46,10 +47,10 @@ def cautions(subject: Subject, prefix: bool = False) -> Iterator[Paragraph]:
         yield Paragraph(line(Span(f"{names}: " * bool(names), "strong"), note), "failure" if failed else "warning")
 
 
-def _selections(fits: list[Fit]) -> Iterator[str]:
-    for fit in (fit for fit in fits if fit.method == "lasso"):
+def _selections(subject: Subject, fits: list[Fit]) -> Iterator[str]:
+    for fit in (fit for fit in fits if subject.analysis.method(fit.label).selects):
         slopes = [e.estimate for e in fit.estimates if e.role == "coefficient" and e.term != INTERCEPT]
-        name = "The lasso" + f" ({fit.label})" * (fit.label != fit.method)
+        name = f"The {fit.method}" if fit.label == fit.method else f"The {fit.method} ({fit.label})"
         text = f"{name} keeps {sum(map(bool, slopes)):,} of {counted(len(slopes), 'slope')}"
         if undetermined := slopes.count(None):
             text += f", and leaves {undetermined:,} undetermined"

@@ -2,38 +2,25 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from bothways.config.options import Cluster, FitOptions
+from bothways.config.options import Cluster
 from bothways.config.schema import Config
 from bothways.design.design import Design
 from bothways.errors import counted, listing
 from bothways.report import digits
-from bothways.report.parts.likelihood import model_name
-from bothways.report.references import cite
-from bothways.report.subject import Subject
+from bothways.report.parts.model import model_name
+from bothways.report.references import cite, with_citations
+from bothways.report.subject import Subject, quantity
 from bothways.report.view import Line, code, line
-from bothways.results import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
+from bothways.results import LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
 from bothways.results.simulation import Simulation
 
 _MOST_LISTED = 6
-_METHODS = {
-    "ols": "ordinary least squares",
-    "noninformative": "exact Bayesian inference",
-    "conjugate": "exact Bayesian inference under a conjugate prior",
-    "gibbs": "Gibbs sampling",
-    "ridge": f"ridge regression {cite('ridge')}",
-    "lasso": f"the lasso {cite('lasso')}",
-    "bayes_lasso": f"the Bayesian lasso {cite('bayes_lasso')}",
-    "mle": "maximum likelihood",
-    "firth": f"penalised likelihood {cite('firth')}",
-    "reml": "restricted maximum likelihood",
-    "bayes": "Markov chain Monte Carlo",
-}
 _LEFT_OUT = {"subset": "outside the subset", "missing": "with a missing value", "weight": "with zero weight"}
 
 
 def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
-    design, name = subject.design, model_name(subject.design).replace("softmax", "multinomial logistic")
+    design = subject.design
     sentences = [*_data(subject), _estimation(subject)]
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):
         sentences.append(f"Predictive accuracy was estimated by leave-one-out cross-validation {cite('loo')}.")
@@ -43,9 +30,11 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
             f"by refitting {simulation.datasets:,} data sets drawn from the fitted model at each of "
             f"{listing(f'{n:,}' for n in simulation.sizes)} observations."
         )
-    link = " with a log link" * (design.family in ("poisson", "negbinomial", "gamma"))
+    model = f"{'an' if design.ar else 'a'} {model_name(design)} regression"
+    if not design.outline.linear and not design.is_probability:  # whose names tell their links
+        model += f" with a {design.outline.link} link"
     return line(
-        f"We fitted {'an' if design.ar else 'a'} {name} regression{link}, ",
+        f"We fitted {model}, ",
         code(subject.analysis.formula),
         f", to {design.n:,.0f} observations. " + " ".join(sentences),
     )
@@ -84,15 +73,17 @@ def _estimation(subject: Subject) -> str:
 
 
 def _way(subject: Subject, fit: Fit) -> str:
-    details = [*_intervals(subject.design, subject.analysis.fits[fit.label]), *_priors(subject.design, fit.prior)]
-    text = f"by {_METHODS[fit.method]}" + f", with {listing(details, most=None)}" * bool(details)
+    text = f"by {with_citations(subject.analysis.method(fit.label).in_paper)}"
+    if details := [*_intervals(subject, fit), *_priors(subject.design, fit.prior)]:
+        text += f", with {listing(details, most=None)}"
     if fit.sampler:
         text += f", running {fit.sampler.chains} chains to a target effective sample size of {fit.sampler.target:,}"
     failures = {"not_converged": " (this did not converge)", "not_estimable": " (this gave no estimates)"}
     return text + failures.get(fit.status, "")
 
 
-def _intervals(design: Design, options: FitOptions) -> Iterator[str]:
+def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
+    options = subject.analysis.fits[fit.label]
     if isinstance(options.se, Cluster):
         yield f"t intervals from standard errors clustered by {options.se.cluster}"
     elif options.se == "hc3":
@@ -101,10 +92,8 @@ def _intervals(design: Design, options: FitOptions) -> Iterator[str]:
         cv = options.penalty == "cv"
         penalty = "chosen by cross-validation" if cv else f"of {digits.significant(float(options.penalty), 6)}"
         yield f"a penalty {penalty} on the {'standardised' if options.standardize else 'unstandardised'} slopes"
-    elif design.kind == "mixed" and options.method != "bayes":
-        yield f"t intervals on approximate degrees of freedom {cite('satterthwaite')}"
-    elif kind := {"ols": "t", "mle": "Wald", "firth": "profile-likelihood"}.get(options.method):
-        yield f"{kind} intervals"
+    elif intervals := subject.analysis.method(fit.label).intervals_in_paper:
+        yield with_citations(intervals)
 
 
 def _priors(design: Design, prior: PriorUsed | None) -> Iterator[str]:
@@ -124,8 +113,9 @@ def _priors(design: Design, prior: PriorUsed | None) -> Iterator[str]:
         yield f"an LKJ({LKJ_SHAPE:g}) prior on the group correlations"
     if design.ar:
         yield "uniform priors on the partial autocorrelations"
-    if name := {"negbinomial": "θ", "gamma": "shape"}.get(design.family):
-        yield "a normal prior (mean {:g}, SD {:g}) on log ".format(*DISPERSION_PRIOR) + name
+    for name, (mean, sd) in prior.log_normal.items():
+        symbol = quantity(("auxiliary", "", name))
+        yield f"a normal prior (mean {digits.significant(mean)}, SD {digits.significant(sd)}) on log {symbol}"
 
 
 def _coefficient_prior(design: Design, prior: PriorUsed) -> str:
@@ -160,23 +150,17 @@ def shared_methods(config: Config, fits: Sequence[Fit], versions: Mapping[str, s
     sentences = [f"We report {digits.percent(config.level)} {listing(used)}."] if used else []
     if "credible" in {fit.interval for fit in fits}:
         sentences.append("Bayesian point estimates are posterior means.")
-    if sampled := any(fit.sampler for fit in fits):
+    libraries = ["NumPy", "SciPy", *sorted({name for fit in fits for name in fit.software})]
+    if any(fit.sampler for fit in fits):
+        libraries.append("arviz-stats")
         sentences.append(
             "Convergence required a rank-normalised split R-hat below 1.01, the target bulk effective sample size, "
             f"and half that in the tails {cite('rhat')}."
         )
-    methods = {(analysis.kind, fit.method) for analysis in config.analyses.values() for fit in analysis.fits.values()}
-    by_statsmodels = any(m in ("ols", "mle") and kind not in ("mixed", "autoregressive") for kind, m in methods)
-    packages = [
-        ("NumPy", "numpy", "numpy", True),
-        ("SciPy", "scipy", "scipy", True),
-        ("statsmodels", "statsmodels", "statsmodels", by_statsmodels),
-        ("scikit-learn", "scikit-learn", "scikit-learn", any(fit.method == "lasso" for fit in fits)),
-        ("arviz-stats", "arviz-stats", "arviz", sampled),
-        ("Matplotlib", "matplotlib", "matplotlib", True),
-        ("Snakemake", "snakemake", "snakemake", True),
+    libraries += ["Matplotlib", "Snakemake"]
+    software = [
+        f"{name} {versions.get(name.lower(), '')} {cite(name.lower().removesuffix('-stats'))}" for name in libraries
     ]
-    software = [f"{name} {versions.get(package, '')} {cite(key)}" for name, package, key, used in packages if used]
     sentences.append(
         f"All results were computed by bothways {versions.get('bothways', '')} with random seed {config.seed}, on "
         f"Python {versions.get('python', '')} with {listing(software, most=None)}."

@@ -160,6 +160,11 @@ def cite(key: str) -> str:
     return f"({REFERENCES[key].citation})"
 
 
+def with_citations(text: str) -> str:
+    """Each {key} becomes its citation."""
+    return text.format_map({key: cite(key) for key in REFERENCES})
+
+
 def cited_in(blocks: Sequence[Block]) -> dict[str, Reference]:
     """In the order of a list of references."""
     text = " ".join(span.text for block in blocks if isinstance(block, Paragraph) for span in block.spans)

@@ -1,5 +1,6 @@
 """The view model: everything both formats show, and nothing about how they show it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,6 +26,19 @@ def math(source: str) -> Span:
 
 def code(text: str) -> Span:
     return Span(text, "code")
+
+
+def marked(template: str, **values: object) -> Line:
+    """Our own words, with `code` and $math$. Values are filled in afterwards, so the user's text is never markup."""
+    spans = []
+    for piece in filter(None, re.split(r"(`[^`]*`|\$[^$]*\$)", template)):
+        if piece.startswith("$"):
+            spans.append(math(piece[1:-1]))
+        elif piece.startswith("`"):
+            spans.append(code(piece[1:-1].format(**values)))
+        else:
+            spans.append(Span(piece.format(**values)))
+    return tuple(spans)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
+from bothways.design.design import Design
 from bothways.report import canvas
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Panel, line
@@ -30,10 +31,8 @@ def figure(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     ]
     outcomes = dict.fromkeys(found.outcome for found in diagnosis.calibration)
     panels += [_calibration([b for b in diagnosis.calibration if b.outcome == name]) for name in outcomes]
-    kind = {"gaussian": "Standardised residuals", "gamma": "Quantile residuals"}
-    kind |= {"mixed": "Standardised residuals, given the group effects,", "autoregressive": "Standardised innovations"}
     caption = (
-        f"{kind.get(design.kind, 'Randomised quantile residuals')} of {diagnosis.source}. If the model is right they "
+        f"{_kind_of_residuals(design)} of {diagnosis.source}. If the model is right they "
         "are standard normal: a level band against the fitted values, and on the Q-Q plot's line."
     )
     caption += " Numbers mark the used rows with the greatest Cook's distance." * bool(np.isfinite(cook).any())
@@ -44,6 +43,14 @@ def figure(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     if len(points) < design.n:
         caption += f" {len(points):,} of the {design.n:,.0f} observations are drawn, the most extreme among them."
     yield Figure(line(caption), tuple(panels), 3)
+
+
+def _kind_of_residuals(design: Design) -> str:
+    if not design.outline.has("normal errors"):
+        return "Randomised quantile residuals" if design.discrete else "Quantile residuals"
+    if design.ar:
+        return "Standardised innovations"
+    return "Standardised residuals, given the group effects," if design.groupings else "Standardised residuals"
 
 
 def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str, width: float = _WIDTH) -> Axes:

@@ -142,7 +142,8 @@ def _pull(subject: Subject, pair: _Pair) -> str:
     flat = (pair.base.estimate or 0) + (split.shape or 0)
     start = digits.number(flat, place, split.mcse_shape)
     end = digits.number(flat + (split.prior or 0), place, split.mcse if split.monte_carlo is None else 0.0)
-    start += " (under a flat one)" * (subject.design.kind != "gaussian")
+    if not subject.design.outline.least_squares:
+        start += " (under a flat one)"
     text = f"The prior of {pair.fit.label} moves {pair.base.label} from {start} to {end}"
     twins = [other.fit.label for other in _pairs(subject) if _is_unmoved_twin(other, pair)]
     return (
@@ -162,10 +163,11 @@ def _is_unmoved_twin(other: _Pair, pair: _Pair) -> bool:
 
 
 def _shape(subject: Subject, reference: Fit) -> str:
-    if subject.design.family == "gaussian":
+    if subject.design.outline.has("normal errors"):
         what = "variances" if subject.design.groupings else "autocorrelation"
         return f"averaging over the {what}, which {reference.label} estimates once"
-    return "the likelihood's departure from normality" + " and Firth's penalty" * (reference.method == "firth")
+    causes = ["the likelihood's departure from normality", subject.analysis.method(reference.label).departure]
+    return listing(filter(None, causes))
 
 
 def _assumption(subject: Subject, reference: Fit) -> str:

@@ -29,7 +29,7 @@ def figure(subject: Subject, effects: Effects) -> Iterator[Block]:
     if not panels or (design.profile.curve and columns_drawn == {design.profile.curve.column}):
         return
     shown = list(panels.values())[:_MOST_PANELS]
-    response = "probability" if design.family in ("binomial", "multinomial") else f"mean of {design.response.label}"
+    response = "probability" if design.is_probability else f"mean of {design.response.label}"
     held = listing((f"{name} at {value}" for name, value in effects.held), most=8)
     undrawn = [name for name in effects.omitted if name not in columns_drawn]
     caption = (

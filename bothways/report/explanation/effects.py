@@ -14,7 +14,6 @@ from bothways.results import Estimate
 from bothways.results.explanation import Effects
 
 _MOST_ROWS = 60
-_MULTIPLIED = {"odds": "the odds", "hazard": "the hazard", "rate": "the rate", "mean": "the mean"}
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -34,8 +33,8 @@ def _ratios(subject: Subject, effects: Effects) -> Iterator[Block]:
     crossed = any(len(term) > 1 for term in design.coding.terms)
     caption = (
         f"{effects.ratio.capitalize()} ratios, with [{subject.percent} interval]: the factor by which one more unit of "
-        f"a term multiplies {_MULTIPLIED[effects.ratio]}{against}, the other terms staying as they are. Each is the "
-        "exponential of the coefficient's estimate."
+        f"a term multiplies {design.distribution.multiplied}{against}, the other terms staying as they are. Each is "
+        "the exponential of the coefficient's estimate."
         + " An interaction's is a ratio of such ratios, and those of its parts hold where it is zero." * crossed
         + f" Only the first {_MOST_ROWS} are shown; estimates.csv has all." * (len(keys) > _MOST_ROWS)
     )
@@ -64,13 +63,11 @@ def _marginal(subject: Subject, effects: Effects) -> Iterator[Block]:
     terms = [term for term in effects.marginal if term not in effects.repeated]
     keys = [("derived", outcome, term) for term in terms for outcome in design.response.classes or ("",)]
     if keys:
-        response = (
-            "the probability" if design.family in ("binomial", "multinomial") else f"mean {design.response.label}"
-        )
+        response = "the probability" if design.is_probability else f"mean {design.response.label}"
         lead = (
             f"Average marginal effects: the change in {response} for each unit of a predictor, or between two of its "
             "values, averaged over all the observations."
-            + " Frequentist errors are by the delta method." * (design.family != "gaussian")
+            + " Frequentist errors are by the delta method." * (not design.outline.linear)
             + f" Not shown, as they equal a coefficient: {listing(effects.repeated, most=4)}." * bool(effects.repeated)
         )
         yield from side_by_side(subject, keys, lead + " ")

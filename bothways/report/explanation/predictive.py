@@ -16,7 +16,7 @@ _SURPRISING = 0.01  # for all of a fit's summaries together
 
 def blocks(subject: Subject) -> Iterator[Block]:
     found = [(fit, explanation.predictive) for fit, explanation in explained(subject) if explanation.predictive]
-    if subject.design.kind in ("mixed", "autoregressive") and any(e.sensitivities for _, e in explained(subject)):
+    if (subject.design.groupings or subject.design.ar) and any(e.sensitivities for _, e in explained(subject)):
         yield Paragraph(line("Data are not simulated from the prior when the rows are dependent, as here."))
     if not found:
         return

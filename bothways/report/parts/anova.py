@@ -1,12 +1,13 @@
 """The analysis of variance."""
 
 from collections.abc import Iterator
-from operator import itemgetter
 
+from bothways.design.design import Design
+from bothways.families import ExponentialFamily
 from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
-from bothways.report.view import Block, Cell, Heading, Row, line
+from bothways.report.view import Block, Cell, Heading, line
 from bothways.results import AnovaRow
 
 _MOST_ROWS = 100
@@ -18,26 +19,43 @@ _CAPTIONS = {
 
 def blocks(subject: Subject) -> Iterator[Block]:
     rows = next((fit.anova for fit in subject.fits if fit.anova), ())
-    names, gaussian = ("Term", "DF", "Sum of squares", "Mean square", "F", "p"), subject.design.family == "gaussian"
-    columns = (0, 1, 2, 3, 4, 5) if gaussian else (0, 1, 2, 4, 5) if subject.design.family == "gamma" else (0, 1, 2, 5)
-    header = headings(*("Deviance" if index == 2 and not gaussian else names[index] for index in columns))
-    shown = {
-        kind: [itemgetter(*columns)(_cells(row, subject.level)) for row in rows if row.type == kind]
-        for kind in _CAPTIONS
-    }
+    heading, contents, columns = _layout(subject.design)
+    shown = {kind: [_cells(row, columns, subject.level) for row in rows if row.type == kind] for kind in _CAPTIONS}
     if len(shown[1]) < 2:
         return
-    yield Heading("Analysis of variance" if gaussian else "Analysis of deviance")
+    yield Heading(heading)
     same = shown[1] == shown[2]
-    for kind in list(_CAPTIONS)[: 2 - same]:
+    for kind in (1,) if same else (1, 2):
         *terms, residuals = shown[kind]
-        caption = _CAPTIONS[kind].format("sums of squares" if gaussian else "tests") + " Type II is the same." * same
-        caption += " anova.csv has all terms." * (len(terms) > _MOST_ROWS)
-        yield table(line(caption), header, [[row] for row in (*terms[:_MOST_ROWS], residuals)])
+        caption = _CAPTIONS[kind].format(contents)
+        if same:
+            caption += " Type II is the same."
+        if len(terms) > _MOST_ROWS:
+            caption += " anova.csv has all terms."
+        body = terms[:_MOST_ROWS]
+        if rows[-1].sum_sq is not None:  # a family with no deviance has nothing to say of the residuals
+            body.append(residuals)
+        yield table(line(caption), headings("Term", *columns), [[row] for row in body])
 
 
-def _cells(row: AnovaRow, level: float) -> Row:
+def _layout(design: Design) -> tuple[str, str, tuple[str, ...]]:
+    """The heading, what the rows are, and the columns."""
+    family = design.distribution
+    if design.outline.has("normal errors"):
+        return "Analysis of variance", "sums of squares", ("DF", "Sum of squares", "Mean square", "F", "p")
+    if not isinstance(family, ExponentialFamily):
+        return "Likelihood-ratio tests", "tests", ("DF", "χ²", "p")
+    tests = ("F", "p") if family.dispersion_from_residuals else ("p",)
+    return "Analysis of deviance", "tests", ("DF", "Deviance", *tests)
+
+
+def _cells(row: AnovaRow, columns: tuple[str, ...], level: float) -> tuple[Cell, ...]:
     mean_square = row.sum_sq / row.df if row.sum_sq is not None and row.df else None
-    sums = (digits.number(value, digits.place_of(value, 5)) for value in (row.sum_sq, mean_square))
-    f = "" if row.f is None else digits.number(row.f, max(digits.place_of(row.f, 5) or -3, -3))
-    return Cell(row.term), *map(numeric, (f"{row.df:,.0f}", *sums, f, digits.p_value(row.p_value, 1 - level)))
+    texts = dict.fromkeys(
+        ("Sum of squares", "Deviance", "χ²"), digits.number(row.sum_sq, digits.place_of(row.sum_sq, 5))
+    )
+    texts["DF"] = f"{row.df:,.0f}"
+    texts["Mean square"] = digits.number(mean_square, digits.place_of(mean_square, 5))
+    texts["F"] = "" if row.f is None else digits.number(row.f, max(digits.place_of(row.f, 5) or -3, -3))
+    texts["p"] = digits.p_value(row.p_value, 1 - level)
+    return Cell(row.term), *(numeric(texts[column]) for column in columns)

@@ -27,21 +27,17 @@ def blocks(subject: Subject) -> Iterator[Block]:
     plan = [(line(name), name, fits) for name in design.response.classes[:_MOST_CLASSES]]
     plan = plan or [(line(subject.tag(fit)), "", [fit]) for fit in fits]
     columns = 2 if len(plan) in (1, 2, 4) or curve.levels else 3
-    limits = (-0.04, 1.04) if _is_probability(subject) else _response_range(curve, fits)
+    limits = (-0.04, 1.04) if subject.design.is_probability else _response_range(curve, fits)
     panels = (_panel(subject, curve, heading, outcome, shown, columns, limits) for heading, outcome, shown in plan)
     legend = subject.legend(fits) if design.response.classes else ()
     yield Figure(line(_caption(subject, curve)), tuple(panels), columns, legend)
-
-
-def _is_probability(subject: Subject) -> bool:
-    return subject.design.family in ("binomial", "multinomial")
 
 
 def _caption(subject: Subject, curve: Curve) -> str:
     band = "bar" if curve.levels else "band"
     text = f"The fitted mean against {curve.column}, with {subject.percent} {band}s for the mean (dark) "
     text += "and for a new observation (light)."
-    if _is_probability(subject):
+    if subject.design.is_probability:
         text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
     text += " It is the population's mean, and a new observation comes from a new group." * bool(
         subject.design.groupings
@@ -95,7 +91,7 @@ def _panel(
     span = (-0.5, len(names) - 0.5) if curve.levels else canvas.padded_range(curve.grid, 0.03)
     label = date_label if curve.is_date else None
     across = (curve.grid, names) if curve.levels else canvas.ticks(span, width - left - canvas.MARGIN, label)
-    response = "probability" if _is_probability(subject) else subject.design.response.label
+    response = "probability" if subject.design.is_probability else subject.design.response.label
     canvas.x_scale(axes, span, across, canvas.shortened(curve.column, 24), turned)
     canvas.y_scale(axes, limits, marks, canvas.shortened(response, 18))
     return Panel(heading, canvas.to_svg(axes), f"Fitted {response} against {curve.column}")
@@ -103,7 +99,7 @@ def _panel(
 
 def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float) -> None:
     colour, grid = subject.colours[fit.label], np.array(curve.grid)
-    for kind, opacity in (("new", 0.12), ("mean", 0.28))[_is_probability(subject) :]:
+    for kind, opacity in (("new", 0.12), ("mean", 0.28))[subject.design.is_probability :]:
         lower, estimate, upper = _band(fit, outcome, kind)
         if curve.levels:
             axes.vlines(grid + shift, lower, upper, color=colour, alpha=1.5 * opacity, linewidth=6)

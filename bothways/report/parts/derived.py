@@ -21,7 +21,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
     factors = list(dict.fromkeys(derived.factor for derived in design.derived if derived.factor))
     yield Heading("Group means and contrasts" if factors else "Contrasts")
-    scale = "" if design.family == "gaussian" else " All are on the scale of the linear predictor, without any offset."
+    scale = "" if design.outline.linear else " All are on the scale of the linear predictor, without any offset."
     means = (
         "An adjusted mean is the fitted value at one level, averaged equally over the levels of other factors, with "
         "each number at its mean (or equally at its two values, if it has no others). Confidence intervals "

@@ -2,30 +2,94 @@
 
 from collections.abc import Iterator
 
+from bothways.config.options import Cluster
+from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.report import digits
-from bothways.report.parts import likelihood
 from bothways.report.subject import Subject, quantity, title
 from bothways.report.tables import fitting_runs, numeric, table
-from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragraph, code, line, math
-from bothways.results import DISPERSION_PRIOR, LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
+from bothways.report.view import Block, Cell, Equations, Heading, Line, Paragraph, Span, code, line, marked, math
+from bothways.results import LASSO_HYPERPRIOR, LKJ_SHAPE, Fit, PriorUsed
 
 _MOST_INLINE = 4
 _MOST_ROWS = 200
 
 
+def model_name(design: Design) -> str:
+    if design.ar:
+        return f"AR({design.ar}) error"
+    title = design.distribution.title
+    return f"{title} mixed" if design.groupings else title
+
+
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model and priors")
-    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ". ") + likelihood.meaning(subject.design))
-    yield Equations(likelihood.formulas(subject.design))
+    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ".", *_meaning(subject.design)))
+    yield Equations(_equations(subject.design))
     for fit in subject.fits:
-        words = likelihood.method_words(subject.design, subject.analysis.fits[fit.label])
+        words = _method_words(subject, fit)
         yield Paragraph(
             line(subject.tag(fit), f": {words}") + _prior_words(subject, fit.prior) + _other_words(subject, fit.prior)
         )
         if fit.prior is not None:
             yield Equations(_prior_formulas(subject, fit.prior))
     yield from _prior_tables(subject)
+
+
+def _meaning(design: Design) -> Iterator[Span]:
+    response, scale = design.response, design.distribution.link.scale
+    if response.classes:
+        yield Span(f" Each class is compared with the baseline class, {response.classes[0]}, on the {scale} scale.")
+    elif response.event is not None:
+        yield from line(" The modelled event is that ", code(response.label), f" is {response.event},")
+        yield Span(f" on the {scale} scale.")
+    elif design.outline.has("events"):
+        yield from marked(" The successes in $n_i$ trials are modelled, on the {scale} scale.", scale=scale)
+    elif scale:
+        yield Span(f" Coefficients are on the {scale} scale.")
+    if design.groupings:
+        sizes = listing(f"{len(grouping.levels):,} of {grouping.name}" for grouping in design.groupings)
+        yield from marked(" Each group has effects $bold(u)_g$ of its own; there are {sizes}.", sizes=sizes)
+    if design.ar:
+        yield Span(" The errors are stationary, and the intercept belongs to the regression mean.")
+    factors = [variable for variable in design.coding.variables if variable.levels]
+    if baselines := [f"{v.levels[0]} for {v.label}" for v in factors if v.contrast == "treatment"]:
+        yield Span(f" The baseline level is {listing(baselines, most=30)}.")
+    for factor in factors:
+        if factor.contrast != "treatment":
+            yield Span(f" {factor.label} has {factor.contrast} contrasts.")
+
+
+def _equations(design: Design) -> tuple[str, ...]:
+    linear = "bold(x)_i^top bold(beta)"
+    if design.has_offset:
+        linear += " + o_i"
+    if design.ar:
+        terms = [f"phi.alt_{lag} e_(i-{lag})" for lag in range(1, design.ar + 1)]
+        past = " + ".join(terms if design.ar < 4 else [terms[0], "dots.c", terms[-1]])
+        return f"y_i = {linear} + e_i", f"e_i = {past} + epsilon_i", 'epsilon_i tilde "Normal"(0, sigma^2)'
+    weighted = design.response.trials if design.is_probability else design.weighting == "precision"
+    if design.groupings:
+        given_effects = design.distribution.equations(f"{linear} + bold(z)_i^top bold(u)", weighted)
+        return *given_effects, 'bold(u)_g tilde "Normal"(bold(0), bold(Sigma))'
+    return design.distribution.equations(linear, weighted)
+
+
+def _method_words(subject: Subject, fit: Fit) -> str:
+    options = subject.analysis.fits[fit.label]
+    words = subject.analysis.method(fit.label).summary
+    if options.penalty is not None:
+        choice = "chosen by cross-validation" if options.penalty == "cv" else "fixed"
+        scale = "columns scaled to unit variance" if options.standardize else "the columns as they are"
+        words += f" The penalty is {choice} and applies to {scale}. No interval is given, as none would be valid."
+    if isinstance(options.se, Cluster):
+        words += (
+            f" Standard errors are clustered by {options.se.cluster}, with HC1 scaling and t on one degree of freedom "
+            "fewer than the clusters."
+        )
+    if options.se == "hc3":
+        words += " Standard errors are HC3, with t on the residual degrees of freedom."
+    return words
 
 
 def _prior_words(subject: Subject, prior: PriorUsed | None) -> Line:
@@ -98,8 +162,10 @@ def _other_formulas(subject: Subject, prior: PriorUsed) -> Iterator[str]:
         yield f'bold(R) tilde "LKJ"({LKJ_SHAPE:g})'
     if design.ar:
         yield 'rho_j tilde "Uniform"(-1, 1)'
-    if symbol := {"negbinomial": "theta", "gamma": "nu"}.get(design.family):
-        yield 'log {} tilde "Normal"({:g}, {:g}^2)'.format(symbol, *DISPERSION_PRIOR)
+    for parameter in design.distribution.parameters:
+        if parameter.name in prior.log_normal:
+            mean, sd = map(digits.in_math, prior.log_normal[parameter.name])
+            yield f'log {parameter.symbol} tilde "Normal"({mean}, {sd}^2)'
 
 
 def _auto_formulas(subject: Subject, prior: PriorUsed, given: str, unit: str) -> list[str]:

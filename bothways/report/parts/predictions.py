@@ -28,7 +28,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         ]
         where = listing((f"{name} = {value}" for name, value in texts[row - 1].items()), most=6) or f"Row {row}"
         groups.append([(Cell(f"{where}: {outcome}" if outcome else where, rows=len(rows)), *rows[0]), *rows[1:]])
-    classes = design.family in ("binomial", "multinomial")
+    classes = design.is_probability
     caption = f"Predictions of {design.response.label}, with {subject.percent} intervals."
     caption += " A new observation is 1 if the outcome occurs in one trial, and 0 if not." * classes
     groups_words = " For a group not in the data the mean is that group's; without a group it is the population's."
