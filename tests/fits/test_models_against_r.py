@@ -49,9 +49,9 @@ def test_mixed_models_to_four_digits(name):
     result, expected = fitted(name, group_effects=True)
     assert_columns(result.fits["it"].statistics, expected["statistics"], 1e-8)
     assert_columns(rows(result, "it"), expected["coefficient"], 1e-4)
-    for role, key in (("auxiliary", "sorted_components"), ("group", "sorted_effects")):
-        found = np.sort(rows(result, "it", role).estimate)
-        np.testing.assert_allclose(found, expected[key], rtol=1e-4, atol=1e-5 * np.abs(found).max() * (role == "group"))
+    components, effects = (rows(result, "it", role).estimate for role in ("auxiliary", "group"))
+    assert components.to_dict() == pytest.approx(expected["components"], rel=1e-4)
+    assert effects.to_dict() == pytest.approx(expected["effects"], rel=1e-4, abs=1e-5 * effects.abs().max())
 
 
 @cases("ar")

@@ -154,7 +154,11 @@ def test_the_shortcut_is_right_wherever_it_is_taken(family, events):
     results = [fit("y ~ x", data, seed=seed, **options) for seed in range(40)]
     grid, weights = glm_truth(data, family, 10, results[0].fits["bayes"])
     truth = stacked([weighted_summary(axis, weights) for axis in grid])
-    print(family, events, sum("Independence" in r.fits["bayes"].sampler.name for r in results), "of 40 took it")
+    taken = ["Independence" in result.fits["bayes"].sampler.name for result in results]
+    if events <= 5:
+        assert not any(taken)
+    if events >= 12:
+        assert all(taken)
     for summary, expected in truth.items():
         values = np.array([result[summary] for result in results])
         assert np.all(np.abs(values.mean(axis=0) - expected) < 4.5 * stats.sem(values)), summary

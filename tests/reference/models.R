@@ -46,17 +46,31 @@ penalised <- function(method, penalty, standardize, rows = seq_len(nrow(diabetes
        coefficient = list(estimate = listed(coef(fit)[, 11])))
 }
 
+# lme4's names as bothways writes them. lme4 puts a nested group first (cask:batch), and numbers a repeated one (Subject.1).
+term_name <- function(term) sub("^\\(Intercept\\)$", "Intercept", sub("\\)([0-9]+)$", ")[\\1]", term))
+outer_first <- function(names) sapply(strsplit(as.character(names), ":"), function(parts) paste(rev(parts), collapse = ":"))
+
+components <- function(model) {
+  parts <- subset(as.data.frame(VarCorr(model)), grp != "Residual")
+  group <- outer_first(sub("\\.[0-9]+$", "", parts$grp))
+  names <- ifelse(is.na(parts$var2), sprintf("sd(%s|%s)", term_name(parts$var1), group),
+                  sprintf("cor(%s,%s|%s)", term_name(parts$var1), term_name(parts$var2), group))
+  c(list(sigma = sigma(model), sigma2 = sigma(model)^2), setNames(as.list(parts$sdcor), names))
+}
+
+group_effects <- function(model) with(
+  as.data.frame(ranef(model, condVar = FALSE)),
+  setNames(as.list(condval), sprintf("%s|%s[%s]", term_name(term), outer_first(grpvar), outer_first(grp))))
+
 mixed <- function(formula, data, reml = TRUE, weights = NULL) {
   data$w <- if (is.null(weights)) 1 else data[[weights]]
   control <- lmerControl(optimizer = "bobyqa", optCtrl = list(rhoend = 1e-10), check.conv.singular = "ignore")
   model <- lmer(as.formula(formula), data, REML = reml, weights = w, control = control)
   table <- coef(summary(model))
-  parts <- as.data.frame(VarCorr(model))
-  effects <- unlist(lapply(ranef(model), unlist))
   case(data, formula, list(method = if (reml) "reml" else "mle"),
        keys = if (is.null(weights)) list() else list(weights = list(column = weights, kind = "precision")),
        coefficient = wald(table[, 1], table[, 2], table[, 3])[c("estimate", "sd", "lower", "upper")],
-       sorted_components = listed(sort(c(parts$sdcor, sigma(model)^2))), sorted_effects = listed(sort(effects)),
+       components = components(model), effects = group_effects(model),
        statistics = if (reml) list(reml_criterion = REMLcrit(model)) else list(log_likelihood = c(logLik(model)), aic = AIC(model)))
 }
 
