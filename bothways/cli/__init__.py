@@ -216,6 +216,6 @@ def bundle(
 def schema() -> None:
     """Print the config's JSON Schema, for editors."""
     with _plain_errors():
-        from bothways.config.json_schema import json_schema
+        from bothways.config.schema import json_schema
 
         typer.echo(json.dumps(json_schema(), indent=2))

@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bothways.cli.templates import filled, requirements
-from bothways.config.json_schema import json_schema
 from bothways.config.loading import validate_config
+from bothways.config.schema import json_schema
 from bothways.errors import InputError, UnsettledError, quoted
 from bothways.pipeline.fingerprints import WORKFLOW, all_versions
 

@@ -1,11 +1,12 @@
 """The keys of config.yaml. Their docstrings become the JSON Schema that editors show."""
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import GenerateJsonSchema
 
 from bothways import limits
-from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, Method, Outline, methods_for
+from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
@@ -174,3 +175,14 @@ class Config(Section):
     """The coverage of every interval."""
     analyses: dict[Text, Analysis] = Field(min_length=1, max_length=limits.ANALYSES)
     """Name: analysis."""
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema()
+    options = schema["$defs"]["FitOptions"]
+    options["type"] = ["object", "null"]  # as in `ols:`
+    options["properties"]["method"] = {
+        "enum": list(dict.fromkeys(method.name for method in METHODS)),
+        "description": "Defaults to the fit's label.",
+    }
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema}

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +18,6 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Transform, blended_transform_factory, offset_copy
 
 from bothways.report import digits
-from bothways.report.compact import compact
 from bothways.report.text import printable
 
 PAGE_INCHES = 6.6
@@ -44,6 +44,11 @@ _STYLE = {
 }
 _TICK_POINTS, _LABEL_POINTS, _TITLE_INCHES = 2.5, 4.5, 0.07
 _axes: ContextVar[Axes] = ContextVar("axes")
+_TAG = re.compile(r"<[^>]*\.\d{3}[^>]*>")
+_LONG_NUMBER = re.compile(r"\d+\.\d{3,}")
+_MARKS = re.compile(r'(?:<use [^>]* style="([^"]*)"/>\n)(?:<use [^>]* style="\1"/>\n)+')
+_BARE_GROUP = re.compile(r"<g>\n(<(?:path [^>]*/|text [^>]*>[^<]*</text)>\n)</g>\n")
+_NO_TURN = re.compile(r' transform="rotate\(-0 [^"<>]*"(?=>)')
 
 
 @contextmanager
@@ -84,7 +89,7 @@ def _figure(axes: Axes) -> Figure:
 def to_svg(axes: Axes) -> str:
     buffer = io.StringIO()
     FigureCanvasSVG(_figure(axes)).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return compact(buffer.getvalue()).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
+    return _compact(buffer.getvalue()).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
 
 
 def shortened(text: str, most: int) -> str:
@@ -158,3 +163,20 @@ def y_scale(axes: Axes, limits: tuple[float, float], marks: Marks, title: str = 
 def _tick_marks(axes: Axes, x: Sequence[float], y: Sequence[float], marker: int, transform: Transform) -> None:
     style = {"linestyle": "", "marker": marker, "markersize": _TICK_POINTS, "markeredgewidth": 0.6, "color": GREY}
     axes.add_artist(Line2D(x, y, transform=transform, clip_on=False, **style))  # type: ignore[arg-type]
+
+
+def _compact(svg: str) -> str:
+    """In under half the bytes, and looking the same. Text holds no `<`, so only tags change."""
+    svg = re.sub(r"\n +", "\n", re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+    svg = _TAG.sub(_with_short_numbers, _NO_TURN.sub("", _BARE_GROUP.sub(r"\1", svg)))
+    return _MARKS.sub(_styled_once, svg)
+
+
+def _with_short_numbers(tag: re.Match[str]) -> str:
+    """To a hundredth of a point."""
+    return _LONG_NUMBER.sub(lambda number: f"{float(number[0]):.2f}", tag[0]).replace(" \n", "").replace("L ", "L")
+
+
+def _styled_once(marks: re.Match[str]) -> str:
+    style = f' style="{marks[1]}"'
+    return f"<g{style}>\n{marks[0].replace(style, '')}</g>\n"

@@ -9,8 +9,7 @@ from markupsafe import Markup
 
 from bothways.report.fonts import font_faces
 from bothways.report.formulas import mathml
-from bothways.report.markup import with_own_ids
-from bothways.report.text import printable
+from bothways.report.text import printable, with_own_ids
 from bothways.report.view import Document, Panel
 
 _PAGE = "page.html.j2"

@@ -1,4 +1,4 @@
-"""Builds tables whose decimal points line up, and splits those too wide for a page."""
+"""Tables: their decimal points lined up, split where too wide for a page, and their cells by position."""
 
 import re
 from collections import Counter, defaultdict
@@ -85,3 +85,30 @@ def _padded(cell: Cell, widest: Counter[str]) -> Cell:
 def _column_width(cells: Sequence[Cell]) -> float:
     tails = [_width(_tail(cell)) for cell in cells]
     return max(tails) + max(_width(cell.text) - tail for cell, tail in zip(cells, tails, strict=True))
+
+
+def filled_rows(rows: Sequence[Row], width: int) -> Iterator[list[Cell]]:
+    """With an empty cell under each that spans rows."""
+    covered = [0] * width
+    for row in rows:
+        cells, waiting, column = [], list(row), 0
+        while column < width:
+            if covered[column] or not waiting:
+                cell = Cell()
+            else:
+                cell = waiting.pop(0)
+                covered[column : column + cell.columns] = [cell.rows] * cell.columns
+            cells.append(cell)
+            column += cell.columns
+        covered = [max(left - 1, 0) for left in covered]
+        yield cells
+
+
+def by_column(cells: Sequence[Cell]) -> list[Cell]:
+    """With an empty cell after each that spans columns."""
+    return [own for cell in cells for own in (cell, *[Cell()] * (cell.columns - 1))]
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    rows = [by_column(row) for group in table.groups for row in filled_rows(group, table.width)]
+    return [any(row[column].align == "right" for row in rows) for column in range(table.width)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from bothways.errors import listing
-from bothways.report.explanation import disagreement, effects, predictive, priors, sensitivity, tipping
+from bothways.report.explanation import disagreement, effects, priors, sensitivity
 from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Heading, Paragraph, line
@@ -12,11 +12,14 @@ from bothways.report.view import Block, Heading, Paragraph, line
 
 def blocks(subject: Subject) -> Iterator[Block]:
     for heading, parts in (
-        ("Effects", [effects]),
-        ("Do the fits agree?", [disagreement]),
-        ("How much do the priors matter?", [sensitivity, priors, predictive, tipping]),
+        ("Effects", [effects.blocks]),
+        ("Do the fits agree?", [disagreement.blocks]),
+        (
+            "How much do the priors matter?",
+            [sensitivity.blocks, priors.densities, priors.predictive_check, priors.tipping_points],
+        ),
     ):
-        if found := [block for part in parts for block in part.blocks(subject)]:
+        if found := [block for part in parts for block in part(subject)]:
             yield from (Heading(heading), *found)
     for fit, explanation in explained(subject):
         if explanation.failed:

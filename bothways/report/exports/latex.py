@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from bothways.report import formulas
-from bothways.report.exports.grid import filled_rows, numeric_columns
-from bothways.report.markup import one_line
+from bothways.report.tables import filled_rows, numeric_columns
+from bothways.report.text import one_line
 from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
 
 _MOST_ROWS_ON_A_PAGE = 40

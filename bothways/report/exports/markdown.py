@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bothways.report import formulas
-from bothways.report.exports.grid import by_column, filled_rows, numeric_columns
-from bothways.report.markup import one_line
+from bothways.report.tables import by_column, filled_rows, numeric_columns
+from bothways.report.text import one_line
 from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
 
 # Brackets make no link unless "(" or ":" follows, so intervals and terms stay readable.

@@ -6,7 +6,7 @@ from html import escape
 from typing import NamedTuple
 
 from bothways.report import formulas
-from bothways.report.markup import one_line, with_own_ids
+from bothways.report.text import one_line, with_own_ids
 from bothways.report.view import Figure, Line, Panel, Span
 
 _WIDTH, _FONT, _LINE, _GAP = 475.2, 8, 11, 8
