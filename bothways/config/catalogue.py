@@ -31,6 +31,7 @@ FAMILIES = {
     "negbinomial": FamilyRecord(("log",), ("precision weights",)),
     "gamma": FamilyRecord(("log",), ("precision weights",)),
     "multinomial": FamilyRecord(("logit",), ("classes", "precision weights")),
+    "student": FamilyRecord(("identity",), ()),
 }
 DEFAULT_FAMILY = "gaussian"
 

@@ -1,0 +1,76 @@
+"""Student's t errors about the linear predictor. Rows far from it count for less, so outliers move the fit little."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import betaln, digamma, stdtr
+
+from bothways.arrays import Floats
+from bothways.families.base import Family, Limit, Parameter
+from bothways.families.gaussian import SIGMA, Gaussian
+from bothways.families.links import IDENTITY
+from bothways.families.support import Amounts
+
+
+class Student(Family):
+    title = "Student t"
+    link = IDENTITY
+    support = Amounts()
+    parameters = (SIGMA, Parameter("nu", "nu", (2.5, 1.0)))  # 95% of nu's prior lies between 1.7 and 86
+    ratio = ""
+    remedy = "a transformed response in `formula`"
+    limit = Limit(
+        Gaussian(),
+        "The errors' tails are no heavier than a normal distribution's, so nu is infinite and has no estimate. "
+        "The other estimates are those of maximum likelihood with normal errors.",
+    )
+
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        return 'y_i tilde "Student"(nu, mu_i, sigma)', f"mu_i = {linear}"
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        sigma, nu = self.values
+        normaliser = betaln(nu / 2, 0.5) + np.log(nu) / 2 + np.log(sigma)
+        return (-(nu + 1) / 2 * np.log1p((y - eta) ** 2 / (nu * sigma**2)) - normaliser)[..., 0, :]
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.zeros(y.shape[-1])
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        sigma, nu = self.values
+        error = y - eta
+        return (nu + 1) * error / (nu * sigma**2 + error**2)
+
+    def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        sigma, nu = self.values
+        square = (y - eta) ** 2 / (nu * sigma**2)
+        in_sigma = (nu + 1) * square / (1 + square) - 1
+        return [in_sigma, (nu * (digamma((nu + 1) / 2) - digamma(nu / 2) - np.log1p(square)) + in_sigma) / 2]
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        sigma, nu = self.values
+        square = (y - eta) ** 2 / (nu * sigma**2)
+        return ((nu + 1) / (nu * sigma**2) * (1 - square) / (1 + square) ** 2)[None]
+
+    def information(self, eta: Floats) -> Floats:
+        sigma, nu = self.values
+        return (np.ones_like(eta) * (nu + 1) / ((nu + 3) * sigma**2))[None]
+
+    def start(self, y: Floats) -> Floats:
+        return y
+
+    def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
+        """If enough rows can be fitted exactly, the likelihood rises for ever as sigma falls."""
+        ((_, sd, greatest),) = Gaussian().search_ranges(y, eta)
+        return [(1e-6 * sd, sd, greatest), (0.01, 10.0, 1e4)]
+
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        sigma, nu = self.values
+        return (eta + sigma * rng.standard_t(nu, eta.shape))[..., 0, :]
+
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        sigma, nu = self.values
+        return stdtr(nu, (response - eta) / sigma)[..., 0, :]
+
+
+BY_LINK = {"identity": Student()}
