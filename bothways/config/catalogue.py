@@ -32,6 +32,7 @@ FAMILIES = {
     "gamma": FamilyRecord(("log",), ("precision weights",)),
     "multinomial": FamilyRecord(("logit",), ("classes", "precision weights")),
     "student": FamilyRecord(("identity",), ()),
+    "beta": FamilyRecord(("logit",), ()),
 }
 DEFAULT_FAMILY = "gaussian"
 
