@@ -1,4 +1,7 @@
-"""Repeats the observed rows, draws a new response for them, and refits every method, for a run of data sets."""
+"""Draws data sets from the fitted model, refits every method to each, and tallies how the intervals did.
+
+Monte Carlo errors are as in Morris, White and Crowther (2019).
+"""
 
 import logging
 from collections.abc import Sequence
@@ -129,7 +132,8 @@ def repeated(design: Design, copies: int) -> Design:
     for name in ("y", "offset", "trials", *variables, *(f"{grouping}.effects" for grouping in groupings)):
         if name in old.slots:
             store.write(name, old.read(name)[rows])
-    if (weights := "trials" if counted else "weights") in old.slots:
+    weights = "trials" if counted else "weights"
+    if weights in old.slots:
         store.write("weights", old.read(weights)[rows])
     for name in (*(f"cluster{i}" for i in range(len(design.clusters))), *(f"{one}.codes" for one in groupings)):
         codes = old.read(name).astype(np.int64)

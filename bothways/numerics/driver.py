@@ -11,7 +11,7 @@ from bothways import limits, progress
 from bothways.arrays import Floats
 from bothways.numerics.diagnostics import Columns, convergence
 
-RHAT_LIMIT = 1.01
+_RHAT_LIMIT = 1.01
 DIVERGENT_SHARE_LIMIT = 0.005
 _FEWEST_STEPS = 100
 # A run has stalled if it grows this much longer while its least effective size stays small and barely grows.
@@ -98,7 +98,7 @@ def _shortfall(diagnostics: Columns, ess: int) -> tuple[list[str], float]:
     rhat = np.nan_to_num(diagnostics["rhat"], nan=np.inf, posinf=np.inf).max()
     bulk, tail = (np.nan_to_num(diagnostics[name], nan=0.0).min() for name in ("ess_bulk", "ess_tail"))
     checks = {
-        f"R-hat is {rhat:.3f}, not below {RHAT_LIMIT}": rhat < RHAT_LIMIT,
+        f"R-hat is {rhat:.3f}, not below {_RHAT_LIMIT}": rhat < _RHAT_LIMIT,
         f"the bulk effective sample size is {bulk:,.0f}, short of {ess:,}": bulk >= ess,
         f"the tail effective sample size is {tail:,.0f}, short of {ess / 2:,.0f}": tail >= ess / 2,
     }

@@ -1,8 +1,4 @@
-"""Gibbs sampling for independent normal coordinates that share one unknown precision.
-
-The model: target_j ~ N(gain_j theta_j, 1/phi) and theta_j ~ N(weighted_mean_j / prior_j, 1/prior_j), where phi has
-the remaining density phi^(shape - 1) exp(-rate phi). A step costs O(k), for all chains in one array.
-"""
+"""Gibbs samplers for normal coefficients under a normal or a Laplace prior, and quadrature for the first of these."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,14 +12,18 @@ from bothways.arrays import Floats
 from bothways.numerics.gaussian_block import GaussianBlock
 
 _GRID_POINTS = 1024
-_NEGLIGIBLE_LOG_DENSITY = 30.0
-_NEGLIGIBLE = 40.0
+_NEGLIGIBLE_ON_GRID, _NEGLIGIBLE = 30.0, 40.0  # falls in log density, for jumps and for quadrature
 _SEARCH_POINTS = 200
 _MOST_FILLED = 2000
 
 
 @dataclass(frozen=True)
 class DiagonalModel:
+    """target_j ~ N(gain_j theta_j, 1/phi) and theta_j ~ N(weighted_mean_j / prior_j, 1/prior_j), all independent.
+
+    The precision phi has the remaining density phi^(shape - 1) exp(-rate phi). A Gibbs step costs O(k).
+    """
+
     gain: Floats
     target: Floats
     prior: Floats
@@ -81,10 +81,10 @@ class GibbsKernel:
 
     def _jump(self) -> None:
         """A prior at odds with the data gives two modes, between which plain Gibbs steps never cross."""
-        both = np.log(self.phi), self.grid.draw(self.chains, self.rng)
-        current, proposed = (self.model.log_marginal(x) - self.grid.log_density(x) for x in both)
-        accepted = np.log(self.rng.random(self.chains)) < proposed - current
-        self.phi = np.where(accepted, np.exp(both[1]), self.phi)
+        proposed = self.grid.draw(self.chains, self.rng)
+        old, new = (self.model.log_marginal(x) - self.grid.log_density(x) for x in (np.log(self.phi), proposed))
+        accepted = np.log(self.rng.random(self.chains)) < new - old
+        self.phi = np.where(accepted, np.exp(proposed), self.phi)
 
 
 class _Grid:
@@ -92,9 +92,9 @@ class _Grid:
 
     def __init__(self, model: DiagonalModel) -> None:
         # Modes lie between the precision that fits the data and the one that fits the prior.
-        fitted_by_prior = model.gain * model.weighted_mean / np.where(model.prior > 0, model.prior, np.inf)
-        widest = model.rate + np.sum((model.target - fitted_by_prior) ** 2)
-        widest += np.sum(model.gain**2 / np.where(model.prior > 0, model.prior, np.inf))
+        precision = np.where(model.prior > 0, model.prior, np.inf)
+        fitted_by_prior = model.gain * model.weighted_mean / precision
+        widest = model.rate + np.sum((model.target - fitted_by_prior) ** 2) + np.sum(model.gain**2 / precision)
         low, high = np.log(model.shape / widest) - 20, np.log(model.shape / model.rate) + 5
         for _ in range(4):
             self.edges = np.linspace(low, high, _GRID_POINTS + 1)
@@ -102,7 +102,7 @@ class _Grid:
             padded = np.r_[-np.inf, log_mass, -np.inf]
             peaks = (log_mass > padded[:-2]) & (log_mass >= padded[2:])
             # Between grid points a narrow mode may rise by up to shape * spacing^2.
-            slack = _NEGLIGIBLE_LOG_DENSITY + model.shape * (self.edges[1] - self.edges[0]) ** 2
+            slack = _NEGLIGIBLE_ON_GRID + model.shape * (self.edges[1] - self.edges[0]) ** 2
             relevant = log_mass > log_mass.max() - slack
             first, last = np.flatnonzero(relevant)[[0, -1]]
             low, high = self.edges[max(first - 1, 0)], self.edges[min(last + 2, _GRID_POINTS)]
@@ -190,7 +190,7 @@ class Mixture:
         return (np.arange(steps[0], steps[-1] + 1) if np.ptp(steps) < _MOST_FILLED else steps) * self.spacing
 
 
-def student(centre: float, spread: float, a: float, b: float) -> Mixture:
+def student_mixture(centre: float, spread: float, a: float, b: float) -> Mixture:
     """centre + sigma * spread * normal, with b / sigma^2 chi-squared on a degrees of freedom."""
     model = DiagonalModel(np.ones(1), np.zeros(1), np.zeros(1), np.zeros(1), (a + 1) / 2, b / 2)
     return Mixture(model, np.array([[spread]]), np.array([centre]))
@@ -212,7 +212,10 @@ def _quantile(weights: Floats, means: Floats, sds: Floats, probability: float) -
 
 
 class LaplaceKernel:
-    """States are beta, then sigma, then lambda."""
+    """Park and Casella (2008): beta_j ~ N(0, sigma^2 tau_j^2), tau_j^2 ~ Exponential(lambda^2 / 2), lambda^2 ~ Gamma.
+
+    It draws (sigma, beta) given tau, and (lambda, tau) given those. States are beta, then sigma, then lambda.
+    """
 
     name = "Gibbs sampler"
     chains = 16

@@ -23,9 +23,9 @@ _SETTLED_RATIO = 1.6  # of variances, between one window's shape and the next
 # Normal energy errors of this mean square have 88% accepted. The rare huge errors from a steep wall count
 # for far more, which gives the short steps that separation needs.
 _SQUARED_ERROR, _GREATEST_ERROR = 0.1, 10.0
-_LONGEST_STEP, _MOST_LEAPS = 1.0, 500
+_LONGEST_STEP, _MOST_LEAPFROGS = 1.0, 500
 _DIVERGENT_ENERGY = 1000.0
-_COLLAPSED_STEP = 0.01  # a trajectory then takes some 200 leaps
+_COLLAPSED_STEP = 0.01  # a trajectory then takes some 200 leapfrog steps
 _COLLAPSED_RUN = 100  # steps of each chain
 
 
@@ -41,12 +41,7 @@ class HamiltonianKernel:
     default_cap = 400_000
 
     def __init__(
-        self,
-        target: Target,
-        gradient_in: GradientIn,
-        shape: Ellipsoid,
-        starts: Floats,
-        rng: np.random.Generator,
+        self, target: Target, gradient_in: GradientIn, shape: Ellipsoid, starts: Floats, rng: np.random.Generator
     ) -> None:
         self.target, self.gradient_in, self.rng = target, gradient_in, rng
         self.chains, self.dimension = starts.shape
@@ -98,16 +93,18 @@ class HamiltonianKernel:
         # Jitter breaks resonance, and lets a chain on a steep wall get off it.
         duration = self.rng.uniform(0.8, 1.6) * math.pi / 2
         longest = self.step_size * self.rng.uniform(0.6, 1.2)
-        leaps = min(math.ceil(duration / longest), _MOST_LEAPS)
-        step = min(duration / leaps, longest)
-        start, turn = self.rng.standard_normal(self.points.shape), cmath.exp(-1j * step)
+        leapfrogs = min(math.ceil(duration / longest), _MOST_LEAPFROGS)
+        step = min(duration / leapfrogs, longest)
+        start = self.rng.standard_normal(self.points.shape)
+        # Position and momentum are one complex number, which the exact motion rotates. The rest of the gradient kicks.
+        turn = cmath.exp(-1j * step)
         phase = self.standard + 1j * (start + step / 2 * self.kicks)
         standard, momentum = phase.real, phase.imag
         with np.errstate(all="ignore"):
-            for leap in range(1, leaps + 1):
+            for leapfrog in range(1, leapfrogs + 1):
                 phase *= turn
                 kicks = self.gradient(standard) + standard
-                momentum += (step if leap < leaps else step / 2) * kicks
+                momentum += (step if leapfrog < leapfrogs else step / 2) * kicks
             points = self.shape.points(np.ascontiguousarray(standard))
             values = safe_log_density(self.target, points)
             gain = values - self.values + (np.vecdot(start, start) - np.vecdot(momentum, momentum)) / 2

@@ -51,13 +51,10 @@ class Sample:
         for probability in (self.tail, 1 - self.tail):
             above = np.clip(np.sum(middles < probability, axis=-1), 1, order.shape[-1] - 1)
             pair = np.stack([above - 1, above], axis=-1)
-            at, to = (
-                np.take_along_axis(middles, pair, -1),
-                np.take_along_axis(values, np.take_along_axis(order, pair, -1), -1),
-            )
-            share = np.clip((probability - at[..., 0]) / (at[..., 1] - at[..., 0]), 0, 1)
-            ends.append(to[..., 0] + share * (to[..., 1] - to[..., 0]))
-        return np.array([np.einsum("kbs,bs->kb", values, weights), ends[1] - ends[0]])
+            low, high = np.take_along_axis(middles, pair, -1).T
+            first, second = np.take_along_axis(values, np.take_along_axis(order, pair, -1), -1).T
+            ends.append(first + np.clip((probability - low) / (high - low), 0, 1) * (second - first))
+        return np.array([np.einsum("kbs,bs->kb", values, weights), (ends[1] - ends[0]).T])
 
 
 def batched(values: Floats) -> Floats:

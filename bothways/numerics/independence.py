@@ -1,4 +1,4 @@
-"""Independence Metropolis from a multivariate t, or a mixture of them. It is used only while its weights stay even."""
+"""Independence Metropolis from a multivariate t, or a mixture of them. Where its weights are uneven, HMC takes over."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,22 +16,22 @@ from bothways.numerics import hmc
 from bothways.numerics.driver import Chains, Kernel
 from bothways.numerics.target import Approximation, Ellipsoid, GradientIn, Target, safe_log_density, standard_gradient
 
-PILOT_DRAWS = 2000
+_PILOT_DRAWS = 2000
 _AT_ONCE = 250
 _WIDEST_BOUND = 0.2
 _COMPONENTS = 8
 _ROUNDS = 15  # of expectation and maximisation
 _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.1, 1.5
-Run = Callable[[Kernel], Chains]
-
 # Below this, a nearly normal proposal can pass R-hat and ESS with a wrong tail quantile.
 LEAST_EFFICIENCY = 0.95
 _HOPELESS_EFFICIENCY = 0.8
 # A heavy-tailed proposal visits the tails, so its weights show any region that it covers too thinly.
-HEAVY_DEGREES = 4
+_HEAVY_DEGREES = 4
 LEAST_HEAVY_EFFICIENCY = 0.25
-GREATEST_HEAVY_WEIGHT = 30.0
+_WEIGHT_LIMIT = 30.0
 _MOST_MIXTURES = 5
+
+Run = Callable[[Kernel], Chains]
 
 
 @dataclass(frozen=True)
@@ -120,20 +120,18 @@ class IndependenceKernel:
         rng: np.random.Generator,
         approximation: Approximation | None = None,
         hopeless: float = 0.0,
-        is_safe: Callable[["IndependenceKernel"], bool] = lambda _: True,
+        least_efficiency: float = 0.0,
+        weight_limit: float = np.inf,
     ) -> None:
-        """The pilot stops early if its first draws have an efficiency below `hopeless`.
-
-        `advance` raises UnevenWeightsError as soon as the weights so far are not safe.
-        """
+        """The pilot stops early if its first draws have an efficiency below `hopeless`."""
         self.target, self.proposal, self.rng, self.approximation = target, proposal, rng, approximation
-        self.is_safe = is_safe
+        self.least_efficiency, self.weight_limit = least_efficiency, weight_limit
         self.dimension = len(proposal.shapes[0].centre)
         self.log_weights: list[Floats] = []
         self.accepted = self.proposed = 0
         self.pilot = self._propose(_AT_ONCE)
         if self.efficiency >= hopeless:
-            self.pilot = _joined(self.pilot, self._propose(PILOT_DRAWS - _AT_ONCE))
+            self.pilot = _joined(self.pilot, self._propose(_PILOT_DRAWS - _AT_ONCE))
         self.current = self.resample(self.chains)
         self.latest = self.pilot
         self.unused = self.pilot  # proposals do not depend on the chains, so the pilot's serve first
@@ -145,9 +143,10 @@ class IndependenceKernel:
         return float(1 / np.mean(_relative(np.concatenate(self.log_weights)) ** 2))
 
     @property
-    def greatest_weight(self) -> float:
-        """Over the mean weight."""
-        return float(_relative(np.concatenate(self.log_weights)).max())
+    def is_safe(self) -> bool:
+        """`advance` raises UnevenWeightsError as soon as it is not. The limit is in multiples of the mean weight."""
+        weights = _relative(np.concatenate(self.log_weights))
+        return bool(self.efficiency >= self.least_efficiency and weights.max() <= self.weight_limit)
 
     def weighted_points(self) -> tuple[Floats, Floats]:
         """The latest proposals, which hold any that stopped the run, with weights that sum to 1."""
@@ -166,7 +165,7 @@ class IndependenceKernel:
         count = steps * self.chains
         spare, self.unused = self.unused.part(slice(count)), self.unused.part(slice(count, None))
         fresh = self._propose(count - len(spare.points))
-        if not self.is_safe(self):
+        if not self.is_safe:
             self.latest = _joined(self.pilot, fresh)
             raise UnevenWeightsError
         pool = _joined(self.current, spare, fresh)
@@ -176,8 +175,8 @@ class IndependenceKernel:
         self.current = pool.part(held[-1])
         return pool.points[held[1:]]
 
-    def _decide(self, pool: Proposals, luck: Floats) -> Integers:
-        """Which of the pool each chain holds at first and after each step.
+    def _decide(self, pool: Proposals, slack: Floats) -> Integers:
+        """Which of the pool each chain holds at first and after each step. `slack` is -log of Metropolis's uniforms.
 
         A weight is computed exactly only where its error could change a decision. So the chain is the exact one.
         """
@@ -186,10 +185,10 @@ class IndependenceKernel:
         new = offered[1:]
         held: Integers = offered
         while True:
-            held = _settled(offered, held, weights, weights[new] + luck)
+            held = _metropolis_steps(offered, held, weights, weights[new] + slack)
             old = held[:-1]
             with np.errstate(invalid="ignore"):
-                close = np.abs(weights[new] + luck - weights[old]) < error[new] + error[old]
+                close = np.abs(weights[new] + slack - weights[old]) < error[new] + error[old]
             if not close.any():
                 return held
             self._make_exact(pool, np.unique(np.where(error[new] > error[old], new, old)[close]))
@@ -210,11 +209,11 @@ class IndependenceKernel:
         pool.error[which] = 0.0
 
 
-def _settled(offered: Integers, held: Integers, weights: Floats, hurdles: Floats) -> Integers:
+def _metropolis_steps(offered: Integers, held: Integers, weights: Floats, thresholds: Floats) -> Integers:
     """Takes all steps at once, from a guess. Each round corrects at least the earliest wrong step."""
     while True:
         taken = offered.copy()
-        taken[1:] *= hurdles > weights[held[:-1]]
+        taken[1:] *= thresholds > weights[held[:-1]]
         guess, held = held, np.maximum.accumulate(taken, axis=0)
         if np.array_equal(guess, held):
             return held
@@ -240,8 +239,8 @@ def sample_near_normal(
 ) -> Chains:
     # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
     proposal = Proposal((laplace,), 12 + 7 * len(laplace.centre))
-    shortcut = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, _is_nearly_exact)
-    return _if_safe(shortcut, run) or run(_hamiltonian(shortcut, laplace, hmc_chains, gradient_in))
+    kernel = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, LEAST_EFFICIENCY)
+    return _if_safe(kernel, run) or run(_hamiltonian(kernel, laplace, hmc_chains, gradient_in))
 
 
 def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
@@ -249,36 +248,30 @@ def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Gene
 
     Each proposal is fitted to the weighted draws of the one before: first a single t, and then mixtures.
     """
-    shortcut = IndependenceKernel(target, Proposal((laplace,), HEAVY_DEGREES), rng)
-    shape = fitted_shape(*shortcut.weighted_points(), laplace)
-    proposal = Proposal((shape,), HEAVY_DEGREES)
+    kernel = IndependenceKernel(target, Proposal((laplace,), _HEAVY_DEGREES), rng)
+    shape = fitted_shape(*kernel.weighted_points(), laplace)
+    proposal = Proposal((shape,), _HEAVY_DEGREES)
     for _ in range(1 + _MOST_MIXTURES):
-        shortcut = IndependenceKernel(target, proposal, rng, is_safe=_covers_tails)
-        if chains := _if_safe(shortcut, run):
+        kernel = IndependenceKernel(
+            target, proposal, rng, least_efficiency=LEAST_HEAVY_EFFICIENCY, weight_limit=_WEIGHT_LIMIT
+        )
+        if chains := _if_safe(kernel, run):
             return chains
-        proposal = fitted_mixture(*shortcut.weighted_points(), proposal, rng)
-    return run(_hamiltonian(shortcut, shape, hmc.CHAINS))
+        proposal = fitted_mixture(*kernel.weighted_points(), proposal, rng)
+    return run(_hamiltonian(kernel, shape, hmc.CHAINS))
 
 
-def _is_nearly_exact(kernel: IndependenceKernel) -> bool:
-    return kernel.efficiency >= LEAST_EFFICIENCY
-
-
-def _covers_tails(kernel: IndependenceKernel) -> bool:
-    return kernel.efficiency >= LEAST_HEAVY_EFFICIENCY and kernel.greatest_weight <= GREATEST_HEAVY_WEIGHT
-
-
-def _if_safe(shortcut: IndependenceKernel, run: Run) -> Chains | None:
+def _if_safe(kernel: IndependenceKernel, run: Run) -> Chains | None:
     """The pilot must pass, and so must the run at every stride."""
-    if shortcut.is_safe(shortcut):
+    if kernel.is_safe:
         with suppress(UnevenWeightsError):
-            return run(shortcut)
+            return run(kernel)
     return None
 
 
 def _hamiltonian(
-    shortcut: IndependenceKernel, shape: Ellipsoid, chains: int, gradient_in: GradientIn | None = None
+    kernel: IndependenceKernel, shape: Ellipsoid, chains: int, gradient_in: GradientIn | None = None
 ) -> Kernel:
-    starts = shortcut.resample(chains).points
-    gradient_in = gradient_in or partial(standard_gradient, shortcut.target)
-    return hmc.HamiltonianKernel(shortcut.target, gradient_in, shape, starts, shortcut.rng)
+    starts = kernel.resample(chains).points
+    gradient_in = gradient_in or partial(standard_gradient, kernel.target)
+    return hmc.HamiltonianKernel(kernel.target, gradient_in, shape, starts, kernel.rng)

@@ -14,7 +14,7 @@ from bothways.numerics.target import Target, safe_log_density
 
 Batched = Callable[[Floats], Floats]
 """Points (batch, d) -> values (batch, ...)."""
-STEP = 1e-3
+_STEP = 1e-3
 _MOST_ITERATIONS = 200
 _QUADRATIC = 1e-6  # a decrement below which rounding could hide a step's gain
 
@@ -70,15 +70,15 @@ def minimise(function: Batched, starts: Floats) -> Minimum:
 def _derivatives(function: Batched, point: Floats) -> tuple[float, Floats, Floats]:
     d = len(point)
     first, second = np.triu_indices(d, 1)
-    shifts = STEP * np.r_[np.eye(d), 2 * np.eye(d), np.eye(d)[first] + np.eye(d)[second]]
+    shifts = _STEP * np.r_[np.eye(d), 2 * np.eye(d), np.eye(d)[first] + np.eye(d)[second]]
     with np.errstate(all="ignore"):
         values = function(np.r_[point[None], point + shifts, point - shifts])
     if not np.isfinite(values).all():
         return np.inf, np.zeros(d), np.eye(d)
     ahead, behind = np.split(values[1:] - values[0], 2)
-    slopes, bends = (ahead - behind) / (2 * STEP), (ahead + behind) / STEP**2
-    hessian = np.diag(bends[:d])
-    hessian[first, second] = hessian[second, first] = (bends[2 * d :] - bends[first] - bends[second]) / 2
+    slopes, curvatures = (ahead - behind) / (2 * _STEP), (ahead + behind) / _STEP**2
+    hessian = np.diag(curvatures[:d])
+    hessian[first, second] = hessian[second, first] = (curvatures[2 * d :] - curvatures[first] - curvatures[second]) / 2
     return float(values[0]), (8 * slopes[:d] - slopes[d : 2 * d]) / 6, hessian
 
 

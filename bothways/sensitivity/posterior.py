@@ -14,14 +14,8 @@ from bothways.inference.request import Case, Request
 from bothways.methods import run_fit
 from bothways.model.model import Model
 from bothways.model.priors import NormalPrior, unlearnt_prior
-from bothways.numerics.gibbs import Mixture, student
-from bothways.numerics.importance import (
-    Sample,
-    batch_error,
-    is_reliable,
-    next_precision,
-    reweighted_tipping,
-)
+from bothways.numerics.gibbs import Mixture, student_mixture
+from bothways.numerics.importance import Sample, batch_error, is_reliable, next_precision, reweighted_tipping
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Route, Shift, Tipping
 
@@ -67,15 +61,13 @@ class Refits:
         effects = [len(grouping.levels) * len(grouping.effects) for grouping in design.groupings]
         work = 10 * (size + sum(effects) + design.ar) * size if self.model.normal_errors else design.rows * size
         work += 10 * sum(effects[1:]) ** 2
-        return 6 if work <= 5_000 else 3 if work <= 50_000 else 0
+        if work > 50_000:
+            return 0
+        return 3 if work > 5_000 else 6
 
-    def draws(self, fit: Fit, prior: NormalPrior, purpose: str) -> Floats | None:
-        """The printed coefficients (coefficient, chain, step) under another prior, if the sampler converges."""
-        case = self.case
-        options = case.options[fit.label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
-        seed = int(case.rng(fit, purpose).integers(2**48))
-        found = run_fit(self.design, case.name, fit.label, options, case.level, seed, prior=prior)
-        return found.draws[: len(self.model.to_printed)] if found.status == "ok" else None
+    @property
+    def classical_summary(self) -> Floats:
+        return reported(self.classical.estimates[: len(self.model.to_printed)])
 
 
 class Posterior(ABC):
@@ -110,8 +102,7 @@ class _Gaussian(Posterior):
 
     @cached_property
     def mixture(self) -> Mixture:
-        assert self.prior is not None
-        return self._mixture(self.prior)
+        return self._mixture(self.fit.solution.model.normal_prior)
 
     def _mixture(self, prior: NormalPrior) -> Mixture:
         model = self.refits.model
@@ -120,9 +111,9 @@ class _Gaussian(Posterior):
 
     def _scaled(self, power: float) -> list[Shift] | None:
         assert self.prior is not None and self.exact is not None
-        prior = _raised(self.prior, power)
+        prior = _power_scaled(self.prior, power)
         if prior.flat:
-            found = reported(self.refits.classical.estimates[: len(self.coefficients)])
+            found = self.refits.classical_summary
         elif self.fit.sampler:
             found = np.array(self._mixture(prior).summary(self.level))
         else:
@@ -137,7 +128,8 @@ class _Gaussian(Posterior):
             sd = self.mixture.tipping_point(index, side, self.level)
         else:
             t, row = self.fit.solution, self.refits.model.to_printed[index]
-            sd = student(row @ t.centre, float(row_norms(row @ t.factor)), t.a, t.b).tipping_point(0, side, self.level)
+            marginal = student_mixture(row @ t.centre, float(row_norms(row @ t.factor)), t.a, t.b)
+            sd = marginal.tipping_point(0, side, self.level)
         return Tipping(index, sd, 0.0, "exact") if sd else Tipping(index)
 
 
@@ -151,8 +143,7 @@ class _Sampled(Posterior):
     @cached_property
     def log_prior(self) -> tuple[Floats, float]:
         """At each draw; and the greatest share of the posterior's precision that the prior gives in any direction."""
-        prior, draws = self.prior, self.fit.solution.parameters
-        assert prior is not None
+        prior, draws = self.fit.solution.model.normal_prior, self.fit.solution.parameters
         whitened = prior.root @ (draws.coefficients - prior.mean).T
         density = -np.sum(whitened**2, axis=0) / 2
         if self.refits.model.normal_errors:
@@ -164,7 +155,7 @@ class _Sampled(Posterior):
         if self.prior is None:  # the Bayesian lasso, whose likelihood is Gaussian
             if power:
                 return None
-            change = reported(self.refits.classical.estimates[: len(self.coefficients)]) - reported(self.coefficients)
+            change = self.refits.classical_summary - reported(self.coefficients)
             return _shifts(change, reported_errors(self.coefficients), "exact")
         density, share = self.log_prior
         share = share if self.refits.flat_is_proper else 1.0  # some tail is then the prior's alone
@@ -172,7 +163,7 @@ class _Sampled(Posterior):
         if (1 - power) * share < _GREATEST_TAIL_INDEX and is_reliable((power - 1) * density, power < 1):
             change = self.sample.summary((power - 1) * density) - self.own
             return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
-        if (draws := self._refit(_raised(self.prior, power), f"power {power}")) is None:
+        if (draws := self._refit(_power_scaled(self.prior, power), f"power {power}")) is None:
             return None
         sample = Sample(draws, self.level)
         found = sample.summary()
@@ -186,10 +177,10 @@ class _Sampled(Posterior):
         for attempt in range(_MOST_ATTEMPTS + 1):
             if found := reweighted_tipping(draws, self.level, precision):
                 return Tipping(index, *found, "refitted" if attempt else "reweighted")
+            if not self.allowance or attempt == _MOST_ATTEMPTS:
+                break
             precision = next_precision(draws, self.level, precision)
-            refitted = None
-            if self.allowance and attempt < _MOST_ATTEMPTS:
-                refitted = self._refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
+            refitted = self._refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
             if refitted is None:
                 break
             draws = side * refitted[index].ravel()
@@ -197,8 +188,7 @@ class _Sampled(Posterior):
 
     def _sceptical(self, index: int, precision: float) -> NormalPrior:
         """The fit's prior times a normal one, centred on zero, for one printed coefficient."""
-        prior = self.prior
-        assert prior is not None
+        prior = self.fit.solution.model.normal_prior
         if prior.flat:  # a prior cannot be flat in part
             auto = unlearnt_prior(self.refits.design, self.refits.model.reduction, "auto")
             prior = replace(auto, root=auto.root * _ALL_BUT_FLAT**0.5, used=prior.used)
@@ -207,10 +197,15 @@ class _Sampled(Posterior):
         return replace(prior, root=stacked[:-1, :-1], mean=inverse_triangle(stacked[:-1, :-1]) @ stacked[:-1, -1])
 
     def _refit(self, prior: NormalPrior, purpose: str) -> Floats | None:
+        """The printed coefficients (coefficient, chain, step) under another prior, if the sampler converges."""
         if not self.allowance:
             return None
         self.allowance -= 1
-        return self.refits.draws(self.fit, prior, purpose)
+        case, label = self.refits.case, self.fit.label
+        options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
+        seed = int(case.rng(self.fit, purpose).integers(2**48))
+        found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
+        return found.draws[: len(self.coefficients)] if found.status == "ok" else None
 
 
 def posterior_of(refits: Refits, fit: Fit) -> Posterior:
@@ -233,7 +228,7 @@ def _shifts(change: Floats, errors: Floats, route: Route) -> list[Shift] | None:
     return [Shift(a, b, c, d, route) for a, b, c, d in rows.tolist()] if np.isfinite(rows).all() else None
 
 
-def _raised(prior: NormalPrior, power: float) -> NormalPrior:
+def _power_scaled(prior: NormalPrior, power: float) -> NormalPrior:
     a, b = (None if value is None else power * value for value in (prior.used.a, prior.used.b))
     root = prior.root * power**0.5 if power else prior.root[:0]
     return replace(prior, root=root, used=replace(prior.used, a=a, b=b))

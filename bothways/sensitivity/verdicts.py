@@ -1,4 +1,4 @@
-"""Splits the gap between a frequentist and a Bayesian result along a chain of fits.
+"""Judges each coefficient: whether the fits agree, and how much the prior matters. A gap is split along this chain:
 
 frequentist -(error model)- classical errors -(shape)- flat prior -(prior)- exact posterior -(Monte Carlo)- as reported
 """
@@ -15,7 +15,7 @@ from bothways.results import Estimate, Fit, finite
 from bothways.results.explanation import Cause, Gap, Sensitivity, Shift, Split, Tipping
 from bothways.sensitivity.posterior import Posterior, Refits, reported, reported_errors
 
-AGREEMENT = 0.1  # in standard errors, and as a share of the interval's width
+_AGREEMENT = 0.1  # in standard errors, and as a share of the interval's width
 _SLIGHT = 2.5  # times that
 _NOISE = 3.0  # Monte Carlo errors
 _MOVED = 0.25  # posterior sds
@@ -33,7 +33,7 @@ def _against(refits: Refits, reference: Fit, posterior: Posterior, flat: list[Sh
     """Arrays are (estimate and width, coefficient)."""
     own, theirs = posterior.coefficients, reference.estimates[: len(posterior.coefficients)]
     start, end, mcse = reported(theirs), reported(own), reported_errors(own)
-    classical = reported(refits.classical.estimates[: len(own)]) if refits.is_robust(reference) else start
+    classical = refits.classical_summary if refits.is_robust(reference) else start
     exact = posterior.exact
     prior, prior_error = np.full((2, *end.shape), np.nan)
     if flat is not None:
@@ -58,7 +58,7 @@ def _judged(index: int, label: str, first: Estimate, second: Estimate, estimate:
     """Monte Carlo error is taken out first, where it is known, so that the verdict does not depend on the seed."""
     assert first.sd and first.lower is not None and first.upper is not None
     sizes = abs(estimate.systematic) / first.sd, abs(width.systematic) / (first.upper - first.lower)
-    size = max(sizes) / AGREEMENT
+    size = max(sizes) / _AGREEMENT
     verdict: Literal["agree", "differ slightly", "differ"] = "agree" if size < 1 else "differ slightly"
     if size >= _SLIGHT or (size >= 1 and side(first) != side(second)):
         verdict = "differ"
@@ -98,7 +98,8 @@ def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None
         sizes = [max(abs(s.mean) / e.sd / _MOVED, abs(s.width) / widths[index] / _WIDENED) for s in shifts]
         sizes += [abs(absent.mean) / e.sd / _MOVED] if absent else []
         size, p = float(max(sizes, default=0.0)), _conflict_p(refits, index, used.means[index], sd)
-        sensitive = True if size >= 1 else False if len(shifts) == 2 else None
+        is_settled = size >= 1 or len(shifts) == 2  # only both powers together can clear a prior
+        sensitive = size >= 1 if is_settled else None
         conflict = p is not None and p < _CONFLICT / count
         found.append(Sensitivity(index, sd, absent, weaker, stronger, p, conflict, sensitive, size))
     return tuple(found)

@@ -45,7 +45,7 @@ def test_a_mixture_takes_over_where_one_t_cannot_follow():
 
 def test_uneven_weights_end_a_run_at_its_first_stride():
     narrow = Proposal((Ellipsoid(np.zeros(2), np.eye(2) / 5),), 30)
-    kernel = IndependenceKernel(Normal(), narrow, np.random.default_rng(1), is_safe=lambda k: k.efficiency > 0.25)
+    kernel = IndependenceKernel(Normal(), narrow, np.random.default_rng(1), least_efficiency=0.25)
     with pytest.raises(UnevenWeightsError):
         run(kernel)
     assert kernel.proposed == 0
