@@ -20,8 +20,6 @@ class Case:
     data: Callable[[], pd.DataFrame]
     family: str
     peers: tuple[str, ...]
-    target: int
-    """The ratio aimed at."""
     sd: float = PRIOR_SD
     ess: int = 4000
     formula: str = "y ~ ."
@@ -73,42 +71,40 @@ def grouped(n: int, **levels: int) -> pd.DataFrame:
 GIBBS_PEERS = ("MCMCpack", "bayesm")
 GLM_PEERS = ("rstanarm", "MCMCpack", "nutpie")
 CASES = {
-    "cars": Case("Gibbs, cars", _cars, "gaussian", GIBBS_PEERS, 3, sd=30, ess=100_000, method="gibbs"),
+    "cars": Case("Gibbs, cars", _cars, "gaussian", GIBBS_PEERS, sd=30, ess=100_000, method="gibbs"),
     "gibbs": Case(
-        "Gibbs, 100,000 × 30", lambda: simulated("gaussian", 100_000, 30), "gaussian", GIBBS_PEERS, 10, method="gibbs"
+        "Gibbs, 100,000 × 30", lambda: simulated("gaussian", 100_000, 30), "gaussian", GIBBS_PEERS, method="gibbs"
     ),
-    "logistic": Case("Logistic, 3,000 × 4", lambda: simulated("binomial", 3000, 4), "binomial", GLM_PEERS, 50),
-    "poisson": Case("Poisson, 3,000 × 4", lambda: simulated("poisson", 3000, 4), "poisson", GLM_PEERS, 50),
+    "logistic": Case("Logistic, 3,000 × 4", lambda: simulated("binomial", 3000, 4), "binomial", GLM_PEERS),
+    "poisson": Case("Poisson, 3,000 × 4", lambda: simulated("poisson", 3000, 4), "poisson", GLM_PEERS),
     "logistic-large": Case(
-        "Logistic, 50,000 × 20", lambda: simulated("binomial", 50_000, 20), "binomial", ("rstanarm", "nutpie"), 50
+        "Logistic, 50,000 × 20", lambda: simulated("binomial", 50_000, 20), "binomial", ("rstanarm", "nutpie")
     ),
     "poisson-large": Case(
-        "Poisson, 50,000 × 20", lambda: simulated("poisson", 50_000, 20), "poisson", ("rstanarm", "nutpie"), 50
+        "Poisson, 50,000 × 20", lambda: simulated("poisson", 50_000, 20), "poisson", ("rstanarm", "nutpie")
     ),
     "separated": Case(
-        "Logistic, separated, 100 × 4", lambda: simulated("binomial", 100, 4, 1e3), "binomial", GLM_PEERS, 15
+        "Logistic, separated, 100 × 4", lambda: simulated("binomial", 100, 4, 1e3), "binomial", GLM_PEERS
     ),
-    "rare": Case("Logistic, one event in a level", _rare_level, "binomial", GLM_PEERS, 15),
+    "rare": Case("Logistic, one event in a level", _rare_level, "binomial", GLM_PEERS),
     "wide": Case(
-        "Logistic, 1,000 × 200", lambda: simulated("binomial", 1000, 200), "binomial", ("rstanarm", "nutpie"), 15, sd=1
+        "Logistic, 1,000 × 200", lambda: simulated("binomial", 1000, 200), "binomial", ("rstanarm", "nutpie"), sd=1
     ),
     "softmax": Case(
         "Softmax, 3,000 × 4, three classes",
         lambda: simulated("multinomial", 3000, 4),
         "multinomial",
         ("MCMCpack", "nutpie"),
-        10,
     ),
     "mixed": Case(
-        "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), 10, sd=1000, formula="y ~ Days + (1 | Subject)"
+        "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), sd=1000, formula="y ~ Days + (1 | Subject)"
     ),
     "crossed": Case(
         "Mixed, 200 × 50 crossed groups",
         lambda: grouped(3000, g=200, h=50),
         "gaussian",
         ("rstanarm", "nutpie"),
-        10,
         formula="y ~ x0 + (1 | g) + (1 | h)",
     ),
-    "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie",), 10, method="bayes_lasso"),
+    "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie",), method="bayes_lasso"),
 }

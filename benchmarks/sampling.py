@@ -75,7 +75,7 @@ def agrees(own: Result, other: Result) -> bool:
 
 
 def rows(cases: list[Case], folder: Path, python: str) -> Iterator[list[str]]:
-    yield ["Case", "bothways, ESS/s", "Peers, ESS/s", "Ratio to the fastest", "Target"]
+    yield ["Case", "bothways, ESS/s", "Peers, ESS/s", "Ratio to the fastest"]
     for case in cases:
         data = case.data()
         data.to_csv(folder / "case.csv", index=False)
@@ -85,4 +85,4 @@ def rows(cases: list[Case], folder: Path, python: str) -> Iterator[list[str]]:
         shown = [f"{name} {speeds[name]:,.0f}" if name in speeds else f"{name} (not counted)" for name in others]
         speed = own["ess"] / own["seconds"]
         ratio = f"{speed / max(speeds.values()):.1f}" if speeds else "none"
-        yield [case.title, f"{speed:,.0f}", ", ".join(shown), ratio, str(case.target)]
+        yield [case.title, f"{speed:,.0f}", ", ".join(shown), ratio]
