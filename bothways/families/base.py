@@ -16,6 +16,8 @@ from bothways.arrays import Floats
 from bothways.families.links import Link
 from bothways.families.support import Amounts, Support
 
+SYMBOLS = {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ", "nu": "ν", "phi": "φ"}
+"""How text prints the auxiliary terms that are named for a letter."""
 FURTHER_TERM = "a further predictor or interaction in `formula`"
 
 

@@ -17,13 +17,15 @@ from matplotlib.markers import TICKDOWN, TICKLEFT
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Transform, blended_transform_factory, offset_copy
 
+from bothways.formula.dates import date_label
 from bothways.report import digits
-from bothways.report.text import printable
+from bothways.report.text import printable, text_width
 
 PAGE_INCHES = 6.6
-CHARACTER_INCHES = 0.066
+_FONT_POINTS = 7.5
 MARGIN = 0.16  # inches, beside the axes
 GREY = "#8a8f98"
+Range = tuple[float, float]
 Marks = tuple[Sequence[float], Sequence[str]]
 """Positions on an axis, and their labels."""
 
@@ -32,7 +34,7 @@ _STYLE = {
     "svg.hashsalt": "bothways",
     "text.parse_math": False,
     "font.family": ["DejaVu Sans"],
-    "font.size": 7.5,
+    "font.size": _FONT_POINTS,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
@@ -81,6 +83,45 @@ def new_axes(width: float, height: float, left: float = MARGIN, bottom: float = 
     return axes
 
 
+def framed(
+    size: tuple[float, float],
+    span: Range,
+    limits: Range,
+    across: str = "",
+    up: str = "",
+    marks: Marks | None = None,
+    is_date: bool = False,
+) -> Axes:
+    """With both scales, titled `across` and `up`. `marks` replace round numbers along `span`, turned if crowded."""
+    width, height = size
+    y_marks = ticks(limits)
+    left = max(map(text_inches, y_marks[1]), default=0) + (0.27 if up else 0.12)
+    bottom = 0.38 if across else 0.22
+    room = width - left - MARGIN
+    turned = False
+    if marks is None:
+        marks = ticks(span, room, date_label if is_date else None)
+    elif (longest := max(map(text_inches, marks[1]), default=0)) > room / max(len(marks[1]), 1) - 0.04:
+        turned = True
+        height += longest
+        bottom += longest - 0.08
+    axes = new_axes(width, height, left, bottom)
+    x_scale(axes, span, marks, shortened(across, 24), turned)
+    y_scale(axes, limits, y_marks, shortened(up, 18))
+    return axes
+
+
+def along(grid: Sequence[float], levels: Sequence[str]) -> tuple[Range, Marks | None]:
+    """The span and marks of a predictor, which is a factor if it has `levels`."""
+    if levels:
+        return (-0.5, len(levels) - 0.5), (grid, [shortened(level, 12) for level in levels])
+    return padded_range(grid, 0.03), None
+
+
+def columns_for(panels: int) -> int:
+    return 2 if panels in (1, 2, 4) else 3
+
+
 def _figure(axes: Axes) -> Figure:
     assert isinstance(axes.figure, Figure)
     return axes.figure
@@ -95,24 +136,23 @@ def to_svg(axes: Axes) -> str:
 def shortened(text: str, most: int) -> str:
     """For labels inside a panel; captions and tables have the whole text."""
     text = " ".join(printable(text).split())
-    while text_inches(text) > most * CHARACTER_INCHES:
+    while text_inches(text) > most * text_inches("0"):
         text = text.removesuffix("…")[: min(len(text) - 2, most)] + "…"
     return text
 
 
 def text_inches(text: str) -> float:
-    wide = sum(0.6 for character in text if character >= "\u2e80" or character in "MW")
-    return (len(text) + wide) * CHARACTER_INCHES
+    return text_width(text) * _FONT_POINTS / 72
 
 
-def padded_range(values: Sequence[float], margin: float = 0.05) -> tuple[float, float]:
+def padded_range(values: Sequence[float], margin: float = 0.05) -> Range:
     low, high = min(values), max(values)
     pad = (high - low) * margin if high - low > 1e-15 * abs(high) else abs(high) * margin or 1.0
     return low - pad, high + pad
 
 
 def ticks(
-    limits: tuple[float, float], inches: float | None = None, label: Callable[[float], str] | None = None
+    limits: Range, inches: float | None = None, label: Callable[[float], str] | None = None
 ) -> tuple[list[float], list[str]]:
     """Round positions and their labels; few enough to fit side by side in `inches`."""
     low, high = limits
@@ -134,25 +174,26 @@ def ticks(
     return positions, texts
 
 
-def x_scale(axes: Axes, limits: tuple[float, float], marks: Marks, title: str = "", turned: bool = False) -> None:
+def x_scale(axes: Axes, limits: Range, marks: Marks, title: str = "", turned: bool = False) -> None:
     """Ticks are plain marks and text, as matplotlib's own cost five artists each."""
     axes.set_xlim(limits)
     along = axes.get_xaxis_transform()
     _tick_marks(axes, marks[0], [0] * len(marks[0]), TICKDOWN, along)
     below = offset_copy(along, _figure(axes), y=-_LABEL_POINTS, units="points")
     for at, text in zip(*marks, strict=True):
-        axes.text(at, 0, text, transform=below, ha="center", va="top", rotation=90 * turned)
+        axes.text(at, 0, text, transform=below, ha="center", va="top", rotation=90 if turned else 0)
     if title:
         edge = blended_transform_factory(axes.transAxes, _figure(axes).dpi_scale_trans)
         axes.text(0.5, _TITLE_INCHES, title, transform=edge, ha="center", va="bottom")
 
 
-def y_scale(axes: Axes, limits: tuple[float, float], marks: Marks, title: str = "", ticked: bool = True) -> None:
+def y_scale(axes: Axes, limits: Range, marks: Marks, title: str = "", ticked: bool = True) -> None:
     axes.set_ylim(limits)
     along = axes.get_yaxis_transform()
     if ticked:
         _tick_marks(axes, [0] * len(marks[0]), marks[0], TICKLEFT, along)
-    beside = offset_copy(along, _figure(axes), x=_TICK_POINTS * (not ticked) - _LABEL_POINTS, units="points")
+    gap = _LABEL_POINTS if ticked else _LABEL_POINTS - _TICK_POINTS
+    beside = offset_copy(along, _figure(axes), x=-gap, units="points")
     for at, text in zip(*marks, strict=True):
         axes.text(0, at, text, transform=beside, ha="right", va="center_baseline")
     if title:

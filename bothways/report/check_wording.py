@@ -78,13 +78,14 @@ def evidence(check: Check) -> str:
     about = check.about
     if about == INNOVATIONS and check.name == "serial_correlation":
         return f"Partial correlation {value} at the first lag beyond the model's"
+    for_class = f", for the class {about}" if about else ""
     return {
         "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
         "serial_correlation": f"Lag-1 correlation of the residuals {value}",
         "curvature": f"Strongest added square: {about or 'the linear predictor'}",
         "unequal_variance": f"Breusch–Pagan χ² {value}",
         "normality": f"Shapiro–Wilk W {value}",
-        "calibration": f"Binned score χ² {value}" + f", for the class {about}" * bool(about),
+        "calibration": f"Binned score χ² {value}{for_class}",
         "influence": f"Greatest Cook's distance {value}, at used row {about} (limit {GREATEST_COOK:g})",
         "collinearity": f"Greatest variance inflation {value}, for {about} (limit {GREATEST_INFLATION:g})",
     }[check.name]
@@ -167,9 +168,7 @@ def _clustered_errors(subject: Subject) -> Line:
     option = code(f"{method}: {{se: {{cluster: {unit or 'stretch'}}}}}")
     parts = line("Try ", option)
     if unit is None:
-        parts = line(
-            "Add a column ", code("stretch"), " that cuts the rows into 20 or more long runs, and try ", option
-        )
+        parts = line(*marked("Add a column `stretch` that cuts the rows into 20 or more long runs, and try "), option)
     if subject.design.groupings:
         parts += line(" in an analysis without the group terms, to see how far the intervals move")
     return line(*parts, ".")
@@ -230,13 +229,10 @@ def _influence(subject: Subject, check: Check) -> Line:
 
 
 def _collinearity(subject: Subject, check: Check) -> Line:
-    ridge = line(", or add ", code("ridge"), " to ", code("fits")) if subject.design.outline.least_squares else ()
-    return line(
-        f"other terms nearly determine {check.about}, so its standard error is {(check.value or 0) ** 0.5:,.1f} times "
-        "what it would be without that overlap. Predictions do not suffer. Drop a term from ",
-        code("formula"),
-        ", write powers as ",
-        code("poly(x, 2)"),
-        *ridge,
-        ".",
+    advice = marked(
+        "other terms nearly determine {term}, so its standard error is {factor:,.1f} times what it would be without "
+        "that overlap. Predictions do not suffer. Drop a term from `formula`, write powers as `poly(x, 2)`",
+        term=check.about,
+        factor=(check.value or 0) ** 0.5,
     )
+    return advice + marked(", or add `ridge` to `fits`." if subject.design.outline.least_squares else ".")

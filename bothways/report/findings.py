@@ -17,11 +17,8 @@ def findings(subject: Subject) -> tuple[Paragraph, ...]:
     design = subject.design
     fits = [fit for fit in subject.fits if fit.status == "ok"]
     dropped = design.profile.left_out.get("missing", 0)
-    sentences = [
-        f" to {counted(design.n, 'observation')}"
-        + f" ({counted(dropped, 'incomplete row')} left out)" * bool(dropped)
-        + "."
-    ]
+    left_out = f" ({counted(dropped, 'incomplete row')} left out)" if dropped else ""
+    sentences = [f" to {counted(design.n, 'observation')}{left_out}."]
     sentences += headline.sentences(subject)
     sentences += filter(
         None,
@@ -43,8 +40,9 @@ def cautions(subject: Subject, prefix: bool = False) -> Iterator[Paragraph]:
         failed = any(fit.status == "not_converged" and fit.notes[0] == note for fit in fits)
         names = listing(fit.label for fit in fits)
         if prefix:
-            names = subject.name + f" ({names})" * bool(names)
-        yield Paragraph(line(Span(f"{names}: " * bool(names), "strong"), note), "failure" if failed else "warning")
+            names = f"{subject.name} ({names})" if names else subject.name
+        lead = Span(f"{names}: ", "strong") if names else ""
+        yield Paragraph(line(lead, note), "failure" if failed else "warning")
 
 
 def _selections(subject: Subject, fits: list[Fit]) -> Iterator[str]:

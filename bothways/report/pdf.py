@@ -1,15 +1,17 @@
 """The view model as a PDF, through Typst."""
 
+import re
 from dataclasses import is_dataclass
 from typing import Any
 
 import typst
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bothways.report.fonts import pdf_fonts
-from bothways.report.text import printable
+from bothways.report.text import matplotlib_fonts, package_folder, printable
 from bothways.report.view import Document, Table
 
+# Typst's own fonts, DejaVu Sans and Noto Sans CJK lack these scripts, so only they need the machine's fonts.
+_BEYOND_BUNDLED_FONTS = re.compile("[\u0700-\u1cff\ua000-\uabff\U00010000-\U0001ffff]")
 MOST_TAGGED_CELLS = 15_000  # the tags that screen readers use take 300 bytes for each
 
 
@@ -22,7 +24,9 @@ def render_pdf(document: Document) -> bytes:
         finalize=_literal,
     )
     source = environment.get_template("report.typ.j2").render(document=document)
-    return typst.compile(source.encode(), font_paths=pdf_fonts(source), pdf_tags=_cells(document) <= MOST_TAGGED_CELLS)
+    folders = [matplotlib_fonts(), package_folder("noto_cjk_sans_otc")]
+    fonts = typst.Fonts(include_system_fonts=bool(_BEYOND_BUNDLED_FONTS.search(source)), font_paths=folders)
+    return typst.compile(source.encode(), font_paths=fonts, pdf_tags=_cells(document) <= MOST_TAGGED_CELLS)
 
 
 def _cells(document: Document) -> int:

@@ -9,7 +9,7 @@ from bothways import limits
 from bothways.errors import counted, listing
 from bothways.report import canvas, digits
 from bothways.report.subject import Key, Subject, quantity
-from bothways.report.tables import headings, numeric, table
+from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Span, line
 from bothways.results.simulation import Performance, Simulation
 
@@ -71,11 +71,16 @@ def _setting(subject: Subject, simulation: Simulation) -> Iterator[str | Span]:
     yield "The estimates of "
     yield subject.tag(next(fit for fit in subject.fits if fit.label == simulation.source))
     yield f" are taken for the truth. From that model, {simulation.datasets:,} data sets of {counted(n, 'observation')}"
-    yield " were drawn at the observed predictors" + ", each with new group effects" * bool(design.groupings)
+    yield " were drawn at the observed predictors"
+    if design.groupings:
+        yield ", each with new group effects"
     yield f", and every method was refitted to each. The same was done for {listing(f'{size:,}' for size in larger)}"
-    yield " observations, by repeating the rows" + " in new groups" * bool(design.groupings or design.clusters)
+    yield " observations, by repeating the rows"
+    if design.groupings or design.clusters:
+        yield " in new groups"
     yield ". This tests the methods where the model is right; it cannot show that the model is right."
-    yield " The simulated rows are independent within clusters." * bool(design.clusters)
+    if design.clusters:
+        yield " The simulated rows are independent within clusters."
     if any(fit.interval == "credible" for fit in subject.fits):
         yield " A credible interval promises its coverage on average over the prior, and not at any one truth."
 
@@ -112,15 +117,15 @@ def _verdict(subject: Subject, simulation: Simulation, short: Sequence[Performan
 def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Block:
     fits, n = {fit.label: fit for fit in subject.fits}, simulation.sizes[0]
     shown = [[row for row in simulation.rows if row.key == key and row.n == n] for key in keys[:_MOST_TERMS]]
-    failures = any(_failed(row, bool(fits[row.fit].interval)) for rows in shown for row in rows)
+    failed = {row: _failed(row, bool(fits[row.fit].interval)) for rows in shown for row in rows}
+    failures = any(failed.values())
     groups = []
     for rows in shown:
         place = digits.place_of(min((row.rmse for row in rows if row.rmse), default=None))
-        first, *rest = [
-            (subject.cell(fits[row.fit]), *_cells(row, subject.level))
-            + (numeric(f"{_failed(row, bool(fits[row.fit].interval)):,}"),) * failures
-            for row in rows
+        cells = [
+            (subject.cell(fits[row.fit]), *_cells(row, subject.level), numeric(f"{failed[row]:,}")) for row in rows
         ]
+        first, *rest = cells if failures else [own[:-1] for own in cells]
         truth = Cell(digits.number(rows[0].truth, place, rows[0].mcse_truth), "right", rows=len(rows))
         groups.append([(Cell(quantity(rows[0].key), rows=len(rows)), truth, *first), *rest])
     caption = (
@@ -128,16 +133,16 @@ def _table(subject: Subject, simulation: Simulation, keys: Sequence[Key]) -> Blo
         f"{simulation.datasets:,} data sets of {counted(n, 'observation')}, each with its "
         "Monte Carlo standard error (MCSE)."
     )
-    caption += " Missing counts the data sets without an estimate or interval, which that measure omits." * failures
+    header = [Cell("Term"), numeric("Truth"), Cell("Fit")]
+    for name in ("Bias", "RMSE", "Coverage, %", "Width"):
+        header += [numeric(name), numeric("MCSE", muted=True)]
+    if failures:
+        header.append(numeric("Missing"))
+        caption += " Missing counts the data sets without an estimate or interval, which that measure omits."
     if len(keys) > _MOST_TERMS:
-        caption += (
-            f" The first {_MOST_TERMS} terms are shown; simulation.csv has up to {limits.SIMULATED_COEFFICIENTS}."
-        )
-    measures = (
-        cell for name in ("Bias", "RMSE", "Coverage, %", "Width") for cell in (numeric(name), numeric("MCSE", True))
-    )
-    header = (*headings("Term", "Truth")[0], Cell("Fit"), *measures, *[numeric("Missing")] * failures)
-    return table(line(caption), (header,), groups, wrapping=(0, 2))
+        caption += f" The first {_MOST_TERMS} terms are shown;"
+        caption += f" simulation.csv has up to {limits.SIMULATED_COEFFICIENTS}."
+    return table(line(caption), (tuple(header),), groups, wrapping=(0, 2))
 
 
 def _failed(row: Performance, gives_intervals: bool) -> int:
@@ -172,10 +177,10 @@ def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> 
     bars = {row: _bar(row, rmse) for row in rows}
     start = min((row.rmse * math.sqrt(row.n) for row in rows if row.rmse and row.n == sizes[-1]), default=None)
     guide = [start / math.sqrt(n) for n in sizes if start] if rmse else [100 * subject.level] * len(sizes)
-    span = canvas.padded_range([*guide, *(end for bar in bars.values() for end in bar), *[0.0] * rmse])
-    span = (0.0, span[1]) if rmse else span
-    marks = canvas.ticks(span)
-    axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 1.3, max(map(canvas.text_inches, marks[1]), default=0) + 0.12)
+    values = [*guide, *(end for bar in bars.values() for end in bar)]
+    heights = (0.0, canvas.padded_range([0.0, *values])[1]) if rmse else canvas.padded_range(values)
+    marks = range(len(sizes)), [f"n = {n:,}" for n in sizes]
+    axes = canvas.framed((canvas.PAGE_INCHES / 2, 1.3), (-0.35, len(sizes) - 0.65), heights, marks=marks)
     axes.plot(guide, color=canvas.GREY, linewidth=0.7, dashes=(3, 2))
     for index, fit in enumerate(subject.fits):
         shift = (index - (len(subject.fits) - 1) / 2) * min(_DODGE, 0.4 / len(subject.fits))
@@ -184,8 +189,6 @@ def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> 
         colour = subject.colours[fit.label]
         axes.plot(x, middle, color=colour, linewidth=0.8, marker="o" if fit.interval == "credible" else "s", ms=2.5)
         axes.vlines(x, low, high, color=colour, linewidth=0.6)
-    canvas.x_scale(axes, (-0.35, len(sizes) - 0.65), (range(len(sizes)), [f"n = {n:,}" for n in sizes]))
-    canvas.y_scale(axes, span, marks)
     title = f"{quantity(key)}: {'RMSE' if rmse else 'coverage, %'}"
     return Panel(line(title), canvas.to_svg(axes), f"{title}, for each fit and sample size")
 

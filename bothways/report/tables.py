@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from bothways.report.view import Cell, Line, Row, Table
+from bothways.report.text import text_width
+from bothways.report.view import Cell, Line, Row, Table, line
 
 _PAGE_CHARACTERS = 100  # of numbers, leaving room for the first column
 _GAP_CHARACTERS = 1.5
@@ -35,17 +37,42 @@ def table(
     return Table(caption, header, padded, wrapping)
 
 
-def fitting_runs(blocks: Sequence[Sequence[Sequence[Cell]]]) -> list[list[int]]:
-    """Splits side-by-side blocks, each a list of rows, into runs that fit the page."""
-    runs: list[list[int]] = []
+class Columns(NamedTuple):
+    """One fit's part of a table."""
+
+    name: Cell
+    rows: Sequence[Row]
+    """Equally many for each term."""
+    subheadings: Row = ()
+
+
+def by_fit(caption: str, contents: str, terms: Sequence[str], fits: Sequence[Columns]) -> Iterator[Table]:
+    """Terms down the side and fits across the top, in as many tables as the page's width calls for."""
+    for run in _fitting_runs(fits):
+        names = [replace(fit.name, align="center", columns=len(fit.rows[0])) for fit in run]
+        rows = [sum(parts, ()) for parts in zip(*(fit.rows for fit in run), strict=True)]
+        height = len(rows) // len(terms)
+        groups = []
+        for index, term in enumerate(terms):
+            first, *rest = rows[index * height : (index + 1) * height]
+            groups.append([(Cell(term, rows=height), *first), *rest])
+        if subheadings := [cell for fit in run for cell in fit.subheadings]:
+            yield table(line(caption), ((Cell(), *names), (Cell("Term"), *subheadings)), groups)
+        else:
+            yield table(line(caption), ((Cell("Term"), *names),), [[row for group in groups for row in group]])
+        caption = f"The {contents}, continued."
+
+
+def _fitting_runs(fits: Sequence[Columns]) -> list[list[Columns]]:
+    runs: list[list[Columns]] = []
     used = float(_PAGE_CHARACTERS)
-    for index, block in enumerate(blocks):
-        width = sum(_column_width(column) + _GAP_CHARACTERS for column in zip(*block, strict=True))
+    for fit in fits:
+        width = sum(_column_width(column) + _GAP_CHARACTERS for column in zip(*fit.rows, strict=True))
         width = max(width, _HEADING_CHARACTERS)
         if used + width > _PAGE_CHARACTERS:
             runs.append([])
             used = 0
-        runs[-1].append(index)
+        runs[-1].append(fit)
         used += width
     return runs
 
@@ -68,7 +95,8 @@ def _tail(cell: Cell) -> str:
 
 
 def _width(text: str) -> float:
-    return sum(1.0 if character.isdigit() or character in "−×<" else 0.6 for character in text)
+    """In digits."""
+    return text_width(text) / text_width("0")
 
 
 def _shapes(cell: Cell) -> Counter[str]:

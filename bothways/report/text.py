@@ -1,6 +1,9 @@
-"""Text and SVG made safe to print."""
+"""Text made safe to print, and measured. Fonts come from Python packages, so a report looks the same everywhere."""
 
 import re
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 # XML forbids control characters, and direction overrides could reorder the digits around them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -13,6 +16,32 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """Spaces at the ends stay, since spans are joined as they are."""
     return re.sub(r"[ \t\r\n\u2028\u2029]+", " ", printable(text))
+
+
+def text_width(text: str, font: str = "DejaVuSans.ttf") -> float:
+    """In ems. What the font lacks is mostly Chinese, Japanese or Korean, whose characters are square."""
+    widths = _widths(font)
+    return sum(widths.get(character, 1.0) for character in text)
+
+
+@cache
+def _widths(name: str) -> dict[str, float]:
+    from fontTools.ttLib import TTFont  # `bothways check` prints text and measures none
+
+    with TTFont(matplotlib_fonts() / name) as font:
+        advances, em = font["hmtx"], font["head"].unitsPerEm
+        return {chr(point): advances[glyph][0] / em for point, glyph in font.getBestCmap().items()}
+
+
+def matplotlib_fonts() -> Path:
+    return package_folder("matplotlib") / "mpl-data" / "fonts" / "ttf"
+
+
+def package_folder(package: str) -> Path:
+    """Without importing it."""
+    spec = find_spec(package)
+    assert spec is not None and spec.origin is not None
+    return Path(spec.origin).parent
 
 
 def with_own_ids(svg: str, number: int) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -17,14 +17,25 @@ from scipy.linalg import solve_triangular
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
+from bothways.errors import listing
 from bothways.formula.syntax import parse
+from bothways.model.priors.base import (
+    MOST_LISTED,
+    NormalPrior,
+    Numerals,
+    Wording,
+    error_variance,
+    normal_formula,
+    response_sd,
+)
 from bothways.model.priors.reference import reference_moments
-from bothways.results import Learnt
+from bothways.results import Learnt, PriorUsed
 
 AUTO_WIDTH = 2.5
 _DOUBT = 2.0  # standard errors, taken off an estimate to leave its clear size
 _ROOM = 2.0  # an effect's sd is at least this many times its clear size
 _MANY_EFFECTS = 10  # enough to have a typical size
+_PILOT_WIDTH = 10.0  # times the shared prior's
 _ROUNDING = 1e-11
 _ALIASED = 1e-7
 
@@ -166,6 +177,65 @@ class AutoPrior:
             differences = np.array([one - other for one, other in combinations(rows @ estimated, 2)])
             found.append((np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(rows @ own) ** 2))
         return found
+
+
+def prior(design: Design, reduction: Reduction, learn: Callable[[AutoPrior], Learnt], conjugate: bool) -> NormalPrior:
+    scale = 1.0
+    if design.outline.linear:
+        level = 0.0 if spans_constant(design, reduction) else reduction.means[-1]
+        scale = float(np.hypot(response_sd(design, reduction), level))
+    auto = AutoPrior(design, reduction, AUTO_WIDTH * scale)
+    learnt = learn(auto)
+    unit = error_variance(design, reduction) ** 0.5 if conjugate else 1.0
+    form: Literal["centred", "origin"] = "centred" if auto.centred else "origin"
+    used = PriorUsed("auto", auto_form=form, auto_slopes=auto.slopes, learnt=learnt, auto_sd=auto.sd / unit)
+    return NormalPrior(auto.root(learnt.added) * unit, auto.mean(np.array(learnt.centres)), used)
+
+
+def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
+    assert used.learnt is not None
+    centred = used.auto_form == "centred"
+    sd = write.significant(used.auto_sd)
+    if used.scaled_by_sigma:
+        sd += " in units of σ"
+    centre = "the intercept-only fit" if centred else "zero"
+    in_paper = f"a weakly informative normal prior (centred on {centre}, SD {sd}) on the linear predictor"
+    matrix = "$bold(C)$ the covariance matrix" if centred else "$bold(M)$ the second moments"
+    sentence = f"The prior is automatic, with {matrix} of the design's columns when all levels count equally."
+    shape = "bold(C)^(-1)" if centred else "bold(M)^(-1)"
+    widened = listing(used.learnt.added, most=MOST_LISTED)
+    if widened:
+        shape = f"({shape} + bold(W))"
+        sentence += " $bold(W)$ widens the prior of {terms}; the table has the resulting SDs."
+    if used.auto_slopes > 1:
+        shape += f" slash {used.auto_slopes}"
+        in_paper += f", its variance shared among {used.auto_slopes:,} orthonormalised predictors"
+    if widened:
+        in_paper += f" (widened, in view of the data, for {widened})"
+    if len(design.outcomes) > 1:
+        sentence += " Each holds for every class against the baseline, with correlation ½ between classes."
+    return Wording(in_paper, _formulas(design, used, used.learnt, shape, write), sentence, widened, tabulated=True)
+
+
+def _formulas(design: Design, used: PriorUsed, learnt: Learnt, shape: str, write: Numerals) -> tuple[str, ...]:
+    sd = write.in_math(used.auto_sd)
+    variance = f"({sd})^2" if "times" in sd else f"{sd}^2"
+    if used.auto_form == "origin":
+        return (normal_formula(used, "bold(beta)", "bold(0)", variance, shape),)
+    centre = write.in_math(learnt.centres[0]) if len(design.outcomes) == 1 else "log(n_c slash n_0)"
+    level = normal_formula(used, "macron(bold(x))^top bold(beta)", centre, variance)
+    slopes = normal_formula(used, 'bold(beta)_"slopes"', "bold(0)", variance, shape)
+    return (level, slopes) if len(design.names) > 1 else (level,)
+
+
+def least_squares_pilot(design: Design, reduction: Reduction) -> Pilot:
+    def pilot(root: Floats, mean: Floats) -> RoughFit:
+        data = np.c_[reduction.r, reduction.z] / np.sqrt(error_variance(design, reduction))
+        stacked = triangle(data, np.c_[root, root @ (mean - reduction.origin)] / _PILOT_WIDTH)
+        factor = inverse_triangle(stacked[:-1, :-1])
+        return RoughFit(reduction.origin + factor @ stacked[:-1, -1], factor)
+
+    return pilot
 
 
 def spans_constant(design: Design, reduction: Reduction) -> bool:

@@ -16,12 +16,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Model checks")
     if examined < round(subject.design.n):
-        yield Paragraph(
-            line(
-                f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} "
-                "observations, spread evenly. Overdispersion, influence and collinearity use all."
-            )
-        )
+        text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
+        yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)
     for check in check_wording.failures(subject):
         problem = Span(f"{check_wording.NAMES[check.name].capitalize()}: ", "strong")
@@ -63,6 +59,7 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         f"Checks of the model as fitted by {diagnosis.source}. A test fails at the {digits.percent(SIGNIFICANCE)} "
         "level, if the departure is large enough to matter. With few rows, passing is weak evidence."
     )
-    caption += " The tests take rows as independent, so clustering can set them off." * bool(subject.design.clusters)
+    if subject.design.clusters:
+        caption += " The tests take rows as independent, so clustering can set them off."
     header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)
     yield tables.table(line(caption), header, [rows], wrapping=(2,))

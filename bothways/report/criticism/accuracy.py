@@ -99,10 +99,7 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
             entry.number("elpd_loo_se"),
             *(_gap_cells(entry, base) if several else ()),
             entry.number("p_loo"),
-            tables.numeric(
-                digits.number(entry.value("pareto_k"), -1, thresholds=[entry.loo.k_limit])
-                + "*" * bool(entry.loo.unreliable)
-            ),
+            _pareto_cell(entry),
         )
         for entry in entries
     ]
@@ -110,14 +107,22 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
         "Leave-one-out cross-validation (PSIS-LOO). The elpd sums each observation's log probability given the "
         "others, so higher is better; p is the effective number of parameters, and k the greatest Pareto k."
     )
-    caption += f" Differences are from {base.name}, with the standard error of the paired rows." * several
-    caption += f" A subsample of {examined:,} observations is left out in turn." * (examined < round(base.value("n")))
-    header = tables.headings(*names, "elpd", "SE", *("Difference", "SE") * several, "p", "k", text_columns=len(names))
+    if several:
+        caption += f" Differences are from {base.name}, with the standard error of the paired rows."
+    if examined < round(base.value("n")):
+        caption += f" A subsample of {examined:,} observations is left out in turn."
+    gaps = ("Difference", "SE") if several else ()
+    header = tables.headings(*names, "elpd", "SE", *gaps, "p", "k", text_columns=len(names))
     yield tables.table(line(caption), header, [rows])
     if doubtful := [entry for entry in entries if entry.loo.unreliable]:
         counts = listing(f"{counted(entry.loo.unreliable, 'observation')} of {entry.name}" for entry in doubtful)
         text = f"Pareto k is above {doubtful[0].loo.k_limit:.2g} (starred) for {counts}. "
         yield Paragraph(line(text, "Such an elpd is unreliable, and probably too high."), "warning")
+
+
+def _pareto_cell(entry: Entry) -> Cell:
+    text = digits.number(entry.value("pareto_k"), -1, thresholds=[entry.loo.k_limit])
+    return tables.numeric(text + "*" if entry.loo.unreliable else text)
 
 
 def _gap_cells(entry: Entry, base: Entry) -> Row:
@@ -131,9 +136,9 @@ def evidence_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[
     entries = [entry for entry in entries if entry.has(EVIDENCE)]
     if not entries:
         return
-    automatic = [entry.name for entry in entries if entry.fit.prior and entry.fit.prior.kind != "given"]
     caveat = "A marginal likelihood depends on the prior's width however many rows there are."
-    caveat += f" The prior of {listing(automatic)} was scaled to the data by default." * bool(automatic)
+    if automatic := [entry.name for entry in entries if entry.fit.prior and entry.fit.prior.kind != "given"]:
+        caveat += f" The prior of {listing(automatic)} was scaled to the data by default."
     if len(entries) == 1:
         value = entries[0].number(EVIDENCE, -2).text
         yield Paragraph(line(f"The log marginal likelihood of {entries[0].name} is {value}. {caveat}"))

@@ -13,7 +13,7 @@ from bothways.report.view import Block, Figure, Panel, line
 from bothways.results.criticism import CalibrationBin, Diagnosis
 
 INK = "#33373d"
-_WIDTH, _HEIGHT = canvas.PAGE_INCHES / 3, 1.75
+_SIZE = (canvas.PAGE_INCHES / 3, 1.75)
 _LABELLED = 2
 
 
@@ -35,9 +35,11 @@ def figure(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         f"{_kind_of_residuals(design)} of {diagnosis.source}. If the model is right they "
         "are standard normal: a level band against the fitted values, and on the Q-Q plot's line."
     )
-    caption += " Numbers mark the used rows with the greatest Cook's distance." * bool(np.isfinite(cook).any())
-    caption += f" Calibration sets each bin's observed share, with its {subject.percent} interval, " * bool(outcomes)
-    caption += "against the predicted probability." * bool(outcomes)
+    if np.isfinite(cook).any():
+        caption += " Numbers mark the used rows with the greatest Cook's distance."
+    if outcomes:
+        caption += f" Calibration sets each bin's observed share, with its {subject.percent} interval, "
+        caption += "against the predicted probability."
     if len(outcomes) < len(design.response.classes):
         caption += f" Only the first {len(outcomes)} classes are drawn."
     if len(points) < design.n:
@@ -53,15 +55,9 @@ def _kind_of_residuals(design: Design) -> str:
     return "Standardised residuals, given the group effects," if design.groupings else "Standardised residuals"
 
 
-def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str, width: float = _WIDTH) -> Axes:
+def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str) -> Axes:
     """Axes that hold these values."""
-    span, limits = canvas.padded_range(list(x), 0.07), canvas.padded_range(list(y), 0.07)
-    marks = canvas.ticks(limits)
-    left = max(map(canvas.text_inches, marks[1]), default=0) + 0.12
-    axes = canvas.new_axes(width, _HEIGHT, left, 0.38)
-    canvas.y_scale(axes, limits, marks)
-    canvas.x_scale(axes, span, canvas.ticks(span, width - left - canvas.MARGIN), canvas.shortened(across, 24))
-    return axes
+    return canvas.framed(_SIZE, canvas.padded_range(list(x), 0.07), canvas.padded_range(list(y), 0.07), across)
 
 
 def _dots(axes: Axes, x: Floats, y: Floats) -> None:
@@ -95,16 +91,9 @@ def _influence(leverage: Floats, residual: Floats, cook: Floats, rows: list[int]
     _dots(axes, leverage, residual)
     places = {rows[at]: at for at in np.argsort(-cook, kind="stable") if np.isfinite(cook[at])}
     for row, at in list(places.items())[:_LABELLED]:
-        left = leverage[at] > leverage.max() / 2
-        axes.annotate(
-            str(row),
-            (leverage[at], residual[at]),
-            (-3 if left else 3, 0),
-            textcoords="offset points",
-            ha="right" if left else "left",
-            va="center",
-            color="#d55e00",
-        )
+        shift, side = (-3, "right") if leverage[at] > leverage.max() / 2 else (3, "left")
+        point = leverage[at], residual[at]
+        axes.annotate(str(row), point, (shift, 0), textcoords="offset points", ha=side, va="center", color="#d55e00")
     return Panel(line("Influence"), canvas.to_svg(axes), "Residuals against leverage")
 
 
@@ -115,5 +104,5 @@ def _calibration(bins: list[CalibrationBin]) -> Panel:
     _guide(axes, ends, ends)
     axes.vlines(predicted, lower, upper, color=canvas.GREY, linewidth=0.8)
     axes.plot(predicted, observed, "o", ms=3.5, mew=0, color=INK)
-    title = "Calibration" + f": {bins[0].outcome}" * bool(bins[0].outcome)
+    title = f"Calibration: {bins[0].outcome}" if bins[0].outcome else "Calibration"
     return Panel(line(title), canvas.to_svg(axes), "Observed shares against predicted probabilities")

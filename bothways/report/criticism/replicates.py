@@ -36,7 +36,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. "
         "Shares near 0 or 1 mean that the model seldom produces such data; a star marks a failure."
     )
-    caption += " Every replicate has new group effects." * bool(subject.design.groupings)
+    if subject.design.groupings:
+        caption += " Every replicate has new group effects."
     if len(features) < len(subject.design.response.classes):
         caption += f" Only the first {len(features)} classes are checked."
     header = tables.headings("", *(canvas.shortened(feature.name, 22) for feature in features))
@@ -48,7 +49,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         shown = sorted(found, key=lambda pair: pair[0] not in unlike)[:_MOST_PANELS]
         caption = f"Counts of the observed response (dots), and the range that holds {subject.percent} of replicates."
         caption += " The end bins take in all that lies beyond them."
-        caption += f" {len(shown)} of the {len(found)} posteriors are drawn." * (len(shown) < len(found))
+        if len(shown) < len(found):
+            caption += f" {len(shown)} of the {len(found)} posteriors are drawn."
         yield Figure(line(caption), tuple(_histogram(subject, fit, own) for fit, own in shown), _MOST_PANELS)
 
 

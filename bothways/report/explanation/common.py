@@ -18,9 +18,8 @@ def explained(subject: Subject) -> list[tuple[Fit, Explanation]]:
 def largest(items: Sequence[T], size: Callable[[T], float], most: int) -> tuple[list[T], str]:
     """In their own order, and a sentence on any left out."""
     kept = sorted(sorted(range(len(items)), key=lambda index: -size(items[index]))[:most])
-    return [items[index] for index in kept], f" Only the {most} most marked of {len(items):,} are shown." * (
-        len(items) > most
-    )
+    cut = f" Only the {most} most marked of {len(items):,} are shown." if len(items) > most else ""
+    return [items[index] for index in kept], cut
 
 
 def signed(value: float | None, place: int | None, mcse: float = 0.0, limit: float | None = None) -> str:

@@ -71,9 +71,8 @@ def _is_news(pair: _Pair) -> bool:
 def _cancels(pair: _Pair) -> bool:
     """Fits may agree only because the prior undoes the likelihood's skew."""
     split = pair.gap.estimate
-    return pair.gap.verdict == "agree" and min(abs(split.prior or 0), abs(split.shape or 0)) >= _NOTABLE * (
-        pair.base.sd or 0
-    )
+    lesser = min(abs(split.prior or 0), abs(split.shape or 0))
+    return pair.gap.verdict == "agree" and lesser >= _NOTABLE * (pair.base.sd or 0)
 
 
 def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
@@ -145,12 +144,9 @@ def _pull(subject: Subject, pair: _Pair) -> str:
     if not subject.design.outline.least_squares:
         start += " (under a flat one)"
     text = f"The prior of {pair.fit.label} moves {pair.base.label} from {start} to {end}"
-    twins = [other.fit.label for other in _pairs(subject) if _is_unmoved_twin(other, pair)]
-    return (
-        text + f"; the same numbers barely move {listing(twins[:1])}, whose prior variance is scaled by σ²."
-        if twins
-        else text + "."
-    )
+    if twins := [other.fit.label for other in _pairs(subject) if _is_unmoved_twin(other, pair)]:
+        text += f"; the same numbers barely move {twins[0]}, whose prior variance is scaled by σ²"
+    return text + "."
 
 
 def _is_unmoved_twin(other: _Pair, pair: _Pair) -> bool:
@@ -182,32 +178,24 @@ def _splits(subject: Subject, pairs: list[_Pair]) -> Block:
         "Where each gap comes from: the Bayesian number less the frequentist one. Prior is the step from a flat prior "
         "to the fit's own. Shape is the step from classical errors to a flat-prior posterior, which is zero for a "
         "normal likelihood. Error model is the step from robust errors to classical ones."
-        + " Where Monte Carlo error has a ±, only its likely size is known, and the other parts include it."
-        * any(split.monte_carlo is None for split in splits)
-        + " A dash marks a step that needs a flat-prior posterior, which is improper or out of reach."
-        * any(split.prior is None for split in splits)
-        + cut
     )
-    groups = [
-        [
-            (
-                Cell(pair.base.label, rows=2),
-                Cell(f"{pair.fit.label} − {pair.reference.label}", rows=2),
-                *_cells("estimate", pair.gap.estimate, subject.place(pair.base)),
-            ),
-            _cells("width", pair.gap.width, subject.place(pair.base)),
-        ]
-        for pair in pairs
-    ]
+    if any(split.monte_carlo is None for split in splits):
+        caption += " Where Monte Carlo error has a ±, only its likely size is known, and the other parts include it."
+    if any(split.prior is None for split in splits):
+        caption += " A dash marks a step that needs a flat-prior posterior, which is improper or out of reach."
+    groups = []
+    for pair in pairs:
+        place = subject.place(pair.base)
+        labels = Cell(pair.base.label, rows=2), Cell(f"{pair.fit.label} − {pair.reference.label}", rows=2)
+        groups.append([labels + _cells("estimate", pair.gap.estimate, place), _cells("width", pair.gap.width, place)])
     names = ("Term", "Fits", "Of the", "Gap", "Prior", "Shape", "Error model", "Monte Carlo")
-    return table(line(caption), headings(*names, text_columns=3), groups, wrapping=(0, 1))
+    return table(line(caption + cut), headings(*names, text_columns=3), groups, wrapping=(0, 1))
 
 
 def _cells(name: str, split: Split, place: int | None) -> Row:
     exact = split.monte_carlo is not None
-    noise = (
-        signed(split.monte_carlo, place) if exact else "±" + digits.number(split.mcse, digits.place_of(split.mcse, 1))
-    )
+    likely = "±" + digits.number(split.mcse, digits.place_of(split.mcse, 1))
+    noise = signed(split.monte_carlo, place) if exact else likely
     return (
         Cell(name, muted=True),
         numeric(signed(split.total, place, 0.0 if exact else split.mcse)),

@@ -6,12 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.errors import listing
-from bothways.formula.dates import date_label
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained
 from bothways.report.parts.estimates import side_by_side
-from bothways.report.subject import Subject, title
-from bothways.report.tables import fitting_runs, numeric, table
+from bothways.report.subject import Subject
+from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Row, line
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import EffectCurve, Effects
@@ -35,23 +34,19 @@ def _ratios(subject: Subject, effects: Effects) -> Iterator[Block]:
     if not keys:
         return
     against = f" of a class against {design.response.classes[0]}" if design.response.classes else ""
-    crossed = any(len(term) > 1 for term in design.coding.terms)
     caption = (
         f"{effects.ratio.capitalize()} ratios, with [{subject.percent} interval]: the factor by which one more unit of "
         f"a term multiplies {design.distribution.multiplied}{against}, the other terms staying as they are. Each is "
         "the exponential of the coefficient's estimate."
-        + " An interaction's is a ratio of such ratios, and those of its parts hold where it is zero." * crossed
-        + f" Only the first {_MOST_ROWS} are shown; estimates.csv has all." * (len(keys) > _MOST_ROWS)
     )
-    keys, fits = keys[:_MOST_ROWS], [fit for fit, _ in explained(subject)]
-    bodies = [[_ratio(subject.estimates["derived", o, name].get(fit.label)) for o, _, name in keys] for fit in fits]
-    for part, run in enumerate(fitting_runs(bodies)):
-        names = (Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=3) for i in run)
-        rows = [
-            (Cell(Estimate("", outcome, term).label), *(cell for i in run for cell in bodies[i][row]))
-            for row, (outcome, term, _) in enumerate(keys)
-        ]
-        yield table(line("The ratios, continued." if part else caption), ((Cell("Term"), *names),), [rows])
+    if any(len(term) > 1 for term in design.coding.terms):
+        caption += " An interaction's is a ratio of such ratios, and those of its parts hold where it is zero."
+    if len(keys) > _MOST_ROWS:
+        caption += f" Only the first {_MOST_ROWS} are shown; estimates.csv has all."
+    found = [subject.estimates["derived", outcome, name] for outcome, _, name in keys[:_MOST_ROWS]]
+    columns = [Columns(subject.cell(fit), [_ratio(e.get(fit.label)) for e in found]) for fit, _ in explained(subject)]
+    terms = [Estimate("", outcome, term).label for outcome, term, _ in keys[:_MOST_ROWS]]
+    yield from by_fit(caption, "ratios", terms, columns)
 
 
 def _ratio(e: Estimate | None) -> Row:
@@ -72,9 +67,11 @@ def _marginal(subject: Subject, effects: Effects) -> Iterator[Block]:
         lead = (
             f"Average marginal effects: the change in {response} for each unit of a predictor, or between two of its "
             "values, averaged over all the observations."
-            + " Frequentist errors are by the delta method." * (not design.outline.linear)
-            + f" Not shown, as they equal a coefficient: {listing(effects.repeated, most=4)}." * bool(effects.repeated)
         )
+        if not design.outline.linear:
+            lead += " Frequentist errors are by the delta method."
+        if effects.repeated:
+            lead += f" Not shown, as they equal a coefficient: {listing(effects.repeated, most=4)}."
         yield from side_by_side(subject, keys, lead + " ")
     elif effects.repeated and len(effects.held) > 1 and not effects.omitted:
         yield Paragraph(line("Each average marginal effect equals a coefficient above."))
@@ -96,15 +93,18 @@ def _figure(subject: Subject, effects: Effects) -> Iterator[Block]:
     shown = list(panels.values())[:_MOST_PANELS]
     response = "probability" if design.is_probability else f"mean of {design.response.label}"
     held = listing((f"{name} at {value}" for name, value in effects.held), most=8)
-    undrawn = [name for name in effects.omitted if name not in columns_drawn]
     caption = (
         f"The fitted {response} along each predictor, with {subject.percent} confidence intervals (shaded, or with "
         f"squares) and credible intervals (dashed, or with circles). The others are held at typical values: {held}."
-        + " It is the population's mean." * bool(design.groupings)
-        + f" There is no panel for {listing(undrawn, most=3)}." * bool(undrawn)
-        + f" Only the first {_MOST_PANELS} of {len(panels):,} panels are drawn." * (len(panels) > _MOST_PANELS)
     )
-    columns, limits = 2 if len(shown) in (1, 2, 4) else 3, _range([curve for drawn in shown for _, curve in drawn])
+    if design.groupings:
+        caption += " It is the population's mean."
+    if undrawn := [name for name in effects.omitted if name not in columns_drawn]:
+        caption += f" There is no panel for {listing(undrawn, most=3)}."
+    if len(panels) > _MOST_PANELS:
+        caption += f" Only the first {_MOST_PANELS} of {len(panels):,} panels are drawn."
+    columns = canvas.columns_for(len(shown))
+    limits = _range([curve for drawn in shown for _, curve in drawn])
     legend = subject.legend({fit.label: fit for drawn in shown for fit, _ in drawn}.values())
     yield Figure(line(caption), tuple(_panel(subject, drawn, columns, limits) for drawn in shown), columns, legend)
 
@@ -119,22 +119,12 @@ def _range(curves: list[EffectCurve]) -> tuple[float, float]:
 
 
 def _panel(subject: Subject, drawn: Drawn, columns: int, limits: tuple[float, float]) -> Panel:
-    first, width, marks = drawn[0][1], canvas.PAGE_INCHES / columns, canvas.ticks(limits)
-    left = max(map(canvas.text_inches, marks[1]), default=0) + 0.12
-    names = [canvas.shortened(level, 12) for level in first.levels]
-    longest = max(map(canvas.text_inches, names), default=0)
-    turned = (longest + 0.04) * len(names) > width - left - canvas.MARGIN
-    axes = canvas.new_axes(width, 1.45 + turned * longest, left, bottom=0.22 + turned * (longest - 0.08))
+    first = drawn[0][1]
+    span, marks = canvas.along(first.grid, first.levels)
+    axes = canvas.framed((canvas.PAGE_INCHES / columns, 1.45), span, limits, marks=marks, is_date=first.is_date)
     for index, (fit, curve) in enumerate(drawn):
         _draw(axes, fit, curve, subject.colours[fit.label], 0.5 * (index - (len(drawn) - 1) / 2) / len(drawn))
-    if names:
-        canvas.x_scale(axes, (-0.5, len(names) - 0.5), (first.grid, names), turned=turned)
-    else:
-        span = canvas.padded_range(first.grid, 0.03)
-        label = date_label if first.is_date else None
-        canvas.x_scale(axes, span, canvas.ticks(span, width - left - canvas.MARGIN, label))
-    canvas.y_scale(axes, limits, marks)
-    heading = f"{first.outcome}: " * bool(first.outcome) + first.column
+    heading = f"{first.outcome}: {first.column}" if first.outcome else first.column
     return Panel(line(heading), canvas.to_svg(axes), f"Fitted values along {heading}")
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from bothways.errors import listing
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained, largest, rough
-from bothways.report.explanation.sensitivity import rows
+from bothways.report.explanation.sensitivity import REFITTED, rows
 from bothways.report.parts.densities import smoothed_density
 from bothways.report.subject import Subject
-from bothways.report.tables import fitting_runs, headings, numeric, table
+from bothways.report.tables import Columns, by_fit, headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Row, line
 from bothways.results import Fit
 from bothways.results.explanation import PredictiveCheck, Sensitivity, Tipping
@@ -30,7 +30,7 @@ def densities(subject: Subject) -> Iterator[Block]:
         return
     most = _MOST_PANELS if any(row.sensitive or row.conflict for _, row in rows(subject)) else _MOST_PANELS // 2
     shown, cut = largest(list(by_index.values()), lambda found: max(row.size for _, row in found), most)
-    columns = 2 if len(shown) in (1, 2, 4) else 3
+    columns = canvas.columns_for(len(shown))
     caption = f"Prior (dashed) against posterior (solid). A prior that lies low and level has little say.{cut}"
     legend = subject.legend({fit.label: fit for fit, _ in rows(subject)}.values())
     yield Figure(line(caption), tuple(_density_panel(subject, found, columns) for found in shown), columns, legend)
@@ -70,9 +70,11 @@ def predictive_check(subject: Subject) -> Iterator[Block]:
         "Prior predictive check: the response's summaries, and their central 95% over 1,000 data sets drawn from the "
         "prior. A weak prior has wide ranges, and often expects more variation than there is. A narrow range that "
         "misses the observed value shows a prior at odds with the data."
-        + f" For {listing(fixed)}, σ is held at its posterior mean, as its prior is improper." * bool(fixed)
-        + f" Both use {count} observations spread through the data." * (count < subject.design.n)
     )
+    if fixed:
+        caption += f" For {listing(fixed)}, σ is held at its posterior mean, as its prior is improper."
+    if count < subject.design.n:
+        caption += f" Both use {count} observations spread through the data."
     groups = [
         [_predictive_row(subject, fit, check, len(predictive.checks)) for check in predictive.checks]
         for fit, predictive in found
@@ -106,30 +108,31 @@ def tipping_points(subject: Subject) -> Iterator[Block]:
         f"Tipping points. Multiply the fit's prior by a normal one for the coefficient, centred on zero: its "
         f"{subject.percent} interval covers zero once the SD is below this value. The smaller the SD beside the "
         "estimate, the more firmly a sceptic must already believe in no effect."
-        + " Where reweighting the draws was unreliable, the model was refitted."
-        * any(point.route == "refitted" for point in shown)
-        + " An empty cell's interval covers zero already." * (len(shown) < len(indices) * len(found))
-        + " A dash marks a point that the draws and refits did not reach." * any(not point.sd for point in shown)
-        + f" For {others:,} more whose intervals exclude zero, none was found within the limits on work." * (others > 0)
     )
+    if any(point.route == "refitted" for point in shown):
+        caption += REFITTED
+    if len(shown) < len(indices) * len(found):
+        caption += " An empty cell's interval covers zero already."
+    if any(not point.sd for point in shown):
+        caption += " A dash marks a point that the draws and refits did not reach."
+    if others:
+        caption += f" For {others:,} more whose intervals exclude zero, none was found within the limits on work."
     if len(reached) > len(indices):
         caption += f" Only the first {_MOST_ROWS} terms are shown."
     if further_fits:
         caption += f" Only the first {_MOST_FITS} fits are shown."
-    first = found[0][0]
-    columns = [[(numeric(_tipping_text(points.get(index))),) for index in indices] for _, points in found]
-    for part, run in enumerate(fitting_runs(columns)):
-        names = (Cell(found[i][0].label, "center", colour=subject.colours[found[i][0].label]) for i in run)
-        rows = [
-            (Cell(first.estimates[index].label), *(columns[i][row][0] for i in run))
-            for row, index in enumerate(indices)
-        ]
-        yield table(line("The tipping points, continued." if part else caption), ((Cell("Term"), *names),), [rows])
+    columns = [
+        Columns(subject.cell(fit), [(numeric(_tipping_text(points.get(index))),) for index in indices])
+        for fit, points in found
+    ]
+    yield from by_fit(caption, "tipping points", [found[0][0].estimates[index].label for index in indices], columns)
 
 
 def _tipping_text(point: Tipping | None) -> str:
-    if point is None or point.sd is None:
-        return digits.ABSENT * (point is not None)
+    if point is None:
+        return ""
+    if point.sd is None:
+        return digits.ABSENT
     if point.mcse > point.sd / 3:
         return "borderline"
     return rough(point.sd)

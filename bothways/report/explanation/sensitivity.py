@@ -15,6 +15,7 @@ _MOST_ROWS = 16
 _MOVED = 0.25  # posterior sds
 _WIDENED = 10  # percent
 _CONFLICT = 0.01  # for all coefficients together
+REFITTED = " Where reweighting the draws was unreliable, the model was refitted."
 _CAPTION = (
     "Power-scaling: how far the posterior mean moves, in posterior SDs, and how the interval's width changes, when the "
     "prior is removed, or raised to the power ½ (its variance doubled) or 2. "
@@ -58,19 +59,20 @@ def blocks(subject: Subject) -> Iterator[Block]:
         for index in sorted({row.index for _, row in found})
     ]
     routes = {shift.route if shift else None for _, row in found for shift in (row.flat, row.weaker, row.stronger)}
-    caption = (
-        _CAPTION
-        + " A conjugate prior's SD is taken at the estimated σ."
-        * any(fit.prior is not None and fit.prior.scaled_by_sigma for fit, _ in found)
-        + " The draws were reweighted." * (routes - {None} == {"reweighted"})
-        + " Where reweighting the draws was unreliable, the model was refitted." * ("refitted" in routes)
-        + " A dashed shift's posterior is improper, or needed a refit that was too costly or failed." * (None in routes)
-        + cut
-    )
+    caption = _CAPTION
+    if any(fit.prior is not None and fit.prior.scaled_by_sigma for fit, _ in found):
+        caption += " A conjugate prior's SD is taken at the estimated σ."
+    if routes - {None} == {"reweighted"}:
+        caption += " The draws were reweighted."
+    if "refitted" in routes:
+        caption += REFITTED
+    if None in routes:
+        caption += " A dashed shift's posterior is improper, or needed a refit that was too costly or failed."
     spans = (("", 2), ("Prior", 2), ("Flat", 1), ("Power ½", 2), ("Power 2", 2), ("", 2))
     top = tuple(Cell(name, "center", columns=columns) for name, columns in spans)
     names = (Cell(name, "right") for name in ("Mean", "SD", "Move", "Move", "Width", "Move", "Width", "p"))
-    yield table(line(caption), (top, (Cell("Term"), Cell("Fit"), *names, Cell("Reading"))), groups, wrapping=(0, 1))
+    header = (top, (Cell("Term"), Cell("Fit"), *names, Cell("Reading")))
+    yield table(line(caption + cut), header, groups, wrapping=(0, 1))
 
 
 def _summary(subject: Subject) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """A figure's panels, titles and legend as one SVG that stands alone. Sizes are in points."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from typing import NamedTuple
 
 from bothways.report import formulas
-from bothways.report.text import one_line, with_own_ids
+from bothways.report.text import one_line, text_width, with_own_ids
 from bothways.report.view import Figure, Line, Panel, Span
 
 _WIDTH, _FONT, _LINE, _GAP = 475.2, 8, 11, 8
@@ -25,7 +25,8 @@ def figure_svg(figure: Figure) -> str:
     entries = [word for span in figure.legend for word in (*_words((span,)), _Word("   "))]
     legend = _wrapped(entries, _WIDTH)
     shapes = list(_texts(legend, 0, 0, "start", "normal"))
-    top, width = float(len(legend) * _LINE + _GAP * bool(legend)), _WIDTH / figure.columns
+    top = float(len(legend) * _LINE + _GAP) if legend else 0.0
+    width = _WIDTH / figure.columns
     for first in range(0, len(figure.panels), figure.columns):
         row = figure.panels[first : first + figure.columns]
         titles = [_wrapped(_words(panel.title), width - _GAP) for panel in row]
@@ -65,15 +66,11 @@ def _words(spans: Line) -> Iterator[_Word]:
 
 
 def _points(word: _Word) -> float:
-    """No less than the width of the text in bold DejaVu Sans."""
-    text = _DOT * bool(word.colour) + word.text
-    return _FONT * sum(
-        1.1 if c >= "\u2500" or c in "MWmw%@" else 0.4 if c in " iljI.,:;'" else 0.85 if c.isupper() else 0.72
-        for c in text
-    )
+    text = _DOT + word.text if word.colour else word.text
+    return _FONT * text_width(text, "DejaVuSans-Bold.ttf")
 
 
-def _wrapped(words: Iterator[_Word] | Sequence[_Word], width: float) -> list[list[_Word]]:
+def _wrapped(words: Iterable[_Word], width: float) -> list[list[_Word]]:
     lines: list[list[_Word]] = []
     used = width
     for word in words:
@@ -87,12 +84,14 @@ def _wrapped(words: Iterator[_Word] | Sequence[_Word], width: float) -> list[lis
     return lines
 
 
+def _with_dot(word: _Word) -> str:
+    dot = f'<tspan fill="{escape(word.colour)}">{_DOT}</tspan>' if word.colour else ""
+    return dot + escape(word.text)
+
+
 def _texts(lines: Sequence[Sequence[_Word]], x: float, top: float, anchor: str, weight: str) -> Iterator[str]:
     style = f'font-family="\'DejaVu Sans\', sans-serif" font-size="{_FONT}" font-weight="{weight}" fill="{_INK}"'
     for index, words in enumerate(lines):
-        content = "".join(
-            f'<tspan fill="{escape(word.colour)}">{_DOT}</tspan>' * bool(word.colour) + escape(word.text)
-            for word in words
-        )
+        content = "".join(map(_with_dot, words))
         place = f'x="{x:.2f}" y="{top + index * _LINE + _FONT:.2f}" text-anchor="{anchor}"'
         yield f'<text {place} {style} xml:space="preserve">{content.rstrip()}</text>'

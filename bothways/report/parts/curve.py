@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from bothways.arrays import Floats
 from bothways.design.profile import Curve
 from bothways.errors import listing
-from bothways.formula.dates import date_label
 from bothways.report import canvas
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Figure, Heading, Line, Panel, line
+from bothways.report.view import Block, Figure, Heading, Panel, line
 from bothways.results import Fit
 
 _MOST_CLASSES = 12
@@ -24,11 +23,11 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Fitted curve")
     # Classes get a panel each, with the fits overlaid; otherwise each fit gets one.
-    plan = [(line(name), name, fits) for name in design.response.classes[:_MOST_CLASSES]]
-    plan = plan or [(line(subject.tag(fit)), "", [fit]) for fit in fits]
-    columns = 2 if len(plan) in (1, 2, 4) or curve.levels else 3
+    plan = [(name, fits) for name in design.response.classes[:_MOST_CLASSES]]
+    plan = plan or [("", [fit]) for fit in fits]
+    columns = 2 if curve.levels else canvas.columns_for(len(plan))
     limits = (-0.04, 1.04) if subject.design.is_probability else _response_range(curve, fits)
-    panels = (_panel(subject, curve, heading, outcome, shown, columns, limits) for heading, outcome, shown in plan)
+    panels = (_panel(subject, curve, outcome, shown, canvas.PAGE_INCHES / columns, limits) for outcome, shown in plan)
     legend = subject.legend(fits) if design.response.classes else ()
     yield Figure(line(_caption(subject, curve)), tuple(panels), columns, legend)
 
@@ -39,17 +38,16 @@ def _caption(subject: Subject, curve: Curve) -> str:
     text += "and for a new observation (light)."
     if subject.design.is_probability:
         text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
-    text += " It is the population's mean, and a new observation comes from a new group." * bool(
-        subject.design.groupings
-    )
+    if subject.design.groupings:
+        text += " It is the population's mean, and a new observation comes from a new group."
     if curve.held:
         held = listing((f"{name} at {value}" for name, value in curve.held), most=8)
         text += f" The curve holds {held}; the points keep their own values, so they may lie far from it."
     if len(curve.points) < subject.design.rows:
         text += f" {len(curve.points):,} of the {subject.design.rows:,} rows are drawn."
-    return text + f" Only the first {_MOST_CLASSES} classes are drawn." * (
-        len(subject.design.response.classes) > _MOST_CLASSES
-    )
+    if len(subject.design.response.classes) > _MOST_CLASSES:
+        text += f" Only the first {_MOST_CLASSES} classes are drawn."
+    return text
 
 
 def _band(fit: Fit, outcome: str, kind: str) -> Floats:
@@ -66,21 +64,10 @@ def _response_range(curve: Curve, fits: Sequence[Fit]) -> tuple[float, float]:
     return canvas.padded_range([*core, reach.min(), reach.max()], 0.03)
 
 
-def _panel(
-    subject: Subject,
-    curve: Curve,
-    heading: Line,
-    outcome: str,
-    fits: list[Fit],
-    columns: int,
-    limits: tuple[float, float],
-) -> Panel:
-    width, marks = canvas.PAGE_INCHES / columns, canvas.ticks(limits)
-    left = max(map(canvas.text_inches, marks[1]), default=0) + 0.27
-    names = [canvas.shortened(level, 12) for level in curve.levels]
-    longest = max(map(canvas.text_inches, names), default=0)
-    turned = (longest + 0.04) * len(names) > width - left - canvas.MARGIN
-    axes = canvas.new_axes(width, 0.72 * width + turned * longest, left, bottom=0.38 + turned * (longest - 0.08))
+def _panel(subject: Subject, curve: Curve, outcome: str, fits: list[Fit], width: float, limits: canvas.Range) -> Panel:
+    response = "probability" if subject.design.is_probability else subject.design.response.label
+    span, marks = canvas.along(curve.grid, curve.levels)
+    axes = canvas.framed((width, 0.72 * width), span, limits, curve.column, response, marks, curve.is_date)
     x, y = np.array(curve.points).reshape(-1, 2).T
     if curve.levels:
         x = x + 0.3 * (np.arange(len(x)) * 0.618 % 1 - 0.5)  # spreads ties apart, without randomness
@@ -88,23 +75,21 @@ def _panel(
     axes.plot(x, y, "o", ms=2.4, mew=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
     for index, fit in enumerate(fits):
         _draw_fit(axes, subject, curve, fit, outcome, shift=0.2 * (index - (len(fits) - 1) / 2))
-    span = (-0.5, len(names) - 0.5) if curve.levels else canvas.padded_range(curve.grid, 0.03)
-    label = date_label if curve.is_date else None
-    across = (curve.grid, names) if curve.levels else canvas.ticks(span, width - left - canvas.MARGIN, label)
-    response = "probability" if subject.design.is_probability else subject.design.response.label
-    canvas.x_scale(axes, span, across, canvas.shortened(curve.column, 24), turned)
-    canvas.y_scale(axes, limits, marks, canvas.shortened(response, 18))
+    heading = line(outcome or subject.tag(fits[0]))
     return Panel(heading, canvas.to_svg(axes), f"Fitted {response} against {curve.column}")
 
 
 def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float) -> None:
     colour, grid = subject.colours[fit.label], np.array(curve.grid)
-    for kind, opacity in (("new", 0.12), ("mean", 0.28))[subject.design.is_probability :]:
+    opacities = {"mean": 0.28} if subject.design.is_probability else {"new": 0.12, "mean": 0.28}
+    for kind, opacity in opacities.items():
         lower, estimate, upper = _band(fit, outcome, kind)
         if curve.levels:
             axes.vlines(grid + shift, lower, upper, color=colour, alpha=1.5 * opacity, linewidth=6)
         else:
-            axes.fill_between(grid, lower, upper, color=colour, alpha=opacity / (1 + bool(outcome) / 2), linewidth=0)
+            axes.fill_between(
+                grid, lower, upper, color=colour, alpha=opacity / 1.5 if outcome else opacity, linewidth=0
+            )
     if curve.levels:
         axes.plot(grid + shift, estimate, "_", ms=10, mew=1.5, color=colour)
     else:

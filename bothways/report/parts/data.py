@@ -27,35 +27,30 @@ _WEIGHTING = {
 def blocks(subject: Subject) -> Iterator[Block]:
     design, analysis = subject.design, subject.analysis
     yield Heading("Data")
-    subset = line(" The subset is ", code(analysis.subset), ".") if analysis.subset else ()
-    weights = line()
+    words = line("From ", code(analysis.data), f", read as {design.profile.source}, {rows_sentence(design)}")
+    if analysis.subset:
+        words += line(" The subset is ", code(analysis.subset), ".")
     if analysis.weights:
-        weights = line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
-    yield Paragraph(
-        line("From ", code(analysis.data), f", read as {design.profile.source}, {rows_sentence(design)}")
-        + subset
-        + weights
-    )
+        words += line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
+    yield Paragraph(words)
     columns = design.profile.columns
-    cut = f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed." * (len(columns) > _MOST_COLUMNS)
-    yield table(
-        line(f"The columns in use, summarised over the rows used. A row may be missing in several columns.{cut}"),
-        ((*headings("Column", "Read as", "Values", text_columns=3)[0], Cell("Missing", "right")),),
-        [
-            [(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}"))]
-            for c in columns[:_MOST_COLUMNS]
-        ],
-        wrapping=(0, 2),
-    )
+    caption = "The columns in use, summarised over the rows used. A row may be missing in several columns."
+    if len(columns) > _MOST_COLUMNS:
+        caption += f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed."
+    rows = [(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}")) for c in columns]
+    header = headings("Column", "Read as", "Values", "Missing", text_columns=3)
+    yield table(line(caption), header, [[row] for row in rows[:_MOST_COLUMNS]], wrapping=(0, 2))
+
+
+def left_out(design: Design) -> str:
+    return listing(f"{count:,} {_REASONS[reason]}" for reason, count in design.profile.left_out.items() if count)
 
 
 def rows_sentence(design: Design) -> str:
-    profile = design.profile
-    reasons = [f"{count:,} {_REASONS[reason]}" for reason, count in profile.left_out.items() if count]
-    total = f" ({counted(design.n, 'observation')})" * (design.weighting == "frequency")
-    if not reasons:
-        return f"all {counted(design.rows, 'row')} are used{total}."
-    return f"{design.rows:,} of {counted(profile.rows_read, 'row')} are used{total}. Left out: {listing(reasons)}."
+    total = f" ({counted(design.n, 'observation')})" if design.weighting == "frequency" else ""
+    if reasons := left_out(design):
+        return f"{design.rows:,} of {counted(design.profile.rows_read, 'row')} are used{total}. Left out: {reasons}."
+    return f"all {counted(design.rows, 'row')} are used{total}."
 
 
 def kind_of(column: ColumnProfile) -> str:

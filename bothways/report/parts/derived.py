@@ -8,6 +8,11 @@ from bothways.report.view import Block, Heading, Paragraph, line
 
 _MOST_FACTORS = 10
 _MOST_PANELS = 16
+_MEANS = (
+    "An adjusted mean is the fitted value at one level, averaged equally over the levels of other factors, with "
+    "each number at its mean (or equally at its two values, if it has no others). Confidence intervals "
+    "and p-values for a factor's differences hold for all its pairs together, by Tukey's method. "
+)
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -21,25 +26,19 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
     factors = list(dict.fromkeys(derived.factor for derived in design.derived if derived.factor))
     yield Heading("Group means and contrasts" if factors else "Contrasts")
-    scale = "" if design.outline.linear else " All are on the scale of the linear predictor, without any offset."
-    means = (
-        "An adjusted mean is the fitted value at one level, averaged equally over the levels of other factors, with "
-        "each number at its mean (or equally at its two values, if it has no others). Confidence intervals "
-        "and p-values for a factor's differences hold for all its pairs together, by Tukey's method. "
-    )
-    unadjusted = "Credible intervals, means and stated contrasts are not adjusted for multiplicity."
-    cut = f" estimates.csv has the factors after the first {_MOST_FACTORS}." * (len(factors) > _MOST_FACTORS)
-    yield Paragraph(line(means * bool(factors) + unadjusted + scale + cut))
+    text = "Credible intervals, means and stated contrasts are not adjusted for multiplicity."
+    if not design.outline.linear:
+        text += " All are on the scale of the linear predictor, without any offset."
+    if len(factors) > _MOST_FACTORS:
+        text += f" estimates.csv has the factors after the first {_MOST_FACTORS}."
+    yield Paragraph(line(_MEANS + text if factors else text))
     if contrasts := keys("contrast"):
         yield from side_by_side(subject, contrasts, "The stated contrasts. ")
+    interactions = [design.coding.term_name(i) for i, term in enumerate(design.coding.terms) if len(term) > 1]
     for factor in factors[:_MOST_FACTORS]:
-        crossed = any(
-            len(term) > 1 and factor in design.coding.term_name(i).split(":")
-            for i, term in enumerate(design.coding.terms)
-        )
-        caution = "It enters an interaction, so these averages may hide differences. " * crossed
-        yield from side_by_side(
-            subject, keys("mean", factor) + keys("difference", factor), f"Adjusted means of {factor}. {caution}"
-        )
+        lead = f"Adjusted means of {factor}. "
+        if any(factor in name.split(":") for name in interactions):
+            lead += "It enters an interaction, so these averages may hide differences. "
+        yield from side_by_side(subject, keys("mean", factor) + keys("difference", factor), lead)
     plotted = contrasts + [key for factor in factors for key in keys("difference", factor)]
     yield from forest(subject, plotted, _MOST_PANELS, "Contrasts and differences")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from bothways.errors import listing
 from bothways.report import canvas, digits
-from bothways.report.subject import Key, Subject, quantity, title
-from bothways.report.tables import fitting_runs, numeric, table
+from bothways.report.subject import Key, Subject, quantity
+from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
 from bothways.results import Estimate, Fit
 
@@ -50,10 +50,7 @@ def forest(subject: Subject, keys: list[Key], most: int, what: str) -> Iterator[
 
 def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[Block]:
     fits = subject.fits
-    cut = f" Only the first {_MOST_ROWS} of {len(keys):,} rows are shown; estimates.csv has all." * (
-        len(keys) > _MOST_ROWS
-    )
-    keys = keys[:_MOST_ROWS]
+    count, keys = len(keys), keys[:_MOST_ROWS]
     bodies = [[row for key in keys for row in _cells(subject, fit, key)] for fit in fits]
     absent = any(digits.ABSENT in cell.text for body in bodies for row in body for cell in row)
     with_intervals = {fit.label for fit in fits if fit.interval}
@@ -63,23 +60,10 @@ def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[
         caption += " A dash marks a number that does not exist."
     if any(e.role != "auxiliary" and e.estimate is not None and e.lower is None for e in shown):
         caption += " An estimate that stands alone has no standard error, interval or test."
-    caption += cut
-    for part, run in enumerate(fitting_runs(bodies)):
-        names = [
-            Cell(title(fits[i]), "center", colour=subject.colours[fits[i].label], columns=len(bodies[i][0]))
-            for i in run
-        ]
-        kinds = [cell for i in run for cell in _subheading(fits[i])]
-        groups = [
-            [
-                (Cell(quantity(key), rows=2), *(cell for i in run for cell in bodies[i][2 * row])),
-                tuple(cell for i in run for cell in bodies[i][2 * row + 1]),
-            ]
-            for row, key in enumerate(keys)
-        ]
-        yield table(
-            line("The estimates, continued." if part else caption), ((Cell(), *names), (Cell("Term"), *kinds)), groups
-        )
+    if count > _MOST_ROWS:
+        caption += f" Only the first {_MOST_ROWS} of {count:,} rows are shown; estimates.csv has all."
+    columns = [Columns(subject.cell(fit), body, _subheading(fit)) for fit, body in zip(fits, bodies, strict=True)]
+    return by_fit(caption, "estimates", [quantity(key) for key in keys], columns)
 
 
 def _subheading(fit: Fit) -> Row:
@@ -111,9 +95,14 @@ def _marker(fit: Fit, e: Estimate) -> str:
     return {"confidence": "s", "credible": "o"}[fit.interval]
 
 
+def _label(fit: Fit) -> str:
+    label = canvas.shortened(fit.label, 16)
+    return f"{label} (failed)" if fit.status == "not_converged" else label
+
+
 def _forest_panel(subject: Subject, key: Key) -> Panel:
     found = subject.estimates[key]
-    labels = [canvas.shortened(fit.label, 16) + " (failed)" * (fit.status == "not_converged") for fit in subject.fits]
+    labels = [_label(fit) for fit in subject.fits]
     width, left = canvas.PAGE_INCHES / 2, max(map(canvas.text_inches, labels)) + 0.1
     axes = canvas.new_axes(width, 0.32 + 0.135 * len(labels), left)
     ends = [v for e in found.values() for v in (e.lower, e.estimate, e.upper) if v is not None]
@@ -121,20 +110,15 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
     near_zero = key[0] != "auxiliary" and min(ends) - reach <= 0 <= max(ends) + reach
     if near_zero:
         axes.axvline(0, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
+        ends.append(0.0)
     for row, fit in enumerate(subject.fits):
         e = found.get(fit.label, Estimate(*key))
         points = [value for value in (e.estimate, e.lower, e.upper) if value is not None]
         marker = _marker(fit, e)
-        axes.plot(
-            points,
-            [row] * len(points),
-            marker=marker,
-            markevery=3,
-            ms=4,
-            mew=1.5 if marker == "|" else 1,
-            color=subject.colours[fit.label],
-        )
-    limits = canvas.padded_range(ends + [0.0] * near_zero)
+        edge = 1.5 if marker == "|" else 1
+        colour = subject.colours[fit.label]
+        axes.plot(points, [row] * len(points), marker=marker, markevery=3, ms=4, mew=edge, color=colour)
+    limits = canvas.padded_range(ends)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (len(labels) - 0.3, -0.6), (range(len(labels)), labels), ticked=False)
     axes.spines["left"].set_visible(False)

@@ -31,11 +31,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
 def _axes(fit: Fit, path: PenaltyPath, values: list[float]) -> Axes:
     """Against the base-ten logarithm of the penalty."""
     limits, span = canvas.padded_range(values), canvas.padded_range(np.log10(path.penalties).tolist(), 0.02)
-    marks = canvas.ticks(limits)
-    axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 2.0, max(map(canvas.text_inches, marks[1]), default=0) + 0.12, 0.38)
-    canvas.y_scale(axes, limits, marks)
     powers = range(int(np.ceil(span[0])), int(span[1] // 1) + 1, int(np.ptp(span) // 4) + 1)
-    canvas.x_scale(axes, span, (powers, [digits.power_of_ten(power) for power in powers]), "penalty")
+    marks = powers, [digits.power_of_ten(power) for power in powers]
+    axes = canvas.framed((canvas.PAGE_INCHES / 2, 2.0), span, limits, "penalty", marks=marks)
     axes.axvline(np.log10(fit.statistics["penalty"] or 1.0), color=canvas.GREY, linewidth=0.7, dashes=(3, 2))
     return axes
 

@@ -28,13 +28,14 @@ def blocks(subject: Subject) -> Iterator[Block]:
         ]
         where = listing((f"{name} = {value}" for name, value in texts[row - 1].items()), most=6) or f"Row {row}"
         groups.append([(Cell(f"{where}: {outcome}" if outcome else where, rows=len(rows)), *rows[0]), *rows[1:]])
-    classes = design.is_probability
     caption = f"Predictions of {design.response.label}, with {subject.percent} intervals."
-    caption += " A new observation is 1 if the outcome occurs in one trial, and 0 if not." * classes
-    groups_words = " For a group not in the data the mean is that group's; without a group it is the population's."
-    caption += groups_words * bool(design.groupings)
-    caption += " predictions.csv has all rows." * (2 * len(groups) < len(found[0]))
-    mean = "Probability" if classes else "Mean"
+    if design.is_probability:
+        caption += " A new observation is 1 if the outcome occurs in one trial, and 0 if not."
+    if design.groupings:
+        caption += " For a group not in the data the mean is that group's; without a group it is the population's."
+    if 2 * len(groups) < len(found[0]):
+        caption += " predictions.csv has all rows."
+    mean = "Probability" if design.is_probability else "Mean"
     header = (
         (Cell(), Cell(), Cell(mean, "center", columns=3), Cell("New observation", "center", columns=2)),
         (Cell("At"), Cell("Fit"), *map(numeric, ("Estimate", "Lower", "Upper", "Lower", "Upper"))),

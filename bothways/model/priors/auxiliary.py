@@ -1,0 +1,90 @@
+"""The priors beside the coefficients': of sigma, group terms, autoregression and the family's own parameters."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bothways.config.schema import Prior
+from bothways.design.design import Design
+from bothways.design.reduction import Reduction
+from bothways.families.base import SYMBOLS
+from bothways.model.priors.base import Numerals, Wording, error_variance, response_sd
+from bothways.results import LKJ_SHAPE, PriorUsed
+
+
+def completed(
+    design: Design, reduction: Reduction, stated: Prior | None, used: PriorUsed, conjugate: bool
+) -> PriorUsed:
+    if design.groupings:
+        used = replace(used, group_scale=response_sd(design, reduction))
+    if design.outline.has("normal errors"):
+        return _with_sigma(design, reduction, stated, used, conjugate)
+    return replace(used, log_normal=_log_normal_priors(design, reduction))
+
+
+def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wording]:
+    if used.a is not None and used.b is not None:
+        yield _sigma_wording(used.a, used.b, used.sigma_from_residuals, write)
+    if design.groupings:
+        yield Wording(
+            f"exponential priors (mean {write.significant(used.group_scale)}) on the standardised group SDs",
+            (f'tau tilde "Exponential"("mean" {write.in_math(used.group_scale)})',),
+            "The SDs $tau$ and any correlations $bold(R)$ are of the standardised group effects.",
+        )
+    if any(size > 1 for grouping in design.groupings for size in grouping.blocks):
+        yield Wording(
+            f"an LKJ({LKJ_SHAPE:g}) prior on the group correlations", (f'bold(R) tilde "LKJ"({LKJ_SHAPE:g})',)
+        )
+    if design.ar:
+        yield Wording(
+            "uniform priors on the partial autocorrelations",
+            ('rho_j tilde "Uniform"(-1, 1)',),
+            "The $rho_j$ are the partial autocorrelations.",
+        )
+    symbols = {parameter.name: parameter.symbol for parameter in design.distribution.parameters}
+    for name, (mean, sd) in used.log_normal.items():
+        moments = f"mean {write.significant(mean)}, SD {write.significant(sd)}"
+        formula = f'log {symbols[name]} tilde "Normal"({write.in_math(mean)}, {write.in_math(sd)}^2)'
+        yield Wording(f"a normal prior ({moments}) on log {SYMBOLS.get(name, name)}", (formula,))
+
+
+def _sigma_wording(a: float, b: float, from_residuals: bool, write: Numerals) -> Wording:
+    if from_residuals:
+        return Wording(
+            "σ² inferred from the least-squares residuals alone",
+            ('"RSS" slash sigma^2 | bold(y) tilde chi^2_(n - k)',),
+            "Only the least-squares residuals inform $sigma$.",
+        )
+    if not (a or b):
+        return Wording("a prior density proportional to 1/σ² on σ²", ("p(sigma^2) prop 1 slash sigma^2",))
+    moments = f"shape {write.significant(a / 2, 6)}, rate {write.significant(b / 2, 6)}"
+    formula = f'1 slash sigma^2 tilde "Gamma"("shape" {write.in_math(a / 2, 6)}, "rate" {write.in_math(b / 2, 6)})'
+    return Wording(f"a gamma prior ({moments}) on the precision 1/σ²", (formula,))
+
+
+def auto_sigma_prior(design: Design, reduction: Reduction) -> tuple[float, float]:
+    """a and b. They are zero unless the fit is exact, which would leave the posterior improper."""
+    return (0.0, 0.0) if reduction.rss > 0 else (1.0, error_variance(design, reduction))
+
+
+def _with_sigma(
+    design: Design, reduction: Reduction, stated: Prior | None, used: PriorUsed, conjugate: bool
+) -> PriorUsed:
+    if used.kind == "flat":
+        return replace(used, a=0.0, b=0.0)
+    if stated is not None and stated.a is not None:
+        return replace(used, a=stated.a, b=stated.b, scaled_by_sigma=conjugate)
+    a, b = auto_sigma_prior(design, reduction)
+    # A conjugate prior counts as k further observations of sigma, which an automatic one has no right to.
+    from_residuals = conjugate and used.kind != "given" and not b
+    return replace(used, a=a, b=b, scaled_by_sigma=conjugate, sigma_from_residuals=from_residuals)
+
+
+def _log_normal_priors(design: Design, reduction: Reduction) -> dict[str, tuple[float, float]]:
+    found = {}
+    for parameter in design.distribution.parameters:
+        mean, sd = parameter.prior
+        unit = (reduction.residual_sd or 1.0) if parameter.has_units else 1.0
+        found[parameter.name] = (mean + float(np.log(unit)), sd)
+    return found
