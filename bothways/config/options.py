@@ -59,17 +59,17 @@ class FitOptions(Section):
     method: Text = ""
     """Defaults to the fit's label."""
     prior: PriorChoice | None = None
-    """`auto` (default), `flat`, or a mapping."""
+    """`auto`, `flat`, or a mapping."""
     ess: Annotated[Whole, Field(ge=100)] | None = None
-    """The bulk effective sample size to reach (default 4000). The tail's target is half of it."""
+    """The bulk effective sample size to reach. The tail's target is half of it."""
     max_draws: Annotated[Whole, Field(ge=1000)] | None = None
     """The number of draws at which a sampler gives up."""
     penalty: Annotated[Positive | Literal["cv"] | None, expecting("a positive number, or cv")] = None
-    """Multiplies the penalty term. `cv` (default) chooses it by cross-validation."""
+    """A positive number that multiplies the penalty term, or `cv` to choose it by cross-validation."""
     standardize: bool | None = None
-    """Whether the penalty applies to columns scaled to unit variance (default true)."""
+    """Whether the penalty applies to columns scaled to unit variance."""
     se: Annotated[Literal["classical", "hc3"] | Cluster | None, expecting("classical, hc3 or {cluster: COLUMN}")] = None
-    """The kind of standard errors."""
+    """The standard errors: `classical`, `hc3` (not for a response of classes) or `{cluster: COLUMN}`."""
 
 
 def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
 from bothways import limits
-from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, Method, Outline, methods_for
+from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, resolved
 from bothways.config.published import PublishedTable
@@ -14,7 +14,7 @@ from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.terms import has_group_terms, has_lags, parse_formula
 
-__all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights"]
+__all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights", "json_schema"]
 
 FILE_ORDER = ".row"
 """The `order_by` that takes the rows as they come."""
@@ -185,4 +185,6 @@ def json_schema() -> dict[str, Any]:
         "enum": list(dict.fromkeys(method.name for method in METHODS)),
         "description": "Defaults to the fit's label.",
     }
+    for name, default in OPTION_DEFAULTS.items():
+        options["properties"][name]["default"] = default
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema}
