@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 from scipy.special import ndtri
 
-from bothways.config.published import PublishedTable
+from bothways.config.options import PublishedTable
 from bothways.errors import InputError, quoted, suggestion
 from bothways.results import Estimate, Fit
 

@@ -1,8 +1,9 @@
-"""The options of one fit."""
+"""What the config says of one fit: its options, and numbers printed elsewhere to check it against."""
 
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from bothways.config.catalogue import OPTION_DEFAULTS, Outline, methods_for
 from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
@@ -93,3 +94,34 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
         raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
     return options.model_copy(update={"method": name, **defaults})
+
+
+def _printed_number(text: str) -> str:
+    """It stays text, since the digits shown say how it was rounded."""
+    text = text.replace("−", "-").strip()
+    try:
+        if abs(Decimal(text).adjusted()) < 300 and Decimal(text).is_finite():
+            return text
+    except InvalidOperation:
+        pass
+    raise ValueError(f"expected a number as printed, not {quoted(text)}.")
+
+
+Printed = Annotated[Text, AfterValidator(_printed_number)]
+
+
+class PublishedTerm(Section):
+    """Type each number with the digits that were printed, trailing zeros included."""
+
+    estimate: Printed | None = None
+    sd: Printed | None = None
+    lower: Printed | None = None
+    upper: Printed | None = None
+
+
+class PublishedTable(Section):
+    source: Text = ""
+    """Where the numbers were printed."""
+    draws: Annotated[Whole, Field(ge=10)] | None = None
+    """The effective number of draws behind them, if they were sampled."""
+    terms: dict[Text, PublishedTerm] = Field(min_length=1)

@@ -8,8 +8,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from bothways import limits
 from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
-from bothways.config.options import Cluster, FitOptions, Prior, resolved
-from bothways.config.published import PublishedTable
+from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.terms import has_group_terms, has_lags, parse_formula

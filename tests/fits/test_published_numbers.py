@@ -4,7 +4,7 @@ from scipy import stats
 
 from bothways import InputError
 from bothways.checks.published import all_consistent, compare
-from bothways.config.published import PublishedTable
+from bothways.config.options import PublishedTable
 from support import cars
 from support.fitting import fit
 

@@ -1,4 +1,4 @@
-"""The prior of the Bayesian lasso (Park and Casella, 2008). numerics/laplace_prior.py samples under it."""
+"""The prior of the Bayesian lasso (Park and Casella, 2008). numerics/gibbs.py samples under it."""
 
 from bothways.design.design import Design
 from bothways.model.priors.base import Numerals, Wording

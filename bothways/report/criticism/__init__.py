@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.errors import listing
 from bothways.report import check_wording, digits, tables
-from bothways.report.criticism import accuracy, plots, replicates
+from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Heading, Paragraph, Span, line
 from bothways.results.criticism import SIGNIFICANCE, Diagnosis
@@ -22,8 +22,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     for check in check_wording.failures(subject):
         problem = Span(f"{check_wording.NAMES[check.name].capitalize()}: ", "strong")
         yield Paragraph(line(problem, *check_wording.advice(subject, check)), "warning")
-    yield from plots.figure(subject, diagnosis)
-    yield from replicates.blocks(subject)
+    yield from plots.residuals(subject, diagnosis)
+    yield from plots.replicates(subject)
     yield from accuracy.blocks(subject)
 
 

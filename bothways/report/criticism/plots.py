@@ -1,4 +1,4 @@
-"""Residual, Q-Q, influence and calibration plots."""
+"""The data beside what the model expects: plots of the residuals, and data replicated from each posterior."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,17 +7,20 @@ from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
 from bothways.design.design import Design
-from bothways.report import canvas
+from bothways.errors import listing
+from bothways.report import canvas, check_wording, digits, tables
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Figure, Panel, line
-from bothways.results.criticism import CalibrationBin, Diagnosis
+from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Span, code, line
+from bothways.results import Fit
+from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Diagnosis, Feature, Replication
 
-INK = "#33373d"
+_INK = "#33373d"
 _SIZE = (canvas.PAGE_INCHES / 3, 1.75)
 _LABELLED = 2
+_MOST_PANELS = 3
 
 
-def figure(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
+def residuals(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     points, design = diagnosis.points, subject.design
     if not points:
         return
@@ -55,13 +58,13 @@ def _kind_of_residuals(design: Design) -> str:
     return "Standardised residuals, given the group effects," if design.groupings else "Standardised residuals"
 
 
-def framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str) -> Axes:
+def _framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: str) -> Axes:
     """Axes that hold these values."""
     return canvas.framed(_SIZE, canvas.padded_range(list(x), 0.07), canvas.padded_range(list(y), 0.07), across)
 
 
 def _dots(axes: Axes, x: Floats, y: Floats) -> None:
-    axes.plot(x, y, "o", ms=2.6 if len(x) < 150 else 2, mew=0, color=INK, alpha=0.65)
+    axes.plot(x, y, "o", ms=2.6 if len(x) < 150 else 2, mew=0, color=_INK, alpha=0.65)
 
 
 def _guide(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
@@ -72,21 +75,21 @@ def _residuals(subject: Subject, fitted: Floats, residual: Floats) -> Panel:
     classes = subject.design.response.classes
     # Fitted values that differ only by rounding would give a scale of noise.
     span = fitted if np.ptp(fitted) > 1e-14 * np.abs(fitted).max() else fitted[:1]
-    axes = framed(span, [*residual, -2, 2], f"P({classes[0]})" if classes else "fitted value")
+    axes = _framed(span, [*residual, -2, 2], f"P({classes[0]})" if classes else "fitted value")
     _guide(axes, axes.get_xlim(), (0, 0))
     _dots(axes, fitted, residual)
     return Panel(line("Residuals"), canvas.to_svg(axes), "Residuals against fitted values")
 
 
 def _quantiles(score: Floats, residual: Floats) -> Panel:
-    axes = framed(score, [*residual, -2, 2], "normal quantile")
+    axes = _framed(score, [*residual, -2, 2], "normal quantile")
     _guide(axes, axes.get_xlim(), axes.get_xlim())
     _dots(axes, score, residual)
     return Panel(line("Q-Q"), canvas.to_svg(axes), "Sorted residuals against normal quantiles")
 
 
 def _influence(leverage: Floats, residual: Floats, cook: Floats, rows: list[int]) -> Panel:
-    axes = framed([0.0, *leverage], [*residual, -2, 2], "leverage")
+    axes = _framed([0.0, *leverage], [*residual, -2, 2], "leverage")
     _guide(axes, axes.get_xlim(), (0, 0))
     _dots(axes, leverage, residual)
     places = {rows[at]: at for at in np.argsort(-cook, kind="stable") if np.isfinite(cook[at])}
@@ -100,9 +103,84 @@ def _influence(leverage: Floats, residual: Floats, cook: Floats, rows: list[int]
 def _calibration(bins: list[CalibrationBin]) -> Panel:
     predicted, observed, lower, upper = np.array([(b.predicted, b.observed, b.lower, b.upper) for b in bins]).T
     ends = [0.0, max(predicted.max(), upper.max())]
-    axes = framed(ends, ends, "predicted probability")
+    axes = _framed(ends, ends, "predicted probability")
     _guide(axes, ends, ends)
     axes.vlines(predicted, lower, upper, color=canvas.GREY, linewidth=0.8)
-    axes.plot(predicted, observed, "o", ms=3.5, mew=0, color=INK)
+    axes.plot(predicted, observed, "o", ms=3.5, mew=0, color=_INK)
     title = f"Calibration: {bins[0].outcome}" if bins[0].outcome else "Calibration"
     return Panel(line(title), canvas.to_svg(axes), "Observed shares against predicted probabilities")
+
+
+def _replications(subject: Subject) -> list[tuple[Fit, Replication]]:
+    return [(fit, fit.criticism.replication) for fit in subject.fits if fit.criticism and fit.criticism.replication]
+
+
+def replicates(subject: Subject) -> Iterator[Block]:
+    for reason in dict.fromkeys(fit.criticism.no_replication for fit in subject.fits if fit.criticism):
+        if reason:
+            yield Paragraph(line(f"There is no posterior predictive check, as {reason}."))
+    found = _replications(subject)
+    if not found:
+        return
+    features = found[0][1].features
+    rows = [(Cell("observed"), *(tables.numeric(_observed(feature, features)) for feature in features))]
+    shares = [
+        (subject.cell(fit), *(_share(feature, len(own.features)) for feature in own.features)) for fit, own in found
+    ]
+    caption = (
+        f"Posterior predictive check: summaries of {subject.design.response.label}, and the share of "
+        f"about {round(min(own.count for _, own in found), -2):,} replicated data sets with a greater value. "
+        "Shares near 0 or 1 mean that the model seldom produces such data; a star marks a failure."
+    )
+    if subject.design.groupings:
+        caption += " Every replicate has new group effects."
+    if len(features) < len(subject.design.response.classes):
+        caption += f" Only the first {len(features)} classes are checked."
+    header = tables.headings("", *(canvas.shortened(feature.name, 22) for feature in features))
+    yield tables.table(line(caption), header, [rows, shares])
+    if unlike := check_wording.unlike_replicates(subject):
+        yield _advice(subject, unlike, found)
+    if len(found[0][1].histogram) > 2 and not subject.design.response.classes:
+        # Those that fail are the ones to see.
+        shown = sorted(found, key=lambda pair: pair[0] not in unlike)[:_MOST_PANELS]
+        caption = f"Counts of the observed response (dots), and the range that holds {subject.percent} of replicates."
+        caption += " The end bins take in all that lies beyond them."
+        if len(shown) < len(found):
+            caption += f" {len(shown)} of the {len(found)} posteriors are drawn."
+        yield Figure(line(caption), tuple(_histogram(subject, fit, own) for fit, own in shown), _MOST_PANELS)
+
+
+def _observed(feature: Feature, features: tuple[Feature, ...]) -> str:
+    sd = next((other.observed for other in features if other.name == "sd"), None)
+    return digits.number(feature.observed, -3 if feature.name.startswith("share") else digits.place_of(sd))
+
+
+def _share(feature: Feature, features: int) -> Cell:
+    tail = SIGNIFICANCE / (2 * features)
+    share = digits.number(feature.share_above, -2, thresholds=[tail, 1 - tail])
+    return tables.numeric(share + ("*" if feature.failed else ""))
+
+
+def _advice(subject: Subject, unlike: list[Fit], found: list[tuple[Fit, Replication]]) -> Paragraph:
+    """The prior is to blame if another posterior passes, or if the level itself is missed."""
+    names = list(dict.fromkeys(feature.name for _, own in found for feature in own.features if feature.failed))
+    level = len(found[0][1].features) == 1 or "mean" in names or subject.design.response.classes
+    stated = all(fit.prior and fit.prior.kind in ("given", "partly given") for fit in unlike)
+    change = check_wording.other_family(subject)
+    if stated and (level or len(unlike) < len(found)):
+        change = line("a wider prior, or ", code("prior: auto"))
+    words = [f"{name} value" if name in ("least", "greatest") else name for name in names]
+    text = f"data from {listing(fit.label for fit in unlike)} do not match the observed {listing(words)}. Try "
+    return Paragraph(line(Span("Replicates: ", "strong"), text, *change, "."), "warning")
+
+
+def _histogram(subject: Subject, fit: Fit, replication: Replication) -> Panel:
+    position, observed, lower, upper = np.array(
+        [(b.position, b.observed, b.lower, b.upper) for b in replication.histogram]
+    ).T
+    half, label = (position[1] - position[0]) / 2, subject.design.response.label
+    edges = np.r_[position - half, position[-1] + half]
+    axes = _framed(edges, [0.0, *observed, *upper], label)
+    axes.stairs(upper, edges, baseline=lower, fill=True, color=subject.colours[fit.label], alpha=0.4, linewidth=0)
+    axes.plot(position, observed, "o", ms=3, mew=0, color=_INK)
+    return Panel(line(subject.tag(fit)), canvas.to_svg(axes), f"Observed and replicated counts of {label}")
