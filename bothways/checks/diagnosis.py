@@ -126,7 +126,8 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
 
 def _points(model: Linearised, residuals: Floats, leverage: Floats, cook: Floats, usable: Mask) -> tuple[Point, ...]:
     """In the order of the residuals: evenly spaced ones, and the most extreme."""
-    order = np.flatnonzero(usable)[np.argsort(residuals[usable], kind="stable")]
+    # Rounded first, so that ties fall alike on every machine.
+    order = np.flatnonzero(usable)[np.argsort(residuals[usable].round(8), kind="stable")]
     count = len(order)
     scores = ndtri((np.arange(count) + 0.625) / (count + 0.25))
     ranks = np.unique(
@@ -134,7 +135,10 @@ def _points(model: Linearised, residuals: Floats, leverage: Floats, cook: Floats
             np.linspace(0, count - 1, min(count, _MOST_POINTS)).round().astype(int),
             np.arange(count)[:_EXTREMES],
             np.arange(count)[-_EXTREMES:],
-            *(np.argsort(measure[order], kind="stable")[-_EXTREMES:] for measure in (leverage, cook)),
+            *(
+                np.argsort(measure[order].astype(np.float32), kind="stable")[-_EXTREMES:]
+                for measure in (leverage, cook)
+            ),
         ]
     )
     shown = order[ranks]
