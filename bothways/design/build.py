@@ -1,4 +1,4 @@
-"""Config and data -> Design."""
+"""Builds an analysis's Design: reads its file, selects the rows, codes the formula and reduces the rows."""
 
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +12,7 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
-from bothways.design.describe import described, profile_columns, profile_of
+from bothways.design.describe import described, profile_of
 from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder, check_magnitude
 from bothways.design.extract import Extract
@@ -23,10 +23,9 @@ from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
 from bothways.errors import InputError, located, quoted
 from bothways.formula.dates import check_dates
-from bothways.formula.evaluate import Evaluator, check_calls, factor_columns
+from bothways.formula.evaluate import Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import Formula, columns_of, expand, parse_formula
-from bothways.formula.values import as_labels
 from bothways.reading.codes import measured_columns, refuse_codes
 from bothways.reading.formats import open_source
 from bothways.reading.source import Source
@@ -52,31 +51,29 @@ def build_design(
     tree, _ = _parsed(analysis, columns=())
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
     store.mkdir()
-    with TemporaryDirectory(dir=store) as scratch, one_thread():
+    with TemporaryDirectory(dir=store) as temporary, one_thread():
+        scratch = Path(temporary)
         with located(analysis.data):
-            data = (
-                extract.source
-                if extract
-                else data or open_source(folder / analysis.data, analysis, written, Path(scratch))
-            )
+            if extract:
+                data = extract.source
+            elif data is None:
+                data = open_source(folder / analysis.data, analysis, written, scratch)
             for name in written:  # a misspelt column that is only subtracted would leave the real one in the model
                 data.require(name)
         tree, subset = _parsed(analysis, data.names)
-        weights = [analysis.weights.column] if analysis.weights else []
+        weights = analysis.weights.column if analysis.weights else None
         with located("formula"):
-            formula = expand(tree, [name for name in data.names if name and name not in weights])
-        builder = _Builder(analysis, formula, Store(store))
+            formula = expand(tree, [name for name in data.names if name and name != weights])
+        factors = Factors(analysis, formula)
         with located(analysis.data):
-            if extract:
-                selection, rows_read = extract.selection, extract.rows_read
-            else:
-                selection, rows_read = builder.select(data, subset, weights + analysis.cluster_columns, Path(scratch))
-            design, encoder = builder.code(selection)
+            taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
+            selection = taken.selection
+            design, encoder = _code(selection, analysis, formula, factors, Store(store))
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
-                columns = beside.submit(profile_columns, selection, analysis, formula, builder.declared)
+                profile = beside.submit(profile_of, taken, analysis, formula, factors.declared)
                 _reduce(design)
-        design = replace(design, profile=profile_of(data, rows_read, selection, columns.result()))
-        design = described(design, analysis, selection, encoder, builder.declared, effects)
+        design = replace(design, profile=profile.result())
+        design = described(design, analysis, selection, encoder, factors.declared, effects)
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=scratch))
             new_rows = None
@@ -89,7 +86,7 @@ def build_design(
             if new_rows is not None:
                 design = with_predictions(design, new_rows, analysis, selection, encoder)
         if keep:
-            keep(Extract(data, rows_read, selection, new_rows))
+            keep(replace(taken, predict=new_rows))
         return design
 
 
@@ -113,95 +110,82 @@ def _parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | 
     return tree, subset
 
 
-class _Builder:
-    def __init__(self, analysis: Analysis, formula: Formula, store: Store) -> None:
-        self.analysis, self.formula, self.store = analysis, formula, store
-        self.weighting = analysis.weights.kind if analysis.weights else None
-        nodes = [formula.response, *formula.predictors]
-        self.factors = Factors(analysis, nodes)
-        named = [*formula.grouping, *filter(self.factors.declares, nodes)]
-        self.declared = {node.head for node in named if node.kind == "name"}
-        """The columns that the user means as labels, whatever they hold."""
-        self.declared |= self.factors.made_factors
-        self.declared.update(*map(factor_columns, formula.grouping))
-        self.declared.update(analysis.cluster_columns, analysis.time_columns)
-        self.declared -= {analysis.time_column}
-
-    def frequency(self, selection: Selection) -> np.ndarray | None:
-        return selection.weights if self.weighting == "frequency" else None
-
-    def select(self, data: Source, subset: Node | None, bookkeeping: list[str], scratch: Path) -> tuple[Selection, int]:
-        formula, analysis = self.formula, self.analysis
-        used = list(dict.fromkeys(columns_of([formula.response, *formula.predictors, *formula.grouping]) + bookkeeping))
-        filtered = subset.columns if subset else []
-        sources = [formula.lags[name].head if name in formula.lags else name for name in used]
-        names = list(dict.fromkeys([*sources, *filtered, *analysis.time_columns]))
-        data.require_marked(analysis)
-        table = read_table(data, names, analysis, scratch, self.declared)
-        with located("formula"):
-            _check_dates([formula.response, *formula.predictors, *formula.grouping], table)
-        with located("subset"):
-            _check_dates([subset] if subset else [], table)
-        measured = measured_columns(table, formula, analysis, self.declared)
-        screen = partial(refuse_codes, names=measured, source=data, analysis=analysis)
-        return select_rows(table, used, subset, analysis, formula, screen), len(table)
-
-    def code(self, selection: Selection) -> tuple[Design, ModelEncoder]:
-        analysis, formula, store = self.analysis, self.formula, self.store
-        frequency, weights = self.frequency(selection), selection.weights
-        evaluator = Evaluator(selection.table, frequency)
-        response, y, trials = read_response(formula.response, analysis, evaluator, self.factors, weights)
-        check_magnitude(formula.response, y)
-        encoder = ModelEncoder(formula, evaluator, self.factors, store, selection.table)
-        self.factors.check_all_used()
-        self.factors.warnings += [f"In {test}, no row has the label {quoted(w)}." for test, w in evaluator.unmatched]
-        if trials is not None:  # a proportion's weights are its trials already
-            weights = trials if weights is None or weights is trials else trials * weights
-        for name, array in {"y": y, "trials": trials, "weights": weights}.items():
-            if array is not None:
-                store.write(name, array)
-        self._write_order(selection)
-        self._write_clusters(selection)
-        design = Design(
-            outline=analysis.outline,
-            response=response,
-            coding=encoder.fixed.coding,
-            rows=len(y),
-            n=len(y) if frequency is None else float(frequency.sum()),
-            weighting=self.weighting,
-            has_offset=bool(formula.offsets),
-            store=store,
-            ar=analysis.ar or 0,
-            groupings=encoder.groupings,
-            group_effects=analysis.group_effects,
-            clusters=tuple(analysis.cluster_columns),
-        )
-        _check_model(design)
-        return design, encoder
-
-    def _write_order(self, selection: Selection) -> None:
-        if selection.timeline is None:
-            return
-        moments = selection.timeline.moments_of(selection.table)
-        self.store.write("series", np.unique(moments.series, return_inverse=True)[1])
-        lags = [node.lag for node in self.formula.lags.values() if node.head in self.formula.response.columns]
-        self.store.write("response_lags", np.array(lags, np.int64))
-        if selection.timeline.even:
-            self.store.write("periods", moments.periods)
-
-    def _write_clusters(self, selection: Selection) -> None:
-        for index, name in enumerate(self.analysis.cluster_columns):
-            found, codes = np.unique(as_labels(selection.table.values(name, as_typed=True)).codes, return_inverse=True)
-            if len(found) < 2:
-                raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
-            self.store.write(f"cluster{index}", codes)
+def _read(
+    data: Source, analysis: Analysis, formula: Formula, subset: Node | None, declared: set[str], scratch: Path
+) -> Extract:
+    """Types the columns that the analysis names, and selects its rows."""
+    expressions = [formula.response, *formula.predictors, *formula.grouping]
+    conditions = [subset] if subset else []
+    weights = [analysis.weights.column] if analysis.weights else []
+    used = list(dict.fromkeys([*columns_of(expressions), *weights, *analysis.cluster_columns]))
+    unlagged = [formula.lags[name].head if name in formula.lags else name for name in used]
+    names = list(dict.fromkeys([*unlagged, *columns_of(conditions), *analysis.time_columns]))
+    data.require_marked(analysis)
+    table = read_table(data, names, analysis, scratch, declared)
+    kinds = {name: column.kind for name, column in table.columns.items()}
+    with located("formula"):
+        check_dates(expressions, kinds)
+    with located("subset"):
+        check_dates(conditions, kinds)
+    measured = measured_columns(table, formula, analysis, declared)
+    screen = partial(refuse_codes, names=measured, source=data, analysis=analysis)
+    return Extract(data, len(table), select_rows(table, used, subset, analysis, formula, screen), predict=None)
 
 
-def _check_dates(expressions: list[Node], table: Table) -> None:
-    dates = [name for name, column in table.columns.items() if column.kind == "date"]
-    numbers = [name for name, column in table.columns.items() if column.kind == "number"]
-    for expression in expressions:
-        check_dates(expression, dates, numbers)
+def _code(
+    selection: Selection, analysis: Analysis, formula: Formula, factors: Factors, store: Store
+) -> tuple[Design, ModelEncoder]:
+    """Evaluates both sides of the formula, and writes what the fits read to `store`."""
+    frequency = selection.frequency(analysis)
+    weights = selection.weights
+    evaluator = Evaluator(selection.table, frequency)
+    response, y, trials = read_response(formula.response, analysis, evaluator, factors, weights)
+    check_magnitude(formula.response, y)
+    encoder = ModelEncoder(formula, evaluator, factors, store, selection.table)
+    factors.check_all_used()
+    factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
+    if trials is not None:  # a proportion's weights are its trials already
+        weights = trials if weights is None or weights is trials else trials * weights
+    for name, array in {"y": y, "trials": trials, "weights": weights}.items():
+        if array is not None:
+            store.write(name, array)
+    _write_order(selection, formula, store)
+    _write_clusters(selection.table, analysis.cluster_columns, store)
+    design = Design(
+        outline=analysis.outline,
+        response=response,
+        coding=encoder.fixed.coding,
+        rows=len(y),
+        n=len(y) if frequency is None else float(frequency.sum()),
+        weighting=analysis.weights.kind if analysis.weights else None,
+        has_offset=bool(formula.offsets),
+        store=store,
+        ar=analysis.ar or 0,
+        groupings=encoder.groupings,
+        group_effects=analysis.group_effects,
+        clusters=tuple(analysis.cluster_columns),
+    )
+    _check_model(design)
+    return design, encoder
+
+
+def _write_order(selection: Selection, formula: Formula, store: Store) -> None:
+    if selection.timeline is None:
+        return
+    moments = selection.timeline.moments_of(selection.table)
+    store.write("series", np.unique(moments.series, return_inverse=True)[1])
+    lags = [node.lag for node in formula.lags.values() if node.head in formula.response.columns]
+    store.write("response_lags", np.array(lags, np.int64))
+    if selection.timeline.even:
+        store.write("periods", moments.periods)
+
+
+def _write_clusters(table: Table, names: list[str], store: Store) -> None:
+    for index, name in enumerate(names):
+        found, codes = np.unique(table.labels(name).codes, return_inverse=True)
+        if len(found) < 2:
+            raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
+        store.write(f"cluster{index}", codes)
 
 
 def _reduce(design: Design) -> None:

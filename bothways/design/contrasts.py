@@ -14,7 +14,7 @@ from bothways.design.effect_plan import columns_with
 from bothways.design.scenarios import Scenarios
 from bothways.errors import InputError, located, quoted
 from bothways.formula.terms import columns_of
-from bothways.formula.values import Value, as_labels, as_numbers
+from bothways.formula.values import Value
 
 MOST_MEANS = 30
 MOST_COMPARED = 12
@@ -25,7 +25,8 @@ def derived_rows(
     design: Design, scenarios: Scenarios, contrasts: Mapping[str, Mapping[str, float]]
 ) -> tuple[tuple[Derived, ...], Floats]:
     """What each is, and its weights on the working coefficients."""
-    coding, found = design.coding, list[tuple[Derived, Floats]]()
+    coding = design.coding
+    found: list[tuple[Derived, Floats]] = []
     for name, weights in contrasts.items():
         with located(f"contrasts.{name}"):
             row = np.nan_to_num(by_term(coding.names, weights))
@@ -50,9 +51,11 @@ def _means(factor: Variable, rows: Floats) -> list[tuple[Derived, Floats]]:
     label, levels = factor.label, factor.levels
     names = [f"{label}[{level}]" for level in levels]
     pairs = combinations(range(len(levels)), 2) if len(levels) <= MOST_COMPARED else ()
-    return [(Derived(f"mean({name})", "mean", label), row) for name, row in zip(names, rows, strict=True)] + [
+    means = [(Derived(f"mean({name})", "mean", label), row) for name, row in zip(names, rows, strict=True)]
+    differences = [
         (Derived(f"{names[b]} - {names[a]}", "difference", label, len(levels)), rows[b] - rows[a]) for a, b in pairs
     ]
+    return means + differences
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,20 +111,21 @@ class ReferenceGrid:
         index = scenarios.made_from(name)[0]
         together = scenarios.nodes[index].columns
         if scenarios.is_discrete(name):
-            self._add_axis([name], as_labels(scenarios.table.values(name, as_typed=True)).codes)
+            self._add_axis([name], scenarios.table.labels(name).codes)
         elif self.design.coding.variables[index].levels and all(scenarios.made_from(c) == [index] for c in together):
             # Numbers that enter only through a factor, such as cut(x, 3), need one value for each of its levels.
             self.axes = [axis for axis in self.axes if not set(axis.values) & set(together)]
             self._add_axis(list(together), self.design.store.read(f"variable{index}"))
         else:
-            numbers = as_numbers(scenarios.table.values(name))
+            numbers = scenarios.table.numbers(name)
             self.means[name] = float(np.average(numbers, weights=self.design.frequency()))
 
     def _add_axis(self, names: list[str], codes: Integers) -> None:
         example = np.full(codes.max() + 1, -1)
         example[codes] = np.arange(len(codes))
         present = example >= 0
-        values = {name: self.scenarios.at_rows(name, self.scenarios.table, example[present]) for name in names}
+        examples = self.scenarios.table.take(example[present])
+        values = {name: examples.values(name, as_typed=True) for name in names}
         self.axes.append(_Axis(values, (np.cumsum(present) - 1).astype(np.int32)[codes], int(present.sum())))
 
     def _axes_of(self, variables: tuple[int, ...]) -> list[_Axis]:

@@ -4,134 +4,114 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats
 from bothways.config.schema import Analysis
 from bothways.design.contrasts import derived_rows
-from bothways.design.design import Design, NewRows
+from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder
-from bothways.design.profile import ColumnProfile, Curve, Profile, Series, profile_column, profile_identifier
+from bothways.design.extract import Extract
+from bothways.design.profile import ColumnProfile, Curve, Profile, Series
 from bothways.design.rows import Selection
 from bothways.design.sample import spread_sample
 from bothways.design.scenarios import Scenarios, plan_effects
 from bothways.errors import InputError
 from bothways.formula.terms import Formula, columns_of
-from bothways.formula.values import Labels, Value, as_labels, as_numbers
-from bothways.reading.source import Source
-from bothways.reading.table import Column, Table
+from bothways.formula.values import Labels, Value, as_labels
 
-_GRID_POINTS = 61
-_MOST_LEVELS = 20
-_MOST_POINTS = 500
-_MOST_RANKED = 100_000
-_POINTS = 300
+_CURVE_POINTS = 61
+_SCATTER_POINTS = 500
+_SERIES_POINTS = 300
 
 
-def profile_columns(
-    selection: Selection, analysis: Analysis, formula: Formula, declared: set[str]
-) -> tuple[ColumnProfile, ...]:
+def profile_of(extract: Extract, analysis: Analysis, formula: Formula, declared: set[str]) -> Profile:
+    """How each column was read, and which rows were left out."""
+    selection = extract.selection
     table = selection.table
-    frequency = selection.weights if analysis.weights and analysis.weights.kind == "frequency" else None
     modelled = columns_of([formula.response, *formula.predictors])
     identifiers = {*analysis.cluster_columns, *columns_of(formula.grouping), analysis.series_by}
-    found = []
+    frequency = selection.frequency(analysis)
+    columns = []
     for name, missing in selection.missing.items():
-        values = table.values(name, name in declared)
+        values = table.values(name, as_typed=name in declared)
         if name in identifiers and name not in modelled:
-            found.append(profile_identifier(name, values, missing))
+            columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
         else:
-            found.append(profile_column(name, table.columns[name].kind, values, missing, frequency))
-    return tuple(found)
+            columns.append(_profile_column(name, table.columns[name].kind, values, missing, frequency))
+    used = {*selection.missing, *analysis.time_columns, *(node.head for node in formula.lags.values())}
+    return Profile(
+        source=extract.source.description,
+        rows_read=extract.rows_read + table.skipped,
+        left_out={"skipped": table.skipped, **selection.left_out},
+        columns=tuple(columns),
+        labels={name: label for name, label in extract.source.variable_labels.items() if name in used},
+    )
 
 
-def profile_of(data: Source, rows_read: int, selection: Selection, columns: tuple[ColumnProfile, ...]) -> Profile:
-    skipped = selection.table.skipped
-    return Profile(data.description, rows_read + skipped, {"skipped": skipped, **selection.left_out}, columns)
+def _profile_column(name: str, kind: str, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:
+    if isinstance(value, Labels):
+        counts = zip(value.levels, value.counts(frequency).tolist(), strict=True)
+        levels = tuple((level, count) for level, count in counts if count)
+        return ColumnProfile(name, "logical" if kind == "logical" else "factor", missing, levels=levels)
+    n = len(value) if frequency is None else frequency.sum()
+    with np.errstate(all="ignore"):  # a column such as x in I(x > 0) may be infinite
+        mean = np.average(value, weights=frequency)
+        centred = value - mean
+        sd = np.sqrt(centred @ (centred if frequency is None else centred * frequency) / max(n - 1, 1))
+    return ColumnProfile(name, kind, missing, (float(mean), float(sd), float(value.min()), float(value.max())))
 
 
 def described(
     design: Design, analysis: Analysis, selection: Selection, encoder: ModelEncoder, declared: set[str], effects: bool
 ) -> Design:
-    profile, y = design.profile, design.store.read("y")
-    scenarios = Scenarios(selection.table, encoder.fixed, declared, design.frequency() * design.vector("trials", 1.0))
+    """Writes the rows behind contrasts, adjusted means, the fitted curve and, if asked for, marginal `effects`."""
+    counts = design.frequency() * design.vector("trials", 1.0)
+    scenarios = Scenarios(selection.table, encoder.fixed, declared, counts)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
-    precision = selection.weights if design.weighting == "precision" else None
-    if curve := curve_rows(selection.table, encoder, declared, y, precision):
-        design.write_rows("curve", curve[1])
-        profile = replace(profile, curve=curve[0])
+    curve = _curve(design, scenarios, encoder, selection.weights)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
-    profile = replace(profile, series=series_of(design, selection), warnings=warnings)
+    profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
     if effects:
         plan_effects(design, scenarios)
     return replace(design, derived=derived, profile=profile)
 
 
-def curve_rows(
-    table: Table, encoder: ModelEncoder, factors: set[str], y: Floats, precision: Floats | None
-) -> tuple[Curve, NewRows] | None:
+def _curve(design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights: Floats | None) -> Curve | None:
     """Along the first numeric predictor with more than two values, or else the first predictor."""
-    candidates = columns_of(encoder.formula.variables)
-    if not candidates:
+    names = columns_of(scenarios.nodes)
+    if not names:
         return None
-    shown = evenly_spaced(len(table))
-    sample = replace(table, rows=table.rows[shown])
-    smooth = (name for name in candidates if name not in factors and _is_smooth(sample.values(name)))
-    name = next(smooth, None)
-    column = name or candidates[0]
-    many = replace(table, rows=table.rows[spread_sample(len(table), _MOST_RANKED)])
-    held = {other: _typical_row(many, other) for other in columns_of(encoder.formula.predictors) if other != column}
-
-    levels: tuple[str, ...] = ()
-    if name is not None:
-        values = as_numbers(table.values(name))
-        grid = np.linspace(values.min(), values.max(), _GRID_POINTS)
-        along, x = Column("number", grid), values[shown]
-    else:
-        labels = as_labels(table.values(column, as_typed=True))
-        codes, first = (found[:_MOST_LEVELS] for found in np.unique(labels.codes, return_index=True))
-        grid, levels = np.arange(len(codes), dtype=float), tuple(labels.levels[code] for code in codes)
-        along = Column(table.columns[column].kind, table.values(column, as_typed=True)[first])
-        x = np.searchsorted(codes, labels.codes[shown]).astype(float)
-    columns = {
-        other: Column(
-            table.columns[other].kind, replace(many, rows=many.rows[np.full(len(grid), row)]).values(other, True)
-        )
-        for other, row in held.items()
-    }
+    smooth = (name for name in names if name not in scenarios.factors and not scenarios.is_discrete(name))
+    along = scenarios.predictor(next(smooth, names[0]))
+    grid, table = scenarios.sweep(along, _CURVE_POINTS)
     try:
-        rows = encoder.encode(Table(columns | {column: along}, np.arange(len(grid))))
+        rows = encoder.encode(table)
     except InputError:  # such as 1/x through zero, or an empty bin of cut()
         return None
-    if precision is not None:
-        rows = rows._replace(precision=np.full(len(grid), np.median(precision)))
-    points = tuple((a, b) for a, b in zip(x.tolist(), y[shown].tolist(), strict=True) if a <= grid[-1])
-    is_date = name is not None and table.columns[name].kind == "date"
-    texts = tuple((other, many.cell_text(other, row)) for other, row in held.items())
-    return Curve(column, tuple(grid.tolist()), levels, is_date, texts, points), rows
+    if design.weighting == "precision" and weights is not None:
+        rows = rows._replace(precision=np.full(len(grid), np.median(weights)))
+    design.write_rows("curve", rows)
+
+    shown = spread_sample(design.rows, _SCATTER_POINTS)
+    sample = scenarios.table.take(shown)
+    if along.levels:
+        codes = sample.labels(along.name).recoded(along.levels).codes
+        shown = shown[codes >= 0]  # the others have a level past the last one drawn
+        x = codes[codes >= 0].astype(float)
+    else:
+        x = sample.numbers(along.name)
+    points = tuple(zip(x.tolist(), design.store.pick("y", shown).tolist(), strict=True))
+    held = scenarios.typical_texts(name for name in scenarios.typical if name != along.name)
+    return Curve(along.name, tuple(grid.tolist()), along.levels, along.is_date, held, points)
 
 
-def evenly_spaced(rows: int) -> Integers:
-    return np.unique(np.linspace(0, rows - 1, _MOST_POINTS).round().astype(int))
-
-
-def _is_smooth(value: Value) -> bool:
-    return not isinstance(value, Labels) and len(np.unique(value)) > 2
-
-
-def _typical_row(table: Table, name: str) -> int:
-    """A row with the commonest level or the middle value. Every transform accepts an observed value."""
-    value = table.values(name)
-    if isinstance(value, Labels):
-        return int(np.argmax(value.codes == value.counts().argmax()))
-    return int(np.argpartition(value, (len(value) - 1) // 2)[(len(value) - 1) // 2])
-
-
-def series_of(design: Design, selection: Selection) -> Series | None:
+def _series(design: Design, selection: Selection) -> Series | None:
+    """The end of the response's series, for the report's plot of it."""
     timeline = selection.timeline
     if timeline is None or not timeline.even:
         return None
     if timeline.unit is not None:
         return Series(timeline.column or "row", timeline.is_date, ())
-    times = timeline.times(design.store.read("periods")[-_POINTS:])
-    points = tuple(zip(times.tolist(), design.store.read("y")[-_POINTS:].tolist(), strict=True))
+    times = timeline.times(design.store.read("periods")[-_SERIES_POINTS:])
+    points = tuple(zip(times.tolist(), design.store.read("y")[-_SERIES_POINTS:].tolist(), strict=True))
     return Series(timeline.column or "row", timeline.is_date, points)

@@ -165,11 +165,9 @@ class Design:
 
     def frequency(self) -> Floats:
         """How many observations each row stands for."""
-        return (
-            self.vector("weights", 1.0) / self.vector("trials", 1.0)
-            if self.weighting == "frequency"
-            else np.ones(self.rows)
-        )
+        if self.weighting != "frequency":
+            return np.ones(self.rows)
+        return self.vector("weights", 1.0) / self.vector("trials", 1.0)
 
     def reduction(self) -> Reduction:
         return Reduction.read(self.store)
@@ -186,7 +184,7 @@ class Design:
 
     def save(self, path: Path) -> None:
         """The store's folder is expected beside `path`, with the suffix .bin."""
-        serial.save(path, [replace(self, store=replace(self.store, path=Path()))], Design)
+        serial.save(path, [replace(self, store=replace(self.store, path=None))], Design)
 
     @staticmethod
     def load(path: Path) -> "Design":

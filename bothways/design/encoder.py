@@ -212,7 +212,7 @@ def _needed_encoders(terms: list[tuple[GroupTerm, Encoder]]) -> list[Encoder]:
 
 def _labels(node: Node, table: Table, memory: dict[str, Any]) -> Labels:
     if node.kind == "name":
-        return as_labels(table.values(node.column, as_typed=True))
+        return table.labels(node.column)
     return as_labels(Evaluator(table, memory=memory, allow_missing=True).variable(node))
 
 

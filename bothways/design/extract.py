@@ -18,7 +18,7 @@ from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Timeline, scattered
 from bothways.formula.syntax import Node
 from bothways.formula.terms import parse_formula
-from bothways.formula.values import LOGICAL_LEVELS, Labels, LevelIndex, as_numbers
+from bothways.formula.values import LOGICAL_LEVELS, Labels, LevelIndex
 from bothways.reading.numbers import Notation
 from bothways.reading.source import Source
 from bothways.reading.table import Column, Table
@@ -141,7 +141,7 @@ def _save_timeline(path: Path, timeline: Timeline) -> Json:
 
 def _load_timeline(path: Path, stored: Json) -> Timeline:
     table = _load_table(path, stored["table"])
-    series, periods = (as_numbers(table.values(name)).astype(np.int64) for name in list(table.columns)[:2])
+    series, periods = (table.numbers(name).astype(np.int64) for name in list(table.columns)[:2])
     arrays: Json = {"table": table, "series": series, "periods": periods, "ends": np.array(stored["ends"])}
     return Timeline(**stored | arrays)
 

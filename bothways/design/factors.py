@@ -11,16 +11,23 @@ from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.formula.categories import contrast_of
 from bothways.formula.evaluate import factor_columns
 from bothways.formula.syntax import Node
+from bothways.formula.terms import Formula
 from bothways.formula.values import Labels, LevelIndex, number_label
 
 _FEWEST_ROWS_OF_AN_ID = 50
 
 
 class Factors:
-    def __init__(self, model: Analysis, expressions: Iterable[Node]) -> None:
+    def __init__(self, model: Analysis, formula: Formula) -> None:
         self.model = model
+        expressions = [formula.response, *formula.predictors]
         self.made_factors = {name for node in expressions for name in factor_columns(node)}
         """The columns that the formula itself makes factors of, as in factor(dose)."""
+        named = [*formula.grouping, *filter(self.declares, expressions)]
+        self.declared = {node.head for node in named if node.kind == "name"} | self.made_factors
+        """The columns that the user means as labels, whatever they hold."""
+        self.declared.update(*map(factor_columns, formula.grouping), model.cluster_columns, model.time_columns)
+        self.declared -= {model.time_column}
         self.seen: list[str] = []
         self.applied: set[tuple[str, str]] = set()
         """(key, name) of each setting that fitted some factor."""

@@ -84,7 +84,7 @@ def _forecast_rows(
 
 def _plotted_times(table: Table, timeline: Timeline, used: Table) -> Floats:
     if timeline.column is not None and timeline.column in table.columns:
-        return as_numbers(table.values(timeline.column))
+        return table.numbers(timeline.column)
     return timeline.times(timeline.moments_of_new(table, used).periods)
 
 
@@ -174,7 +174,7 @@ def lagged_rows(
                 "unweighted Gaussian model where the lagged response is a term of its own."
             )
         if rows.any():  # any valid value will do, as the column is cleared below
-            values = as_numbers(table.values(name))
+            values = table.numbers(name)
             filled = scattered(np.where(rows, values[0], values), table.rows, int(table.rows.max()) + 1)
             columns[name] = Column(columns[name].kind, filled)
     coded, coding = encoder.encode(replace(table, columns=columns)), design.coding

@@ -2,11 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from bothways.arrays import Floats
-from bothways.formula.values import Labels, Value, as_labels
-
 
 @dataclass(frozen=True)
 class ColumnProfile:
@@ -31,7 +26,7 @@ class Curve:
     is_date: bool
     held: tuple[tuple[str, str], ...]
     points: tuple[tuple[float, float], ...]
-    """Observed (x, y): all rows, or evenly spaced ones."""
+    """Observed (x, y): all rows, or a sample spread over them."""
 
 
 @dataclass(frozen=True)
@@ -56,20 +51,5 @@ class Profile:
     """The first rows of `predict`, as text."""
     warnings: tuple[str, ...] = ()
     series: Series | None = None
-
-
-def profile_identifier(name: str, value: Value, missing: int) -> ColumnProfile:
-    return ColumnProfile(name, "identifier", missing, groups=len(as_labels(value).present()))
-
-
-def profile_column(name: str, kind: str, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:
-    if isinstance(value, Labels):
-        counts = zip(value.levels, value.counts(frequency).tolist(), strict=True)
-        levels = tuple((level, count) for level, count in counts if count)
-        return ColumnProfile(name, "logical" if kind == "logical" else "factor", missing, levels=levels)
-    n = len(value) if frequency is None else frequency.sum()
-    with np.errstate(all="ignore"):  # a column such as x in I(x > 0) may be infinite
-        mean = np.average(value, weights=frequency)
-        centred = value - mean
-        sd = np.sqrt(centred @ (centred if frequency is None else centred * frequency) / max(n - 1, 1))
-    return ColumnProfile(name, kind, missing, (float(mean), float(sd), float(value.min()), float(value.max())))
+    labels: dict[str, str] = field(default_factory=dict)
+    """What the data file says a column means, for the columns in use that have such a label."""

@@ -13,7 +13,7 @@ from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator, factor_columns
 from bothways.formula.syntax import Node, column_node
 from bothways.formula.terms import Formula
-from bothways.formula.values import LOGICAL_LEVELS, Labels, as_labels, as_numbers, is_missing
+from bothways.formula.values import LOGICAL_LEVELS, Labels, is_missing
 from bothways.reading.table import Table
 
 _FEWEST_UNITS = 3  # two stretches are more often a before and an after
@@ -27,9 +27,13 @@ class Selection(NamedTuple):
     warnings: list[str]
     timeline: Timeline | None
 
+    def frequency(self, analysis: Analysis) -> Floats | None:
+        """The weights, if they count observations."""
+        return self.weights if analysis.weights and analysis.weights.kind == "frequency" else None
+
 
 def select_rows(
-    table: Table,
+    file: Table,
     used: list[str],
     subset: Node | None,
     analysis: Analysis,
@@ -37,31 +41,32 @@ def select_rows(
     screen: Callable[[Table], None],
 ) -> Selection:
     """`screen` sees the rows within `subset`, and may refuse them."""
-    sizes, warnings, timeline = [len(table)], list[str](), None
-    file, lags = table, formula.lags
-    if subset is not None:
-        with located("subset"):
-            table, warnings = _subset(table, subset)
-    sizes.append(len(table))
+    with located("subset"):
+        table, warnings = (file, []) if subset is None else _subset(file, subset)
     table.refuse_suspects()
     screen(table)
+    timeline = None
     if analysis.order_by is not None:
-        warnings += check_file_order(table, formula, analysis)
-        timeline = Timeline.of(table, analysis, file, must_be_even=bool(lags or analysis.ar))
-        table = timeline.with_lags(timeline.table, Moments(timeline.series, timeline.periods), lags)
-        warnings += timeline.gap_warnings() if lags else []
-    table, missing = _complete(table, used)
-    sizes.append(len(table))
-    weights = None
+        warnings += _check_file_order(table, formula, analysis)
+        timeline = Timeline.of(table, analysis, file, must_be_even=bool(formula.lags or analysis.ar))
+        table = timeline.with_lags(timeline.table, Moments(timeline.series, timeline.periods), formula.lags)
+        if formula.lags:
+            warnings += timeline.gap_warnings()
+    complete, missing = _complete(table, used)
+    kept, weights = complete, None
     if analysis.weights is not None:
         with located("weights"):
-            weights = read_weights(table, analysis.weights)
-        table, weights = table.where(weights > 0), weights[weights > 0]
-    sizes.append(len(table))
+            weights = read_weights(complete, analysis.weights)
+        kept = complete.where(weights > 0)
+        weights = weights[weights > 0]
     if timeline is not None and analysis.ar:
-        timeline.require_consecutive(table)
-    left_out = dict(zip(("subset", "missing", "weight"), (-np.diff(sizes)).tolist(), strict=True))
-    return Selection(table, weights, left_out, missing, warnings, timeline)
+        timeline.require_consecutive(kept)
+    left_out = {
+        "subset": len(file) - len(table),
+        "missing": len(table) - len(complete),
+        "weight": len(complete) - len(kept),
+    }
+    return Selection(kept, weights, left_out, missing, warnings, timeline)
 
 
 def read_weights(table: Table, weighting: Weights) -> Floats:
@@ -99,7 +104,7 @@ def _complete(table: Table, used: list[str]) -> tuple[Table, dict[str, int]]:
     return table.where(~incomplete), missing
 
 
-def check_file_order(table: Table, formula: Formula, analysis: Analysis) -> list[str]:
+def _check_file_order(table: Table, formula: Formula, analysis: Analysis) -> list[str]:
     """Refuses `order_by: .row` in what is plainly a panel or newest first, and warns of what may be a panel."""
     if analysis.order_by != FILE_ORDER or not (formula.lags or analysis.ar):
         return []
@@ -110,7 +115,7 @@ def check_file_order(table: Table, formula: Formula, analysis: Analysis) -> list
         raise _several_units(formula.grouping[0].label, analysis)
     warnings = []
     for name in _factors(table, formula, analysis):
-        codes = as_labels(table.values(name, as_typed=True)).codes
+        codes = table.labels(name).codes
         codes = codes[codes >= 0]
         runs = np.count_nonzero(np.diff(codes)) + 1
         if _FEWEST_UNITS <= runs == len(np.unique(codes)):
@@ -126,10 +131,10 @@ def _refuse_falling_dates(table: Table, analysis: Analysis) -> None:
     for name, column in table.columns.items():
         if column.kind != "date":
             continue
-        days = as_numbers(table.values(name))
+        days = table.numbers(name)
         units = np.zeros(len(days), int)
         if analysis.series_by is not None:
-            units = as_labels(table.values(analysis.series_by, as_typed=True)).codes
+            units = table.labels(analysis.series_by).codes
         order = np.argsort(units, kind="stable")
         steps = np.diff(days[order])[np.diff(units[order]) == 0]
         if np.any(steps < 0) and not np.any(steps > 0):

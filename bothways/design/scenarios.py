@@ -48,7 +48,7 @@ class Scenarios:
         self.factors = factors
         self.nodes = encoder.formula.variables
         rows, self.counts = representative_rows(counts, _MOST_RANKED)
-        self.sample = replace(table, rows=table.rows[rows])
+        self.sample = table.take(rows)
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
         return self.encoder.variable(index, self._table({name: values[name] for name in self.nodes[index].columns}))
@@ -64,7 +64,7 @@ class Scenarios:
         """A factor, or a number with only two values."""
         if self.is_factor(name):
             return True
-        return not any(_has_inner_values(as_numbers(table.values(name))) for table in (self.sample, self.table))
+        return not any(_has_inner_values(table.numbers(name)) for table in (self.sample, self.table))
 
     def everyone_at(self, name: str, value: Value) -> Variables:
         """With every row's `name` at one value, and its other columns as they are."""
@@ -92,16 +92,16 @@ class Scenarios:
     def typical(self) -> dict[str, int]:
         """For each column, a row of the sample with the commonest level or the middle value."""
         found = {}
-        for name in columns_of([*self.nodes, *self.encoder.formula.offsets]):
+        for name in columns_of(self.encoder.formula.predictors):
             if self.is_factor(name):
-                labels = as_labels(self.sample.values(name, as_typed=True))
+                labels = self.sample.labels(name)
                 found[name] = int(np.argmax(labels.codes == labels.counts(self.counts).argmax()))
             else:
                 found[name] = int(self._quantile_rows(name, [0.5])[0])
         return found
 
-    def held_texts(self) -> tuple[tuple[str, str], ...]:
-        return tuple((name, self.sample.cell_text(name, row)) for name, row in self.typical.items())
+    def typical_texts(self, names: Iterable[str]) -> tuple[tuple[str, str], ...]:
+        return tuple((name, self.sample.cell_text(name, self.typical[name])) for name in names)
 
     def predictor(self, name: str) -> Predictor:
         typed = self.table.values(name, as_typed=True)
@@ -125,19 +125,19 @@ class Scenarios:
         labels = tuple(self.sample.cell_text(name, int(row)) for row in rows)
         return labels[: len(set(labels))], self.sample.values(name, as_typed=True)[rows]
 
-    def sweep(self, predictor: Predictor) -> tuple[Floats, NewRows]:
-        """Along one predictor, with the others at typical values."""
+    def sweep(self, predictor: Predictor, points: int) -> tuple[Floats, Table]:
+        """A grid along one predictor, and its rows with the others at typical values. A factor has a point a level."""
         grid = np.arange(len(predictor.levels), dtype=float)
         along = predictor.values
         if not predictor.levels:
             least, greatest = as_numbers(predictor.values)
-            grid = along = np.linspace(least, greatest, _GRID_POINTS)
-        held = {name: self.at_rows(name, self.sample, np.full(len(grid), row)) for name, row in self.typical.items()}
-        return grid, self.encoder.encode(self._table(held | {predictor.name: along}))
+            grid = along = np.linspace(least, greatest, points)
+        held = {name: value[np.zeros(len(grid), int)] for name, value in self._typical_values.items()}
+        return grid, self._table(held | {predictor.name: along})
 
-    @staticmethod
-    def at_rows(name: str, table: Table, rows: Integers) -> Value:
-        return replace(table, rows=table.rows[rows]).values(name, as_typed=True)
+    @cached_property
+    def _typical_values(self) -> dict[str, Value]:
+        return {name: self.sample.take(np.array([row])).values(name, True) for name, row in self.typical.items()}
 
     def _observed(self, names: Iterable[str]) -> dict[str, Value]:
         return {name: self.table.values(name, as_typed=True) for name in names}
@@ -176,8 +176,11 @@ class Scenarios:
         return [variable.levels for variable in variables if variable.levels]
 
     def _quantile_rows(self, name: str, shares: list[float]) -> Integers:
-        order = np.argsort(as_numbers(self.sample.values(name)), kind="stable")
-        return order[np.searchsorted(np.cumsum(self.counts[order]), np.array(shares) * self.counts.sum())]
+        """The first row of the sample with each quantile, as the order of ties in a sort depends on the processor."""
+        numbers = self.sample.numbers(name)
+        order = np.argsort(numbers)
+        places = np.searchsorted(np.cumsum(self.counts[order]), np.array(shares) * self.counts.sum())
+        return np.argmax(numbers == numbers[order[places], None], axis=1)
 
 
 def _has_inner_values(numbers: Floats) -> bool:
@@ -198,13 +201,15 @@ def plan_effects(design: Design, scenarios: Scenarios) -> None:
                 changes += found
                 omitted.remove(predictor.name)
         with suppress(InputError):
-            grid, rows = scenarios.sweep(predictor)
-            sweeps[Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date)] = rows
+            grid, table = scenarios.sweep(predictor, _GRID_POINTS)
+            sweep = Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date)
+            sweeps[sweep] = scenarios.encoder.encode(table)
     if sweeps:
         design.write_rows("effects.sweeps", NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
     if changes and design.outline.linear:
         design.store.write("effects.rows", np.array([_average_step(design, change) for change in changes]))
-    write_plan(design, EffectPlan(tuple(changes), tuple(sweeps), tuple(omitted), scenarios.held_texts()))
+    held = scenarios.typical_texts(columns_of([*scenarios.nodes, *scenarios.encoder.formula.offsets]))
+    write_plan(design, EffectPlan(tuple(changes), tuple(sweeps), tuple(omitted), held))
 
 
 def _changes(design: Design, scenarios: Scenarios, predictor: Predictor, earlier: int) -> list[Change]:

@@ -12,7 +12,7 @@ from bothways.errors import InputError, counted, located, quoted
 from bothways.formula.dates import date_label
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
-from bothways.formula.values import Labels, Value, as_labels, is_missing, number_label
+from bothways.formula.values import Labels, Value, is_missing, number_label
 from bothways.reading.table import Column, Table
 
 _OFF_GRID = 0.1  # of a period; times such as 1949.083 are rounded
@@ -51,7 +51,7 @@ class Timeline:
         with located("order_by"):
             times = _times(table, column) if column else _row_numbers(table, file, unit)
             order = np.lexsort((times, units))
-            table, times = replace(table, rows=table.rows[order]), times[order]
+            table, times = table.take(order), times[order]
             within = np.diff(units[order]) == 0  # for each pair of neighbours
             series = np.r_[0, np.cumsum(~within)]
             starts = np.flatnonzero(np.r_[True, ~within])
@@ -155,8 +155,8 @@ class Timeline:
             return np.zeros(len(table), np.int64)
         if self.unit not in table.columns:
             raise InputError(f"the rows need a value for the column {quoted(self.unit)}, to find their lags.")
-        known = as_labels(self.table.values(self.unit, as_typed=True))[self.last_rows]
-        codes = as_labels(table.values(self.unit, as_typed=True)).recoded([known.levels[c] for c in known.codes]).codes
+        known = self.table.labels(self.unit)[self.last_rows]
+        codes = table.labels(self.unit).recoded([known.levels[c] for c in known.codes]).codes
         return np.where(codes >= 0, codes, len(known) + _unit_codes(table, self.unit)).astype(np.int64)
 
     def _refuse_repeats(self, times: Floats, within: Mask) -> None:
@@ -200,7 +200,7 @@ def count_before(series: Integers) -> Integers:
 def _unit_codes(table: Table, unit: str | None) -> Integers:
     if unit is None:
         return np.zeros(len(table), np.int32)
-    labels = as_labels(table.values(unit, as_typed=True))
+    labels = table.labels(unit)
     if is_missing(labels).any():
         raise InputError(
             f"series_by: {table.place(int(is_missing(labels).argmax()))} has no value for {quoted(unit)}. "
@@ -213,7 +213,7 @@ def _row_numbers(table: Table, file: Table, unit: str | None) -> Floats:
     """From 1, within each unit. A row that `subset` left out keeps its number, and so leaves a gap."""
     if unit is None:
         return table.rows + 1.0
-    numbers = count_before(as_labels(file.values(unit, as_typed=True)).codes) + 1.0
+    numbers = count_before(file.labels(unit).codes) + 1.0
     return numbers[np.searchsorted(file.rows, table.rows)]
 
 

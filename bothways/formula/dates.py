@@ -1,6 +1,6 @@
 """Dates in expressions. They are counts of days, so one compared with a plain number would pass unnoticed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -27,9 +27,11 @@ def _is_iso_date(text: str) -> bool:
         return False
 
 
-def check_dates(tree: Node, dates: Collection[str], numbers: Collection[str]) -> None:
-    """Refuses a date compared with a number. `dates` and `numbers` are the columns of each kind."""
-    for node in tree.walk():
+def check_dates(expressions: Iterable[Node], kinds: Mapping[str, str]) -> None:
+    """Refuses a date compared with a number. `kinds` says what each column holds."""
+    dates = [name for name, kind in kinds.items() if kind == "date"]
+    numbers = [name for name, kind in kinds.items() if kind == "number"]
+    for node in (node for tree in expressions for node in tree.walk()):
         if node.is_operator(*COMPARISONS, "%in%") or node.is_call("pmin", "pmax"):
             sides = [side for child in node.children for side in (child.children if child.is_call("c") else [child])]
             _check_sides(node, sides, dates, numbers)

@@ -11,7 +11,7 @@ from bothways.config.schema import Analysis
 from bothways.errors import UnsettledError, listing, quoted
 from bothways.formula.syntax import Node
 from bothways.formula.terms import Formula
-from bothways.formula.values import Labels, as_numbers, number_label
+from bothways.formula.values import Labels, number_label
 from bothways.reading.columns import numeric_markers
 from bothways.reading.source import Source
 from bothways.reading.table import Table
@@ -57,7 +57,7 @@ def _computes(node: Node) -> bool:
 
 def refuse_codes(table: Table, names: list[str], source: Source, analysis: Analysis) -> None:
     for name in names:
-        values = as_numbers(table.values(name))
+        values = table.numbers(name)
         labels = source.value_labels.get(name, {})
         kept = numeric_markers(analysis.kept(name))
         kept += [code for code, label in labels.items() if label in analysis.kept(name)]

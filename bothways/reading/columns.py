@@ -90,7 +90,7 @@ def distinct_cells(cells: pl.Series, markers: Sequence[str]) -> tuple[Integers, 
 def _positions(cells: pl.Series, distinct: pl.Series) -> Integers:
     if cells.equals(distinct):
         return np.arange(len(cells), dtype=np.int32)
-    return cells.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32).to_numpy()
+    return cells.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def _serial_dates(codes: Integers, numbers: pl.Series, marked: Mask, options: Reading, refuse: Refuse) -> Labels:

@@ -4,10 +4,13 @@ import csv
 import re
 from collections.abc import Collection, Iterable
 from statistics import mode
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
 from bothways.reading.numbers import is_number
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 HEADER_SEARCH = 100
 INVISIBLE = "\0\ufeff\u200b"
@@ -51,7 +54,7 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
 
     def likeness(guess: tuple[int, str]) -> tuple[int, ...]:
         start, separator = guess
-        cells = _split(lines[start : start + _TALLEST_HEADER], separator, most=1)[0][0]
+        cells = [clean_name(cell) for cell in next(_rows(lines[start : start + _TALLEST_HEADER], separator))]
         filled = [cell.casefold() for cell in cells if cell]
         splits_rows_too = widths[separator] > 1 or len(cells) == 1
         named, wordy = len(folded.intersection(filled)), not any(map(is_number, filled))
@@ -70,8 +73,11 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
 
 
 def _header_at(lines: list[str], start: int, separator: str) -> Header:
-    (names,), height = _split(lines[start:], separator, most=1)
-    rows = [row for row in _split(lines[start + height :], separator)[0] if any(row)]
+    reader = _rows(lines[start:], separator)
+    names = [clean_name(cell) for cell in next(reader)]
+    height = reader.line_num
+    stripped = ([cell.strip() for cell in row] for row in reader)
+    rows = [row for row in stripped if any(row)]
     if _has_row_names(names, rows, separator, all(line.startswith('"') for line in lines[start : start + 2])):
         names = ["", *names]
     padding = max((len(row) - len(names) for row in rows), default=0)
@@ -96,21 +102,17 @@ def _is_remark(row: list[str]) -> bool:
     return not any(row[1:]) and not any(map(is_number, row[0].split()))
 
 
-def _split(lines: list[str], separator: str, most: int | None = None) -> tuple[list[list[str]], int]:
-    """Rows of cells, and the number of lines they took."""
+def _rows(lines: Iterable[str], separator: str) -> "Reader":
+    """Splits the lines into cells only as far as they are asked for."""
     if separator == " ":
-        lines = [single_spaced(line).strip() + "\n" for line in lines]
-    reader, rows = csv.reader(lines, delimiter=separator, skipinitialspace=True), []
-    for row in reader:
-        rows.append([clean_name(cell) for cell in row] if most else [cell.strip() for cell in row])
-        if len(rows) == most:
-            break
-    return rows, reader.line_num
+        lines = (single_spaced(line).strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _usual_width(lines: list[str], separator: str) -> int:
     """Taken from the bottom up, away from any titles."""
-    return mode([len(row) for row in _split(lines, separator)[0][::-1] if any(row)] or [1])
+    widths = [len(row) for row in _rows(lines, separator) if "".join(row).strip()]
+    return mode(widths[::-1] or [1])
 
 
 def _has_row_names(names: list[str], rows: list[list[str]], separator: str, in_quotes: bool) -> bool:

@@ -90,6 +90,8 @@ def read_numbers(cells: pl.Series, notation: Notation) -> tuple[pl.Series, pl.Se
     no_doubt = pl.repeat(False, len(cells), eager=True)
     if notation.stated:
         return parse_numbers(cells, notation.stated), no_doubt
+    if not cells.str.contains("[.,．，]").any():  # then either mark gives the same
+        return parse_numbers(cells, "."), no_doubt
     readings = {mark: parse_numbers(cells, mark) for mark in ".,"}
     twofold = (readings["."] != readings[","]).fill_null(False)
     mark = min(readings, key=lambda mark: readings[mark].null_count())

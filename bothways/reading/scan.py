@@ -1,7 +1,7 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from bothways.reading.columns import numeric_markers, trimmed
 from bothways.reading.dates import are_digit_dates, may_be_serial_dates
 from bothways.reading.numbers import points_may_group
 from bothways.reading.source import LINE, Hint, Source, has_text_form
-from bothways.reading.store import read_array
 from bothways.reading.suspects import FOOTER_ROWS
 
 _OPENING_ROWS = 100
@@ -25,19 +24,23 @@ _MAPPED_FROM = 1_000_000
 
 
 class Spool:
-    """One column of numbers, in memory while it is short and otherwise on disk."""
+    """One column of numbers, in memory while it is a single batch and otherwise on disk."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.length = path, 0
+        self.path = path
+        self.length = 0
         self.only_batch: Floats | None = None
         self.has_gaps = False
 
     def append(self, numbers: Floats) -> None:
-        if self.length:
+        if not self.length:
+            self.only_batch = numbers
+        else:
             with self.path.open("ab") as file:
-                for batch in (numbers,) if self.only_batch is None else (self.only_batch, numbers):
-                    file.write(np.ascontiguousarray(batch).data)
-        self.only_batch = None if self.length else numbers
+                if self.only_batch is not None:
+                    file.write(np.ascontiguousarray(self.only_batch).data)
+                file.write(np.ascontiguousarray(numbers).data)
+            self.only_batch = None
         self.length += len(numbers)
         self.has_gaps |= bool(np.isnan(numbers).any())
 
@@ -46,7 +49,7 @@ class Spool:
             return self.only_batch[:count].copy()
         if count > _MAPPED_FROM:
             return np.asarray(np.memmap(self.path, float, "c", shape=(count,)))
-        return read_array(self.path, 0, (count,), np.dtype(float))
+        return np.fromfile(self.path, float, count)
 
     def at(self, rows: Integers) -> Floats:
         if self.only_batch is not None:
@@ -60,70 +63,103 @@ class Scan:
     def __init__(
         self, source: Source, keys: list[str], as_text: Collection[str], options: Reading, folder: Path
     ) -> None:
-        self.source, self.options = source, options
+        self.source = source
+        self.options = options
         self.markers = {key: options.markers(source.names[int(key)]) for key in keys}
         self.numeric_markers = {key: numeric_markers(markers) for key, markers in self.markers.items()}
-        shared_markers = sorted(set(options.markers("")).intersection(*self.markers.values()))
         described = {*source.value_labels, *source.levels}
         as_text = {*as_text, *(key for key in keys if source.names[int(key)] in described)}
-        self._largest, self._fractional = dict.fromkeys(keys, 0.0), set[str]()
         self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
-        filled, lines = [np.zeros(0, bool)], []
-        late: list[str] = []
-        tails: list[pl.DataFrame] = []
-        hint = Hint(shared_markers, used=keys)
-        for batch in _read_ahead(source.batches(hint)):
-            if LINE in batch:
-                lines.append(batch.drop_in_place(LINE).to_numpy())
-            not_plain, numbered = self._spool(batch)
-            if len(filled) == 1:
-                self.texts |= {key: [] for key in not_plain}
-            else:
-                late += not_plain
-            self._keep_text(batch, self.texts)
-            hint.numeric = (
-                list(self.spools) if source.notation.implied.get(".") == "." and not options.date_format else []
-            )
-            # A data frame has no blank lines: there, a row without values is an observation that lacks them.
-            filled.append(_filled_rows(batch) if lines and not numbered else np.ones(len(batch), bool))
-            last = (batch if filled[-1].all() else batch.filter(filled[-1])).tail(FOOTER_ROWS)
-            tails = [last] if len(last) == FOOTER_ROWS else [*tails, last]
-        tails = [last.cast(pl.String) if lines else last for last in tails]
-        self.ending = pl.concat([pl.DataFrame(), *tails], how="diagonal").tail(FOOTER_ROWS)
+        self.opening = pl.DataFrame()
+        """The first rows as text, with all their columns."""
+        self.ending = pl.DataFrame()
         """The last rows that are not empty, with all their columns."""
-        self.rows: Integers = np.flatnonzero(np.concatenate(filled))
+        self._largest = dict.fromkeys(keys, 0.0)
+        self._fractional: set[str] = set()
+        filled, lines = self._read(keys)
+        self.rows: Integers = np.flatnonzero(np.concatenate([np.zeros(0, bool), *filled]))
         self.lines: Integers | None = np.concatenate(lines) if lines else None
         # A column that began as plain numbers has not kept its text.
-        self.texts |= {key: [] for key in late}
-        for batch in source.batches(Hint(used=late)) if late else ():
-            self._keep_text(batch, late)
+        if late := [key for key in keys if key not in self.spools and key not in self.texts]:
+            self.texts |= {key: [] for key in late}
+            for batch in self._batches(Hint(used=late)):
+                self._keep_text(batch, late)
+
+    def _read(self, keys: list[str]) -> tuple[list[Mask], list[Integers]]:
+        """For each batch, the rows that are not empty, and the line of each row if the file has lines."""
+        filled: list[Mask] = []
+        lines: list[Integers] = []
+        shared_markers = set(self.options.markers("")).intersection(*self.markers.values())
+        hint = Hint(sorted(shared_markers), used=keys)
+        for batch in _read_ahead(self._batches(hint)):
+            if LINE in batch:
+                lines.append(batch.drop_in_place(LINE).to_numpy())
+            numbered = self._spool(batch)
+            if not filled:
+                self.texts |= {key: [] for key in keys if key not in self.spools}
+            self._keep_text(batch, self.texts)
+            if self.source.notation.implied.get(".") == "." and not self.options.date_format:
+                hint.numeric = list(self.spools)
+            # A data frame has no blank lines: there, a row without values is an observation that lacks them.
+            filled.append(_filled_rows(batch) if lines and not numbered else np.ones(len(batch), bool))
+            self._keep_ends(batch, filled[-1])
+        return filled, lines
+
+    def _batches(self, hint: Hint) -> Iterator[pl.DataFrame]:
+        """With the rows of `skip_rows` emptied, where the file has no lines for its reader to skip."""
+        count = 0
+        for batch in self.source.batches(hint):
+            if self.options.skip_rows and not self.source.line_wording:
+                kept = ~np.isin(np.arange(len(batch)) + count + 1, self.options.skip_rows)
+                batch = batch.select(pl.all().gather(pl.when(pl.Series(kept)).then(pl.int_range(pl.len()))))
+            count += len(batch)
+            yield batch
+
+    def _keep_ends(self, batch: pl.DataFrame, filled: Mask) -> None:
+        if len(self.opening) < _OPENING_ROWS:
+            first = _writable(batch.head(_OPENING_ROWS - len(self.opening)))
+            self.opening = pl.concat([self.opening, first], how="diagonal")
+        last = (batch if filled.all() else batch.filter(filled)).tail(FOOTER_ROWS)
+        if self.source.line_wording:  # some blocks of a text file are parsed as numbers, and some are not
+            last = last.cast(pl.String)
+        self.ending = pl.concat([self.ending, last], how="diagonal").tail(FOOTER_ROWS)
+
+    def as_cells(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The first columns of some rows as trimmed text, null where missing."""
+        rows = _writable(rows)
+        by_markers = defaultdict(list)
+        for key in rows.columns:
+            by_markers["", *self.options.markers(self.source.names[int(key)])].append(key)
+        for markers, keys in by_markers.items():
+            cells = pl.col(keys).str.strip_chars()
+            rows = rows.with_columns(pl.when(~cells.is_in(markers)).then(cells))
+        return rows
 
     def _keep_text(self, batch: pl.DataFrame, keys: Collection[str]) -> None:
         for key in keys:
             self.texts[key].append(_as_text(batch[key], self.source.names[int(key)]).cast(pl.Categorical))
 
-    def _spool(self, batch: pl.DataFrame) -> tuple[list[str], bool]:
+    def _spool(self, batch: pl.DataFrame) -> bool:
         """Appends the batch to the spools, and gives up those whose column is not plain numbers.
 
-        Returns those, and whether some column has a number in every row.
+        Returns whether some column has a number in every row.
         """
-        cells, by_type = batch.to_dict(), defaultdict(list)
+        cells = batch.to_dict()
+        by_type = defaultdict(list)
         for key in self.spools:
             if (dtype := cells[key].dtype) == pl.String or dtype.is_numeric():
                 by_type[dtype].append(key)
         quick = {key: cells[key] for key in by_type.pop(pl.Float64(), [])}
         if by_type:  # one query, so that Polars converts the columns in parallel
             quick |= batch.select(self._converted(pl.col(keys), dtype) for dtype, keys in by_type.items()).to_dict()
-        not_plain = []
         for key in list(self.spools):
             numbers = self._checked(key, cells[key], quick[key]) if key in quick else None
             if numbers is None:
-                not_plain.append(key)
                 self.spools.pop(key).path.unlink(missing_ok=True)
             else:
                 self.spools[key].append(numbers)
-        return not_plain, any(not numbers.null_count() for numbers in quick.values())
+        return any(not numbers.null_count() for numbers in quick.values())
 
     def _converted(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         """Null for any cell that takes more thought than a cast."""
@@ -168,6 +204,8 @@ class Scan:
         """With the numbers that had space around them. None if a cell is neither a number nor missing."""
         if cells.dtype != pl.String or not (unread := np.isnan(values)).any():
             return values
+        if len(cells) > _OPENING_ROWS and self._completed(key, cells[:_OPENING_ROWS], values[:_OPENING_ROWS]) is None:
+            return None  # a column of words shows it at once
         others = trimmed(cells.filter(unread), self.markers[key]).to_frame()
         padded = others.select(self._converted(pl.first(), others.dtypes[0])).to_series().fill_nan(None)
         if padded.count() < others.to_series().count():
@@ -203,36 +241,6 @@ def _filled_rows(batch: pl.DataFrame) -> Mask:
         if filled.all():
             break
     return filled
-
-
-class Intake:
-    """Keeps the first rows whole, and empties skipped rows where the file has no lines for its reader to skip."""
-
-    def __init__(self, source: Source, skip_rows: Sequence[int]) -> None:
-        self.source = source
-        self.skipped = [] if source.line_wording else skip_rows
-        self.opening = pl.DataFrame()
-
-    def batches(self, hint: Hint) -> Iterator[pl.DataFrame]:
-        count, heads = 0, []
-        for batch in self.source.batches(hint):
-            if self.skipped:
-                kept = ~np.isin(np.arange(len(batch)) + count + 1, self.skipped)
-                batch = batch.select(pl.all().gather(pl.when(pl.Series(kept)).then(pl.int_range(pl.len()))))
-            if count < _OPENING_ROWS:
-                heads.append(_writable(batch.head(_OPENING_ROWS - count).drop(LINE, strict=False)))
-                self.opening = pl.concat(heads)
-            count += len(batch)
-            yield batch
-
-
-def as_cells(rows: pl.DataFrame, source: Source, options: Reading) -> pl.DataFrame:
-    """The first columns as trimmed text, null where missing."""
-    rows, columns = _writable(rows), []
-    for key in rows.columns:
-        cells = pl.col(key).str.strip_chars()
-        columns.append(pl.when(~cells.is_in(["", *options.markers(source.names[int(key)])])).then(cells))
-    return rows.select(columns)
 
 
 def _writable(rows: pl.DataFrame) -> pl.DataFrame:

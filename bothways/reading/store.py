@@ -1,15 +1,19 @@
-"""Named arrays in a folder, readable a block of rows at a time."""
+"""Named arrays in a folder, one file of bare numbers each, readable a block of rows at a time.
 
-import io
+The files are not .npy, because np.load parses a header at every block and np.save hides that a disk is full.
+"""
+
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from bothways.arrays import Integers
 
-_SHARED = "arrays"
+_MOST_HELD_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -17,41 +21,43 @@ class Slot:
     offset: int
     dtype: str
     shape: tuple[int, ...]
-    file: str = _SHARED
 
 
 @dataclass(frozen=True)
 class Store:
-    path: Path
+    path: Path | None = None
+    """Without one, every array stays in memory."""
     slots: dict[str, Slot] = field(default_factory=dict)
+    held: Annotated[dict[str, Any], Field(exclude=True)] = field(default_factory=dict, compare=False, repr=False)
+    """Small arrays are kept here too, as a fit reads them many times."""
 
     def write(self, name: str, array: np.ndarray) -> None:
-        with (self.path / _SHARED).open("ab") as file:
-            self.slots[name] = Slot(file.tell(), array.dtype.str, array.shape)
-            file.write(np.ascontiguousarray(array).data)  # `tofile` does not say when the disk is full
+        self.slots[name] = Slot(0, array.dtype.str, array.shape)
+        self.held.pop(name, None)
+        if self.path is None or array.nbytes <= _MOST_HELD_BYTES:
+            self.held[name] = array.copy()
+        if self.path is not None:
+            (self.path / name).write_bytes(np.ascontiguousarray(array).data)
 
     def adopt(self, name: str, like: np.ndarray, file: Path) -> Path:
-        """Moves in a file that starts with this array's bytes, so that a large column is written only once."""
-        self.slots[name] = Slot(0, like.dtype.str, like.shape, name)
-        return file.rename(self.path / name)
+        """Moves in a file that holds this array's bytes, so that a large column is written only once."""
+        self.slots[name] = Slot(0, like.dtype.str, like.shape)
+        return file.rename(f"{self.path}/{name}")
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """Unlike a memory map, this leaves none of the file's pages in the process."""
+        if name in self.held:
+            return self.held[name][start:stop].copy()
         slot = self.slots[name]
-        rows, dtype = len(range(slot.shape[0])[start:stop]), np.dtype(slot.dtype)
-        offset = slot.offset + start * prod(slot.shape[1:]) * dtype.itemsize
-        return read_array(f"{self.path}/{slot.file}", offset, (rows, *slot.shape[1:]), dtype)
+        rows = len(range(slot.shape[0])[start:stop])
+        width = prod(slot.shape[1:])
+        skipped_bytes = start * width * np.dtype(slot.dtype).itemsize
+        cells = np.fromfile(f"{self.path}/{name}", slot.dtype, rows * width, offset=skipped_bytes)
+        return cells.reshape(rows, *slot.shape[1:])
 
     def pick(self, name: str, rows: Integers) -> np.ndarray:
         """A few scattered rows."""
+        if name in self.held:
+            return self.held[name][rows]
         slot = self.slots[name]
-        return np.asarray(np.memmap(self.path / slot.file, slot.dtype, "r", slot.offset, slot.shape)[rows])
-
-
-def read_array(path: Path | str, offset: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Unlike a memory map, this holds on to nothing; and it opens a file in a fraction of `np.fromfile`'s time."""
-    array = np.empty(shape, dtype)
-    with io.BufferedReader(io.FileIO(path)) as file:
-        file.seek(offset)
-        if file.readinto(array.reshape(-1).data) < array.nbytes:
-            raise OSError(f"{path} is cut short")
-    return array
+        return np.asarray(np.memmap(f"{self.path}/{name}", slot.dtype, "r", shape=slot.shape)[rows])

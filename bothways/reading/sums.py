@@ -58,6 +58,8 @@ class _Marked(NamedTuple):
     values: Floats
     before: Floats
     """Three rows: the count, the sum and the sum of squares."""
+    places: Floats
+    """The last decimal place of each value."""
 
     @classmethod
     def of(cls, column: Floats, marks: Integers) -> "_Marked":
@@ -69,14 +71,12 @@ class _Marked(NamedTuple):
             counts = np.add.reduceat(present, marks, dtype=np.int32)
             column = np.where(present, column, 0)
         stretches = np.array([counts, np.add.reduceat(column, marks), np.add.reduceat(column * column, marks)])
-        return cls(values, np.pad(np.cumsum(stretches[:, :-1], axis=1), [(0, 0), (1, 0)]))
-
-    def own(self) -> Floats:
-        return np.nan_to_num(np.array([np.isfinite(self.values), self.values, self.values**2]))
+        before = np.column_stack([np.zeros(3), np.cumsum(stretches[:, :-1], axis=1)])
+        return cls(values, before, _last_places(values))
 
     def upside_down(self) -> "_Marked":
-        through = self.before + self.own()
-        return _Marked(self.values[::-1], (through[:, -1:] - through)[:, ::-1])
+        through = self.before + np.nan_to_num([np.isfinite(self.values), self.values, self.values**2])
+        return _Marked(self.values[::-1], (through[:, -1:] - through)[:, ::-1], self.places[::-1])
 
 
 def _one_level(columns: Sequence[Loader], entries: Integers, rarity: Callable[[Integers], Floats]) -> Integers:
@@ -109,7 +109,7 @@ def _marks(columns: Sequence[Loader], entries: Integers, gaps: Integers) -> Inte
     for load in columns[:2]:
         # Among the largest of each of some thousand stretches, which spares sorting a long column.
         length = count // 2000 + 1
-        sizes = np.abs(load(entries[: count // length * length]))
+        sizes = np.abs(load(entries)[: count // length * length])
         np.copyto(sizes, 0, where=np.isnan(sizes))
         peaks = sizes.reshape(-1, length).argmax(axis=1) + np.arange(0, len(sizes), length)
         inner.append(peaks[np.argsort(sizes[peaks], kind="stable")[-_MARKS_OF_A_KIND // 2 :]])
@@ -120,11 +120,12 @@ def _marks(columns: Sequence[Loader], entries: Integers, gaps: Integers) -> Inte
 
 def _matches(columns: list[_Marked], marks: Integers, rarity: Floats) -> list[tuple[int, int, float]]:
     """The mark of a summary, the mark at which the run above it starts, and the chance of so good a match."""
-    rows, starts = np.tril_indices(len(marks), -1)
     columns = [column for column in columns if np.isfinite(column.values).any()]
-    fits = [_fits(column, rows, starts) for column in columns]
-    is_sum, is_mean = np.array(fits, bool).reshape(len(columns), 2, len(rows)).swapaxes(0, 1)
-    filled = np.array([np.isfinite(column.values)[rows] for column in columns], bool).reshape(is_sum.shape)
+    if not columns:
+        return []
+    rows, starts = _candidates(columns)
+    is_sum, is_mean = np.array([_fits(column, rows, starts) for column in columns]).swapaxes(0, 1)
+    filled = np.array([np.isfinite(column.values)[rows] for column in columns])
     complete = filled.any(axis=0) & (is_sum | is_mean | ~filled).all(axis=0)
     # A total may stand beside a rate that does not add up. A mean beside other numbers is an imputed value.
     kept = np.flatnonzero(complete | (is_sum.any(axis=0) & (marks[rows] - marks[starts] > 1)))
@@ -145,13 +146,29 @@ def _matches(columns: list[_Marked], marks: Integers, rarity: Floats) -> list[tu
     return list(zip(rows[telling].tolist(), starts[telling].tolist(), chance[telling].tolist(), strict=True))
 
 
+def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
+    """The few pairs of a row and a start that can match: some column is near the sum, or the first near the mean."""
+    size = len(columns[0].values)
+    near = np.zeros((size, size), bool)
+    for column in columns:
+        counts, totals, _ = column.before
+        values = column.values[:, None]
+        reach = column.places[:, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
+        sums = totals[:, None] - totals
+        if column is columns[0]:
+            means = sums / (counts[:, None] - counts)
+            near |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
+        sums -= values
+        near |= np.abs(sums, out=sums) <= reach
+    return np.divmod(np.flatnonzero(near & np.tri(size, k=-1, dtype=bool)), size)
+
+
 def _fits(column: _Marked, rows: Integers, starts: Integers) -> tuple[Mask, Mask]:
     """Whether each row is the sum, and whether the mean, up to its own rounding and that of the run."""
     count, total = (moment[rows] - moment[starts] for moment in column.before[:2])
-    places = _last_places(column.values)
     value, size = column.values[rows], np.abs(column.values[rows])
-    rounded = places[rows] / 2 + 1e-6 * size
-    drift = np.nanmin(places) * np.sqrt(count)
+    rounded = column.places[rows] / 2 + 1e-6 * size
+    drift = column.places.min() * np.sqrt(count)
     is_sum = np.abs(value - total) <= rounded + np.minimum(drift, _ROUNDING * size)
     is_mean = np.abs(value - total / count) <= rounded + np.minimum(drift / count, _ROUNDING * size)
     return is_sum & (count > 0), is_mean
@@ -160,8 +177,13 @@ def _fits(column: _Marked, rows: Integers, starts: Integers) -> tuple[Mask, Mask
 def _chance(column: _Marked, rows: Integers, starts: Integers, is_sum: Mask, is_mean: Mask, complete: Mask) -> Floats:
     """That an observation comes as near: the width it had to hit, times a heavy-tailed density there."""
     count, total, squares = column.before[:, rows] - column.before[:, starts]
-    value, mean, known = column.values[rows], total / count, column.values[np.isfinite(column.values)]
-    step, centre = _step(known), np.median(known)
+    value = column.values[rows]
+    mean = total / count
+    present = np.isfinite(column.values)
+    known = column.values[present]
+    ranked = np.sort(known)
+    step = _step(known, column.places[present].min())
+    centre = np.median(ranked)
     column_spread = np.abs(known - centre).mean()
     width = np.maximum(2 * np.abs(value - np.where(is_sum, total, mean)), max(step, _FINEST * column_spread))
 
@@ -173,27 +195,28 @@ def _chance(column: _Marked, rows: Integers, starts: Integers, is_sum: Mask, is_
     in_run = density(mean, run_sd)
     is_mean = is_mean & (run_sd > _CONSTANT * np.abs(mean))
     in_column = density(centre, column_spread)
-    recurrence = ((column.values[:, None] == known).sum(axis=1) - 1)[rows] / len(known)
+    recurrence = (np.searchsorted(ranked, value, "right") - np.searchsorted(ranked, value) - 1) / len(known)
     chance = np.maximum(width * np.maximum(in_run, in_column), recurrence)
     # In a sequence that doubles, each term is the sum of those before it; so is many a count beside a large one.
     few_addends = is_sum & ~(total**2 >= _MANY_ADDENDS * squares)
-    is_sorted = (np.diff(known) >= 0).all() or (np.diff(known) <= 0).all()
-    chance = np.maximum(chance, few_addends * (1 if is_sorted else np.where(complete, 0, 0.01)))
+    is_sorted = np.array_equal(known, ranked) or np.array_equal(known, ranked[::-1])
+    least = 1 if is_sorted else np.where(complete, 0, 0.01)
+    chance = np.maximum(chance, np.where(few_addends, least, 0))
     return np.where((is_sum | is_mean) & (count > 1) & (chance < 1), chance, 1)
 
 
 def _last_places(values: Floats) -> Floats:
     """0.01 for 3.25 and 1 for 340, down to twelve significant digits of the largest."""
-    finest = min(np.floor(np.log10(np.nanmax(np.abs(values)) or 1)) - 11, 0)
-    places = np.full(len(values), 10**finest)
-    for place in 10 ** np.arange(finest, min(finest + 12, 0) + 1):
-        places[np.abs(values / place - np.round(values / place)) * place < 10**finest / 100] = place
-    return places
+    largest = np.fmax.reduce(np.abs(values), initial=0)
+    finest = min(np.floor(np.log10(largest or 1)) - 11, 0)
+    places = 10 ** np.arange(finest, min(finest + 12, 0) + 1)[:, None]
+    divides = np.abs(values / places - np.round(values / places)) * places < 10**finest / 100
+    return np.where(divides, places, 10**finest).max(axis=0)
 
 
-def _step(values: Floats) -> float:
+def _step(values: Floats, last_place: float) -> float:
     """Of the grid on which the values lie: 50 for the doses 100, 150 and 200."""
-    place = max(_last_places(values).min(), np.abs(values).max() * 1e-15)
+    place = max(last_place, np.abs(values).max() * 1e-15)
     return float(place * max(np.gcd.reduce(np.round((values - values[0]) / place).astype(np.int64)), 1))
 
 

@@ -17,6 +17,7 @@ _DESCRIPTION_ROWS = 4
 _SUMMARY_ROWS = 10
 _LABEL_COLUMNS = 3
 _LISTED = 200
+_LETTER = re.compile(r"[^\W\d]")
 _SUMMARY_LABEL = re.compile(
     r"(grand |overall |sub-?)?(totals?|sum|average|avg|mean|median|summe|gesamt|insgesamt|mittelwert|totale|totaal"
     r"|moyenne|合計|合计|总计)\s*(:|\(.*\))?",
@@ -64,11 +65,15 @@ def descriptions(opening: pl.DataFrame, entries: Integers) -> Suspects:
     for column in opening:
         cells = column.to_list()
         belongs = _membership([cell for cell in cells[top:] if cell])
+        if belongs is None:
+            continue
         for row, cell in enumerate(cells[:top]):
-            if cell and belongs and belongs(cell):
+            if cell and belongs(cell):
                 alike[row] = True
-            elif cell and belongs:
+            elif cell:
                 unlike[row].add(cell)
+        if top and alike[0]:  # the first row is data, as it nearly always is
+            break
     count = 0
     # One word across a row is rather a marker of missing values.
     while count < top and len(unlike[count]) > 1 and not alike[count]:
@@ -78,11 +83,11 @@ def descriptions(opening: pl.DataFrame, entries: Integers) -> Suspects:
 
 def _membership(cells: list[str]) -> Callable[[str], bool] | None:
     """A test of whether a cell is like these, unless they are free text."""
-    if cells and sum(map(is_number, cells)) >= 0.9 * len(cells):
+    counts = Counter(cells)
+    if cells and sum(count for cell, count in counts.items() if is_number(cell)) >= 0.9 * len(cells):
         return lambda cell: is_number(cell.lstrip("<>≤≥ "))
-    labels = set(cells)
-    if len(cells) >= 10 and all(cells.count(label) > 1 for label in labels):
-        return labels.__contains__
+    if len(cells) >= 10 and min(counts.values()) > 1:
+        return lambda cell: cell in counts
     return None
 
 
@@ -92,9 +97,9 @@ def summaries(ending: pl.DataFrame, last: Integers, entries: Integers, columns: 
     rarity = _label_rarity(ending)
 
     def rarity_at(wanted: Integers) -> Floats:
-        return (
-            np.where(wanted >= last[0], rarity[np.searchsorted(last, wanted)], 1) if len(last) else np.ones(len(wanted))
-        )
+        if not len(last):
+            return np.ones(len(wanted))
+        return np.where(wanted >= last[0], rarity[np.searchsorted(last, wanted)], 1)
 
     others = np.delete(entries, np.searchsorted(entries, labelled)) if len(labelled) else entries
     summed = find_summaries(columns, others, rarity_at)
@@ -112,13 +117,13 @@ def _labelled_summaries(ending: pl.DataFrame) -> list[int]:
     unlabelled = np.ones(len(ending), bool)
     for cells in ending[:, :_LABEL_COLUMNS]:
         labels = cells.to_list()
-        counts = Counter(filter(None, labels))
-        for row, label in enumerate(labels):
-            stands_alone = unlabelled[row] and counts[label] == 1
-            if label and (_names_subtotal(label, counts) or (stands_alone and _SUMMARY_LABEL.fullmatch(label))):
-                totals.add(row)
-            elif stands_alone and _STATISTIC_LABEL.fullmatch(label):
-                statistics.add(row)
+        counts = Counter(labels)
+        words = [label for label in counts if label and _LETTER.search(label)]
+        subtotals = {label for label in words if _names_subtotal(label, counts)}
+        totals.update(row for row, label in enumerate(labels) if label in subtotals)
+        for pattern, found in ((_SUMMARY_LABEL, totals), (_STATISTIC_LABEL, statistics)):
+            rows = [labels.index(label) for label in words if counts[label] == 1 and pattern.fullmatch(label)]
+            found.update(row for row in rows if unlabelled[row])
         unlabelled &= cells.is_null().to_numpy()
     beside = {row for row in statistics if any(abs(row - total) < _SUMMARY_ROWS for total in totals)}
     return sorted(totals | beside)
@@ -137,8 +142,10 @@ def _label_rarity(ending: pl.DataFrame) -> Floats:
     shares: list[Floats] = []
     for cells in ending:
         if len(shares) < _LABEL_COLUMNS and not all(map(is_number, cells.drop_nulls().head(5))):
-            counts = cells.to_frame().select(pl.len().over(cells.name)).to_series()
-            shares.append(counts.rank("max").to_numpy() / len(cells))
+            labels = cells.to_list()
+            counts = Counter(labels)
+            uses = np.array([counts[label] for label in labels])
+            shares.append(np.searchsorted(np.sort(uses), uses, "right") / len(uses))
     return np.minimum(np.min(shares, axis=0) * len(shares) * 2, 1) if shares else np.ones(len(ending))
 
 

@@ -13,11 +13,11 @@ from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Reading
 from bothways.errors import InputError, UnsettledError, located, quoted
 from bothways.formula.dates import date_label
-from bothways.formula.values import Labels, Value, as_numbers, is_missing
+from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing
 from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled
 from bothways.reading.decoding import UNDECODED, undecoded
 from bothways.reading.numbers import Notation
-from bothways.reading.scan import Intake, Scan, Spool, as_cells
+from bothways.reading.scan import Scan, Spool
 from bothways.reading.source import Source
 from bothways.reading.store import Store
 from bothways.reading.suspects import Suspects, count_notes, descriptions, summaries
@@ -51,12 +51,13 @@ class Table:
         """With `as_typed`, a column of numbers gives its labels, where they were kept."""
         column = self.columns[name]
         if isinstance(column.content, Spool):
-            return column.content.first(len(self)) if self._has_every_entry else column.content.at(self.rows)
+            return column.content.first(len(self)) if self._is_whole else column.content.at(self.rows)
         selected = column.content[self.rows]
         return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
 
     @cached_property
-    def _has_every_entry(self) -> bool:
+    def _is_whole(self) -> bool:
+        """Whether the rows are the entries from the first on, in order and without a gap."""
         return bool(len(self) and self.rows[-1] == len(self) - 1 and np.all(self.rows[1:] > self.rows[:-1]))
 
     def may_lack(self, name: str) -> bool:
@@ -66,12 +67,7 @@ class Table:
     def store(self, name: str, values: Floats, store: Store, slot: str) -> None:
         """Puts a column's `values` in the store: the file itself, if it holds just those."""
         spool = self.columns[name].content
-        if (
-            isinstance(spool, Spool)
-            and spool.only_batch is None
-            and spool.length == len(self)
-            and self._has_every_entry
-        ):
+        if isinstance(spool, Spool) and spool.only_batch is None and spool.length == len(self) and self._is_whole:
             spool.path = store.adopt(slot, values, spool.path)
         else:
             store.write(slot, values)
@@ -97,6 +93,13 @@ class Table:
             return wanted - 1
         return np.flatnonzero(np.isin(self.lines, wanted))
 
+    def labels(self, name: str) -> Labels:
+        """Any column as labels, spelt as they were typed."""
+        return as_labels(self.values(name, as_typed=True))
+
+    def numbers(self, name: str) -> Floats:
+        return as_numbers(self.values(name))
+
     def cell_text(self, name: str, row: int) -> str:
         value = self.take(np.array([row])).values(name, as_typed=True)
         if is_missing(value)[0]:
@@ -115,24 +118,17 @@ class Table:
 
 
 def read_table(
-    source: Source,
-    names: Sequence[str],
-    options: Reading,
-    scratch: Path,
-    factors: Collection[str] = (),
+    source: Source, names: Sequence[str], options: Reading, scratch: Path, factors: Collection[str] = ()
 ) -> Table:
     """`factors` are the columns that the user declared to be so."""
     _require_decoded_names(source, names)
     keys = {name: source.key(name) for name in names}
     as_text = {key for name, key in keys.items() if name in factors}
-    intake = Intake(source, options.skip_rows)
-    scan = Scan(
-        replace(source, batches=intake.batches), list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch))
-    )
+    scan = Scan(source, list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch)))
     table, notes = _rows_of(scan, options)
     for name, key in keys.items():
         _require_decoded_cells(scan.texts.get(key, []), name, table)
-    opening = as_cells(intake.opening[table.rows[: np.searchsorted(table.rows, len(intake.opening))]], source, options)
+    opening = scan.as_cells(scan.opening[table.rows[: np.searchsorted(table.rows, len(scan.opening))]])
     table = _suspecting(table, descriptions(opening, table.rows), options)
     entries = int(table.rows[-1]) + 1
     try:
@@ -143,7 +139,7 @@ def read_table(
     table = replace(table, columns=columns)
     numeric = [name for name in names if columns[name].kind == "number" and name not in factors]
     loaders = [partial(_numbers_at, table, name) for name in numeric]
-    ending = as_cells(scan.ending.head(len(scan.ending) - notes), source, options)
+    ending = scan.as_cells(scan.ending.head(len(scan.ending) - notes))
     last = scan.rows[len(scan.rows) - len(scan.ending) :][: len(ending)]
     return _suspecting(table, summaries(ending, last, table.rows, loaders), options)
 
@@ -177,11 +173,13 @@ def _rows_of(scan: Scan, options: Reading) -> tuple[Table, int]:
 
 def _suspecting(table: Table, suspects: Suspects, options: Reading) -> Table:
     entries = np.setdiff1d(suspects.entries, table.entries_numbered(options.keep_rows))
-    return replace(table, suspects=(*table.suspects, replace(suspects, entries=entries))) if len(entries) else table
+    if not len(entries):
+        return table
+    return replace(table, suspects=(*table.suspects, replace(suspects, entries=entries)))
 
 
 def _numbers_at(table: Table, name: str, entries: Integers) -> Floats:
-    return as_numbers(replace(table, rows=entries).values(name))
+    return (table if entries is table.rows else replace(table, rows=entries)).numbers(name)
 
 
 def _require_decoded_names(source: Source, names: Sequence[str]) -> None:
