@@ -5,7 +5,7 @@ that leaves the model unchanged. Then x near 1e14 costs no accuracy, even in an 
 Coefficients go back to the printed columns X as beta = T gamma.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, product
@@ -121,6 +121,10 @@ class Coding:
     def term_name(self, term: int) -> str:
         return ":".join(self.variables[variable].label for variable in self.terms[term])
 
+    def columns_using(self, variables: Collection[int]) -> list[int]:
+        """The columns that any of these variables is part of."""
+        return [j for j, column in enumerate(self.columns) if any(part[0] in variables for part in column.parts)]
+
     def term_tied_to_baseline(self, factor: int) -> int | None:
         """A term that drops the factor's baseline although no other term stands in for it, as R has it in x:z + x:f.
 
@@ -165,19 +169,22 @@ class Coding:
 def code_terms(variables: Sequence[Variable], terms: Sequence[tuple[int, ...]], intercept: bool) -> Coding:
     choices = list(_choices(variables, terms, intercept))
     widths = [prod(map(len, options)) for options in choices]
-    if sum(widths) + intercept > limits.COEFFICIENTS:
+    count = sum(widths) + int(intercept)
+    if count > limits.COEFFICIENTS:
         widest = ":".join(variables[variable].label for variable in terms[widths.index(max(widths))])
         raise InputError(
-            f"the design would have {sum(widths) + intercept:,} columns, past the limit of {limits.COEFFICIENTS:,}. "
+            f"the design would have {count:,} columns, past the limit of {limits.COEFFICIENTS:,}. "
             f"The term {quoted(widest)} alone has {max(widths):,}. Remove it, or merge levels."
         )
     # The first variable of a term varies fastest.
     layout = [(term, parts[::-1]) for term, options in enumerate(choices) for parts in product(*options[::-1])]
-    layout = [(-1, ())] * intercept + layout
+    if intercept:
+        layout.insert(0, (-1, ()))
     names = [_name(variables, parts, escaped=False) for _, parts in layout]
     if len(set(names)) < len(names):
         names = [_name(variables, parts, escaped=True) for _, parts in layout]
-    columns, earlier = [], set[frozenset[Part]]()
+    columns = []
+    earlier: set[frozenset[Part]] = set()
     for name, (term, parts) in zip(names, layout, strict=True):
         columns.append(DesignColumn(name, term, parts, _centrable(variables, parts, earlier)))
         earlier.add(frozenset(parts))
@@ -208,7 +215,9 @@ def _name(variables: Sequence[Variable], parts: tuple[Part, ...], escaped: bool)
     pieces = []
     for index, choice in parts:
         variable = variables[index]
-        label = variable.label if not escaped else f"`{INTERCEPT}`" if variable.text == INTERCEPT else variable.text
+        label = variable.text if escaped else variable.label
+        if escaped and label == INTERCEPT:
+            label = f"`{INTERCEPT}`"
         pieces.append(label + variable.suffix(choice))
     return ":".join(pieces) or INTERCEPT
 

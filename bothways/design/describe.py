@@ -83,7 +83,9 @@ def _curve(design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights:
         return None
     smooth = (name for name in names if name not in scenarios.factors and not scenarios.is_discrete(name))
     along = scenarios.predictor(next(smooth, names[0]))
-    grid, table = scenarios.sweep(along, _CURVE_POINTS)
+    # The scatter shows each row once, so the curve holds every column of numbers at its unweighted median.
+    unweighted = Scenarios(scenarios.sample, encoder.fixed, factors=set(), counts=np.ones(len(scenarios.sample)))
+    grid, table = unweighted.sweep(along, _CURVE_POINTS)
     try:
         rows = encoder.encode(table)
     except InputError:  # such as 1/x through zero, or an empty bin of cut()
@@ -101,7 +103,7 @@ def _curve(design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights:
     else:
         x = sample.numbers(along.name)
     points = tuple(zip(x.tolist(), design.store.pick("y", shown).tolist(), strict=True))
-    held = scenarios.typical_texts(name for name in scenarios.typical if name != along.name)
+    held = unweighted.typical_texts(name for name in unweighted.typical if name != along.name)
     return Curve(along.name, tuple(grid.tolist()), along.levels, along.is_date, held, points)
 
 

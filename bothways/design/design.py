@@ -121,18 +121,6 @@ class Design:
         return family_of(self.outline.family, self.outline.link)
 
     @property
-    def family(self) -> str:
-        return self.outline.family
-
-    @property
-    def link(self) -> str:
-        return self.outline.link
-
-    @property
-    def kind(self) -> str:
-        return "mixed" if self.groupings else "autoregressive" if self.ar else self.family
-
-    @property
     def is_probability(self) -> bool:
         """Whether the response's mean is the probability of an event or a class."""
         return self.outline.has("events") or self.outline.has("classes")

@@ -24,7 +24,7 @@ class Change:
 
     def columns(self, coding: Coding) -> list[int]:
         """The design columns that change."""
-        return [j for j, column in enumerate(coding.columns) if any(v in self.variables for v, _ in column.parts)]
+        return coding.columns_using(self.variables)
 
     def is_uniform(self, design: Design) -> bool:
         """Whether those columns change alike in every row."""
@@ -43,10 +43,11 @@ class Change:
         observed = {v: read(f"variable{v}") for v in {v for j in columns for v, _ in coding.columns[j].parts}}
 
         def stored(prefix: str) -> dict[int, np.ndarray]:
-            slots = {variable: f"{prefix}.{variable}" for variable in self.variables}
-            return {
-                v: design.store.read(s) if design.store.slots[s].shape[0] == 1 else read(s) for v, s in slots.items()
-            }
+            return {variable: read_or_repeat(f"{prefix}.{variable}") for variable in self.variables}
+
+        def read_or_repeat(name: str) -> np.ndarray:
+            """A single stored row stands for all."""
+            return design.store.read(name) if design.store.slots[name].shape[0] == 1 else read(name)
 
         if self.before is not None:
             start = columns_with(coding, columns, observed | stored(self.before), count)

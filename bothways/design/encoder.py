@@ -30,7 +30,8 @@ _NEAR = 0.75  # difflib's ratio: about one wrong letter in four
 class Encoder:
     def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store | None = None) -> None:
         """Learns the coding, and writes each variable and the offset to any `store`."""
-        self.formula, self.factors = formula, factors
+        self.formula = formula
+        self.factors = factors
         self.memory: dict[str, Any] = evaluator.memory
         variables = []
         for index, node in enumerate(formula.variables):
@@ -109,7 +110,8 @@ def _centres(values: Floats, frequency: Floats | None) -> tuple[float, ...]:
 
 def _known_levels(variable: Variable, labels: Labels, table: Table) -> np.ndarray:
     codes = labels.recoded(variable.levels).codes
-    for row in np.flatnonzero(codes < 0)[:1]:
+    if np.any(codes < 0):
+        row = int(np.argmax(codes < 0))
         level = labels.levels[labels.codes[row]]
         raise InputError(
             f"{table.place(row)} has the level {quoted(level)} of {quoted(variable.label)}, which the fitted rows "
@@ -147,7 +149,8 @@ class _Group:
 class ModelEncoder:
     def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store, table: Table) -> None:
         """Learns every coding from `table`, and writes what the fits need to `store`."""
-        self.formula, self.fixed = formula, Encoder(formula, evaluator, factors, store)
+        self.formula = formula
+        self.fixed = Encoder(formula, evaluator, factors, store)
         by_factor: dict[frozenset[Node], list[tuple[GroupTerm, Encoder]]] = {}
         for term in formula.groups:
             by_factor.setdefault(frozenset(term.factor), []).append((term, Encoder(term.effects, evaluator, factors)))
@@ -219,7 +222,8 @@ def _labels(node: Node, table: Table, memory: dict[str, Any]) -> Labels:
 def _learn(
     factor: tuple[Node, ...], encoders: list[Encoder], table: Table, frequency: Floats | None
 ) -> tuple[_Group, Grouping, np.ndarray]:
-    name, effects = ":".join(node.label for node in factor), [n for encoder in encoders for n in encoder.coding.names]
+    name = ":".join(node.label for node in factor)
+    effects = [effect for encoder in encoders for effect in encoder.coding.names]
     if len(effects) > limits.EFFECTS_PER_GROUP:
         raise InputError(f"{quoted(name)} has {len(effects)} effects, past the limit of {limits.EFFECTS_PER_GROUP}.")
     labels = [_labels(node, table, encoders[0].memory) for node in factor]

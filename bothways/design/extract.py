@@ -108,8 +108,9 @@ def _value_labels(source: Source, rows: list[dict[str, str]]) -> dict[str, list[
 def _trimmed(timeline: Timeline, extract: Extract, lags: dict[str, Node]) -> Timeline:
     """With the rows fitted, the values that predictions read, and the last period of the series that have either."""
     table = timeline.table
-    read = {} if extract.predict is None else lagged_entries(extract.predict, extract.selection, lags)
-    kept = np.isin(table.rows, np.concatenate([extract.selection.table.rows, *read.values()]))
+    fitted = extract.selection.table
+    read = {} if extract.predict is None else lagged_entries(extract.predict, timeline, fitted, lags)
+    kept = np.isin(table.rows, np.concatenate([fitted.rows, *read.values()]))
     series = np.unique(timeline.series[kept])
     kept[timeline.last_rows[series]] = True
     if timeline.column is not None:

@@ -23,7 +23,7 @@ from bothways.reading.formats import from_rows, open_source
 from bothways.reading.source import Source
 from bothways.reading.table import Column, Table, read_table
 
-SHOWN_ROWS = 20
+_SHOWN_ROWS = 20
 
 
 def open_predict(analysis: Analysis, formula: Formula, data: Source, folder: Path, scratch: Path) -> Source | None:
@@ -33,8 +33,9 @@ def open_predict(analysis: Analysis, formula: Formula, data: Source, folder: Pat
         return open_source(folder / analysis.predict, _reading(analysis), wanted, scratch)
     if not analysis.predict:
         return None
-    for name in {name: None for row in analysis.predict for name in row if name not in (*data.names, *formula.lags)}:
-        raise InputError(f"the data have no column {quoted(name)}. {suggestion(name, needed)}")
+    unknown = [name for row in analysis.predict for name in row if name not in (*data.names, *formula.lags)]
+    if unknown:
+        raise InputError(f"the data have no column {quoted(unknown[0])}. {suggestion(unknown[0], needed)}")
     # The extra cell keeps a row without values from being skipped as empty.
     return from_rows([row | {"": "row"} for row in analysis.predict], analysis)
 
@@ -50,8 +51,10 @@ def with_predictions(
     design: Design, table: Table, analysis: Analysis, selection: Selection, encoder: ModelEncoder
 ) -> Design:
     """Writes the coded rows to the design's store."""
-    profile, timeline, feedback = design.profile, selection.timeline, design.feedback
-    if timeline is not None and (design.ar or lags_to_find(table, encoder.formula.lags)):
+    profile = design.profile
+    timeline = selection.timeline
+    feedback = design.feedback
+    if timeline is not None and (design.ar or _lags_to_find(table, encoder.formula.lags)):
         rows, feedback = _forecast_rows(table, timeline, selection.table, encoder, design)
     else:
         rows = encoder.encode(table)
@@ -64,7 +67,7 @@ def with_predictions(
         if not rows.precision.all():
             raise InputError("a row to predict for cannot have a weight of zero.")
     design.write_rows("predict", rows)
-    cells = ({name: table.cell_text(name, row) for name in table.columns} for row in range(len(table))[:SHOWN_ROWS])
+    cells = ({name: table.cell_text(name, row) for name in table.columns} for row in range(len(table))[:_SHOWN_ROWS])
     texts = tuple({name: text for name, text in row.items() if text} for row in cells)
     return replace(design, feedback=feedback, profile=replace(profile, predict_rows=texts))
 
@@ -73,7 +76,7 @@ def _forecast_rows(
     table: Table, timeline: Timeline, used: Table, encoder: ModelEncoder, design: Design
 ) -> tuple[NewRows, tuple[tuple[int, int], ...]]:
     moments = timeline.moments_of_new(table, used)
-    rows, feedback = lagged_rows(table, moments, timeline, encoder, design)
+    rows, feedback = _lagged_rows(table, moments, timeline, encoder, design)
     if design.ar:
         rows = rows._replace(horizon=np.maximum(moments.periods - timeline.moments_of(used).periods[-1], 0))
     if rows.horizon.max() > limits.LAG or (feedback and np.bincount(moments.series).max() > limits.LAG):
@@ -95,13 +98,10 @@ def read_predict(
     for name in required:
         if name not in source.names:
             raise InputError(f"the rows need a value for the column {quoted(name)}.")
-    weighted = analysis.weights and design.weighting == "precision" and not design.discrete
-    complete = [
-        *required,
-        analysis.time_column,
-        analysis.weights and weighted and analysis.weights.column,
-        *formula.lags,
-    ]
+    complete = [*required, analysis.time_column]  # no row may lack these, if they are given at all
+    if analysis.weights and design.weighting == "precision" and not design.discrete:
+        complete.append(analysis.weights.column)
+    complete += formula.lags
     units = [*columns_of(formula.grouping), analysis.series_by]
     optional = [*units, *(node.head for node in formula.lags.values())]
     names = [name for name in dict.fromkeys([*complete, *optional]) if isinstance(name, str) and name in source.names]
@@ -117,8 +117,8 @@ def read_predict(
     table = replace(table, columns=table.columns | as_trained)
     for name in names:
         absent = is_missing(table.values(name, as_typed=True))
-        for row in np.flatnonzero(absent & (name in complete))[:1]:
-            raise InputError(f"{table.place(row)} has no value for the column {quoted(name)}.")
+        if name in complete and absent.any():
+            raise InputError(f"{table.place(int(absent.argmax()))} has no value for the column {quoted(name)}.")
         if not absent.all() and (name in complete or name not in units):
             _check_kind(table, name, kinds[name])
     return table
@@ -134,27 +134,25 @@ def _check_kind(table: Table, name: str, expected: str) -> None:
         )
 
 
-def lags_to_find(table: Table, lags: dict[str, Node]) -> dict[str, Node]:
+def _lags_to_find(table: Table, lags: dict[str, Node]) -> dict[str, Node]:
     """Those that the rows to predict for do not give as columns."""
     return {name: node for name, node in lags.items() if name not in table.columns}
 
 
-def lagged_entries(table: Table, selection: Selection, lags: dict[str, Node]) -> dict[str, Integers]:
+def lagged_entries(table: Table, timeline: Timeline, used: Table, lags: dict[str, Node]) -> dict[str, Integers]:
     """For each column of the data, the entries that the lags of these rows to predict for read."""
-    timeline, entries = selection.timeline, dict[str, Integers]()
-    if timeline is None:
-        return entries
-    for node in lags_to_find(table, lags).values():
-        _, rows = timeline.earlier(timeline.moments_of_new(table, selection.table), node.lag)
+    entries: dict[str, Integers] = {}
+    for node in _lags_to_find(table, lags).values():
+        _, rows = timeline.earlier(timeline.moments_of_new(table, used), node.lag)
         entries[node.head] = np.union1d(entries.get(node.head, rows[:0]), timeline.table.rows[rows])
     return entries
 
 
-def lagged_rows(
+def _lagged_rows(
     table: Table, moments: Moments, timeline: Timeline, encoder: ModelEncoder, design: Design
 ) -> tuple[NewRows, tuple[tuple[int, int], ...]]:
     """The coded rows, and the design's `feedback`."""
-    lags = lags_to_find(table, encoder.formula.lags)
+    lags = _lags_to_find(table, encoder.formula.lags)
     table = _extended(timeline, table, moments, lags).with_lags(table, moments, lags)
     unknown = {name: is_missing(table.values(name)) for name in lags}
     if not any(rows.any() for rows in unknown.values()):
@@ -167,7 +165,9 @@ def lagged_rows(
     consecutive = np.array_equal(moments.periods, last + 1 + steps)
     columns = dict(table.columns)
     for name, rows in unknown.items():
-        for row in np.flatnonzero(rows & ~((name in fed) & consecutive & (steps >= lags[name].lag)))[:1]:
+        lacking = rows & (steps < lags[name].lag) if name in fed and consecutive else rows
+        if lacking.any():
+            row = int(lacking.argmax())
             raise InputError(
                 f"{table.place(row)} needs {quoted(name)}, which neither the data nor an earlier row has. Give it as "
                 "a column of that name. Forecasts fill it in only for consecutive periods after the data, in an "
@@ -177,10 +177,11 @@ def lagged_rows(
             values = table.numbers(name)
             filled = scattered(np.where(rows, values[0], values), table.rows, int(table.rows.max()) + 1)
             columns[name] = Column(columns[name].kind, filled)
-    coded, coding = encoder.encode(replace(table, columns=columns)), design.coding
+    coded = encoder.encode(replace(table, columns=columns))
     for column, lag in feedback.values():
-        (part,) = coding.columns[column].parts
-        coded.x[steps >= lag, column] = -coding.variables[part[0]].centres[0] * bool(coding.columns[column].centred)
+        # The working column of a lagged response of zero, to which the fit adds its own forecast.
+        centred = design.coding.columns[column].centred
+        coded.x[steps >= lag, column] = -sum(design.coding.variables[variable].centres[0] for variable, _ in centred)
     return coded, tuple(feedback.values())
 
 
@@ -210,16 +211,18 @@ def _joined(past: Value, future: Value) -> Labels:
 
 def _feedback(encoder: ModelEncoder, design: Design) -> dict[Node, tuple[int, int]]:
     """The variables that are the lagged response and enter linearly, each with its column and lag."""
-    formula, coding, found = encoder.formula, design.coding, dict[Node, tuple[int, int]]()
     if not design.outline.least_squares or design.weighting:
         return {}
+    formula, coding = encoder.formula, design.coding
+    found = {}
     for index, node in enumerate(formula.variables):
-        columns = [j for j, column in enumerate(coding.columns) if any(part[0] == index for part in column.parts)]
+        columns = coding.columns_using([index])
         shared = any(set(node.columns) & set(other.columns) for other in formula.predictors if other != node)
         alone = len(columns) == 1 and len(coding.columns[columns[0]].parts) == 1 and not coding.variables[index].levels
         if alone and not shared and _without_lag(node) == formula.response.text:
             lags = {leaf.lag for leaf in node.walk() if leaf.kind == "name"}
-            found |= {node: (columns[0], min(lags))} if len(lags) == 1 and min(lags) else {}
+            if len(lags) == 1 and min(lags):
+                found[node] = (columns[0], min(lags))
     return found
 
 
@@ -227,5 +230,6 @@ def _without_lag(node: Node) -> str:
     """Both lag(log(y), 1) and log(lag(y, 1)) give log(y)."""
     text = node.text
     for call in node.walk():
-        text = text.replace(call.text, call.children[0].text) if call.is_call("lag") else text
+        if call.is_call("lag"):
+            text = text.replace(call.text, call.children[0].text)
     return text

@@ -107,13 +107,16 @@ def reduce_rows(
     blocks: Iterable[tuple[Floats, Floats, Floats, Floats, slice]], coding: Coding, centre: float
 ) -> Reduction:
     """`centre` is roughly the mean of response minus offset."""
-    k, intercept = len(coding.columns), coding.intercept
-    centre = centre if intercept else 0.0
+    k = len(coding.columns)
+    centre = centre if coding.intercept else 0.0
     # A column of ones leads even without an intercept, since it gives the means.
-    factor, log_weights = np.zeros((0, k + 2 - intercept)), 0.0
+    factor = np.zeros((0, k + 1 if coding.intercept else k + 2))
+    log_weights = 0.0
     for x, y, offset, weights, _ in blocks:
         rows = np.empty((len(y), factor.shape[1]), order="F")
-        rows[:, 0], rows[:, -k - 1 : -1], rows[:, -1] = 1.0, x, y - centre - offset
+        rows[:, 0] = 1.0
+        rows[:, -k - 1 : -1] = x
+        rows[:, -1] = y - centre - offset
         factor = triangle(factor, rows * np.sqrt(weights)[:, None])
         log_weights += float(np.log(weights).sum())
     root_weight, data = factor[0, 0], factor[:, -k - 1 :]
@@ -121,9 +124,10 @@ def reduce_rows(
     to_printed = coding.to_printed()
 
     uncentre = np.eye(k + 1)
-    uncentre[:k, :k], uncentre[:k, k] = solve_triangular(to_printed, np.eye(k), unit_diagonal=True), origin
+    uncentre[:k, :k] = solve_triangular(to_printed, np.eye(k), unit_diagonal=True)
+    uncentre[:k, k] = origin
     exact = [all(coding.variables[variable].levels for variable, _ in column.parts) for column in coding.columns]
-    noise = _INPUT_ROUNDING * row_norms((data @ uncentre).T) * ~np.array([*exact, False])
+    noise = np.where([*exact, False], 0.0, _INPUT_ROUNDING * row_norms((data @ uncentre).T))
     r, kept, rss = _drop_aliased(data, noise)
     return Reduction(
         r=r[:, :k],

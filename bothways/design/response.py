@@ -139,7 +139,8 @@ def _binomial(node: Node, model: Analysis, evaluator: Evaluator, weights: Floats
     y = evaluator.numbers(node)
     given = weights if model.weights and model.weights.kind == "precision" else None
     successes = y if given is None else y * given
-    fractional = _first(node, evaluator, y, np.abs(successes - np.round(successes)) > 1e-3 * (given is not None))
+    rounding = 0 if given is None else 1e-3  # 0.3333 of three trials is one success
+    fractional = _first(node, evaluator, y, np.abs(successes - np.round(successes)) > rounding)
     return Outcome(Response(node.label, trials=given is not None, fractional=fractional), y, given)
 
 
@@ -156,7 +157,7 @@ def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int]
     classes = sorted({level.lower() for level in present}) if coding else present
     if len(classes) == 1:
         raise _constant(node, present[0])
-    if len(classes) > 2 and labels.numbers is not None and len(classes) > _MOST_LIKELY_CLASSES:
+    if labels.numbers is not None and len(classes) > _MOST_LIKELY_CLASSES:
         raise InputError(
             f"a binomial response is 0 or 1, or a proportion, but {quoted(node.label)} runs from {present[0]} to "
             f"{present[-1]}. For percentages write I({node.text} / 100), and for counts cbind(successes, failures)."
@@ -178,6 +179,5 @@ def _events(node: Node, labels: Labels, event: str | None, place: Callable[[int]
     if event is not None:
         chosen = classes[LevelIndex(classes).require(event.lower() if coding else event, node.label)]
     is_event = [(level.lower() if coding else level) == chosen for level in labels.levels]
-    return Outcome(
-        Response(node.label, event=labels.levels[is_event.index(True)]), np.array(is_event, float)[labels.codes]
-    )
+    y = np.array(is_event, float)[labels.codes]
+    return Outcome(Response(node.label, event=labels.levels[is_event.index(True)]), y)

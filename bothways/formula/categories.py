@@ -9,8 +9,22 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError, listing, quoted
-from bothways.formula.arguments import FALSE, TRUE, Context, as_words, constants, flag, one_column, whole
-from bothways.formula.values import Labels, LevelIndex, Value, as_labels, is_missing, number_label
+from bothways.formula.values import (
+    FALSE,
+    TRUE,
+    Context,
+    Labels,
+    LevelIndex,
+    Value,
+    as_labels,
+    as_words,
+    constants,
+    flag,
+    is_missing,
+    number_label,
+    one_column,
+    whole,
+)
 
 Contrast = Literal["treatment", "polynomial", "sum", "Helmert"]
 _CONTRASTS: dict[str, Contrast] = {"treatment": "treatment", "poly": "polynomial", "sum": "sum", "helmert": "Helmert"}
@@ -135,12 +149,14 @@ def cut(
         codes[numbers == edges[end]] = end % len(names)
         names[end] = f"[{names[end][1:-1]}]"
     if labels is not None:
-        if len(set(as_words(labels))) != len(as_words(labels)) or len(as_words(labels)) != len(names):
+        given = list(as_words(labels))
+        if not len(set(given)) == len(given) == len(names):
             raise InputError(f"`labels` must hold {len(names)} different names, one for each bin.")
-        names = list(as_words(labels))
-    for stray in numbers[((codes < 0) | (codes >= len(names))) & ~np.isnan(numbers)][:1]:
+        names = given
+    strays = numbers[((codes < 0) | (codes >= len(names))) & ~np.isnan(numbers)]
+    if len(strays):
         raise InputError(
-            f"the value {number_label(stray)} is in no bin. Widen the breaks (-Inf and Inf are allowed), "
+            f"the value {number_label(strays[0])} is in no bin. Widen the breaks (-Inf and Inf are allowed), "
             "add include.lowest = TRUE, or leave such rows out with `subset`."
         )
     return Labels(np.where(np.isnan(numbers), -1, codes).astype(np.int32), tuple(names))

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from typing import Any, Protocol
 
@@ -10,11 +11,21 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError, listing, located, quoted
-from bothways.formula.arguments import Context, as_words
 from bothways.formula.dates import days_of
 from bothways.formula.functions import FUNCTIONS, aligned, sequence
 from bothways.formula.syntax import CONSTANTS, Node
-from bothways.formula.values import Labels, LevelIndex, Value, as_numbers, coded, is_missing, logical, number_label
+from bothways.formula.values import (
+    Context,
+    Labels,
+    LevelIndex,
+    Value,
+    as_numbers,
+    as_words,
+    coded,
+    is_missing,
+    logical,
+    number_label,
+)
 
 _ARITHMETIC = {
     "+": np.add,
@@ -180,7 +191,9 @@ class Evaluator:
             return logical(np.where(truth == 0.5, np.nan, truth))
         if operator not in _ARITHMETIC:
             raise InputError(f"{operator} cannot be used here. Arithmetic, comparisons, !, & and | can.")
-        return _ARITHMETIC[operator](*([np.array(0.0), *numbers] if len(numbers) == 1 else numbers))
+        if len(numbers) == 1:  # -x is 0 - x
+            numbers.insert(0, np.array(0.0))
+        return _ARITHMETIC[operator](*numbers)
 
     def _compare(self, node: Node, operator: str, left: Any, right: Any) -> Floats:
         compare: Callable[..., Any] = _COMPARISONS[operator]
@@ -221,10 +234,8 @@ def _accepted(function: Callable[..., Any]) -> str:
 
 def _number_in(text: str) -> Floats:
     """A quoted number, truth value or ISO date."""
-    try:
+    with suppress(ValueError):
         return np.array(CONSTANTS[text.upper()] if text.upper() in CONSTANTS else float(text))
-    except ValueError:
-        pass
     try:
         return days_of(text)
     except InputError:

@@ -14,9 +14,24 @@ from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError
 from bothways.formula import categories
-from bothways.formula.arguments import FALSE, TRUE, Context, as_words, constants, flag, one_column, whole
 from bothways.formula.dates import days_of
-from bothways.formula.values import LOGICAL_LEVELS, Labels, Value, as_labels, as_numbers, is_missing, logical
+from bothways.formula.values import (
+    FALSE,
+    LOGICAL_LEVELS,
+    TRUE,
+    Context,
+    Labels,
+    Value,
+    as_labels,
+    as_numbers,
+    as_words,
+    constants,
+    flag,
+    is_missing,
+    logical,
+    one_column,
+    whole,
+)
 
 LINEAR, CUBIC = np.array(1.0), np.array(3.0)
 

@@ -36,6 +36,7 @@ _BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/
 _BINDING |= dict.fromkeys(COMPARISONS, 5) | {"%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11}
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
 _UNSPACED = {"^", "/", ":", "%%", "%/%"}
+_Kind = Literal["number", "string", "name", "dot", "call", "operator", "group"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Node:
     """Nodes are equal when R would print them alike."""
 
     text: str
-    kind: Literal["number", "string", "name", "dot", "call", "operator", "group"] = field(compare=False)
+    kind: _Kind = field(compare=False)
     head: str = field(compare=False)
     """The literal, column name, function or operator."""
     children: tuple["Node", ...] = field(default=(), compare=False, repr=False)
@@ -98,13 +99,7 @@ def parse(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) -> Node:
     return tree
 
 
-def _branch(
-    text: str,
-    kind: Literal["call", "operator", "group"],
-    head: str,
-    children: list[Node],
-    keywords: tuple[str | None, ...] = (),
-) -> Node:
+def _branch(text: str, kind: _Kind, head: str, children: list[Node], keywords: tuple[str | None, ...] = ()) -> Node:
     depth = 1 + max((child.depth for child in children), default=0)
     return Node(text, kind, head, tuple(children), keywords, depth)
 
@@ -165,7 +160,8 @@ class _Parser:
         left = self.operand()
         while (operator := self.symbol()) and _BINDING.get(operator, 0) > tighter_than:
             self.position += 1
-            right = self.expression(_BINDING[operator] - (operator == "^"))  # ^ groups to the right
+            binding = _BINDING[operator]
+            right = self.expression(binding - 1 if operator == "^" else binding)  # ^ groups to the right
             if operator in COMPARISONS and left.is_operator(*COMPARISONS):
                 raise InputError(
                     "comparisons cannot be chained. Join them with &: "
@@ -209,7 +205,8 @@ class _Parser:
                 self.expect(",")
             kind, text, _ = self.tokens[self.position]
             named = kind == "name" and self.symbol(ahead=1) == "="
-            self.position += 2 * named
+            if named:
+                self.position += 2  # past the name and its =
             keywords.append(text if named else None)
             arguments.append(self.expression(1))
         self.expect(")")

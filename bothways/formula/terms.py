@@ -9,6 +9,7 @@ from bothways.errors import InputError, quoted
 from bothways.formula.syntax import SHADOWED_CONSTANTS, Node, column_node, parse
 
 Term = frozenset[Node]
+_NEGATED = {"+": "-", "-": "+", ":": ":"}
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,7 @@ class _Algebra:
         if operator == "+":
             return _distinct([*left, *self.terms(operand, role)])
         if operator == "-":
-            removed = set(self.terms(operand, {"+": "-", "-": "+"}.get(role, role)))
+            removed = set(self.terms(operand, _NEGATED[role]))
             return [term for term in left if term not in removed]
         if operator == "^":
             return self.power(left, node)
@@ -201,7 +202,7 @@ class _Algebra:
         if node.kind == "group" or node.is_operator("+"):
             return self.terms(node.children[0], role)
         if node.is_operator("-"):
-            self.terms(node.children[0], {"+": "-", "-": "+"}.get(role, role))
+            self.terms(node.children[0], _NEGATED[role])
             return []
         if node.text in ("0", "1") and role != ":":
             self.intercept = (node.text == "1") == (role == "+")

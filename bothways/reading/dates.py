@@ -45,8 +45,8 @@ def parse_dates(cells: pl.Series, date_format: str | None) -> pl.Series | None:
         if len(shaped) * 2 < len(cells):
             continue
         results = sorted((_days(cells, formats) for formats in readings), key=pl.Series.null_count)
-        rival = results[1:] and results[1].null_count() == results[0].null_count() and not results[1].equals(results[0])
-        if not results or rival:
+        best = [result for result in results if result.null_count() == results[0].null_count()]
+        if not best or not best[0].equals(best[-1]):
             raise UnsettledError(
                 f"the order of day, month and year in {quoted(shaped[0])} is ambiguous. "
                 'Settle it with the `date_format` key, as in `date_format: "%d/%m/%Y"` (%y for a two-digit year).'
@@ -65,8 +65,9 @@ def moments_since(counts: pl.Series, origin: datetime, unit: timedelta) -> pl.Se
 
 def are_digit_dates(cells: pl.Series, date_format: str | None) -> bool:
     """Whether `date_format` says that these cells, such as 20240131, are dates although they look like numbers."""
-    if date_format is None or not len(cells := cells.cast(pl.String).drop_nulls().str.strip_chars()):
+    if date_format is None:
         return False
+    cells = cells.cast(pl.String).drop_nulls().str.strip_chars()
     cells = cells.filter(cells.str.contains("^[0-9]"))
     if not len(cells) or not cells.str.contains("^[0-9]{6,14}$").all():
         return False

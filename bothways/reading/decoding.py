@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
@@ -67,6 +67,13 @@ def _telling_bytes(path: Path) -> bytes:
                 cells |= {cell: None for cell in re.split(rb'[,;"\t\r\n]', chunk) if not cell.isascii()}
             chunk = file.read(_CHUNK_BYTES)
     return b" ".join(cell for cell in cells if len(cell.strip()) > 1)  # one byte is a letter in any alphabet
+
+
+def require_decoded_names(header: Collection[str], wanted: Collection[str]) -> None:
+    """Refuses a header whose undecoded name is, or may be, one of the `wanted`."""
+    absent = [name for name in wanted if name not in header and not name.isascii()]
+    if UNDECODED in "".join(header) and (absent or UNDECODED in "".join(wanted)):
+        raise undecoded("the header")
 
 
 def undecoded(place: str) -> UnsettledError:

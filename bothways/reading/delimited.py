@@ -15,7 +15,7 @@ import polars as pl
 
 from bothways.config.schema import Reading
 from bothways.errors import InputError, counted, quoted
-from bothways.reading.decoding import UNDECODED, detect_encoding, open_text, undecoded
+from bothways.reading.decoding import detect_encoding, open_text, require_decoded_names
 from bothways.reading.header import INVISIBLE, Header, find_header, single_spaced
 from bothways.reading.numbers import Notation, infer_notation, is_number
 from bothways.reading.source import LINE, Hint, Source
@@ -41,8 +41,7 @@ def open_delimited(
     # A line with a lone quotation mark may be part of a taller row, whose end only the separator can show.
     lines = ["\n" if at in skipped and line.count('"') % 2 == 0 else line for at, line in enumerate(lines, 1)]
     header = find_header(lines, separators, wanted)
-    if UNDECODED in "".join(header.names) and any(not n.isascii() and n not in header.names for n in wanted):
-        raise undecoded("the header")
+    require_decoded_names(header.names, wanted)
     return Source(
         header.names,
         lambda hint: _batches(path, encoding, header, skipped, hint),
@@ -54,13 +53,16 @@ def open_delimited(
 
 def _batches(path: Path, encoding: str, header: Header, skipped: set[int], hint: Hint) -> Iterator[pl.DataFrame]:
     with open_text(path, encoding) as file:
-        line, tries = 1 + len(list(islice(file, header.end))), _FAILED_HINTS
+        line = 1 + len(list(islice(file, header.end)))
+        tries = _FAILED_HINTS
         blocks = iter(lambda: _next_block(file, header.separator), "")
         for block, following in pairwise(chain(blocks, [""])):
-            block, batch = _emptied(block, header, line, skipped), None
+            block = _emptied(block, header, line, skipped)
+            batch = None
             if tries and following and hint.numeric:  # the last block stays text, for any notes in it
                 batch = _parse_numbers(block, header, hint)
-                tries -= batch is None
+                if batch is None:
+                    tries -= 1
             batch, line = _parse(block, header, line, batch)
             yield batch
 
@@ -154,12 +156,8 @@ def _parse(block: str, header: Header, line: int, batch: pl.DataFrame | None) ->
         with suppress(pl.exceptions.PolarsError):
             batch = _read(block, header)
     height = block.count("\n") if quoting or batch is None else len(batch)
-    if (
-        batch is not None
-        and height == len(batch)
-        and not header.padding
-        and _has_every_cell(batch, block, header.separator, quoting)
-    ):
+    one_row_a_line = batch is not None and height == len(batch) and not header.padding
+    if batch is not None and one_row_a_line and _has_every_cell(batch, block, header.separator, quoting):
         lines = pl.Series(LINE, np.arange(line, line + height), pl.UInt32)
     else:
         lines = pl.Series(LINE, _checked_starts(block, header, line), pl.UInt32)

@@ -89,9 +89,8 @@ def _batches(frame: pl.LazyFrame, hint: Hint) -> Iterator[pl.DataFrame]:
 
 
 def _is_common(dtype: pl.DataType) -> bool:
-    return (
-        dtype.is_integer() or dtype.is_float() or dtype.is_temporal() or dtype in (pl.String, pl.Categorical, pl.Enum)
-    )
+    is_text = dtype in (pl.String, pl.Categorical, pl.Enum)
+    return is_text or dtype.is_integer() or dtype.is_float() or dtype.is_temporal()
 
 
 def _series(values: Any) -> pl.Series:

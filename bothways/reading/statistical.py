@@ -71,7 +71,8 @@ def open_statistical(path: Path, options: Reading) -> Source:
 
 class _ReadstatFile:
     def __init__(self, path: Path, encoding: str | None) -> None:
-        self.path, self.encoding = path, encoding
+        self.path = path
+        self.encoding = encoding
         self.package = PACKAGES[path.suffix.lower()]
         _, self.about = self._read(metadataonly=True)
 

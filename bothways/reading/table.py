@@ -15,7 +15,7 @@ from bothways.errors import InputError, UnsettledError, located, quoted
 from bothways.formula.dates import date_label
 from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing
 from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled
-from bothways.reading.decoding import UNDECODED, undecoded
+from bothways.reading.decoding import UNDECODED, require_decoded_names, undecoded
 from bothways.reading.numbers import Notation
 from bothways.reading.scan import Scan, Spool
 from bothways.reading.source import Source
@@ -121,7 +121,7 @@ def read_table(
     source: Source, names: Sequence[str], options: Reading, scratch: Path, factors: Collection[str] = ()
 ) -> Table:
     """`factors` are the columns that the user declared to be so."""
-    _require_decoded_names(source, names)
+    require_decoded_names(source.names, names)
     keys = {name: source.key(name) for name in names}
     as_text = {key for name, key in keys.items() if name in factors}
     scan = Scan(source, list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch)))
@@ -180,13 +180,6 @@ def _suspecting(table: Table, suspects: Suspects, options: Reading) -> Table:
 
 def _numbers_at(table: Table, name: str, entries: Integers) -> Floats:
     return (table if entries is table.rows else replace(table, rows=entries)).numbers(name)
-
-
-def _require_decoded_names(source: Source, names: Sequence[str]) -> None:
-    if any(UNDECODED in name for name in source.names):
-        absent = [name for name in names if name not in source.names and not name.isascii()]
-        if absent or UNDECODED in "".join(names):
-            raise undecoded("the header")
 
 
 def _require_decoded_cells(batches: list[pl.Series], name: str, table: Table) -> None:
