@@ -176,11 +176,11 @@ class Scenarios:
         return [variable.levels for variable in variables if variable.levels]
 
     def _quantile_rows(self, name: str, shares: list[float]) -> Integers:
-        """The first row of the sample with each quantile, as the order of ties in a sort depends on the processor."""
+        """The first row of the sample with each quantile."""
         numbers = self.sample.numbers(name)
-        order = np.argsort(numbers)
-        places = np.searchsorted(np.cumsum(self.counts[order]), np.array(shares) * self.counts.sum())
-        return np.argmax(numbers == numbers[order[places], None], axis=1)
+        weights = self.counts if np.ptp(self.counts) else None  # equal ones would only cost a sort
+        quantiles = np.quantile(numbers, shares, method="inverted_cdf", weights=weights)
+        return np.argmax(numbers == quantiles[:, None], axis=1)
 
 
 def _has_inner_values(numbers: Floats) -> bool:

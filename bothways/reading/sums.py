@@ -5,6 +5,7 @@ Subtotals follow one another run by run, so the chances along such a chain multi
 """
 
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _MARKS_OF_A_KIND = 100
 _WINDOW = 300
 _WINDOWED_ROWS = 30_000
 _LEVELS = 5
+_ROWS_AT_ONCE = 100  # so that their pairs fit the processor's cache
 # Times the square of a run's length, so that chance matches of all lengths together cannot keep a chain growing.
 _LINK_PLACES = 3
 # Any outlier is near the sum of some run, so standing further out than this many sds is no more evidence.
@@ -150,16 +152,17 @@ def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
     """The few pairs of a row and a start that can match: some column is near the sum, or the first near the mean."""
     size = len(columns[0].values)
     near = np.zeros((size, size), bool)
-    for column in columns:
+    for column, first in product(columns, range(0, size, _ROWS_AT_ONCE)):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        starts = slice(rows.stop)
         counts, totals, _ = column.before
-        values = column.values[:, None]
-        reach = column.places[:, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
-        sums = totals[:, None] - totals
+        values = column.values[rows, None]
+        reach = column.places[rows, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
+        sums = totals[rows, None] - totals[starts]
+        near[rows, starts] |= np.abs(values - sums) <= reach
         if column is columns[0]:
-            means = sums / (counts[:, None] - counts)
-            near |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
-        sums -= values
-        near |= np.abs(sums, out=sums) <= reach
+            means = sums / (counts[rows, None] - counts[starts])
+            near[rows, starts] |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
     return np.divmod(np.flatnonzero(near & np.tri(size, k=-1, dtype=bool)), size)
 
 
