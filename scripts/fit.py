@@ -8,6 +8,7 @@ from bothways.methods import run_fit
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine
 from bothways.pipeline.stored import load_design, save_fits
+from bothways.results.sketch import sketched
 
 
 def fit(job: str, spec: Spec) -> None:
@@ -16,7 +17,7 @@ def fit(job: str, spec: Spec) -> None:
     with located(f"analyses.{name}"):
         fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
         fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits))
-    save_fits(job, fits)
+    save_fits(job, [sketched(fit, spec["level"]) for fit in fits])
     note_machine(job)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from bothways.audit import tolerance
 from bothways.audit.published import Key, Row, Tables
 from bothways.audit.tolerance import MonteCarlo, error_of, number
+from bothways.config.catalogue import FAMILIES
 from bothways.results.tables import KEY_COLUMNS
 
 _SAME_DRAWS = 1e-9  # standard errors; far below rounding, so that chains that slowly drift apart do not qualify
@@ -20,6 +21,8 @@ class Verdict(StrEnum):
     ROUNDING = "equal to rounding"
     MONTE_CARLO = "within Monte Carlo error"
     CHANGED = "changed"
+    ADDED = "added by a later release"
+    CORRECTED = "corrected by a later release"
 
 
 class Standard(StrEnum):
@@ -47,10 +50,16 @@ class Compared:
     sampled: bool = False
     same_draws: bool = False
     """The rest of the row rules chance out."""
+    reason: str = ""
+    """Which correction moved it."""
 
     @property
     def analysis(self) -> str:
         return dict(self.key).get("analysis", "")
+
+    @property
+    def fit(self) -> str:
+        return dict(self.key).get("fit", "")
 
 
 def compare_tables(old: Tables, new: Tables, config: Mapping[str, Any], standard: Standard) -> list[Compared]:
@@ -72,9 +81,13 @@ def _monte_carlo(tables: Tables, config: Mapping[str, Any]) -> MonteCarlo:
             fit = row.get("analysis", ""), row.get("fit", "")
             sizes[fit] = min(size, sizes.get(fit, size))
     comparisons = sum(error_of(row, column) is not None for row in rows for column in row if row[column])
-    families = {name: analysis.get("family") for name, analysis in config["analyses"].items()}
-    yes_or_no = frozenset(name for name, family in families.items() if family in ("binomial", "multinomial"))
+    yes_or_no = frozenset(name for name, analysis in config["analyses"].items() if _is_yes_or_no(analysis))
     return MonteCarlo(comparisons, config["level"], sizes, yes_or_no)
+
+
+def _is_yes_or_no(analysis: Mapping[str, Any]) -> bool:
+    family = FAMILIES.get(str(analysis.get("family")))
+    return family is not None and ("events" in family.traits or "classes" in family.traits)
 
 
 def _compare_row(

@@ -48,7 +48,14 @@ class Outcome:
         return [number for number in self.numbers if number.verdict is Verdict.CHANGED]
 
     @property
+    def corrected(self) -> list[Compared]:
+        return [number for number in self.numbers if number.verdict is Verdict.CORRECTED]
+
+    @property
     def passed(self) -> bool:
+        """`diff` asks whether any number moved, for whatever reason."""
+        if self.command == "diff" and self.corrected:
+            return False
         return not (self.changed or self.problems or any(found.beyond_chance for found in self.conclusions))
 
 
@@ -73,9 +80,18 @@ def changed_conclusions(old: Published, new: Published, numbers: Sequence[Compar
         before = old.tables[_TABLE].get(key)
         for columns, change in _changes(before, after) if before else ():
             found = {verdicts.get((key, column)) for column in columns}
-            if found & {Verdict.CHANGED, Verdict.MONTE_CARLO}:
+            if Verdict.CORRECTED in found:
+                conclusions.append(Conclusion(key, f"{change}, by a correction", True))
+            elif found & {Verdict.CHANGED, Verdict.MONTE_CARLO}:
                 conclusions.append(Conclusion(key, change, Verdict.CHANGED in found))
+        if before and verdicts.get((key, "estimate")) is Verdict.CORRECTED and _moved_far(before, after):
+            conclusions.append(Conclusion(key, "a correction moved the estimate by over a standard error", True))
     return sorted(conclusions, key=lambda conclusion: not conclusion.beyond_chance)
+
+
+def _moved_far(old: Row, new: Row) -> bool:
+    before, after, error = number(old.get("estimate")), number(new.get("estimate")), spread(new)
+    return before is not None and after is not None and error is not None and abs(before - after) > error
 
 
 def _statuses(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Conclusion]:

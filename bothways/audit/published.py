@@ -17,7 +17,7 @@ from bothways.audit.paths import REPORTS, placed, places, stays_inside
 from bothways.errors import InputError, quoted
 from bothways.results import manifest
 from bothways.results.manifest import CONFIG_VERSION
-from bothways.results.tables import COLUMNS, KEY_COLUMNS, TABLES
+from bothways.results.tables import COLUMNS, KEY_COLUMNS, TABLES, record_name
 from bothways.serial import file_digest
 
 Row = dict[str, str]
@@ -47,7 +47,7 @@ class _Config(_Part):
 
 
 class _Manifest(_Part):
-    """What every release may rely on in format 1. Later releases may add to it."""
+    """What every release may rely on in formats 1 and 2. Later releases may add to it."""
 
     config_version: int = 1
     config: _Config
@@ -82,6 +82,16 @@ class Published:
     def table_names(self) -> list[str]:
         """A simulation.csv that the manifest does not list is the user's own."""
         return [name for name in TABLES if name in COLUMNS or name in self.manifest["outputs"]]
+
+    def record(self, analysis: str) -> Any:
+        """What the analysis's JSON file holds. None if there is none, as in format 1."""
+        name = record_name(analysis)
+        if name not in self.manifest["outputs"] or (content := self.content(name)) is None:
+            return None
+        try:
+            return json.loads(content, parse_constant=str)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{name} is not valid JSON ({error}). Get a fresh copy.") from None
 
     def missing(self) -> list[str]:
         return [name for name in self.manifest["outputs"] if not (self.folder / name).is_file()]
@@ -145,10 +155,6 @@ def parse_tables(files: Mapping[str, bytes]) -> Tables:
     return {name: _rows(name, content) for name, content in files.items()}
 
 
-def key_of(row: Mapping[str, str]) -> Key:
-    return tuple((column, row[column]) for column in KEY_COLUMNS if row.get(column))
-
-
 def _rows(name: str, content: bytes) -> dict[Key, Row]:
     """A repeated row or column, or a cell too many, is kept, so that it shows as extra."""
     try:
@@ -162,7 +168,7 @@ def _rows(name: str, content: bytes) -> dict[Key, Row]:
         for index, cell in enumerate(cells):
             named = index < len(header) and header[index] not in row
             row[header[index] if named else f"column {index + 1}"] = cell
-        key = key_of(row)
+        key = tuple((column, row[column]) for column in KEY_COLUMNS if row.get(column))
         seen[key] += 1
         rows[key if seen[key] == 1 else (*key, ("copy", str(seen[key])))] = row
     return rows

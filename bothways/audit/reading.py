@@ -1,18 +1,15 @@
 """What a published file shows, as tokens that do not depend on the machine that made it."""
 
 import html
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pypdfium2  # type: ignore[import-untyped, unused-ignore]
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped, unused-ignore]
 
-from bothways.results import manifest
 
 Block = tuple[str, ...]
 
@@ -48,12 +45,6 @@ class Reading:
     blocks: list[Block] = field(default_factory=list)
     """Paragraphs, tables or lines. A figure's labels are one token."""
     drawings: list[Drawing] = field(default_factory=list)
-    figure_blocks: list[int] = field(default_factory=list)
-    """Which block holds the labels of each drawing."""
-
-    @property
-    def tokens(self) -> list[str]:
-        return list(chain.from_iterable(self.blocks))
 
 
 def tokens_of(text: str) -> Block:
@@ -64,9 +55,6 @@ def read_output(name: str, content: bytes) -> Reading:
     if name.endswith(".pdf"):
         return _read_pdf(content)
     text = content.decode(errors="replace")
-    if name == manifest.NAME:
-        text = json.dumps(json.loads(content)["analyses"], indent=0, ensure_ascii=False, sort_keys=True)
-        return Reading([tokens_of(line) for line in text.splitlines()])
     if name.endswith((".html", ".svg")):
         return _read_markup(text)
     if name.endswith(".tex"):
@@ -84,7 +72,6 @@ def _read_markup(text: str) -> Reading:
         shapes = _SVG_IDS.sub("", "".join(re.findall(r"<[^<>]*>", piece)))
         coordinates = np.array([float(found) for found in re.findall(r"-?[0-9]+\.?[0-9]*", shapes)])
         reading.drawings.append(Drawing(re.sub(r"-?[0-9]+\.?[0-9]*", "", shapes), coordinates, _POINTS))
-        reading.figure_blocks.append(len(reading.blocks))
         labels = html.unescape(re.sub(r"<[^<>]*>", " ", piece))
         unusual = sorted(set(re.findall(r"<(\w+)", piece)) - _SHAPES)
         reading.blocks.append((" ".join([FIGURE, *unusual, *labels.split()]),))

@@ -3,21 +3,23 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from bothways.audit.compare import Compared
+from bothways.audit.compare import Compared, Verdict
 from bothways.audit.markdown import markdown_text, visible
-from bothways.audit.outcome import Outcome
+from bothways.audit.outcome import Conclusion, Outcome
 from bothways.audit.published import Key
 from bothways.audit.tolerance import is_diagnostic
-from bothways.errors import listing
+from bothways.errors import counted, listing
 
 JSON_FORMAT = 1
 _TERMINAL_LINES, _MARKDOWN_LINES = 8, 200
 _MARKDOWN = re.compile(rb"## bothways (verify|diff)\n\n\*\*.*\*\*\n(\n### .*\n\n(- .*\n)+)*")
 _JSON_START = re.compile(rb'\{\n "format_version": \d+,\n "passed": (true|false),\n "summary": ')
+_LATER = (Verdict.ADDED, Verdict.CORRECTED)
 _KINDS = {
     "exact": "standard errors in an exact result",
     "sampled_mean_or_sd": "posterior sd in a sampled mean or sd",
@@ -70,10 +72,15 @@ def _headline(outcome: Outcome) -> str:
     if outcome.command == "diff":
         return "No number changed." if outcome.passed else "Changed: the two reports do not agree."
     if not outcome.passed:
-        what = "numbers changed" if outcome.changed else "the tables agree, but not all else does"
-        return f"NOT verified: {what}."
+        if outcome.changed:
+            return "NOT verified: numbers changed."
+        if outcome.corrected and not outcome.problems:
+            return "NOT verified: a later release corrected numbers that bear on the conclusions."
+        return "NOT verified: the tables agree, but not all else does."
     verified = "Verified from the bundle's extracts" if outcome.from_extracts else "Verified"
     data = "their rows" if outcome.from_extracts else "the data"
+    if outcome.corrected:
+        verified += f", except for {counted(len(outcome.corrected), 'number')} that a later release corrected"
     if outcome.identical_bytes:
         return f"{verified}: every file is identical to the recomputed one, byte for byte."
     if not outcome.pages_checked:
@@ -83,15 +90,14 @@ def _headline(outcome: Outcome) -> str:
 
 
 def _parts(outcome: Outcome, most: int) -> Iterator[tuple[str, list[str]]]:
-    chance = " (within Monte Carlo error)"
     changed = sorted(outcome.changed, key=lambda number: is_diagnostic(number.column))
+    counts = {verdict: count for verdict, count in outcome.counts.items() if count or verdict not in _LATER}
     parts = {
-        "Changed conclusions": [
-            f"{_named(found.key)}: {found.change}{chance * (not found.beyond_chance)}" for found in outcome.conclusions
-        ],
+        "Changed conclusions": [_conclusion(found) for found in outcome.conclusions],
         "Problems": list(outcome.problems),
-        "Numbers": [", ".join(f"{count:,} {verdict}" for verdict, count in outcome.counts.items())],
+        "Numbers": [", ".join(f"{count:,} {verdict}" for verdict, count in counts.items())],
         "Changed numbers": [_change(number, outcome.command) for number in changed],
+        "Corrected by a later release, so not comparable": _corrections(outcome),
         "Inputs": list(_inputs(outcome)),
         "Could have been missed": [
             f"a difference below {_rounded_up(outcome.resolution[kind])} {words}"
@@ -102,14 +108,27 @@ def _parts(outcome: Outcome, most: int) -> Iterator[tuple[str, list[str]]]:
         "Notes": list(outcome.notes),
     }
     for title, items in parts.items():
-        if items:
-            yield title, items[:most] + [f"and {len(items) - most:,} more; --json lists all"] * (len(items) > most)
+        if len(items) > most:
+            yield title, [*items[:most], f"and {len(items) - most:,} more; --json lists all"]
+        elif items:
+            yield title, items
+
+
+def _conclusion(found: Conclusion) -> str:
+    text = f"{_named(found.key)}: {found.change}"
+    return text if found.beyond_chance else f"{text} (within Monte Carlo error)"
+
+
+def _corrections(outcome: Outcome) -> list[str]:
+    counts = Counter((_named(found.key[:2]), found.reason) for found in outcome.corrected)
+    return [f"{where}: {counted(count, 'number')}, as {reason}" for (where, reason), count in counts.items()]
 
 
 def _inputs(outcome: Outcome) -> Iterator[str]:
     for name, found in outcome.inputs.items():
         if found:
-            yield f"{name} differs: {'; '.join(found[:4])}" + f"; and {len(found) - 4:,} more" * (len(found) > 4)
+            more = f"; and {len(found) - 4:,} more" if len(found) > 4 else ""
+            yield f"{name} differs: {'; '.join(found[:4])}{more}"
     if same := [name for name, found in outcome.inputs.items() if not found]:
         yield f"the same {listing(same)}"
 

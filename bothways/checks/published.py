@@ -10,6 +10,7 @@ from scipy.special import ndtri
 from bothways.config.options import PublishedTable
 from bothways.errors import InputError, quoted, suggestion
 from bothways.results import Estimate, Fit
+from bothways.results.sketch import errors_of_one_draw, sketched
 
 FALSE_ALARM = 0.01  # for a whole table
 _OUR_ERRORS = {"estimate": "mcse", "sd": "mcse_sd", "lower": "mcse_lower", "upper": "mcse_upper"}
@@ -30,14 +31,16 @@ class Comparison:
 
 
 def check_terms(table: PublishedTable, names: Sequence[str]) -> None:
-    for term in (term for term in table.terms if term not in names):
-        raise InputError(f"the fit has no term {quoted(term)}. {suggestion(term, names)}")
+    for term in table.terms:
+        if term not in names:
+            raise InputError(f"the fit has no term {quoted(term)}. {suggestion(term, names)}")
 
 
 def compare(table: PublishedTable, fit: Fit, level: float) -> list[Comparison]:
     """A multinomial term goes by `class: term`."""
     position = {estimate.label: index for index, estimate in reversed(list(enumerate(fit.estimates)))}
     check_terms(table, list(position))
+    fit = sketched(fit, level)
     cells = [
         (term, *cell) for term, given in table.terms.items() for cell in given.model_dump(exclude_none=True).items()
     ]
@@ -45,7 +48,9 @@ def compare(table: PublishedTable, fit: Fit, level: float) -> list[Comparison]:
     for term, summary, printed in cells:
         estimate = fit.estimates[position[term]]
         ours, our_error = getattr(estimate, summary), getattr(estimate, _OUR_ERRORS[summary])
-        their_error = _error_of(summary, _sample(fit, position[term]), table.draws, level) if table.draws else 0.0
+        their_error = 0.0
+        if table.draws:
+            their_error = _errors_of_one_draw(fit, position[term], level)[summary] / np.sqrt(table.draws)
         rounding = 0.5 * 10.0 ** int(Decimal(printed).as_tuple().exponent) + 1e-12 * abs(ours or 0.0)
         allowance = float(rounding + deviate * np.hypot(our_error or 0.0, their_error))
         found.append(Comparison(estimate, summary, printed, ours, our_error, allowance))
@@ -56,19 +61,8 @@ def all_consistent(comparisons: Iterable[Comparison]) -> bool:
     return all(comparison.consistent for comparison in comparisons)
 
 
-def _sample(fit: Fit, index: int) -> np.ndarray:
-    """The quantity's draws, or normal quantiles with its sd."""
-    if fit.draws is not None and index < len(fit.draws):
-        return fit.draws[index].ravel()
-    return ndtri((np.arange(10_000) + 0.5) / 10_000) * (fit.estimates[index].sd or 0.0)
-
-
-def _error_of(summary: str, sample: np.ndarray, draws: int, level: float) -> float:
-    """The standard error of a summary of that many independent draws."""
-    if summary == "estimate":
-        return float(sample.std() / np.sqrt(draws))
-    if summary == "sd":
-        return float(((sample - sample.mean()) ** 2).std() / (2 * (sample.std() or 1.0) * np.sqrt(draws)))
-    tail = (1 - level) / 2
-    low, high = np.quantile(sample, np.abs((summary == "upper") - tail * np.array([0.7, 1.3])))
-    return float(abs(high - low) / (0.6 * tail) * np.sqrt(tail * (1 - tail) / draws))
+def _errors_of_one_draw(fit: Fit, index: int, level: float) -> dict[str, float]:
+    """A quantity without draws is taken as normal."""
+    if fit.sketch is not None and index < len(fit.sketch.marginals):
+        return fit.sketch.marginals[index].errors
+    return errors_of_one_draw(ndtri((np.arange(10_000) + 0.5) / 10_000) * (fit.estimates[index].sd or 0.0), level)

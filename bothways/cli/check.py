@@ -47,7 +47,7 @@ def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
     yield f"  {analysis.data}, read as {profile.source}: {rows_sentence(design)}"
     width = max(len(column.name) for column in profile.columns)
     for column in profile.columns:
-        missing = f"; {column.missing:,} missing" * bool(column.missing)
+        missing = f"; {column.missing:,} missing" if column.missing else ""
         yield f"    {column.name:<{width}}  {kind_of(column)}: {values_of(column)}{missing}"
     if response.event is not None:
         yield f"  Event: {response.label} is {response.event}"

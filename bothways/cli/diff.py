@@ -4,6 +4,7 @@ from pathlib import Path
 
 from bothways.audit.compare import Standard, compare_tables
 from bothways.audit.inputs import differing_inputs
+from bothways.audit.corrections import with_later_releases
 from bothways.audit.outcome import Outcome, changed_conclusions, resolution
 from bothways.audit.published import Published, open_reports
 from bothways.cli.project import as_folder, scratch_folder
@@ -14,6 +15,7 @@ def diff_reports(old_target: Path, new_target: Path) -> Outcome:
     with scratch_folder() as scratch:
         old, new = _opened(old_target, scratch / "old"), _opened(new_target, scratch / "new")
         numbers = compare_tables(old.tables, new.tables, new.manifest["config"], Standard.PEERS)
+        numbers = with_later_releases(numbers, old, new)
         return Outcome(
             "diff",
             numbers,

@@ -1,5 +1,6 @@
 """`bothways verify`: does a published report follow from its data?"""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +9,25 @@ from typing import Any
 from bothways.audit.compare import Compared, Standard, Verdict, compare_tables
 from bothways.audit.inputs import differences, differing_inputs
 from bothways.audit.outcome import Outcome, changed_conclusions, resolution
-from bothways.audit.pages import PageCheck, is_separate
+from pydantic import ValidationError
+from bothways.audit.pages import page_differences
+from bothways.audit.corrections import with_later_releases
+from bothways.audit.records import other_draws, record_differences, sketch_differences
+from bothways.report.numbers import read_numbers
+from bothways.results import Fit
+from bothways.sensitivity.verdicts import _judged
 from bothways.audit.published import Published
 from bothways.cli.project import as_folder, open_project, scratch_folder
 from bothways.cli.recompute import Recomputation
+from bothways.pipeline.files import PUBLISHED
 from bothways.errors import listing
 from bothways.results import manifest
-from bothways.results.tables import TABLES
+from bothways.results.tables import RECORD, TABLES, record_name
 
-_MOST_RESEEDS = 4
-_OTHER_CODE = "Other code made this report, and may word it differently. Use that release, or --tables-only."
+_OTHER_TOOLS = (
+    "Another version of {tools} made this report, and may word or draw it differently. Use that, or --tables-only."
+)
+_FORMAT_1 = "The pages of a report in format 1 can be verified only by its own release. Use that, or --tables-only."
 _NOT_IN_EXTRACTS = (
     "That the extracts come from the files whose hashes the report gives, and that the rows left out, their counts "
     "and any lagged values are right. To check these, give the original files with --data."
@@ -45,35 +55,32 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     exact = not any(inputs.values())
     standard = Standard.BYTES if exact else Standard.AUDIT
     numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard)
-    made = list(ours.manifest["outputs"]) if exact else _expected_names(published, ours)
-    names = ours.table_names if tables_only else [*made, manifest.NAME]
+    if not exact:
+        numbers = with_later_releases(numbers, published, ours)
+    problems = [*_input_problems(inputs), *_file_problems(published, ours, tables_only)]
+    if exact:
+        problems += _byte_problems(published, ours, tables_only)
     outcome = Outcome(
         "verify",
         numbers,
         changed_conclusions(published, ours, numbers),
         inputs,
         resolution(numbers, ours.tables),
-        problems=[*_input_problems(inputs), *_file_problems(published, made, names, tables_only)],
+        identical_bytes=exact and not (problems or tables_only),
+        pages_checked=exact and not tables_only,
+        problems=problems,
         notes=list(_notes(published, ours)),
     )
     if exact:
-        problems = [*outcome.problems, *_byte_problems(published, ours, names)]
-        return replace(
-            outcome, problems=problems, identical_bytes=not (problems or tables_only), pages_checked=not tables_only
-        )
+        return outcome
     if tables_only or not outcome.passed:
-        if inputs["code"] and outcome.problems and not tables_only:
-            outcome = replace(outcome, notes=[*outcome.notes, _OTHER_CODE])
         return replace(outcome, unchecked=["The pages, and all other files but the tables."])
-    by_chance = _drawn_by_chance(numbers)
-    check = _check_pages(published, ours, names, recomputation, by_chance)
-    problems = [*check.mismatches(), *_separate_file_problems(made, check.expected_names)]
-    same_tools = all(published.manifest["versions"].get(tool) == ours.manifest["versions"][tool] for tool in _DRAWING)
-    if same_tools and not (problems or by_chance or inputs["code"]):
-        problems += check.moved_shapes()
-    if problems and inputs["code"]:
-        problems.insert(0, _OTHER_CODE)
-    return replace(outcome, problems=problems, unchecked=list(check.unchecked()), pages_checked=True)
+    problems = list(_record_problems(published, ours, numbers))
+    if not problems:
+        problems = list(_page_problems(published, _implied(published, ours, recomputation)))
+    if problems and (tools := _other_tools(published, ours)):
+        outcome = replace(outcome, notes=[*outcome.notes, _OTHER_TOOLS.format(tools=listing(tools))])
+    return replace(outcome, problems=problems, unchecked=list(_left_to_chance(ours, numbers)), pages_checked=True)
 
 
 def _input_problems(inputs: dict[str, list[str]]) -> Iterator[str]:
@@ -83,61 +90,128 @@ def _input_problems(inputs: dict[str, list[str]]) -> Iterator[str]:
         yield "This is not the config that the manifest holds. If the report came from another file, give --config."
 
 
-def _expected_names(published: Published, ours: Published) -> list[str]:
-    """Other digits can split a table differently, so which separate files are due is settled with the pages."""
-    fixed = [name for name in ours.manifest["outputs"] if not is_separate(name)]
-    return [*fixed, *filter(is_separate, published.manifest["outputs"])]
+def _number_files(report: Published) -> list[str]:
+    return [name for name in report.manifest["outputs"] if name in TABLES or RECORD.fullmatch(name)]
 
 
-def _separate_file_problems(listed: Sequence[str], implied: Sequence[str]) -> Iterator[str]:
-    theirs, ours = set(filter(is_separate, listed)), set(filter(is_separate, implied))
-    yield from (f"The manifest does not list {name}." for name in sorted(ours - theirs))
-    yield from (f"The manifest lists {name}, which this run does not make." for name in sorted(theirs - ours))
+def _file_problems(published: Published, ours: Published, tables_only: bool) -> Iterator[str]:
+    """Which figures and tables are due depends on the published numbers, so that is settled with the pages."""
+    for name in published.edited():
+        yield f"{name} does not have the hash that the manifest gives."
+    if tables_only:
+        due = ours.table_names
+    elif published.manifest["format_version"] < manifest.FORMAT_VERSION:
+        yield _FORMAT_1
+        return
+    else:
+        due = [*_number_files(ours), *(name for name in PUBLISHED if name not in (*TABLES, manifest.NAME))]
+    yield from _absences(published, due)
 
 
-def _file_problems(published: Published, made: list[str], names: list[str], tables_only: bool) -> Iterator[str]:
-    listed = published.manifest["outputs"]
-    yield from (f"{name} is missing." for name in names if published.content(name) is None)
-    yield from (f"{name} does not have the hash that the manifest gives." for name in published.edited())
-    yield from (f"The manifest does not list {name}." for name in names if name in made and name not in listed)
-    if not tables_only:
-        yield from (f"The manifest lists {name}, which this run does not make." for name in listed if name not in made)
+def _absences(published: Published, due: Sequence[str]) -> Iterator[str]:
+    for name in due:
+        if name not in published.manifest["outputs"]:
+            yield f"The manifest does not list {name}."
+        if published.content(name) is None:
+            yield f"{name} is missing."
 
 
-def _byte_problems(published: Published, ours: Published, names: list[str]) -> Iterator[str]:
-    theirs = _contents(published, names)
-    differing = [name for name, content in theirs.items() if content != ours.content(name)]
+def _byte_problems(published: Published, ours: Published, tables_only: bool) -> Iterator[str]:
+    names = ours.table_names if tables_only else [*ours.manifest["outputs"], manifest.NAME]
+    differing = [name for name in names if published.content(name) != ours.content(name)]
     if differing:
         yield f"This is the report's own environment, where every byte repeats, but not so in {listing(differing)}."
-    pages = [name for name in differing if name not in (*TABLES, manifest.NAME)]
-    yield from PageCheck(_contents(published, pages), _contents(ours, pages)).mismatches()
-    yield from differences(published.manifest["analyses"], ours.manifest["analyses"], f"{manifest.NAME}, analyses")
+    if differing and not tables_only:
+        yield from _page_problems(published, ours)
 
 
-def _check_pages(
-    published: Published, ours: Published, names: list[str], recomputation: Recomputation, by_chance: set[str]
-) -> PageCheck:
-    pages = _contents(published, [name for name in names if name not in TABLES])
-    provenance = _provenance_shown(pages["report.html"], published, ours)
-    check = PageCheck(pages, recomputation.implied_by(published, provenance, by_chance))
-    # The tables do not hold all that comes from the draws. Other seeds show which parts of a page those are.
-    for reseed in range(1, _MOST_RESEEDS + 1):
-        if by_chance and check.mismatches():
-            check.allow_for(recomputation.implied_by(published, provenance, by_chance, reseed))
-    return check
+def _record_problems(published: Published, ours: Published, numbers: Sequence[Compared]) -> Iterator[str]:
+    """The numbers behind the figures, the checks and the explanations, against the recomputed ones."""
+    for table, rows in ours.tables.items():
+        if list(published.tables[table]) != list(rows):  # the JSON files refer to rows by their place
+            yield f"{table} does not have the recomputed rows in their order."
+            return
+    for name, fits in _fits(ours).items():
+        own = [found for found in numbers if found.analysis == name]
+        problems = list(record_differences(published.record(name), ours.record(name), fits, own))
+        if not problems and any(other_draws(fit, own) for fit in fits):
+            problems = _problems_with_other_draws(published, name, fits)
+        for problem in problems:
+            yield f"{record_name(name)}, {problem}."
 
 
-def _drawn_by_chance(numbers: Sequence[Compared]) -> set[str]:
-    """The analyses that do not show our draws in their tables. The same seed usually repeats them on any machine."""
-    sampled = [number for number in numbers if number.sampled]
-    unwitnessed = {number.analysis for number in numbers} - {number.analysis for number in sampled}
-    return unwitnessed | {number.analysis for number in sampled if number.verdict is Verdict.MONTE_CARLO}
+def _fits(report: Published, analysis: str | None = None) -> dict[str, Sequence[Fit]]:
+    names = list(report.manifest["analyses"]) if analysis is None else [analysis]
+    files = _contents(report, [*report.table_names, *map(record_name, names)])
+    return {name: own.fits for name, own in read_numbers(files, names).items()}
 
 
-def _provenance_shown(page: bytes, published: Published, ours: Published) -> dict[str, Any]:
+def _problems_with_other_draws(published: Published, analysis: str, ours: Sequence[Fit]) -> list[str]:
+    try:
+        theirs = _fits(published, analysis)[analysis]
+        problems = [problem for pair in zip(theirs, ours, strict=True) for problem in sketch_differences(*pair)]
+    except (ValueError, LookupError, TypeError):
+        return ["a value is not of the kind that its field takes"]
+    return problems + list(_unfounded_verdicts(theirs))
+
+
+def _unfounded_verdicts(fits: Sequence[Fit]) -> Iterator[str]:
+    """Other draws may tip a verdict, but it must still be the one that its published numbers give."""
+    by_label = {fit.label: fit for fit in fits}
+    for fit in fits:
+        if fit.explanation is None:
+            continue
+        for gap in fit.explanation.gaps:
+            first, second = by_label[gap.reference].estimates[gap.index], fit.estimates[gap.index]
+            implied = _judged(gap.index, gap.reference, first, second, gap.estimate, gap.width)
+            if replace(implied, size=gap.size) != gap or not math.isclose(implied.size, gap.size):
+                yield f"the verdict on the gap in {second.label} of {fit.label} does not follow from its numbers"
+        for row in fit.explanation.sensitivities:
+            if bool(row.sensitive) != (row.size >= 1):
+                term = fit.estimates[row.index].label
+                yield f"the verdict on the sensitivity of {term} in {fit.label} does not follow from its numbers"
+
+
+def _left_to_chance(ours: Published, numbers: Sequence[Compared]) -> Iterator[str]:
+    for name, fits in _fits(ours).items():
+        own = [found for found in numbers if found.analysis == name]
+        if labels := [fit.label for fit in fits if other_draws(fit, own)]:
+            yield (
+                f"{name}: the draws of {listing(labels)} differ here, so their figures were checked only to within "
+                "Monte Carlo error. Single steps of a trace, and a sampler's counts, could not be."
+            )
+
+
+def _implied(published: Published, ours: Published, recomputation: Recomputation) -> Published:
     """The appendix must name the manifest's software and code, or else the ones that have just reproduced it."""
-    own = {"code": [ours.manifest["code"]], "versions": list(map(" ".join, ours.manifest["versions"].items()))}
-    return {key: published.manifest[key] for key, texts in own.items() if not all(t.encode() in page for t in texts)}
+    page = published.content("report.html") or b""
+    provenance = {key: ours.manifest[key] for key in ("data", "code", "versions")}
+    if ours.manifest["code"].encode() not in page:
+        provenance["code"] = published.manifest["code"]
+    if not all(f"{name} {version}".encode() in page for name, version in ours.manifest["versions"].items()):
+        provenance["versions"] = published.manifest["versions"]
+    names = _number_files(ours)
+    if provenance.items() <= ours.manifest.items() and _contents(published, names) == _contents(ours, names):
+        return ours
+    return recomputation.redraw(published, names, ours.manifest["config"], provenance)
+
+
+def _page_problems(published: Published, implied: Published) -> Iterator[str]:
+    due = implied.manifest["outputs"]
+    yield from _absences(published, [name for name in due if name not in PUBLISHED])
+    for name in published.manifest["outputs"]:
+        content = published.content(name)
+        if name not in due:
+            yield f"The manifest lists {name}, which this run does not make."
+        elif content is not None and name not in TABLES:
+            yield from page_differences(name, content, implied.content(name) or b"")
+    yield from differences(published.manifest["analyses"], implied.manifest["analyses"], f"{manifest.NAME}, analyses")
+
+
+def _other_tools(published: Published, ours: Published) -> list[str]:
+    theirs, own = published.manifest, ours.manifest
+    tools = [tool for tool in _DRAWING if theirs["versions"].get(tool) != own["versions"][tool]]
+    return tools if theirs["code"] == own["code"] else ["bothways", *tools]
 
 
 def _contents(reports: Published, names: Sequence[str]) -> dict[str, bytes]:

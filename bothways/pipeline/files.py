@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from bothways.errors import InputError, storage_problem
+from bothways.results.tables import RECORD
 
 RESULTS, LOGS, REPORTS = Path("results"), Path("logs"), Path("reports")
 PUBLISHED = (
@@ -25,7 +26,8 @@ FURTHER = "further.zip"
 STAGED = (*PUBLISHED, FURTHER)
 PUBLISHABLE = re.compile(
     "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
-    + r"|figures/\d+-\d+[a-z0-9-]*\.svg|tables/\d+-\d+[a-z0-9-]*\.(?:tex|md)"
+    + r"|figures/\d+-\d+[a-z0-9-]*\.svg|tables/\d+-\d+[a-z0-9-]*\.(?:tex|md)|"
+    + RECORD.pattern
 )
 _LEAST_ROOM = 256 << 10  # bytes; less than any report takes
 

@@ -1,56 +1,47 @@
-"""Gathers every analysis into the files of one report."""
+"""The stored results of each analysis -> the files of one report.
 
+Results reach the pages only by way of the published files, so `verify` can make the same pages from those.
+"""
+
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from bothways import serial
 from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
-from bothways.pipeline.publish import stage
+from bothways.pipeline.stored import load_results
 from bothways.report.abridged import abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files
 from bothways.report.html import render_html
+from bothways.report.numbers import read_numbers, write_numbers
 from bothways.report.pdf import render_pdf
 from bothways.report.view import Section
-from bothways.results import Fit, manifest
-from bothways.results.simulation import Simulation
-from bothways.results.tables import csv_files, simulation_file
-
-
-def render(job: str, spec: Spec) -> None:
-    stage(job, report_files(spec))
+from bothways.results import manifest
 
 
 def report_files(spec: Spec) -> dict[str, bytes]:
-    """By their names in reports/. `bothways verify` calls this too."""
-    config, provenance = Config(**spec["config"]), spec["provenance"]
-    sections = [serial.load(result(earlier, "section.json"), Section)[0] for earlier in spec["after"]]
-    fits = {
-        name: serial.load(result(fit_job(earlier), "fits.json"), Fit)
-        for name, earlier in zip(config.analyses, spec["after"], strict=True)
-    }
-    simulations = {
-        name: serial.load(result(tally, "simulation.json"), Simulation)[0]
-        for name, earlier in zip(config.analyses, spec["after"], strict=True)
-        if (tally := tally_job(earlier))
-    }
+    """By their names in reports/."""
+    sections = [serial.load(result(job, "section.json"), Section)[0] for job in spec["after"]]
+    specs = map(read_spec, spec["after"])
+    numbers = write_numbers({own["name"]: load_results(*own["after"]) for own in specs})
+    provenance = spec["provenance"] | {"machine": machines_of(spec["jobs"])}
+    return with_pages(numbers, Config(**spec["config"]), sections, provenance)
+
+
+def with_pages(
+    numbers: Mapping[str, bytes], config: Config, sections: Sequence[Section], provenance: Mapping[str, Any]
+) -> dict[str, bytes]:
+    """The machine in `provenance` goes to the manifest alone, so that the pages can be the same on every machine."""
+    fits = {name: own.fits for name, own in read_numbers(numbers, list(config.analyses)).items()}
     document = build_document(config, sections, fits, provenance)
     pages = abridged(document)
     with ThreadPoolExecutor(1) as pool:
         pdf = pool.submit(render_pdf, pages)  # Typst leaves the interpreter free meanwhile
-        others = csv_files(fits) | simulation_file(simulations) | exported_files(document)
-        outputs = {"report.html": render_html(pages).encode(), "report.pdf": pdf.result(), **others}
+        exported = exported_files(document)
+        outputs = {"report.html": render_html(pages).encode(), "report.pdf": pdf.result(), **numbers, **exported}
     warnings = {section.title: section.data_notes for section in sections}
-    # The machine is in the manifest alone, so that the pages can be the same on every machine.
-    provenance = provenance | {"machine": machines_of(spec["jobs"])}
     return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}
-
-
-def fit_job(section_job: str) -> str:
-    return read_spec(section_job)["after"][1]
-
-
-def tally_job(section_job: str) -> str | None:
-    return next(iter(read_spec(section_job)["after"][2:]), None)

@@ -9,6 +9,7 @@ from bothways import serial
 from bothways.arrays import Floats
 from bothways.design.design import Design
 from bothways.pipeline.files import result
+from bothways.report.numbers import Results
 from bothways.results import Fit
 from bothways.results.simulation import Simulation
 
@@ -41,5 +42,7 @@ def load_batch(job: str) -> Floats:
     return np.load(result(job, "batch.npy"))
 
 
-def load_simulation(job: str) -> Simulation:
-    return serial.load(result(job, "simulation.json"), Simulation)[0]
+def load_results(design: str, fits: str, tally: str | None = None) -> Results:
+    """From the jobs with these names, and without the draws."""
+    simulation = serial.load(result(tally, "simulation.json"), Simulation)[0] if tally else None
+    return Results(load_design(design), serial.load(result(fits, "fits.json"), Fit), simulation)

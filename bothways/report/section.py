@@ -1,7 +1,9 @@
 """The section of one analysis."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
+from bothways.config.schema import Analysis
+from bothways.report.numbers import read_numbers
 from bothways.report import canvas, criticism, explanation
 from bothways.report import simulation as simulated
 from bothways.report.findings import cautions, findings
@@ -46,6 +48,12 @@ PARTS: Sequence[Part] = [
         diagnostics,
     )
 ]
+
+
+def published_section(numbers: Mapping[str, bytes], name: str, analysis: Analysis, level: float) -> Section:
+    """From the published files alone."""
+    own = read_numbers(numbers, [name])[name]
+    return build_section(Subject(name, analysis, own.design, own.fits, level), simulation=own.simulation)
 
 
 def build_section(subject: Subject, parts: Sequence[Part] = PARTS, simulation: Simulation | None = None) -> Section:

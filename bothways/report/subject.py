@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import cycle
 
+from bothways.arrays import Floats
+from bothways.results.sketch import density_curve, sketched
 from bothways.config.schema import Analysis
 from bothways.design.design import Design
 from bothways.report import digits
 from bothways.report.view import Cell, Line, Span, line
-from bothways.results import Estimate, Fit
+from bothways.results import Estimate, Fit, Sketch
 
 # From the palettes of Okabe and Ito and of Paul Tol, which readers with colour blindness can tell apart.
 _METHOD_COLOURS = {
@@ -58,6 +60,20 @@ class Subject:
                 found.setdefault(estimate.key, {})[fit.label] = estimate
         return found
 
+    @cached_property
+    def sketches(self) -> dict[str, Sketch]:
+        """For each fit that has draws, or had them."""
+        fits = (sketched(fit, self.level) for fit in self.fits)
+        return {fit.label: fit.sketch for fit in fits if fit.sketch}
+
+    def density(self, fit: Fit, index: int) -> tuple[Floats, Floats]:
+        """A grid, and on it the posterior density of the parameter at this index of `fit.estimates`."""
+        return density_curve(self.sketches[fit.label].marginals[index])
+
+    def sampled(self, fit: Fit) -> Sequence[Estimate]:
+        """The parameters that have draws."""
+        return fit.estimates[: len(self.sketches[fit.label].marginals)]
+
     @property
     def parameters(self) -> list[Key]:
         """The coefficients, and then the auxiliary terms."""
@@ -75,7 +91,9 @@ class Subject:
             if key[::2] != ("auxiliary", "sigma2")
             and any(e.lower is not None or e.estimate is not None for e in self.estimates[key].values())
         ]
-        return keys[:most], f" Only the first {most} of {len(keys):,} are drawn." * (len(keys) > most)
+        if len(keys) <= most:
+            return keys, ""
+        return keys[:most], f" Only the first {most} of {len(keys):,} are drawn."
 
     def place(self, estimate: Estimate) -> int | None:
         """The last digit worth printing: the third of the sd, or the fourth where another fit's sd calls for it."""
@@ -108,13 +126,13 @@ def side(e: Estimate) -> int:
 
 def title(fit: Fit) -> str:
     """A fit that failed carries the fact wherever its numbers appear."""
-    return fit.label + " (not converged)" * (fit.status == "not_converged")
+    return f"{fit.label} (not converged)" if fit.status == "not_converged" else fit.label
 
 
 def quantity(key: Key) -> str:
     role, _, term = key
     return (
-        {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ"}.get(term, term)
+        {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ", "nu": "ν", "phi": "φ"}.get(term, term)
         if role == "auxiliary"
         else Estimate(*key).label
     )

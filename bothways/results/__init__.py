@@ -121,6 +121,31 @@ class Sampler:
 
 
 @dataclass(frozen=True)
+class Marginal:
+    """One parameter's posterior density, on an even grid from `start` to `stop`."""
+
+    start: float
+    stop: float
+    scale: float
+    heights: tuple[float, ...]
+    """The density times `scale`."""
+    errors: dict[str, float]
+    """For each summary, sqrt(n) times its standard error from n independent draws."""
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What the report shows of the draws."""
+
+    marginals: tuple[Marginal, ...]
+    """In the order of `Fit.draws`."""
+    traced: int = 0
+    """Which parameter `trace` follows: the slowest."""
+    trace: tuple[tuple[float, ...], ...] = ()
+    """The first steps of the first chains."""
+
+
+@dataclass(frozen=True)
 class Fit:
     interval: Interval
     estimates: tuple[Estimate, ...]
@@ -144,6 +169,7 @@ class Fit:
     """For each group effect, what the group's own rows say."""
     criticism: Criticism | None = None
     explanation: Explanation | None = None
+    sketch: Sketch | None = None
     solution: Any = field(default=None, compare=False, repr=False)
     """The joint uncertainty, in working coefficients: see inference/solution.py. It is not stored."""
     draws: Any = field(default=None, compare=False, repr=False)

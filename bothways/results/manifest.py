@@ -11,7 +11,7 @@ from bothways.results import Fit
 from bothways.serial import digest
 
 NAME = "manifest.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 GENERATOR = "bothways"
 CONFIG_VERSION = 2
 """Raised when a key changes its meaning. A manifest without one is at 1."""
@@ -72,5 +72,6 @@ def warnings_in(manifest: Mapping[str, Any]) -> list[str]:
         for label, fit in analysis["fits"].items():
             for note in fit["notes"]:
                 owners.setdefault(note, []).append(label)
-        lines += [name + f" ({', '.join(labels)})" * bool(labels) + f": {note}" for note, labels in owners.items()]
+        for note, labels in owners.items():
+            lines.append(f"{name} ({', '.join(labels)}): {note}" if labels else f"{name}: {note}")
     return lines

@@ -3,12 +3,14 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
 from bothways.results import Fit
 from bothways.results.simulation import Performance, Simulation
+from bothways.serial import digest
 
 COLUMNS = {
     "estimates.csv": (
@@ -27,9 +29,18 @@ SIMULATION = "simulation.csv"
 TABLES = (*COLUMNS, SIMULATION)
 KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
 """These say which row it is. Every other column holds a value."""
+_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval")
+RECORD = re.compile(r"analyses/[a-z0-9-]*[0-9a-f]{8}\.json")
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
+_SPECIAL = re.compile(r'[",\r\n]')
 
 Record = dict[str, Any]
+
+
+def record_name(analysis: str) -> str:
+    """The JSON file with what the tables lack. Its name depends on no other analysis, and suits any file system."""
+    words = re.findall("[a-z0-9]+", analysis.lower()[:30])
+    return f"analyses/{'-'.join([*words, digest(analysis)[:8]])}.json"
 
 
 def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Record]]:
@@ -60,16 +71,41 @@ def simulation_file(analyses: Mapping[str, Simulation]) -> dict[str, bytes]:
 
 
 def _csv(columns: Sequence[str], records: Iterable[Record]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([cell_text(record.get(column)) for column in columns] for record in records)
-    return text.getvalue().encode()
+    lines = [columns, *([cell_text(record.get(column)) for column in columns] for record in records)]
+    return "".join(",".join(map(_quoted, cells)) + "\n" for cells in lines).encode()
+
+
+def _quoted(cell: str) -> str:
+    """csv.writer would leave a lone carriage return unquoted, which splits the row."""
+    return '"' + cell.replace('"', '""') + '"' if _SPECIAL.search(cell) else cell
 
 
 def cell_text(value: object) -> str:
     if not isinstance(value, str):
         return "" if value is None else repr(value).removesuffix(".0")
-    # A spreadsheet would run text that starts like a formula; an apostrophe keeps it text.
-    formula = value.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(value)
-    return "'" * (formula or value.startswith(("\t", "\r"))) + value
+    return f"'{value}" if _looks_like_formula(value) else value
+
+
+def _looks_like_formula(text: str) -> bool:
+    """A spreadsheet would run it, so it gets an apostrophe. So does one that has some, or reading could not undo it."""
+    text = text.lstrip("'")
+    if text.startswith(("\t", "\r")):
+        return True
+    return text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+
+
+def read_records(files: Mapping[str, bytes]) -> dict[tuple[str, str, str], list[Record]]:
+    """By table, analysis and fit. The fit is empty for the tables that belong to a whole analysis."""
+    records = defaultdict(list)
+    for table in TABLES:
+        for row in csv.DictReader(io.StringIO(files.get(table, b"").decode("utf-8-sig"), newline="")):
+            record = {column: _cell_value(column, cell) for column, cell in row.items()}
+            fit = "" if table == SIMULATION else record.get("fit", "")
+            records[table, record["analysis"], fit].append(record)
+    return records
+
+
+def _cell_value(column: str, cell: str) -> Any:
+    if column in _TEXT_COLUMNS:
+        return cell.removeprefix("'") if _looks_like_formula(cell) else cell
+    return float(cell) if cell else None

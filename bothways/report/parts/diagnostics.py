@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from bothways.results.sketch import slowness
 from bothways.report import canvas, digits
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
@@ -10,7 +13,7 @@ from bothways.results import Estimate, Fit, Sampler
 
 _MOST_ROWS = 12
 _GREATEST_RHAT = 1.01
-_TRACE_CHAINS, _TRACE_STEPS = 4, 150
+_OPACITIES = (0.9, 0.65, 0.45, 0.3)  # one for each chain that is traced
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -23,26 +26,23 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield Paragraph(
             line(subject.tag(fit), ": " + _account(fit, sampler)), "plain" if fit.status == "ok" else "failure"
         )
-        slowest = sorted(fit.estimates[: len(fit.draws)], key=_slowness)[:_MOST_ROWS]
-        rows = [_cells(estimate, sampler) for estimate in fit.estimates[: len(fit.draws)] if estimate in slowest]
+        slowest = sorted(subject.sampled(fit), key=slowness)[:_MOST_ROWS]
+        rows = [_cells(estimate, sampler) for estimate in subject.sampled(fit) if estimate in slowest]
         groups.append([(subject.cell(fit, rows=len(rows)), *rows[0]), *rows[1:]])
-        cut |= len(rows) < len(fit.draws)
+        cut |= len(rows) < len(subject.sampled(fit))
     caption = "Rank-normalised split R-hat, effective sample sizes (ESS) and Monte Carlo standard errors (MCSE)."
-    caption += f" For each fit the {_MOST_ROWS} slowest terms are shown; estimates.csv has all." * cut
+    if cut:
+        caption += f" For each fit the {_MOST_ROWS} slowest terms are shown; estimates.csv has all."
     header = (
         (Cell(), Cell(), Cell(), Cell("ESS", "center", columns=2), Cell("MCSE", "center", columns=4)),
         *headings("Fit", "Term", "R-hat", "Bulk", "Tail", "Mean", "SD", "Lower", "Upper", text_columns=2),
     )
     yield table(line(caption), header, groups, wrapping=(0, 1))
     yield Figure(
-        line(f"The first draws of {_TRACE_CHAINS} chains after warm-up, for each fit's slowest term."),
+        line(f"The first draws of {len(_OPACITIES)} chains after warm-up, for each fit's slowest term."),
         tuple(_trace(subject, fit) for fit, _ in sampled),
         columns=2,
     )
-
-
-def _slowness(estimate: Estimate) -> float:
-    return min(estimate.ess_bulk or 0, 2 * (estimate.ess_tail or 0))
 
 
 def _account(fit: Fit, sampler: Sampler) -> str:
@@ -75,12 +75,13 @@ def _sample_size(size: float | None, target: float) -> str:
 
 
 def _trace(subject: Subject, fit: Fit) -> Panel:
-    index, estimate = min(enumerate(fit.estimates[: len(fit.draws)]), key=lambda pair: _slowness(pair[1]))
-    chains = fit.draws[index, :_TRACE_CHAINS, :_TRACE_STEPS]
+    sketch = subject.sketches[fit.label]
+    estimate = fit.estimates[sketch.traced]
+    chains = np.array(sketch.trace)
     limits, span = canvas.padded_range([chains.min(), chains.max()]), (0.0, float(chains.shape[1]))
     marks = canvas.ticks(limits)
     axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 1.2, max(map(canvas.text_inches, marks[1]), default=0) + 0.12)
-    for chain, opacity in zip(chains, (0.9, 0.65, 0.45, 0.3), strict=True):
+    for chain, opacity in zip(chains, _OPACITIES, strict=True):
         axes.plot(chain, color=subject.colours[fit.label], alpha=opacity, linewidth=0.5)
     canvas.x_scale(axes, span, canvas.ticks(span))
     canvas.y_scale(axes, limits, marks)

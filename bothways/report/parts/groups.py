@@ -21,7 +21,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     unpooled = dict(zip(terms, source.unpooled if source else (), strict=True))
     groupings = subject.design.groupings
     caption = f"Each group's deviation from the population, with its {subject.percent} interval."
-    caption += " A cross marks what the group's own rows say; the model shrinks that towards zero." * bool(unpooled)
+    if unpooled:
+        caption += " A cross marks what the group's own rows say; the model shrinks that towards zero."
     if any(len(grouping.levels) > _MOST_LEVELS for grouping in groupings):
         caption += f" At most {_MOST_LEVELS} groups are drawn, spread evenly by rank; estimates.csv has all."
     yield Heading("Group effects")

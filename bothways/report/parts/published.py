@@ -29,7 +29,7 @@ def verdict(subject: Subject) -> str:
         for words, agree in (("consistent with", True), ("not consistent with", False))
         if (labels := [label for label, result in results.items() if result == agree])
     ]
-    return f"The published numbers are {', and '.join(clauses)}." * bool(clauses)
+    return f"The published numbers are {', and '.join(clauses)}." if clauses else ""
 
 
 def blocks(subject: Subject) -> Iterator[Block]:

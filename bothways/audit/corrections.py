@@ -1,0 +1,74 @@
+"""Which differences from an earlier release's tables are that release's age, and no change to the report."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from bothways.audit.compare import Compared, Verdict
+from bothways.audit.inputs import differing_inputs
+from bothways.audit.published import Published
+
+_ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
+_ALIASED = "Not estimable (aliased)"
+_NO_ERRORS = re.compile(r"no standard errors?")
+
+
+def with_later_releases(numbers: Sequence[Compared], old: Published, new: Published) -> list[Compared]:
+    """The old report's word counts only for its age. All that a rule rests on is read from the new one."""
+    inputs = differing_inputs(old.manifest, new.manifest)
+    if inputs["data"] or inputs["config"] or _release(old) >= _release(new):
+        return list(numbers)
+    means = {name: _adjusted_means(new.record(name)) for name in new.manifest["analyses"]}
+    named = []
+    for found in numbers:
+        if found.verdict is not Verdict.CHANGED:
+            named.append(found)
+        elif _is_added(found, old):
+            named.append(replace(found, verdict=Verdict.ADDED))
+        elif old.has_old_config and not new.has_old_config and (reason := _correction(found, new, means)):
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        else:
+            named.append(found)
+    return named
+
+
+def _release(report: Published) -> tuple[int, ...]:
+    version = re.findall("[0-9]{1,6}", report.manifest["versions"].get("bothways", ""))[:3]
+    return report.manifest["format_version"], *map(int, version)
+
+
+def _is_added(found: Compared, old: Published) -> bool:
+    """A new column, statistic or derived quantity. Every release has had the coefficients and predictions."""
+    if found.old is None:
+        return found.table == "statistics.csv" or ("role", "derived") in found.key
+    return found.new is not None and found.column not in old.tables[found.table][found.key]
+
+
+def _adjusted_means(record: Any) -> set[str]:
+    """The terms that rest on a reference grid. A model of one variable needs none."""
+    if record is None or len(record["design"]["coding"]["variables"]) < 2:
+        return set()
+    return {derived["term"] for derived in record["design"]["derived"] if derived["kind"] != "contrast"}
+
+
+def _correction(found: Compared, new: Published, means: dict[str, set[str]]) -> str:
+    """Which change of release 0.3.0 explains the difference, if any does."""
+    key = dict(found.key)
+    fits = new.manifest["analyses"].get(found.analysis, {"fits": {}})["fits"]
+    notes = [note for label, fit in fits.items() if found.fit in (label, "") for note in fit["notes"]]
+    if found.new is None and (sampled := _ON_A_SAMPLE.fullmatch(key.get("term", ""))):
+        successor = tuple((key | {"term": sampled[1]}).items())
+        return "marginal effects now average over all rows" if successor in new.tables[found.table] else ""
+    if found.old is None or found.new is None:
+        return ""
+    if not found.new and any(note.startswith(_ALIASED) for note in notes):
+        return "what depends on an aliased column now has no number"
+    if not found.new and found.column != "estimate" and any(map(_NO_ERRORS.search, notes)):
+        return "a standard error of zero now gives no interval or test"
+    if key.get("role") == "derived" and key.get("term") in means.get(found.analysis, ()):
+        return "adjusted means now use another reference grid"
+    options = new.manifest["config"]["analyses"].get(found.analysis, {}).get("fits", {}).get(found.fit, {})
+    if options.get("prior") == "auto" and key.get("statistic") != "n":
+        return "the `auto` prior has changed"
+    return ""

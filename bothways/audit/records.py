@@ -1,0 +1,308 @@
+"""An analysis's published JSON file against the recomputed one.
+
+Text must be equal, and a number equal to rounding. Only where a fit's draws differ does chance excuse more, and
+then only in the fields named in `_by_chance`, by errors that come from the recomputed fit.
+"""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bothways.audit.compare import Compared, Verdict
+from bothways.audit.tolerance import ROUNDING
+from bothways.errors import quoted
+from bothways.results import Fit
+from bothways.results.sketch import density_curve, slowness
+from bothways.results.criticism import GREATEST_COOK, SIGNIFICANCE
+
+_ERRORS = 8.0  # Monte Carlo errors of one run, which is 5.7 of a difference
+_FLOAT_NOISE = 1e-12
+_CURVE_DRAWS = 2000  # at most so many effective draws are behind a curve
+_REFIT_ERROR = 0.05  # in posterior sd
+_ANY = math.inf
+_CHANCE_IN_NOTE = re.compile(
+    r"(?<=^The sampler did not converge in )[\d,]+ draws: (R-hat is|not below|the (bulk|tail) effective sample size is"
+    r"|short of|transitions diverged|longer chains did not help|and|inf|[\d., ])+"
+)
+# The field that tells the rows of each list apart, where chance can decide which rows there are.
+_ROW_NAMES = {"tipping": "index", "points": "row"}
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where a value is in the recomputed file."""
+
+    path: Path
+    holders: tuple[Any, ...]
+    """The objects and lists around it, the outermost first."""
+
+    def below(self, key: str | int, holder: Any) -> "_Place":
+        return _Place((*self.path, key), (*self.holders, holder))
+
+    @property
+    def fields(self) -> list[str]:
+        return [key for key in self.path if isinstance(key, str)]
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return next(holder for holder in reversed(self.holders) if isinstance(holder, dict))
+
+    def find(self, field: str) -> Any:
+        """In the nearest object that has it."""
+        return next((own[field] for own in reversed(self.holders) if isinstance(own, dict) and field in own), None)
+
+
+def record_differences(theirs: Any, ours: Any, fits: Sequence[Fit], numbers: Sequence[Compared]) -> Iterator[str]:
+    """`fits` are the recomputed ones, and `numbers` the verdicts on this analysis's tables."""
+    comparison = _Comparison(fits, [other_draws(fit, numbers) for fit in fits])
+    return comparison.differences(theirs, ours, _Place((), ()))
+
+
+def other_draws(fit: Fit, numbers: Sequence[Compared]) -> bool:
+    """False where the tables show that both runs drew the same values."""
+    if fit.sketch is None:
+        return False
+    sampled = [found for found in numbers if found.fit == fit.label and found.sampled]
+    sampled = [found for found in sampled if found.table != "simulation.csv"]
+    verdicts = {found.verdict for found in sampled}
+    if not sampled or Verdict.MONTE_CARLO in verdicts:
+        return True
+    # Hamiltonian chains drift apart slowly, so their summaries can agree to rounding when single draws do not.
+    return fit.sampler is not None and fit.sampler.divergences is not None and verdicts != {Verdict.IDENTICAL}
+
+
+def sketch_differences(theirs: Fit, ours: Fit) -> Iterator[str]:
+    """For other draws, whose densities lie on other grids and whose trace is of other values."""
+    if theirs.sketch is None or ours.sketch is None:
+        return
+    for estimate, their, our in zip(ours.estimates, theirs.sketch.marginals, ours.sketch.marginals, strict=False):
+        (their_grid, their_density), (grid, density) = density_curve(their), density_curve(our)
+        gap = np.abs(np.interp(their_grid, grid, density) - their_density).max()
+        beyond = density[(grid < their.start) | (grid > their.stop)].max(initial=0)
+        if not max(gap, beyond) <= 1.5 * _noise(ours) * density.max():
+            yield f"the posterior density of {estimate.label} in {ours.label} is not the recomputed one"
+    if ours.sampler is not None:
+        estimates = theirs.estimates[: len(ours.sketch.marginals)]
+        slowest = min(estimates, key=slowness)
+        trace = np.ravel(theirs.sketch.trace)
+        inside = np.mean((trace >= (slowest.lower or 0)) & (trace <= (slowest.upper or 0)))
+        if estimates.index(slowest) != theirs.sketch.traced or (ours.status == "ok" and inside < 0.25):
+            yield f"the trace of {ours.label} is not of its slowest term"
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    fits: Sequence[Fit]
+    other_draws: Sequence[bool]
+
+    def differences(self, theirs: Any, ours: Any, place: _Place) -> Iterator[str]:
+        if theirs == ours:
+            return
+        if isinstance(theirs, list) and isinstance(ours, list) and place.path and place.path[-1] in _ROW_NAMES:
+            yield from self._named_rows(theirs, ours, place)
+        elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
+            for index, (their, our) in enumerate(zip(theirs, ours, strict=True)):
+                yield from self.differences(their, our, place.below(index, ours))
+        elif isinstance(theirs, dict) and isinstance(ours, dict) and list(theirs) == list(ours):
+            for key in ours:
+                yield from self.differences(theirs[key], ours[key], place.below(key, ours))
+        elif not self._agrees(theirs, ours, place):
+            yield f"{'.'.join(map(str, place.path))}: published {quoted(theirs)}, recomputed {quoted(ours)}"
+
+    def _named_rows(self, theirs: list[Any], ours: list[Any], place: _Place) -> Iterator[str]:
+        field = _ROW_NAMES[str(place.path[-1])]
+        names = [str(row.get(field)) if isinstance(row, dict) else "" for row in theirs]
+        published = dict(zip(names, theirs, strict=True))
+        for index, row in enumerate(ours):
+            if str(row[field]) in published:
+                yield from self.differences(published[str(row[field])], row, place.below(index, ours))
+        if sorted(names) != sorted(str(row[field]) for row in ours) and self._allowance(ours, place) != _ANY:
+            yield f"{'.'.join(map(str, place.path))}: these are not the recomputed rows"
+
+    def _agrees(self, theirs: Any, ours: Any, place: _Place) -> bool:
+        allowed = self._allowance(ours, place)
+        if allowed == _ANY:
+            return True
+        if None in (theirs, ours) and place.fields[-2:] == ["tipping", "sd"]:  # a refit can fail to reach it
+            return allowed > 0
+        if type(theirs) in (int, float) and type(ours) in (int, float):
+            return bool(abs(theirs - ours) <= allowed + self._rounding(ours, place))
+        if "notes" in place.fields and isinstance(theirs, str) and isinstance(ours, str):
+            return _CHANCE_IN_NOTE.sub("", theirs) == _CHANCE_IN_NOTE.sub("", ours)
+        return False
+
+    def _allowance(self, ours: Any, place: _Place) -> float:
+        if len(place.path) < 3 or place.path[0] != "fits" or not self.other_draws[int(place.path[1])]:
+            return 0.0
+        return _by_chance(self.fits[int(place.path[1])], ours, place)
+
+    def _rounding(self, ours: float, place: _Place) -> float:
+        """A number that is only noise around zero is judged by the scale of its neighbours."""
+        if isinstance(ours, int):
+            return 0.0
+        fields = place.fields
+        if fields[-1] == "p_value":
+            return ROUNDING * ours * (1 - 2 * math.log(ours)) if ours > 0 else 0.0
+        if fields[-1] in ("size", "heights"):  # in units of their own
+            return 10 * ROUNDING * max(abs(ours), 1)
+        if "gaps" in fields or "sensitivities" in fields:
+            return 10 * ROUNDING * max(abs(ours), _sd(self.fits[int(place.path[1])], place))
+        column = _column(place)
+        return ROUNDING * (max(column) - min(column) or abs(ours)) + _FLOAT_NOISE * max(abs(ours), 1)
+
+
+def _column(place: _Place) -> list[float]:
+    """A number and its like: the rest of its list, or the same field in the other rows."""
+    key, holder = place.path[-1], place.holders[-1]
+    if isinstance(holder, list):
+        values = holder
+    elif isinstance(rows := place.holders[-2], list) and len(place.path) > 3:
+        values = [row.get(key) for row in rows] if "marginals" not in place.path else [holder[key]]
+    else:
+        values = [holder[key]]
+    return [value for value in values if isinstance(value, int | float)]
+
+
+def _sd(fit: Fit, place: _Place) -> float:
+    """Of the coefficient that a row of the explanation is about."""
+    estimate = fit.estimates[place.find("index")]
+    return estimate.sd or ((estimate.upper or 0) - (estimate.lower or 0)) / 4
+
+
+def _noise(fit: Fit) -> float:
+    """How far chance can move a mean, in posterior sd."""
+    size = min((e.ess_tail for e in fit.estimates if e.ess_tail), default=_CURVE_DRAWS)
+    return _ERRORS / math.sqrt(min(size, _CURVE_DRAWS))
+
+
+def _by_chance(fit: Fit, ours: Any, place: _Place) -> float:
+    """How far other draws can move this value of a fit. `_ANY` where they can change it wholly."""
+    noise = _noise(fit)
+    row = place.row
+    match place.fields[1:]:
+        case ["sampler", "draws" | "warmup" | "divergences"]:
+            return _ANY
+        case ["sampler", "acceptance"]:
+            return 0.2
+        case ["sketch", "traced" | "trace"] | ["sketch", "marginals", "start" | "stop" | "scale" | "heights"]:
+            return _ANY  # see `sketch_differences`
+        case ["sketch", "marginals", "errors", summary]:  # with heavy tails, the moments' errors hardly settle
+            return 3 * ours if summary in ("lower", "upper") else _ANY
+        case ["curve", "estimate" | "lower" | "upper"] if ours is not None:
+            width = (row["upper"] or 0) - (row["lower"] or 0)
+            whole = row["kind"] == "new" and place.path[-1] != "estimate" and float(ours).is_integer()
+            return _band(width, noise, place) + whole
+        case ["explanation", "effects", "curves", "estimate" | "lower" | "upper"] if isinstance(ours, float):
+            at = place.path[-1]
+            return _band((row["upper"][at] or 0) - (row["lower"][at] or 0), noise, place)
+        case ["explanation", *fields]:
+            return _in_explanation(fit, fields, ours, place)
+        case ["criticism", *fields]:
+            return _in_criticism(fit, fields, ours, place, noise)
+    return 0.0
+
+
+def _band(width: float, noise: float, place: _Place) -> float:
+    """An end's error is 2.7 of the mean's, and far more in a skewed band, as where a probability nears 0 or 1."""
+    column = _column(place)
+    share = 0.5 if place.fields[-1] == "estimate" else 1.5
+    return share * noise * (width + 0.05 * (max(column) - min(column)))
+
+
+def _in_explanation(fit: Fit, fields: list[str], ours: Any, place: _Place) -> float:
+    row = place.row
+    match fields:
+        case ["gaps", "verdict" | "size" | "about" | "cause"] | ["sensitivities", "sensitive"]:
+            return _ANY  # `verify` derives these again from the published numbers
+        case ["gaps", _, "total" | "prior" | "shape" | "monte_carlo" as part]:
+            error = math.hypot(row["mcse"], row["mcse_prior"], row["mcse_shape"])
+            is_exact = row["monte_carlo"] is not None and part in ("prior", "shape")
+            return 0.0 if is_exact else _ERRORS * error + 2 * _refit_error(fit, place)
+        case ["gaps", _, "mcse" | "mcse_prior" | "mcse_shape"] | ["sensitivities", _, "mcse" | "mcse_width"]:
+            return 3 * ours + 4 * _refit_error(fit, place)
+        case ["sensitivities", _, "mean" | "width" as part]:
+            return _ERRORS * row["mcse" if part == "mean" else "mcse_width"] + 2 * _refit_error(fit, place)
+        case ["sensitivities", "size"] if fit.sampler and _is_sampled(fit):
+            errors = [shift["mcse"] + shift["mcse_width"] for key in ("flat", "weaker", "stronger") if (shift := row[key])]
+            return (_ERRORS * max(errors, default=0) + 2 * _refit_error(fit, place)) / (0.25 * _sd(fit, place))
+        case ["sensitivities", _, "route"] | ["tipping", "route"] | ["tipping"] | ["tipping", "mcse"] if _is_sampled(fit):
+            return _ANY
+        case ["tipping"] if any(_ends_near_zero(fit)):
+            return _ANY
+        case ["tipping", "sd"] if _is_sampled(fit):
+            return _ANY if ours is None else _ERRORS * row["mcse"] + 0.25 * ours
+        case ["predictive", "checks", "lower" | "upper" | "p_value" as part]:
+            return _ERRORS * row["mcse" if part == "p_value" else f"mcse_{part}"]
+        case ["predictive", "checks", "mcse" | "mcse_lower" | "mcse_upper"]:
+            return 9 * ours + 0.01 * (row["upper"] - row["lower"]) if fields[-1] != "mcse" else 0.02
+        case ["predictive", "checks", "surprising"] if row["p_value"] < 3 * SIGNIFICANCE:
+            return _ANY
+    return 0.0
+
+
+def _is_sampled(fit: Fit) -> bool:
+    """Whether other priors are tried by reweighting or refitting, as they are unless the posterior has a closed form."""
+    if fit.explanation is None or fit.sampler is None:
+        return False
+    routes = [row.weaker.route if row.weaker else None for row in fit.explanation.sensitivities]
+    routes += [point.route for point in fit.explanation.tipping]
+    return "exact" not in routes
+
+
+def _refit_error(fit: Fit, place: _Place) -> float:
+    """The other run may have refitted where ours could reweight, which is more precise."""
+    return _REFIT_ERROR * _sd(fit, place) if _is_sampled(fit) else 0.0
+
+
+def _ends_near_zero(fit: Fit) -> Iterator[bool]:
+    for e in fit.estimates:
+        for end, error in ((e.lower, e.mcse_lower), (e.upper, e.mcse_upper)):
+            yield e.role == "coefficient" and end is not None and abs(end) < _ERRORS * (error or 0)
+
+
+def _in_criticism(fit: Fit, fields: list[str], ours: Any, place: _Place, noise: float) -> float:
+    row = place.row
+    match fields:
+        case ["replication", "features", "failed"]:
+            share = fit.statistics[f"replicates_above[{row['name']}]"] or 0
+            is_near_limit = min(share, 1 - share) < 2 * SIGNIFICANCE
+            return _ANY if is_near_limit else 0.0
+        case ["replication", "histogram", "lower" | "upper"]:
+            return 1 + 0.3 * (row["upper"] - row["lower"])
+        case ["replication", "count"]:
+            return 0.5 * ours
+        case ["loo", "pointwise"] if isinstance(ours, float):
+            return _ERRORS * (fit.statistic_errors.get("elpd_loo") or 0)
+        case ["loo", "k_limit"]:
+            return 0.1
+        case ["loo", "unreliable"]:
+            worst = (fit.statistics.get("pareto_k") or 0) + _ERRORS * (fit.statistic_errors.get("pareto_k") or 0)
+            return 3 + ours if worst > row["k_limit"] else 0.0
+        # Without a frequentist fit, the model is checked at the posterior mean.
+        case ["diagnosis", *rest] if place.find("source") == fit.label:
+            return _in_sampled_diagnosis(rest, ours, place, noise)
+    return 0.0
+
+
+def _in_sampled_diagnosis(fields: list[str], ours: Any, place: _Place, noise: float) -> float:
+    row = place.row
+    match fields:
+        case ["points"] | ["calibration", *_] | ["points", "normal_score"] | ["checks", "about"]:
+            return _ANY  # the order of the rows decides these
+        case ["points", "fitted" | "residual" | "leverage" | "cook"] if ours is not None:
+            return noise * (max(_column(place)) - min(_column(place)))
+        case ["checks", "value"] if ours is not None:
+            return 2 * noise * (abs(ours) + 1)
+        case ["checks", "p_value"] if ours:
+            return min(ours ** (1 - 2 * noise) * 3, 1.0)
+        case ["checks", "failed"]:
+            by_test = 0.2 < (row["p_value"] or 0) / SIGNIFICANCE < 5
+            by_size = row["name"] == "influence" and 0.7 < (row["value"] or 0) / GREATEST_COOK < 1.4
+            return _ANY if by_test or by_size else 0.0
+    return 0.0
