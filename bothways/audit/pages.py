@@ -18,7 +18,9 @@ def page_differences(name: str, published: bytes, implied: bytes) -> Iterator[st
         return
     ours, theirs = read_output(name, implied), read_output(name, published)
     if ours.blocks != theirs.blocks:
-        yield from list(_text_differences(name, ours.blocks, theirs.blocks)) or [f"{name} breaks its lines differently."]
+        yield from list(_text_differences(name, ours.blocks, theirs.blocks)) or [
+            f"{name} breaks its lines differently."
+        ]
         return
     part = "page" if name.endswith(".pdf") else "panel"
     if len(ours.drawings) != len(theirs.drawings):

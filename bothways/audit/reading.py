@@ -10,7 +10,6 @@ import numpy as np
 import pypdfium2  # type: ignore[import-untyped, unused-ignore]
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped, unused-ignore]
 
-
 Block = tuple[str, ...]
 
 FIGURE = "figure:"

@@ -16,8 +16,8 @@ from bothways.audit.compare import Compared, Verdict
 from bothways.audit.tolerance import ROUNDING
 from bothways.errors import quoted
 from bothways.results import Fit
-from bothways.results.sketch import density_curve, slowness
 from bothways.results.criticism import GREATEST_COOK, SIGNIFICANCE
+from bothways.results.sketch import density_curve, slowness
 
 _ERRORS = 8.0  # Monte Carlo errors of one run, which is 5.7 of a difference
 _FLOAT_NOISE = 1e-12
@@ -60,7 +60,8 @@ class _Place:
 
 def record_differences(theirs: Any, ours: Any, fits: Sequence[Fit], numbers: Sequence[Compared]) -> Iterator[str]:
     """`fits` are the recomputed ones, and `numbers` the verdicts on this analysis's tables."""
-    comparison = _Comparison(fits, [other_draws(fit, numbers) for fit in fits])
+    pinned = {found.fit for found in numbers if found.same_draws and ("role", "coefficient") in found.key}
+    comparison = _Comparison(fits, [other_draws(fit, numbers) for fit in fits], pinned)
     return comparison.differences(theirs, ours, _Place((), ()))
 
 
@@ -100,6 +101,8 @@ def sketch_differences(theirs: Fit, ours: Fit) -> Iterator[str]:
 class _Comparison:
     fits: Sequence[Fit]
     other_draws: Sequence[bool]
+    pinned: set[str]
+    """The fits whose own draws were the same, whatever those of their checks."""
 
     def differences(self, theirs: Any, ours: Any, place: _Place) -> Iterator[str]:
         if theirs == ours:
@@ -140,7 +143,10 @@ class _Comparison:
     def _allowance(self, ours: Any, place: _Place) -> float:
         if len(place.path) < 3 or place.path[0] != "fits" or not self.other_draws[int(place.path[1])]:
             return 0.0
-        return _by_chance(self.fits[int(place.path[1])], ours, place)
+        fit = self.fits[int(place.path[1])]
+        if fit.label in self.pinned and place.path[2] in ("sketch", "sampler"):
+            return 0.0
+        return _by_chance(fit, ours, place)
 
     def _rounding(self, ours: float, place: _Place) -> float:
         """A number that is only noise around zero is judged by the scale of its neighbours."""
@@ -229,25 +235,32 @@ def _in_explanation(fit: Fit, fields: list[str], ours: Any, place: _Place) -> fl
         case ["sensitivities", _, "mean" | "width" as part]:
             return _ERRORS * row["mcse" if part == "mean" else "mcse_width"] + 2 * _refit_error(fit, place)
         case ["sensitivities", "size"] if fit.sampler and _is_sampled(fit):
-            errors = [shift["mcse"] + shift["mcse_width"] for key in ("flat", "weaker", "stronger") if (shift := row[key])]
+            errors = [
+                shift["mcse"] + shift["mcse_width"] for key in ("flat", "weaker", "stronger") if (shift := row[key])
+            ]
             return (_ERRORS * max(errors, default=0) + 2 * _refit_error(fit, place)) / (0.25 * _sd(fit, place))
-        case ["sensitivities", _, "route"] | ["tipping", "route"] | ["tipping"] | ["tipping", "mcse"] if _is_sampled(fit):
+        case ["sensitivities", "size"]:  # it is in units of the sampled sd
+            return _noise(fit) * ours
+        case ["sensitivities", _, "route"] | ["tipping", "route"] | ["tipping"] | ["tipping", "mcse"] if _is_sampled(
+            fit
+        ):
             return _ANY
         case ["tipping"] if any(_ends_near_zero(fit)):
             return _ANY
         case ["tipping", "sd"] if _is_sampled(fit):
             return _ANY if ours is None else _ERRORS * row["mcse"] + 0.25 * ours
-        case ["predictive", "checks", "lower" | "upper" | "p_value" as part]:
-            return _ERRORS * row["mcse" if part == "p_value" else f"mcse_{part}"]
-        case ["predictive", "checks", "mcse" | "mcse_lower" | "mcse_upper"]:
-            return 9 * ours + 0.01 * (row["upper"] - row["lower"]) if fields[-1] != "mcse" else 0.02
+        case ["predictive", "checks", "p_value" | "mcse"]:
+            return _ERRORS * row["mcse"]
+        case ["predictive", "checks", "lower" | "upper" | "mcse_lower" | "mcse_upper" as part]:
+            step = 0.05 * (row["upper"] - row["lower"])  # a share can move a step while its estimated error is zero
+            return 2 * _ERRORS * row["mcse_" + part.removeprefix("mcse_")] + step
         case ["predictive", "checks", "surprising"] if row["p_value"] < 3 * SIGNIFICANCE:
             return _ANY
     return 0.0
 
 
 def _is_sampled(fit: Fit) -> bool:
-    """Whether other priors are tried by reweighting or refitting, as they are unless the posterior has a closed form."""
+    """Whether other priors are tried by reweighting or refitting, for want of a closed form."""
     if fit.explanation is None or fit.sampler is None:
         return False
     routes = [row.weaker.route if row.weaker else None for row in fit.explanation.sensitivities]
@@ -293,8 +306,12 @@ def _in_criticism(fit: Fit, fields: list[str], ours: Any, place: _Place, noise: 
 def _in_sampled_diagnosis(fields: list[str], ours: Any, place: _Place, noise: float) -> float:
     row = place.row
     match fields:
-        case ["points"] | ["calibration", *_] | ["points", "normal_score"] | ["checks", "about"]:
+        case ["points"] | ["points", "normal_score"] | ["calibration"]:
             return _ANY  # the order of the rows decides these
+        case ["calibration", "predicted" | "observed" | "lower" | "upper"]:
+            return row["upper"] - row["lower"]
+        case ["checks", "about"] if row["name"] == "influence" or not row["failed"]:
+            return _ANY
         case ["points", "fitted" | "residual" | "leverage" | "cook"] if ours is not None:
             return noise * (max(_column(place)) - min(_column(place)))
         case ["checks", "value"] if ours is not None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bothways.audit.compare import Standard, compare_tables
-from bothways.audit.inputs import differing_inputs
 from bothways.audit.corrections import with_later_releases
+from bothways.audit.inputs import differing_inputs
 from bothways.audit.outcome import Outcome, changed_conclusions, resolution
 from bothways.audit.published import Published, open_reports
 from bothways.cli.project import as_folder, scratch_folder

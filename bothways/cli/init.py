@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bothways.cli.templates import filled, requirements
+from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES
 from bothways.config.loading import validate_config
 from bothways.config.schema import json_schema
 from bothways.errors import InputError, UnsettledError, quoted
@@ -64,8 +65,10 @@ def _tried(data: Path, settings: dict[str, str]) -> tuple[dict[str, str], str | 
 
 def _config_text(data: Path, settings: dict[str, str]) -> str:
     stem = data.name.partition(".")[0] or "data"
+    family = FAMILIES.get(settings.get("family", DEFAULT_FAMILY))
     return filled(
         "config.yaml.j2",
+        least_squares=family is not None and "normal errors" in family.traits,
         title=stem,
         name=re.sub(r"\W+", "_", stem),
         data=data.as_posix(),

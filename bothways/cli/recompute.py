@@ -16,10 +16,10 @@ from bothways.audit.published import Published, open_reports
 from bothways.cli.project import Project
 from bothways.cli.run import snakemake_command
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError, quoted
-from bothways.version import VERSION
 from bothways.pipeline.fingerprints import PACKAGE, SCRIPTS
 from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
 from bothways.pipeline.stopping import PARENT_VARIABLE
+from bothways.version import VERSION
 
 _REFUSED_NOW = (
     "Release {release} made this report, and accepted data or a config that this release refuses, since they can give "
@@ -54,7 +54,9 @@ class Recomputation:
             raise InputError(f"the report cannot be recomputed. {cause}{_account(done)}")
         return open_reports(self.work)
 
-    def redraw(self, published: Published, numbers: Sequence[str], config: Any, provenance: Mapping[str, Any]) -> Published:
+    def redraw(
+        self, published: Published, numbers: Sequence[str], config: Any, provenance: Mapping[str, Any]
+    ) -> Published:
         """The report that these files of `published` imply."""
         folder = Path(mkdtemp(dir=self.scratch))
         command = [sys.executable, "-P", str(SCRIPTS / "redraw.py"), str(published.folder.resolve()), str(self.cores)]

@@ -4,25 +4,22 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from bothways.audit.compare import Compared, Standard, Verdict, compare_tables
+from bothways.audit.compare import Compared, Standard, compare_tables
+from bothways.audit.corrections import with_later_releases
 from bothways.audit.inputs import differences, differing_inputs
 from bothways.audit.outcome import Outcome, changed_conclusions, resolution
-from pydantic import ValidationError
 from bothways.audit.pages import page_differences
-from bothways.audit.corrections import with_later_releases
-from bothways.audit.records import other_draws, record_differences, sketch_differences
-from bothways.report.numbers import read_numbers
-from bothways.results import Fit
-from bothways.sensitivity.verdicts import _judged
 from bothways.audit.published import Published
+from bothways.audit.records import other_draws, record_differences, sketch_differences
 from bothways.cli.project import as_folder, open_project, scratch_folder
 from bothways.cli.recompute import Recomputation
-from bothways.pipeline.files import PUBLISHED
 from bothways.errors import listing
-from bothways.results import manifest
+from bothways.pipeline.files import PUBLISHED
+from bothways.report.numbers import read_numbers
+from bothways.results import Fit, manifest
 from bothways.results.tables import RECORD, TABLES, record_name
+from bothways.sensitivity.verdicts import _judged
 
 _OTHER_TOOLS = (
     "Another version of {tools} made this report, and may word or draw it differently. Use that, or --tables-only."
@@ -75,7 +72,7 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
         return outcome
     if tables_only or not outcome.passed:
         return replace(outcome, unchecked=["The pages, and all other files but the tables."])
-    problems = list(_record_problems(published, ours, numbers))
+    problems = list(record_problems(published, ours, numbers))
     if not problems:
         problems = list(_page_problems(published, _implied(published, ours, recomputation)))
     if problems and (tools := _other_tools(published, ours)):
@@ -125,7 +122,7 @@ def _byte_problems(published: Published, ours: Published, tables_only: bool) -> 
         yield from _page_problems(published, ours)
 
 
-def _record_problems(published: Published, ours: Published, numbers: Sequence[Compared]) -> Iterator[str]:
+def record_problems(published: Published, ours: Published, numbers: Sequence[Compared]) -> Iterator[str]:
     """The numbers behind the figures, the checks and the explanations, against the recomputed ones."""
     for table, rows in ours.tables.items():
         if list(published.tables[table]) != list(rows):  # the JSON files refer to rows by their place

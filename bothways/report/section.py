@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report.numbers import read_numbers
 from bothways.report import canvas, criticism, explanation
 from bothways.report import simulation as simulated
 from bothways.report.findings import cautions, findings
 from bothways.report.methods_text import analysis_methods
+from bothways.report.numbers import read_numbers
 from bothways.report.parts import (
     anova,
     curve,

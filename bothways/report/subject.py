@@ -6,27 +6,13 @@ from functools import cached_property
 from itertools import cycle
 
 from bothways.arrays import Floats
-from bothways.results.sketch import density_curve, sketched
 from bothways.config.schema import Analysis
 from bothways.design.design import Design
 from bothways.report import digits
 from bothways.report.view import Cell, Line, Span, line
 from bothways.results import Estimate, Fit, Sketch
+from bothways.results.sketch import density_curve, sketched
 
-# From the palettes of Okabe and Ito and of Paul Tol, which readers with colour blindness can tell apart.
-_METHOD_COLOURS = {
-    "ols": "#222222",
-    "noninformative": "#56b4e9",
-    "conjugate": "#009e73",
-    "gibbs": "#d55e00",
-    "mle": "#332288",
-    "bayes": "#e69f00",
-    "ridge": "#0072b2",
-    "lasso": "#882255",
-    "bayes_lasso": "#999933",
-    "firth": "#117733",
-    "reml": "#44aa99",
-}
 _SPARE_COLOURS = ("#cc79a7", "#777777", "#661100", "#6699cc", "#aa4499", "#ddcc77")
 
 Key = tuple[str, str, str]
@@ -47,7 +33,8 @@ class Subject:
     @cached_property
     def colours(self) -> dict[str, str]:
         """A method keeps its colour in every analysis. A second fit by the same method takes a spare one."""
-        unused, spare = dict(_METHOD_COLOURS), cycle(_SPARE_COLOURS)
+        unused = {fit.method: self.analysis.method(fit.label).colour for fit in self.fits}
+        spare = cycle(_SPARE_COLOURS)
         own_name_first = sorted(self.fits, key=lambda fit: fit.label != fit.method)
         return {fit.label: unused.pop(fit.method, "") or next(spare) for fit in own_name_first}
 

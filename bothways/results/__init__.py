@@ -10,8 +10,6 @@ from bothways.results.explanation import Explanation
 
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
-# The mean and sd of log theta or log shape. Unlike a half-t on 1/sqrt(theta), it leaves theta a posterior mean.
-DISPERSION_PRIOR = (2.0, 3.0)
 
 
 @dataclass(frozen=True)

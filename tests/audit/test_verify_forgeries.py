@@ -24,6 +24,7 @@ from bothways.audit.summary import as_text
 from bothways.cli import verify
 from bothways.cli.project import open_project
 from bothways.cli.recompute import Recomputation
+from bothways.results.tables import record_name
 from bothways.serial import file_digest
 from support.projects import contents, copy_checkout, snakemake, succeeded, write_project
 
@@ -145,12 +146,36 @@ def test_a_style_that_rewrites_a_number_is_found(project, judged):
     assert not judged(project, "machine").passed
 
 
-def test_a_moved_point_is_found_or_at_least_disclosed(project, judged):
+def test_a_moved_point_is_found_whatever_the_manifest_claims(project, judged):
     page = project / "reports" / "report.html"
     page.write_bytes(re.sub(rb'(<use [^>]* x=")', rb"\g<1>1", page.read_bytes(), count=1))
     rehash(project / "reports")
     assert judged(project, "machine").problems == ["report.html draws panel 1 differently."]
-    assert "except for what is listed as not checked" in as_text(judged(project, "code"))
+    assert not judged(project, "code").passed
+    with editing_manifest(project / "reports") as manifest:
+        manifest["versions"]["matplotlib"] = "3.0"
+    assert not judged(project).passed
+
+
+@pytest.mark.parametrize("path", ["sketch.trace.2.40", "sketch.marginals.1.heights.40", "curve.9.upper"])
+def test_a_point_moved_in_its_numbers_is_found(project, judged, path):
+    reports = open_reports(project)
+    record = reports.record("cars")
+    holder = record["fits"][1]
+    *parents, last = (int(key) if key.isdigit() else key for key in path.split("."))
+    for key in parents:
+        holder = holder[key]
+    holder[last] += 0.05
+    (reports.folder / record_name("cars")).write_text(json.dumps(record))
+    rehash(reports.folder)
+    (problem,) = judged(project, "machine").problems
+    assert f"fits.1.{path}: published" in problem
+
+
+def test_rows_cannot_change_places(project, judged):
+    with editing_rows(project / "reports") as rows:
+        rows[:2] = rows[1], rows[0]
+    assert "order" in judged(project, "machine").problems[0]
 
 
 def test_a_note_laid_over_the_pdf_is_found(project, judged):
@@ -204,8 +229,7 @@ def test_other_draws_pass_within_monte_carlo_error(other_draws, judged):
     assert any("figures" in line for line in outcome.unchecked)
 
 
-def test_with_other_draws_the_pages_must_still_show_the_published_numbers(other_draws, judged, tmp_path, monkeypatch):
-    monkeypatch.setattr(verify, "_MOST_RESEEDS", 1)  # for time; the number edited here is the same for every seed
+def test_with_other_draws_the_pages_must_still_show_the_published_numbers(other_draws, judged, tmp_path):
     project = copied(other_draws, tmp_path / "project")
     with editing_rows(project / "reports") as rows:
         row = slope(rows, "gibbs")

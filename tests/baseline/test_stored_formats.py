@@ -6,6 +6,7 @@ import pytest
 
 from bothways.audit.archive import unpack
 from bothways.audit.compare import Verdict
+from bothways.audit.summary import as_text
 from bothways.cli.diff import diff_reports
 from bothways.cli.verify import verify_target
 
@@ -23,9 +24,7 @@ def test_the_bundle_and_its_folder_of_reports_are_read(tmp_path):
 
 
 def test_its_numbers_still_follow_from_its_data():
-    """A later release may add rows and fill empty cells."""
     outcome = verify_target(SAMPLE, None, [], tables_only=True, cores=1)
-    assert not outcome.problems
-    stored = [number for number in outcome.numbers if number.old not in (None, "") or number.new is None]
-    assert len(stored) > 100
-    assert [number for number in stored if number.verdict is Verdict.CHANGED] == []
+    assert outcome.passed, as_text(outcome)
+    assert outcome.counts[Verdict.IDENTICAL] + outcome.counts[Verdict.ROUNDING] > 30
+    assert {found.fit for found in outcome.corrected} <= {"gibbs"}

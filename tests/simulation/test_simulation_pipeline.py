@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from contextlib import chdir
 
 import numpy as np
@@ -14,6 +16,7 @@ from bothways.cli.diff import diff_reports
 from bothways.cli.recompute import Recomputation
 from bothways.cli.verify import judge
 from bothways.coverage.simulation import performance
+from bothways.pipeline.fingerprints import SCRIPTS
 from bothways.pipeline.plan import Plan
 from bothways.results import Estimate
 from bothways.results.simulation import Simulation
@@ -39,6 +42,11 @@ def claim_another_machine(reports):
     manifest["machine"] = {"platform": "another"}
     manifest["outputs"] = {name: file_digest(reports / name) for name in manifest["outputs"]}
     (reports / "manifest.json").write_text(json.dumps(manifest))
+
+
+def run_jobs(stage, jobs, folder):
+    for job in jobs:
+        subprocess.run([sys.executable, "-P", SCRIPTS / f"{stage}.py", job, f"{job}.log"], cwd=folder, check=True)
 
 
 def verdict(project, reports, tmp_path):
@@ -71,13 +79,12 @@ def test_other_data_sets_pass_verify_and_diff(project, tmp_path):
     other = shutil.copytree(project, tmp_path / "other")
     with chdir(other):
         plan = Plan(other / "config.yaml", {})
-    recomputation = Recomputation(tmp_path, 1)
     for stage in ("simulate", "tally", "section", "render"):
         jobs = [job for job, own in plan.stages.items() if own == stage]
         for path in (other / "results" / f"{job}.job.json" for job in jobs if stage == "simulate"):
             path.write_text(json.dumps(json.loads(path.read_bytes()) | {"seed": 2}))
-        recomputation._jobs(stage, jobs, other)
-    recomputation._jobs("publish", [plan.report], other)
+        run_jobs(stage, jobs, other)
+    run_jobs("publish", [plan.report], other)
     claim_another_machine(other / "reports")
     outcome = verdict(project, other, tmp_path)
     assert outcome.passed and outcome.pages_checked and outcome.counts[Verdict.MONTE_CARLO] > 30

@@ -8,7 +8,6 @@ from bothways.errors import listing
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained, largest, rough
 from bothways.report.explanation.sensitivity import REFITTED, rows
-from bothways.report.parts.densities import smoothed_density
 from bothways.report.subject import Subject
 from bothways.report.tables import Columns, by_fit, headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Row, line
@@ -39,7 +38,7 @@ def densities(subject: Subject) -> Iterator[Block]:
 def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], columns: int) -> Panel:
     width, label = canvas.PAGE_INCHES / columns, found[0][0].estimates[found[0][1].index].label
     axes = canvas.new_axes(width, 1.15)
-    posteriors = [smoothed_density(fit.draws[row.index].ravel()) for fit, row in found]
+    posteriors = [subject.density(fit, row.index) for fit, row in found]
     priors = [(fit.prior.means[row.index], row.prior_sd) for fit, row in found if fit.prior]
     low, high = min(x[0] for x, _ in posteriors), max(x[-1] for x, _ in posteriors)
     # As much of the priors as leaves the posteriors visible.

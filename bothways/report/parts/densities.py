@@ -41,7 +41,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
     )
 
 
-def _panel(subject: Subject, key: Key, curves: dict[str, tuple[Floats, Floats]], reference: list[Fit], columns: int) -> Panel:
+def _panel(
+    subject: Subject, key: Key, curves: dict[str, tuple[Floats, Floats]], reference: list[Fit], columns: int
+) -> Panel:
     width = canvas.PAGE_INCHES / columns
     axes = canvas.new_axes(width, 1.3)
     ends, top = list[float](), 0.0

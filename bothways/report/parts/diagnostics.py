@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bothways.results.sketch import slowness
 from bothways.report import canvas, digits
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
 from bothways.results import Estimate, Fit, Sampler
+from bothways.results.sketch import slowness
 
 _MOST_ROWS = 12
 _GREATEST_RHAT = 1.01
