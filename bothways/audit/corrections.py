@@ -26,7 +26,7 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
             named.append(found)
         elif _is_added(found, old):
             named.append(replace(found, verdict=Verdict.ADDED))
-        elif old.has_old_config and not new.has_old_config and (reason := _correction(found, new, means)):
+        elif old.has_old_config and not new.has_old_config and (reason := _correction(found, old, new, means)):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         else:
             named.append(found)
@@ -52,7 +52,7 @@ def _adjusted_means(record: Any) -> set[str]:
     return {derived["term"] for derived in record["design"]["derived"] if derived["kind"] != "contrast"}
 
 
-def _correction(found: Compared, new: Published, means: dict[str, set[str]]) -> str:
+def _correction(found: Compared, old: Published, new: Published, means: dict[str, set[str]]) -> str:
     """Which change of release 0.3.0 explains the difference, if any does."""
     key = dict(found.key)
     fits = new.manifest["analyses"].get(found.analysis, {"fits": {}})["fits"]
@@ -64,7 +64,8 @@ def _correction(found: Compared, new: Published, means: dict[str, set[str]]) -> 
         return ""
     if not found.new and any(note.startswith(_ALIASED) for note in notes):
         return "what depends on an aliased column now has no number"
-    if not found.new and found.column != "estimate" and any(map(_NO_ERRORS.search, notes)):
+    had_no_error = old.tables[found.table][found.key].get("sd") == "0" and found.old == "0"
+    if not found.new and found.column != "estimate" and (had_no_error or any(map(_NO_ERRORS.search, notes))):
         return "a standard error of zero now gives no interval or test"
     if key.get("role") == "derived" and key.get("term") in means.get(found.analysis, ()):
         return "adjusted means now use another reference grid"

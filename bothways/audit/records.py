@@ -18,11 +18,13 @@ from bothways.errors import quoted
 from bothways.results import Fit
 from bothways.results.criticism import GREATEST_COOK, SIGNIFICANCE
 from bothways.results.sketch import density_curve, slowness
+from bothways.results.tables import SIMULATION
 
 _ERRORS = 8.0  # Monte Carlo errors of one run, which is 5.7 of a difference
 _FLOAT_NOISE = 1e-12
 _CURVE_DRAWS = 2000  # at most so many effective draws are behind a curve
 _REFIT_ERROR = 0.05  # in posterior sd
+_HEIGHT_ROUNDING = 1e-3  # a normal density peaks at 0.4
 _ANY = math.inf
 _CHANCE_IN_NOTE = re.compile(
     r"(?<=^The sampler did not converge in )[\d,]+ draws: (R-hat is|not below|the (bulk|tail) effective sample size is"
@@ -60,22 +62,28 @@ class _Place:
 
 def record_differences(theirs: Any, ours: Any, fits: Sequence[Fit], numbers: Sequence[Compared]) -> Iterator[str]:
     """`fits` are the recomputed ones, and `numbers` the verdicts on this analysis's tables."""
-    pinned = {found.fit for found in numbers if found.same_draws and ("role", "coefficient") in found.key}
-    comparison = _Comparison(fits, [other_draws(fit, numbers) for fit in fits], pinned)
-    return comparison.differences(theirs, ours, _Place((), ()))
+    return _Comparison(fits, numbers).differences(theirs, ours, _Place((), ()))
 
 
 def other_draws(fit: Fit, numbers: Sequence[Compared]) -> bool:
-    """False where the tables show that both runs drew the same values."""
+    """False where two numbers show that both runs drew the same values, as chance could not repeat both."""
     if fit.sketch is None:
         return False
-    sampled = [found for found in numbers if found.fit == fit.label and found.sampled]
-    sampled = [found for found in sampled if found.table != "simulation.csv"]
-    verdicts = {found.verdict for found in sampled}
-    if not sampled or Verdict.MONTE_CARLO in verdicts:
-        return True
-    # Hamiltonian chains drift apart slowly, so their summaries can agree to rounding when single draws do not.
-    return fit.sampler is not None and fit.sampler.divergences is not None and verdicts != {Verdict.IDENTICAL}
+    repeated = {(found.key[2:], found.column) for found in _sampled(fit, numbers) if _repeats(fit, found)}
+    if fit.sampler is None:
+        return not {((("statistic", name),), "value") for name in ("elpd_loo", "elpd_loo_se")} <= repeated
+    return not any((key, "sd") in repeated for key, column in repeated if column == "estimate")
+
+
+def _sampled(fit: Fit, numbers: Sequence[Compared]) -> list[Compared]:
+    return [found for found in numbers if found.fit == fit.label and found.sampled and found.table != SIMULATION]
+
+
+def _repeats(fit: Fit, found: Compared) -> bool:
+    """Hamiltonian chains drift apart slowly, so their summaries can agree to rounding when single draws do not."""
+    if found.verdict is Verdict.ROUNDING:
+        return found.same_draws or fit.sampler is None or fit.sampler.divergences is None
+    return found.verdict is Verdict.IDENTICAL
 
 
 def sketch_differences(theirs: Fit, ours: Fit) -> Iterator[str]:
@@ -97,16 +105,18 @@ def sketch_differences(theirs: Fit, ours: Fit) -> Iterator[str]:
             yield f"the trace of {ours.label} is not of its slowest term"
 
 
-@dataclass(frozen=True)
 class _Comparison:
-    fits: Sequence[Fit]
-    other_draws: Sequence[bool]
-    pinned: set[str]
-    """The fits whose own draws were the same, whatever those of their checks."""
+    def __init__(self, fits: Sequence[Fit], numbers: Sequence[Compared]) -> None:
+        self.fits = fits
+        self.other_draws = [other_draws(fit, numbers) for fit in fits]
+        # Checks and refits draw again, so they can differ although the fit's own draws do not.
+        self.other_checks = [not all(_repeats(fit, found) for found in _sampled(fit, numbers)) for fit in fits]
 
     def differences(self, theirs: Any, ours: Any, place: _Place) -> Iterator[str]:
         if theirs == ours:
             return
+        if place.path[-1:] == ("sketch",) and isinstance(theirs, dict) and ours:
+            theirs = _with_our_trace_if_of_another_term(theirs, ours)
         if isinstance(theirs, list) and isinstance(ours, list) and place.path and place.path[-1] in _ROW_NAMES:
             yield from self._named_rows(theirs, ours, place)
         elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
@@ -141,12 +151,13 @@ class _Comparison:
         return False
 
     def _allowance(self, ours: Any, place: _Place) -> float:
-        if len(place.path) < 3 or place.path[0] != "fits" or not self.other_draws[int(place.path[1])]:
+        if len(place.path) < 3 or place.path[0] != "fits":
             return 0.0
-        fit = self.fits[int(place.path[1])]
-        if fit.label in self.pinned and place.path[2] in ("sketch", "sampler"):
-            return 0.0
-        return _by_chance(fit, ours, place)
+        index = int(place.path[1])
+        is_check = place.path[2] in ("criticism", "explanation") and "effects" not in place.path
+        if self.other_draws[index] or (is_check and self.other_checks[index]):
+            return _by_chance(self.fits[index], ours, place)
+        return 0.0
 
     def _rounding(self, ours: float, place: _Place) -> float:
         """A number that is only noise around zero is judged by the scale of its neighbours."""
@@ -155,12 +166,21 @@ class _Comparison:
         fields = place.fields
         if fields[-1] == "p_value":
             return ROUNDING * ours * (1 - 2 * math.log(ours)) if ours > 0 else 0.0
-        if fields[-1] in ("size", "heights"):  # in units of their own
+        if fields[-1] == "heights":  # a draw can cross the edge of a bin
+            return _HEIGHT_ROUNDING
+        if fields[-1] == "size":  # in units of its threshold
             return 10 * ROUNDING * max(abs(ours), 1)
         if "gaps" in fields or "sensitivities" in fields:
             return 10 * ROUNDING * max(abs(ours), _sd(self.fits[int(place.path[1])], place))
         column = _column(place)
         return ROUNDING * (max(column) - min(column) or abs(ours)) + _FLOAT_NOISE * max(abs(ours), 1)
+
+
+def _with_our_trace_if_of_another_term(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    """Rounding can settle a near tie for the slowest term either way. `sketch_differences` judges that trace."""
+    if theirs.get("traced") == ours["traced"] or not ours["trace"]:
+        return theirs
+    return theirs | {"traced": ours["traced"], "trace": ours["trace"]}
 
 
 def _column(place: _Place) -> list[float]:

@@ -29,6 +29,7 @@ _NOT_IN_EXTRACTS = (
     "That the extracts come from the files whose hashes the report gives, and that the rows left out, their counts "
     "and any lagged values are right. To check these, give the original files with --data."
 )
+_SIZE_ROUNDING = 1e-3  # of the threshold of agreement
 _DRAWING = ("matplotlib", "typst")
 
 
@@ -131,8 +132,8 @@ def record_problems(published: Published, ours: Published, numbers: Sequence[Com
     for name, fits in _fits(ours).items():
         own = [found for found in numbers if found.analysis == name]
         problems = list(record_differences(published.record(name), ours.record(name), fits, own))
-        if not problems and any(other_draws(fit, own) for fit in fits):
-            problems = _problems_with_other_draws(published, name, fits)
+        if not problems:
+            problems = _derived_problems(published, name, fits)
         for problem in problems:
             yield f"{record_name(name)}, {problem}."
 
@@ -143,7 +144,8 @@ def _fits(report: Published, analysis: str | None = None) -> dict[str, Sequence[
     return {name: own.fits for name, own in read_numbers(files, names).items()}
 
 
-def _problems_with_other_draws(published: Published, analysis: str, ours: Sequence[Fit]) -> list[str]:
+def _derived_problems(published: Published, analysis: str, ours: Sequence[Fit]) -> list[str]:
+    """What other draws may change, and so cannot be compared value by value."""
     try:
         theirs = _fits(published, analysis)[analysis]
         problems = [problem for pair in zip(theirs, ours, strict=True) for problem in sketch_differences(*pair)]
@@ -161,7 +163,9 @@ def _unfounded_verdicts(fits: Sequence[Fit]) -> Iterator[str]:
         for gap in fit.explanation.gaps:
             first, second = by_label[gap.reference].estimates[gap.index], fit.estimates[gap.index]
             implied = _judged(gap.index, gap.reference, first, second, gap.estimate, gap.width)
-            if replace(implied, size=gap.size) != gap or not math.isclose(implied.size, gap.size):
+            if replace(implied, size=gap.size) != gap or not math.isclose(
+                implied.size, gap.size, abs_tol=_SIZE_ROUNDING
+            ):
                 yield f"the verdict on the gap in {second.label} of {fit.label} does not follow from its numbers"
         for row in fit.explanation.sensitivities:
             if bool(row.sensitive) != (row.size >= 1):

@@ -11,7 +11,7 @@ SAMPLED = EXACT | {"p_value": "", "mcse": 0.01, "mcse_sd": 0.01, "mcse_lower": 0
 SAMPLED |= {"ess_tail": 4000, "rhat": 1.001}
 COUNT = {"analysis": "counts", "kind": "new", "estimate": 9.5, "lower": 4, "upper": 16, "mcse_lower": 0}
 EVENT = {"analysis": "events", "kind": "new", "estimate": 0.5, "lower": 0, "upper": 1, "mcse_lower": 0}
-SAME, ROUNDING, CHANCE, CHANGED = Verdict
+SAME, ROUNDING, CHANCE, CHANGED, *_ = Verdict
 
 
 def table(*rows):

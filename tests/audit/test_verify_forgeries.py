@@ -21,9 +21,9 @@ from audit_helpers import (
 from bothways.audit.compare import Verdict
 from bothways.audit.published import open_reports
 from bothways.audit.summary import as_text
-from bothways.cli import verify
 from bothways.cli.project import open_project
 from bothways.cli.recompute import Recomputation
+from bothways.cli.verify import judge
 from bothways.results.tables import record_name
 from bothways.serial import file_digest
 from support.projects import contents, copy_checkout, snakemake, succeeded, write_project
@@ -47,13 +47,13 @@ def judged(tiny, built_once):
     scratch = built_once("audit-recomputed", lambda folder: Recomputation(folder, 1).run(open_project(tiny, None)))
     recomputation = Recomputation(scratch, 1)
 
-    def judge(project, claim=None, tables_only=False):
+    def judge_variant(project, claim=None, tables_only=False):
         if claim:
             with editing_manifest(project / "reports") as manifest:
                 CLAIMS[claim](manifest)
-        return verify.judge(open_reports(project), open_reports(recomputation.work), recomputation, tables_only)
+        return judge(open_reports(project), open_reports(recomputation.work), recomputation, tables_only)
 
-    return judge
+    return judge_variant
 
 
 @pytest.fixture(scope="session")

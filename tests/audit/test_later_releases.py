@@ -1,0 +1,88 @@
+"""What a later release added or corrected is named as such, and nothing else is."""
+
+import json
+import shutil
+
+import pytest
+from audit_helpers import add, editing_manifest, editing_rows, slope
+
+from bothways.audit.compare import Verdict
+from bothways.cli.diff import diff_reports
+from bothways.results.tables import record_name
+
+
+@pytest.fixture
+def pair(project, tmp_path):
+    """A report, and its copy as release 0.2.0 would have labelled it."""
+    new, old = project / "reports", shutil.copytree(project / "reports", tmp_path / "old")
+    with editing_manifest(old) as manifest:
+        manifest["format_version"] = 1
+        manifest["versions"]["bothways"] = "0.2.0"
+        del manifest["config_version"]
+    return old, new
+
+
+def test_a_new_statistic_passes_but_a_new_coefficient_does_not(pair):
+    with editing_rows(pair[0], "statistics.csv") as rows:
+        del rows[-1]
+    outcome = diff_reports(*pair)
+    assert outcome.passed and outcome.counts[Verdict.ADDED] == 1
+    assert not diff_reports(*reversed(pair)).passed
+    with editing_rows(pair[0]) as rows:
+        rows.remove(slope(rows, "ols"))
+    assert len(diff_reports(*pair).changed) == 1
+
+
+def test_the_auto_prior_explains_only_its_own_fits(pair):
+    with editing_rows(pair[0]) as rows:
+        add(slope(rows, "gibbs"), 0.3, "estimate")
+        add(slope(rows, "ols"), 0.3, "estimate")
+    outcome = diff_reports(*pair)
+    assert [(found.fit, "`auto`" in found.reason) for found in outcome.corrected] == [("gibbs", True)]
+    assert [found.fit for found in outcome.changed] == ["ols"]
+    assert not outcome.conclusions
+
+
+def test_a_large_correction_is_a_changed_conclusion(pair):
+    with editing_rows(pair[0]) as rows:
+        add(slope(rows, "gibbs"), 1, "estimate")
+    (conclusion,) = diff_reports(*pair).conclusions
+    assert conclusion.beyond_chance
+
+
+def test_an_effect_of_1000_rows_needs_its_successor(pair):
+    with editing_rows(pair[0]) as rows:
+        row = next(row for row in rows if (row["fit"], row["term"]) == ("ols", "effect(speed)"))
+        row["term"] += " in 1000 rows"
+        rows.append(row | {"term": "effect(colour) in 1000 rows"})
+    outcome = diff_reports(*pair)
+    assert [dict(found.key)["term"] for found in outcome.corrected] == ["effect(speed) in 1000 rows"]
+    assert [dict(found.key)["term"] for found in outcome.changed] == ["effect(colour) in 1000 rows"]
+
+
+@pytest.mark.parametrize(
+    "note, reason", [("Not estimable (aliased): speed.", "aliased"), ("There is no standard error", "zero")]
+)
+def test_a_withdrawn_number_needs_the_new_reports_note(pair, note, reason):
+    old, new = pair
+    with editing_rows(new) as rows:
+        slope(rows, "ols")["p_value"] = ""
+    assert len(diff_reports(old, new).changed) == 1
+    with editing_manifest(new) as manifest:
+        manifest["analyses"]["cars"]["fits"]["ols"]["notes"] = [note]
+    (corrected,) = diff_reports(old, new).corrected
+    assert reason in corrected.reason
+
+
+@pytest.mark.parametrize("variables, corrected", [(1, 0), (2, 1)])
+def test_adjusted_means_moved_only_where_there_is_a_grid(pair, variables, corrected):
+    for folder, estimate in zip(pair, ("1", "1.1"), strict=True):
+        with editing_rows(folder) as rows:
+            rows.append(slope(rows, "ols") | {"role": "derived", "term": "mean(f[a])", "estimate": estimate})
+    path = pair[1] / record_name("cars")
+    record = json.loads(path.read_bytes())
+    record["design"]["coding"]["variables"] *= variables
+    record["design"]["derived"] = [{"term": "mean(f[a])", "kind": "mean"}]
+    path.write_text(json.dumps(record))
+    outcome = diff_reports(*pair)
+    assert (len(outcome.corrected), len(outcome.changed)) == (corrected, 1 - corrected)
