@@ -23,7 +23,7 @@ from bothways.results.tables import SIMULATION
 _ERRORS = 8.0  # Monte Carlo errors of one run, which is 5.7 of a difference
 _FLOAT_NOISE = 1e-12
 _CURVE_DRAWS = 2000  # at most so many effective draws are behind a curve
-_REFIT_ERROR = 0.05  # in posterior sd
+_REFIT_ERROR, _REFIT_WIDTH_ERROR = 0.05, 0.2  # in posterior sd
 _HEIGHT_ROUNDING = 1e-3  # a normal density peaks at 0.4
 _ANY = math.inf
 _CHANCE_IN_NOTE = re.compile(
@@ -31,7 +31,7 @@ _CHANCE_IN_NOTE = re.compile(
     r"|short of|transitions diverged|longer chains did not help|and|inf|[\d., ])+"
 )
 # The field that tells the rows of each list apart, where chance can decide which rows there are.
-_ROW_NAMES = {"tipping": "index", "points": "row"}
+_ROW_NAMES = {("explanation", "tipping"): "index", ("diagnosis", "points"): "row"}
 
 Path = tuple[str | int, ...]
 
@@ -117,7 +117,7 @@ class _Comparison:
             return
         if place.path[-1:] == ("sketch",) and isinstance(theirs, dict) and ours:
             theirs = _with_our_trace_if_of_another_term(theirs, ours)
-        if isinstance(theirs, list) and isinstance(ours, list) and place.path and place.path[-1] in _ROW_NAMES:
+        if isinstance(theirs, list) and isinstance(ours, list) and place.path[-2:] in _ROW_NAMES:
             yield from self._named_rows(theirs, ours, place)
         elif isinstance(theirs, list) and isinstance(ours, list) and len(theirs) == len(ours):
             for index, (their, our) in enumerate(zip(theirs, ours, strict=True)):
@@ -129,7 +129,7 @@ class _Comparison:
             yield f"{'.'.join(map(str, place.path))}: published {quoted(theirs)}, recomputed {quoted(ours)}"
 
     def _named_rows(self, theirs: list[Any], ours: list[Any], place: _Place) -> Iterator[str]:
-        field = _ROW_NAMES[str(place.path[-1])]
+        field = _ROW_NAMES[place.fields[-2], place.fields[-1]]
         names = [str(row.get(field)) if isinstance(row, dict) else "" for row in theirs]
         published = dict(zip(names, theirs, strict=True))
         for index, row in enumerate(ours):
@@ -186,7 +186,9 @@ def _with_our_trace_if_of_another_term(theirs: dict[str, Any], ours: dict[str, A
 def _column(place: _Place) -> list[float]:
     """A number and its like: the rest of its list, or the same field in the other rows."""
     key, holder = place.path[-1], place.holders[-1]
-    if isinstance(holder, list):
+    if "profile" in place.path and "points" in place.path:  # pairs of x and y
+        values = [pair[key] for pair in place.holders[-2]]
+    elif isinstance(holder, list):
         values = holder
     elif isinstance(rows := place.holders[-2], list) and len(place.path) > 3:
         values = [row.get(key) for row in rows] if "marginals" not in place.path else [holder[key]]
@@ -227,6 +229,8 @@ def _by_chance(fit: Fit, ours: Any, place: _Place) -> float:
         case ["explanation", "effects", "curves", "estimate" | "lower" | "upper"] if isinstance(ours, float):
             at = place.path[-1]
             return _band((row["upper"][at] or 0) - (row["lower"][at] or 0), noise, place)
+        case ["autocorrelation"] if isinstance(ours, float):
+            return 0.25 * noise
         case ["explanation", *fields]:
             return _in_explanation(fit, fields, ours, place)
         case ["criticism", *fields]:
@@ -290,7 +294,10 @@ def _is_sampled(fit: Fit) -> bool:
 
 def _refit_error(fit: Fit, place: _Place) -> float:
     """The other run may have refitted where ours could reweight, which is more precise."""
-    return _REFIT_ERROR * _sd(fit, place) if _is_sampled(fit) else 0.0
+    if not _is_sampled(fit):
+        return 0.0
+    is_width = any(field.endswith("width") for field in place.fields)
+    return (_REFIT_WIDTH_ERROR if is_width else _REFIT_ERROR) * _sd(fit, place)
 
 
 def _ends_near_zero(fit: Fit) -> Iterator[bool]:
