@@ -110,7 +110,7 @@ def _absences(published: Published, due: Sequence[str]) -> Iterator[str]:
     for name in due:
         if name not in published.manifest["outputs"]:
             yield f"The manifest does not list {name}."
-        if published.content(name) is None:
+        elif published.content(name) is None:
             yield f"{name} is missing."
 
 

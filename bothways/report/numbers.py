@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from bothways import serial
@@ -53,7 +52,7 @@ def write_numbers(analyses: Mapping[str, Results]) -> dict[str, bytes]:
 
 def _as_json(value: Any, without: Sequence[str]) -> dict[str, Any]:
     """JSON has no infinity, so that becomes text."""
-    kind = type(value)
+    kind: type = type(value)
     content = serial.adapter(kind).dump_json([value], exclude={0: set(without)})
     return json.loads(content, parse_constant=str)[0]
 
@@ -91,7 +90,7 @@ def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> dict[str, 
     analyses = {}
     for name in names:
         record = json.loads(files[record_name(name)])
-        (design,) = serial.adapter(Design).validate_python([record["design"] | {"store": Store(Path())}])
+        (design,) = serial.adapter(Design).validate_python([record["design"] | {"store": Store()}])
         fits = [_read_fit(fit, name, tables) for fit in record["fits"]]
         simulation = None
         if record["simulation"]:

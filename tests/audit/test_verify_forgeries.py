@@ -198,11 +198,11 @@ def test_the_manifests_account_of_a_fit_is_checked(project, judged, claim, key, 
 
 @here_and_elsewhere
 def test_a_page_cannot_be_dropped_from_the_audit(project, judged, claim):
+    (project / "reports" / "report.pdf").unlink()
+    assert "report.pdf is missing." in judged(project, claim).problems
     with editing_manifest(project / "reports") as manifest:
         del manifest["outputs"]["report.pdf"]
-    assert "The manifest does not list report.pdf." in judged(project, claim).problems
-    (project / "reports" / "report.pdf").unlink()
-    assert "report.pdf is missing." in judged(project).problems
+    assert "The manifest does not list report.pdf." in judged(project).problems
 
 
 def test_a_file_cannot_be_slipped_into_the_report(project, judged):
