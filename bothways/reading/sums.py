@@ -149,9 +149,10 @@ def _matches(columns: list[_Marked], marks: Integers, rarity: Floats) -> list[tu
 
 
 def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
-    """The few pairs of a row and a start that can match: some column is near the sum, or the first near the mean."""
+    """The few pairs of a row and a start that can match: some column is near the sum, or all are near the mean."""
     size = len(columns[0].values)
     near = np.zeros((size, size), bool)
+    finest = min(columns, key=lambda column: column.places.min())  # it rules out the most means
     for column, first in product(columns, range(0, size, _ROWS_AT_ONCE)):
         rows = slice(first, first + _ROWS_AT_ONCE)
         starts = slice(rows.stop)
@@ -160,7 +161,7 @@ def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
         reach = column.places[rows, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
         sums = totals[rows, None] - totals[starts]
         near[rows, starts] |= np.abs(values - sums) <= reach
-        if column is columns[0]:
+        if column is finest:
             means = sums / (counts[rows, None] - counts[starts])
             near[rows, starts] |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
     return np.divmod(np.flatnonzero(near & np.tri(size, k=-1, dtype=bool)), size)
@@ -179,6 +180,8 @@ def _fits(column: _Marked, rows: Integers, starts: Integers) -> tuple[Mask, Mask
 
 def _chance(column: _Marked, rows: Integers, starts: Integers, is_sum: Mask, is_mean: Mask, complete: Mask) -> Floats:
     """That an observation comes as near: the width it had to hit, times a heavy-tailed density there."""
+    if not (is_sum | is_mean).any():
+        return np.ones(len(rows))
     count, total, squares = column.before[:, rows] - column.before[:, starts]
     value = column.values[rows]
     mean = total / count

@@ -17,7 +17,6 @@ _DESCRIPTION_ROWS = 4
 _SUMMARY_ROWS = 10
 _LABEL_COLUMNS = 3
 _LISTED = 200
-_LETTER = re.compile(r"[^\W\d]")
 _SUMMARY_LABEL = re.compile(
     r"(grand |overall |sub-?)?(totals?|sum|average|avg|mean|median|summe|gesamt|insgesamt|mittelwert|totale|totaal"
     r"|moyenne|合計|合计|总计)\s*(:|\(.*\))?",
@@ -113,17 +112,20 @@ def summaries(ending: pl.DataFrame, last: Integers, entries: Integers, columns: 
 
 def _labelled_summaries(ending: pl.DataFrame) -> list[int]:
     """A median or a total that is out of date does not add up, but its label gives it away."""
-    totals, statistics = set[int](), set[int]()
+    totals: set[int] = set()
+    statistics: set[int] = set()
     unlabelled = np.ones(len(ending), bool)
     for cells in ending[:, :_LABEL_COLUMNS]:
-        labels = cells.to_list()
-        counts = Counter(labels)
-        words = [label for label in counts if label and _LETTER.search(label)]
-        subtotals = {label for label in words if _names_subtotal(label, counts)}
-        totals.update(row for row, label in enumerate(labels) if label in subtotals)
-        for pattern, found in ((_SUMMARY_LABEL, totals), (_STATISTIC_LABEL, statistics)):
-            rows = [labels.index(label) for label in words if counts[label] == 1 and pattern.fullmatch(label)]
-            found.update(row for row in rows if unlabelled[row])
+        if cells.str.contains("[^-+0-9.e]").any():  # not plain numbers
+            labels = cells.to_list()
+            counts = Counter(filter(None, labels))
+            subtotals = {label for label in counts if _names_subtotal(label, counts)}
+            for row, label in enumerate(labels):
+                stands_alone = counts[label] == 1 and unlabelled[row]
+                if label in subtotals or (stands_alone and _SUMMARY_LABEL.fullmatch(label)):
+                    totals.add(row)
+                elif stands_alone and _STATISTIC_LABEL.fullmatch(label):
+                    statistics.add(row)
         unlabelled &= cells.is_null().to_numpy()
     beside = {row for row in statistics if any(abs(row - total) < _SUMMARY_ROWS for total in totals)}
     return sorted(totals | beside)
