@@ -93,6 +93,8 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
     if options.se == "hc3" and model.has("classes"):
         raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
+    if implied and "se" not in honoured:  # it changes nothing, so it must not make two configs differ
+        defaults["se"] = None
     return options.model_copy(update={"method": name, **defaults})
 
 

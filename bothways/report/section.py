@@ -9,11 +9,8 @@ from bothways.report.findings import cautions, findings
 from bothways.report.methods_text import analysis_methods
 from bothways.report.numbers import read_numbers
 from bothways.report.parts import (
-    anova,
-    curve,
     data,
     densities,
-    derived,
     diagnostics,
     estimates,
     groups,
@@ -21,7 +18,6 @@ from bothways.report.parts import (
     penalty,
     predictions,
     published,
-    series,
 )
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Paragraph, Section, line
@@ -29,24 +25,21 @@ from bothways.results.simulation import Simulation
 
 Part = Callable[[Subject], Iterable[Block]]
 PARTS: Sequence[Part] = [
-    part.blocks
-    for part in (
-        data,
-        model,
-        estimates,
-        explanation,
-        published,
-        derived,
-        groups,
-        penalty,
-        curve,
-        series,
-        densities,
-        predictions,
-        anova,
-        criticism,
-        diagnostics,
-    )
+    data.blocks,
+    model.blocks,
+    estimates.blocks,
+    explanation.blocks,
+    published.blocks,
+    estimates.derived,
+    groups.blocks,
+    penalty.blocks,
+    predictions.fitted_curve,
+    predictions.time_series,
+    densities.blocks,
+    predictions.blocks,
+    estimates.anova,
+    criticism.blocks,
+    diagnostics.blocks,
 ]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bothways.config.catalogue import FAMILIES, METHODS, OPTION_DEFAULTS, Outline
 from bothways.config.options import FitOptions
-from bothways.config.schema import json_schema
+from bothways.config.schema import Analysis, json_schema
 from bothways.families import family_of
 
 PAGE = Path(__file__).parents[2] / "docs" / "config.md"
@@ -74,6 +74,12 @@ def test_the_schema_offers_every_family_and_method():
     assert set(fit["method"]["enum"]) == {method.name for method in METHODS}
     assert set(fit) == {"method", *(option for method in METHODS for option in method.options)}
     assert all(fit[name]["default"] == default for name, default in OPTION_DEFAULTS.items())
+
+
+def test_classical_errors_change_no_config_where_they_are_the_only_kind():
+    keys = {"data": "a.csv", "formula": "y ~ x + (1 | g)"}
+    stated, omitted = (Analysis(**keys, fits={"mle": given}) for given in ({"se": "classical"}, {}))
+    assert stated.model_dump() == omitted.model_dump()
 
 
 if __name__ == "__main__":

@@ -1,13 +1,15 @@
-"""Every method side by side: one table and one forest plot."""
+"""Every method side by side: the parameters, the means and contrasts made from them, and the tests of terms."""
 
 from collections.abc import Iterator
 
+from bothways.design.design import Design
 from bothways.errors import listing
+from bothways.families import ExponentialFamily
 from bothways.report import canvas, digits
 from bothways.report.subject import Key, Subject, quantity
-from bothways.report.tables import Columns, by_fit, numeric
+from bothways.report.tables import Columns, by_fit, headings, numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
-from bothways.results import Estimate, Fit
+from bothways.results import AnovaRow, Estimate, Fit
 
 _MOST_ROWS = 200
 _MOST_PANELS = 80
@@ -19,6 +21,18 @@ _STATISTICS = {
     "aic": ("AIC", -2),
     "reml_criterion": ("REML criterion", -2),
     "dispersion": ("Pearson dispersion", -2),
+}
+_MOST_FACTORS = 10
+_MOST_DERIVED_PANELS = 16
+_MEANS = (
+    "An adjusted mean is the fitted value at one level, averaged equally over the levels of other factors, with "
+    "each number at its mean (or equally at its two values, if it has no others). Confidence intervals "
+    "and p-values for a factor's differences hold for all its pairs together, by Tukey's method. "
+)
+_MOST_TERMS = 100
+_ANOVA_CAPTIONS = {
+    1: "Sequential (type I) {}: what each term adds to those above it.",
+    2: "Type II {}: what each term adds to all terms that do not contain it.",
 }
 
 
@@ -123,3 +137,79 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
     canvas.y_scale(axes, (len(labels) - 0.3, -0.6), (range(len(labels)), labels), ticked=False)
     axes.spines["left"].set_visible(False)
     return Panel(line(quantity(key)), canvas.to_svg(axes), f"Intervals for {quantity(key)} from each fit")
+
+
+def derived(subject: Subject) -> Iterator[Block]:
+    design = subject.design
+    if not design.derived:
+        return
+
+    def keys(kind: str, factor: str = "") -> list[Key]:
+        terms = [one.term for one in design.derived if (one.kind, one.factor) == (kind, factor)]
+        return [("derived", outcome, term) for outcome in design.outcomes for term in terms]
+
+    factors = list(dict.fromkeys(one.factor for one in design.derived if one.factor))
+    yield Heading("Group means and contrasts" if factors else "Contrasts")
+    text = "Credible intervals, means and stated contrasts are not adjusted for multiplicity."
+    if not design.outline.linear:
+        text += " All are on the scale of the linear predictor, without any offset."
+    if len(factors) > _MOST_FACTORS:
+        text += f" estimates.csv has the factors after the first {_MOST_FACTORS}."
+    yield Paragraph(line(_MEANS + text if factors else text))
+    if contrasts := keys("contrast"):
+        yield from side_by_side(subject, contrasts, "The stated contrasts. ")
+    interactions = [design.coding.term_name(i) for i, term in enumerate(design.coding.terms) if len(term) > 1]
+    for factor in factors[:_MOST_FACTORS]:
+        lead = f"Adjusted means of {factor}. "
+        if any(factor in name.split(":") for name in interactions):
+            lead += "It enters an interaction, so these averages may hide differences. "
+        yield from side_by_side(subject, keys("mean", factor) + keys("difference", factor), lead)
+    plotted = contrasts + [key for factor in factors for key in keys("difference", factor)]
+    yield from forest(subject, plotted, _MOST_DERIVED_PANELS, "Contrasts and differences")
+
+
+def anova(subject: Subject) -> Iterator[Block]:
+    rows = next((fit.anova for fit in subject.fits if fit.anova), ())
+    heading, contents, columns = _anova_layout(subject.design)
+    shown = {
+        kind: [_anova_cells(row, columns, subject.level) for row in rows if row.type == kind]
+        for kind in _ANOVA_CAPTIONS
+    }
+    if len(shown[1]) < 2:
+        return
+    yield Heading(heading)
+    same = shown[1] == shown[2]
+    for kind in (1,) if same else (1, 2):
+        *terms, residuals = shown[kind]
+        caption = _ANOVA_CAPTIONS[kind].format(contents)
+        if same:
+            caption += " Type II is the same."
+        if len(terms) > _MOST_TERMS:
+            caption += " anova.csv has all terms."
+        body = terms[:_MOST_TERMS]
+        if rows[-1].sum_sq is not None:  # a family with no deviance has nothing to say of the residuals
+            body.append(residuals)
+        yield table(line(caption), headings("Term", *columns), [[row] for row in body])
+
+
+def _anova_layout(design: Design) -> tuple[str, str, tuple[str, ...]]:
+    """The heading, what the rows are, and the columns."""
+    family = design.distribution
+    if design.outline.has("normal errors"):
+        return "Analysis of variance", "sums of squares", ("DF", "Sum of squares", "Mean square", "F", "p")
+    if not isinstance(family, ExponentialFamily):
+        return "Likelihood-ratio tests", "tests", ("DF", "χ²", "p")
+    tests = ("F", "p") if family.dispersion_from_residuals else ("p",)
+    return "Analysis of deviance", "tests", ("DF", "Deviance", *tests)
+
+
+def _anova_cells(row: AnovaRow, columns: tuple[str, ...], level: float) -> tuple[Cell, ...]:
+    mean_square = row.sum_sq / row.df if row.sum_sq is not None and row.df else None
+    texts = dict.fromkeys(
+        ("Sum of squares", "Deviance", "χ²"), digits.number(row.sum_sq, digits.place_of(row.sum_sq, 5))
+    )
+    texts["DF"] = f"{row.df:,.0f}"
+    texts["Mean square"] = digits.number(mean_square, digits.place_of(mean_square, 5))
+    texts["F"] = "" if row.f is None else digits.number(row.f, max(digits.place_of(row.f, 5) or -3, -3))
+    texts["p"] = digits.p_value(row.p_value, 1 - level)
+    return Cell(row.term), *(numeric(texts[column]) for column in columns)

@@ -1,15 +1,23 @@
-"""Predictions of the mean and of a new observation, at the user's rows."""
+"""What the model predicts: at the user's rows, along the fitted curve, and ahead in time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import ndtri
+
+from bothways.arrays import Floats
+from bothways.design.profile import Curve, Series
 from bothways.errors import listing
-from bothways.report import digits
+from bothways.report import canvas, digits
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
-from bothways.report.view import Block, Cell, Heading, Row, line
-from bothways.results import Prediction
+from bothways.report.view import Block, Cell, Figure, Heading, Panel, Row, line
+from bothways.results import Fit, Prediction
 
 _MOST_GROUPS = 30
+_MOST_CLASSES = 12
+_SERIES_SIZE = (canvas.PAGE_INCHES / 2, 2.0)
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -51,3 +59,145 @@ def _cells(subject: Subject, mean: Prediction, new: Prediction, place: int | Non
     else:
         _, lower, upper = digits.interval(None, new.lower, new.upper, place, (new.mcse_lower, new.mcse_upper))
     return tuple(map(numeric, (*expected, lower, upper)))
+
+
+def fitted_curve(subject: Subject) -> Iterator[Block]:
+    design, curve = subject.design, subject.design.profile.curve
+    fits = [fit for fit in subject.fits if any(point.estimate is not None for point in fit.curve)]
+    if curve is None or not fits:
+        return
+    yield Heading("Fitted curve")
+    # Classes get a panel each, with the fits overlaid; otherwise each fit gets one.
+    plan = [(name, fits) for name in design.response.classes[:_MOST_CLASSES]]
+    plan = plan or [("", [fit]) for fit in fits]
+    columns = 2 if curve.levels else canvas.columns_for(len(plan))
+    limits = (-0.04, 1.04) if subject.design.is_probability else _response_range(curve, fits)
+    width = canvas.PAGE_INCHES / columns
+    panels = (_curve_panel(subject, curve, outcome, shown, width, limits) for outcome, shown in plan)
+    legend = subject.legend(fits) if design.response.classes else ()
+    yield Figure(line(_curve_caption(subject, curve)), tuple(panels), columns, legend)
+
+
+def _curve_caption(subject: Subject, curve: Curve) -> str:
+    band = "bar" if curve.levels else "band"
+    text = f"The fitted mean against {curve.column}, with {subject.percent} {band}s for the mean (dark) "
+    text += "and for a new observation (light)."
+    if subject.design.is_probability:
+        text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
+    if subject.design.groupings:
+        text += " It is the population's mean, and a new observation comes from a new group."
+    if curve.held:
+        held = listing((f"{name} at {value}" for name, value in curve.held), most=8)
+        text += f" The curve holds {held}; the points keep their own values, so they may lie far from it."
+    if len(curve.points) < subject.design.rows:
+        text += f" {len(curve.points):,} of the {subject.design.rows:,} rows are drawn."
+    if len(subject.design.response.classes) > _MOST_CLASSES:
+        text += f" Only the first {_MOST_CLASSES} classes are drawn."
+    return text
+
+
+def _band(fit: Fit, outcome: str, kind: str) -> Floats:
+    """Rows: lower, estimate, upper."""
+    points = [(p.lower, p.estimate, p.upper) for p in fit.curve if (p.outcome, p.kind) == (outcome, kind)]
+    return np.array(points, dtype=float).T
+
+
+def _response_range(curve: Curve, fits: Sequence[Fit]) -> tuple[float, float]:
+    """The data and the curves, and as much of the bands as does not flatten them."""
+    bands = np.concatenate([_band(fit, "", "new") for fit in fits], axis=1)
+    core = np.r_[[y for _, y in curve.points], np.nanquantile(bands[1], [0, 1])]
+    reach = np.clip(bands[np.isfinite(bands)], core.min() - np.ptp(core), core.max() + np.ptp(core))
+    return canvas.padded_range([*core, reach.min(), reach.max()], 0.03)
+
+
+def _curve_panel(
+    subject: Subject, curve: Curve, outcome: str, fits: list[Fit], width: float, limits: canvas.Range
+) -> Panel:
+    response = "probability" if subject.design.is_probability else subject.design.response.label
+    span, marks = canvas.along(curve.grid, curve.levels)
+    axes = canvas.framed((width, 0.72 * width), span, limits, curve.column, response, marks, curve.is_date)
+    x, y = np.array(curve.points).reshape(-1, 2).T
+    if curve.levels:
+        x = x + 0.3 * (np.arange(len(x)) * 0.618 % 1 - 0.5)  # spreads ties apart, without randomness
+    y = y == subject.design.response.classes.index(outcome) if outcome else y
+    axes.plot(x, y, "o", ms=2.4, mew=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
+    for index, fit in enumerate(fits):
+        _draw_fit(axes, subject, curve, fit, outcome, shift=0.2 * (index - (len(fits) - 1) / 2))
+    heading = line(outcome or subject.tag(fits[0]))
+    return Panel(heading, canvas.to_svg(axes), f"Fitted {response} against {curve.column}")
+
+
+def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float) -> None:
+    colour, grid = subject.colours[fit.label], np.array(curve.grid)
+    opacities = {"mean": 0.28} if subject.design.is_probability else {"new": 0.12, "mean": 0.28}
+    for kind, opacity in opacities.items():
+        lower, estimate, upper = _band(fit, outcome, kind)
+        if curve.levels:
+            axes.vlines(grid + shift, lower, upper, color=colour, alpha=1.5 * opacity, linewidth=6)
+        else:
+            axes.fill_between(
+                grid, lower, upper, color=colour, alpha=opacity / 1.5 if outcome else opacity, linewidth=0
+            )
+    if curve.levels:
+        axes.plot(grid + shift, estimate, "_", ms=10, mew=1.5, color=colour)
+    else:
+        axes.plot(grid, estimate, color=colour)
+
+
+def time_series(subject: Subject) -> Iterator[Block]:
+    design, series = subject.design, subject.design.profile.series
+    fits = [fit for fit in subject.fits if fit.autocorrelation]
+    if series is None or not fits:
+        return
+    yield Heading("Time series")
+    reading = (
+        f"If the model has taken up the dependence, about {subject.percent} of the bars stay within the shaded band."
+    )
+    if not series.points:
+        caption = (
+            f"The autocorrelation of the residuals within each {subject.analysis.series_by}. {reading} "
+            "Fitting a level for each short series pulls the bars below zero."
+        )
+        yield Figure(line(caption), (_autocorrelation(subject, fits),), 2, subject.legend(fits))
+        return
+    caption = "The series"
+    if series.predict_times:
+        caption += f", with each fit's forecast and {subject.percent} band for a new observation"
+    caption += f", and the autocorrelation of the {'innovations' if design.ar else 'residuals'}. {reading}"
+    if len(series.points) < design.rows:
+        caption += f" The last {len(series.points)} rows are drawn."
+    panels = _series(subject, series, fits), _autocorrelation(subject, fits)
+    yield Figure(line(caption), panels, 2, subject.legend(fits))
+
+
+def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
+    times, y = np.array(series.points).T
+    order = np.argsort(series.predict_times)
+    ahead = np.array(series.predict_times)[order]
+    forecasts = [[(p.lower, p.estimate, p.upper) for p in fit.predictions if p.kind == "new"] for fit in fits]
+    bands = [np.array(own, float).reshape(-1, 3)[order].T for own in forecasts]
+    values = np.r_[y, np.ravel(bands)]
+    limits = canvas.padded_range(values[np.isfinite(values)].tolist())
+    span = canvas.padded_range([*times, *ahead], 0.02)
+    axes = canvas.framed(_SERIES_SIZE, span, limits, series.column, is_date=series.is_date)
+    lone = len(ahead) == 1  # a single forecast would make no line and no band
+    axes.plot(times, y, color="#555a62", linewidth=0.8)
+    for fit, (lower, estimate, upper) in zip(fits, bands, strict=True):
+        colour = subject.colours[fit.label]
+        axes.fill_between(ahead, lower, upper, color=colour, alpha=0.35 / len(fits), linewidth=2 if lone else 0)
+        axes.plot(ahead, estimate, color=colour, linewidth=1, marker="o" if lone else "", ms=3)
+    label = subject.design.response.label
+    return Panel(line(label), canvas.to_svg(axes), f"{label} over time")
+
+
+def _autocorrelation(subject: Subject, fits: list[Fit]) -> Panel:
+    values = np.array([fit.autocorrelation for fit in fits])
+    lags, band = np.arange(values.shape[1]) + 1, ndtri((1 + subject.level) / 2) / np.sqrt(subject.design.rows)
+    limits, span = canvas.padded_range([values.min(), values.max(), -band, band], 0.1), (0.3, len(lags) + 0.7)
+    shown = lags[:: len(lags) // 8 + 1].tolist()
+    axes = canvas.framed(_SERIES_SIZE, span, limits, "lag", marks=(shown, [*map(str, shown)]))
+    axes.axhspan(-band, band, color=canvas.GREY, alpha=0.15, linewidth=0)
+    for index, (fit, own) in enumerate(zip(fits, values, strict=True)):
+        shift = 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
+        axes.vlines(lags + shift, 0, own, color=subject.colours[fit.label], linewidth=min(3 / len(fits), 1.5))
+    return Panel(line("Autocorrelation"), canvas.to_svg(axes), "Autocorrelation of the residuals")
