@@ -72,7 +72,7 @@ class FittedGroups(Fitted):
         """At the conditional means of coefficients and group effects."""
         working, effects = self._means
         eta = working @ rows.x.T + rows.offset + known_effects(self.system, effects, rows.grouped)
-        return self.model.family_at(self.parameters), eta[:, None]
+        return self.model.family_at(self.parameters, rows), eta[:, None]
 
     def leverage(self, rows: Observations) -> Floats:
         return self.mixture.variances(rows.grouped)[0] * rows.weights

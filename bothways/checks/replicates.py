@@ -98,7 +98,10 @@ def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
     rng = case.rng(fit, "prior predictive")
     rows = Observations.spread(design, _MOST_OBSERVATIONS)
     noise = solve_triangular(triangle(prior.root), rng.standard_normal((len(prior.mean), _DATA_SETS))).T
-    further = {name: rng.lognormal(mean, sd, _DATA_SETS) for name, (mean, sd) in prior.used.log_normal.items()}
+    further = {}
+    for name, (root, mean) in zip(prior.used.log_normal, model.under(prior).parameter_priors(), strict=True):
+        logs = mean + solve_triangular(root, rng.standard_normal((len(mean), _DATA_SETS))).T
+        further[name] = logs if name in model.submodels else np.exp(logs[:, 0])
     sigma_is_held = model.normal_errors and not (prior.a and prior.b)
     if sigma_is_held:
         further["sigma"] = np.full(_DATA_SETS, fit.sigma or np.nan)

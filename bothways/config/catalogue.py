@@ -45,8 +45,11 @@ class Outline:
     link: str
     groups: bool = False
     ar: bool = False
+    submodels: bool = False
 
     def has(self, trait: Trait) -> bool:
+        if self.submodels and trait in ("normal errors", "precision weights"):  # both need one sigma for all rows
+            return False
         return trait in FAMILIES[self.family].traits
 
     @property
@@ -66,6 +69,8 @@ class Outline:
             return "an autoregressive model"
         if self.groups:
             return "a mixed model"
+        if self.submodels:
+            return "a model with `submodels`"
         link = "" if self.link == FAMILIES[self.family].links[0] else f" with the {self.link} link"
         return f"a {self.family} model{link}"
 

@@ -44,6 +44,8 @@ class Analysis(Reading):
     """The response's distribution."""
     link: LinkName | None = None
     """One of the family's links, if not its first."""
+    submodels: dict[Text, Text] = Field(default={})
+    """Parameter: a formula for its logarithm, such as `sigma: ~ group`."""
     event: Text | None = None
     """The label that counts as a binomial success."""
     reference: dict[Text, Text] = Field(default={})
@@ -77,7 +79,7 @@ class Analysis(Reading):
     @property
     def outline(self) -> Outline:
         link = self.link or FAMILIES[self.family].links[0]
-        return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar))
+        return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar), bool(self.submodels))
 
     def method(self, label: str) -> Method:
         """The record of one fit's method."""
@@ -140,6 +142,8 @@ class Analysis(Reading):
             raise ValueError("`event` applies only to `family: binomial`.")
         if outline.link not in FAMILIES[self.family].links:
             raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
+        if self.submodels and (outline.groups or self.ar or (self.weights and self.weights.kind == "precision")):
+            raise ValueError("`submodels` is not available with group terms, `ar` or precision weights.")
         if outline.groups and (not outline.has("normal errors") or self.ar):
             other = "`ar`" if self.ar else f"`family: {self.family}`"
             raise ValueError(

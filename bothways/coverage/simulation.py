@@ -128,7 +128,7 @@ def repeated(design: Design, copies: int) -> Design:
     rows, copy = np.tile(once, copies), np.repeat(np.arange(copies), len(once))
     old, store, counted = design.store, _MemoryStore(Path()), design.weighting == "frequency"
     groupings = [f"grouping{index}" for index in range(len(design.groupings))]
-    variables = [f"variable{index}" for index in range(len(design.coding.variables))]
+    variables = [name for name in old.slots if name.startswith("variable")]
     for name in ("y", "offset", "trials", *variables, *(f"{grouping}.effects" for grouping in groupings)):
         if name in old.slots:
             store.write(name, old.read(name)[rows])

@@ -21,11 +21,12 @@ from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
-from bothways.errors import InputError, located, quoted
+from bothways.errors import InputError, listing, located, quoted
+from bothways.families import family_of
 from bothways.formula.dates import check_dates
 from bothways.formula.evaluate import Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
-from bothways.formula.terms import Formula, columns_of, expand, parse_formula
+from bothways.formula.terms import Formula, columns_of, expand, parse_formula, parse_submodel
 from bothways.reading.codes import measured_columns, refuse_codes
 from bothways.reading.formats import open_source
 from bothways.reading.source import Source
@@ -64,6 +65,7 @@ def build_design(
         weights = analysis.weights.column if analysis.weights else None
         with located("formula"):
             formula = expand(tree, [name for name in data.names if name and name != weights])
+        formula = replace(formula, submodels=_submodels(analysis, formula.response, data.names))
         factors = Factors(analysis, formula)
         with located(analysis.data):
             taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
@@ -108,6 +110,20 @@ def _parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | 
         if any(node.lag for node in subset.walk()):
             raise InputError("lag() cannot be used here, as lags are taken within the subset.")
     return tree, subset
+
+
+def _submodels(analysis: Analysis, response: Node, columns: Collection[str]) -> tuple[tuple[str, Formula], ...]:
+    known = [parameter.name for parameter in family_of(analysis.family, analysis.outline.link).parameters]
+    found = {}
+    for name, source in analysis.submodels.items():
+        with located(f"submodels: {name}"):
+            if name not in known:
+                others = f"It has {listing(known)}." if known else "It has none beside the mean."
+                raise InputError(f"`family: {analysis.family}` has no such parameter. {others}")
+            found[name] = parse_submodel(response, source, columns)
+            for variable in found[name].variables:
+                check_calls(variable)
+    return tuple((name, found[name]) for name in known if name in found)
 
 
 def _read(
@@ -162,6 +178,7 @@ def _code(
         store=store,
         ar=analysis.ar or 0,
         groupings=encoder.groupings,
+        submodels=encoder.submodels,
         group_effects=analysis.group_effects,
         clusters=tuple(analysis.cluster_columns),
     )
@@ -194,6 +211,11 @@ def _reduce(design: Design) -> None:
     if not reduction.rank:
         raise InputError("every column of the design is zero, so there is nothing to estimate.")
     reduction.write(design.store)
+    for name, coding in design.submodels.items():
+        if len(reduce_rows(replace(design, coding=coding).blocks(), coding, 0.0).aliased):
+            raise InputError(
+                f"the terms of the submodel of {name} are collinear. Remove one that the others determine."
+            )
 
 
 def _check_model(design: Design) -> None:

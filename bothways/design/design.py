@@ -44,11 +44,14 @@ class NewRows(NamedTuple):
     """(rows, groupings): a level's code, NEW_GROUP, or NO_GROUP for the population's average."""
     horizon: Integers
     """Periods after the data's last."""
+    submodels: Floats
+    """The working columns of every submodel, side by side."""
 
     @classmethod
     def of(cls, x: Floats, offset: Floats) -> "NewRows":
         rows = len(x)
-        return cls(x, offset, np.ones(rows), np.zeros((rows, 0)), np.zeros((rows, 0), int), np.zeros(rows, int))
+        none = np.zeros((rows, 0))
+        return cls(x, offset, np.ones(rows), none, none.astype(int), np.zeros(rows, int), none)
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,8 @@ class Design:
     ar: int = 0
     groupings: tuple[Grouping, ...] = ()
     """The one with the most effects first."""
+    submodels: dict[str, Coding] = field(default_factory=dict)
+    """For each of the family's parameters that has a formula. Its variables follow all earlier ones in the store."""
     group_effects: bool = False
     """Whether fits list each group's own effects."""
     clusters: tuple[str, ...] = ()

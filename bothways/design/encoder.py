@@ -28,7 +28,9 @@ _NEAR = 0.75  # difflib's ratio: about one wrong letter in four
 
 
 class Encoder:
-    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store | None = None) -> None:
+    def __init__(
+        self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store | None = None, first_slot: int = 0
+    ) -> None:
         """Learns the coding, and writes each variable and the offset to any `store`."""
         self.formula = formula
         self.factors = factors
@@ -43,7 +45,7 @@ class Encoder:
             else:
                 variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
             if store is not None:
-                _keep(store, f"variable{index}", node, value, evaluator.table)
+                _keep(store, f"variable{first_slot + index}", node, value, evaluator.table)
         if formula.offsets and store is not None:
             store.write("offset", self._offset(evaluator))
         position = {node: index for index, node in enumerate(formula.variables)}
@@ -151,6 +153,15 @@ class ModelEncoder:
         """Learns every coding from `table`, and writes what the fits need to `store`."""
         self.formula = formula
         self.fixed = Encoder(formula, evaluator, factors, store)
+        self.submodel_encoders: list[Encoder] = []
+        self.submodels: dict[str, Coding] = {}
+        stored = self.fixed.coding.variables
+        for name, own in formula.submodels:
+            encoder = Encoder(own, evaluator, factors, store, first_slot=len(stored))
+            terms = [tuple(len(stored) + variable for variable in term) for term in encoder.coding.terms]
+            stored += encoder.coding.variables
+            self.submodel_encoders.append(encoder)
+            self.submodels[name] = code_terms(stored, terms, intercept=True)
         by_factor: dict[frozenset[Node], list[tuple[GroupTerm, Encoder]]] = {}
         for term in formula.groups:
             by_factor.setdefault(frozenset(term.factor), []).append((term, Encoder(term.effects, evaluator, factors)))
@@ -169,6 +180,8 @@ class ModelEncoder:
 
     def encode(self, table: Table) -> NewRows:
         rows = self.fixed.encode(table)
+        if self.submodels:
+            rows = rows._replace(submodels=np.hstack([encoder.encode(table).x for encoder in self.submodel_encoders]))
         if not self.groups:
             return rows
         effects = np.hstack([group.effects(table) for group in self.groups])

@@ -20,6 +20,8 @@ class Formula:
     """In R's order: by degree, then as written."""
     offsets: tuple[Node, ...] = ()
     groups: tuple["GroupTerm", ...] = ()
+    submodels: tuple[tuple[str, "Formula"], ...] = ()
+    """The family's parameters that have formulas, in the family's order."""
 
     @cached_property
     def variables(self) -> list[Node]:
@@ -29,7 +31,8 @@ class Formula:
     def predictors(self) -> list[Node]:
         """All that a new row needs a value for."""
         effects = (node for group in self.groups for node in group.effects.variables)
-        return [*self.variables, *self.offsets, *effects]
+        further = (node for _, formula in self.submodels for node in formula.variables)
+        return [*self.variables, *self.offsets, *effects, *further]
 
     @cached_property
     def grouping(self) -> list[Node]:
@@ -101,6 +104,19 @@ def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
     """`other_columns` is what a dot may stand for."""
     response, right = tree.children
     return _expanded(response, right, [column_node(name) for name in other_columns if name not in response.columns])
+
+
+def parse_submodel(response: Node, source: str, columns: Collection[str]) -> Formula:
+    """`source` has a right side alone."""
+    if not source.lstrip().startswith("~"):
+        raise InputError(f"{quoted(source)} must begin with ~, as in `~ group`.")
+    right = parse_formula(f"y {source}", columns).children[1]
+    formula = _expanded(response, right, [])
+    if formula.groups or formula.offsets or formula.lags.keys() - set(response.columns) or not formula.intercept:
+        raise InputError("it needs an intercept, and cannot have group terms, offsets or lags.")
+    if set(response.columns) & set(columns_of(formula.variables)):
+        raise InputError("it cannot depend on the response.")
+    return formula
 
 
 def _expanded(response: Node, right: Node, dot: list[Node]) -> Formula:

@@ -77,7 +77,8 @@ def maximum_likelihood(likelihood: Likelihood, guess: Floats | None = None) -> t
     """If a free parameter runs to infinity, the likelihood returned is that of the family it tends to."""
     mode = find_mode(Posterior.flat(likelihood), guess)
     family = likelihood.family
-    if family.limit is None or mode.runaway != {family.parameters[-1].name: 1}:
+    last = family.parameters[-1].name if family.parameters else ""
+    if family.limit is None or mode.runaway != {last: 1} or last in likelihood.submodels:
         return likelihood, mode
     simpler = replace(likelihood, family=family.limit.family.given(family.values[:-1]))
     return maximum_likelihood(simpler.freed(), mode.point[:-1])
@@ -97,10 +98,10 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
     bases = {columns: span(model.reduction, np.array(columns)) for columns in dict.fromkeys([everything, *models])}
     maxima = dict(zip(bases, _maxima(likelihood, mode, list(bases.values())), strict=True))
 
-    f_tests = isinstance(family, ExponentialFamily) and family.dispersion_from_residuals
+    f_tests = isinstance(family, ExponentialFamily) and family.dispersion_from_residuals and not likelihood.free
     dispersion = 1 / family.values[0] if f_tests else 1.0
     deviance = None
-    if isinstance(family, ExponentialFamily):
+    if isinstance(family, ExponentialFamily) and not likelihood.free:
         saturated = likelihood.weights @ family.saturated(likelihood.y)
         deviance = float(max(2 * (saturated - maxima[everything]), 0.0) * dispersion)
     rows = []

@@ -99,7 +99,7 @@ class Wald:
         if not self.model.design.response.fractional:  # of which only the mean is modelled
             value, gradient, *_ = quantity.tangent(self.centre)
             etas = value + stdtrit(self.df, ndtr(_NODES))[:, None, None] * self.sd(gradient)
-            family = self.model.family_at(self.for_predictions or self.parameters)
+            family = self.model.family_at(self.for_predictions or self.parameters, rows)
             family = family.by_outcome(np.zeros((self.model.predictors, 1)))[0]
             weights = np.resize(_weights_of_new(self.model, rows), len(value))
             for end, tail in (("lower", (1 - self.level) / 2), ("upper", (1 + self.level) / 2)):
@@ -200,7 +200,7 @@ class Draws:
         mean = mean_response(model, rows).at(parameters.coefficients)
         if model.normal_errors:
             return draws.bands(mean, draws.with_noise(mean, rows.precision[:, None] ** -0.5), errors)
-        family = model.family_at(parameters)
+        family = model.family_at(parameters, rows)
         response = family.simulate(model.eta(parameters, rows), _weights_of_new(model, rows), self.rng)
         return draws.bands(mean, family.outcomes(response, model.predictors + 1).reshape(len(response), -1).T, errors)
 

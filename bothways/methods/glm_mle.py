@@ -1,15 +1,16 @@
 """Maximum likelihood for independent rows in any family, with Wald intervals.
 
-The families of R's `glm` follow its conventions. Any other takes its errors from the observed information.
+The families of R's `glm` follow its conventions. Any other, and any model with a submodel, takes its errors
+from the observed information.
 """
 
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
@@ -22,7 +23,7 @@ from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.separation import find_separation, null_space
-from bothways.inference.solution import Wald
+from bothways.inference.solution import Wald, t_summary
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
@@ -104,7 +105,7 @@ def fit(request: Request) -> Fit:
 
 def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate | None:
     family = likelihood.family
-    if not isinstance(family, ExponentialFamily):
+    if not isinstance(family, ExponentialFamily) or model.submodels:
         return _Estimate(likelihood, mode.point, mode.factor) if mode.settled else None
     held, point, df = likelihood.held(mode.point), mode.point[: likelihood.mean_dimension], np.inf
     if family.dispersion_from_residuals:
@@ -113,7 +114,7 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate 
     assert isinstance(held.family, ExponentialFamily)
     theirs = held.family.in_statsmodels(families)
     if theirs is None or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
-        return _Estimate(held, point, _expected_factor(held, point), df)
+        return _Estimate(held, point, inverse_triangle(positive_root(held.information(point, expected=True))[0]), df)
     # Its Newton steps are undamped and can run away, so it starts at the mode. Its IRLS start takes three times the
     # memory. "eim" is the expected information.
     glm = GLM(held.y[0], held.z, theirs, offset=held.offset, var_weights=held.weights, hasconst=False)
@@ -125,20 +126,18 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate 
     return _Estimate(held, results.params, factor, df, ("statsmodels",)) if standard_errors_apart < 1e-3 else None
 
 
-def _expected_factor(likelihood: Likelihood, point: Floats) -> Floats:
-    return inverse_triangle(positive_root(likelihood.information(point, expected=True))[0])
-
-
 def _robust(request: Request, estimate: _Estimate, rows: Integers) -> Robust:
     likelihood, point = estimate.likelihood, estimate.point
-    held = likelihood.held(point) if likelihood.free else likelihood
-    hat = _expected_factor(held, point[: held.dimension]) if likelihood.free else estimate.factor
+    mean = slice(likelihood.mean_dimension)
+    hat = inverse_triangle(positive_root(likelihood.information(point, expected=True)[mean, mean])[0])
 
     def blocks() -> Iterator[Scores]:
         for some in likelihood.row_blocks():
-            weights = held.family.information(held.eta(point, some))[0, 0] * held.weights[some]
-            leverage = weights * row_norms(held.z[some] @ hat[: held.z.shape[1]]) ** 2
-            yield Scores(likelihood.row_scores(point, some), leverage, rows[some])
+            information = likelihood.family_at(point, some).information(likelihood.eta(point, some))[0, 0]
+            spread = row_norms(likelihood.z[some] @ hat[: likelihood.z.shape[1]]) ** 2
+            yield Scores(
+                likelihood.row_scores(point, some), information * likelihood.weights[some] * spread, rows[some]
+            )
 
     return sandwich(request, estimate.factor @ estimate.factor.T, blocks())
 
@@ -161,17 +160,23 @@ def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estim
 
 
 def _parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, errors: Robust) -> tuple[Estimate, ...]:
-    """With intervals from the log scale."""
-    first = likelihood.mean_dimension
-    log_sds = row_norms(errors.factor[first:])
-    if len(log_sds) < len(likelihood.free):  # as in R's MASS, each is then taken with the coefficients held
-        log_sds = np.diag(likelihood.information(mode.point))[first:] ** -0.5
-    values = np.exp(mode.point[first:])
-    with np.errstate(over="ignore"):
-        lower, upper = (values * np.exp(ndtri(tail) * log_sds) for tail in request.tails)
-    keys = request.model.auxiliary_keys
-    columns = {"estimate": values, "sd": values * log_sds, "lower": lower, "upper": upper}
-    return tabulate.estimates(keys[: len(values)], columns) + tabulate.estimates(keys[len(values) :], {})
+    """A submodel's coefficients are on the log scale. Any other parameter only has its interval from there."""
+    model, factor = request.model, errors.factor
+    if len(factor) < likelihood.dimension:  # as in R's MASS, the parameter is then taken with the coefficients held
+        factor = np.diag(np.diag(likelihood.information(mode.point)) ** -0.5)
+    keys, found = iter(model.auxiliary_keys), list[Estimate]()
+    for parameter, span in zip(likelihood.family.parameters, likelihood.spans, strict=True):
+        submodel = model.submodels.get(parameter.name)
+        rows = submodel.reduction.to_printed @ likelihood.submodels[parameter.name][1] if submodel else np.eye(1)
+        columns = t_summary(
+            rows @ mode.point[span], row_norms(rows @ factor[span]), errors.df if submodel else np.inf, request.level
+        )
+        if not submodel:
+            with np.errstate(over="ignore"):
+                value, lower, upper = (np.exp(columns[name]) for name in ("estimate", "lower", "upper"))
+            columns = {"estimate": value, "sd": value * columns["sd"], "lower": lower, "upper": upper}
+        found += tabulate.estimates(list(islice(keys, len(rows))), columns)
+    return (*found, *tabulate.estimates(list(keys), {}))
 
 
 def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
@@ -180,7 +185,7 @@ def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
     family = likelihood.family
     values = {"df_residual": model.residual_df}
     deviance = {}
-    if isinstance(family, ExponentialFamily):
+    if isinstance(family, ExponentialFamily) and not likelihood.free:
         gap = max(2 * (likelihood.weights @ family.saturated(likelihood.y) - likelihood.log_density(point)[0]), 0.0)
         deviance["deviance"] = gap / family.values[0] if family.dispersion_from_residuals else gap
         if family.dispersion_from_residuals:  # R's logLik takes the mean deviance for the dispersion
@@ -189,6 +194,6 @@ def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
         y = family.encode(design.store.read("y"), model.predictors)
         constant = design.vector("weights", 1.0) @ family.constant(y, design.vector("trials", 1.0))
         values["log_likelihood"] = likelihood.log_density(point)[0] + constant
-        size = model.reduction.rank * model.predictors + len(model.family.parameters)
+        size = model.reduction.rank * model.predictors + len(model.auxiliary_keys)
         values["aic"] = 2 * size - 2 * values["log_likelihood"]
     return {name: finite(value) for name, value in (values | deviance).items()}

@@ -1,12 +1,13 @@
 """The log-likelihood of independent rows in any family, at many points at once."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement, pairwise
 from tempfile import TemporaryFile
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bothways.arrays import Floats, Mask
 from bothways.families import Family
@@ -40,6 +41,8 @@ class Likelihood:
     """The root mean square of each column of z."""
     free: tuple[Floats, ...] = ()
     """The columns of each of the family's parameters. Without them, the parameters are held at the family's values."""
+    submodels: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    """For each parameter that has a formula: its orthonormal columns, and their basis in working coefficients."""
 
     @classmethod
     def of(cls, model: Model) -> "Likelihood":
@@ -59,16 +62,29 @@ class Likelihood:
         y = model.family.encode(design.store.read("y"), model.predictors)
         offset = design.vector("offset", 0.0) + origin[0]
         found = cls(model.family, z, y, offset, design.vector("weights", 1.0), model.predictors, origin, basis, unit)
-        return replace(found, family=model.family.given(found.search_ranges[:, 1]))
+        submodels = {}
+        for name, (own, own_reduction, _) in model.submodels.items():
+            own_basis = own_reduction.basis * np.sqrt(own_reduction.total_weight)
+            submodels[name] = np.concatenate([block.x @ own_basis for block in own.blocks()]), own_basis
+        return replace(found, family=model.family.given(found.search_ranges[:, 1]), submodels=submodels)
 
     # Related likelihoods
 
     def freed(self) -> "Likelihood":
-        """With each of the family's parameters as one more coordinate, its logarithm."""
-        return replace(self, free=(CONSTANT,) * len(self.family.parameters))
+        """With coordinates for the logarithm of each of the family's parameters."""
+        return replace(self, free=tuple(columns for columns, _ in self._parameter_columns))
+
+    @property
+    def _parameter_columns(self) -> list[tuple[Floats, Floats]]:
+        return [self.submodels.get(parameter.name, (CONSTANT, CONSTANT)) for parameter in self.family.parameters]
+
+    @property
+    def parameter_basis(self) -> Floats:
+        """The derivative of the free parameters' log-scale working coefficients in a point."""
+        return block_diag(np.zeros((0, self.mean_dimension)), *(basis for _, basis in self._parameter_columns))
 
     def held(self, point: Floats) -> "Likelihood":
-        """The reverse of `freed`, at this point's values."""
+        """The reverse of `freed`, at this point's values, if no parameter has a formula."""
         return replace(self, family=self.family.given(np.exp(point[self.mean_dimension :])), free=())
 
     def restricted(self, rows: Mask | slice, directions: Floats) -> "Likelihood":
@@ -80,6 +96,8 @@ class Likelihood:
             offset=self.offset[rows],
             weights=self.weights[rows],
             basis=self.basis @ directions,
+            free=tuple(columns if len(columns) == 1 else columns[rows] for columns in self.free),
+            submodels={name: (columns[rows], basis) for name, (columns, basis) in self.submodels.items()},
         )
 
     def padded(self, directions: Floats) -> "Likelihood":
@@ -118,9 +136,13 @@ class Likelihood:
 
     def parameters(self, points: Floats) -> Parameters:
         """For a likelihood from `freed`."""
-        names = (parameter.name for parameter in self.family.parameters)
-        values = np.exp(points[:, self.mean_dimension :].T)
-        return Parameters(self.working(points), dict(zip(names, values, strict=True)))
+        further = {}
+        for parameter, span in zip(self.family.parameters, self.spans, strict=True):
+            if parameter.name in self.submodels:
+                further[parameter.name] = points[:, span] @ self.submodels[parameter.name][1].T
+            else:
+                further[parameter.name] = np.exp(points[:, span.start])
+        return Parameters(self.working(points), further)
 
     def start(self) -> Floats:
         """Least squares on the link scale, and the values at which the family's parameters were held."""

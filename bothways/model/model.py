@@ -1,8 +1,9 @@
 """A family, its linear predictors, any groups or autoregressive errors, and a prior."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,14 +11,23 @@ from bothways.arrays import Floats
 from bothways.config.catalogue import Outline
 from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
-from bothways.design.reduction import Reduction
+from bothways.design.reduction import Reduction, reduce_rows
 from bothways.families import Family
 from bothways.model import autoregression, groups
 from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
+from bothways.model.priors.auto import AutoPrior
 
 Key = tuple[str, str, str]
 """An estimate's role, outcome and term."""
+
+
+class Submodel(NamedTuple):
+    """The linear predictor of one of the family's parameters."""
+
+    design: Design
+    reduction: Reduction
+    terms: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,16 @@ class Model:
     @cached_property
     def reduction(self) -> Reduction:
         return self.design.reduction()
+
+    @cached_property
+    def submodels(self) -> dict[str, Submodel]:
+        found = {}
+        for name, coding in self.design.submodels.items():
+            own = replace(self.design, coding=coding)
+            found[name] = Submodel(
+                own, reduce_rows(own.blocks(), coding, 0.0), [f"{name}~{term}" for term in own.names]
+            )
+        return found
 
     @property
     def predictors(self) -> int:
@@ -75,6 +95,15 @@ class Model:
         # Otherwise a precision weight raises the likelihood to a power, unless it counts trials.
         return bool(np.array_equal(design.vector("weights", 1.0), design.vector("trials", 1.0)))
 
+    def parameter_priors(self) -> Iterator[tuple[Floats, Floats]]:
+        """For each of the family's parameters, the root and mean of the normal prior on its log-scale coefficients."""
+        for name, (mean, sd) in self.normal_prior.used.log_normal.items():
+            if submodel := self.submodels.get(name):
+                auto = AutoPrior(submodel.design, submodel.reduction, sd)
+                yield auto.root({}), auto.mean(np.array([mean]))
+            else:
+                yield np.array([[1 / sd]]), np.array([mean])
+
     # The parameters as they are printed
 
     def for_each_predictor(self, matrix: Floats) -> Floats:
@@ -91,7 +120,9 @@ class Model:
 
     @property
     def auxiliary_keys(self) -> list[Key]:
-        terms = [parameter.name for parameter in self.family.parameters]
+        terms = []
+        for parameter in self.family.parameters:
+            terms += self.submodels[parameter.name].terms if parameter.name in self.submodels else [parameter.name]
         if self.normal_errors:
             terms.append("sigma2")
         terms += autoregression.terms(self.design.ar) + groups.component_terms(self.design)
@@ -99,7 +130,13 @@ class Model:
 
     def auxiliary(self, parameters: Parameters) -> dict[str, Floats]:
         """The values of the `auxiliary_keys`, by term."""
-        found = {parameter.name: parameters.further[parameter.name] for parameter in self.family.parameters}
+        found: dict[str, Floats] = {}
+        for parameter in self.family.parameters:
+            values = parameters.further[parameter.name]
+            if submodel := self.submodels.get(parameter.name):
+                found |= dict(zip(submodel.terms, submodel.reduction.to_printed @ values.T, strict=True))
+            else:
+                found[parameter.name] = values
         if self.normal_errors:
             found["sigma2"] = found["sigma"] ** 2
         if parameters.partials is not None:
@@ -110,9 +147,12 @@ class Model:
     def parameters_from(self, coefficients: Floats, auxiliary: Mapping[str, float]) -> Parameters:
         """The inverse of `auxiliary`, for one estimate."""
         weights = np.array([auxiliary[term] for term in autoregression.terms(self.design.ar)])
+        further = {name: np.array([value]) for name, value in auxiliary.items()}
+        for name, submodel in self.submodels.items():
+            further[name] = np.linalg.solve(submodel.reduction.to_printed, [auxiliary[t] for t in submodel.terms])[None]
         return Parameters(
             coefficients[None],
-            {parameter.name: np.array([auxiliary[parameter.name]]) for parameter in self.family.parameters},
+            {parameter.name: further[parameter.name] for parameter in self.family.parameters},
             autoregression.partials(weights)[None] if self.design.ar else None,
             groups.factors_of(self.design, auxiliary),
         )
@@ -124,18 +164,27 @@ class Model:
         flat = parameters.coefficients.reshape(-1, rows.x.shape[1]) @ rows.x.T + rows.offset
         return flat.reshape(len(parameters), self.predictors, -1)
 
-    def family_at(self, parameters: Parameters) -> Family:
+    def family_at(self, parameters: Parameters, rows: Observations | NewRows) -> Family:
         """With its parameters in place, to go with `eta`. An infinite one leaves the family that it tends to."""
-        family = self.family
-        values = [parameters.further[parameter.name][:, None, None] for parameter in family.parameters]
+        family, values = self.family, []
+        for parameter in family.parameters:
+            own = parameters.further[parameter.name]
+            by_row = np.exp(self._log_parameter(parameter.name, own, rows)) if own.ndim == 2 else own[:, None]
+            # One estimate's values also go with an eta that has no axis for draws.
+            values.append(by_row if len(parameters) == 1 else by_row[:, None])
         if family.limit is not None and np.isinf(values[-1]).all():
             family, values = family.limit.family, values[:-1]
-        # One estimate's values are plain numbers, which also go with an eta that has no axis for draws.
-        return family.given([value.item() for value in values] if len(parameters) == 1 else values)
+        return family.given(values)
+
+    def _log_parameter(self, name: str, working: Floats, rows: Observations | NewRows) -> Floats:
+        if isinstance(rows, Observations):
+            return working @ Observations(self.submodels[name].design, rows.index).x.T
+        ends = np.cumsum([len(submodel.terms) for submodel in self.submodels.values()])[:-1]
+        return working @ dict(zip(self.submodels, np.split(rows.submodels, ends, axis=1), strict=True))[name].T
 
     def given_past(self, parameters: Parameters, rows: Observations) -> tuple[Family, Floats]:
         """Each row's distribution and linear predictors, given the rows before it but not its group's effects."""
-        family = self.family_at(parameters)
+        family = self.family_at(parameters, rows)
         eta = self.eta(parameters, rows)
         if parameters.partials is None:
             return family, eta
@@ -153,4 +202,4 @@ class Model:
             return eta[:, 0] + parameters.further["sigma"][:, None] * errors
         for factor, (columns, codes) in zip(parameters.factors, rows.groups, strict=True):
             eta = eta + groups.simulate(factor, columns, codes, rng)[:, None]
-        return self.family_at(parameters).simulate(eta, rows.weights, rng)
+        return self.family_at(parameters, rows).simulate(eta, rows.weights, rng)

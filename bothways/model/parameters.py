@@ -15,7 +15,7 @@ class Parameters:
     coefficients: Floats
     """Working coefficients (see design/coding.py), one run for each linear predictor of the mean."""
     further: dict[str, Floats] = field(default_factory=dict)
-    """The family's own, such as sigma."""
+    """The family's own, such as sigma. One with a formula has working coefficients (draw, q), on the log scale."""
     partials: Floats | None = None
     """With autoregressive errors, the inverse hyperbolic tangents of the partial autocorrelations."""
     factors: tuple[Floats, ...] = ()

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bothways.arrays import Floats, triangle
 from bothways.model.likelihood import Likelihood
@@ -80,12 +81,13 @@ class Posterior:
 
     @classmethod
     def of(cls, model: Model, likelihood: Likelihood) -> "Posterior":
-        """Under the model's prior, and the family's own on its parameters, which must be free and constant."""
+        """Under the model's prior, and the family's own on its parameters, which must be free."""
         prior = model.normal_prior
         coefficients = Normal.on_coefficients(likelihood, prior.root, prior.mean)
-        means, sds = np.reshape(list(prior.used.log_normal.values()), (-1, 2)).T
-        rows = np.eye(likelihood.dimension)[likelihood.mean_dimension :] / sds[:, None]
-        return cls(likelihood, Normal(np.r_[coefficients.root, rows], np.r_[coefficients.target, means / sds]))
+        others = list(model.parameter_priors())
+        rows = block_diag(np.zeros((0, 0)), *(root for root, _ in others)) @ likelihood.parameter_basis
+        target = np.concatenate([coefficients.target, *(root @ mean for root, mean in others)])
+        return cls(likelihood, Normal(np.r_[coefficients.root, rows], target))
 
     def log_density(self, points: Floats) -> Floats:
         return self.likelihood.log_density(points) + self.prior.log_density(points)

@@ -58,6 +58,8 @@ def _data(subject: Subject) -> Iterator[str]:
     for variable in design.coding.variables:
         if variable.levels and variable.contrast != "treatment":
             yield f"{variable.label} had {variable.contrast} contrasts."
+    for name, formula in analysis.submodels.items():
+        yield f"The logarithm of {name} had its own linear predictor, {formula}."
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} levels of {grouping.name}" for grouping in design.groupings)
         yield f"Group effects were normal, for {sizes}."

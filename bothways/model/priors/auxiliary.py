@@ -45,6 +45,14 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
     symbols = {parameter.name: parameter.symbol for parameter in design.distribution.parameters}
     for name, (mean, sd) in used.log_normal.items():
         moments = f"mean {write.significant(mean)}, SD {write.significant(sd)}"
+        if name in design.submodels:
+            yield Wording(
+                f"a normal prior ({moments}) on the average log {SYMBOLS.get(name, name)}, with the same variance "
+                "shared among its orthonormalised predictors",
+                (f'macron(bold(z))^top bold(gamma)_{symbols[name]} tilde "Normal"({write.in_math(mean)}, {sd:g}^2)',),
+                f"The slopes of $log {symbols[name]}$ share the same variance, as in the automatic prior.",
+            )
+            continue
         formula = f'log {symbols[name]} tilde "Normal"({write.in_math(mean)}, {write.in_math(sd)}^2)'
         yield Wording(f"a normal prior ({moments}) on log {SYMBOLS.get(name, name)}", (formula,))
 

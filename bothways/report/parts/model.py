@@ -26,6 +26,8 @@ def model_name(design: Design) -> str:
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model and priors")
     yield Paragraph(line("The formula is ", code(subject.analysis.formula), ".", *_meaning(subject.design)))
+    for name, formula in subject.analysis.submodels.items():
+        yield Paragraph(line(f"The logarithm of {name} varies by row, as ", code(formula), "."))
     yield Equations(_equations(subject.design))
     tabulated = []
     for fit in subject.fits:
@@ -82,7 +84,9 @@ def _equations(design: Design) -> tuple[str, ...]:
     if design.groupings:
         given_effects = design.distribution.equations(f"{linear} + bold(z)_i^top bold(u)", weighted)
         return *given_effects, 'bold(u)_g tilde "Normal"(bold(0), bold(Sigma))'
-    return design.distribution.equations(linear, weighted)
+    symbols = (parameter.symbol for parameter in design.distribution.parameters if parameter.name in design.submodels)
+    submodels = (f"log {symbol}_i = bold(z)_i^top bold(gamma)_{symbol}" for symbol in symbols)
+    return *design.distribution.equations(linear, weighted), *submodels
 
 
 def _method_words(subject: Subject, fit: Fit) -> str:
