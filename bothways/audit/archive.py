@@ -22,7 +22,7 @@ MOST_GROWTH, ANY_GROWTH_BELOW = 200, 50_000_000
 _ZIP64_FROM = 2_000_000_000
 
 Content = bytes | Path
-BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 2
 _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 # Not from `mimetypes`, whose answers depend on the machine.
 _FORMATS = {

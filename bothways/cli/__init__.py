@@ -169,7 +169,7 @@ def diff(
 
 def _conclude(compare: Callable[[], "Outcome"], markdown: Path | None, json_file: Path | None) -> None:
     from bothways.audit import summary
-    from bothways.cli.outputs import check_output, is_stream, write_text
+    from bothways.cli.project import check_output, is_stream, write_text
 
     if markdown and not is_stream(markdown):
         check_output(markdown, "a Markdown summary", summary.is_markdown_summary)

@@ -6,8 +6,7 @@ from pathlib import Path
 from bothways.audit import paths
 from bothways.audit.archive import Content, describe_crate, is_bundle, write_archive
 from bothways.audit.inputs import differences, resolved
-from bothways.cli.outputs import check_output
-from bothways.cli.project import Project, open_project, scratch_folder
+from bothways.cli.project import Project, check_output, open_project, scratch_folder
 from bothways.cli.templates import filled, requirements
 from bothways.errors import InputError, counted, listing, quoted
 from bothways.pipeline.fingerprints import code_digest
@@ -17,7 +16,8 @@ from bothways.serial import file_digest
 STILL_SHOWN = (
     "The report itself still shows much about the data: figures with single observations as points, column names, "
     "counts, ranges and means, the labels of factors and groups, the rows predicted for, and any value that a "
-    "warning quotes. Anyone who can guess a data file can confirm it by its hash. Read the report before you share it."
+    "warning quotes. Its files in analyses/ have those points as numbers, and how well each row is predicted. "
+    "Anyone who can guess a data file can confirm it by its hash. Read the report before you share it."
 )
 
 

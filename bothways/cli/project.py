@@ -1,7 +1,8 @@
-"""Finds a report, its config and its data, in a folder or a bundle."""
+"""Finds a report, its config and its data, in a folder or a bundle; and writes the files that the user names."""
 
 import json
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,9 @@ from bothways.audit.migration import upgraded
 from bothways.audit.published import Published, open_reports
 from bothways.config.loading import load_config, read_yaml, validate_config
 from bothways.errors import InputError, located, quoted
-from bothways.serial import file_digest
+from bothways.serial import file_digest, write_bytes
+
+_DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 @dataclass(frozen=True)
@@ -117,3 +120,28 @@ def _supplied(name: str, published: Published, supplied: Sequence[Path]) -> Path
             f"the data file {quoted(name)} is not here.{known} Give it with `bothways verify --data PATH`."
         )
     return found or namesakes[0]
+
+
+def check_output(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
+    """Only an empty file is replaced, or an earlier output: `is_own` says whether bothways wrote this `kind`."""
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_own(path))):
+        raise InputError(f"{quoted(path)} exists and is not {kind} that bothways wrote. Choose another name.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"{quoted(path)} cannot be written: {quoted(folder)} is not a writable folder.")
+
+
+def is_stream(path: Path) -> bool:
+    """Whether text is added to it: a pipe, a terminal, wherever /dev/stdout leads, or GitHub's summary of a step."""
+    if path.is_fifo() or path.is_char_device():
+        return True
+    is_descriptor = path.parent in _DESCRIPTOR_FOLDERS and path.is_file()
+    return is_descriptor or path == Path(os.environ.get("GITHUB_STEP_SUMMARY", os.devnull))
+
+
+def write_text(path: Path, text: str) -> None:
+    if is_stream(path):
+        with path.open("a", encoding="utf-8") as stream:
+            stream.write(text)
+    else:
+        write_bytes(path.resolve(), text.encode())

@@ -39,10 +39,10 @@ def _methods(
 ) -> Section:
     described = [section for section in sections if section.methods]
     # A paper with one analysis has no use for its name.
-    paragraphs = [
-        Paragraph(line(Span(f"{section.title}.", "strong"), " ") * (len(described) > 1) + section.methods)
-        for section in described
-    ]
+    paragraphs = []
+    for section in described:
+        name = line(Span(f"{section.title}.", "strong"), " ") if len(described) > 1 else line()
+        paragraphs.append(Paragraph(name + section.methods))
     paragraphs.append(Paragraph(shared_methods(config, [fit for own in fits.values() for fit in own], versions)))
     references = (Paragraph(line(reference.in_full)) for reference in cited_in(paragraphs).values())
     return Section("Methods, for a paper", (*paragraphs, Heading("References"), *references), role="methods")

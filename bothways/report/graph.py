@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from html import escape
-from unicodedata import east_asian_width
 
 from bothways.errors import counted
-from bothways.report.text import printable
+from bothways.report.text import printable, text_width
 from bothways.report.view import Figure, Panel, line
 
-_MOST_LANES, _MOST_CHARACTERS = 8, 18
+_MOST_LANES, _MOST_EMS = 8, 11
 _WIDTH, _LANE, _BOX_WIDTH, _BOX_HEIGHT, _NAME_END, _FIRST_BOX, _STEP = 475, 24, 54, 16, 92, 98, 76
 _INK, _GREY = "#33373d", "#8a8f98"
 
@@ -31,14 +30,18 @@ def workflow_figure(fits: Mapping[str, int], simulates: bool = False) -> Figure:
         f'viewBox="0 0 {_WIDTH} {height}">{"".join(shapes)}</svg>'
     )
     caption = "The workflow. Each analysis turns its data into one design, fits it, and describes the fits."
-    caption += " A simulation runs between the fits and the section, in batches." * simulates
+    if simulates:
+        caption += " A simulation runs between the fits and the section, in batches."
     return Figure(line(caption), (Panel((), svg, "Prepare, fit and section for each analysis, then one report"),), 1)
 
 
 def _shortened(name: str) -> str:
     name = " ".join(printable(name).split())
-    most = _MOST_CHARACTERS // (2 if any(east_asian_width(character) == "W" for character in name) else 1)
-    return name if len(name) <= most else name[: most - 1] + "…"
+    if text_width(name) <= _MOST_EMS:
+        return name
+    while text_width(f"{name}…") > _MOST_EMS:
+        name = name[:-1]
+    return f"{name}…"
 
 
 def _text(x: float, y: float, text: str, anchor: str) -> str:

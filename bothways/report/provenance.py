@@ -36,7 +36,7 @@ def provenance_blocks(
         wrapping=(0, 1),
     )
     shown = list(config.analyses.items())[:_MOST_ANALYSES]
-    cut = f" Only the first {len(shown)} analyses are shown." * (len(shown) < len(config.analyses))
+    cut = f" Only the first {len(shown)} analyses are shown." if len(shown) < len(config.analyses) else ""
     longest = max(len(text) for name, analysis in shown for text in (name, *analysis.fits))
     yield table(
         line(f"The configuration, and the seed that each fit derives from it. Other keys have their defaults.{cut}"),

@@ -8,6 +8,7 @@ from itertools import cycle
 from bothways.arrays import Floats
 from bothways.config.schema import Analysis
 from bothways.design.design import Design
+from bothways.families.base import SYMBOLS
 from bothways.report import digits
 from bothways.report.view import Cell, Line, Span, line
 from bothways.results import Estimate, Fit, Sketch
@@ -118,8 +119,4 @@ def title(fit: Fit) -> str:
 
 def quantity(key: Key) -> str:
     role, _, term = key
-    return (
-        {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ", "nu": "ν", "phi": "φ"}.get(term, term)
-        if role == "auxiliary"
-        else Estimate(*key).label
-    )
+    return SYMBOLS.get(term, term) if role == "auxiliary" else Estimate(*key).label

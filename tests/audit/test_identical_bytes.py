@@ -2,7 +2,7 @@ import json
 
 from audit_helpers import ANALYSES
 
-from bothways.audit.reading import read_output
+from bothways.audit.pages import read_output
 from bothways.report.graph import workflow_figure
 from support.projects import bothways, contents, environment, succeeded, write_project
 
