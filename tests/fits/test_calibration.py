@@ -161,5 +161,5 @@ def test_further_samplers_are_calibrated(name, replications):
 )
 def test_mixed_draws_are_calibrated(p, replications, monkeypatch):
     # The prior must not depend on the simulated data.
-    monkeypatch.setattr("bothways.model.priors.response_sd", lambda *_: 1.0)
+    monkeypatch.setattr("bothways.model.priors.auxiliary.response_sd", lambda *_: 1.0)
     assert is_calibrated(mixed(p), replications)
