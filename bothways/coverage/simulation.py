@@ -5,8 +5,7 @@ Monte Carlo errors are as in Morris, White and Crowther (2019).
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -20,7 +19,7 @@ from bothways.errors import InputError
 from bothways.inference.request import Case, fit_seed
 from bothways.methods import run_fit
 from bothways.model.model import Model
-from bothways.reading.store import Slot, Store
+from bothways.reading.store import Store
 from bothways.results import Estimate, Fit, finite
 from bothways.results.simulation import Performance, Simulation
 
@@ -111,22 +110,11 @@ def _refit(case: Case, design: Design, label: str, seed: int, terms: Sequence[Es
     return np.array([(row.estimate, row.lower, row.upper) for row in rows], float)
 
 
-@dataclass(frozen=True)
-class _MemoryStore(Store):
-    arrays: dict[str, np.ndarray] = field(default_factory=dict)
-
-    def write(self, name: str, array: np.ndarray) -> None:
-        self.slots[name], self.arrays[name] = Slot(0, array.dtype.str, array.shape), array
-
-    def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
-        return self.arrays[name][start:stop].copy()
-
-
 def repeated(design: Design, copies: int) -> Design:
     """One row for each observation, without frequencies. Each copy has groups and clusters of its own."""
     once = np.repeat(np.arange(design.rows), np.rint(design.frequency()).astype(int))
     rows, copy = np.tile(once, copies), np.repeat(np.arange(copies), len(once))
-    old, store, counted = design.store, _MemoryStore(Path()), design.weighting == "frequency"
+    old, store, counted = design.store, Store(), design.weighting == "frequency"
     groupings = [f"grouping{index}" for index in range(len(design.groupings))]
     variables = [name for name in old.slots if name.startswith("variable")]
     for name in ("y", "offset", "trials", *variables, *(f"{grouping}.effects" for grouping in groupings)):

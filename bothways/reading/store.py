@@ -18,7 +18,6 @@ _MOST_HELD_BYTES = 1 << 16
 
 @dataclass(frozen=True)
 class Slot:
-    offset: int
     dtype: str
     shape: tuple[int, ...]
 
@@ -32,7 +31,7 @@ class Store:
     """Small arrays are kept here too, as a fit reads them many times."""
 
     def write(self, name: str, array: np.ndarray) -> None:
-        self.slots[name] = Slot(0, array.dtype.str, array.shape)
+        self.slots[name] = Slot(array.dtype.str, array.shape)
         self.held.pop(name, None)
         if self.path is None or array.nbytes <= _MOST_HELD_BYTES:
             self.held[name] = array.copy()
@@ -41,7 +40,7 @@ class Store:
 
     def adopt(self, name: str, like: np.ndarray, file: Path) -> Path:
         """Moves in a file that holds this array's bytes, so that a large column is written only once."""
-        self.slots[name] = Slot(0, like.dtype.str, like.shape)
+        self.slots[name] = Slot(like.dtype.str, like.shape)
         return file.rename(f"{self.path}/{name}")
 
     def read(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
