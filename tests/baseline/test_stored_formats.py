@@ -9,6 +9,7 @@ from bothways.audit.compare import Verdict
 from bothways.audit.summary import as_text
 from bothways.cli.diff import diff_reports
 from bothways.cli.verify import verify_target
+from bothways.errors import InputError
 
 SAMPLE = Path(__file__).with_name("format-1.zip")
 
@@ -28,3 +29,11 @@ def test_its_numbers_still_follow_from_its_data():
     assert outcome.passed, as_text(outcome)
     assert outcome.counts[Verdict.IDENTICAL] + outcome.counts[Verdict.ROUNDING] > 30
     assert {found.fit for found in outcome.corrected} <= {"gibbs"}
+
+
+def test_old_data_that_are_now_refused_are_said_to_be(tmp_path):
+    unpack(SAMPLE, tmp_path)
+    with (tmp_path / "cars.csv").open("a") as file:
+        file.write("Total,2149\n")
+    with pytest.raises(InputError, match=r"(?s)Release '0.1.0' made this report.*this release refuses.*Total"):
+        verify_target(tmp_path, None, [], tables_only=True, cores=1)
