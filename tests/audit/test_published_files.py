@@ -18,7 +18,10 @@ def subject():
     rng = np.random.default_rng(1)
     data = pd.DataFrame({"f": np.tile(LEVELS, 12), "g": np.repeat([f"secret{i}" for i in range(8)], 6)})
     data["y"] = rng.normal(size=48) + np.repeat(rng.normal(size=8), 6)
-    keys = {"contrasts": {"=c": {"Intercept": 2}, "'=c": {"Intercept": 1}}, "fits": {"reml": None, "bayes": {"ess": 200}}}
+    keys = {
+        "contrasts": {"=c": {"Intercept": 2}, "'=c": {"Intercept": 1}},
+        "fits": {"reml": None, "bayes": {"ess": 200}},
+    }
     return fit("y ~ f + (1 | g)", data, checks=True, **keys)._subject
 
 
