@@ -37,6 +37,17 @@ class NegativeBinomial(ExponentialFamily):
         (theta,) = self.values
         return (y * eta - (y + theta) * np.log1p(np.exp(eta) / theta) + self._for_each_count(y, _normaliser))[..., 0, :]
 
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """In place, where rows share theta."""
+        if np.ndim(self.values[0]) != 3 or self.values[0].shape[-1] > 1:
+            return super().total(y, eta, weights)
+        theta, eta = self.values[0][:, 0], eta[:, 0]
+        each = np.ones(y.shape[-1]) if weights is None else weights
+        counts, codes = np.unique(y[0], return_inverse=True)
+        total = eta @ (y[0] * each) + _normaliser(counts, theta) @ np.bincount(codes, each)
+        np.log1p(np.divide(np.exp(eta, out=eta), theta, out=eta), out=eta)
+        return total - eta @ (y[0] * each) - theta[:, 0] * (eta @ each)
+
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -gammaln(y[0] + 1)
 

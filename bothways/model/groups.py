@@ -1,6 +1,6 @@
 """Normal group effects: the parameters of their covariances, their prior, and how they are printed.
 
-The covariances are those of standardised effects, whose columns are orthonormal: see design/groups.py.
+The covariances are those of standardised effects, whose columns are orthonormal: see design/encoder.py.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
