@@ -25,6 +25,7 @@ _FLOAT_NOISE = 1e-12
 _CURVE_DRAWS = 2000  # at most so many effective draws are behind a curve
 _REFIT_ERROR, _REFIT_WIDTH_ERROR = 0.05, 0.2  # in posterior sd
 _HEIGHT_ROUNDING = 1e-3  # a normal density peaks at 0.4
+_DRIFT = 3e-4  # of an axis, where the summaries of the draws still agree to rounding
 _ANY = math.inf
 _CHANCE_IN_NOTE = re.compile(
     r"(?<=^The sampler did not converge in )[\d,]+ draws: (R-hat is|not below|the (bulk|tail) effective sample size is"
@@ -69,7 +70,7 @@ def other_draws(fit: Fit, numbers: Sequence[Compared]) -> bool:
     """False where two numbers show that both runs drew the same values, as chance could not repeat both."""
     if fit.sketch is None:
         return False
-    repeated = {(found.key[2:], found.column) for found in _sampled(fit, numbers) if _repeats(fit, found)}
+    repeated = {(found.key[2:], found.column) for found in _sampled(fit, numbers) if _repeats(found)}
     if fit.sampler is None:
         return not {((("statistic", name),), "value") for name in ("elpd_loo", "elpd_loo_se")} <= repeated
     return not any((key, "sd") in repeated for key, column in repeated if column == "estimate")
@@ -79,11 +80,13 @@ def _sampled(fit: Fit, numbers: Sequence[Compared]) -> list[Compared]:
     return [found for found in numbers if found.fit == fit.label and found.sampled and found.table != SIMULATION]
 
 
-def _repeats(fit: Fit, found: Compared) -> bool:
-    """Hamiltonian chains drift apart slowly, so their summaries can agree to rounding when single draws do not."""
-    if found.verdict is Verdict.ROUNDING:
-        return found.same_draws or fit.sampler is None or fit.sampler.divergences is None
-    return found.verdict is Verdict.IDENTICAL
+def _repeats(found: Compared) -> bool:
+    return found.verdict in (Verdict.IDENTICAL, Verdict.ROUNDING)
+
+
+def _drifts(fit: Fit) -> bool:
+    """Hamiltonian chains use single-precision gradients, so on another machine their draws slowly drift apart."""
+    return fit.sampler is not None and fit.sampler.divergences is not None
 
 
 def sketch_differences(theirs: Fit, ours: Fit) -> Iterator[str]:
@@ -110,7 +113,7 @@ class _Comparison:
         self.fits = fits
         self.other_draws = [other_draws(fit, numbers) for fit in fits]
         # Checks and refits draw again, so they can differ although the fit's own draws do not.
-        self.other_checks = [not all(_repeats(fit, found) for found in _sampled(fit, numbers)) for fit in fits]
+        self.other_checks = [_drifts(fit) or not all(map(_repeats, _sampled(fit, numbers))) for fit in fits]
 
     def differences(self, theirs: Any, ours: Any, place: _Place) -> Iterator[str]:
         if theirs == ours:
@@ -173,7 +176,8 @@ class _Comparison:
         if "gaps" in fields or "sensitivities" in fields:
             return 10 * ROUNDING * max(abs(ours), _sd(self.fits[int(place.path[1])], place))
         column = _column(place)
-        return ROUNDING * (max(column) - min(column) or abs(ours)) + _FLOAT_NOISE * max(abs(ours), 1)
+        share = _DRIFT if place.path[0] == "fits" and _drifts(self.fits[int(place.path[1])]) else ROUNDING
+        return share * (max(column) - min(column) or abs(ours)) + _FLOAT_NOISE * max(abs(ours), 1)
 
 
 def _with_our_trace_if_of_another_term(theirs: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
