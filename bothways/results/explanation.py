@@ -5,6 +5,8 @@ from typing import Literal
 
 Route = Literal["exact", "reweighted", "refitted"]
 Cause = Literal["prior", "shape", "error_model", "monte_carlo"]
+Setting = tuple[tuple[str, str], ...]
+"""Columns of the data, each with a level or a value as it is printed."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,61 @@ class EffectCurve:
     estimate: tuple[float | None, ...]
     lower: tuple[float | None, ...]
     upper: tuple[float | None, ...]
+    within: Setting = ()
+    """The level of a factor that the predictor interacts with."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One effect on each of its scales. A scale names a row of `Fit.estimates`, with `outcome`, or is empty."""
+
+    level: str = ""
+    baseline: str = ""
+    """Both are empty for a slope."""
+    within: Setting = ()
+    """Empty for the average over all observations."""
+    outcome: str = ""
+    difference: str = ""
+    ratio: str = ""
+    link: str = ""
+    """The change of the linear predictor, if there is a ratio, which is its exponential. It has the p-value."""
+    standardised: str = ""
+    corrected_difference: str = ""
+    corrected_ratio: str = ""
+    corrected_link: str = ""
+
+    @property
+    def direction(self) -> str:
+        """The name, in a Bayesian fit's statistics, of the probability that the effect is an increase."""
+        term = self.link or self.difference
+        return f"probability_positive({self.outcome}: {term})" if self.outcome else f"probability_positive({term})"
+
+
+@dataclass(frozen=True)
+class CellMean:
+    cell: Setting = ()
+    term: str = ""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a fit says of one column of the data."""
+
+    column: str = ""
+    kind: Literal["slope", "levels", "quartiles"] = "slope"
+    is_coefficient: bool = True
+    """Whether the column is in no interaction and no curve."""
+    adjusted_for: tuple[str, ...] = ()
+    modifiers: tuple[str, ...] = ()
+    """The other columns that it interacts with."""
+    comparisons: tuple[Comparison, ...] = ()
+    """The averages, and then the effects within each modifier's levels, or at quartiles."""
+    means: tuple[CellMean, ...] = ()
+    """On the response's scale, in each cell of this factor and the factors that it interacts with."""
+    curves: tuple[EffectCurve, ...] = ()
+    """Where a number and a factor interact: the mean along the number, at each level."""
+    sd: float | None = None
+    """Of a numeric column, if its standardised effect is per standard deviation."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +182,14 @@ class Effects:
     """Predictors without a marginal effect."""
     curves: tuple[EffectCurve, ...] = ()
     held: tuple[tuple[str, str], ...] = ()
+    answers: tuple[Answer, ...] = ()
+    """For each column in focus or, without a focus, each predictor in the formula's order."""
+    answer_ratio: str = ""
+    """What the answers' ratios are ratios of: `ratio`, or "geometric mean" for a response that is a logarithm."""
+    response_sd: float | None = None
+    """If standardised effects are in standard deviations of the response."""
+    correction: Literal["", "dispersion", "hc3"] = ""
+    """The covariance behind the corrected rows. Only the fit whose residuals were checked has them."""
 
 
 @dataclass(frozen=True)
