@@ -43,5 +43,5 @@ def with_pages(
         pdf = pool.submit(render_pdf, pages)  # Typst leaves the interpreter free meanwhile
         exported = exported_files(document)
         outputs = {"report.html": render_html(pages).encode(), "report.pdf": pdf.result(), **numbers, **exported}
-    warnings = {section.title: section.data_notes for section in sections}
+    warnings = {section.name: section.data_notes for section in sections}
     return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}

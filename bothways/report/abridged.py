@@ -21,7 +21,7 @@ def abridged(document: Document) -> Document:
     for _, figure in sorted(claims, key=lambda claim: claim[0]):
         if (room := room - len(figure.panels)) < 0:
             caption = figure.caption + line(" It is in ", code(files[id(figure)]), ".")
-            captions[id(figure)] = Figure(caption, (), figure.columns)
+            captions[id(figure)] = replace(figure, caption=caption, panels=(), legend=())
     if not captions:
         return document
     note = (

@@ -1,6 +1,7 @@
 """Sections -> the whole document: the opening before them and the appendix after."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from bothways.config.schema import Config
@@ -21,17 +22,22 @@ def build_document(
     analyses_shown, sections = len(sections), [*sections, *comparison_sections(config, fits)]
     opening = [paragraph for section in sections for paragraph in section.findings]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
-    appendix = (*_reading(config), *provenance_blocks(config, fits, provenance))
+    about = (*_reading(config), *provenance_blocks(config, fits, provenance))
     return Document(
         config.title,
         f"Frequentist and Bayesian regression compared: {analyses}, {counted(sum(map(len, fits.values())), 'fit')}",
         tuple(sorted(opening, key=lambda paragraph: paragraph.tone != "failure")),
         (
-            *sections,
+            *(replace(section, appendix=()) for section in sections),
             _methods(config, sections, fits, provenance["versions"]),
-            Section("About this report", appendix, role="appendix"),
+            *(_appendix(section) for section in sections if section.appendix),
+            Section("About this report", about, role="about"),
         ),
     )
+
+
+def _appendix(section: Section) -> Section:
+    return Section(f"Appendix: {section.title}", section.appendix, role="appendix", name=section.name)
 
 
 def _methods(

@@ -24,19 +24,21 @@ from bothways.report.view import Block, Paragraph, Section, line
 from bothways.results.simulation import Simulation
 
 Part = Callable[[Subject], Iterable[Block]]
-PARTS: Sequence[Part] = [
+MAIN: Sequence[Part] = [
+    predictions.fitted_curve,
+    predictions.time_series,
+    estimates.blocks,
+    predictions.blocks,
+    published.blocks,
+]
+APPENDIX: Sequence[Part] = [
     data.blocks,
     model.blocks,
-    estimates.blocks,
     explanation.blocks,
-    published.blocks,
     estimates.derived,
     groups.blocks,
     penalty.blocks,
-    predictions.fitted_curve,
-    predictions.time_series,
     densities.blocks,
-    predictions.blocks,
     estimates.anova,
     criticism.blocks,
     diagnostics.blocks,
@@ -49,15 +51,28 @@ def published_section(numbers: Mapping[str, bytes], name: str, analysis: Analysi
     return build_section(Subject(name, analysis, own.design, own.fits, level), simulation=own.simulation)
 
 
-def build_section(subject: Subject, parts: Sequence[Part] = PARTS, simulation: Simulation | None = None) -> Section:
+def build_section(
+    subject: Subject, parts: Sequence[Part] | None = None, simulation: Simulation | None = None
+) -> Section:
+    """With `parts`, it has those alone and no appendix."""
+    main, details = (MAIN, APPENDIX) if parts is None else (parts, ())
     paragraphs = [
         Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()
     ]
     found, notes = findings(subject), subject.design.profile.warnings
     with canvas.house_style():
-        blocks = [block for part in parts for block in part(subject)]
+        blocks = [block for part in main for block in part(subject)]
+        appendix = tuple(block for part in details for block in part(subject))
         if simulation is not None:
             blocks += simulated.blocks(subject, simulation)
             found, notes = (*found, *simulated.findings(subject, simulation)), (*notes, *simulated.notes(simulation))
     methods = analysis_methods(subject, simulation)
-    return Section(subject.name, (*paragraphs, *cautions(subject), *blocks), found, notes, methods)
+    return Section(
+        subject.name,
+        (*paragraphs, *cautions(subject), *blocks),
+        found,
+        notes,
+        methods,
+        appendix=appendix,
+        name=subject.name,
+    )

@@ -23,7 +23,11 @@ def headings(*names: str, text_columns: int = 1) -> tuple[Row, ...]:
 
 
 def table(
-    caption: Line, header: tuple[Row, ...], groups: Sequence[Sequence[Row]], wrapping: tuple[int, ...] = (0,)
+    caption: Line,
+    header: tuple[Row, ...],
+    groups: Sequence[Sequence[Row]],
+    wrapping: tuple[int, ...] = (0,),
+    name: str = "",
 ) -> Table:
     widest: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for group in groups:
@@ -34,7 +38,7 @@ def table(
         tuple(tuple(_padded(cell, widest[column]) for column, cell in row) for row in _positioned(group))
         for group in groups
     )
-    return Table(caption, header, padded, wrapping)
+    return Table(caption, header, padded, wrapping, name)
 
 
 class Columns(NamedTuple):

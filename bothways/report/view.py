@@ -86,6 +86,8 @@ class Table:
     """Rows that belong together."""
     wrapping: tuple[int, ...] = (0,)
     """The columns of text, which give way when the table is too wide."""
+    name: str = ""
+    """A stable word for its files, such as "estimates". Without one, it takes the heading above it."""
     kind: Literal["table"] = "table"
 
     @property
@@ -107,6 +109,8 @@ class Figure:
     panels: tuple[Panel, ...]
     columns: int
     legend: Line = ()
+    name: str = ""
+    """As for a table."""
     kind: Literal["figure"] = "figure"
 
 
@@ -122,7 +126,11 @@ class Section:
     data_notes: tuple[str, ...] = ()
     methods: Line = ()
     """What a paper would say of how this section's results were obtained."""
-    role: Literal["results", "methods", "appendix"] = "results"
+    role: Literal["results", "methods", "appendix", "about"] = "results"
+    appendix: tuple[Block, ...] = ()
+    """The details, which the document moves to a section of their own after the methods."""
+    name: str = ""
+    """The analysis it belongs to, or another stable word for its files. Its appendix has the same."""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def named(sections: Sequence[Section]) -> Iterator[tuple[str, Figure | Table]]:
     """A name starts with the number that the report gives the figure or table, which makes it unique."""
     for number, section in enumerate(sections, 1):
         heading, counts = "", Counter[str]()
-        for block in section.blocks if section.role == "results" else ():
+        for block in section.blocks if section.role in ("results", "appendix") else ():
             if isinstance(block, Heading):
                 heading = block.text
             elif isinstance(block, Figure | Table):
