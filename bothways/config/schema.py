@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema
 
 from bothways import limits
@@ -25,6 +25,17 @@ else:
     LinkName = Literal[*dict.fromkeys(link for family in FAMILIES.values() for link in family.links)]
 
 
+WORDING = ("title", "description", "labels", "units")
+"""The keys of an analysis that change the report's words, and no number."""
+
+
+def _as_list(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+Names = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
+
+
 class Weights(Section):
     """A column of row weights."""
 
@@ -36,10 +47,18 @@ class Weights(Section):
 class Analysis(Reading):
     """One data file and formula, fitted in several ways."""
 
+    title: Text = ""
+    """Its heading in the report, in place of its name."""
     description: Text = ""
     """Your own words, for the report."""
     formula: Text
     """An R formula, such as `dist ~ speed`."""
+    focus: Names = Field(default=[])
+    """The predictor that the question is about, or a list of them."""
+    labels: dict[Text, Text] = Field(default={})
+    """Column, or expression of the formula: what to call it. These outrank the report's labels."""
+    units: dict[Text, Text] = Field(default={})
+    """Column, or expression of the formula: its unit. These outrank the report's units."""
     family: FamilyName = DEFAULT_FAMILY
     """The response's distribution."""
     link: LinkName | None = None
@@ -178,6 +197,33 @@ class Config(Section):
     """The coverage of every interval."""
     analyses: dict[Text, Analysis] = Field(min_length=1, max_length=limits.ANALYSES)
     """Name: analysis."""
+    labels: dict[Text, Text] = Field(default={})
+    """Column, or expression of a formula: what to call it in every analysis. The default is the data file's label."""
+    units: dict[Text, Text] = Field(default={})
+    """Column, or expression of a formula: its unit in every analysis."""
+    tables: dict[Text, Annotated[Names, Field(min_length=1)]] = Field(default={}, max_length=limits.ANALYSES)
+    """Name: the analyses to set side by side."""
+
+    @model_validator(mode="after")
+    def _share_wording(self) -> Self:
+        analyses = {}
+        for name, analysis in self.analyses.items():
+            wording = {"labels": self.labels | analysis.labels, "units": self.units | analysis.units}
+            analyses[name] = analysis.model_copy(update=wording)
+        object.__setattr__(self, "analyses", analyses)
+        return self
+
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        for table, members in self.tables.items():
+            for member in members:
+                if member not in self.analyses:
+                    raise ValueError(
+                        f"tables.{table}: {quoted(member)} is not an analysis. {suggestion(member, self.analyses)}"
+                    )
+                if members.count(member) > 1:
+                    raise ValueError(f"tables.{table}: {quoted(member)} is given twice. Remove one.")
+        return self
 
 
 def json_schema() -> dict[str, Any]:

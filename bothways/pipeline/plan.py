@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 from bothways.audit.paths import EXTRACT, extract_folder, places, renamed
 from bothways.config.loading import load_config
-from bothways.config.schema import Analysis, Config
+from bothways.config.schema import WORDING, Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, storage_problem, suggestion
 from bothways.pipeline import files, fingerprints, publish, resources, stopping, workers
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
@@ -94,7 +94,7 @@ class Plan:
         dumped = analysis.model_dump(mode="json", exclude_none=True)
         # Of the fits, the design depends only on the columns they cluster by.
         clustered = {label: fit for label, fit in dumped["fits"].items() if isinstance(fit.get("se"), dict)}
-        model = {key: value for key, value in dumped.items() if key not in ("description", "published", "simulate")}
+        model = {key: value for key, value in dumped.items() if key not in (*WORDING, "published", "simulate")}
         model["fits"] = clustered
         design = self._add("prepare", name, {"model": model, **self._add_inputs(name, analysis)})
         settings = {"level": self.config.level, "seed": self.config.seed}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from bothways.config.schema import Analysis, Config
+from bothways.config.schema import WORDING, Analysis, Config
 from bothways.report.graph import workflow_figure
 from bothways.report.tables import headings, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, line
@@ -60,7 +60,7 @@ def provenance_blocks(
 
 def _settings(name: str, analysis: Analysis, fits: Sequence[Fit]) -> list[Row]:
     resolved = analysis.model_dump(mode="json", exclude_none=True)
-    keys = {*analysis.model_dump(exclude_defaults=True), "family"} - {"description", "fits"}
+    keys = {*analysis.model_dump(exclude_defaults=True), "family"} - {*WORDING, "fits"}
     values = [(key, _written(value)) for key, value in resolved.items() if key in keys]
     values += [(f"fits.{fit.label}", f"{_written(resolved['fits'][fit.label])}; seed {fit.seed}") for fit in fits]
     first, *rest = [(Cell(key), Cell(value)) for key, value in values]

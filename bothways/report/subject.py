@@ -10,6 +10,7 @@ from bothways.config.schema import Analysis
 from bothways.design.design import Design
 from bothways.families.base import SYMBOLS
 from bothways.report import digits
+from bothways.report.labels import Wording
 from bothways.report.view import Cell, Line, Span, line
 from bothways.results import Estimate, Fit, Sketch
 from bothways.results.sketch import density_curve, sketched
@@ -30,6 +31,22 @@ class Subject:
     @property
     def percent(self) -> str:
         return digits.percent(self.level)
+
+    @property
+    def heading(self) -> str:
+        return self.analysis.title or self.name
+
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.analysis, self.design)
+
+    def label(self, column: str) -> str:
+        """What readers call a column, or an expression of the formula."""
+        return self.wording.label(column)
+
+    def unit(self, column: str) -> str:
+        """Empty if none is given."""
+        return self.wording.unit(column)
 
     @cached_property
     def colours(self) -> dict[str, str]:
