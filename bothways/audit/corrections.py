@@ -60,6 +60,8 @@ def _correction(found: Compared, old: Published, new: Published, means: dict[str
     if found.new is None and (sampled := _ON_A_SAMPLE.fullmatch(key.get("term", ""))):
         successor = tuple((key | {"term": sampled[1]}).items())
         return "marginal effects now average over all rows" if successor in new.tables[found.table] else ""
+    if key.get("statistic") == "variance_inflation":
+        return "powers of one column now count as one predictor"
     if found.old is None or found.new is None:
         return ""
     if not found.new and any(note.startswith(_ALIASED) for note in notes):

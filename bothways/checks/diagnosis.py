@@ -8,9 +8,10 @@ from scipy.special import ndtri
 
 from bothways.arrays import Floats, Mask
 from bothways.checks import residual_checks
+from bothways.checks.collinearity import collinearity
 from bothways.checks.dispersion import is_overdispersed
 from bothways.checks.fitted import NUMERICAL_FAILURE, Fitted, UnavailableError, attempt, fitted, require_finite
-from bothways.checks.influence import FULL_LEVERAGE, Influence, collinearity
+from bothways.checks.influence import FULL_LEVERAGE, Influence
 from bothways.checks.linearised import Linearised
 from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation

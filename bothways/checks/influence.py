@@ -1,4 +1,4 @@
-"""What the estimates lean on: single observations (leverage and Cook's distance), and terms that overlap."""
+"""How far the estimates lean on single observations, by leverage and Cook's distance."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
-from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.arrays import Floats
 from bothways.checks.fitted import FittedGroups, UnavailableError
 from bothways.checks.linearised import Linearised
-from bothways.design.design import Design
 from bothways.design.observations import Observations
-from bothways.results.criticism import GREATEST_COOK, GREATEST_INFLATION, SIGNIFICANCE, Check
+from bothways.results.criticism import GREATEST_COOK, SIGNIFICANCE, Check
 
 FULL_LEVERAGE = 1 - 1e-8
 """A row that the model must fit exactly has no residual."""
@@ -112,32 +111,3 @@ class Influence:
 def _first_greatest(distances: Floats) -> int:
     """Equal rows differ by rounding, which would let each machine name another."""
     return int(np.argmax(np.isnan(distances) | (distances >= distances.max() * (1 - 1e-9))))
-
-
-def inflation_factors(design: Design) -> dict[str, float]:
-    """GVIF^(1/df) of each main effect. An interaction is left out, as it overlaps its own parts by construction."""
-    coding, reduction = design.coding, design.reduction()
-    if not coding.intercept:
-        raise UnavailableError("the model has no intercept")
-    if len(reduction.aliased):
-        raise UnavailableError("some columns are exact combinations of others")
-    main = [index for index, column in enumerate(coding.columns) if len(column.parts) == 1]
-    terms = np.array([coding.columns[index].term for index in main])
-    if len(set(terms)) < 2:
-        return {}
-    upper = triangle(reduction.spread[:, main])
-    inverse, found = inverse_triangle(upper), {}
-    for term in np.unique(terms).tolist():
-        # det(C_tt) det((C^-1)_tt), for the covariance C of the columns
-        pivots = np.diag(triangle(upper[:, terms == term])) * np.diag(triangle(inverse[terms == term].T))
-        found[coding.term_name(term)] = float(np.exp(2 * np.log(pivots).mean()))
-    return found
-
-
-def collinearity(design: Design) -> Check:
-    factors = inflation_factors(design)
-    if not factors:
-        raise UnavailableError("there are fewer than two main effects")
-    # Two terms alone have equal factors, and rounding must not choose between them.
-    name = max(factors, key=lambda term: float(f"{factors[term]:.6g}"))
-    return Check("collinearity", factors[name] > GREATEST_INFLATION, factors[name], None, name)

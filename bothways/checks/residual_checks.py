@@ -83,8 +83,12 @@ def unequal_variance(model: Linearised, residuals: Floats, leverage: Floats, usa
 
 def normality(residuals: Floats) -> Check:
     statistic, p_value = map(float, shapiro(residuals))
-    skew = "right" if np.mean(_standardised(residuals) ** 3) > 0.5 else ""
-    return Check("normality", p_value < SIGNIFICANCE and statistic < _NEAR_NORMAL, statistic, p_value, skew)
+    shape = ""
+    if np.mean(_standardised(residuals) ** 3) > 0.5:
+        shape = "right"
+    elif np.mean(_standardised(residuals) ** 4) > 3:
+        shape = "heavy"
+    return Check("normality", p_value < SIGNIFICANCE and statistic < _NEAR_NORMAL, statistic, p_value, shape)
 
 
 def calibration(model: Linearised) -> Check:

@@ -84,6 +84,8 @@ class Response:
     event: str | None = None
     trials: bool = False
     """Whether a binomial row holds several trials."""
+    binary: bool = False
+    """Whether a response that is modelled as a count or an amount is always 0 or 1."""
     fractional: str = ""
     """Where a count or a number of successes is first not whole, if anywhere. Only its mean can then be modelled."""
 

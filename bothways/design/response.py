@@ -61,7 +61,7 @@ def _amounts(node: Node, evaluator: Evaluator, support: Amounts) -> Outcome:
     refuse_rows(node, evaluator, y, (y <= support.lower) | (y >= support.upper), support.complaint)
     if np.ptp(y) == 0:
         raise _constant(node, number_label(y[0]))
-    return Outcome(Response(node.label), y)
+    return Outcome(Response(node.label, binary=_is_binary(y)), y)
 
 
 def _count_response(node: Node, model: Analysis, evaluator: Evaluator, support: Counts) -> Outcome:
@@ -73,7 +73,11 @@ def _count_response(node: Node, model: Analysis, evaluator: Evaluator, support: 
     # Equal counts over unequal exposures still say something.
     if np.ptp(y) == 0 and (y[0] == 0 or "offset(" not in model.formula):
         raise _constant(node, number_label(y[0]))
-    return Outcome(Response(node.label, fractional=_first(node, evaluator, y, y % 1 != 0)), y)
+    return Outcome(Response(node.label, binary=_is_binary(y), fractional=_first(node, evaluator, y, y % 1 != 0)), y)
+
+
+def _is_binary(y: Floats) -> bool:
+    return bool(np.all((y == 0) | (y == 1)))
 
 
 def refuse_rows(node: Node, evaluator: Evaluator, values: Floats, bad: Mask, complaint: str) -> None:

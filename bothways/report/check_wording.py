@@ -5,8 +5,9 @@ from dataclasses import replace
 from bothways import limits
 from bothways.config.catalogue import FAMILIES, reference_method
 from bothways.config.options import Cluster
+from bothways.design.profile import ColumnProfile
 from bothways.errors import listing
-from bothways.formula.syntax import column_node
+from bothways.formula.syntax import column_node, parse
 from bothways.formula.terms import parse_formula
 from bothways.report import digits
 from bothways.report.subject import Subject
@@ -36,6 +37,33 @@ _THRESHOLDS = {
 def failures(subject: Subject) -> list[Check]:
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if check.failed]
+
+
+def doubts(subject: Subject) -> list[Check]:
+    """The checks that neither failed nor passed."""
+    diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
+    return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if check.inconclusive]
+
+
+def result(check: Check) -> str:
+    if check.skipped:
+        return "not run"
+    if check.failed:
+        return "FAILED"
+    if check.inconclusive:
+        return "inconclusive"
+    return "expected" if check.cause else "passed"
+
+
+def doubt(check: Check) -> str:
+    """One sentence on an inconclusive check."""
+    size = check.value or 0
+    if check.name == "influence":
+        return f"Row {check.about} of those used has a strong pull on the estimates, though it is no clear outlier."
+    return (
+        f"The response varies {size:.1f} times as much as the model allows. The data are too few to rule out chance, "
+        f"but the intervals may be too narrow by a factor of {size**0.5:.1f}."
+    )
 
 
 def unlike_replicates(subject: Subject) -> list[Fit]:
@@ -78,6 +106,8 @@ def evidence(check: Check) -> str:
     about = check.about
     if about == INNOVATIONS and check.name == "serial_correlation":
         return f"Partial correlation {value} at the first lag beyond the model's"
+    if check.cause:
+        return f"Variance inflation {value} for {about}, which is estimated within the levels of {check.cause}"
     for_class = f", for the class {about}" if about else ""
     return {
         "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
@@ -108,6 +138,8 @@ def advice(subject: Subject, check: Check) -> Line:
 def other_family(subject: Subject) -> Line:
     """What may give the response another shape."""
     design = subject.design
+    if design.response.binary:
+        return _for_events(subject)
     column = next((c for c in design.profile.columns if c.name == design.response.label), None)
     is_positive = column is not None and column.moments is not None and column.moments[2] > 0
     response = design.response.label
@@ -117,6 +149,13 @@ def other_family(subject: Subject) -> Line:
         return marked(design.distribution.remedy, response=response)
     logarithm = marked("`log({response})` as the response", response=response)
     return logarithm if design.groupings or design.ar else logarithm + marked(", or `family: gamma`")
+
+
+def _for_events(subject: Subject) -> Line:
+    """A 0/1 response is often given another family on purpose, for a risk ratio or difference."""
+    if subject.design.groupings or subject.design.ar:
+        return line("a model for a 0/1 response, such as a logistic one with clustered errors")
+    return marked("`family: binomial`, as the response is always 0 or 1, or keep this scale and quote robust errors")
 
 
 def _robust_errors(subject: Subject) -> Line:
@@ -186,6 +225,11 @@ def _curvature(subject: Subject, check: Check) -> Line:
         if subject.design.outline.linear:
             return line(*opening, ", or ", *other_family(subject), ".")
         return opening + marked(", or another `link`." if _other_link(subject) else ".")
+    if "^" in check.about:
+        column = column_node(parse(check.about).columns[0]).text
+        return line(
+            f"the residuals still bend with {column}. In place of its powers, try ", code(f"ns({column}, 4)"), "."
+        )
     square = f"I({check.about[1:] if check.about.startswith('I(') else check.about}^2)"
     return line(f"the residuals bend with {check.about}. Try adding ", code(square), " to ", code("formula"), ".")
 
@@ -193,7 +237,7 @@ def _curvature(subject: Subject, check: Check) -> Line:
 def _unequal_variance(subject: Subject, check: Check) -> Line:
     opening = "the residuals' spread changes with the predictors, so intervals may be too narrow or too wide."
     design, change = subject.design, line()
-    if design.outline.linear and (check.about == "rising" or design.ar):
+    if design.response.binary or (design.outline.linear and (check.about == "rising" or design.ar)):
         change = line(" Try ", *other_family(subject), ".")
     elif design.outline.has("normal errors"):
         change = line(" If the variances are known, try ", code("weights: {column: w, kind: precision}"), ".")
@@ -202,9 +246,15 @@ def _unequal_variance(subject: Subject, check: Check) -> Line:
 
 def _normality(subject: Subject, check: Check) -> Line:
     opening = "intervals for a new observation suffer most, and those for coefficients little if rows are many. "
-    if check.about == "right" or not subject.design.outline.linear:
+    design = subject.design
+    if design.response.binary or check.about == "right" or not design.outline.linear:
         return line(opening, "Try ", *other_family(subject), ".")
-    return line(opening, "Check the rows at the ends of the Q-Q plot, and try a ", code("subset"), " without them.")
+    if check.about != "heavy":
+        return line(opening, "Look for a grouping that the model leaves out, or for limits on the response.")
+    advice = line(opening, "Check the rows at the ends of the Q-Q plot for errors")
+    if design.outline.least_squares and design.weighting != "precision":
+        advice += marked(", and compare `family: student` with its default `fits`, which outliers move little")
+    return advice + line(".")
 
 
 def _other_link(subject: Subject) -> str:
@@ -217,8 +267,16 @@ def _other_link(subject: Subject) -> str:
 def _calibration(subject: Subject, check: Check) -> Line:
     link = _other_link(subject)
     other = line(", or ", code(f"link: {link}")) if link else ()
-    opening = "events do not happen at the predicted rates. Try a spline such as "
-    return line(opening, code("bs(x, df = 4)"), " or an interaction in ", code("formula"), *other, ".")
+    response = parse_formula(subject.analysis.formula).children[0]
+    columns = (column for column in subject.design.profile.columns if column.moments and not _is_indicator(column))
+    numeric = next((column.name for column in columns if column.name not in response.columns), None)
+    spline = line("a spline such as ", code(f"ns({column_node(numeric).text}, 4)"), " or ") if numeric else ()
+    opening = "events do not happen at the predicted rates. Try "
+    return line(opening, *spline, "an interaction in ", code("formula"), *other, ".")
+
+
+def _is_indicator(column: ColumnProfile) -> bool:
+    return column.moments is not None and column.moments[2:] == (0, 1)
 
 
 def _influence(subject: Subject, check: Check) -> Line:
@@ -229,10 +287,8 @@ def _influence(subject: Subject, check: Check) -> Line:
 
 
 def _collinearity(subject: Subject, check: Check) -> Line:
-    advice = marked(
-        "other terms nearly determine {term}, so its standard error is {factor:,.1f} times what it would be without "
-        "that overlap. Predictions do not suffer. Drop a term from `formula`, write powers as `poly(x, 2)`",
-        term=check.about,
-        factor=(check.value or 0) ** 0.5,
+    return line(
+        f"other predictors nearly determine {check.about}, so its standard error is {(check.value or 0) ** 0.5:,.1f} "
+        "times what it would be without that overlap. The intervals allow for this, and predictions do not suffer. "
+        "If two predictors measure the same thing, keep one of them; keep any that is there to adjust for confounding."
     )
-    return advice + marked(", or add `ridge` to `fits`." if subject.design.outline.least_squares else ".")

@@ -10,6 +10,7 @@ LEAST_SERIAL_CORRELATION = 0.1
 """Below this, standard errors are off by under about a tenth."""
 GAPS, INNOVATIONS = "gaps", "innovations"
 """What a check of serial correlation may be `about`: rows that are not one unbroken series, or a model with `ar`."""
+_WORRYING_DISPERSION = 1.5
 _VALUE_NAMES = {"influence": "cooks_distance", "collinearity": "variance_inflation"}
 
 
@@ -23,6 +24,14 @@ class Check:
     """The term, row or class that the value belongs to, or the direction of a departure."""
     skipped: str = ""
     """Why the check could not be made."""
+    cause: str = ""
+    """Of collinearity: the fixed effects that explain it, which makes it no fault."""
+
+    @property
+    def inconclusive(self) -> bool:
+        """Large enough to matter, though the test cannot rule out chance."""
+        sizes = {"overdispersion": _WORRYING_DISPERSION, "influence": GREATEST_COOK}
+        return not self.failed and self.name in sizes and (self.value or 0) > sizes[self.name]
 
 
 @dataclass(frozen=True)

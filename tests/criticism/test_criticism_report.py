@@ -49,7 +49,7 @@ def weights(kind):
     [
         ("dist ~ speed", DATA, {"family": "poisson"}, "Try family: negbinomial"),
         ("I(speed^3 + dist) ~ speed", DATA, OLS, "Try adding I(speed^2)"),
-        ("dist ~ speed + I(speed^2)", DATA, OLS, "poly(x, 2)"),
+        ("dist ~ speed + I(speed^2)", DATA, OLS, "fewer than two predictors"),
         ("dist ~ speed", DATA.assign(dist=[400, *DATA.dist[1:]]), {}, "row 1 of those used"),
         ("dist ~ speed", DATA, {"fits": {"gibbs": {"prior": {"sd": 0.01}}}}, "prior: auto"),
         ("dist ~ 1", DATA, {}, "Shapiro"),

@@ -49,7 +49,7 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     rows = [
         (
             Cell(check_wording.NAMES[check.name].capitalize()),
-            Cell("not run" if check.skipped else "FAILED" if check.failed else "passed", muted=not check.failed),
+            Cell(check_wording.result(check), muted=not (check.failed or check.inconclusive)),
             Cell(check_wording.evidence(check), muted=bool(check.skipped)),
             tables.numeric(digits.p_value(check.p_value)),
         )
