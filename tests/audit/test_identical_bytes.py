@@ -19,7 +19,8 @@ def test_both_appendices_show_what_the_manifest_holds(tiny):
     seeds = [fit["seed"] for fit in manifest["analyses"]["cars"]["fits"].values()]
     facts = [manifest["code"], *manifest["data"].values(), *manifest["versions"].values(), *seeds]
     for name in ("report.html", "report.pdf"):
-        text = "".join(read_output(name, (tiny / "reports" / name).read_bytes()).tokens).replace(" ", "")
+        blocks = read_output(name, (tiny / "reports" / name).read_bytes()).blocks
+        text = "".join(map("".join, blocks)).replace(" ", "")
         for fact in (*facts, "ess:400", "bothwaysverify", "prepare", "2fits"):
             assert str(fact) in text, (name, fact)
 
