@@ -5,10 +5,8 @@ import pytest
 from support import ROOT
 from support.projects import bothways, succeeded
 
-# The simulation example has a test of its own.
-EXAMPLES = sorted(
-    path.parent.name for path in (ROOT / "examples").glob("*/config.yaml") if path.parent.name != "simulation"
-)
+TESTED_ELSEWHERE = {"simulation", "trial", "cohort", "factorial"}
+EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/config.yaml")} - TESTED_ELSEWHERE)
 SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II sums of squares", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
