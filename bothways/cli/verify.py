@@ -19,7 +19,7 @@ from bothways.pipeline.files import PUBLISHED
 from bothways.report.numbers import read_numbers
 from bothways.results import Fit, manifest
 from bothways.results.tables import RECORD, TABLES, record_name
-from bothways.sensitivity.verdicts import _judged
+from bothways.sensitivity.verdicts import judged_gap
 
 _OTHER_TOOLS = (
     "Another version of {tools} made this report, and may word or draw it differently. Use that, or --tables-only."
@@ -162,7 +162,7 @@ def _unfounded_verdicts(fits: Sequence[Fit]) -> Iterator[str]:
             continue
         for gap in fit.explanation.gaps:
             first, second = by_label[gap.reference].estimates[gap.index], fit.estimates[gap.index]
-            implied = _judged(gap.index, gap.reference, first, second, gap.estimate, gap.width)
+            implied = judged_gap(gap.index, gap.reference, first, second, gap.estimate, gap.width)
             if replace(implied, size=gap.size) != gap or not math.isclose(
                 implied.size, gap.size, abs_tol=_SIZE_ROUNDING
             ):

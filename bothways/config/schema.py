@@ -215,7 +215,10 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _check_tables(self) -> Self:
+        spellings: dict[str, str] = {}
         for table, members in self.tables.items():
+            if (twin := spellings.setdefault(table.lower(), table)) != table:
+                raise ValueError(f"tables: {quoted(twin)} and {quoted(table)} would share their files. Rename one.")
             for member in members:
                 if member not in self.analyses:
                     raise ValueError(

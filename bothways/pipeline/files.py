@@ -26,7 +26,7 @@ FURTHER = "further.zip"
 STAGED = (*PUBLISHED, FURTHER)
 PUBLISHABLE = re.compile(
     "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
-    + r"|figures/\d+-\d+[a-z0-9-]*\.svg|tables/\d+-\d+[a-z0-9-]*\.(?:tex|md)|"
+    + r"|figures/[a-z0-9_-]+\.svg|tables/[A-Za-z0-9_-]+\.(?:csv|tex|md|docx)|"
     + RECORD.pattern
 )
 _LEAST_ROOM = 256 << 10  # bytes; less than any report takes

@@ -53,7 +53,7 @@ STAGES = tuple(_PACKAGES)
 @cache
 def stage_code(stage: str) -> str:
     owner = {part: name for name, parts in _FIRST_USED_BY.items() for part in parts} | {"workflow": None}
-    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ"))
+    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ", ".toml"))
     files = {path.relative_to(PACKAGE).as_posix(): path for path in sources}
 
     def owner_of(name: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bothways.report.exports import named
+from bothways.report.exports.names import files_of
 from bothways.report.view import Document, Figure, Paragraph, code, line
 
 # About 6 MB. A count, unlike bytes, does not depend on the draws, so an audit elsewhere finds the same pages.
@@ -11,7 +11,9 @@ MOST_PANELS = 500
 
 def abridged(document: Document) -> Document:
     """Every section's first figure has first claim, then its second, and so on. The rest keep only their captions."""
-    files = {id(block): f"figures/{stem}.svg" for stem, block in named(document.sections) if isinstance(block, Figure)}
+    files = {
+        id(b): name for s in document.sections for b in s.blocks if isinstance(b, Figure) for name in files_of(s, b)
+    }
     claims = [
         (rank, figure)
         for section in document.sections

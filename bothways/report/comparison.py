@@ -45,7 +45,7 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
                 findings.append(Paragraph(line(Span("Models of ", "strong"), code(label), f": {verdict}")))
         if len(groups) > 1:
             blocks.append(Paragraph(line(_apart(groups, outcomes))))
-    return [Section("Model comparison", tuple(blocks), tuple(findings), name="comparison")] if blocks else []
+    return [Section("Model comparison", tuple(blocks), tuple(findings))] if blocks else []
 
 
 def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:

@@ -8,6 +8,7 @@ from bothways.config.schema import Config
 from bothways.errors import counted
 from bothways.report import digits
 from bothways.report.comparison import comparison_sections
+from bothways.report.exports.names import with_names
 from bothways.report.methods_text import shared_methods
 from bothways.report.provenance import provenance_blocks
 from bothways.report.references import cited_in
@@ -19,7 +20,7 @@ def build_document(
     config: Config, sections: Sequence[Section], fits: Mapping[str, Sequence[Fit]], provenance: Mapping[str, Any]
 ) -> Document:
     """`provenance` has the hashes of data and code, and the package versions."""
-    analyses_shown, sections = len(sections), [*sections, *comparison_sections(config, fits)]
+    analyses_shown, sections = len(sections), with_names([*sections, *comparison_sections(config, fits)])
     opening = [paragraph for section in sections for paragraph in section.findings]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
     about = (*_reading(config), *provenance_blocks(config, fits, provenance))
@@ -70,7 +71,8 @@ def _reading(config: Config) -> tuple[Block, ...]:
         "The CSV files beside this report hold full precision."
     )
     files = (
-        "Each figure of the results is also a file in figures/ (SVG), and each table in tables/ (LaTeX and Markdown), "
-        "under its number. The methods are in methods.md and methods.tex, and their references in methods.bib."
+        "Each figure of the results is also a file in figures/ (SVG), and each table in tables/ (CSV, LaTeX and "
+        "Markdown), under its analysis's name. The methods are in methods.md and methods.tex, and their references in "
+        "methods.bib."
     )
     return Heading("Reading the numbers"), *(Paragraph(line(text)) for text in (intervals, rounding, files))

@@ -7,6 +7,9 @@ from xml.etree import ElementTree
 
 import typst
 
+from bothways.report.text import one_line
+from bothways.report.view import Span
+
 _PLAIN = {"msub": "{}_{}", "msup": "{}^{}", "msubsup": "{}_{}^{}", "mfrac": "({})/({})", "mover": "{}{}"}
 _LATEX = {
     "msub": "{{{}}}_{{{}}}",
@@ -31,6 +34,10 @@ def mathml(source: str, block: bool = False) -> str:
 
 def as_text(source: str) -> str:
     return _written(ElementTree.fromstring(mathml(source)), _PLAIN, "√({})", lambda text: text)
+
+
+def plain(span: Span) -> str:
+    return as_text(span.text) if span.style == "math" else one_line(span.text)
 
 
 def as_latex(source: str, escaped: Callable[[str], str]) -> str:

@@ -141,6 +141,12 @@ def by_column(cells: Sequence[Cell]) -> list[Cell]:
     return [own for cell in cells for own in (cell, *[Cell()] * (cell.columns - 1))]
 
 
+def joined_headings(table: Table) -> list[str]:
+    """For a format that has one row of headings and no spans."""
+    rows = [[cell.text for cell in row for _ in range(cell.columns)] for row in filled_rows(table.header, table.width)]
+    return [", ".join(filter(None, texts)) for texts in zip(*rows, strict=True)]
+
+
 def numeric_columns(table: Table) -> list[bool]:
     rows = [by_column(row) for group in table.groups for row in filled_rows(group, table.width)]
     return [any(row[column].align == "right" for row in rows) for column in range(table.width)]

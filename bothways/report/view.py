@@ -73,6 +73,10 @@ class Cell:
     columns: int = 1
     rows: int = 1
     muted: bool = False
+    strong: bool = False
+    """Marks the heading of the rows below it."""
+    indent: bool = False
+    """Marks a row under such a heading."""
 
 
 Row = tuple[Cell, ...]
@@ -88,6 +92,10 @@ class Table:
     """The columns of text, which give way when the table is too wide."""
     name: str = ""
     """A stable word for its files, such as "estimates". Without one, it takes the heading above it."""
+    notes: tuple[Line, ...] = ()
+    """Printed below it."""
+    requested: bool = False
+    """Whether it is one of the config's `tables`. Then `name` is the user's."""
     kind: Literal["table"] = "table"
 
     @property
@@ -130,7 +138,7 @@ class Section:
     appendix: tuple[Block, ...] = ()
     """The details, which the document moves to a section of their own after the methods."""
     name: str = ""
-    """The analysis it belongs to, or another stable word for its files. Its appendix has the same."""
+    """The analysis it belongs to, which names its files. Its appendix has the same. Empty if it draws on several."""
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,9 @@ def _against(refits: Refits, reference: Fit, posterior: Posterior, flat: list[Sh
     parts = np.array([end - start, prior, shape, classical - start, noise, mcse, prior_error, shape_error])
     for index, (first, second) in enumerate(zip(theirs, own, strict=True)):
         if first.sd and np.isfinite(parts[0, :, index]).all():
-            yield _judged(index, reference.label, first, second, _split(parts[:, 0, index]), _split(parts[:, 1, index]))
+            yield judged_gap(
+                index, reference.label, first, second, _split(parts[:, 0, index]), _split(parts[:, 1, index])
+            )
 
 
 def _split(parts: Floats) -> Split:
@@ -54,7 +56,7 @@ def _split(parts: Floats) -> Split:
     return Split(float(parts[0]), prior, shape, error_model, monte_carlo, *np.nan_to_num(parts[5:]).tolist())
 
 
-def _judged(index: int, label: str, first: Estimate, second: Estimate, estimate: Split, width: Split) -> Gap:
+def judged_gap(index: int, label: str, first: Estimate, second: Estimate, estimate: Split, width: Split) -> Gap:
     """Monte Carlo error is taken out first, where it is known, so that the verdict does not depend on the seed."""
     assert first.sd and first.lower is not None and first.upper is not None
     sizes = abs(estimate.systematic) / first.sd, abs(width.systematic) / (first.upper - first.lower)

@@ -4,6 +4,7 @@ import copy
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -17,6 +18,7 @@ from bothways.pipeline.files import PUBLISHABLE
 from bothways.report.abridged import MOST_PANELS, abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files, latex, markdown
+from bothways.report.exports.names import files_of, with_names
 from bothways.report.exports.svg import figure_svg
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
@@ -100,20 +102,46 @@ def test_a_figure_draws_each_panel_in_its_own_place():
     assert red[:, 1].max() <= green[:, 1].min() and red[:, 0].max() < blue[:, 0].min()
 
 
-def test_names_are_safe_and_unique_whatever_the_analyses_are_called():
-    titles = ["Cars", "cars", "../../x", "車", "", "Größe é", "a" * 500, "CON", "1-1"]
-    sections = tuple(Section(title, (TABLE, Heading(title), TABLE)) for title in titles)
-    names = list(exported_files(Document("", "", (), sections)))
-    assert len(names) == 3 + 4 * len(titles) and max(map(len, names)) < 100
-    assert all(map(PUBLISHABLE.fullmatch, names)) and "tables/2-2-cars-cars.tex" in names
+def names_for(analyses):
+    sections = with_names([Section("", (TABLE, Heading(name), TABLE, TABLE), name=name) for name in analyses])
+    return {s.name: [name for block in s.blocks for name in files_of(s, block)] for s in sections}
+
+
+def test_names_are_safe_unique_and_depend_on_no_other_analysis():
+    analyses = [
+        "Cars",
+        "cars",
+        "../../x",
+        "車",
+        "速",
+        "",
+        "comparison",
+        "Größe é",
+        "a" * 500,
+        "con",
+        "1-1",
+        "a--b",
+        "a[1]",
+    ]
+    analyses.append(names_for(["Cars"])["Cars"][0].removeprefix("tables/").partition("--")[0])
+    names = names_for(analyses)
+    assert names == names_for(analyses[::-1]) == {name: names_for([name])[name] for name in analyses}
+    files = [name for own in names.values() for name in own]
+    for name in (*analyses, "cars--cars", "cars--table", "x.tex", "/x", "Main_1"):
+        if name != "Cars":  # the config refuses it beside "cars"
+            files += files_of(Section("", ()), replace(TABLE, name=name, requested=True))
+    assert len({name.lower() for name in files}) == len(files) and max(map(len, files)) < 150
+    assert all(map(PUBLISHABLE.fullmatch, files))
+    assert {"tables/cars--cars.tex", "tables/Main_1.docx"} < set(files) and "tables/con.md" not in files
 
 
 def test_pages_with_too_many_figures_keep_the_first_of_each_analysis_and_name_the_files_of_the_rest(document):
     assert abridged(document) is document
-    results = document.sections[0]
+    figures = [block for own in document.sections if own.name for block in own.blocks if isinstance(block, Figure)]
+    results = Section("Results", tuple(figures))
     panels = [len(block.panels) for block in results.blocks if isinstance(block, Figure)]
     copies = MOST_PANELS // (panels[0] + panels[1])
-    whole = Document("", "", (), tuple(copy.deepcopy(results) for _ in range(copies)))
+    whole = Document("", "", (), tuple(replace(copy.deepcopy(results), name=f"a{i}") for i in range(copies)))
     short = abridged(whole)
     page, files = render_html(short), exported_files(whole)
     assert page.count("<svg") <= MOST_PANELS < copies * sum(panels)
@@ -132,11 +160,11 @@ def test_a_pdf_is_tagged_unless_its_tables_are_very_long(monkeypatch):
     assert b"/StructTreeRoot" in one and b"/StructTreeRoot" not in two
 
 
-def test_every_figure_and_table_of_the_results_is_a_file_under_its_number(document):
-    shown = set(re.findall(r"<strong>(Figure|Table) 1\.(\d+)\.", render_html(document)))
+def test_every_figure_and_table_of_the_results_is_a_file(document):
     files = exported_files(document)
-    numbered = filter(None, (re.match(r"(figure|table)s/1-(\d+)", name) for name in files))
-    assert {(found[1].title(), found[2]) for found in numbered} == shown and len(shown) > 5
+    kinds = [block.kind for section in document.sections if section.role != "about" for block in section.blocks]
+    assert sum(name.endswith(".svg") for name in files) == kinds.count("figure") > 2
+    assert sum(name.endswith(".csv") for name in files) == kinds.count("table") > 2
     for name in (name for name in files if name.endswith(".svg")):
         ids = [element.get("id") for element in ElementTree.fromstring(files[name]).iter() if element.get("id")]
         assert len(ids) == len(set(ids)) and set(re.findall(r'(?:href="|url\()#([\w-]+)', files[name].decode())) <= set(

@@ -105,7 +105,7 @@ def test_a_slightly_better_coverage_is_caught_where_the_data_sets_were_the_same(
 
 def test_an_edited_table_file_is_caught(project, tmp_path):
     reports = shutil.copytree(project / "reports", tmp_path / "reports")
-    (path,) = reports.glob("tables/*-cars-do-the-intervals-work.tex")
+    (path,) = reports.glob("tables/cars--do-the-intervals-work.tex")
     path.write_text(path.read_text().replace("3.932", "3.832"))
     claim_another_machine(reports)
     (problem,) = verdict(project, reports, tmp_path).problems
@@ -114,7 +114,7 @@ def test_an_edited_table_file_is_caught(project, tmp_path):
 
 def test_a_figure_under_another_name_is_caught(project, tmp_path):
     reports = shutil.copytree(project / "reports", tmp_path / "reports")
-    (path,) = reports.glob("figures/1-1-*")
+    path = min(reports.glob("figures/cars--*"))
     path.rename(path.with_name("1-99-other.svg"))
     (reports / "manifest.json").write_text((reports / "manifest.json").read_text().replace(path.name, "1-99-other.svg"))
     claim_another_machine(reports)

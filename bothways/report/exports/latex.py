@@ -55,15 +55,17 @@ def table(block: Table, label: str) -> str:
     """A float that shrinks to the text's width if it must, or a longtable if it could not fit on one page."""
     columns = "".join("r" if numeric else "l" for numeric in numeric_columns(block))
     caption = rf"\caption{{{_line(block.caption)}}}\label{{tab:{label}}}"
-    head = [r"\toprule", *(_row(row, True) for row in filled_rows(block.header, block.width)), r"\midrule"]
+    head = [r"\toprule", *(_row(row) for row in filled_rows(block.header, block.width)), r"\midrule"]
     body = [*_body(block), r"\bottomrule"]
+    notes = [rf"\par\smallskip{{\footnotesize\raggedright\noindent {_line(note)}\par}}" for note in block.notes]
     if sum(map(len, block.groups)) > _MOST_ROWS_ON_A_PAGE:
         lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}"]
-        lines += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}\endgroup"]
+        lines += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}"]
+        lines += [*notes, r"\endgroup"]
     else:
         lines = [r"\begin{table}[htbp]", r"\centering\small", caption]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
-        lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", r"\end{table}"]
+        lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", *notes, r"\end{table}"]
     return "\n".join([r"% Needs \usepackage{amsmath,booktabs,graphicx,longtable}", *lines, ""])
 
 
@@ -74,10 +76,14 @@ def _body(block: Table) -> Iterator[str]:
         yield from map(_row, filled_rows(group, block.width))
 
 
-def _row(cells: Sequence[Cell], heading: bool = False) -> str:
+def _row(cells: Sequence[Cell]) -> str:
     def written(cell: Cell) -> str:
         text = escaped(cell.text)
-        own_alignment = cell.columns > 1 or (heading and cell.align == "center")
+        if cell.strong:
+            text = rf"\textbf{{{text}}}"
+        if cell.indent:
+            text = rf"\quad {text}"
+        own_alignment = cell.columns > 1 or cell.align == "center"
         return rf"\multicolumn{{{cell.columns}}}{{{cell.align[0]}}}{{{text}}}" if own_alignment else text
 
     return " & ".join(map(written, cells)) + r" \\"

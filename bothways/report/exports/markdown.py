@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from bothways.report import formulas
-from bothways.report.tables import by_column, filled_rows, numeric_columns
+from bothways.report.tables import by_column, filled_rows, joined_headings, numeric_columns
 from bothways.report.text import one_line
 from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
 
@@ -27,17 +27,23 @@ def prose(blocks: Sequence[Block]) -> str:
 
 def table(block: Table) -> str:
     """Markdown has one row of headings and no spans, so each column's headings are joined."""
-    spread = [[c.text for c in row for _ in range(c.columns)] for row in filled_rows(block.header, block.width)]
     lines = [
-        _row(escaped(", ".join(filter(None, texts))) for texts in zip(*spread, strict=True)),
+        _row(map(escaped, joined_headings(block))),
         _row("--:" if numeric else ":--" for numeric in numeric_columns(block)),
         *(_cells(row) for group in block.groups for row in filled_rows(group, block.width)),
     ]
-    return _paragraph(block.caption) + "\n\n" + "\n".join(lines) + "\n"
+    return "\n\n".join([_paragraph(block.caption), "\n".join(lines), *map(_paragraph, block.notes)]) + "\n"
 
 
 def _cells(cells: Sequence[Cell]) -> str:
-    return _row(escaped(cell.text) for cell in by_column(cells))
+    return _row(map(_cell, by_column(cells)))
+
+
+def _cell(cell: Cell) -> str:
+    text = escaped(cell.text)
+    if cell.strong and text.strip():
+        text = f"**{text.strip()}**"
+    return f"&emsp;{text}" if cell.indent else text
 
 
 def _row(texts: Iterable[str]) -> str:
@@ -54,4 +60,4 @@ def _span(span: Span) -> str:
         text = one_line(span.text)
         fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
         return f"{fence} {text} {fence}" if len(fence) > 1 else f"`{text}`"
-    return escaped(formulas.as_text(span.text) if span.style == "math" else span.text)
+    return escaped(formulas.plain(span))

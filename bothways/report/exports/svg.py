@@ -6,8 +6,8 @@ from html import escape
 from typing import NamedTuple
 
 from bothways.report import formulas
-from bothways.report.text import one_line, text_width, with_own_ids
-from bothways.report.view import Figure, Line, Panel, Span
+from bothways.report.text import text_width, with_own_ids
+from bothways.report.view import Figure, Line, Panel
 
 _WIDTH, _FONT, _LINE, _GAP = 475.2, 8, 11, 8
 _INK = "#1b1e23"
@@ -36,7 +36,7 @@ def figure_svg(figure: Figure) -> str:
             shapes += _texts(title, (index + 0.5) * width, top - height - len(title) * _LINE, "middle", "bold")
             shapes.append(f'<g transform="translate({index * width:.2f} {top - height:.2f})">{content}</g>')
         top += _GAP
-    caption = escape("".join(map(_plain, figure.caption)))
+    caption = escape("".join(map(formulas.plain, figure.caption)))
     return (
         '<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" '
         f'width="{_WIDTH}pt" height="{top:.2f}pt" viewBox="0 0 {_WIDTH} {top:.2f}" role="img">\n'
@@ -54,14 +54,10 @@ def _scaled(panel: Panel, number: int, width: float) -> tuple[float, str]:
     return float(root[2]) * scale, f'<g transform="scale({scale:.5g})">{root[3]}</g>'
 
 
-def _plain(span: Span) -> str:
-    return formulas.as_text(span.text) if span.style == "math" else one_line(span.text)
-
-
 def _words(spans: Line) -> Iterator[_Word]:
     """A long word comes in pieces, so that it can be broken."""
     for span in spans:
-        for index, piece in enumerate(re.findall(r"\S{1,12} ?| ", _plain(span))):
+        for index, piece in enumerate(re.findall(r"\S{1,12} ?| ", formulas.plain(span))):
             yield _Word(piece, span.colour if span.style == "fit" and not index else "")
 
 
