@@ -21,7 +21,7 @@ from bothways.report.subject import Subject
 from bothways.results import Fit
 from bothways.results.tables import COLUMNS, table_records
 
-_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic")
+_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic", "test")
 _COUNT_COLUMNS = ("row", "type")
 
 

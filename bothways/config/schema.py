@@ -88,6 +88,8 @@ class Analysis(Reading):
     """Whether to list each group's own effects, under the group's name."""
     contrasts: dict[Text, Annotated[dict[Text, float], Field(min_length=1)]] = Field(default={}, max_length=1000)
     """Name: {term: weight}. Every fit estimates each linear combination."""
+    hypotheses: dict[Text, Text] = Field(default={}, max_length=100)
+    """Name: a statement about printed terms, such as `smoke > 0` or `lwt = 0, ht = 0`."""
     fits: dict[Text, FitOptions] = Field(default={}, max_length=limits.FITS)
     """Label: options."""
     published: dict[Text, PublishedTable] = Field(default={})

@@ -57,7 +57,8 @@ def anova(design: Design, reduction: Reduction) -> tuple[AnovaRow, ...]:
             df, sum_sq = len(effects), float(effects @ effects)
             if not reduction.rss and np.sqrt(sum_sq) < reduction.noise:  # no F says that this is nothing
                 sum_sq = 0.0
-            rows.append(AnovaRow(kind, name, df, sum_sq if df else None, *f_test(sum_sq, df, reduction, df_residual)))
+            f, p_value = f_test(sum_sq, df, reduction, df_residual)
+            rows.append(AnovaRow(kind, name, df, sum_sq if df else None, f, p_value, df_residual, "F"))
         rows.append(AnovaRow(kind, "Residuals", df_residual, float(reduction.rss)))
     return tuple(rows)
 
@@ -114,9 +115,9 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
                 rows.append(AnovaRow(kind, name, df, None))
             elif f_tests:
                 p_value = float(fdtrc(df, model.residual_df, gain / df))
-                rows.append(AnovaRow(kind, name, df, gain * dispersion, gain / df, p_value))
+                rows.append(AnovaRow(kind, name, df, gain * dispersion, gain / df, p_value, model.residual_df, "F"))
             else:
-                rows.append(AnovaRow(kind, name, df, gain, None, float(chdtrc(df, gain))))
+                rows.append(AnovaRow(kind, name, df, gain, None, float(chdtrc(df, gain)), None, "likelihood ratio"))
         rows.append(AnovaRow(kind, "Residuals", model.residual_df, deviance))
     return tuple(rows)
 

@@ -12,12 +12,12 @@ from typing import Any
 from bothways import serial
 from bothways.design.design import Design
 from bothways.reading.store import Store
-from bothways.results import Fit
+from bothways.results import Fit, tabled_tests
 from bothways.results.simulation import Performance, Simulation
 from bothways.results.tables import SIMULATION, csv_files, read_records, record_name, simulation_file
 
 _MOST_LEVELS = 10  # that the description of a column names
-_IN_TABLES = ("estimates", "predictions", "statistics", "statistic_errors", "anova")
+_IN_TABLES = ("estimates", "predictions", "statistics", "statistic_errors")
 _REPLICATED = "replicates_above[{name}]"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
 
@@ -37,11 +37,11 @@ def write_numbers(analyses: Mapping[str, Results]) -> dict[str, bytes]:
     files = csv_files({name: own.fits for name, own in analyses.items()}) | simulation_file(simulations)
     responses: dict[str, str] = {}
     for name, own in analyses.items():
-        first_anova = next((fit for fit in own.fits if fit.anova), None)
+        tested = tabled_tests(own.fits)
         record = {
             "analysis": name,
             "design": _design_record(own.design),
-            "fits": [_fit_record(fit, name, responses) | {"has_anova": fit is first_anova} for fit in own.fits],
+            "fits": [_fit_record(fit, name, responses, has_anova=fit is tested) for fit in own.fits],
             "simulation": own.simulation and _as_json(own.simulation, without=["rows"]),
         }
         text = json.dumps(record, indent=1, ensure_ascii=False)
@@ -69,9 +69,11 @@ def _design_record(design: Design) -> dict[str, Any]:
     return record
 
 
-def _fit_record(fit: Fit, analysis: str, responses: dict[str, str]) -> dict[str, Any]:
+def _fit_record(fit: Fit, analysis: str, responses: dict[str, str], has_anova: bool) -> dict[str, Any]:
     """`responses` has the first analysis of each response so far. Its name replaces a digest that could be guessed."""
-    record = _as_json(fit, without=[*_IN_TABLES, "draws", "solution"])
+    record = _as_json(fit, without=[*_IN_TABLES, "draws", "solution"]) | {"has_anova": has_anova}
+    if has_anova:
+        del record["anova"]
     if fit.criticism and fit.criticism.outcome:
         record["criticism"]["outcome"]["digest"] = responses.setdefault(fit.criticism.outcome.digest, analysis)
     for feature in _features(record):
@@ -114,6 +116,6 @@ def _read_fit(record: dict[str, Any], analysis: str, tables: Mapping[tuple[str, 
         "predictions": tables["predictions.csv", analysis, label],
         "statistics": statistics,
         "statistic_errors": errors,
-        "anova": tables["anova.csv", analysis, ""] if record["has_anova"] else [],
+        "anova": tables["anova.csv", analysis, ""] if record["has_anova"] else record.get("anova", []),
     }
     return serial.adapter(Fit).validate_python([record | tabled])[0]

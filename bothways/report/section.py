@@ -9,6 +9,7 @@ from bothways.report.findings import cautions, findings
 from bothways.report.methods_text import analysis_methods
 from bothways.report.numbers import read_numbers
 from bothways.report.parts import (
+    anova,
     data,
     densities,
     diagnostics,
@@ -39,7 +40,7 @@ APPENDIX: Sequence[Part] = [
     groups.blocks,
     penalty.blocks,
     densities.blocks,
-    estimates.anova,
+    anova.blocks,
     criticism.blocks,
     diagnostics.blocks,
 ]

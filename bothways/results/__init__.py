@@ -1,6 +1,7 @@
 """The Fit that every method returns. A number that does not exist, or does not apply, is None."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,6 +11,8 @@ from bothways.results.explanation import Explanation
 
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
+
+TermTest = Literal["F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald"]
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,12 @@ class AnovaRow:
     term: str
     df: float
     sum_sq: float | None
+    """Or the deviance or χ² that the term explains."""
     f: float | None = None
     p_value: float | None = None
+    den_df: float | None = None
+    """Of an F test: the denominator's degrees of freedom."""
+    test: TermTest | Literal[""] = ""
 
 
 @dataclass(frozen=True)
@@ -179,6 +186,12 @@ class Fit:
     @property
     def sigma(self) -> float | None:
         return next((e.estimate for e in self.estimates if e.key == ("auxiliary", "", "sigma")), None)
+
+
+def tabled_tests(fits: Sequence[Fit]) -> Fit | None:
+    """The fit whose tests of terms are in anova.csv: the first that has all three types, or else any."""
+    tested = [fit for fit in fits if fit.anova]
+    return min(tested, key=lambda fit: fit.anova[0].type, default=None)
 
 
 def finite(number: Any) -> float | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from bothways.results import Fit
+from bothways.results import Fit, tabled_tests
 from bothways.results.simulation import Performance, Simulation
 from bothways.serial import digest
 
@@ -22,14 +22,14 @@ COLUMNS = {
         *("mcse", "mcse_lower", "mcse_upper"),
     ),
     "statistics.csv": ("analysis", "fit", "statistic", "value", "mcse"),
-    "anova.csv": ("analysis", "type", "term", "df", "sum_sq", "f", "p_value"),
+    "anova.csv": ("analysis", "type", "term", "df", "sum_sq", "f", "p_value", "den_df", "test"),
 }
 """The tables that every report has."""
 SIMULATION = "simulation.csv"
 TABLES = (*COLUMNS, SIMULATION)
 KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
 """These say which row it is. Every other column holds a value."""
-_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval")
+_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval", "test")
 RECORD = re.compile(r"analyses/[a-z0-9-]*[0-9a-f]{8}\.json")
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 _SPECIAL = re.compile(r'[",\r\n]')
@@ -54,8 +54,8 @@ def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Recor
                 owner | {"statistic": k, "value": v, "mcse": fit.statistic_errors.get(k)}
                 for k, v in fit.statistics.items()
             ]
-        anova = next((fit.anova for fit in fits if fit.anova), ())
-        tables["anova.csv"] += [{"analysis": analysis} | vars(row) for row in anova]
+        if tested := tabled_tests(fits):
+            tables["anova.csv"] += [{"analysis": analysis} | vars(row) for row in tested.anova]
     return tables
 
 

@@ -69,7 +69,7 @@ def test_the_files_have_their_documented_columns(demo):
         "mcse,mcse_sd,mcse_lower,mcse_upper,ess_bulk,ess_tail,rhat",
         "predictions": "analysis,fit,row,outcome,kind,estimate,lower,upper,mcse,mcse_lower,mcse_upper",
         "statistics": "analysis,fit,statistic,value,mcse",
-        "anova": "analysis,type,term,df,sum_sq,f,p_value",
+        "anova": "analysis,type,term,df,sum_sq,f,p_value,den_df,test",
     }
     for name, header in headers.items():
         assert (demo / "reports" / f"{name}.csv").read_text().splitlines()[0] == header

@@ -8,7 +8,7 @@ from support.projects import bothways, succeeded
 TESTED_ELSEWHERE = {"simulation", "trial", "cohort", "factorial"}
 EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/config.yaml")} - TESTED_ELSEWHERE)
 SECTIONS = {
-    "anova": ["Group means and contrasts", "Tukey", "Type II sums of squares", "either therapy against none"],
+    "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
     "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
     "penalised": ["Choice of penalty", "validation", "The lasso keeps"],
