@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from bothways.config.schema import Analysis
+from bothways.design.encoder import ModelEncoder
 from bothways.design.predict import lagged_entries
 from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Timeline, scattered
@@ -36,6 +37,8 @@ class Extract:
     rows_read: int
     selection: Selection
     predict: Table | None
+    encoder: ModelEncoder | None = None
+    """What the coding has learnt from the rows, once it has. It is not saved."""
 
 
 def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapping[str, str]) -> None:

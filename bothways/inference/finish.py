@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.design.design import NewRows
+from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
 from bothways.inference import tabulate
 from bothways.inference.quantities import Linear
@@ -13,7 +13,7 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Paths, Solution
 from bothways.model.autoregression import error_growth, recurse
 from bothways.model.model import Model
-from bothways.results import Estimate, Fit
+from bothways.results import Estimate, Fit, Prediction
 
 _MOST_LAGS = 24
 _DRAWS_AT_ONCE = 2_000_000
@@ -46,14 +46,19 @@ def finish(
         estimates += tabulate.estimates(tabulate.derived_keys(design), columns)
     at_once = _DRAWS_AT_ONCE // (max(len(solution.parameters), 1) * model.predictors)
     at_once = min(max(at_once, 1), _MOST_ROWS_AT_ONCE)
-    if design.feedback:
-        forecasts = tabulate.predicted(design, "predict", lambda rows, _: solution.forecast(_fed(model, rows), True))
-    else:
-        forecasts = tabulate.predicted(design, "predict", predict, at_once)
+    random_state = request.rng.bit_generator.state
+
+    def forecaster(asked: Design) -> tuple[Prediction, ...]:
+        request.rng.bit_generator.state = random_state  # so that asking later gives the same numbers
+        if not asked.feedback:
+            return tabulate.predicted(asked, "predict", predict, at_once)
+        return tabulate.predicted(asked, "predict", lambda rows, _: solution.forecast(_fed(Model(asked), rows), True))
+
     return Fit(
         request.method.interval,
         estimates,
-        predictions=forecasts,
+        predictions=forecaster(design),
+        forecaster=forecaster,
         curve=tabulate.predicted(design, "curve", predict, at_once),
         statistics={"n": design.n} | fields.pop("statistics", {}),
         autocorrelation=_autocorrelation(solution),

@@ -35,7 +35,7 @@ _FIRST_USED_BY = {
     ),
     "simulate": ("coverage",),
     "section": ("report",),
-    "render": ("audit", "api.py", "__main__.py", "cli"),
+    "render": ("audit", "api", "__main__.py", "cli"),
 }
 _READERS = ("arro3-io", "chardet", "python-calamine", "pyreadstat", "rdata")
 _PACKAGES = {

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from bothways.config.catalogue import Interval
 from bothways.results.criticism import Criticism
@@ -179,6 +181,8 @@ class Fit:
     """The joint uncertainty, in working coefficients: see inference/solution.py. It is not stored."""
     draws: Any = field(default=None, compare=False, repr=False)
     """An array (parameter, chain, draw), for the coefficients and auxiliary terms, which lead `estimates`."""
+    forecaster: Annotated[Any, Field(exclude=True)] = field(default=None, compare=False, repr=False)
+    """From a Design with other rows to predict for, to the `predictions` that it would have had. It is not stored."""
     label: str = ""
     method: str = ""
     seed: int = 0
