@@ -14,8 +14,11 @@ from bothways.checks.fitted import attempt, fitted
 from bothways.checks.loo import Measured, leave_one_out, outcome_of
 from bothways.checks.replicates import prior_predictive, replicate
 from bothways.design.observations import Observations
-from bothways.effects import effects
+from bothways.effects import with_effects
+from bothways.effects.answers import Correction
 from bothways.inference.request import Case
+from bothways.inference.solution import Wald
+from bothways.methods import run_fit
 from bothways.results import Fit
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation, Shift
@@ -73,8 +76,8 @@ def explain(case: Case) -> list[Fit]:
 def _explained(refits: Refits, fit: Fit) -> Fit:
     case, found, failed = refits.case, Explanation(), list[str]()
     with _guarded("effects", failed):
-        described, rows = effects(case, fit)
-        fit, found = replace(fit, estimates=fit.estimates + rows), replace(found, effects=described)
+        fit, described = with_effects(case, fit, _correction(refits, fit))
+        found = replace(found, effects=described)
     if fit.interval == "credible":
         with _guarded("comparison and sensitivity", failed):
             posterior = posterior_of(refits, fit)
@@ -88,6 +91,27 @@ def _explained(refits: Refits, fit: Fit) -> Fit:
             with _guarded("prior predictive check", failed):
                 found = replace(found, predictive=prior_predictive(case, fit))
     return replace(fit, explanation=replace(found, failed=tuple(failed)))
+
+
+def _correction(refits: Refits, fit: Fit) -> Correction | None:
+    """The fit again, with a covariance that allows for what its checks found, unless the user has such a fit."""
+    case, diagnosis = refits.case, fit.criticism.diagnosis if fit.criticism else None
+    options = case.options[fit.label]
+    if diagnosis is None or "se" not in case.method(fit).options or any(map(refits.is_robust, case.fits)):
+        return None
+    doubts = {check.name: check for check in diagnosis.checks if check.failed or check.inconclusive}
+    if "serial_correlation" in doubts:  # both corrections take the rows to be independent
+        return None
+    if "overdispersion" in doubts:
+        wald: Wald = fit.solution
+        factor = wald.factor * np.sqrt(doubts["overdispersion"].value or np.nan)
+        return Correction("dispersion", replace(wald, factor=factor, df=case.model.residual_df))
+    if "unequal_variance" in doubts:
+        robust = options.model_copy(update={"se": "hc3"})
+        wald = run_fit(refits.design, case.name, fit.label, robust, case.level, case.seed, frugal=True).solution
+        if wald is not None and np.isfinite(wald.factor).all():
+            return Correction("hc3", replace(wald, model=fit.solution.model))
+    return None
 
 
 @contextmanager

@@ -230,7 +230,7 @@ def _by_chance(fit: Fit, ours: Any, place: _Place) -> float:
             width = (row["upper"] or 0) - (row["lower"] or 0)
             whole = row["kind"] == "new" and place.path[-1] != "estimate" and float(ours).is_integer()
             return _band(width, noise, place) + whole
-        case ["explanation", "effects", "curves", "estimate" | "lower" | "upper"] if isinstance(ours, float):
+        case ["explanation", "effects", *_, "curves", "estimate" | "lower" | "upper"] if isinstance(ours, float):
             at = place.path[-1]
             return _band((row["upper"][at] or 0) - (row["lower"][at] or 0), noise, place)
         case ["autocorrelation"] if isinstance(ours, float):

@@ -1,8 +1,8 @@
 """Linear functions of the coefficients that every fit estimates: contrasts, adjusted means and their differences."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from math import prod
 
 import numpy as np
@@ -11,10 +11,10 @@ from bothways.arrays import Floats, Integers
 from bothways.design.coding import Variable, by_term
 from bothways.design.design import Derived, Design
 from bothways.design.effect_plan import columns_with
-from bothways.design.scenarios import Scenarios
+from bothways.design.scenarios import Predictor, Scenarios, Variables
 from bothways.errors import InputError, located, quoted
 from bothways.formula.terms import columns_of
-from bothways.formula.values import Value
+from bothways.formula.values import Value, as_labels
 
 MOST_MEANS = 30
 MOST_COMPARED = 12
@@ -106,6 +106,24 @@ class ReferenceGrid:
             return None
         return rows
 
+    def cell_rows(self, factors: Sequence[Predictor]) -> Floats:
+        """One for each combination of these columns' levels, the last changing fastest. NaN if the grid lacks it."""
+        coding = self.design.coding
+        own = [next(axis for axis in self.axes if factor.name in axis.values) for factor in factors]
+        codes = [as_labels(axis.values[f.name]).recoded(f.levels).codes for axis, f in zip(own, factors, strict=True)]
+        cells = np.array(list(product(*(range(len(factor.levels)) for factor in factors))))
+        rows = np.ones((len(cells), len(coding.columns)))
+        for term, variables in enumerate(coding.terms):
+            columns = [index for index, column in enumerate(coding.columns) if column.term == term]
+            axes = self._with_parents([*self.term_axes[term], *own])
+            places, weights, coded = self._grid(axes, variables, len(columns) + len(cells))
+            levels = np.column_stack([code[places[axis]] for code, axis in zip(codes, own, strict=True)])
+            shares = weights * np.all(cells[:, None] == levels, axis=2)
+            with np.errstate(invalid="ignore"):
+                shares /= shares.sum(axis=1, keepdims=True)
+            rows[:, columns] = shares @ columns_with(coding, columns, coded, len(weights))
+        return rows
+
     def _add(self, name: str) -> None:
         scenarios = self.scenarios
         index = scenarios.made_from(name)[0]
@@ -149,18 +167,23 @@ class ReferenceGrid:
         coding = self.design.coding
         variables = coding.terms[term] if factor is None else (*coding.terms[term], factor)
         columns = [index for index, column in enumerate(coding.columns) if column.term == term]
-        axes = self._with_parents(self._axes_of(variables))
-        if prod(axis.size for axis in axes) * (len(columns) + len(axes)) > _MOST_CELLS:
+        _, weights, coded = self._grid(self._with_parents(self._axes_of(variables)), variables, len(columns))
+        shares = weights[None]
+        if factor is not None:
+            shares = weights * (coded[factor] == np.arange(len(coding.variables[factor].levels))[:, None])
+        return shares / shares.sum(axis=1, keepdims=True) @ columns_with(coding, columns, coded, len(weights))
+
+    def _grid(
+        self, axes: list[_Axis], variables: tuple[int, ...], width: int
+    ) -> tuple[dict[_Axis, Integers], Floats, Variables]:
+        """As `_cells`, with the values of some variables in each. The caller needs `width` numbers for a cell."""
+        if prod(axis.size for axis in axes) * (width + len(axes)) > _MOST_CELLS:
             raise InputError("the grid is too large")
         places, weights = self._cells(axes)
         values: dict[str, Value] = {name: np.full(len(weights), mean) for name, mean in self.means.items()}
         for axis in axes:
             values |= {name: column[places[axis]] for name, column in axis.values.items()}
-        coded = {index: self.scenarios.variable(index, values) for index in variables}
-        shares = weights[None]
-        if factor is not None:
-            shares = weights * (coded[factor] == np.arange(len(coding.variables[factor].levels))[:, None])
-        return shares / shares.sum(axis=1, keepdims=True) @ columns_with(coding, columns, coded, len(weights))
+        return places, weights, {index: self.scenarios.variable(index, values) for index in variables}
 
     def _cells(self, axes: list[_Axis]) -> tuple[dict[_Axis, Integers], Floats]:
         """Each cell's place on each axis, and its weight. A nested axis has only the values seen within its parents."""

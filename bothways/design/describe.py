@@ -8,12 +8,13 @@ from bothways.arrays import Floats
 from bothways.config.schema import Analysis
 from bothways.design.contrasts import derived_rows
 from bothways.design.design import Design
+from bothways.design.effect_planner import plan_effects
 from bothways.design.encoder import ModelEncoder
 from bothways.design.extract import Extract
 from bothways.design.profile import ColumnProfile, Curve, Profile, Series
 from bothways.design.rows import Selection
 from bothways.design.sample import spread_sample
-from bothways.design.scenarios import Scenarios, plan_effects
+from bothways.design.scenarios import Scenarios
 from bothways.errors import InputError
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, Value, as_labels
@@ -72,7 +73,7 @@ def described(
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
     if effects:
-        plan_effects(design, scenarios)
+        plan_effects(design, scenarios, analysis.focus)
     return replace(design, derived=derived, profile=profile)
 
 

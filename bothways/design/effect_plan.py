@@ -2,34 +2,61 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from bothways import serial
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Mask
 from bothways.design.coding import Coding
 from bothways.design.design import Design
+from bothways.results.explanation import Answer, Setting
 
 
 @dataclass(frozen=True)
 class Change:
     """One column of the data changed in every row. The store has what becomes of the variables made from it."""
 
-    term: str
+    column: str
     variables: tuple[int, ...]
     before: str | None
     """The prefix of those variables in the store; None for a derivative, which is taken at the observed values."""
     after: str
     """Likewise; for a derivative, that of their derivatives."""
+    level: str = ""
+    baseline: str = ""
+    within: Setting = ()
+    among: tuple[str, int] | None = None
+    """Where only the rows at one level of a factor count: the factor's codes in the store, and that level's."""
+    fixed: tuple[int, ...] = ()
+    """The variables made from a column that is set to one value in every row. The store has them under `at`."""
+    at: str = ""
+    step: tuple[float, ...] = ()
+    """The average change of the design row. Times the coefficients, it is the effect on the linear predictor."""
+
+    @property
+    def label(self) -> str:
+        text = self.column if self.before is None else f"{self.column}: {self.level} vs {self.baseline}"
+        return " | ".join([text, *(f"{column} = {value}" for column, value in self.within)])
+
+    @property
+    def term(self) -> str:
+        return f"effect({self.label})"
+
+    def counted(self, read: Callable[[str], np.ndarray]) -> Mask | slice:
+        """Which of the rows that `read` gives it is averaged over."""
+        return slice(None) if self.among is None else read(self.among[0]) == self.among[1]
 
     def columns(self, coding: Coding) -> list[int]:
         """The design columns that change."""
-        return coding.columns_using(self.variables)
+        return coding.columns_using(self.variables + self.fixed)
 
     def is_uniform(self, design: Design) -> bool:
         """Whether those columns change alike in every row."""
         coding = design.coding
         parts = [coding.columns[j].parts for j in self.columns(coding)]
+        if self.among or self.fixed:
+            return False
         if self.before is None and any(len(part) > 1 for part in parts):
             return False
         if any(variable not in self.variables for part in parts for variable, _ in part):
@@ -49,6 +76,7 @@ class Change:
             """A single stored row stands for all."""
             return design.store.read(name) if design.store.slots[name].shape[0] == 1 else read(name)
 
+        observed |= {variable: read_or_repeat(f"{self.at}.{variable}") for variable in self.fixed}
         if self.before is not None:
             start = columns_with(coding, columns, observed | stored(self.before), count)
             return start, columns_with(coding, columns, observed | stored(self.after), count) - start
@@ -60,6 +88,24 @@ class Change:
             uncentred = replace(coding, variables=tuple(variables))
             step[:, own] += columns_with(uncentred, [columns[place] for place in own], observed | {index: slope}, count)
         return columns_with(coding, columns, observed, count), step
+
+
+def average_step(design: Design, change: Change) -> Floats:
+    counts = np.ones(1) if change.is_uniform(design) else design.frequency() * design.vector("trials", 1.0)
+    columns = change.columns(design.coding)
+    total = np.zeros(len(design.names))
+    count = 0.0
+    for start in range(0, len(counts), design.block_rows):
+        some = counts[start : start + design.block_rows]
+        read = partial(design.store.read, start=start, stop=start + len(some))
+        kept = change.counted(read)
+        total[columns] += some[kept] @ change.rows(design, only(kept, read), len(some[kept]))[1]
+        count += some[kept].sum()
+    return total / count
+
+
+def only(kept: Mask | slice, read: Callable[[str], np.ndarray]) -> Callable[[str], np.ndarray]:
+    return lambda name: read(name)[kept]
 
 
 def columns_with(coding: Coding, columns: Sequence[int], variables: Mapping[int, np.ndarray], rows: int) -> Floats:
@@ -74,16 +120,36 @@ class Sweep:
     grid: tuple[float, ...]
     levels: tuple[str, ...]
     is_date: bool
+    within: Setting = ()
+
+
+@dataclass(frozen=True)
+class Question:
+    """What every fit is to say of one column."""
+
+    answer: Answer
+    """All of it that is the same for every fit."""
+    changes: tuple[Change, ...]
+    cells: tuple[Setting, ...] = ()
+    """The store has their rows under `effects.cells.` and the question's place in the plan."""
+    sweeps: tuple[Sweep, ...] = ()
+    """Likewise under `effects.sweeps.`."""
 
 
 @dataclass(frozen=True)
 class EffectPlan:
     changes: tuple[Change, ...] = ()
-    """In a linear model the store's `effects.rows` has each one's average change of the design row."""
     sweeps: tuple[Sweep, ...] = ()
     """The store's rows `effects.sweeps` run through these in turn."""
     omitted: tuple[str, ...] = ()
     held: tuple[tuple[str, str], ...] = ()
+    questions: tuple[Question, ...] = ()
+    exposure: str = ""
+    """Under a log link, what the offset is the logarithm of."""
+    log_base: float | None = None
+    """Of a linear model whose response is a logarithm."""
+    response_sd: float | None = None
+    """Of a linear model."""
 
 
 def write_plan(design: Design, plan: EffectPlan) -> None:

@@ -1,15 +1,13 @@
 """Puts chosen values of the data's columns through the formula. Adjusted means, effects and curves all start here."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from bothways.arrays import Floats, Integers
-from bothways.design.design import Design, NewRows
-from bothways.design.effect_plan import Change, EffectPlan, Sweep, write_plan
 from bothways.design.encoder import Encoder
 from bothways.design.sample import representative_rows
 from bothways.errors import InputError
@@ -17,16 +15,13 @@ from bothways.formula.terms import columns_of
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 from bothways.reading.table import Table
 
-_GRID_POINTS = 25
-_MOST_LEVELS = 20
+MOST_LEVELS = 20
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|")
 _JUMPS = (*_COMPARISONS, "%%", "%/%", "cut", "ifelse", "floor", "ceiling", "round", "as.integer")
 
 Variables = dict[int, np.ndarray]
 """Some of the formula's variables by index, as `Coding.matrix` takes them. One row stands for all if they are equal."""
-_MOST_PREDICTORS = 12
-_MOST_EFFECTS = 24
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,7 @@ class Scenarios:
         self.nodes = encoder.formula.variables
         rows, self.counts = representative_rows(counts, _MOST_RANKED)
         self.sample = table.take(rows)
+        self._slope_sizes: dict[tuple[int, str], Floats] = {}
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
         return self.encoder.variable(index, self._table({name: values[name] for name in self.nodes[index].columns}))
@@ -66,23 +62,21 @@ class Scenarios:
             return True
         return not any(_has_inner_values(table.numbers(name)) for table in (self.sample, self.table))
 
-    def everyone_at(self, name: str, value: Value) -> Variables:
-        """With every row's `name` at one value, and its other columns as they are."""
-        found = {}
-        for index in self.made_from(name):
-            others = self._observed(column for column in self.nodes[index].columns if column != name)
-            rows = len(self.table) if others else 1
-            found[index] = self.variable(index, others | {name: value[np.zeros(rows, int)]})
-        return found
+    def everyone_at(self, fixed: Mapping[str, Value], variables: Iterable[int]) -> Variables:
+        """With some columns at one value in every row, and the others as they are."""
+        return {index: self.variable(index, self._with_fixed(index, fixed)) for index in variables}
 
-    def derivatives(self, name: str) -> Variables | None:
-        """Of the variables in a column, at every row. None where one of them is not smooth."""
+    def derivatives(self, name: str, fixed: Mapping[str, Value] = {}) -> Variables | None:
+        """Of the variables in a column, at every row. None where one of them is not smooth.
+
+        Ask for those at the observed values before any with `fixed` columns.
+        """
         steps = (node for variable in self.nodes for node in variable.walk() if node.kind != "name")
         if self._codings(name) or any(node.head in _JUMPS and name in node.columns for node in steps):
             return None
         found = {}
         for index in self.made_from(name):
-            slope = np.ones((1, 1)) if self.nodes[index].kind == "name" else self._derivative(index, name)
+            slope = np.ones((1, 1)) if self.nodes[index].kind == "name" else self._derivative(index, name, fixed)
             if slope is None:
                 return None
             found[index] = slope
@@ -116,7 +110,7 @@ class Scenarios:
         rows[labels.codes] = np.arange(len(labels))  # any row with the level will do
         example = {level: row for level, row in zip(labels.levels, rows.tolist(), strict=True) if row >= 0}
         order = next((levels for levels in self._codings(name) if set(levels) == set(example)), tuple(example))
-        levels = order[:_MOST_LEVELS]
+        levels = order[:MOST_LEVELS]
         return Predictor(name, typed[np.array([example[level] for level in levels])], levels, partial=levels != order)
 
     def quartiles(self, name: str) -> tuple[tuple[str, ...], Value]:
@@ -125,32 +119,55 @@ class Scenarios:
         labels = tuple(self.sample.cell_text(name, int(row)) for row in rows)
         return labels[: len(set(labels))], self.sample.values(name, as_typed=True)[rows]
 
-    def sweep(self, predictor: Predictor, points: int) -> tuple[Floats, Table]:
-        """A grid along one predictor, and its rows with the others at typical values. A factor has a point a level."""
+    def at_quartiles(self, name: str) -> Predictor:
+        """A number as if it were a factor, whose levels are those of its three quartiles that differ."""
+        rows = list(dict.fromkeys(self._quantile_rows(name, [0.25, 0.5, 0.75]).tolist()))
+        labels = tuple(self.sample.cell_text(name, row) for row in rows)
+        return Predictor(name, self.sample.values(name, as_typed=True)[np.array(rows)], labels)
+
+    def bands(self, name: str, codes: Integers) -> Predictor:
+        """A number that enters only through one factor with these `codes`, as in cut(x, 3): a value in each level."""
+        (levels,) = self._codings(name)
+        numbers = self.table.numbers(name)
+        members = (np.flatnonzero(codes == code) for code in range(len(levels[:MOST_LEVELS])))
+        ends = [(int(rows[numbers[rows].argmin()]), int(rows[numbers[rows].argmax()])) for rows in members]
+        ranges = sorted((numbers[least], numbers[greatest]) for least, greatest in ends)
+        labels = levels[:MOST_LEVELS]
+        if all(below[1] < above[0] for below, above in pairwise(ranges)):
+            labels = tuple(" to ".join(dict.fromkeys(self.table.cell_text(name, row) for row in own)) for own in ends)
+        values = self.table.values(name, as_typed=True)[np.array([least for least, _ in ends])]
+        return Predictor(name, values, labels, partial=len(levels) > MOST_LEVELS)
+
+    def sweep(self, predictor: Predictor, points: int, fixed: Mapping[str, Value] = {}) -> tuple[Floats, Table]:
+        """A grid along one predictor, and its rows with the others `fixed` or typical. A factor has a point a level."""
         grid = np.arange(len(predictor.levels), dtype=float)
         along = predictor.values
         if not predictor.levels:
             least, greatest = as_numbers(predictor.values)
             grid = along = np.linspace(least, greatest, points)
-        held = {name: value[np.zeros(len(grid), int)] for name, value in self._typical_values.items()}
+        held = {name: value[np.zeros(len(grid), int)] for name, value in {**self._typical_values, **fixed}.items()}
         return grid, self._table(held | {predictor.name: along})
 
     @cached_property
     def _typical_values(self) -> dict[str, Value]:
         return {name: self.sample.take(np.array([row])).values(name, True) for name, row in self.typical.items()}
 
-    def _observed(self, names: Iterable[str]) -> dict[str, Value]:
-        return {name: self.table.values(name, as_typed=True) for name in names}
+    def _with_fixed(self, index: int, fixed: Mapping[str, Value]) -> dict[str, Value]:
+        """The columns of a variable: in one row if all are `fixed`, and otherwise in every row."""
+        names = self.nodes[index].columns
+        observed = {name: self.table.values(name, as_typed=True) for name in names if name not in fixed}
+        first = np.zeros(len(self.table) if observed else 1, int)
+        return observed | {name: fixed[name][first] for name in names if name in fixed}
 
     def _table(self, values: Mapping[str, Value]) -> Table:
         columns = {name: replace(self.table.columns[name], content=value) for name, value in values.items()}
         return Table(columns, np.arange(len(next(iter(values.values())))))
 
-    def _derivative(self, index: int, name: str) -> Floats | None:
+    def _derivative(self, index: int, name: str, fixed: Mapping[str, Value]) -> Floats | None:
         """By central differences, if two sizes of step agree."""
-        values = self._observed(self.nodes[index].columns)
+        values = self._with_fixed(index, fixed)
         x = as_numbers(values[name])
-        spread = np.std(x)
+        spread = np.std(self.table.numbers(name))
         scale = np.where(x == 0, spread, np.minimum(np.abs(x), spread))
 
         def quotient(step: Floats) -> Floats:
@@ -166,6 +183,10 @@ class Scenarios:
             except InputError:
                 return None
             sizes = np.abs(near).mean(axis=0)
+            if fixed:  # there it may vanish, as that of x^3 does at 0, so it is judged by its size elsewhere
+                sizes = sizes + self._slope_sizes[index, name]
+            else:
+                self._slope_sizes[index, name] = sizes
             if sizes.any() and np.all(np.abs(near - far).mean(axis=0) <= 1e-5 * sizes):
                 return near
         return None
@@ -185,67 +206,3 @@ class Scenarios:
 
 def _has_inner_values(numbers: Floats) -> bool:
     return bool(np.any((numbers > numbers.min()) & (numbers < numbers.max())))
-
-
-def plan_effects(design: Design, scenarios: Scenarios) -> None:
-    """Writes the plan and its rows to the design's store."""
-    names = columns_of(scenarios.nodes)
-    if not names:
-        return
-    changes: list[Change] = []
-    sweeps: dict[Sweep, NewRows] = {}
-    omitted = list(names)
-    for predictor in map(scenarios.predictor, names[:_MOST_PREDICTORS]):
-        with suppress(InputError):  # a value that the formula cannot take, such as 1/x through zero
-            if found := _changes(design, scenarios, predictor, len(changes)):
-                changes += found
-                omitted.remove(predictor.name)
-        with suppress(InputError):
-            grid, table = scenarios.sweep(predictor, _GRID_POINTS)
-            sweep = Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date)
-            sweeps[sweep] = scenarios.encoder.encode(table)
-    if sweeps:
-        design.write_rows("effects.sweeps", NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
-    if changes and design.outline.linear:
-        design.store.write("effects.rows", np.array([_average_step(design, change) for change in changes]))
-    held = scenarios.typical_texts(columns_of([*scenarios.nodes, *scenarios.encoder.formula.offsets]))
-    write_plan(design, EffectPlan(tuple(changes), tuple(sweeps), tuple(omitted), held))
-
-
-def _changes(design: Design, scenarios: Scenarios, predictor: Predictor, earlier: int) -> list[Change]:
-    name = predictor.name
-    variables = tuple(scenarios.made_from(name))
-    if earlier == _MOST_EFFECTS or predictor.partial or name in columns_of(scenarios.encoder.formula.offsets):
-        return []
-
-    def stored(level: int, values: Variables) -> str:
-        prefix = f"effects.{earlier}.{level}"
-        for index, array in values.items():
-            design.store.write(f"{prefix}.{index}", array)
-        return prefix
-
-    if predictor.levels:
-        labels, values = predictor.levels, predictor.values
-    elif (slopes := scenarios.derivatives(name)) is not None:
-        return [Change(f"effect({name})", variables, None, stored(0, slopes))]
-    else:
-        labels, values = scenarios.quartiles(name)
-    if earlier + len(labels) - 1 > _MOST_EFFECTS:
-        return []
-    prefixes = [stored(level, scenarios.everyone_at(name, values[np.array([level])])) for level in range(len(labels))]
-    return [
-        Change(f"effect({name}: {labels[level]} vs {labels[0]})", variables, prefixes[0], prefixes[level])
-        for level in range(1, len(labels))
-    ]
-
-
-def _average_step(design: Design, change: Change) -> Floats:
-    """Over all observations. A linear model's effect is this row times its coefficients."""
-    counts = np.ones(1) if change.is_uniform(design) else design.frequency()
-    columns = change.columns(design.coding)
-    total = np.zeros(len(design.names))
-    for start in range(0, len(counts), design.block_rows):
-        some = counts[start : start + design.block_rows]
-        read = partial(design.store.read, start=start, stop=start + len(some))
-        total[columns] += some @ change.rows(design, read, len(some))[1]
-    return total / counts.sum()

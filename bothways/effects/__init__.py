@@ -1,47 +1,54 @@
-"""Coefficients in the response's own terms: ratios, average marginal effects, and the mean along each predictor."""
+"""Coefficients in the response's own terms: ratios, average marginal effects, curves, and an answer for each focus."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
 
 from bothways.design.design import Design
-from bothways.design.effect_plan import EffectPlan, read_plan
+from bothways.design.effect_plan import read_plan
+from bothways.effects.answers import Answerer, Correction, coefficient_of, ratio_of
 from bothways.effects.marginal import marginal_effects
+from bothways.effects.rows import curves, exponential
 from bothways.inference import tabulate
-from bothways.inference.quantities import Linear, mean_response
 from bothways.inference.request import Case
-from bothways.inference.solution import Solution
-from bothways.results import Estimate, Fit, finite
-from bothways.results.explanation import EffectCurve, Effects
+from bothways.results import Fit
+from bothways.results.explanation import Effects
 
 
-def effects(case: Case, fit: Fit) -> tuple[Effects, tuple[Estimate, ...]]:
-    design, plan, ratio = case.design, read_plan(case.design), case.model.family.ratio
+def with_effects(case: Case, fit: Fit, correction: Correction | None) -> tuple[Fit, Effects]:
+    """The fit with further rows and statistics, and the record that names them."""
+    design, model, plan = case.design, case.model, read_plan(case.design)
+    ratio = model.family.ratio
     names = {term: f"{ratio}_ratio({term})" for term in _comparing_terms(design) if ratio}
-    rows = [_ratio(e, names[e.term]) for e in fit.estimates if e.role == "coefficient" and e.term in names]
-    repeated = []
+    rows = [exponential(e, names[e.term]) for e in fit.estimates if e.role == "coefficient" and e.term in names]
     if plan.changes:
-        quantity = marginal_effects(case.model, plan)
         outcomes = design.response.classes or ("",)
         keys = [("derived", outcome, change.term) for change in plan.changes for outcome in outcomes]
-        rows += tabulate.estimates(keys, fit.solution.summarise(quantity))
-        if isinstance(quantity, Linear):
-            for change, row in zip(plan.changes, quantity.rows, strict=True):
-                if np.isclose(case.model.to_printed, row, rtol=1e-9, atol=1e-12).all(axis=1).any():
-                    repeated.append(change.term)
+        rows += tabulate.estimates(keys, fit.solution.summarise(marginal_effects(model, plan.changes)))
     taken = {derived.term for derived in design.derived}  # a user's contrast keeps its name
+    fit = replace(fit, estimates=fit.estimates + tuple(e for e in rows if e.term not in taken))
+
+    answerer = Answerer(fit, plan, correction)
     described = Effects(
-        ratio,
-        tuple(pair for pair in names.items() if pair[1] not in taken),
-        tuple(change.term for change in plan.changes if change.term not in taken),
-        tuple(repeated),
-        plan.omitted,
-        tuple(_curves(design, plan, fit.solution)),
-        plan.held,
+        ratio=ratio,
+        ratios=tuple(pair for pair in names.items() if pair[1] not in taken),
+        marginal=tuple(change.term for change in plan.changes if change.term not in taken),
+        repeated=tuple(c.term for c in plan.changes if design.outline.linear and coefficient_of(model, c)),
+        omitted=plan.omitted,
+        curves=tuple(curves(fit.solution, plan.sweeps, "effects.sweeps")),
+        held=plan.held,
+        answers=answerer.answers(),
+        answer_ratio=ratio_of(model, plan),
+        exposure=plan.exposure,
+        response_sd=plan.response_sd,
+        correction=correction.name if correction else "",
     )
-    return described, tuple(e for e in rows if e.term not in taken)
+    directions = answerer.directions() if fit.interval == "credible" else {}
+    fit = replace(
+        fit,
+        estimates=(*fit.estimates, *answerer.added),
+        statistics=fit.statistics | {name: share for name, (share, _) in directions.items()},
+        statistic_errors=fit.statistic_errors | {name: error for name, (_, error) in directions.items()},
+    )
+    return fit, described
 
 
 def _comparing_terms(design: Design) -> list[str]:
@@ -52,27 +59,3 @@ def _comparing_terms(design: Design) -> list[str]:
         for column in coding.columns
         if column.parts and (coding.intercept or any(not coding.variables[v].levels for v, _ in column.parts))
     ]
-
-
-def _ratio(e: Estimate, term: str) -> Estimate:
-    """exp of the estimate. The posterior mean of exp itself is led by the upper tail, and may not exist."""
-    numbers: dict[str, Any] = {}
-    for name, error in (("estimate", "mcse"), ("lower", "mcse_lower"), ("upper", "mcse_upper")):
-        value = np.exp(np.nan if getattr(e, name) is None else getattr(e, name)) or np.nan
-        numbers |= {name: finite(value), error: finite(value * (getattr(e, error) or np.nan))}
-    return replace(e, role="derived", term=term, sd=None, mcse_sd=None, **numbers)
-
-
-def _curves(design: Design, plan: EffectPlan, solution: Solution) -> Iterator[EffectCurve]:
-    if not plan.sweeps:
-        return
-    rows, outcomes, start = design.new_rows("effects.sweeps"), design.response.classes or ("",), 0
-    columns = solution.summarise(mean_response(solution.model, rows), errors=False)
-    bands = np.array([np.reshape(columns[name], (len(outcomes), -1)) for name in ("estimate", "lower", "upper")])
-    for sweep in plan.sweeps:
-        for index, outcome in enumerate(outcomes):
-            middle, lower, upper = (
-                tuple(map(finite, band)) for band in bands[:, index, start : start + len(sweep.grid)]
-            )
-            yield EffectCurve(sweep.column, outcome, sweep.grid, sweep.levels, sweep.is_date, middle, lower, upper)
-        start += len(sweep.grid)

@@ -1,12 +1,13 @@
 """Average marginal effects over all observations, as a Quantity."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.design.effect_plan import Change, EffectPlan
+from bothways.design.effect_plan import Change, only
 from bothways.design.observations import Observations
 from bothways.design.sample import representative_rows
 from bothways.inference.quantities import Linear, Quantity, Tangent
@@ -19,9 +20,14 @@ _MOST_ROWS = 1000  # evaluated at every draw
 _STEP = 1e-4  # on the scale of the linear predictor
 
 
-def marginal_effects(model: Model, plan: EffectPlan) -> Quantity:
+def marginal_effects(model: Model, changes: Sequence[Change]) -> Quantity:
     """For each change in turn, one entry for each outcome."""
-    return Linear(model.design.store.read("effects.rows")) if model.outline.linear else _Effects(model, plan)
+    return link_effects(model, changes) if model.outline.linear else _Effects(model, changes)
+
+
+def link_effects(model: Model, changes: Sequence[Change]) -> Linear:
+    """For each change in turn, one entry for each linear predictor."""
+    return Linear(np.concatenate([model.for_each_predictor(np.array([change.step])) for change in changes]))
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,12 @@ class _Average:
 
     @classmethod
     def of(cls, model: Model, rows: Observations, shares: Floats, change: Change) -> "_Average":
+        kept = change.counted(rows.read)
         columns = change.columns(model.design.coding)
-        x = rows.x.copy(order="F")
+        x = rows.x[kept].copy(order="F")
         step = np.zeros_like(x)
-        x[:, columns], step[:, columns] = change.rows(model.design, rows.read, len(rows))
-        return cls(model, x, rows.offset, step, shares, change.before is None)
+        x[:, columns], step[:, columns] = change.rows(model.design, only(kept, rows.read), len(x))
+        return cls(model, x, rows.offset[kept], step, shares[kept], change.before is None)
 
     def merged(self) -> "_Average":
         """With equal rows as one, which in a design of factors leaves a handful."""
@@ -73,7 +80,7 @@ class _Average:
 
     def _predictors(self, points: Floats) -> tuple[Floats, Floats]:
         """The linear predictors and their change, both (point, m, row)."""
-        flat, shape = points.reshape(-1, self.x.shape[1]), (len(points), -1, len(self.x))
+        flat, shape = points.reshape(-1, self.x.shape[1]), (len(points), self.model.predictors, len(self.x))
         return (flat @ self.x.T + self.offset).reshape(shape), (flat @ self.step.T).reshape(shape)
 
     def _by_row(self, eta: Floats, change: Floats) -> Floats:
@@ -87,7 +94,7 @@ class _Average:
 @dataclass(frozen=True)
 class _Effects:
     model: Model
-    plan: EffectPlan
+    changes: Sequence[Change]
 
     @property
     def most_draws(self) -> int:
@@ -115,15 +122,25 @@ class _Effects:
 
     @cached_property
     def _sample(self) -> list[_Average]:
-        """Each effect over all rows or, if they are many, over some that stand for them."""
-        index, counts = representative_rows(self._counts, _MOST_ROWS)
-        rows = Observations(self.model.design, index)
-        return [_Average.of(self.model, rows, counts / counts.sum(), change).merged() for change in self.plan.changes]
+        """Each effect over all of its rows or, if they are many, over some that stand for them."""
+        design = self.model.design
+        samples = {}
+        for among, change in {change.among: change for change in self.changes}.items():
+            own = change.counted(design.store.read)
+            index, counts = representative_rows(self._counts[own], _MOST_ROWS)
+            if among:
+                index = np.arange(design.rows)[own][index]
+            samples[among] = Observations(design, index), counts / counts.sum()
+        return [_Average.of(self.model, *samples[change.among], change).merged() for change in self.changes]
 
     def _over_all_rows(self, centre: Floats) -> Floats:
-        shares = self._counts / self._counts.sum()
+        design = self.model.design
+        totals = [self._counts[change.counted(design.store.read)].sum() for change in self.changes]
         parts = [
-            [_Average.of(self.model, rows, shares[rows.index], change).tangent(centre) for change in self.plan.changes]
-            for rows in Observations.every_row(self.model.design)
+            [
+                _Average.of(self.model, rows, self._counts[rows.index] / total, change).tangent(centre)
+                for change, total in zip(self.changes, totals, strict=True)
+            ]
+            for rows in Observations.every_row(design)
         ]
         return np.concatenate(np.sum(parts, axis=0))

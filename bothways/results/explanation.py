@@ -130,6 +130,7 @@ class Comparison:
     link: str = ""
     """The change of the linear predictor, if there is a ratio, which is its exponential. It has the p-value."""
     standardised: str = ""
+    """In SDs of the response if `Effects.response_sd` is known. Otherwise the ratio, or else the difference, per SD."""
     corrected_difference: str = ""
     corrected_ratio: str = ""
     corrected_link: str = ""
@@ -145,6 +146,7 @@ class Comparison:
 class CellMean:
     cell: Setting = ()
     term: str = ""
+    outcome: str = ""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ class Answer:
     means: tuple[CellMean, ...] = ()
     """On the response's scale, in each cell of this factor and the factors that it interacts with."""
     curves: tuple[EffectCurve, ...] = ()
-    """Where a number and a factor interact: the mean along the number, at each level."""
+    """Where a number is in an interaction: the mean along it, at each level or quartile of the other column."""
     sd: float | None = None
     """Of a numeric column, if its standardised effect is per standard deviation."""
 
@@ -186,6 +188,8 @@ class Effects:
     """For each column in focus or, without a focus, each predictor in the formula's order."""
     answer_ratio: str = ""
     """What the answers' ratios are ratios of: `ratio`, or "geometric mean" for a response that is a logarithm."""
+    exposure: str = ""
+    """Under a log link with an offset: the answers' differences, means and curves are for one unit of this."""
     response_sd: float | None = None
     """If standardised effects are in standard deviations of the response."""
     correction: Literal["", "dispersion", "hc3"] = ""

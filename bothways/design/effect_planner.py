@@ -1,0 +1,301 @@
+"""Chooses a design's marginal effects, plots and questions, and stores the rows behind them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import count, product
+
+import numpy as np
+
+from bothways.design.contrasts import ReferenceGrid
+from bothways.design.design import Design, NewRows
+from bothways.design.effect_plan import Change, EffectPlan, Question, Sweep, average_step, write_plan
+from bothways.design.scenarios import MOST_LEVELS, Predictor, Scenarios, Variables
+from bothways.errors import InputError, quoted
+from bothways.families.links import LOG
+from bothways.formula.syntax import Node
+from bothways.formula.terms import Formula, columns_of
+from bothways.formula.values import Value, as_labels
+from bothways.results.explanation import Answer, Setting
+
+_GRID_POINTS = 25
+_MOST_PREDICTORS = 12
+_MOST_EFFECTS = 24
+_MOST_WITHIN = 48  # effects within levels or at quartiles, where there is no focus
+_MOST_CELLS = 100
+_MOST_LINES = 8  # in an interaction plot
+_LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
+
+
+def plan_effects(design: Design, scenarios: Scenarios, focus: Sequence[str]) -> None:
+    """Writes the plan and its rows to the design's store."""
+    if scenarios.nodes:
+        write_plan(design, _Planner(design, scenarios, focus).plan())
+
+
+class _Planner:
+    def __init__(self, design: Design, scenarios: Scenarios, focus: Sequence[str]) -> None:
+        self.design = design
+        self.scenarios = scenarios
+        self.focus = focus
+        self.formula = scenarios.encoder.formula
+        self.names = columns_of(scenarios.nodes)
+        self.exposure = _exposure(self.formula) if design.distribution.link is LOG else ""
+        self.predictor = cache(scenarios.predictor)
+        self.slots = (f"effects.{number}" for number in count())
+        self.room_within = math.inf if focus else _MOST_WITHIN
+
+    def plan(self) -> EffectPlan:
+        averages: dict[str, list[Change]] = {}
+        sweeps: dict[Sweep, NewRows] = {}
+        room = _MOST_EFFECTS
+        for place, name in enumerate(self.names):
+            is_listed = place < _MOST_PREDICTORS
+            if not is_listed and name not in self.focus:
+                continue
+            predictor = self.predictor(name)
+            needed = max(len(predictor.levels) - 1, 1)
+            fits = is_listed and needed <= room
+            if (fits or name in self.focus) and (found := self._averages(predictor)):
+                averages[name] = found
+                room -= len(found) if fits else 0
+            sweeps |= self._sweep(predictor, (), {})
+        self._write_sweeps("effects.sweeps", sweeps)
+        questions: list[Question] = []
+        for name in self.focus or averages:
+            if question := self._question(name, averages.get(name, []), len(questions)):
+                questions.append(question)
+            elif self.focus:
+                raise InputError(f"focus: {quoted(name)} has no effect to report, as {self._obstacle(name)}")
+        is_linear = self.design.outline.linear
+        return EffectPlan(
+            changes=tuple(change for found in averages.values() for change in found),
+            sweeps=tuple(sweeps),
+            omitted=tuple(name for name in self.names if name not in averages),
+            held=self.scenarios.typical_texts(columns_of([*self.scenarios.nodes, *self.formula.offsets])),
+            questions=tuple(questions),
+            exposure=self.exposure,
+            log_base=_log_base(self.formula.response) if is_linear else None,
+            response_sd=_response_sd(self.design) if is_linear else None,
+        )
+
+    def _obstacle(self, name: str) -> str:
+        if name in columns_of(self.formula.offsets):
+            return "it is in an offset. Focus on another column."
+        if self._in_bands(name).partial:
+            return f"it has over {MOST_LEVELS} levels. Merge some, or name the comparisons that matter in `contrasts`."
+        return (
+            "the formula has no slope in it, and no change between its quartiles. "
+            "Compute the term as a column of the data, and focus on that."
+        )
+
+    # Changes
+
+    def _averages(self, predictor: Predictor) -> list[Change]:
+        if predictor.partial or predictor.name in columns_of(self.formula.offsets):
+            return []
+        if predictor.levels:
+            return self._changes(predictor, {})
+        return self._changes(predictor, {}) or self._changes(self._between_quartiles(predictor.name), {})
+
+    def _between_quartiles(self, name: str) -> Predictor:
+        labels, values = self.scenarios.quartiles(name)
+        return Predictor(name, values, labels)
+
+    def _changes(self, predictor: Predictor, fixed: Mapping[str, Value]) -> list[Change]:
+        """Each level against the first, or else the slope, with at most one column `fixed`."""
+        scenarios, name, levels = self.scenarios, predictor.name, predictor.levels
+        variables = tuple(scenarios.made_from(name))
+        held = tuple(index for column in fixed for index in scenarios.made_from(column))
+        found = []
+        with suppress(InputError):  # a value that the formula cannot take, such as 1/x at zero
+            blank = Change(name, variables, None, "", fixed=held, at=self._stored(scenarios.everyone_at(fixed, held)))
+            if levels:
+                settings = ({**fixed, name: value} for _, value in _each_level(predictor))
+                slots = [self._stored(scenarios.everyone_at(setting, variables)) for setting in settings]
+                for slot, level in zip(slots[1:], levels[1:], strict=True):
+                    found.append(replace(blank, before=slots[0], after=slot, level=level, baseline=levels[0]))
+            elif (slopes := scenarios.derivatives(name, fixed)) is not None:
+                found.append(replace(blank, after=self._stored(slopes)))
+        return [self._with_step(change) for change in found]
+
+    def _with_step(self, change: Change) -> Change:
+        return replace(change, step=tuple(average_step(self.design, change).tolist()))
+
+    def _stored(self, values: Variables) -> str:
+        prefix = next(self.slots)
+        for index, array in values.items():
+            self.design.store.write(f"{prefix}.{index}", array)
+        return prefix
+
+    # Questions
+
+    def _question(self, name: str, averages: list[Change], place: int) -> Question | None:
+        predictor = self._in_bands(name)
+        if predictor is not self.predictor(name):
+            averages = self._averages(predictor)
+        averages = [change for change in averages if change.before is None or any(change.step)]
+        if not averages:
+            return None
+        answer = Answer(name, "levels" if predictor.levels else "slope")
+        if not predictor.levels and averages[0].before is not None:
+            predictor = self._between_quartiles(name)
+            answer = replace(answer, kind="quartiles")
+        modifiers = self._modifiers(name)
+        along = self._along_curve(predictor)
+        answer = replace(
+            answer,
+            is_coefficient=not modifiers and not along and answer.kind != "quartiles",
+            adjusted_for=tuple(other for other in self.names if other != name),
+            modifiers=modifiers,
+            sd=self._sd(name) if answer.kind == "slope" else None,
+        )
+        within = [change for modifier in modifiers for change in self._within(predictor, averages, modifier)]
+        sweeps = self._interaction_sweeps(name, modifiers)
+        self._write_sweeps(f"effects.sweeps.{place}", sweeps)
+        cells = self._cells([name, *modifiers], f"effects.cells.{place}") if self.predictor(name).levels else ()
+        # An effect that the formula itself sets to zero is no finding.
+        details = [change for change in (*within, *along) if any(change.step)]
+        return Question(answer, (*averages, *details), cells, tuple(sweeps))
+
+    def _in_bands(self, name: str) -> Predictor:
+        """A number that enters only as a factor, as in cut(x, 3), is compared by that factor's levels."""
+        predictor = self.predictor(name)
+        index, *others = self.scenarios.made_from(name)
+        is_alone = not others and self.scenarios.nodes[index].columns == [name]
+        if predictor.levels or not is_alone or not self.design.coding.variables[index].levels:
+            return predictor
+        return self.scenarios.bands(name, self.design.store.read(f"variable{index}"))
+
+    def _modifiers(self, name: str) -> tuple[str, ...]:
+        terms = [columns_of([self.scenarios.nodes[index] for index in term]) for term in self.design.coding.terms]
+        partners = {other for term in terms if name in term for other in term}
+        return tuple(other for other in self.names if other != name and other in partners)
+
+    def _sd(self, name: str) -> float | None:
+        moments = next((column.moments for column in self.design.profile.columns if column.name == name), None)
+        return moments[1] if moments and math.isfinite(moments[1]) else None
+
+    def _along_curve(self, predictor: Predictor) -> list[Change]:
+        """The slopes at a number's own quartiles, unless it has one slope throughout."""
+        name = predictor.name
+        if predictor.levels or all(self.scenarios.nodes[i].kind == "name" for i in self.scenarios.made_from(name)):
+            return []
+        found = self._at_quartiles(predictor, name)
+        ends = (self._changes(predictor, {name: predictor.values[np.array([end])]}) for end in (0, 1))
+        steps = np.array([change.step for changes in (found, *ends) for change in changes])
+        is_straight = len(steps) > len(found) and np.all(np.ptp(steps, axis=0) <= 1e-6 * np.abs(steps).max(axis=0))
+        return [] if is_straight else found
+
+    def _at_quartiles(self, predictor: Predictor, column: str) -> list[Change]:
+        return [
+            replace(change, within=((column, label),))
+            for label, value in _each_level(self.scenarios.at_quartiles(column))
+            for change in self._changes(predictor, {column: value})
+        ]
+
+    def _within(self, predictor: Predictor, averages: list[Change], column: str) -> list[Change]:
+        """Among the rows at each level of a modifier or, if it is a number, with all rows at each of its quartiles."""
+        modifier = self._in_bands(column)
+        needed = len(averages) * (len(modifier.levels) or 3)
+        if modifier.partial or needed > self.room_within:
+            return []
+        self.room_within -= needed
+        if not modifier.levels:
+            return self._at_quartiles(predictor, column)
+        slot = f"variable{self.scenarios.made_from(column)[0]}"
+        if modifier is self.predictor(column):
+            slot = next(self.slots)
+            labels = as_labels(self.scenarios.table.values(column, as_typed=True))
+            self.design.store.write(slot, labels.recoded(modifier.levels).codes.astype(np.int8))
+        return [
+            self._with_step(replace(change, within=((column, level),), among=(slot, code)))
+            for code, level in enumerate(modifier.levels)
+            for change in averages
+        ]
+
+    # Means
+
+    @cached_property
+    def _grid(self) -> ReferenceGrid:
+        return ReferenceGrid(self.design, self.scenarios)
+
+    def _cells(self, names: list[str], slot: str) -> tuple[Setting, ...]:
+        """Of those of these columns that are factors, if there are several."""
+        factors = [self.predictor(name) for name in self.names if name in names and self.predictor(name).levels]
+        size = math.prod(len(factor.levels) for factor in factors)
+        if len(factors) < 2 or size > _MOST_CELLS or any(factor.partial for factor in factors):
+            return ()
+        try:
+            rows = self._grid.cell_rows(factors)
+        except InputError:  # such as 1/x at a mean of zero
+            return ()
+        exists = ~np.isnan(rows).any(axis=1)
+        offset = (
+            0.0 if self.exposure else np.average(self.design.vector("offset", 0.0), weights=self.design.frequency())
+        )
+        self.design.write_rows(slot, NewRows.of(rows[exists], np.full(exists.sum(), offset)))
+        cells = product(*([(factor.name, level) for level in factor.levels] for factor in factors))
+        return tuple(cell for cell, kept in zip(cells, exists, strict=True) if kept)
+
+    def _interaction_sweeps(self, name: str, modifiers: Sequence[str]) -> dict[Sweep, NewRows]:
+        """Along each number that is in an interaction with the column, at the levels or quartiles of its partner."""
+        found: dict[Sweep, NewRows] = {}
+        for modifier in modifiers:
+            along, lines = self.predictor(name), self._in_bands(modifier)
+            if along.levels:
+                along, lines = self.predictor(modifier), along
+            if along.levels or len(lines.levels) > _MOST_LINES:
+                continue
+            for label, value in _each_level(lines if lines.levels else self.scenarios.at_quartiles(lines.name)):
+                found |= self._sweep(along, ((lines.name, label),), {lines.name: value})
+        if self.exposure:
+            return {sweep: rows._replace(offset=np.zeros(len(rows.x))) for sweep, rows in found.items()}
+        return found
+
+    def _sweep(self, predictor: Predictor, within: Setting, fixed: Mapping[str, Value]) -> dict[Sweep, NewRows]:
+        try:
+            grid, table = self.scenarios.sweep(predictor, _GRID_POINTS, fixed)
+            rows = self.scenarios.encoder.encode(table)
+        except InputError:  # such as 1/x through zero
+            return {}
+        return {Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date, within): rows}
+
+    def _write_sweeps(self, slot: str, sweeps: Mapping[Sweep, NewRows]) -> None:
+        if sweeps:
+            self.design.write_rows(slot, NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
+
+
+def _each_level(predictor: Predictor) -> Iterator[tuple[str, Value]]:
+    return ((level, predictor.values[np.array([index])]) for index, level in enumerate(predictor.levels))
+
+
+def _exposure(formula: Formula) -> str:
+    """What the offsets together are the logarithm of."""
+    factors = []
+    for offset in formula.offsets:
+        node = offset.children[0] if offset.is_call("offset") else offset
+        is_log = node.is_call("log") and len(node.children) == 1
+        factors.append(node.children[0].label if is_log else f"exp({node.label})")
+    return " × ".join(factors)
+
+
+def _log_base(response: Node) -> float | None:
+    """Not of log(y + 1), whose effects are no ratios of y."""
+    if not any(map(response.is_call, _LOG_BASES)) or len(response.children) != 1:
+        return None
+    if any(node.kind != "name" and node.head in ("+", "-") for node in response.walk()):
+        return None
+    return _LOG_BASES[response.head]
+
+
+def _response_sd(design: Design) -> float | None:
+    if design.n <= 1:
+        return None
+    squares = design.store.read("y")
+    weights = design.frequency() if design.weighting == "frequency" else None
+    squares = squares - np.average(squares, weights=weights)
+    squares *= squares
+    return math.sqrt(np.average(squares, weights=weights) * design.n / (design.n - 1)) or None
