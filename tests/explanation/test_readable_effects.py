@@ -86,9 +86,10 @@ def test_ratios_are_exponentials_and_exist_only_where_they_mean_something(data):
     assert ratio.mcse == pytest.approx(ratio.estimate * slope.mcse)
 
     def ratios(formula, **keys):
-        return [term for term in derived(formula, data, family="binomial", **keys).index if "ratio" in term]
+        return [term for term in derived(formula, data, family="binomial", **keys).index if "_ratio(" in term]
 
-    assert ratios("hit ~ 0 + g + z") == ["odds_ratio(z)"]
+    comparisons = [f"{log}odds_ratio(g: {level} vs a)" for level in "bc" for log in ("log_", "")]
+    assert ratios("hit ~ 0 + g + z") == ["odds_ratio(z)", *comparisons]
     assert ratios("hit ~ z", link="cloglog") == ["hazard_ratio(z)"]
     assert ratios("hit ~ z", link="probit") == []
 
