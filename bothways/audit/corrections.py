@@ -39,8 +39,11 @@ def _release(report: Published) -> tuple[int, ...]:
 
 
 def _is_added(found: Compared, old: Published) -> bool:
-    """A new column, statistic or derived quantity. Every release has had the coefficients and predictions."""
+    """A new column, statistic, test or derived quantity. Every release has had the coefficients and predictions."""
     if found.old is None:
+        if found.table == "anova.csv":
+            had_tests = any(("analysis", found.analysis) in key for key in old.tables[found.table])
+            return ("type", "3") in found.key or not had_tests
         return found.table == "statistics.csv" or ("role", "derived") in found.key
     return found.new is not None and found.column not in old.tables[found.table][found.key]
 

@@ -1,10 +1,10 @@
-"""Tests of each term, sequential (type I) and marginal (type II): F tests from the QR factor, and likelihood ratios."""
+"""Tests of each term, of types I to III: F tests from the QR factor, likelihood ratios, and Wald tests."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, solve_triangular
 from scipy.special import chdtrc, fdtrc
 
 from bothways import progress
@@ -12,13 +12,15 @@ from bothways.arrays import Floats, Mask, triangle
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.families import ExponentialFamily
+from bothways.inference.solution import JointTest, Wald
+from bothways.inference.term_hypotheses import TypeTwo, containing, new_directions, owners, span, type_2, type_3
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
 from bothways.numerics.target import safe_log_density
-from bothways.results import AnovaRow, finite
+from bothways.results import AnovaRow, TermTest, finite
 
-MOST_TERMS = 40  # each costs two more fits
+MOST_TERMS = 40  # for likelihood ratios, each of which costs a fit
 _CELLS_AT_ONCE = 1 << 22
 _MOST_ITERATIONS = 30
 _DECREMENT = 1e-13  # below Newton's, as the curvature here is only an estimate
@@ -26,20 +28,30 @@ _DECREMENT = 1e-13  # below Newton's, as the curvature here is only an estimate
 
 def comparisons(design: Design, kind: int) -> Iterator[tuple[str, Mask, Mask]]:
     """Each term's name, the columns it is added to, and its own. Type II adds it to all that do not contain it."""
-    owner = np.array([column.term for column in design.coding.columns])
-    terms = [set(variables) for variables in design.coding.terms]
-    for term, own in enumerate(terms):
-        containing = [index for index, variables in enumerate(terms) if kind == 2 and variables >= own]
-        yield design.coding.term_name(term), owner < term if kind == 1 else ~np.isin(owner, containing), owner == term
+    coding = design.coding
+    owner = owners(coding)
+    for term in range(len(coding.terms)):
+        base = owner < term if kind == 1 else ~np.isin(owner, [term, *containing(coding, term)])
+        yield coding.term_name(term), base, owner == term
 
 
-def span(reduction: Reduction, columns: Mask) -> Floats:
-    """An orthonormal basis of some columns, in the coordinates of the whole design's."""
-    chosen = reduction.r[:, columns & reduction.r.any(axis=0)]
-    if not len(reduction.aliased):
-        return np.linalg.qr(chosen)[0]
-    axes, sizes, _ = np.linalg.svd(chosen / np.linalg.norm(chosen, axis=0), full_matrices=False)
-    return axes[:, sizes > 1e-10]
+def _type_3_directions(design: Design, reduction: Reduction) -> dict[int, Floats]:
+    """For the terms whose test is not that of type II: what it tests, as columns in the orthonormal basis.
+
+    There are none if the data cannot estimate it all, as when a cell that it averages over is empty.
+    """
+    found = {}
+    for term, rows in enumerate(type_3(design.coding, reduction)):
+        if rows is not None:
+            found[term] = (
+                (rows @ reduction.basis).T if reduction.estimable(rows).all() else np.zeros((reduction.rank, 0))
+            )
+    return found
+
+
+def _with_type_3(rows: list[AnovaRow], differing: Mapping[int, AnovaRow]) -> tuple[AnovaRow, ...]:
+    second = [row for row in rows if row.type == 2]
+    return (*rows, *(differing.get(term) or replace(row, type=3) for term, row in enumerate(second)))
 
 
 def f_test(sum_sq: float, df: float, reduction: Reduction, df_residual: float) -> tuple[float | None, float | None]:
@@ -50,28 +62,96 @@ def f_test(sum_sq: float, df: float, reduction: Reduction, df_residual: float) -
 
 
 def anova(design: Design, reduction: Reduction) -> tuple[AnovaRow, ...]:
-    df_residual, rows = design.n - reduction.rank, []
+    df_residual = design.n - reduction.rank
+
+    def row(kind: int, name: str, effects: Floats) -> AnovaRow:
+        df = len(effects)
+        sum_sq = float(effects @ effects)
+        if not reduction.rss and np.sqrt(sum_sq) < reduction.noise:  # no F says that this is nothing
+            sum_sq = 0.0
+        f, p_value = f_test(sum_sq, df, reduction, df_residual)
+        return AnovaRow(kind, name, df, sum_sq if df else None, f, p_value, None if f is None else df_residual, "F")
+
+    rows = []
     for kind in (1, 2):
         for name, base, added in comparisons(design, kind):
             effects = reduction.z[added[reduction.kept]] if kind == 1 else _effects(reduction, base, added)
-            df, sum_sq = len(effects), float(effects @ effects)
-            if not reduction.rss and np.sqrt(sum_sq) < reduction.noise:  # no F says that this is nothing
-                sum_sq = 0.0
-            f, p_value = f_test(sum_sq, df, reduction, df_residual)
-            rows.append(AnovaRow(kind, name, df, sum_sq if df else None, f, p_value, df_residual, "F"))
+            rows.append(row(kind, name, effects))
         rows.append(AnovaRow(kind, "Residuals", df_residual, float(reduction.rss)))
-    return tuple(rows)
+    differing = {
+        term: row(3, design.coding.term_name(term), triangle(np.c_[directions, reduction.z])[: directions.shape[1], -1])
+        for term, directions in _type_3_directions(design, reduction).items()
+    }
+    return _with_type_3(rows, differing)
 
 
 def _effects(reduction: Reduction, base: Mask, added: Mask) -> Floats:
     """The response along each orthogonal direction that the added columns bring."""
     if len(reduction.aliased):
-        smaller, larger = span(reduction, base), span(reduction, base | added)
-        axes = np.linalg.svd(larger - smaller @ (smaller.T @ larger), full_matrices=False)[0]
-        return reduction.z @ axes[:, : larger.shape[1] - smaller.shape[1]]
+        return reduction.z @ new_directions(reduction.r, base, added)
     # In the dual basis, dropping columns is a projection onto just those columns' rows, which is far cheaper.
     dropped = np.r_[np.flatnonzero(~base & ~added), np.flatnonzero(added)]
     return triangle(np.c_[reduction.basis[dropped].T, reduction.z])[-added.sum() - 1 : -1, -1]
+
+
+def tests_of_terms(
+    model: Model, test: Callable[[Floats, Floats], JointTest | None], name: TermTest
+) -> tuple[AnovaRow, ...]:
+    """Types II and III. `test` takes the functions to test, and those that are given to be zero."""
+    coding = model.design.coding
+
+    def row(kind: int, term: int, rows: Floats, given: Floats) -> AnovaRow:
+        rows = model.for_each_predictor(rows)
+        found = test(rows, model.for_each_predictor(given)) if len(rows) else None
+        return anova_row(kind, coding.term_name(term), found, name)
+
+    second = [row(2, term, *hypothesis) for term, hypothesis in enumerate(type_2(coding, model.reduction))]
+    third = enumerate(type_3(coding, model.reduction))
+    return _with_type_3(second, {term: row(3, term, rows, rows[:0]) for term, rows in third if rows is not None})
+
+
+def anova_row(kind: int, term: str, found: JointTest | None, name: TermTest) -> AnovaRow:
+    if found is None:
+        return AnovaRow(kind, term, 0, None, test=name)
+    if np.isinf(found.den_df):
+        return AnovaRow(kind, term, found.df, found.chi_squared, None, found.p_value, None, name)
+    return AnovaRow(kind, term, found.df, None, found.f, found.p_value, found.den_df, name)
+
+
+def wald_tests(wald: Wald, robust: bool = False) -> tuple[AnovaRow, ...]:
+    """As car::Anova does with a given covariance."""
+
+    def test(rows: Floats, given: Floats) -> JointTest | None:
+        both = np.concatenate([given, rows])
+        return wald.test(both, both @ wald.centre, given=len(given))
+
+    return tests_of_terms(wald.model, test, "robust Wald" if robust else "Wald")
+
+
+def satterthwaite_tests(wald: Wald) -> tuple[AnovaRow, ...]:
+    """As lmerTest's anova, whose type II hypotheses are those of least squares."""
+    coding, reduction = wald.model.design.coding, wald.model.reduction
+
+    def row(kind: int, term: int, rows: Floats) -> AnovaRow:
+        found = wald.test(rows, rows @ wald.centre) if len(rows) else None
+        return anova_row(kind, coding.term_name(term), found, "Satterthwaite")
+
+    rows = []
+    for term, hypothesis in enumerate(type_2(coding, reduction, at_zero=True)):
+        is_swept = len(hypothesis.given) or len(coding.terms) == 1
+        rows.append(row(2, term, _swept(hypothesis, reduction) if is_swept else hypothesis.rows))
+    third = enumerate(type_3(coding, reduction))
+    return _with_type_3(rows, {term: row(3, term, hypothesis) for term, hypothesis in third if hypothesis is not None})
+
+
+def _swept(hypothesis: TypeTwo, reduction: Reduction) -> Floats:
+    """Doolittle's rows: from each, what makes its least-squares estimate correlate with later ones is taken out."""
+    if not len(hypothesis.rows):
+        return hypothesis.rows
+    last_first = np.concatenate(hypothesis)[::-1]
+    upper = triangle((last_first @ reduction.basis).T)
+    swept = solve_triangular(upper / np.diag(upper)[:, None], last_first, trans="T")
+    return swept[::-1][: len(hypothesis.rows)]
 
 
 def maximum_likelihood(likelihood: Likelihood, guess: Floats | None = None) -> tuple[Likelihood, Mode]:
@@ -91,13 +171,14 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
     `mode` is near the full model's maximum.
     """
     design, family = model.design, likelihood.family
-    if len(design.coding.terms) > MOST_TERMS:
-        return ()
     tests = {kind: list(comparisons(design, kind)) for kind in (1, 2)}
     everything = (True,) * len(design.names)
     models = [tuple(columns) for own in tests.values() for _, base, added in own for columns in (base, base | added)]
-    bases = {columns: span(model.reduction, np.array(columns)) for columns in dict.fromkeys([everything, *models])}
-    maxima = dict(zip(bases, _maxima(likelihood, mode, list(bases.values())), strict=True))
+    bases = {columns: span(model.reduction.r, np.array(columns)) for columns in dict.fromkeys([everything, *models])}
+    third = _type_3_directions(design, model.reduction)
+    without = [np.linalg.qr(tested, "complete")[0][:, tested.shape[1] :] for tested in third.values()]
+    found = list(_maxima(likelihood, mode, [*bases.values(), *without]))
+    maxima = dict(zip(bases, found, strict=False))
 
     f_tests = isinstance(family, ExponentialFamily) and family.dispersion_from_residuals and not likelihood.free
     dispersion = 1 / family.values[0] if f_tests else 1.0
@@ -105,21 +186,29 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
     if isinstance(family, ExponentialFamily) and not likelihood.free:
         saturated = likelihood.weights @ family.saturated(likelihood.y)
         deviance = float(max(2 * (saturated - maxima[everything]), 0.0) * dispersion)
+
+    def row(kind: int, name: str, columns: int, rise: float) -> AnovaRow:
+        df = model.predictors * columns
+        gain = max(2 * rise, 0.0)
+        if not df or np.isnan(gain):
+            return AnovaRow(kind, name, df, None, test="F" if f_tests else "likelihood ratio")
+        if f_tests:
+            p_value = float(fdtrc(df, model.residual_df, gain / df))
+            return AnovaRow(kind, name, df, gain * dispersion, gain / df, p_value, model.residual_df, "F")
+        return AnovaRow(kind, name, df, gain, None, float(chdtrc(df, gain)), None, "likelihood ratio")
+
     rows = []
     for kind in (1, 2):
         for name, base, added in tests[kind]:
             smaller, larger = tuple(base), tuple(base | added)
-            df = model.predictors * (bases[larger].shape[1] - bases[smaller].shape[1])
-            gain = max(2 * (maxima[larger] - maxima[smaller]), 0.0)
-            if not df or np.isnan(gain):
-                rows.append(AnovaRow(kind, name, df, None))
-            elif f_tests:
-                p_value = float(fdtrc(df, model.residual_df, gain / df))
-                rows.append(AnovaRow(kind, name, df, gain * dispersion, gain / df, p_value, model.residual_df, "F"))
-            else:
-                rows.append(AnovaRow(kind, name, df, gain, None, float(chdtrc(df, gain)), None, "likelihood ratio"))
+            columns = bases[larger].shape[1] - bases[smaller].shape[1]
+            rows.append(row(kind, name, columns, maxima[larger] - maxima[smaller]))
         rows.append(AnovaRow(kind, "Residuals", model.residual_df, deviance))
-    return tuple(rows)
+    differing = {
+        term: row(3, design.coding.term_name(term), tested.shape[1], maxima[everything] - maximum)
+        for (term, tested), maximum in zip(third.items(), found[len(bases) :], strict=True)
+    }
+    return _with_type_3(rows, differing)
 
 
 def _maxima(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats]) -> Iterator[float]:

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bothways.arrays import Floats, row_norms
+from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.design.design import NO_GROUP, NewRows
 from bothways.errors import listing
 from bothways.inference import existence, tabulate
+from bothways.inference.anova import satterthwaite_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
@@ -21,6 +22,7 @@ from bothways.results import Estimate, Fit
 
 _SINGULAR = 1e-4  # as in lme4
 _UNIT = 0.1
+_STEP = 1e-4
 
 
 def maximise(request: Request, restricted: bool) -> Fit:
@@ -47,6 +49,8 @@ def maximise(request: Request, restricted: bool) -> Fit:
     auxiliary, notes = solved.auxiliary()
     notes = existence.aliasing_notes(model) + notes
     found = finish(request, wald, coefficients(wald) + auxiliary, predict, statistics=solved.statistics(), notes=notes)
+    if not request.frugal:
+        found = replace(found, anova=satterthwaite_tests(wald))
     if not model.design.group_effects:
         return found
     return replace(found, estimates=found.estimates + solved.group_estimates(), unpooled=solved.unpooled())
@@ -96,7 +100,26 @@ class _Solved:
         self.sigma = float(self.estimate.further["sigma"][0])
 
     def satterthwaite_df(self, x: Floats) -> Floats:
-        return self.errors(self.population(x))[0][1]
+        columns = x @ self.system.coordinates.basis
+        at_best, *shifted = (row_norms(columns @ factor) ** 2 for factor in self._coefficient_factors)
+        ahead, behind = np.split(np.array(shifted), 2)
+        return self._df(at_best, (ahead - behind) / (2 * _STEP))
+
+    @cached_property
+    def _coefficient_factors(self) -> list[Floats]:
+        """Of the coefficients' covariance: at the estimate, then a step ahead and behind in each parameter."""
+        shifts = _STEP * np.eye(len(self.best.point))
+        own, factors = slice(self.system.others, None), []
+        for some in in_chunks(self.best.point + np.r_[0 * shifts[:1], shifts, -shifts], self.system.cells):
+            block = self.problem.given(some).block
+            for lower, misfit in zip(block.lower, block.misfit, strict=True):
+                factors.append(np.sqrt(misfit / self.problem.df) * inverse_triangle(lower[own, own].T))
+        return factors
+
+    def _df(self, variances: Floats, slopes: Floats) -> Floats:
+        """The profiled sigma^2 moves with the parameters, and has its own chi-squared error besides."""
+        errors = row_norms(np.tensordot(slopes, self.best.factor, (0, 0)))
+        return 2 / ((errors / np.maximum(variances, 1e-300)) ** 2 + 2 / self.problem.df)
 
     @cached_property
     def effects(self) -> list[Floats]:
@@ -121,10 +144,7 @@ class _Solved:
             return np.concatenate(parts) / self.problem.df
 
         found = variances(self.best.point[None])[0]
-        slopes = np.tensordot(jacobian(variances, self.best.point), self.best.factor, (0, 0))
-        # The profiled sigma^2 moves with the parameters, and has its own chi-squared error besides.
-        relative = (row_norms(slopes) / np.maximum(found, 1e-300)) ** 2 + 2 / self.problem.df
-        return list(zip(np.sqrt(found), 2 / relative, strict=True))
+        return list(zip(np.sqrt(found), self._df(found, jacobian(variances, self.best.point, _STEP)), strict=True))
 
     def auxiliary(self) -> tuple[tuple[Estimate, ...], tuple[str, ...]]:
         keys, notes = self.model.auxiliary_keys, []

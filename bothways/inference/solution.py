@@ -1,13 +1,14 @@
 """A fit's joint uncertainty: an estimate with its covariance, or draws. Either can summarise any Quantity."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
+from scipy.linalg import solve_triangular
+from scipy.special import chdtrc, fdtrc, ndtr, stdtr, stdtrit
 
-from bothways.arrays import Floats, Mask, row_norms
+from bothways.arrays import Floats, Mask, row_norms, triangle
 from bothways.design.design import NewRows
 from bothways.families import Family
 from bothways.inference.quantities import Linear, Quantity, mean_response
@@ -21,6 +22,7 @@ Paths = Callable[[Floats], tuple[Floats, Floats]]
 """`Parameters.with_partials`, transposed -> each row's mean, and its error's sd over sigma: both (row, case)."""
 
 _CURVE_DRAWS = 4000
+_SINGULAR = 1e-11
 # Equally spaced normal deviates, for averaging over an estimate's uncertainty.
 _NODES = np.linspace(-6, 6, 121)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
@@ -44,6 +46,23 @@ class Solution(Protocol):
         """Likewise, for normal errors that carry over from row to row."""
 
 
+class JointTest(NamedTuple):
+    df: int
+    chi_squared: float
+    den_df: float
+    """Where it is finite, the test is an F test."""
+
+    @property
+    def f(self) -> float:
+        return self.chi_squared / self.df
+
+    @property
+    def p_value(self) -> float:
+        if np.isinf(self.den_df):
+            return float(chdtrc(self.df, self.chi_squared))
+        return float(fdtrc(self.df, self.den_df, self.f))
+
+
 @dataclass(frozen=True)
 class Wald:
     """An estimate with a normal or t sampling distribution. A factor of NaN leaves point estimates alone."""
@@ -62,6 +81,8 @@ class Wald:
     """Likewise for an estimate. Without a standard error beside it, such noise would pass for a value."""
     for_predictions: Parameters | None = None
     """Where new observations take another estimate of the dispersion than the printed one."""
+    auxiliary: Mapping[str, Floats] = field(default_factory=dict)
+    """A further row of `factor` for each auxiliary term whose estimate is near normal as it is printed."""
 
     @property
     def centre(self) -> Floats:
@@ -84,6 +105,33 @@ class Wald:
         for entry, rows in enumerate(rests_on):
             known[entry] &= self.known(rows).all()
         return blanked(columns, ~known)
+
+    def test(self, rows: Floats, gaps: Floats, given: int = 0) -> JointTest | None:
+        """Whether linear functions are as supposed, when their estimates miss that by `gaps`. The first `given` are
+        taken to be so. There is no test if their covariance is singular, as with fewer clusters than functions.
+        """
+        if len(rows) > self.factor.shape[1] or not self.known(rows).all():
+            return None
+        spread = rows @ self.factor[: rows.shape[1]]
+        if not np.isfinite(spread).all():
+            return None
+        root = triangle(spread.T)
+        least = _SINGULAR * row_norms(spread)
+        if self.least_sd is not None:
+            least = np.abs(np.diag(triangle((rows @ self.least_sd).T)))
+        if np.any(np.abs(np.diag(root)) <= least):
+            return None
+        scores = solve_triangular(root, gaps, trans="T")[given:]
+        return JointTest(len(scores), float(scores @ scores), self._joint_df(rows, spread))
+
+    def _joint_df(self, rows: Floats, spread: Floats) -> float:
+        """Fai and Cornelius (1996): that of the F whose mean is the mean of the independent squared t statistics."""
+        if not callable(self.df):
+            return float(self.df)
+        each = self.df(np.linalg.svd(spread, full_matrices=False)[0].T @ rows)
+        if np.ptp(each) < 1e-6:
+            return float(each.mean())
+        return 2.0 if each.min() <= 2 else float(2 + 1 / np.mean(1 / (each - 2)))
 
     def sd(self, gradient: Floats) -> Floats:
         """NaN where it is zero up to rounding, since that would claim certainty."""

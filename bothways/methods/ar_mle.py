@@ -5,6 +5,7 @@ import numpy as np
 from bothways.arrays import Floats, row_norms
 from bothways.design.design import NewRows
 from bothways.inference import existence, tabulate
+from bothways.inference.anova import wald_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
@@ -39,9 +40,11 @@ def fit(request: Request) -> Fit:
     own = coordinates.basis @ np.c_[sigma * block.factor()[0], drift @ best.factor]
     factor = np.r_[own, np.c_[np.zeros((design.ar, coordinates.size)), best.factor]]
     estimate = Parameters(coordinates.working(block.mean()), {"sigma": sigma}, partials=best.point[None])
-    wald = Wald(model, estimate, factor, request.level, known=reduction.estimable)
+    weight_rows = jacobian(autoregression.coefficients, best.point).T @ factor[-design.ar :]
+    weights = dict(zip(autoregression.terms(design.ar), weight_rows, strict=True))
+    wald = Wald(model, estimate, factor, request.level, known=reduction.estimable, auxiliary=weights)
 
-    weight_sds = row_norms(jacobian(autoregression.coefficients, best.point).T @ best.factor)
+    weight_sds = row_norms(weight_rows)
     values = np.concatenate(list(model.auxiliary(estimate).values()))
     auxiliary = t_summary(values, np.r_[np.full(len(values) - design.ar, np.nan), weight_sds], np.inf, request.level)
 
@@ -55,5 +58,6 @@ def fit(request: Request) -> Fit:
         coefficients(wald) + tabulate.estimates(model.auxiliary_keys, auxiliary),
         predict,
         statistics={"log_likelihood": -best.value, "aic": 2 * (best.value + reduction.rank + design.ar + 1)},
+        anova=wald_tests(wald),
         notes=existence.aliasing_notes(model),
     )

@@ -15,10 +15,11 @@ from scipy.special import ndtr
 from bothways import progress
 from bothways.arrays import Floats, row_norms
 from bothways.inference import existence, tabulate
+from bothways.inference.anova import tests_of_terms
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.quantities import Linear, Quantity
 from bothways.inference.request import Request
-from bothways.inference.solution import Wald
+from bothways.inference.solution import JointTest, Wald
 from bothways.model.likelihood import Likelihood
 from bothways.numerics.studentized_range import range_tail
 from bothways.results import Fit
@@ -48,7 +49,8 @@ def fit(request: Request) -> Fit:
         )
         statistics = {"df_residual": model.residual_df}
         notes = existence.aliasing_notes(model)
-        return finish(request, solution, coefficients(solution), statistics=statistics, notes=notes)
+        anova = tests_of_terms(model, solution.penalised_ratio, "penalised likelihood ratio")
+        return finish(request, solution, coefficients(solution), statistics=statistics, anova=anova, notes=notes)
     except _NotConvergedError:
         failure = "Firth's fit or one of its profiles did not converge, so there are no estimates."
         return existence.without_numbers(request, failure, "not_converged")
@@ -82,6 +84,21 @@ class _Profiled(Wald):
             root = profile.root(-estimate / sd)
             columns["p_value"][index] = range_tail(root * np.sqrt(2), means, np.inf) if means > 2 else 2 * ndtr(-root)
         return columns
+
+    def penalised_ratio(self, rows: Floats, given: Floats) -> JointTest | None:
+        """As in logistf, a smaller model keeps the penalty of the full one."""
+        both = np.concatenate([given, rows])
+        if not self.known(both).all():
+            return None
+        return JointTest(len(rows), max(2 * (self._peak_without(given) - self._peak_without(both)), 0.0), np.inf)
+
+    def _peak_without(self, rows: Floats) -> float:
+        if not len(rows):
+            return self.top.peak
+        likelihood = self.top.likelihood
+        free = np.linalg.qr((rows @ likelihood.basis).T, "complete")[0][:, len(rows) :]
+        start = free @ (free.T @ likelihood.start())
+        return _maximise(likelihood, start, free)[1] if free.size else _state(likelihood, start)[0]
 
 
 class _Profile:

@@ -18,7 +18,7 @@ from bothways.arrays import Floats, Integers, Mask, inverse_triangle, row_norms
 from bothways.checks.dispersion import dispersion, pearson
 from bothways.families import ExponentialFamily
 from bothways.inference import existence, tabulate
-from bothways.inference.anova import analysis_of_deviance, maximum_likelihood
+from bothways.inference.anova import MOST_TERMS, analysis_of_deviance, maximum_likelihood, wald_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
@@ -92,12 +92,13 @@ def fit(request: Request) -> Fit:
         if estimate.likelihood.free
         else (replace(whole, family=estimate.likelihood.family), rough)
     )
+    by_likelihood = classical and len(design.coding.terms) <= MOST_TERMS
     return finish(
         request,
         wald,
         estimates + _parameter_estimates(request, likelihood, mode, errors),
         statistics=_statistics(model, estimate) | spread,
-        anova=analysis_of_deviance(model, *tested) if classical else (),
+        anova=analysis_of_deviance(model, *tested) if by_likelihood else wald_tests(wald, robust=not classical),
         notes=notes + (spread_notes if classical else ()),
         software=estimate.software,
     )
@@ -150,6 +151,10 @@ def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estim
     parameters = replace(likelihood.parameters(mode.point[None]), further=further)
     parameters = replace(parameters, coefficients=used.working(estimate.point[None]))
     wald = Wald(request.model, parameters, used.to_working @ errors.factor, request.level, errors.df)
+    for parameter, span in zip(likelihood.family.parameters, likelihood.spans, strict=True):
+        if submodel := request.model.submodels.get(parameter.name):
+            rows = submodel.reduction.to_printed @ likelihood.submodels[parameter.name][1] @ errors.factor[span]
+            wald = replace(wald, auxiliary={**wald.auxiliary, **dict(zip(submodel.terms, rows, strict=True))})
     if not used.free:
         held = {p.name: np.array([value]) for p, value in zip(used.family.parameters, used.family.values, strict=True)}
         wald = replace(wald, for_predictions=replace(parameters, further=further | held))

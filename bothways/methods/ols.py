@@ -8,7 +8,7 @@ from statsmodels.regression.linear_model import OLS
 from bothways.arrays import Floats, row_norms
 from bothways.design.design import Block
 from bothways.inference import existence, gaussian, tabulate
-from bothways.inference.anova import anova, f_test
+from bothways.inference.anova import anova, f_test, wald_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
@@ -59,7 +59,7 @@ def fit(request: Request) -> Fit:
         wald,
         estimates + tabulate.estimates(model.auxiliary_keys, noise),
         statistics=statistics,
-        anova=anova(design, reduction) if classical else (),
+        anova=anova(design, reduction) if classical else wald_tests(wald, robust=True),
         notes=existence.aliasing_notes(model) + notes,
         software=software,
     )
