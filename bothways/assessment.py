@@ -14,8 +14,7 @@ from bothways.checks.fitted import attempt, fitted
 from bothways.checks.loo import Measured, leave_one_out, outcome_of
 from bothways.checks.replicates import prior_predictive, replicate
 from bothways.design.observations import Observations
-from bothways.effects import with_effects
-from bothways.effects.answers import Correction
+from bothways.effects import Correction, Terms, with_effects
 from bothways.inference.request import Case
 from bothways.inference.solution import Wald
 from bothways.methods import run_fit
@@ -70,13 +69,16 @@ def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> t
 
 def explain(case: Case) -> list[Fit]:
     refits = Refits(case)
-    return [_explained(refits, fit) if fit.status == "ok" and fit.solution is not None else fit for fit in case.fits]
+    terms = Terms(case.model)
+    return [
+        _explained(refits, terms, fit) if fit.status == "ok" and fit.solution is not None else fit for fit in case.fits
+    ]
 
 
-def _explained(refits: Refits, fit: Fit) -> Fit:
+def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
     case, found, failed = refits.case, Explanation(), list[str]()
     with _guarded("effects", failed):
-        fit, described = with_effects(case, fit, _correction(refits, fit))
+        fit, described = with_effects(fit, terms, _correction(refits, fit))
         found = replace(found, effects=described)
     if fit.interval == "credible":
         with _guarded("comparison and sensitivity", failed):

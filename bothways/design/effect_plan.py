@@ -130,6 +130,7 @@ class Question:
     answer: Answer
     """All of it that is the same for every fit."""
     changes: tuple[Change, ...]
+    doubling: tuple[Change, ...] = ()
     cells: tuple[Setting, ...] = ()
     """The store has their rows under `effects.cells.` and the question's place in the plan."""
     sweeps: tuple[Sweep, ...] = ()

@@ -158,7 +158,7 @@ class _Planner:
         cells = self._cells([name, *modifiers], f"effects.cells.{place}") if self.predictor(name).levels else ()
         # An effect that the formula itself sets to zero is no finding.
         details = [change for change in (*within, *along) if any(change.step)]
-        return Question(answer, (*averages, *details), cells, tuple(sweeps))
+        return Question(answer, (*averages, *details), self._doubling(predictor), cells, tuple(sweeps))
 
     def _in_bands(self, name: str) -> Predictor:
         """A number that enters only as a factor, as in cut(x, 3), is compared by that factor's levels."""
@@ -188,6 +188,19 @@ class _Planner:
         steps = np.array([change.step for changes in (found, *ends) for change in changes])
         is_straight = len(steps) > len(found) and np.all(np.ptp(steps, axis=0) <= 1e-6 * np.abs(steps).max(axis=0))
         return [] if is_straight else found
+
+    def _doubling(self, predictor: Predictor) -> tuple[Change, ...]:
+        scenarios, name = self.scenarios, predictor.name
+        variables = tuple(scenarios.made_from(name))
+        nodes = [scenarios.nodes[index] for index in variables]
+        if predictor.levels or not all(_log_base(node) and node.children[0].kind == "name" for node in nodes):
+            return ()
+        numbers = scenarios.table.numbers(name)
+        before, after = (
+            self._stored({index: scenarios.variable(index, {name: values}) for index in variables})
+            for values in (numbers, 2 * numbers)
+        )
+        return (self._with_step(Change(name, variables, before, after, level="doubled", baseline="observed")),)
 
     def _at_quartiles(self, predictor: Predictor, column: str) -> list[Change]:
         return [
@@ -282,13 +295,13 @@ def _exposure(formula: Formula) -> str:
     return " × ".join(factors)
 
 
-def _log_base(response: Node) -> float | None:
-    """Not of log(y + 1), whose effects are no ratios of y."""
-    if not any(map(response.is_call, _LOG_BASES)) or len(response.children) != 1:
+def _log_base(node: Node) -> float | None:
+    """Not of log(y + 1), whose changes are no ratios of y."""
+    if not node.is_call(*_LOG_BASES) or len(node.children) != 1:
         return None
-    if any(node.kind != "name" and node.head in ("+", "-") for node in response.walk()):
+    if any(inner.is_operator("+", "-") for inner in node.walk()):
         return None
-    return _LOG_BASES[response.head]
+    return _LOG_BASES[node.head]
 
 
 def _response_sd(design: Design) -> float | None:

@@ -1,21 +1,46 @@
 """The posterior probability that an effect is positive."""
 
+import math
+
 import numpy as np
 from arviz_stats.base import array_stats
 
 from bothways.arrays import Floats
-from bothways.inference.quantities import Quantity
+from bothways.effects.terms import Terms
+from bothways.inference.quantities import Linear, Quantity
 from bothways.model.parameters import Parameters
 
 _MOST_COSTLY_DRAWS = 4000
 _ADDED_DRAWS = 4
 
 
-def probability_positive(quantity: Quantity, parameters: Parameters) -> tuple[Floats, Floats]:
-    """For each entry, the share of draws above zero and its Monte Carlo error, which is NaN if it never varies."""
-    if quantity.most_draws is not None:
-        parameters = parameters.thinned(min(quantity.most_draws, _MOST_COSTLY_DRAWS))
-    draws = parameters.by_chain(quantity.at(parameters.coefficients))
+def directions(terms: Terms, parameters: Parameters) -> dict[str, tuple[float, float]]:
+    """For each comparison, its statistic's value and Monte Carlo error."""
+    quantities: dict[int, Quantity] = {}
+    places: dict[int, dict[str, int]] = {}
+    for comparison in terms.effects.comparisons:
+        (quantity, place), _ = terms.as_function((comparison.outcome, comparison.link or comparison.difference))
+        quantities[id(quantity)] = quantity
+        places.setdefault(id(quantity), {})[comparison.direction] = place
+    found = {}
+    for key, quantity in quantities.items():
+        shares, errors = _shares_above_zero(_draws(quantity, list(places[key].values()), parameters))
+        for name, share, error in zip(places[key], shares.tolist(), errors.tolist(), strict=True):
+            if math.isfinite(error):
+                found[name] = share, error
+    return found
+
+
+def _draws(quantity: Quantity, places: list[int], parameters: Parameters) -> Floats:
+    """(place, chain, step)."""
+    if isinstance(quantity, Linear):  # which may hold thousands of coefficients
+        return parameters.by_chain(quantity.rows[places] @ parameters.coefficients.T)
+    parameters = parameters.thinned(min(quantity.most_draws or _MOST_COSTLY_DRAWS, _MOST_COSTLY_DRAWS))
+    return parameters.by_chain(quantity.at(parameters.coefficients)[places])
+
+
+def _shares_above_zero(draws: Floats) -> tuple[Floats, Floats]:
+    """With their Monte Carlo errors, which are NaN where the draws never vary."""
     positive = (draws > 0).astype(float)
     share = positive.mean(axis=(1, 2))
     # Signs that hardly ever change say little about how well the chains mix, so the values have a say too.

@@ -162,6 +162,8 @@ class Answer:
     """The other columns that it interacts with."""
     comparisons: tuple[Comparison, ...] = ()
     """The averages, and then the effects within each modifier's levels, or at quartiles."""
+    doubling: tuple[Comparison, ...] = ()
+    """Of a number that enters only by its logarithm: the average effect of doubling it."""
     means: tuple[CellMean, ...] = ()
     """On the response's scale, in each cell of this factor and the factors that it interacts with."""
     curves: tuple[EffectCurve, ...] = ()
@@ -194,6 +196,10 @@ class Effects:
     """If standardised effects are in standard deviations of the response."""
     correction: Literal["", "dispersion", "hc3"] = ""
     """The covariance behind the corrected rows. Only the fit whose residuals were checked has them."""
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return [comparison for answer in self.answers for comparison in (*answer.comparisons, *answer.doubling)]
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ def test_ratios_are_exponentials_and_exist_only_where_they_mean_something(data):
     def ratios(formula, **keys):
         return [term for term in derived(formula, data, family="binomial", **keys).index if "_ratio(" in term]
 
-    comparisons = [f"{log}odds_ratio(g: {level} vs a)" for level in "bc" for log in ("log_", "")]
+    comparisons = [f"{log}odds_ratio(g: {level} vs a)" for log in ("log_", "") for level in "bc"]
     assert ratios("hit ~ 0 + g + z") == ["odds_ratio(z)", *comparisons]
     assert ratios("hit ~ z", link="cloglog") == ["hazard_ratio(z)"]
     assert ratios("hit ~ z", link="probit") == []
