@@ -1,14 +1,17 @@
 """`bothways check`: everything short of fitting."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bothways.checks.published import check_terms
+from bothways.config.by import advising_on_level, as_written
 from bothways.config.loading import load_config
 from bothways.config.schema import Analysis
 from bothways.design.build import build_design
 from bothways.design.design import Design
+from bothways.design.survey import surveys
 from bothways.errors import listing, located
 from bothways.inference import tabulate
 from bothways.inference.existence import collinearity
@@ -17,6 +20,7 @@ from bothways.model.groups import effect_keys
 from bothways.model.model import Model
 from bothways.model.priors import check_prior
 from bothways.pipeline.plan import data_digests
+from bothways.pipeline.surveys import settled
 from bothways.report.parts.data import kind_of, rows_sentence, values_of
 from bothways.report.text import printable
 from bothways.results import Estimate
@@ -24,9 +28,15 @@ from bothways.results import Estimate
 
 def check_project(path: Path) -> Iterator[str]:
     config = load_config(path)
-    for name, analysis in config.analyses.items():
+    for name, analysis in as_written(config).items():
         data_digests(path.parent, name, analysis)
-        with located(f"analyses.{name}"), TemporaryDirectory(prefix="bothways-") as scratch:
+    config = settled(config, partial(surveys, folder=path.parent))
+    for name, analysis in config.analyses.items():
+        with (
+            advising_on_level(analysis),
+            located(f"analyses.{name}"),
+            TemporaryDirectory(prefix="bothways-") as scratch,
+        ):
             design = build_design(analysis, path.parent, Path(scratch) / "design.bin")
             for label, options in analysis.fits.items():
                 with located(f"fits.{label}"):

@@ -16,6 +16,7 @@ from bothways.audit.archive import BUNDLE_FORMAT, unpack
 from bothways.audit.inputs import resolved
 from bothways.audit.migration import upgraded
 from bothways.audit.published import Published, open_reports
+from bothways.config.by import expanded, levels_in
 from bothways.config.loading import load_config, read_yaml, validate_config
 from bothways.errors import InputError, located, quoted
 from bothways.serial import file_digest, write_bytes
@@ -104,7 +105,12 @@ def _config(config_file: Path | None, published: Published) -> dict[str, Any]:
             as_meant = validate_config(upgraded(read_yaml(config_file))).model_dump(mode="json", exclude_none=True)
             if paths.placed(as_meant)["analyses"] == resolved(stated)["analyses"]:
                 return as_meant
-    return load_config(config_file).model_dump(mode="json", exclude_none=True)
+    config = load_config(config_file)
+    if any(analysis.by for analysis in config.analyses.values()):  # a recomputation finds the levels afresh
+        with located("the manifest's config"):
+            levels = levels_in(validate_config(stated))
+        config = expanded(config, levels)
+    return config.model_dump(mode="json", exclude_none=True)
 
 
 def _supplied(name: str, published: Published, supplied: Sequence[Path]) -> Path:

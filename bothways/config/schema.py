@@ -1,9 +1,10 @@
 """The keys of config.yaml. Their docstrings become the JSON Schema that editors show."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 
 from bothways import limits
 from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
@@ -11,6 +12,7 @@ from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import has_group_terms, has_lags, parse_formula
 
 __all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights", "json_schema"]
@@ -73,6 +75,10 @@ class Analysis(Reading):
     """All levels, in order, of each factor named."""
     subset: Text | None = None
     """The rows to keep, such as `age >= 18 & arm != "pilot"`."""
+    by: Text | None = None
+    """A column. The analysis is repeated for each of its levels, as NAME[LEVEL]."""
+    by_level: SkipJsonSchema[Text | None] = None
+    """The level that this repetition is for. It is set from the data: see by.py."""
     weights: Weights | None = None
     predict: Annotated[
         Text | list[dict[Text, Text]] | None, expecting("a list of rows, such as [{x: 1}], or a file's path")
@@ -102,6 +108,19 @@ class Analysis(Reading):
         link = self.link or FAMILIES[self.family].links[0]
         return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar), bool(self.submodels))
 
+    @property
+    def nodes(self) -> list[Node]:
+        """Of the formula, whose response is the second, and of any submodels. A wrong one is refused later."""
+        nodes = parse_formula(self.formula).walk()
+        for source in self.submodels.values():
+            with suppress(InputError):
+                nodes += parse(source.lstrip().removeprefix("~")).walk()
+        return nodes
+
+    def written_name(self, name: str) -> str:
+        """Its name without the level of `by`."""
+        return name if self.by_level is None else name.removesuffix(f"[{self.by_level}]")
+
     def method(self, label: str) -> Method:
         """The record of one fit's method."""
         return methods_for(self.outline)[self.fits[label].method]
@@ -128,6 +147,8 @@ class Analysis(Reading):
             raise ValueError(f"formula: {error}") from None
         self._check_model(outline)
         self._check_order(lagged)
+        self._check_by()
+        object.__setattr__(self, "focus", list(dict.fromkeys(self.focus)))
         given = self.fits or {
             name: FitOptions() for name, found in methods_for(outline).items() if found.role != "further"
         }
@@ -176,6 +197,23 @@ class Analysis(Reading):
         if self.weights and self.weights.kind == "precision" and not outline.has("precision weights"):
             raise ValueError(f"`family: {self.family}` has no precision weights. Only `kind: frequency` applies.")
 
+    def _check_by(self) -> None:
+        if self.by is None:
+            return
+        if any(node.kind == "name" and node.head == self.by for node in self.nodes):
+            raise ValueError(
+                f"`by` holds {quoted(self.by)} constant in each analysis, so it cannot be in the formula. Remove it "
+                "from there; a dot leaves it out. To test whether an effect differs between its levels, remove `by` "
+                "and fit an interaction."
+            )
+        if self.by in (self.time_column, self.weights and self.weights.column, *self.cluster_columns):
+            raise ValueError(
+                f"`by` holds {quoted(self.by)} constant in each analysis, so it cannot also give the times, weights "
+                "or clusters."
+            )
+        if self.published:
+            raise ValueError("`published` numbers cannot be those of every level of `by`. Choose one with `subset`.")
+
     def _check_order(self, lagged: bool) -> None:
         if self.ar and self.series_by is not None:
             raise ValueError("`ar` with `series_by` is not available: autoregressive errors need a single series.")
@@ -216,13 +254,22 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        for name, analysis in self.analyses.items():
+            if analysis.by_level is not None and (analysis.by is None or analysis.written_name(name) == name):
+                raise ValueError(f"analyses.{name}: `by_level` is set by bothways. To choose one level, use `subset`.")
+        return self
+
+    @model_validator(mode="after")
     def _check_tables(self) -> Self:
+        # Which levels of `by` there are is known only once the data are read.
+        pending = tuple(f"{name}[" for name, own in self.analyses.items() if own.by and own.by_level is None)
         spellings: dict[str, str] = {}
         for table, members in self.tables.items():
             if (twin := spellings.setdefault(table.lower(), table)) != table:
                 raise ValueError(f"tables: {quoted(twin)} and {quoted(table)} would share their files. Rename one.")
             for member in members:
-                if member not in self.analyses:
+                if member not in self.analyses and not member.startswith(pending):
                     raise ValueError(
                         f"tables.{table}: {quoted(member)} is not an analysis. {suggestion(member, self.analyses)}"
                     )

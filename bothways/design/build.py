@@ -21,7 +21,7 @@ from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
-from bothways.errors import InputError, listing, located, quoted
+from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
 from bothways.formula.dates import check_dates
 from bothways.formula.evaluate import Evaluator, check_calls
@@ -49,7 +49,7 @@ def build_design(
     `store` is a new folder for the arrays. `effects` adds the rows that marginal effects need.
     An `extract` stands in for all of the files, and `keep` is handed one while its columns are still on disk.
     """
-    tree, _ = _parsed(analysis, columns=())
+    tree, _ = parsed(analysis, columns=())
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
     store.mkdir()
     with TemporaryDirectory(dir=store) as temporary, one_thread():
@@ -61,10 +61,11 @@ def build_design(
                 data = open_source(folder / analysis.data, analysis, written, scratch)
             for name in written:  # a misspelt column that is only subtracted would leave the real one in the model
                 data.require(name)
-        tree, subset = _parsed(analysis, data.names)
+        tree, subset = parsed(analysis, data.names)
         weights = analysis.weights.column if analysis.weights else None
         with located("formula"):
-            formula = expand(tree, [name for name in data.names if name and name != weights])
+            formula = expand(tree, [name for name in data.names if name and name not in (weights, analysis.by)])
+        _check_focus(analysis, formula)
         formula = replace(formula, submodels=_submodels(analysis, formula.response, data.names))
         factors = Factors(analysis, formula)
         with located(analysis.data):
@@ -72,7 +73,7 @@ def build_design(
             selection = taken.selection
             design, encoder = _code(selection, analysis, formula, factors, Store(store))
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
-                profile = beside.submit(profile_of, taken, analysis, formula, factors.declared)
+                profile = beside.submit(profile_of, design, taken, analysis, formula, factors.declared)
                 _reduce(design)
         design = replace(design, profile=profile.result())
         design = described(design, analysis, selection, encoder, factors.declared, effects)
@@ -92,7 +93,7 @@ def build_design(
         return design
 
 
-def _parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | None]:
+def parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | None]:
     """The formula and the subset. Whether T, F and pi are constants depends on the `columns`."""
     with located("formula"):
         tree = parse_formula(analysis.formula, columns)
@@ -110,6 +111,14 @@ def _parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | 
         if any(node.lag for node in subset.walk()):
             raise InputError("lag() cannot be used here, as lags are taken within the subset.")
     return tree, subset
+
+
+def _check_focus(analysis: Analysis, formula: Formula) -> None:
+    predictors = columns_of(formula.variables)
+    for name in analysis.focus:
+        if name not in predictors:
+            within = next((node.columns for node in formula.variables if node.label == name), predictors)
+            raise InputError(f"focus: {quoted(name)} is not a column among the predictors. {suggestion(name, within)}")
 
 
 def _submodels(analysis: Analysis, response: Node, columns: Collection[str]) -> tuple[tuple[str, Formula], ...]:
@@ -135,7 +144,8 @@ def _read(
     weights = [analysis.weights.column] if analysis.weights else []
     used = list(dict.fromkeys([*columns_of(expressions), *weights, *analysis.cluster_columns]))
     unlagged = [formula.lags[name].head if name in formula.lags else name for name in used]
-    names = list(dict.fromkeys([*unlagged, *columns_of(conditions), *analysis.time_columns]))
+    by = [] if analysis.by is None else [analysis.by]
+    names = list(dict.fromkeys([*unlagged, *columns_of(conditions), *analysis.time_columns, *by]))
     data.require_marked(analysis)
     table = read_table(data, names, analysis, scratch, declared)
     kinds = {name: column.kind for name, column in table.columns.items()}
@@ -145,7 +155,8 @@ def _read(
         check_dates(conditions, kinds)
     measured = measured_columns(table, formula, analysis, declared)
     screen = partial(refuse_codes, names=measured, source=data, analysis=analysis)
-    return Extract(data, len(table), select_rows(table, used, subset, analysis, formula, screen), predict=None)
+    selection = select_rows(table, used, subset, analysis, formula, declared, screen)
+    return Extract(data, len(table), selection, predict=None)
 
 
 def _code(

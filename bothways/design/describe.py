@@ -6,6 +6,7 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.config.schema import Analysis
+from bothways.design.arms import arms_of
 from bothways.design.contrasts import derived_rows
 from bothways.design.design import Design
 from bothways.design.effect_planner import plan_effects
@@ -24,7 +25,7 @@ _SCATTER_POINTS = 500
 _SERIES_POINTS = 300
 
 
-def profile_of(extract: Extract, analysis: Analysis, formula: Formula, declared: set[str]) -> Profile:
+def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Formula, declared: set[str]) -> Profile:
     """How each column was read, and which rows were left out."""
     selection = extract.selection
     table = selection.table
@@ -38,13 +39,15 @@ def profile_of(extract: Extract, analysis: Analysis, formula: Formula, declared:
             columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
         else:
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, frequency))
-    used = {*selection.missing, *analysis.time_columns, *(node.head for node in formula.lags.values())}
+    before = selection.attendance
+    used = {*selection.missing, *analysis.time_columns, analysis.by, *(node.head for node in formula.lags.values())}
     return Profile(
         source=extract.source.description,
         rows_read=extract.rows_read + table.skipped,
         left_out={"skipped": table.skipped, **selection.left_out},
         columns=tuple(columns),
         labels={name: label for name, label in extract.source.variable_labels.items() if name in used},
+        arms=None if before is None else arms_of(design, table, before, analysis, formula, declared),
     )
 
 

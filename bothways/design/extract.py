@@ -5,16 +5,18 @@ It is a folder: the rows used as Parquet, and the columns' types and the counts 
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from bothways import serial
 from bothways.config.schema import Analysis
 from bothways.design.encoder import ModelEncoder
 from bothways.design.predict import lagged_entries
+from bothways.design.profile import Attendance
 from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Timeline, scattered
 from bothways.formula.syntax import Node
@@ -51,7 +53,7 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
     used = {*selection.missing, *analysis.time_columns, *(node.head for node in lags.values())}
     fitted = replace(selection.table, columns={k: v for k, v in selection.table.columns.items() if k in used})
     written_rows = analysis.predict if isinstance(analysis.predict, list) else []
-    named = used | {node.head for node in nodes}.union(*written_rows)
+    named = used | {analysis.by} | {node.head for node in nodes}.union(*written_rows)
     folder.mkdir(parents=True)
     index = {
         "files": files,
@@ -65,6 +67,8 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
         "warnings": selection.warnings,
         "rows": _save_table(folder / _ROWS, fitted, quoted_labels),
     }
+    if selection.attendance is not None:
+        index["attendance"] = asdict(selection.attendance)
     if selection.timeline is not None:
         index["timeline"] = _save_timeline(folder / _TIMELINE, _trimmed(selection.timeline, extract, lags))
     if extract.predict is not None and isinstance(analysis.predict, str):
@@ -82,6 +86,7 @@ def load_extract(folder: Path, analysis: Analysis) -> Extract:
         missing=index["missing"],
         warnings=index["warnings"],
         timeline=_load_timeline(folder / _TIMELINE, index["timeline"]) if "timeline" in index else None,
+        attendance=_load_attendance(index["attendance"]) if "attendance" in index else None,
     )
     source = Source(
         names=index["names"],
@@ -93,6 +98,10 @@ def load_extract(folder: Path, analysis: Analysis) -> Extract:
     )
     predict = _load_table(folder / _PREDICT, index["predict"]) if "predict" in index else None
     return Extract(source, index["rows_read"], selection, predict)
+
+
+def _load_attendance(stored: Json) -> Attendance:
+    return serial.adapter(Attendance).validate_python([stored])[0]
 
 
 def _value_labels(source: Source, rows: list[dict[str, str]]) -> dict[str, list[tuple[float, str]]]:

@@ -27,6 +27,7 @@ class Factors:
         self.declared = {node.head for node in named if node.kind == "name"} | self.made_factors
         """The columns that the user means as labels, whatever they hold."""
         self.declared.update(*map(factor_columns, formula.grouping), model.cluster_columns, model.time_columns)
+        self.declared.update(filter(None, [model.by]))
         self.declared -= {model.time_column}
         self.seen: list[str] = []
         self.applied: set[tuple[str, str]] = set()
@@ -50,7 +51,7 @@ class Factors:
         self._warn_of_twins(node.label, levels)
         for name in _settings_of(node, self.model.levels):
             with self._applying("levels", name, node):
-                levels = _in_order(levels, [_level_named(word, labels) for word in self.model.levels[name]], node)
+                levels = in_order(levels, self.model.levels[name], labels, node)
         for name in _settings_of(node, self.model.reference):
             with self._applying("reference", name, node), located("reference"):
                 if contrast_of(labels) != "treatment":
@@ -75,7 +76,7 @@ class Factors:
     def check_all_used(self) -> None:
         for key, setting in (("levels", self.model.levels), ("reference", self.model.reference)):
             for name in setting:
-                if (key, name) not in self.applied:
+                if (key, name) not in self.applied and (key, name) != ("levels", self.model.by):
                     raise self.misfits.get((key, name)) or InputError(
                         f"`{key}` names {quoted(name)}, which is not a factor of the formula or a multinomial "
                         f"response. {suggestion(name, dict.fromkeys(self.seen))}"
@@ -119,7 +120,9 @@ def _level_named(word: str, labels: Labels) -> str:
     return labels.levels[code] if code >= 0 else word
 
 
-def _in_order(levels: list[str], order: list[str], node: Node) -> list[str]:
+def in_order(levels: list[str], words: list[str], labels: Labels, node: Node) -> list[str]:
+    """As the `words` of the `levels` key have them."""
+    order = [_level_named(word, labels) for word in words]
     index = LevelIndex(levels)
     listed = list(dict.fromkeys(levels[code] for code in map(index.find, order) if code >= 0))
     if absent := set(levels) - set(listed):

@@ -40,11 +40,58 @@ class Series:
 
 
 @dataclass(frozen=True)
+class Tally:
+    name: str = ""
+    counts: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Attendance:
+    """Observations before the incomplete ones are left out. Counts are for each arm, and last for those of none."""
+
+    column: str = ""
+    """The focus, whose levels are the arms."""
+    levels: tuple[str, ...] = ()
+    total: tuple[float, ...] = ()
+    incomplete: tuple[float, ...] = ()
+    missing: tuple[Tally, ...] = ()
+    """For each column that lacks some values."""
+    time: str = ""
+    complete_at: tuple[Tally, ...] = ()
+    """For each value of the column `time`."""
+    incomplete_at: tuple[Tally, ...] = ()
+
+
+@dataclass(frozen=True)
+class ColumnByArm:
+    """It has means and sds, or levels, or else how many `distinct` levels there are."""
+
+    name: str = ""
+    per: str = ""
+    """The kind of unit within which it is constant. Each unit then counts once."""
+    means: tuple[float | None, ...] = ()
+    sds: tuple[float | None, ...] = ()
+    levels: tuple[Tally, ...] = ()
+    distinct: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Arms:
+    """The observations used. Numbers are for each arm of `attendance`, and last for all arms together."""
+
+    n: tuple[float, ...] = ()
+    units: tuple[Tally, ...] = ()
+    """How many there are of each kind of group, cluster or series."""
+    columns: tuple[ColumnByArm, ...] = ()
+    attendance: Attendance = field(default_factory=Attendance)
+
+
+@dataclass(frozen=True)
 class Profile:
     source: str = ""
     rows_read: int = 0
     left_out: dict[str, int] = field(default_factory=dict)
-    """Rows by reason: skipped, subset, missing, weight."""
+    """Rows by reason: skipped, subset, other_level and no_level (of `by`), missing, weight."""
     columns: tuple[ColumnProfile, ...] = ()
     curve: Curve | None = None
     predict_rows: tuple[dict[str, str], ...] = ()
@@ -53,3 +100,5 @@ class Profile:
     series: Series | None = None
     labels: dict[str, str] = field(default_factory=dict)
     """What the data file says a column means, for the columns in use that have such a label."""
+    arms: Arms | None = None
+    """If a focus is categorical."""

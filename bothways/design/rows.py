@@ -1,12 +1,14 @@
-"""The one row mask of an analysis: `subset`, then lags, missing values and weights of zero."""
+"""The one row mask of an analysis: `subset`, then the level of `by`, lags, missing values and weights of zero."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Mask
 from bothways.config.schema import FILE_ORDER, Analysis, Weights
+from bothways.design.arms import attendance
+from bothways.design.profile import Attendance
 from bothways.design.response import refuse_rows
 from bothways.design.timeline import Moments, Timeline
 from bothways.errors import InputError, listing, located, quoted
@@ -26,6 +28,7 @@ class Selection(NamedTuple):
     missing: dict[str, int]
     warnings: list[str]
     timeline: Timeline | None
+    attendance: Attendance | None
 
     def frequency(self, analysis: Analysis) -> Floats | None:
         """The weights, if they count observations."""
@@ -38,13 +41,19 @@ def select_rows(
     subset: Node | None,
     analysis: Analysis,
     formula: Formula,
+    declared: Collection[str],
     screen: Callable[[Table], None],
 ) -> Selection:
     """`screen` sees the rows within `subset`, and may refuse them."""
-    with located("subset"):
-        table, warnings = (file, []) if subset is None else _subset(file, subset)
-    table.refuse_suspects()
+    table, warnings = within_subset(file, subset)
     screen(table)
+    left_out = {"subset": len(file) - len(table)}
+    if analysis.by is not None:
+        own = _has_level(table, analysis.by, analysis.by_level)
+        unknown = int(is_missing(table.labels(analysis.by)).sum())
+        left_out |= {"other_level": int((~own).sum()) - unknown, "no_level": unknown}
+        table = table.where(own)
+        file = file.where(_has_level(file, analysis.by, analysis.by_level))  # other levels' rows are no gaps in time
     timeline = None
     if analysis.order_by is not None:
         warnings += _check_file_order(table, formula, analysis)
@@ -61,12 +70,24 @@ def select_rows(
         weights = weights[weights > 0]
     if timeline is not None and analysis.ar:
         timeline.require_consecutive(kept)
-    left_out = {
-        "subset": len(file) - len(table),
-        "missing": len(table) - len(complete),
-        "weight": len(complete) - len(kept),
-    }
-    return Selection(kept, weights, left_out, missing, warnings, timeline)
+    left_out |= {"missing": len(table) - len(complete), "weight": len(complete) - len(kept)}
+    before = attendance(table, missing, analysis, formula, declared)
+    return Selection(kept, weights, left_out, missing, warnings, timeline, before)
+
+
+def within_subset(file: Table, subset: Node | None) -> tuple[Table, list[str]]:
+    """With any warnings."""
+    with located("subset"):
+        table, warnings = (file, []) if subset is None else _subset(file, subset)
+    table.refuse_suspects()
+    return table, warnings
+
+
+def _has_level(table: Table, by: str, level: str | None) -> Mask:
+    labels = table.labels(by)
+    if level not in labels.levels:
+        raise InputError(f"by: no row of {quoted(by)} has the level {quoted(level)}.")
+    return labels.codes == labels.levels.index(level)
 
 
 def read_weights(table: Table, weighting: Weights) -> Floats:

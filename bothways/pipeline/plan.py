@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bothways.audit.paths import EXTRACT, extract_folder, places, renamed
+from bothways.config.by import with_level_advice
 from bothways.config.loading import load_config
 from bothways.config.schema import WORDING, Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, storage_problem, suggestion
-from bothways.pipeline import files, fingerprints, publish, resources, stopping, workers
+from bothways.pipeline import files, fingerprints, publish, resources, stopping, surveys, workers
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
@@ -71,6 +72,9 @@ class Plan:
         """The host's own values of the variables that are changed while conda builds its environment."""
         self.config: Config = load_config(config_file, overrides)
         self.folder = config_file.parent
+        self.surveyor = surveys.Surveyor(self.folder, data_digests)
+        if not os.environ.get(EXTRACTS_VARIABLE):  # a bundle has an extract for each level already
+            self.config = surveys.settled(self.config, self.surveyor)
         self.jobs: dict[str, dict[str, Any]] = {}
         """Each job's name, and all that it needs to know."""
         self.stages: dict[str, str] = {}
@@ -198,6 +202,7 @@ class Plan:
         except BlockingIOError:
             stop("another run is working in this folder. Wait for it to end.", 1)
         publish.refuse_foreign_files(self.report)
+        self.surveyor.remember()
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
                 remove(path)
@@ -219,12 +224,17 @@ class Plan:
         """End with the jobs' own messages and status, below whatever Snakemake printed."""
         if self.stopped_by is not None:
             self._end_run(self.stopped_by)
-        paths = (files.result(job, "problem.json") for job in self.jobs)
-        problems = [json.loads(path.read_bytes()) for path in paths if path.exists()]
+        problems = [self._problem(job) for job in self.jobs if files.result(job, "problem.json").exists()]
         if problems:
             messages = dict.fromkeys(problem["message"] for problem in problems)  # batches fail alike
             stop("\nError: ".join(messages), min(problem["status"] for problem in problems))
         files.require_room(Path())
+
+    def _problem(self, job: str) -> dict[str, Any]:
+        problem = json.loads(files.result(job, "problem.json").read_bytes())
+        if self.stages[job] in ("prepare", "fit") and problem["status"] == EXIT_BAD_INPUT:
+            problem["message"] = with_level_advice(problem["message"], self.config.analyses[self.jobs[job]["name"]])
+        return problem
 
 
 class StartedPlan(Plan):

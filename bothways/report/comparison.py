@@ -28,7 +28,9 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
     responses: dict[Hashable, dict[Hashable, list[str]]] = {}
     for name, outcome in outcomes.items():
         analysis = config.analyses[name]
-        sets = responses.setdefault((PurePath(analysis.data), analysis.sheet, outcome.label), {})
+        sets = responses.setdefault(
+            (PurePath(analysis.data), analysis.sheet, outcome.label, analysis.by, analysis.by_level), {}
+        )
         sets.setdefault(_identity(analysis, outcome), []).append(name)
     blocks, findings = list[Block](), list[Paragraph]()
     for groups in (list(sets.values()) for sets in responses.values()):

@@ -34,7 +34,10 @@ class Subject:
 
     @property
     def heading(self) -> str:
-        return self.analysis.title or self.name
+        analysis = self.analysis
+        if analysis.title and analysis.by is not None:
+            return f"{analysis.title} ({self.label(analysis.by)}: {analysis.by_level})"
+        return analysis.title or self.name
 
     @cached_property
     def wording(self) -> Wording:

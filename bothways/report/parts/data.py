@@ -7,14 +7,16 @@ from bothways.design.profile import ColumnProfile
 from bothways.errors import counted, listing
 from bothways.formula.dates import DATE_UNIT, date_label
 from bothways.report import digits
+from bothways.report.parts import arms
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, code, line
 
-_MOST_COLUMNS = 100
 _REASONS = {
     "skipped": "named in skip_rows",
     "subset": "outside the subset",
+    "other_level": "in the other levels",
+    "no_level": "whose level is missing",
     "missing": "with a missing value",
     "weight": "with a weight of zero",
 }
@@ -33,13 +35,16 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if analysis.weights:
         words += line(" The weights are in ", code(analysis.weights.column), f". {_WEIGHTING[analysis.weights.kind]}")
     yield Paragraph(words)
+    if design.profile.arms:
+        yield from arms.blocks(subject, design.profile.arms)
+        return
     columns = design.profile.columns
     caption = "The columns in use, summarised over the rows used. A row may be missing in several columns."
-    if len(columns) > _MOST_COLUMNS:
-        caption += f" Only the first {_MOST_COLUMNS} of {len(columns):,} are listed."
+    if len(columns) > arms.MOST_COLUMNS:
+        caption += f" Only the first {arms.MOST_COLUMNS} of {len(columns):,} are listed."
     rows = [(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}")) for c in columns]
     header = headings("Column", "Read as", "Values", "Missing", text_columns=3)
-    yield table(line(caption), header, [[row] for row in rows[:_MOST_COLUMNS]], wrapping=(0, 2))
+    yield table(line(caption), header, [[row] for row in rows[: arms.MOST_COLUMNS]], wrapping=(0, 2))
 
 
 def left_out(design: Design) -> str:
