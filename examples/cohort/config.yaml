@@ -30,3 +30,6 @@ analyses:
     family: binomial
     reference: {race: White}
     focus: smoke
+    hypotheses:
+      harm: "`smoke[Yes]` > 0"
+      race: "`race[Black]` = 0, `race[Other]` = 0"
