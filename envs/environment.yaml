@@ -43,6 +43,7 @@ dependencies:
       - jsonschema-specifications==2025.9.1
       - jupyter-core==5.9.1
       - kiwisolver==1.5.1
+      - lxml==6.2.1
       - markdown-it-py==4.4.0
       - markupsafe==3.0.4
       - matplotlib==3.11.2
@@ -70,6 +71,7 @@ dependencies:
       - pyreadstat==1.3.9
       - python-calamine==0.12.0
       - python-dateutil==4.0.0
+      - python-docx==1.2.0
       - pyyaml==6.0.5
       - rdata==1.1.0
       - referencing==0.37.0

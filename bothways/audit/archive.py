@@ -28,6 +28,7 @@ _SPECIFICATION = "https://w3id.org/ro/crate/1.1"
 _FORMATS = {
     ".bib": "application/x-bibtex",
     ".csv": "text/csv",
+    ".docx": "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
     ".html": "text/html",
     ".json": "application/json",
     ".md": "text/markdown",

@@ -1,16 +1,20 @@
 """Published pages against the pages that the published numbers imply, by what they show and not by their bytes."""
 
 import html
+import io
 import re
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import chain
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pypdfium2  # type: ignore[import-untyped, unused-ignore]
 import pypdfium2.raw as pdfium  # type: ignore[import-untyped, unused-ignore]
+from PIL import Image
 
 from bothways.errors import quoted
 
@@ -29,6 +33,8 @@ _SVG_IDS = re.compile(r'( id="|href="#|url\(#)[\w-]+')
 _SHAPES = {"g", "defs", "clipPath", "use", "path", "rect", "text", "tspan"}
 _POINTS, _GREY_LEVELS, _PIXELS = 0.05, 48, 800
 _MOST_PAGES = 20_000
+_MOST_UNPACKED = 1 << 30  # bytes of a Word file's parts, and again of its pictures' pixels
+_DRAWN = {"pdf": "page", "docx": "picture"}
 
 
 def page_differences(name: str, published: bytes, implied: bytes) -> Iterator[str]:
@@ -41,7 +47,7 @@ def page_differences(name: str, published: bytes, implied: bytes) -> Iterator[st
             f"{name} breaks its lines differently."
         ]
         return
-    part = "page" if name.endswith(".pdf") else "panel"
+    part = _DRAWN.get(name.rpartition(".")[2], "panel")
     if len(ours.drawings) != len(theirs.drawings):
         yield f"{name} has {len(theirs.drawings)} {part}s, not {len(ours.drawings)}."
     for index, (our, their) in enumerate(zip(ours.drawings, theirs.drawings, strict=False), 1):
@@ -111,6 +117,8 @@ def tokens_of(text: str) -> Block:
 def read_output(name: str, content: bytes) -> Reading:
     if name.endswith(".pdf"):
         return _read_pdf(content)
+    if name.endswith(".docx"):
+        return _read_word(content)
     text = content.decode(errors="replace")
     if name.endswith((".html", ".svg")):
         return _read_markup(text)
@@ -132,6 +140,30 @@ def _read_markup(text: str) -> Reading:
         labels = html.unescape(re.sub(r"<[^<>]*>", " ", piece))
         unusual = sorted(set(re.findall(r"<(\w+)", piece)) - _SHAPES)
         reading.blocks.append((" ".join([FIGURE, *unusual, *labels.split()]),))
+    return reading
+
+
+def _read_word(content: bytes) -> Reading:
+    """Every part counts, markup and all. Only how the archive and its pictures are compressed may differ."""
+    reading, room = Reading(), _MOST_UNPACKED
+    unreadable = Reading([("(not a readable Word file)",)])
+    try:
+        with ZipFile(io.BytesIO(content)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MOST_UNPACKED:
+                return unreadable
+            for member in archive.infolist():
+                reading.blocks.append((member.filename,))
+                part = archive.read(member)
+                if not member.filename.endswith(".png"):
+                    reading.blocks += map(tokens_of, part.decode(errors="replace").split("</w:p>"))
+                    continue
+                picture = Image.open(io.BytesIO(part), formats=["PNG"])
+                room -= 4 * picture.width * picture.height
+                if room < 0:
+                    return unreadable
+                reading.drawings.append(Drawing("", np.asarray(picture.convert("RGBA")), _GREY_LEVELS))
+    except (BadZipFile, zlib.error, OSError, EOFError, RuntimeError, ValueError, Image.DecompressionBombError):
+        return unreadable
     return reading
 
 

@@ -30,7 +30,7 @@ _NOT_IN_EXTRACTS = (
     "and any lagged values are right. To check these, give the original files with --data."
 )
 _SIZE_ROUNDING = 1e-3  # of the threshold of agreement
-_DRAWING = ("matplotlib", "typst")
+_DRAWING = ("matplotlib", "typst", "python-docx")
 
 
 def verify_target(target: Path, config: Path | None, data: Sequence[Path], tables_only: bool, cores: int) -> Outcome:

@@ -11,6 +11,7 @@ RESULTS, LOGS, REPORTS = Path("results"), Path("logs"), Path("reports")
 PUBLISHED = (
     "report.html",
     "report.pdf",
+    "report.docx",
     "estimates.csv",
     "predictions.csv",
     "statistics.csv",

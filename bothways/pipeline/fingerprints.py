@@ -44,7 +44,7 @@ _PACKAGES = {
     "simulate": (),
     "tally": (),
     "section": ("matplotlib",),
-    "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "snakemake"),
+    "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "python-docx", "lxml", "snakemake"),
 }
 _WIRING = ("Snakefile", "scripts/handover.py", "scripts/isolated.py", "scripts/publish.py", "scripts/survey.py")
 STAGES = tuple(_PACKAGES)
@@ -53,7 +53,9 @@ STAGES = tuple(_PACKAGES)
 @cache
 def stage_code(stage: str) -> str:
     owner = {part: name for name, parts in _FIRST_USED_BY.items() for part in parts} | {"workflow": None}
-    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ", ".toml"))
+    sources = (
+        path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".j2", ".css", ".typ", ".toml", ".xml", ".tex")
+    )
     files = {path.relative_to(PACKAGE).as_posix(): path for path in sources}
 
     def owner_of(name: str) -> str | None:

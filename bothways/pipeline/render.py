@@ -15,7 +15,8 @@ from bothways.pipeline.machines import machines_of
 from bothways.pipeline.stored import load_results
 from bothways.report.abridged import abridged
 from bothways.report.document import build_document
-from bothways.report.exports import exported_files
+from bothways.report.exports import exported_files, word
+from bothways.report.exports.word.pictures import pictures
 from bothways.report.html import render_html
 from bothways.report.numbers import read_numbers, write_numbers
 from bothways.report.pdf import render_pdf
@@ -39,9 +40,12 @@ def with_pages(
     fits = {name: own.fits for name, own in read_numbers(numbers, list(config.analyses)).items()}
     document = build_document(config, sections, fits, provenance)
     pages = abridged(document)
-    with ThreadPoolExecutor(1) as pool:
-        pdf = pool.submit(render_pdf, pages)  # Typst leaves the interpreter free meanwhile
+    with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
+        pdf = pool.submit(render_pdf, pages)
+        drawn = pool.submit(pictures, pages)
         exported = exported_files(document)
-        outputs = {"report.html": render_html(pages).encode(), "report.pdf": pdf.result(), **numbers, **exported}
+        outputs = {"report.html": render_html(pages).encode()}
+        outputs["report.docx"] = word.report(pages, drawn.result())
+        outputs |= {"report.pdf": pdf.result(), **numbers, **exported}
     warnings = {section.name: section.data_notes for section in sections}
     return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}

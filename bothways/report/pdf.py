@@ -24,9 +24,13 @@ def render_pdf(document: Document) -> bytes:
         finalize=_literal,
     )
     source = environment.get_template("report.typ.j2").render(document=document)
-    folders = [matplotlib_fonts(), package_folder("noto_cjk_sans_otc")]
-    fonts = typst.Fonts(include_system_fonts=bool(_BEYOND_BUNDLED_FONTS.search(source)), font_paths=folders)
+    fonts = fonts_for(source)
     return typst.compile(source.encode(), font_paths=fonts, pdf_tags=_cells(document) <= MOST_TAGGED_CELLS)
+
+
+def fonts_for(text: str) -> typst.Fonts:
+    folders = [matplotlib_fonts(), package_folder("noto_cjk_sans_otc")]
+    return typst.Fonts(include_system_fonts=bool(_BEYOND_BUNDLED_FONTS.search(text)), font_paths=folders)
 
 
 def _cells(document: Document) -> int:

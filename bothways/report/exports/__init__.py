@@ -2,7 +2,7 @@
 
 from pathlib import PurePosixPath
 
-from bothways.report.exports import latex, markdown, spreadsheet
+from bothways.report.exports import latex, markdown, spreadsheet, word
 from bothways.report.exports.names import files_of
 from bothways.report.exports.svg import figure_svg
 from bothways.report.references import bibtex
@@ -25,6 +25,8 @@ def exported_files(document: Document) -> dict[str, bytes]:
 
 
 def _table_file(table: Table, path: PurePosixPath) -> bytes:
+    if path.suffix == ".docx":
+        return word.table(table)
     if path.suffix == ".tex":
         return latex.table(table, path.stem).encode()
     return {".md": markdown.table, ".csv": spreadsheet.table}[path.suffix](table).encode()
