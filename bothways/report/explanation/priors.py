@@ -1,9 +1,11 @@
 """Each prior against its posterior and against the data, and how sceptical one must be to undo a finding."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from bothways.arrays import Floats
 from bothways.errors import listing
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained, largest, rough
@@ -15,10 +17,23 @@ from bothways.results import Fit
 from bothways.results.explanation import PredictiveCheck, Sensitivity, Tipping
 
 _MOST_PANELS = 6
-_MOST_REACH = 6  # widths of the posterior
+_MOST_REACH = 5  # widths of the posterior
+_SDS = 3  # to each side of a normal curve
 _SURPRISING = 0.01  # for all of a fit's summaries together
 _MOST_ROWS = 24
 _MOST_FITS = 6
+
+
+class _Normal(NamedTuple):
+    mean: float
+    sd: float
+
+    def curve(self, limits: canvas.Range) -> tuple[Floats, Floats]:
+        """Its highest point within the limits is 1. The grid is finer around the peak, however narrow that is."""
+        peak = np.clip(self.mean + self.sd * np.linspace(-4, 4, 41), *limits)
+        grid = np.union1d(np.linspace(*limits, 40), peak)
+        logs = -(((grid - self.mean) / self.sd) ** 2) / 2
+        return grid, np.exp(logs - logs.max())
 
 
 def densities(subject: Subject) -> Iterator[Block]:
@@ -30,30 +45,54 @@ def densities(subject: Subject) -> Iterator[Block]:
     most = _MOST_PANELS if any(row.sensitive or row.conflict for _, row in rows(subject)) else _MOST_PANELS // 2
     shown, cut = largest(list(by_index.values()), lambda found: max(row.size for _, row in found), most)
     columns = canvas.columns_for(len(shown))
-    caption = f"Prior (dashed) against posterior (solid). A prior that lies low and level has little say.{cut}"
+    source = _likelihood_source(subject)
+    panels = tuple(_density_panel(subject, found, source, columns) for found in shown)
+    caption = "Prior (dashed) and posterior (solid)"
+    if source and any(_likelihood(subject, source, found) for found in shown):
+        caption += f", over the likelihood (shaded), as the normal curve with the estimate and error of {source.label}"
+    caption += ". Each curve is scaled to the same height within its panel. A prior that is level there has little say."
     legend = subject.legend({fit.label: fit for fit, _ in rows(subject)}.values())
-    yield Figure(line(caption), tuple(_density_panel(subject, found, columns) for found in shown), columns, legend)
+    yield Figure(line(caption + cut), panels, columns, legend, name="prior-and-posterior")
 
 
-def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], columns: int) -> Panel:
+def _likelihood_source(subject: Subject) -> Fit | None:
+    """A fit whose errors come from the likelihood alone. Robust errors and penalties do not."""
+    fits = [fit for fit in subject.fits if fit.status == "ok"]
+    for fit in fits:
+        is_classical = subject.analysis.fits[fit.label].se in (None, "classical")
+        if subject.analysis.method(fit.label).role == "reference" and is_classical:
+            return fit
+    return next((fit for fit in fits if fit.prior and fit.prior.kind == "flat"), None)
+
+
+def _likelihood(subject: Subject, source: Fit | None, found: list[tuple[Fit, Sensitivity]]) -> _Normal | None:
+    fit, row = found[0]
+    own = subject.estimates[fit.estimates[row.index].key].get(source.label) if source else None
+    if own is None or own.estimate is None or not own.sd:
+        return None
+    return _Normal(own.estimate, own.sd)
+
+
+def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], source: Fit | None, columns: int) -> Panel:
     width, label = canvas.PAGE_INCHES / columns, found[0][0].estimates[found[0][1].index].label
     axes = canvas.new_axes(width, 1.15)
     posteriors = [subject.density(fit, row.index) for fit, row in found]
-    priors = [(fit.prior.means[row.index], row.prior_sd) for fit, row in found if fit.prior]
+    priors = [_Normal(fit.prior.means[row.index], row.prior_sd) for fit, row in found if fit.prior]
+    likelihood = _likelihood(subject, source, found)
     low, high = min(x[0] for x, _ in posteriors), max(x[-1] for x, _ in posteriors)
-    # As much of the priors as leaves the posteriors visible.
+    # As much of the other curves as leaves the posteriors their shape.
     reach = (_MOST_REACH - 1) / 2 * (high - low)
-    ends = np.clip([mean + side * 2.5 * sd for mean, sd in priors for side in (-1, 1)], low - reach, high + reach)
-    limits = canvas.padded_range([low, high, *ends], 0.01)
-    grid = np.linspace(*limits, 120)
-    for (fit, _), (x, density), (mean, sd) in zip(found, posteriors, priors, strict=True):
+    others = [*priors, likelihood] if likelihood else priors
+    ends = [mean + side * _SDS * sd for mean, sd in others if sd < reach for side in (-1, 1)]  # a wider one is level
+    limits = canvas.padded_range([low, high, *np.clip(ends, low - reach, high + reach)])
+    if likelihood:
+        axes.fill_between(*likelihood.curve(limits), color=canvas.GREY, alpha=0.35, linewidth=0)
+    for (fit, _), (x, density), prior in zip(found, posteriors, priors, strict=True):
         colour = subject.colours[fit.label]
-        axes.plot(x, density, color=colour)
-        prior = np.exp(-(((grid - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
-        axes.plot(grid, prior, color=colour, dashes=(3, 1.5), linewidth=1)
-    top = max(density.max() for _, density in posteriors)
+        axes.plot(x, density / density.max(), color=colour)
+        axes.plot(*prior.curve(limits), color=colour, dashes=(3, 1.5), linewidth=1)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - 0.32))
-    axes.set_ylim(-0.03 * top, 1.1 * top)
+    axes.set_ylim(-0.03, 1.08)
     axes.spines["left"].set_visible(False)
     return Panel(line(label), canvas.to_svg(axes), f"Prior and posterior densities of {label}")
 
