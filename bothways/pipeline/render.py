@@ -44,7 +44,7 @@ def with_pages(
         pdf = pool.submit(render_pdf, pages)
         drawn = pool.submit(pictures, pages)
         exported = exported_files(document)
-        outputs = {"report.html": render_html(pages).encode()}
+        outputs = {"report.html": render_html(pages, ["report.pdf", "report.docx", *numbers, *exported]).encode()}
         outputs["report.docx"] = word.report(pages, drawn.result())
         outputs |= {"report.pdf": pdf.result(), **numbers, **exported}
     warnings = {section.name: section.data_notes for section in sections}

@@ -46,13 +46,13 @@ def _shortened(name: str) -> str:
 
 def _text(x: float, y: float, text: str, anchor: str) -> str:
     font = 'font-family="\'DejaVu Sans\', sans-serif" font-size="7.5"'
-    return f'<text x="{x:g}" y="{y + 2.6:g}" text-anchor="{anchor}" {font} fill="{_INK}">{escape(text)}</text>'
+    return f'<text x="{x:g}" y="{y + 2.6:g}" text-anchor="{anchor}" {font} style="fill: {_INK}">{escape(text)}</text>'
 
 
 def _box(column: int, y: float, label: str) -> str:
     x = _FIRST_BOX + column * _STEP
     place = f'x="{x}" y="{y - _BOX_HEIGHT / 2:g}" width="{_BOX_WIDTH}" height="{_BOX_HEIGHT}" rx="3"'
-    return f'<rect {place} fill="#f4f5f7" stroke="{_GREY}" stroke-width="0.6"/>' + _text(
+    return f'<rect {place} style="fill: #f4f5f7; stroke: {_GREY}" stroke-width="0.6"/>' + _text(
         x + _BOX_WIDTH / 2, y, label, "middle"
     )
 
@@ -61,4 +61,4 @@ def _arrow(column: int, start: float, end: float) -> str:
     """From a box to one in the next column."""
     x, gap = _FIRST_BOX + column * _STEP + _BOX_WIDTH, _STEP - _BOX_WIDTH
     path = f"M{x} {start:g}h{gap / 2:g}V{end:g}h{gap / 2:g}m-4 -2.5l4 2.5l-4 2.5"
-    return f'<path d="{path}" fill="none" stroke="{_GREY}" stroke-width="0.8"/>'
+    return f'<path d="{path}" style="fill: none; stroke: {_GREY}" stroke-width="0.8"/>'

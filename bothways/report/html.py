@@ -3,6 +3,7 @@
 import io
 import re
 from base64 import b64encode
+from collections.abc import Collection, Sequence
 from itertools import count
 from typing import Any
 
@@ -11,16 +12,40 @@ from fontTools.ttLib import TTFont
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from bothways.report.exports.names import files_of
 from bothways.report.formulas import mathml
+from bothways.report.html_grid import grid_of
+from bothways.report.palette import Palette
 from bothways.report.text import matplotlib_fonts, printable, with_own_ids
-from bothways.report.view import Document, Panel
+from bothways.report.view import Document, Figure, Panel, Section, Table
+from bothways.results.tables import record_name
 
-_PAGE = "page.html.j2"
 _PAGE_FONTS = {400: "STIXGeneral.ttf", 700: "STIXGeneralBol.ttf"}
-_FONTS_GO_HERE = "<style></style>"
+_MADE_STYLES_GO_HERE = "<style></style>"
+_FORMATS = {"csv": "CSV", "tex": "LaTeX", "md": "Markdown", "docx": "Word", "svg": "SVG", "png": "PNG", "pdf": "PDF"}
+_DOWNLOADS = {
+    "report.pdf": "PDF",
+    "report.docx": "Word",
+    "estimates.csv": "Estimates (CSV)",
+    "numbers.json": "Numbers to quote (JSON)",
+}
 
 
-def render_html(document: Document, template: str = _PAGE) -> str:
+def render_html(document: Document, files: Collection[str] = ()) -> str:
+    """`files` are those that will lie beside the page, and so can be linked to."""
+    palette, published = Palette(), set(files)
+    template = _environment(palette, published).get_template("page.html.j2")
+    downloads = [(path, text) for path, text in _DOWNLOADS.items() if path in published]
+    page = template.render(document=document, downloads=downloads)
+    return page.replace(_MADE_STYLES_GO_HERE, f"<style>\n{_font_faces(page)}{palette.dark_rule()}</style>", 1)
+
+
+def render_fragment(sections: Sequence[Section]) -> str:
+    """For a notebook, whose own theme cannot be known: it stays dark on white."""
+    return _environment(Palette(), ()).get_template("notebook.html.j2").render(sections=sections)
+
+
+def _environment(palette: Palette, files: Collection[str]) -> Environment:
     panels = count(1)
     environment = Environment(
         loader=PackageLoader("bothways.report"),
@@ -30,13 +55,26 @@ def render_html(document: Document, template: str = _PAGE) -> str:
         lstrip_blocks=True,
         finalize=_printable,
     )
-    environment.filters |= {"mathml": _mathml, "inline_svg": lambda panel: _inline_svg(panel, next(panels))}
-    page = environment.get_template(template).render(document=document)
-    return page.replace(_FONTS_GO_HERE, _font_faces(page), 1) if template == _PAGE else page
+    environment.filters |= {
+        "mathml": _mathml,
+        "inline_svg": lambda panel: _inline_svg(panel, next(panels), palette),
+        "themed": palette.themed,
+        "grid": grid_of,
+        "links": lambda block, section: [link for link in _links(section, block) if link[0] in files],
+    }
+    return environment
+
+
+def _links(section: Section, block: Figure | Table) -> list[tuple[str, str]]:
+    """Each is a path and its text. A figure draws on the estimates, and on the curves in its analysis's record."""
+    links = [(path, _FORMATS[path.rpartition(".")[2]]) for path in files_of(section, block)]
+    if links and isinstance(block, Figure):
+        links += [("estimates.csv", "Estimates (CSV)"), (record_name(section.name), "Other numbers (JSON)")]
+    return links
 
 
 def _font_faces(text: str) -> str:
-    """A style element that embeds the glyphs this text needs."""
+    """Rules that embed the glyphs this text needs."""
     faces = []
     for weight, name in _PAGE_FONTS.items():
         font, buffer = TTFont(matplotlib_fonts() / name, recalcTimestamp=False, recalcBBoxes=False), io.BytesIO()
@@ -48,7 +86,7 @@ def _font_faces(text: str) -> str:
         font.save(buffer)
         source = f"url(data:font/ttf;base64,{b64encode(buffer.getvalue()).decode()})"
         faces.append(f'@font-face {{ font-family: "Report Serif"; font-weight: {weight}; src: {source}; }}\n')
-    return f"<style>\n{''.join(faces)}</style>"
+    return "".join(faces)
 
 
 def _mathml(source: str, block: bool = False) -> Markup:
@@ -59,7 +97,7 @@ def _printable(value: Any) -> Any:
     return printable(value) if type(value) is str else value
 
 
-def _inline_svg(panel: Panel, number: int) -> Markup:
-    svg = with_own_ids(panel.svg, number)
+def _inline_svg(panel: Panel, number: int, palette: Palette) -> Markup:
+    svg = palette.themed_svg(with_own_ids(panel.svg, number))
     svg = re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg, count=2).removeprefix("<svg")
     return Markup('<svg role="img" aria-label="{}"').format(printable(panel.description)) + Markup(svg)

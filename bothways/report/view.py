@@ -140,6 +140,11 @@ class Section:
     name: str = ""
     """The analysis it belongs to, which names its files. Its appendix has the same. Empty if it draws on several."""
 
+    @property
+    def is_detail(self) -> bool:
+        """Whether it comes after the main part, where a page folds it away."""
+        return self.role in ("appendix", "about")
+
 
 @dataclass(frozen=True)
 class Document:

@@ -38,9 +38,10 @@
 )
 
 #let cell(it, inset: (:), bold: false) = table.cell(
-  colspan: it.columns, rowspan: it.rows, breakable: it.rows > 12, inset: inset,
+  colspan: it.columns, rowspan: it.rows, breakable: it.rows > 12,
+  inset: inset + if it.indent { (left: 11pt) } else { (:) },
   align: (left: left, right: right, center: center).at(it.align),
-  text(fill: if it.muted { faint } else { ink }, weight: if bold and not it.muted { "bold" } else { "regular" }, {
+  text(fill: if it.muted { faint } else { ink }, weight: if (bold or it.strong) and not it.muted { "bold" } else { "regular" }, {
     let body = if it.colour != "" { dot(it.colour) } + words(it.text)
     if it.align == "right" { box(it.text + if it.pad != "" { hide(it.pad) }) }
     else if it.align == "center" and it.colour != "" and it.text.len() > 14 { box(width: 24mm, body) }
@@ -56,7 +57,7 @@
   )))
 }
 
-#let numbers(label, line, width, wrapping, header, groups) = {
+#let numbers(label, line, width, wrapping, header, groups, notes) = {
   let body(columns, gap) = table(
     columns: columns, column-gutter: gap, stroke: none,
     table.header(table.hline(stroke: 0.9pt), ..group(header, bold: true), table.hline(stroke: 0.5pt)),
@@ -66,7 +67,9 @@
   caption(label, line)
   set text(8.5pt, number-type: "lining", number-width: "tabular")
   set par(leading: 0.45em)
-  block(breakable: groups.map(array.len).sum() > 20, above: 0pt, below: 1.5em, width: 100%, layout(room => {
+  let breakable = groups.map(array.len).sum() > 20
+  let below = if notes.len() > 0 { 0.7em } else { 1.5em }
+  block(breakable: breakable, sticky: notes.len() > 0 and not breakable, above: 0pt, below: below, width: 100%, layout(room => {
     let spare = room.width - measure(body(width, 0pt)).width
     let columns = range(width).map(index => if spare < 0pt and index in wrapping { 1fr } else { auto })
     // If the numbers alone crowd out the text, the type shrinks.
@@ -74,14 +77,17 @@
     set text(if least > room.width { 8.5pt * 0.9 * (room.width / least) } else { 8.5pt })
     align(center, body(columns, calc.clamp(spare / width / 1pt, 0, 14) * 1pt))
   }))
+  if notes.len() > 0 { block(above: 0pt, below: 1.5em, text(8pt, notes.map(spans).join(linebreak()))) }
 }
 
 #let panels(label, line, legend, columns, items) = {
   caption(label, line, sticky: items.len() > 0)
   set text(8.5pt)
   if legend.len() > 0 { block(sticky: true, above: 0pt, below: 0.9em, legend.map(span).join(h(1.4em, weak: true) + " ")) }
-  block(breakable: items.len() > 2 * columns, above: 0pt, below: 1.5em, grid(
-    columns: (1fr,) * columns, row-gutter: 8pt, align: center + bottom,
+  // Panels that do not fill a row are centred.
+  show grid: align.with(center)
+  block(breakable: items.len() > 2 * columns, above: 0pt, below: 1.5em, width: 100%, grid(
+    columns: (100% / columns,) * calc.clamp(items.len(), 1, columns), row-gutter: 8pt, align: center + bottom,
     ..items.map(it => block(breakable: false, {
       block(below: 3pt, inset: (x: 4pt), strong(spans(it.title)))
       image(bytes(it.svg), format: "svg", width: 100%, alt: it.description)
@@ -95,7 +101,16 @@
   heading(words(title))
 }
 
+#let summary(body) = block(width: 100%, above: 1.3em, inset: (y: 9pt), stroke: (y: 0.5pt + faint), {
+  show heading.where(level: 1): set text(11.5pt)
+  show heading.where(level: 1): set block(above: 0pt, below: 0.7em)
+  heading(numbering: none, outlined: false)[Summary]
+  body
+})
+
+// The main part needs none, so the contents open the appendix.
 #let contents() = {
+  pagebreak(weak: true)
   heading(numbering: none, outlined: false)[Contents]
   set text(9pt)
   context for top in query(heading.where(level: 1, outlined: true)) {
@@ -113,16 +128,16 @@
 
 #let report(title, subtitle, body) = {
   set document(title: title, date: none)
-  set page(paper: "a4", margin: (x: 20mm, top: 22mm, bottom: 24mm), numbering: "1")
+  set page(paper: "a4", margin: (x: 20mm, top: 20mm, bottom: 22mm), numbering: "1")
   // Without ligatures, a term copied from the page is the term as typed.
   set text(font: ("Libertinus Serif", ..fallback), size: 10.5pt, fill: ink, lang: "en", ligatures: false)
   set par(leading: 0.6em, spacing: 0.9em)
   set heading(numbering: "1.1")
-  show heading.where(level: 1): set text(14pt)
-  show heading.where(level: 1): set block(above: 2em, below: 0.8em)
+  show heading.where(level: 1): set text(13pt)
+  show heading.where(level: 1): set block(above: 1.5em, below: 0.7em)
   show heading.where(level: 2): set text(11.5pt)
   show heading.where(level: 2): set block(above: 1.6em, below: 0.8em)
-  block(below: 0.9em, text(22pt, weight: "bold", words(title)))
-  block(text(12pt, fill: faint, subtitle))
+  block(below: 0.9em, text(19pt, weight: "bold", words(title)))
+  block(text(11pt, fill: faint, subtitle))
   body
 }
