@@ -6,12 +6,16 @@ from typing import Any
 from bothways.config.schema import WORDING, Analysis, Config
 from bothways.report.graph import workflow_figure
 from bothways.report.tables import headings, table
-from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, line
+from bothways.report.view import Block, Cell, Heading, Paragraph, Row, code, line, marked
 from bothways.results import Fit
 
 _MOST_ANALYSES = 40
 _MOST_CHARACTERS = 300
 _MOST_UNWRAPPED = 24  # longer names would leave the values no room
+_FROM_A_FRAME = (
+    "This report was made in Python from a data frame. The same call with the same rows makes it again, but there is "
+    "no file from which `bothways verify` could recompute it."
+)
 
 
 def provenance_blocks(
@@ -29,12 +33,13 @@ def provenance_blocks(
             ".",
         )
     )
-    yield table(
-        line("The data files."),
-        headings("File", "SHA-256", text_columns=2),
-        [[(Cell(path), Cell(digest))] for path, digest in provenance["data"].items()],
-        wrapping=(0, 1),
-    )
+    if provenance["data"]:
+        yield table(
+            line("The data files."),
+            headings("File", "SHA-256", text_columns=2),
+            [[(Cell(path), Cell(digest))] for path, digest in provenance["data"].items()],
+            wrapping=(0, 1),
+        )
     shown = list(config.analyses.items())[:_MOST_ANALYSES]
     cut = f" Only the first {len(shown)} analyses are shown." if len(shown) < len(config.analyses) else ""
     longest = max(len(text) for name, analysis in shown for text in (name, *analysis.fits))
@@ -45,6 +50,10 @@ def provenance_blocks(
         wrapping=(0, 1, 2) if longest > _MOST_UNWRAPPED else (2,),
     )
     yield Heading("Reproducing it")
+    inputs = {name for own in config.analyses.values() for name in (own.data, own.predict) if isinstance(name, str)}
+    if not inputs <= provenance["data"].keys():
+        yield Paragraph(marked(_FROM_A_FRAME))
+        return
     yield Paragraph(
         line(
             "In the folder that holds the config, ",
