@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import pandas as pd
 
 from bothways.results import Fit
-from bothways.results.tables import COLUMNS, table_records
+from bothways.results.tables import COLUMNS, TEXT_COLUMNS, table_records
 
-_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "interval", "kind", "statistic")
 _COUNT_COLUMNS = ("row", "type")
 
 
@@ -17,7 +16,7 @@ def is_frame(given: Any) -> bool:
     return isinstance(given, Mapping) or hasattr(given, "columns")
 
 
-def is_path(given: Any) -> bool:
+def is_path(given: Any) -> TypeGuard[str | os.PathLike[str]]:
     return isinstance(given, str | os.PathLike)
 
 
@@ -33,4 +32,4 @@ def own_index(given: Any) -> pd.Index | None:
 def table_frame(analyses: Mapping[str, Sequence[Fit]], table: str) -> pd.DataFrame:
     """What the CSV file of this name would hold."""
     frame = pd.DataFrame(table_records(analyses)[table], columns=list(COLUMNS[table]))
-    return frame.astype({column: float for column in frame if column not in _TEXT_COLUMNS + _COUNT_COLUMNS})
+    return frame.astype({column: float for column in frame if column not in TEXT_COLUMNS + _COUNT_COLUMNS})

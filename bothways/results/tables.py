@@ -29,7 +29,7 @@ SIMULATION = "simulation.csv"
 TABLES = (*COLUMNS, SIMULATION)
 KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
 """These say which row it is. Every other column holds a value."""
-_TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval", "test")
+TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval", "test")
 RECORD = re.compile(r"analyses/[a-z0-9-]*[0-9a-f]{8}\.json")
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 _SPECIAL = re.compile(r'[",\r\n]')
@@ -106,6 +106,6 @@ def read_records(files: Mapping[str, bytes]) -> dict[tuple[str, str, str], list[
 
 
 def _cell_value(column: str, cell: str) -> Any:
-    if column in _TEXT_COLUMNS:
+    if column in TEXT_COLUMNS:
         return cell.removeprefix("'") if _looks_like_formula(cell) else cell
     return float(cell) if cell else None

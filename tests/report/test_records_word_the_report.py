@@ -46,7 +46,7 @@ def test_no_other_module_branches_on_a_name():
     others = {file: path for file, path in paths.items() if not file.startswith(homes)}
     found = {(file, name) for file, path in others.items() for name in names_tested(path.read_text("utf-8"))}
     citation_keys = {("report/references.py", key) for key in REFERENCES}
-    assert found - citation_keys == {("api.py", "beta")}  # there it is ArviZ's variable for the coefficients
+    assert found - citation_keys == {("api/parameters.py", "beta")}  # there it is ArviZ's variable for the coefficients
 
 
 @pytest.mark.parametrize("name", EVERY_FAMILY)
