@@ -245,7 +245,7 @@ class _Planner:
             rows = self._grid.cell_rows(factors)
         except InputError:  # such as 1/x at a mean of zero
             return ()
-        exists = ~np.isnan(rows).any(axis=1)
+        exists = ~np.isnan(rows.sum(axis=1))
         offset = (
             0.0 if self.exposure else np.average(self.design.vector("offset", 0.0), weights=self.design.frequency())
         )
