@@ -69,15 +69,20 @@ class EffectTables:
         yield from self._table("ratios", caption + self._about_levels(), entries)
 
         shown = {entry.term for entry in entries}
+        coding = design.coding
+        interactions = [term for term in coding.terms if len(term) > 1]
+        # Such a coefficient holds only where its partners are zero, and would be misquoted as the effect.
+        inner = {index for index, term in enumerate(coding.terms) if any(set(term) < set(t) for t in interactions)}
+        conditional = {column.name for column in coding.columns if column.term in inner}
         others = [
             _Entry(self.subject.wording.term(term), outcome, ratio, is_ratio=True)
             for outcome in design.outcomes
             for term, ratio in effects.ratios
-            if ratio not in shown
+            if ratio not in shown and term not in conditional
         ]
         caption = f"{title} of the {'other ' if entries else ''}coefficients: the exponential of each one's estimate."
-        if any(len(term) > 1 for term in design.coding.terms):
-            caption += " An interaction's is a ratio of such ratios, and those of its parts hold where it is zero."
+        if interactions:
+            caption += " An interaction's is a ratio of such ratios. Those of its parts are only in estimates.csv."
         yield from self._table("coefficient-ratios", caption, others)
 
     def _differences(self) -> Iterator[Table]:
