@@ -2,13 +2,16 @@
 title: Stopping distance of cars
 seed: 1
 level: 0.95
+labels: {dist: Stopping distance, speed: Speed}
+units: {dist: feet, speed: mph}
 analyses:
   stopping:
+    title: A linear model, fitted five ways
     description: >-
       The speed (mph) and stopping distance (feet) of 50 cars, from Ezekiel (1930). The example and its
       prior come from Mike Wiper's lecture on Bayesian linear models (Universidad Carlos III de Madrid).
       The lecture states that prior but does not pass it to its sampler, so its Gibbs table is checked
-      below against both the stated prior (gibbs) and a flat one (gibbs_flat).
+      below against both the stated prior and a flat one.
     data: data/cars.csv
     formula: dist ~ speed
     predict: [{speed: 20}]
@@ -29,6 +32,7 @@ analyses:
       gibbs_flat: *lecture
 
   poisson:
+    title: Distance as a count
     description: >-
       Distance in whole feet, treated as a count. It is not one, and this analysis shows how
       the report flags a model that is too sure of itself.
@@ -38,6 +42,7 @@ analyses:
     predict: [{speed: 20}]
 
   logistic:
+    title: Stopping within 40 feet or not
     description: >-
       Whether a car needs more than 40 feet to stop. Cutting a measurement in two discards information;
       it is done here only to show the model.
@@ -47,9 +52,12 @@ analyses:
     predict: [{speed: 20}]
 
   softmax:
+    title: Short, medium and long stops
     description: >-
       Three bands of distance: up to 25 feet, up to 50, and beyond. The model makes no use of their order.
     data: data/cars.csv
     formula: cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")) ~ speed
     family: multinomial
+    labels:
+      cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")): Length of stop
     predict: [{speed: 20}]

@@ -103,6 +103,11 @@ class Method:
     selects: bool = False
     """Whether it sets slopes to exactly zero."""
 
+    @property
+    def title(self) -> str:
+        """Completes "the ... fit"."""
+        return _TITLES[self.name]
+
 
 def _least_squares(model: Outline) -> bool:
     return model.least_squares
@@ -124,6 +129,19 @@ def _autoregressive(model: Outline) -> bool:
     return model.ar
 
 
+_TITLES = {
+    "ols": "least-squares",
+    "noninformative": "noninformative Bayesian",
+    "conjugate": "conjugate Bayesian",
+    "gibbs": "Gibbs",
+    "ridge": "ridge",
+    "lasso": "lasso",
+    "bayes_lasso": "Bayesian lasso",
+    "mle": "maximum-likelihood",
+    "bayes": "Bayesian",
+    "firth": "Firth",
+    "reml": "REML",
+}
 _SAMPLED = ("prior", "ess", "max_draws")
 _PENALISED = ("penalty", "standardize")
 _SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"

@@ -72,17 +72,28 @@ def described(
     scenarios = Scenarios(selection.table, encoder.fixed, declared, counts)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
-    curve = _curve(design, scenarios, encoder, selection.weights)
+    curve = _curve(design, scenarios, encoder, selection.weights, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
+    if design.is_probability:
+        profile = replace(profile, outcomes=_outcomes(design, counts), trials=float(counts.sum()))
     if effects:
         plan_effects(design, scenarios, analysis.focus)
     return replace(design, derived=derived, profile=profile)
 
 
-def _curve(design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights: Floats | None) -> Curve | None:
-    """Along the first numeric predictor with more than two values, or else the first predictor."""
-    names = columns_of(scenarios.nodes)
+def _outcomes(design: Design, counts: Floats) -> tuple[float, ...]:
+    y = design.store.read("y")
+    if design.response.classes:
+        return tuple(np.bincount(y.astype(int), counts, len(design.response.classes)).tolist())
+    return (round(float(y @ counts), 6),)
+
+
+def _curve(
+    design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights: Floats | None, focus: list[str]
+) -> Curve | None:
+    """Along the first numeric predictor with more than two values, or else the first predictor. The focus leads."""
+    names = sorted(columns_of(scenarios.nodes), key=lambda name: name not in focus[:1])
     if not names:
         return None
     smooth = (name for name in names if name not in scenarios.factors and not scenarios.is_discrete(name))

@@ -98,6 +98,10 @@ class Profile:
     """The first rows of `predict`, as text."""
     warnings: tuple[str, ...] = ()
     series: Series | None = None
+    outcomes: tuple[float, ...] = ()
+    """The number of events, or of observations in each class."""
+    trials: float = 0.0
+    """Of a response that has `outcomes`: how many chances there were."""
     labels: dict[str, str] = field(default_factory=dict)
     """What the data file says a column means, for the columns in use that have such a label."""
     arms: Arms | None = None

@@ -106,8 +106,8 @@ def framed(
         height += longest
         bottom += longest - 0.08
     axes = new_axes(width, height, left, bottom)
-    x_scale(axes, span, marks, shortened(across, 24), turned)
-    y_scale(axes, limits, y_marks, shortened(up, 18))
+    x_scale(axes, span, marks, shortened(across, round(15 * room)), turned)
+    y_scale(axes, limits, y_marks, shortened(up, round(15 * (height - bottom))))
     return axes
 
 

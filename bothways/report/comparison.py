@@ -8,7 +8,7 @@ from bothways.config.schema import Analysis, Config
 from bothways.errors import listing
 from bothways.report import digits, tables
 from bothways.report.criticism.accuracy import EVIDENCE, Entry, evidence_blocks, loo_blocks, loo_gap
-from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, code, line
+from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, line
 from bothways.results import Fit
 from bothways.results.criticism import Outcome
 
@@ -32,22 +32,22 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
             (PurePath(analysis.data), analysis.sheet, outcome.label, analysis.by, analysis.by_level), {}
         )
         sets.setdefault(_identity(analysis, outcome), []).append(name)
-    blocks, findings = list[Block](), list[Paragraph]()
+    verdicts, details = list[Block](), list[Block]()
     for groups in (list(sets.values()) for sets in responses.values()):
         if sum(map(len, groups)) < 2:
             continue
-        label = outcomes[groups[0][0]].label
-        blocks.append(Heading(f"Models of {label}"))
+        first = groups[0][0]
+        label = config.analyses[first].labels.get(outcomes[first].label, outcomes[first].label)
+        details.append(Heading(f"Models of {label}"))
         for names in (names for names in groups if len(names) > 1):
             entries = {name: [_entry(name, fit) for fit in fits[name]] for name in names}
-            verdict = _by_loo(entries) or _by_aic(entries)
-            blocks.append(Paragraph(line(f"{listing(names)} share their response and rows. {verdict}".strip())))
-            blocks += _tables(config, entries)
-            if verdict:
-                findings.append(Paragraph(line(Span("Models of ", "strong"), code(label), f": {verdict}")))
+            details.append(Paragraph(line(f"{listing(names)} share their response and rows.")))
+            details += _tables(config, entries)
+            if verdict := _by_loo(entries) or _by_aic(entries):
+                verdicts.append(Paragraph(line(Span(f"{label}.", "strong"), f" {verdict}")))
         if len(groups) > 1:
-            blocks.append(Paragraph(line(_apart(groups, outcomes))))
-    return [Section("Model comparison", tuple(blocks), tuple(findings))] if blocks else []
+            details.append(Paragraph(line(_apart(groups, outcomes))))
+    return [Section("Model comparison", tuple(verdicts), appendix=tuple(details))] if details else []
 
 
 def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:

@@ -21,7 +21,7 @@ def build_document(
 ) -> Document:
     """`provenance` has the hashes of data and code, and the package versions."""
     analyses_shown, sections = len(sections), with_names([*sections, *comparison_sections(config, fits)])
-    opening = [paragraph for section in sections for paragraph in section.findings]
+    opening = [paragraph for section in sections for paragraph in section.findings if analyses_shown > 1]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
     about = (*_reading(config), *provenance_blocks(config, fits, provenance))
     return Document(
@@ -29,7 +29,7 @@ def build_document(
         f"Frequentist and Bayesian regression compared: {analyses}, {counted(sum(map(len, fits.values())), 'fit')}",
         tuple(sorted(opening, key=lambda paragraph: paragraph.tone != "failure")),
         (
-            *(replace(section, appendix=()) for section in sections),
+            *(replace(section, appendix=()) for section in sections if section.blocks),
             _methods(config, sections, fits, provenance["versions"]),
             *(_appendix(section) for section in sections if section.appendix),
             Section("About this report", about, role="about"),

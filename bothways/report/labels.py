@@ -11,6 +11,7 @@ from bothways.formula.terms import parse_formula
 # These leave a column's meaning as it is.
 _RECODINGS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C", "I", "as.numeric")
 _LOGARITHMS = ("log", "log2", "log10")
+_SINGULARS = {"feet": "foot", "inches": "inch"}
 _POWERS = {"2": "squared", "3": "cubed"}
 _TRENDS = {".L": "linear trend", ".Q": "quadratic trend", ".C": "cubic trend"}
 
@@ -35,6 +36,8 @@ class Wording:
             return self.label(inner.head)
         if inner.is_call(*_LOGARITHMS) and len(inner.children) == 1:
             return f"{self.label(inner.children[0].label)} ({inner.head})"
+        if inner.is_call("sqrt"):
+            return f"{self.label(inner.children[0].label)} (square root)"
         if inner.is_operator("^") and inner.children[0].kind == "name" and inner.children[1].text in _POWERS:
             return f"{self.label(inner.children[0].label)}, {_POWERS[inner.children[1].text]}"
         if inner.is_operator("<", "<=", ">", ">=") and [side.kind for side in inner.children] == ["name", "number"]:
@@ -97,13 +100,21 @@ class Wording:
         if suffix:
             return f"{label}, part {suffix}"
         unit = self.unit(variable.label)
-        return f"{label} (per {unit})" if unit else label
+        return f"{label} (per {singular(unit)})" if unit else label
 
     def _given(self, words: dict[str, str], name: str) -> str:
         """Spaces in an expression do not count."""
         if name in words or name not in self._nodes:
             return words.get(name, "")
         return next((text for key, text in words.items() if key.replace(" ", "") == name.replace(" ", "")), "")
+
+
+def singular(unit: str) -> str:
+    """To follow "per": years gives year. A symbol such as lbs or ms stays as it is."""
+    first, space, rest = unit.partition(" ")
+    if first.isalpha() and first.islower() and len(first) > 3 and not first.endswith(("ss", "us")):
+        first = _SINGULARS.get(first, first.removesuffix("s"))
+    return first + space + rest
 
 
 def _unwrapped(node: Node) -> Node:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from bothways.config.schema import Analysis
 from bothways.report import canvas, criticism, explanation
 from bothways.report import simulation as simulated
-from bothways.report.findings import cautions, findings
+from bothways.report.answer import figure, table, text, trust
 from bothways.report.methods_text import analysis_methods
 from bothways.report.numbers import read_numbers
 from bothways.report.parts import (
@@ -26,17 +26,24 @@ from bothways.results.simulation import Simulation
 
 Part = Callable[[Subject], Iterable[Block]]
 MAIN: Sequence[Part] = [
-    predictions.fitted_curve,
-    predictions.time_series,
-    estimates.blocks,
+    text.blocks,
+    trust.cautions,
+    figure.blocks,
+    table.blocks,
+    trust.remedies,
     predictions.blocks,
-    published.blocks,
+    published.in_brief,
 ]
 APPENDIX: Sequence[Part] = [
+    text.further,
     data.blocks,
     model.blocks,
+    estimates.blocks,
     explanation.blocks,
     estimates.derived,
+    figure.others,
+    predictions.in_full,
+    published.blocks,
     groups.blocks,
     penalty.blocks,
     densities.blocks,
@@ -57,23 +64,22 @@ def build_section(
 ) -> Section:
     """With `parts`, it has those alone and no appendix."""
     main, details = (MAIN, APPENDIX) if parts is None else (parts, ())
-    paragraphs = [
-        Paragraph(line(" ".join(text.split()))) for text in subject.analysis.description.split("\n\n") if text.strip()
-    ]
-    found, notes = findings(subject), subject.design.profile.warnings
+    described = (" ".join(own.split()) for own in subject.analysis.description.split("\n\n"))
+    blocks: list[Block] = [Paragraph(line(own)) for own in described if own]
+    notes = subject.design.profile.warnings
     with canvas.house_style():
-        blocks = [block for part in main for block in part(subject)]
-        appendix = tuple(block for part in details for block in part(subject))
+        blocks += (block for part in main for block in part(subject))
+        appendix = [block for part in details for block in part(subject)]
         if simulation is not None:
-            blocks += simulated.blocks(subject, simulation)
-            found, notes = (*found, *simulated.findings(subject, simulation)), (*notes, *simulated.notes(simulation))
-    methods = analysis_methods(subject, simulation)
+            blocks += simulated.findings(subject, simulation)
+            appendix += simulated.blocks(subject, simulation)
+            notes = (*notes, *simulated.notes(simulation))
     return Section(
-        subject.name,
-        (*paragraphs, *cautions(subject), *blocks),
-        found,
+        subject.heading,
+        tuple(blocks),
+        (text.summary(subject),),
         notes,
-        methods,
-        appendix=appendix,
+        analysis_methods(subject, simulation),
+        appendix=tuple(appendix),
         name=subject.name,
     )

@@ -8,6 +8,7 @@ from scipy.special import bdtr
 from bothways import limits
 from bothways.errors import counted, listing
 from bothways.report import canvas, digits
+from bothways.report.answer.words import fit_name
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Span, line
@@ -45,13 +46,17 @@ def notes(simulation: Simulation) -> tuple[str, ...]:
 
 
 def findings(subject: Subject, simulation: Simulation) -> tuple[Paragraph, ...]:
-    """The opening hears only of intervals that fall short."""
+    """The main part hears only of intervals that fall short."""
     short = undercovering(simulation, subject.level)
     if not short:
         return ()
-    text = f" In simulation, the {subject.percent} interval of {short[0].fit} for {quantity(short[0].key)} covers the"
-    text += f" truth in only {_percent(short[0], subject.level)} of data sets."
-    return (Paragraph(line(Span(f"{subject.name}.", "strong"), text)),)
+    worst = short[0]
+    fit = fit_name(subject, next(fit for fit in subject.fits if fit.label == worst.fit))
+    text = (
+        f"In simulation, the {subject.percent} interval of {fit} for {subject.wording.term(quantity(worst.key))} "
+        f"covers the truth in only {_percent(worst, subject.level)} of data sets."
+    )
+    return (Paragraph(line(text), "warning"),)
 
 
 def undercovering(simulation: Simulation, level: float) -> list[Performance]:

@@ -130,7 +130,7 @@ class Section:
     title: str
     blocks: tuple[Block, ...]
     findings: tuple[Paragraph, ...] = ()
-    """What the report's opening says of this section."""
+    """What the opening of a report with several analyses says of this one."""
     data_notes: tuple[str, ...] = ()
     methods: Line = ()
     """What a paper would say of how this section's results were obtained."""

@@ -11,6 +11,7 @@ from bothways.checks.fitted import NUMERICAL_FAILURE
 from bothways.config.schema import Config
 from bothways.design import observations
 from bothways.report import canvas, criticism
+from bothways.report.answer import trust
 from bothways.report.comparison import comparison_sections
 from bothways.report.html import render_html
 from bothways.report.pdf import render_pdf
@@ -18,6 +19,7 @@ from bothways.report.view import Document, Section
 from bothways.results import Fit
 from support import cars
 from support.awkward import HOSTILE
+from support.sections import whole
 
 OLS, MLE = {"fits": {"ols": None}}, {"fits": {"mle": None}}
 DATA = cars().assign(
@@ -30,14 +32,17 @@ DATA = cars().assign(
 
 
 def text_of(sections):
-    document = Document("t", "s", tuple(p for section in sections for p in section.findings), tuple(sections))
+    document = Document(
+        "t", "s", tuple(p for section in sections for p in section.findings), tuple(map(whole, sections))
+    )
     assert render_pdf(document).startswith(b"%PDF")
     return re.sub(r"<[^>]*>", "", render_html(document).partition("<body")[2])
 
 
 def page(subject):
     with canvas.house_style():
-        return text_of([Section("s", tuple(criticism.blocks(subject)))]) + " ".join(criticism.sentences(subject))
+        blocks = (*trust.cautions(subject), *trust.remedies(subject), *criticism.blocks(subject))
+        return text_of([Section("s", blocks)]) + " ".join(trust.checks(subject))
 
 
 def weights(kind):
@@ -102,8 +107,8 @@ def test_a_subsample_is_declared(formula, keys, monkeypatch):
     assert within_error(part.fits[0], "elpd_loo", whole.statistics["elpd_loo"])
 
 
-def test_a_sound_model_adds_nothing_to_the_first_page():
-    assert not list(criticism.sentences(criticised("dist ~ speed", DATA, **OLS)))
+def test_a_sound_model_is_said_to_pass():
+    assert list(trust.checks(criticised("dist ~ speed", DATA, **OLS))) == ["No model check failed."]
 
 
 @pytest.mark.parametrize("fit", ["not estimable", "not converged"])

@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.signal import lfilter
 from scipy.special import expit
 
+from bothways.report.answer import trust
 from bothways.report.check_wording import failure_sentences
-from bothways.report.criticism import sentences
 from bothways.results.criticism import SIGNIFICANCE
 
 
@@ -93,7 +93,7 @@ def test_the_value_is_the_autocorrelation_and_the_advice_mends_it():
     expected = residuals[1:] @ residuals[:-1] / (residuals @ residuals)
     assert checks_of(subject.fits[0])["serial_correlation"].value == pytest.approx(expected)
     assert "`ar: 1`" in failure_sentences(subject)[0]
-    assert "are wrong. Try `ar: 1`" in " ".join(sentences(subject))
+    assert "the intervals and p-values above cannot be relied on" in " ".join(trust.checks(subject))
     assert not checks_of(only("mle", "y ~ t", data, order_by="t", ar=1))["serial_correlation"].failed
 
 

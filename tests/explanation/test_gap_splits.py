@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 from explanation_oracles import STATED, gibbs_posterior, logistic_grid, logistic_posterior, width
 
-from bothways.report.explanation import sentences
+from bothways.report.explanation import disagreement
 from support import ROOT, cars
 from support.fitting import fit, rows
 from support.oracles import ALLOWED_ERRORS
+from support.sections import prose
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +17,10 @@ def stated():
 
 
 def test_the_stated_gibbs_prior_moves_the_intercept_and_the_conjugate_one_does_not(stated):
-    assert list(sentences(stated._subject)) == [
+    assert (
         "The prior of gibbs moves Intercept from −17.58 to −16.79; the same numbers barely move conjugate, "
         "whose prior variance is scaled by σ²."
-    ]
+    ) in prose(disagreement.blocks(stated._subject))
     gaps = {label: found.explanation.gaps for label, found in stated.fits.items()}
     assert [(gap.verdict, gap.cause) for gap in gaps["gibbs"]] == [("differ slightly", "prior")] * 2
     assert {gap.verdict for gap in gaps["conjugate"] + gaps["noninformative"]} == {"agree"}
@@ -55,7 +56,7 @@ def test_clustering_on_one_side_is_blamed_on_the_error_model_without_a_classical
     gaps, classical = result.fits["gibbs"].explanation.gaps, rows(fit(formula, data, fits={"ols": None}), "ols")
     assert {(gap.verdict, gap.about, gap.cause) for gap in gaps} == {("differ", "width", "error_model")}
     np.testing.assert_allclose([gap.width.error_model for gap in gaps], width(classical) - width(rows(result, "ols")))
-    assert "takes the rows as independent" in next(sentences(result._subject))
+    assert "takes the rows as independent" in prose(disagreement.blocks(result._subject))
 
 
 def test_under_separation_no_gap_is_split():

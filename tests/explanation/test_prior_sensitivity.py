@@ -13,7 +13,8 @@ from explanation_oracles import (
 )
 from scipy import stats
 
-from bothways.report.explanation import sentences
+from bothways.report.answer import trust
+from bothways.report.answer.question import Question
 from support import cars
 from support.fitting import fit, rows
 from support.oracles import ALLOWED_ERRORS
@@ -101,7 +102,7 @@ def test_a_sampled_tipping_point_near_the_draws_is_reweighted():
 
 def test_conflict_is_told_from_a_strong_prior_that_agrees():
     against, agreeing = (explain("gibbs", {"mean": {"speed": m}, "sd": {"speed": 0.3}}) for m in (-1, 4))
-    assert list(sentences(against[0]._subject)) == ["The prior of gibbs conflicts with the data on speed."]
+    assert "the prior conflicts with the data" in next(trust.priors(Question(against[0]._subject)))
     assert (agreeing[1].sensitivities[1].sensitive, agreeing[1].sensitivities[1].conflict) == (True, False)
     assert not any(row.sensitive or row.conflict for row in explain("gibbs", "auto")[1].sensitivities)
 

@@ -6,69 +6,54 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bothways.report import headline
+from bothways.report.answer import text as answer_text
 from bothways.report.explanation import disagreement, sensitivity
-from bothways.report.view import Paragraph
-from bothways.results import Estimate, Fit
+from bothways.results import Estimate
 from support import cars
 from support.fitting import fit
+from support.sections import prose
 
 
 @pytest.fixture(scope="module")
 def subject():
-    return fit("dist ~ speed", cars(), fits={"ols": None})._subject
+    fits = {"ols": None, "noninformative": None, "ridge": {"penalty": 1}}
+    return fit("dist ~ speed", cars(), checks=True, fits=fits)._subject
 
 
-def made_up(label, interval="confidence", status="ok", **terms):
-    """Each term is (estimate, sd), and either may be None."""
-    estimates = []
-    for term, (estimate, sd) in {"Intercept": (1.0, 1.0), **terms}.items():
-        ends = (estimate - 2 * sd, estimate + 2 * sd) if sd and interval else (None, None)
-        estimates.append(Estimate("coefficient", "", term, estimate, sd if interval else None, *ends))
-    return Fit(interval, tuple(estimates), status, label=label)
+def with_slope(found, estimate, sd, status="ok"):
+    """Either may be None."""
+    ends = (estimate - 2 * sd, estimate + 2 * sd) if sd else (None, None)
+    intercept, _, *rest = found.estimates
+    slope = Estimate("coefficient", "", "speed", estimate, sd, *ends)
+    return replace(found, estimates=(intercept, slope, *rest), status=status)
 
 
-CLEAR, UNCLEAR, ABSENT, NO_ERROR = (5.0, 1.0), (1.0, 1.0), (None, None), (5.0, None)
-WHOLE = made_up("a", x=CLEAR, z=UNCLEAR)
+CLEAR, ABSENT, NO_ERROR = (5.0, 1.0), (None, None), (5.0, None)
 
 
 @pytest.mark.parametrize(
-    ("fits", "said", "unsaid"),
+    ("slopes", "said", "unsaid"),
     [
-        ([WHOLE, replace(WHOLE, label="b")], ["excludes zero in every fit", "The estimates agree closely:"], []),
-        ([WHOLE], ["1 has an interval that excludes zero."], ["agree", "every"]),
-        (
-            [made_up("a", x=ABSENT), made_up("b", x=CLEAR)],
-            ["lies above zero in b.", "no interval for x from a"],
-            ["agree", "every"],
-        ),
-        (
-            [WHOLE, made_up("b", x=NO_ERROR, z=UNCLEAR)],
-            ["For x, only a gives an interval, which excludes zero", "agree closely on Intercept and z:"],
-            ["excludes zero in every fit"],
-        ),
-        (
-            [WHOLE, replace(WHOLE, label="b"), made_up("ridge", "", x=UNCLEAR, z=UNCLEAR)],
-            ["excludes zero in a and b.", "The estimates of a and b agree closely:"],
-            ["every"],
-        ),
-        ([WHOLE, replace(WHOLE, label="b", status="not_converged")], ["excludes zero in a."], ["agree", "every"]),
-        (
-            [made_up("a", x=ABSENT), made_up("b", x=ABSENT)],
-            ["No fit gives an interval for x."],
-            ["agree", "Intercept"],
-        ),
-        ([made_up("a", x=CLEAR), made_up("b", x=(-5.0, 1.0))], ["opposite sides of zero for x"], ["whether", "every"]),
+        ([CLEAR, CLEAR], ["higher by 5.00", "The Bayesian fit agrees: 5.00"], ["compatible"]),
+        ([CLEAR], ["confidence interval 3.00 to 7.00"], ["agree", "Bayesian"]),
+        ([(1.0, 1.0)], ["also compatible with no association"], []),
+        ([ABSENT, CLEAR], ["By the Bayesian fit", "least-squares fit gives no estimate"], ["agree", "confidence"]),
+        ([CLEAR, NO_ERROR], ["The Bayesian fit gives 5.00, with no interval"], ["agree", "probability"]),
+        ([CLEAR, CLEAR, NO_ERROR], ["The ridge fit gives 5.00, with no interval"], ["other fits", "too"]),
+        ([CLEAR, (*CLEAR, "not_converged")], ["higher by 5.00"], ["agree", "Bayesian", "probability"]),
+        ([ABSENT, ABSENT], ["No fit gives an estimate"], ["agree", "higher"]),
+        ([CLEAR, (-5.0, 1.0)], ["points the other way: −5.00"], ["agree"]),
+        ([CLEAR, (5.0, 1.3)], ["The Bayesian fit differs"], ["agree"]),
+        ([(2.05, 1.0), (1.95, 1.0)], ["One interval just excludes zero"], ["agree"]),
+        ([(2.0004, 1.0)], ["0.0004 to 4.0004"], []),
+        ([(-5.0, 1.0)], ["lower by 5.00 per unit of speed (difference −5.00; 95% confidence interval −7.00 to"], []),
     ],
 )
-def test_the_opening(subject, fits, said, unsaid):
-    text = " ".join(headline.sentences(replace(subject, fits=fits)))
-    assert [words for words in said if words not in text] == [], text
-    assert [words for words in unsaid if words in text] == [], text
-
-
-def prose(blocks):
-    return " ".join("".join(span.text for span in block.spans) for block in blocks if isinstance(block, Paragraph))
+def test_the_answer(subject, slopes, said, unsaid):
+    fits = [with_slope(found, *slope) for found, slope in zip(subject.fits, slopes, strict=False)]
+    answer = prose(answer_text.blocks(replace(subject, fits=fits)))
+    assert [words for words in said if words not in answer] == [], answer
+    assert [words for words in unsaid if words in answer] == [], answer
 
 
 def test_a_separated_term_is_named_as_not_compared():

@@ -10,6 +10,7 @@ from bothways.report.section import build_section
 from bothways.report.view import Document
 from support import cars
 from support.fitting import fit
+from support.sections import whole
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,7 @@ def test_numbers(arguments, text):
 
 def page_text(formula, data, **keys):
     section = build_section(fit(formula, data, checks=True, **keys)._subject)
-    document = Document("t", "s", section.findings, (section,))
+    document = Document("t", "s", section.findings, (whole(section),))
     assert render_pdf(document).startswith(b"%PDF")
     return re.sub(r"<[^>]*>", "", render_html(document).partition("<body")[2])
 
@@ -45,19 +46,19 @@ def page_text(formula, data, **keys):
             "dist ~ speed",
             cars(),
             {},
-            ["speed is 3.932 by ols (95% confidence interval 3.097 to 4.768)", "agree closely"],
+            ["higher by 3.93 per unit of speed (95% confidence interval 3.10 to 4.77;", "The other fits agree too"],
         ),
         (
             "dist ~ speed",
             cars(),
             {"level": 0.8, "fits": {"ols": None, "gibbs": {"prior": {"sd": {"speed": 0.01}}}}},
-            ["80% confidence", "disagree on whether the interval excludes zero for speed", "The fits differ most"],
+            ["80% confidence", "The Bayesian fit differs:", "The gap comes mainly from its prior"],
         ),
         (
             "dist ~ speed",
             cars().assign(speed=lambda d: d.speed.where(d.index > 2)),
             {"subset": "dist < 100"},
-            ["46 of 50 rows are used. Left out: 1 outside the subset and 3 with a missing value", "3 incomplete rows"],
+            ["46 of 50 rows are used. Left out: 1 outside the subset and 3 with a missing value", "leaves out 3 rows"],
         ),
         (
             "y ~ speed",
@@ -65,12 +66,17 @@ def page_text(formula, data, **keys):
             {"family": "binomial", "event": "case"},
             ["The modelled event is that y is case", "separation", "A dash marks a number that does not exist"],
         ),
-        ("dist ~ day", cars().assign(day=np.datetime64("2024-01-01") + np.arange(50)), {}, ["days since 1970-01-01"]),
-        ("dist ~ 1", cars(), {}, ["The coefficient of Intercept is 42.98"]),
-        ("dist ~ I(speed + 1e14)", cars(), {}, ["is 3.932 by ols"]),
+        (
+            "dist ~ day",
+            cars().assign(day=np.datetime64("2024-01-01") + np.arange(50)),
+            {},
+            ["days since 1970-01-01", "per day"],
+        ),
+        ("dist ~ 1", cars(), {}, ["Mean dist was 43.0 (95% confidence interval 35.7 to 50.3)"]),
+        ("dist ~ I(speed + 1e14)", cars(), {}, ["higher by 3.93 per unit"]),
         ("dist ~ speed", cars().iloc[1:3], {}, ["fits the data exactly"]),
         ("I(2 * speed) ~ speed", cars(), {}, ["fits the data exactly"]),
-        ("dist ~ speed + I(2 * speed)", cars(), {"fits": {"noninformative": None}}, ["No fit gives an interval"]),
+        ("dist ~ speed + I(2 * speed)", cars(), {"fits": {"noninformative": None}}, ["No fit gives a result"]),
     ],
 )
 def test_the_report_says_what_happened(formula, data, keys, sentences):

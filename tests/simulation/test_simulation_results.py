@@ -18,6 +18,7 @@ from bothways.report.view import Document
 from bothways.results import Estimate
 from bothways.results.simulation import Simulation
 from support import cars
+from support.sections import whole
 
 SLOPE = Estimate("coefficient", "", "x", 0.0)
 SQUARES = np.sum((cars().speed - cars().speed.mean()) ** 2)
@@ -25,7 +26,7 @@ SQUARES = np.sum((cars().speed - cars().speed.mean()) ** 2)
 
 def page_of(subject, simulation):
     section = build_section(subject, [], simulation)
-    document = Document("t", "s", section.findings, (section,))
+    document = Document("t", "s", section.findings, (whole(section),))
     assert render_pdf(document).startswith(b"%PDF")
     text = re.sub(r"<[^>]*>", "", render_html(document).partition("<body")[2])
     assert not re.search(r"\b(nan|None|inf)\b", text)
@@ -81,7 +82,7 @@ def test_the_flag_is_quiet_at_nominal_coverage_and_fires_below_it():
 def test_a_prior_that_pulls_reaches_the_first_page(tmp_path):
     fits = {"tight": {"method": "conjugate", "prior": {"sd": {"speed": 0.01}}, "ess": 100}, "ols": None}
     case, subject = prepared(tmp_path, "dist ~ speed", cars(), fits=fits)
-    assert re.search(r"interval of tight for \S+ covers the truth in only 0%", page_of(subject, simulated(case, 20)))
+    assert re.search(r"interval of the .* for \S+ covers the truth in only 0%", page_of(subject, simulated(case, 20)))
 
 
 def test_data_sets_without_an_estimate_are_counted(tmp_path):

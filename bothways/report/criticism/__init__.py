@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from bothways.errors import listing
 from bothways.report import check_wording, digits, tables
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Cell, Heading, Paragraph, Span, line
+from bothways.report.view import Block, Cell, Heading, Paragraph, line
 from bothways.results.criticism import SIGNIFICANCE, Diagnosis
 
 
@@ -19,25 +18,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)
-    for check in check_wording.failures(subject):
-        problem = Span(f"{check_wording.NAMES[check.name].capitalize()}: ", "strong")
-        yield Paragraph(line(problem, *check_wording.advice(subject, check)), "warning")
     yield from plots.residuals(subject, diagnosis)
     yield from plots.replicates(subject)
     yield from accuracy.blocks(subject)
-
-
-def sentences(subject: Subject) -> Iterator[str]:
-    """For the report's opening. Overdispersion has a note of its own there, and explains unlike replicates."""
-    failures = check_wording.failures(subject)
-    problems = [check_wording.problem(check) for check in failures if check.name != "overdispersion"]
-    if not failures and (unlike := check_wording.unlike_replicates(subject)):
-        problems.append(f"data unlike those replicated by {listing((fit.label for fit in unlike), most=3)}")
-    if problems:
-        yield f"Model checks find {listing(problems)}."
-    for check in failures:
-        if check.name == "serial_correlation":  # it undoes what the opening has just said of the intervals
-            yield f"With serial correlation, {check_wording.plain_advice(subject, check)}"
 
 
 def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:

@@ -1,7 +1,6 @@
 """Why the fits differ, how much the priors matter, and what the coefficients mean."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 
 from bothways.errors import listing
 from bothways.report.explanation import disagreement, effects, priors, sensitivity
@@ -26,8 +25,3 @@ def blocks(subject: Subject) -> Iterator[Block]:
             yield Paragraph(
                 line(subject.tag(fit), f" has no {listing(explanation.failed)}: the arithmetic broke down.")
             )
-
-
-def sentences(subject: Subject) -> Iterator[str]:
-    """For the report's opening: the first of these that applies."""
-    yield from islice(chain(sensitivity.conflicts(subject), disagreement.lead(subject), sensitivity.leans(subject)), 1)

@@ -56,18 +56,6 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield _splits(subject, sorted(notable, key=lambda pair: pair.gap.index))
 
 
-def lead(subject: Subject) -> Iterator[str]:
-    """The cause of the largest gap, if it is known. A slight one counts only if the user's own prior made it."""
-    apart = [p for p in _pairs(subject) if p.gap.cause not in (None, "monte_carlo") and _is_news(p)]
-    if apart:
-        yield _reason(subject, max(apart, key=lambda pair: pair.gap.size))
-
-
-def _is_news(pair: _Pair) -> bool:
-    own_prior = pair.gap.cause == "prior" and pair.fit.prior is not None and "given" in pair.fit.prior.kind
-    return pair.gap.verdict == "differ" or (pair.gap.verdict == "differ slightly" and own_prior)
-
-
 def _cancels(pair: _Pair) -> bool:
     """Fits may agree only because the prior undoes the likelihood's skew."""
     split = pair.gap.estimate

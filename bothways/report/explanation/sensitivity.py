@@ -29,16 +29,6 @@ def rows(subject: Subject) -> list[tuple[Fit, Sensitivity]]:
     return [(fit, row) for fit, found in explained(subject) for row in found.sensitivities]
 
 
-def conflicts(subject: Subject) -> Iterator[str]:
-    for fit, terms in _where(subject, lambda row: row.conflict and row.sensitive is not False):
-        yield f"The prior of {fit.label} conflicts with the data on {terms}."
-
-
-def leans(subject: Subject) -> Iterator[str]:
-    for fit, terms in _where(subject, lambda row: bool(row.sensitive)):
-        yield f"The result of {fit.label} for {terms} depends on its prior."
-
-
 def _where(subject: Subject, test: Callable[[Sensitivity], bool]) -> Iterator[tuple[Fit, str]]:
     for fit, found in explained(subject):
         if terms := [fit.estimates[row.index].label for row in found.sensitivities if test(row)]:

@@ -30,7 +30,7 @@ _MEANS = (
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
-    yield Heading("Estimates")
+    yield Heading("Coefficients")
     yield from side_by_side(subject, subject.parameters)
     for fit in subject.fits:
         found = [

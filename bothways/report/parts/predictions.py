@@ -10,46 +10,69 @@ from bothways.arrays import Floats
 from bothways.design.profile import Curve, Series
 from bothways.errors import listing
 from bothways.report import canvas, digits
+from bothways.report.answer import words
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Row, line
 from bothways.results import Fit, Prediction
 
 _MOST_GROUPS = 30
+_MOST_MAIN_ROWS = 12
+_HEIGHT = 2.1
 _MOST_CLASSES = 12
 _SERIES_SIZE = (canvas.PAGE_INCHES / 2, 2.0)
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
-    texts, design = subject.design.profile.predict_rows, subject.design
-    if not texts:
-        return
-    cases = [(row, outcome) for row in range(1, len(texts) + 1) for outcome in design.response.classes or ("",)]
-    found = [{(p.row, p.outcome, p.kind): p for p in fit.predictions} for fit in subject.fits]
+    """As many as the main part has room for."""
+    cases = _cases(subject)
+    if cases:
+        fits = subject.fits[:_MOST_MAIN_ROWS]
+        yield _table(subject, cases[: _MOST_MAIN_ROWS // len(fits)], fits, "predictions")
+
+
+def in_full(subject: Subject) -> Iterator[Block]:
+    cases = _cases(subject)
+    if len(cases) * len(subject.fits) > _MOST_MAIN_ROWS:
+        yield Heading("Predictions")
+        yield _table(subject, cases[:_MOST_GROUPS], subject.fits, "further-predictions")
+
+
+def _cases(subject: Subject) -> list[tuple[int, str]]:
+    design = subject.design
+    rows = range(1, len(design.profile.predict_rows) + 1)
+    return [(row, outcome) for row in rows for outcome in design.response.classes or ("",)]
+
+
+def _table(subject: Subject, cases: list[tuple[int, str]], fits: Sequence[Fit], name: str) -> Block:
+    design = subject.design
+    found = [{(p.row, p.outcome, p.kind): p for p in fit.predictions} for fit in fits]
+    # A new observation of an event is 0 or 1, so its interval says nothing.
+    columns = (
+        ("Estimate", "Lower", "Upper") if design.is_probability else ("Estimate", "Lower", "Upper", "Lower", "Upper")
+    )
+    names = [Cell(words.fit_heading(subject, fit), colour=subject.colours[fit.label]) for fit in fits]
     groups = []
-    for row, outcome in cases[:_MOST_GROUPS]:
+    for row, outcome in cases:
         pairs = [(own[row, outcome, "mean"], own[row, outcome, "new"]) for own in found]
         widths = [mean.upper - mean.lower for mean, _ in pairs if mean.upper is not None and mean.lower is not None]
         place = digits.place_of(min(widths, default=0) / 4)
-        rows = [
-            (subject.cell(fit), *_cells(subject, *pair, place)) for fit, pair in zip(subject.fits, pairs, strict=True)
-        ]
-        where = listing((f"{name} = {value}" for name, value in texts[row - 1].items()), most=6) or f"Row {row}"
+        rows = [(fit, *_cells(subject, *pair, place)[: len(columns)]) for fit, pair in zip(names, pairs, strict=True)]
+        values = design.profile.predict_rows[row - 1].items()
+        settings = (f"{subject.label(column)} {words.value(subject, column, text)}" for column, text in values)
+        where = listing(settings, most=6) or f"Row {row}"
         groups.append([(Cell(f"{where}: {outcome}" if outcome else where, rows=len(rows)), *rows[0]), *rows[1:]])
-    caption = f"Predictions of {design.response.label}, with {subject.percent} intervals."
-    if design.is_probability:
-        caption += " A new observation is 1 if the outcome occurs in one trial, and 0 if not."
+    unit = f" ({subject.wording.response_unit})" if subject.wording.response_unit else ""
+    caption = f"Predictions of {words.response(subject)}{unit}, with {subject.percent} intervals."
     if design.groupings:
         caption += " For a group not in the data the mean is that group's; without a group it is the population's."
-    if 2 * len(groups) < len(found[0]):
+    if 2 * len(groups) < len(found[0]) or len(fits) < len(subject.fits):
         caption += " predictions.csv has all rows."
-    mean = "Probability" if design.is_probability else "Mean"
-    header = (
-        (Cell(), Cell(), Cell(mean, "center", columns=3), Cell("New observation", "center", columns=2)),
-        (Cell("At"), Cell("Fit"), *map(numeric, ("Estimate", "Lower", "Upper", "Lower", "Upper"))),
-    )
-    yield Heading("Predictions")
-    yield table(line(caption), header, groups, wrapping=(0, 1))
+    spans = [Cell("Probability", "center", columns=3)]
+    if not design.is_probability:
+        spans = [Cell("Mean", "center", columns=3), Cell("New observation", "center", columns=2)]
+    header = ((Cell(), Cell(), *spans), (Cell("At"), Cell("Fit"), *map(numeric, columns)))
+    return table(line(caption), header, groups, wrapping=(0, 1), name=name)
 
 
 def _cells(subject: Subject, mean: Prediction, new: Prediction, place: int | None) -> Row:
@@ -62,33 +85,36 @@ def _cells(subject: Subject, mean: Prediction, new: Prediction, place: int | Non
 
 
 def fitted_curve(subject: Subject) -> Iterator[Block]:
+    for figure in curve_figure(subject):
+        yield from (Heading("Fitted curve"), figure)
+
+
+def curve_figure(subject: Subject) -> Iterator[Block]:
+    """The fits overlaid, in one panel or in one for each class."""
     design, curve = subject.design, subject.design.profile.curve
     fits = [fit for fit in subject.fits if any(point.estimate is not None for point in fit.curve)]
     if curve is None or not fits:
         return
-    yield Heading("Fitted curve")
-    # Classes get a panel each, with the fits overlaid; otherwise each fit gets one.
-    plan = [(name, fits) for name in design.response.classes[:_MOST_CLASSES]]
-    plan = plan or [("", [fit]) for fit in fits]
-    columns = 2 if curve.levels else canvas.columns_for(len(plan))
+    outcomes = design.response.classes[:_MOST_CLASSES] or ("",)
+    columns = 1 if len(outcomes) == 1 else canvas.columns_for(len(outcomes))
     limits = (-0.04, 1.04) if subject.design.is_probability else _response_range(curve, fits)
     width = canvas.PAGE_INCHES / columns
-    panels = (_curve_panel(subject, curve, outcome, shown, width, limits) for outcome, shown in plan)
-    legend = subject.legend(fits) if design.response.classes else ()
-    yield Figure(line(_curve_caption(subject, curve)), tuple(panels), columns, legend)
+    panels = tuple(_curve_panel(subject, curve, outcome, fits, width, limits) for outcome in outcomes)
+    yield Figure(line(_curve_caption(subject, curve)), panels, columns, words.legend(subject, fits), name="curve")
 
 
 def _curve_caption(subject: Subject, curve: Curve) -> str:
-    band = "bar" if curve.levels else "band"
-    text = f"The fitted mean against {curve.column}, with {subject.percent} {band}s for the mean (dark) "
+    band = "bars" if curve.levels else "bands"
+    along = words.label(subject, curve.column)
+    text = f"The data and the fitted mean against {along}, with {subject.percent} {band} for the mean (dark) "
     text += "and for a new observation (light)."
     if subject.design.is_probability:
-        text = f"The fitted probability against {curve.column}, with its {subject.percent} {band}."
+        text = f"The data and the fitted probability against {along}, with {subject.percent} {band}."
     if subject.design.groupings:
         text += " It is the population's mean, and a new observation comes from a new group."
     if curve.held:
-        held = listing((f"{name} at {value}" for name, value in curve.held), most=8)
-        text += f" The curve holds {held}; the points keep their own values, so they may lie far from it."
+        held = (f"{words.label(subject, name)} at {words.value(subject, name, value)}" for name, value in curve.held)
+        text += f" The curve holds {listing(held, most=8)}; the points keep their own values."
     if len(curve.points) < subject.design.rows:
         text += f" {len(curve.points):,} of the {subject.design.rows:,} rows are drawn."
     if len(subject.design.response.classes) > _MOST_CLASSES:
@@ -113,21 +139,31 @@ def _response_range(curve: Curve, fits: Sequence[Fit]) -> tuple[float, float]:
 def _curve_panel(
     subject: Subject, curve: Curve, outcome: str, fits: list[Fit], width: float, limits: canvas.Range
 ) -> Panel:
-    response = "probability" if subject.design.is_probability else subject.design.response.label
+    wording = subject.wording
+    response = "Probability" if subject.design.is_probability else wording.with_unit(subject.design.response.label)
     span, marks = canvas.along(curve.grid, curve.levels)
-    axes = canvas.framed((width, 0.72 * width), span, limits, curve.column, response, marks, curve.is_date)
+    axes = canvas.framed(
+        (width, min(0.72 * width, _HEIGHT)),
+        span,
+        limits,
+        wording.with_unit(curve.column),
+        response,
+        marks,
+        curve.is_date,
+    )
     x, y = np.array(curve.points).reshape(-1, 2).T
     if curve.levels:
         x = x + 0.3 * (np.arange(len(x)) * 0.618 % 1 - 0.5)  # spreads ties apart, without randomness
     y = y == subject.design.response.classes.index(outcome) if outcome else y
     axes.plot(x, y, "o", ms=2.4, mew=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
     for index, fit in enumerate(fits):
-        _draw_fit(axes, subject, curve, fit, outcome, shift=0.2 * (index - (len(fits) - 1) / 2))
-    heading = line(outcome or subject.tag(fits[0]))
-    return Panel(heading, canvas.to_svg(axes), f"Fitted {response} against {curve.column}")
+        shift = 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
+        _draw_fit(axes, subject, curve, fit, outcome, shift, overlaid=1 if curve.levels else len(fits))
+    return Panel(line(outcome), canvas.to_svg(axes), f"{response}, as fitted against {subject.label(curve.column)}")
 
 
-def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float) -> None:
+def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float, overlaid: int) -> None:
+    """Bands that coincide add up to the same shade, however many they are."""
     colour, grid = subject.colours[fit.label], np.array(curve.grid)
     opacities = {"mean": 0.28} if subject.design.is_probability else {"new": 0.12, "mean": 0.28}
     for kind, opacity in opacities.items():
@@ -135,21 +171,25 @@ def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str
         if curve.levels:
             axes.vlines(grid + shift, lower, upper, color=colour, alpha=1.5 * opacity, linewidth=6)
         else:
-            axes.fill_between(
-                grid, lower, upper, color=colour, alpha=opacity / 1.5 if outcome else opacity, linewidth=0
-            )
+            axes.fill_between(grid, lower, upper, color=colour, alpha=opacity / overlaid, linewidth=0)
     if curve.levels:
         axes.plot(grid + shift, estimate, "_", ms=10, mew=1.5, color=colour)
+    elif fit.interval == "credible":  # so that a line below it shows through
+        axes.plot(grid, estimate, color=colour, linewidth=1.1, dashes=(4, 3))
     else:
         axes.plot(grid, estimate, color=colour)
 
 
 def time_series(subject: Subject) -> Iterator[Block]:
+    for figure in series_figure(subject):
+        yield from (Heading("Time series"), figure)
+
+
+def series_figure(subject: Subject) -> Iterator[Block]:
     design, series = subject.design, subject.design.profile.series
     fits = [fit for fit in subject.fits if fit.autocorrelation]
     if series is None or not fits:
         return
-    yield Heading("Time series")
     reading = (
         f"If the model has taken up the dependence, about {subject.percent} of the bars stay within the shaded band."
     )
@@ -158,7 +198,7 @@ def time_series(subject: Subject) -> Iterator[Block]:
             f"The autocorrelation of the residuals within each {subject.analysis.series_by}. {reading} "
             "Fitting a level for each short series pulls the bars below zero."
         )
-        yield Figure(line(caption), (_autocorrelation(subject, fits),), 2, subject.legend(fits))
+        yield Figure(line(caption), (_autocorrelation(subject, fits),), 2, words.legend(subject, fits), name="series")
         return
     caption = "The series"
     if series.predict_times:
@@ -167,7 +207,7 @@ def time_series(subject: Subject) -> Iterator[Block]:
     if len(series.points) < design.rows:
         caption += f" The last {len(series.points)} rows are drawn."
     panels = _series(subject, series, fits), _autocorrelation(subject, fits)
-    yield Figure(line(caption), panels, 2, subject.legend(fits))
+    yield Figure(line(caption), panels, 2, words.legend(subject, fits), name="series")
 
 
 def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
@@ -186,7 +226,7 @@ def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
         colour = subject.colours[fit.label]
         axes.fill_between(ahead, lower, upper, color=colour, alpha=0.35 / len(fits), linewidth=2 if lone else 0)
         axes.plot(ahead, estimate, color=colour, linewidth=1, marker="o" if lone else "", ms=3)
-    label = subject.design.response.label
+    label = subject.wording.response
     return Panel(line(label), canvas.to_svg(axes), f"{label} over time")
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 
 from bothways.checks.published import Comparison, all_consistent, compare
-from bothways.errors import listing, located
+from bothways.config.options import PublishedTable
+from bothways.errors import located
 from bothways.report import digits
+from bothways.report.answer import words
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Paragraph, Row, line
 from bothways.results import Fit
 
+_MOST_MAIN_ROWS = 8
 _SUMMARIES = {"estimate": "estimate", "sd": "SE or SD", "lower": "lower end", "upper": "upper end"}
 
 
@@ -21,15 +24,48 @@ def checked(subject: Subject) -> Iterator[tuple[Fit, list[Comparison]]]:
             yield fit, comparisons
 
 
-def verdict(subject: Subject) -> str:
-    """One sentence for the report's opening."""
-    results = {fit.label: all_consistent(found) for fit, found in checked(subject) if fit.status != "not_converged"}
+def in_brief(subject: Subject) -> Iterator[Block]:
+    """One table for each published one, with all the fits that it is checked against."""
+    sources: list[tuple[PublishedTable, list[tuple[Fit, list[Comparison]]]]] = []
+    for fit, comparisons in checked(subject):
+        if fit.status == "not_converged":
+            continue
+        given = subject.analysis.published[fit.label]
+        if not sources or sources[-1][0] != given:
+            sources.append((given, []))
+        sources[-1][1].append((fit, comparisons))
+    for given, results in sources:
+        yield Paragraph(line(_verdict(subject, given.source, results)))
+    for _, results in sources[:1]:
+        yield _side_by_side(subject, results)
+
+
+def _verdict(subject: Subject, source: str, results: list[tuple[Fit, list[Comparison]]]) -> str:
     clauses = [
-        f"{words} {listing(labels)}"
-        for words, agree in (("consistent with", True), ("not consistent with", False))
-        if (labels := [label for label, result in results.items() if result == agree])
+        f"{relation} {words.fit_names(subject, fits)}"
+        for relation, agree in (("consistent with", True), ("not consistent with", False))
+        if (fits := [fit for fit, found in results if all_consistent(found) == agree])
     ]
-    return f"The published numbers are {', and '.join(clauses)}." if clauses else ""
+    return f"The published numbers{f' from {source}' if source else ''} are {', and '.join(clauses)}."
+
+
+def _side_by_side(subject: Subject, results: list[tuple[Fit, list[Comparison]]]) -> Block:
+    rows = []
+    for same in list(zip(*(found for _, found in results), strict=True))[:_MOST_MAIN_ROWS]:
+        term, summary, published, *_ = _cells(subject, same[0])
+        cells = [Cell(subject.wording.term(term.text)), summary, published]
+        for comparison in same:
+            *_, ours, _, _, reading = _cells(subject, comparison)
+            cells += [ours, Cell(reading.text, muted=comparison.consistent)]
+        rows.append(tuple(cells))
+    names = (
+        Cell(words.fit_heading(subject, fit), "center", colour=subject.colours[fit.label], columns=2)
+        for fit, _ in results
+    )
+    caption = "The published numbers beside ours. The appendix has the allowance for rounding and chance"
+    caption += ", and the other rows." if len(results[0][1]) > len(rows) else "."
+    header = ((Cell("Term"), Cell("Summary"), numeric("Published"), *names),)
+    return table(line(caption), header, [rows], name="published")
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -47,6 +83,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
             ),
             headings("Term", "Summary", "Published", "This fit", "Difference", "Allowance", "Verdict", text_columns=2),
             [[_cells(subject, comparison)] for comparison in comparisons],
+            name=f"published-{fit.label}",
         )
 
 

@@ -1,0 +1,87 @@
+"""Who was studied, and what the model takes to be independent."""
+
+from bothways.config.options import Cluster
+from bothways.errors import counted, listing
+from bothways.report.answer import words
+from bothways.report.answer.question import Question
+from bothways.report.labels import singular
+from bothways.report.subject import Subject
+
+
+def size(subject: Subject) -> str:
+    """Rows, units and events."""
+    design = subject.design
+    text = f"The analysis uses {counted(design.n, 'observation')}"
+    if design.response.trials:
+        text += f" with {counted(design.profile.trials, 'trial')} in all"
+    if found := units(subject):
+        groups = (f"{words.grouping(subject, name)} ({count:,} in all)" for name, count in found.items())
+        text += f", grouped by {listing(groups)}"
+    text += _outcomes(subject)
+    if dropped := sum(design.profile.left_out.get(reason, 0) for reason in ("missing", "no_level")):
+        text += f". It leaves out {counted(dropped, 'row')} with missing values"
+    return text + "."
+
+
+def units(subject: Subject) -> dict[str, int]:
+    """How many there are of each grouping, cluster and series."""
+    found = {grouping.name: len(grouping.levels) for grouping in subject.design.groupings}
+    identifiers = [*subject.analysis.cluster_columns, subject.analysis.series_by]
+    for column in subject.design.profile.columns:
+        if column.name in identifiers and (count := column.groups or len(column.levels)):
+            found.setdefault(column.name, count)
+    return found
+
+
+def _outcomes(subject: Subject) -> str:
+    design = subject.design
+    counts = design.profile.outcomes
+    if not counts:
+        return ""
+    if design.response.classes:
+        shares = (f"{count:,.0f} {name}" for name, count in zip(design.response.classes, counts, strict=True))
+        return f": {listing(shares, most=6)}"
+    if design.response.trials:
+        return f", and {counted(counts[0], 'event')}"
+    share = counts[0] / design.n
+    percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 else ""
+    return f"; {counts[0]:,.0f} of them{percent} had the outcome, {event(subject)}"
+
+
+def event(subject: Subject) -> str:
+    response = subject.design.response
+    if response.trials:
+        return words.response(subject) if subject.wording.response != response.label else "an event"
+    if response.event is None or response.event.lower() in ("1", "yes", "true"):
+        return words.response(subject)
+    return f"{words.response(subject)} “{response.event}”"
+
+
+def mean_response(question: Question) -> str:
+    """What a difference is a difference in."""
+    subject = question.subject
+    if subject.design.is_probability:
+        return f"the probability of {event(subject)}"
+    if exposure := question.effects.exposure:
+        unit = singular(subject.unit(exposure)) or "unit"
+        return f"{words.response(subject)} per {unit} of {words.label(subject, exposure)}"
+    return f"mean {words.response(subject)}"
+
+
+def independence(subject: Subject) -> str:
+    design = subject.design
+    rows = "trials" if design.response.trials else "observations"
+    if design.groupings:
+        shared = " or ".join(words.grouping(subject, grouping.name) for grouping in design.groupings)
+        return f"The model allows for the likeness of {rows} from the same {shared}, and takes all else as independent."
+    if design.ar:
+        past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
+        return f"The model lets each error depend on {past}, and takes only what is new in each period as independent."
+    text = f"The model takes all {rows} to be independent"
+    clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
+    if clusters:
+        shared = " or ".join(words.label(subject, name) for name in sorted(clusters))
+        return f"{text}; only the clustered errors allow for the likeness of those from the same {shared}."
+    if unit := subject.analysis.series_by:
+        return f"{text}, even those from the same {words.label(subject, unit)}."
+    return text + "."

@@ -1,0 +1,256 @@
+"""The main table: the effects asked about, and the model's other plain terms, by every fit."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from bothways.design.coding import INTERCEPT
+from bothways.errors import counted, listing
+from bothways.report import digits
+from bothways.report.answer import sample, words
+from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
+from bothways.report.subject import Key, Subject, quantity
+from bothways.report.view import Block, Cell, Row, Table, line
+from bothways.results import Estimate, Fit
+from bothways.results.explanation import Answer, Comparison
+
+_MOST_LINES = 26
+_MOST_COLUMNS = 6
+_MOST_ON_ONE_LINE = 3  # columns; past that each interval goes below its estimate
+_CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
+
+
+class Entry(NamedTuple):
+    label: str
+    number: Callable[[Fit], Number]
+    corrected: Callable[[Fit], Number] | None = None
+
+
+class _Column(NamedTuple):
+    fit: Fit
+    is_corrected: bool = False
+
+    def number(self, entry: Entry) -> Number | None:
+        if not self.is_corrected:
+            return entry.number(self.fit)
+        return entry.corrected(self.fit) if entry.corrected else None
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    question = Question(subject)
+    groups = {heading: entries for heading, entries in _groups(question).items() if entries}
+    columns = _columns(question, [entry for entries in groups.values() for entry in entries])
+    stacked = len(columns) > _MOST_ON_ONE_LINE
+    room = _MOST_LINES // 2 if stacked else _MOST_LINES
+    body, shown = [], list[Entry]()
+    for heading, entries in groups.items():
+        if kept := entries[: max(room - len(shown), 0)]:
+            rows = [row for entry in kept for row in _rows(subject, entry, columns, stacked)]
+            body.append(((Cell(heading, columns=sum(cell.columns for cell in rows[0]), strong=True),), *rows))
+            shown += kept
+    if body:
+        caption = _caption(question, columns, shown, sum(map(len, groups.values())) - len(shown))
+        yield Table(line(caption), _header(subject, columns, stacked), tuple(body), name="estimates")
+
+
+def effect_entries(question: Question, answer: Answer) -> list[Entry]:
+    """The averages, and then the effects by level."""
+    comparisons = [*averages(answer), *by_level(answer)]
+    return [
+        _effect(question.number, own, _label(question.subject, answer, own, with_class=True)) for own in comparisons
+    ]
+
+
+def _difference_entries(question: Question, answer: Answer) -> list[Entry]:
+    comparisons = overall(answer)
+    return [
+        _effect(question.difference, own, _label(question.subject, answer, own, with_class=False))
+        for own in comparisons
+    ]
+
+
+def _effect(scale: Callable[[Fit, Comparison], Number], comparison: Comparison, label: str) -> Entry:
+    mended = corrected(comparison)
+    return Entry(label, lambda fit: scale(fit, comparison), (lambda fit: scale(fit, mended)) if mended else None)
+
+
+def _label(subject: Subject, answer: Answer, comparison: Comparison, with_class: bool) -> str:
+    name, against = subject.label(answer.column), words.against(subject, answer, comparison)
+    text = f"{name}: {against}" if comparison.level else f"{name} ({against})"
+    if words.is_presence(comparison):
+        text = name
+    if comparison.within:
+        text += f", {words.setting(subject, comparison.within)}"
+    elif answer.modifiers or by_level(answer):
+        text += ", on average"
+    if comparison.outcome and with_class:
+        return f"{text}: {comparison.outcome} against {subject.design.response.classes[0]}"
+    return f"{text}: {comparison.outcome}" if comparison.outcome else text
+
+
+def scale_name(question: Question, is_ratio: bool) -> str:
+    subject = question.subject
+    if is_ratio:
+        return words.capitalised(question.ratio_name)
+    if subject.design.is_probability:
+        return "Difference in probability (percentage points)"
+    unit = f" ({subject.wording.response_unit})" if subject.wording.response_unit else ""
+    return f"Difference in {sample.mean_response(question)}{unit}"
+
+
+def _groups(question: Question) -> dict[str, list[Entry]]:
+    """By heading, in the order of their claim to the table's room."""
+    effects, design = question.effects, question.subject.design
+    has_ratios = bool(effects.answer_ratio)
+    groups = {scale_name(question, has_ratios): [e for a in question.answers for e in effect_entries(question, a)]}
+    if effects.ratio and question.is_focused:
+        differences = (entry for answer in question.answers for entry in _difference_entries(question, answer))
+        groups[scale_name(question, is_ratio=False)] = list(differences)
+    plain = _plain_coefficients(question)
+    if ratios := dict(effects.ratios):
+        groups[f"Other terms: {question.ratio_name}"] = [
+            _entry(question, key, ("derived", key[1], ratios[key[2]])) for key in plain if key[2] in ratios
+        ]
+        plain = []
+    scale = f" ({design.distribution.link.scale} scale)" if design.distribution.link.scale else ""
+    if has_ratios and design.outline.linear:
+        scale = " (log scale)"
+    groups[f"{'Other coefficients' if question.answers else 'Coefficients'}{scale}"] = [
+        _entry(question, key) for key in plain
+    ]
+    groups["Stated contrasts" + scale] = [
+        _entry(question, ("derived", outcome, derived.term))
+        for derived in design.derived
+        for outcome in design.outcomes
+        if derived.kind == "contrast"
+    ]
+    groups["Variation"] = [_entry(question, key) for key in question.subject.estimates if _is_variation(key)]
+    return groups
+
+
+def _is_variation(key: Key) -> bool:
+    role, _, term = key
+    return (role == "auxiliary" and term != "sigma2") or (role == "derived" and term.startswith("icc("))
+
+
+def _plain_coefficients(question: Question) -> list[Key]:
+    """Those that mean something on their own: that of log(x), but not that of x beside x^2 or in an interaction."""
+    design = question.subject.design
+    coding = design.coding
+    answered = {answer.column for answer in question.answers if answer.is_coefficient}
+    columns = [question.term_columns(term) for term in range(len(coding.terms))]
+    uses = Counter(name for own in columns for name in own)
+    names = []
+    for column in coding.columns:
+        if column.parts:
+            variable = coding.variables[column.parts[0][0]]
+            own = columns[column.term]
+            is_alone = len(column.parts) == 1 and all(uses[name] == 1 for name in own)
+            if not is_alone or len(variable.centres) > 1 or own & answered:
+                continue
+        names.append(column.name)
+    names.sort(key=lambda name: name == INTERCEPT)
+    if len(coding.columns) > 1 and not (design.outline.linear and all(a.is_coefficient for a in question.answers)):
+        names = [name for name in names if name != INTERCEPT]
+    return [("coefficient", outcome, name) for name in names for outcome in design.outcomes]
+
+
+def _entry(question: Question, key: Key, ratio: Key | None = None) -> Entry:
+    subject = question.subject
+
+    def number(fit: Fit) -> Number:
+        row = subject.estimates.get(key, {}).get(fit.label, Estimate(*key))
+        if ratio is None:
+            return Number(fit, row, row)
+        return Number(fit, question.row(fit, *ratio[1:]), row, is_ratio=True)
+
+    return Entry(_term(subject, key), number)
+
+
+def _term(subject: Subject, key: Key) -> str:
+    role, outcome, term = key
+    if _is_variation(key):
+        if "~" in term:  # of a submodel
+            return f"Log of {subject.wording.term(term)}"
+        return words.variation(subject, term) or quantity(key)
+    text = subject.wording.term(term) if role == "coefficient" else term
+    coding = subject.design.coding
+    if role == "coefficient" and coding.intercept and term != INTERCEPT:
+        index, choice = coding.columns[coding.names.index(term)].parts[0]
+        variable = coding.variables[index]
+        if choice < len(variable.levels):
+            comparison = Comparison(variable.levels[choice], variable.levels[0])
+            text = _label(subject, Answer(variable.label), comparison, with_class=False)
+    return f"{text}: {outcome} against {subject.design.response.classes[0]}" if outcome else text
+
+
+def _columns(question: Question, entries: list[Entry]) -> list[_Column]:
+    """Each corrected interval stands beside the fit that it corrects."""
+    fits = list(question.subject.fits)
+    if len(fits) > _MOST_COLUMNS:
+        leaders = question.leaders([own for answer in question.answers for own in averages(answer)])
+        kept = list(dict.fromkeys(fit.label for fit in (*leaders, *fits)))[:_MOST_COLUMNS]
+        fits = [fit for fit in fits if fit.label in kept]
+    columns = []
+    for fit in fits:
+        columns.append(_Column(fit))
+        if any(entry.corrected and entry.corrected(fit).has_interval for entry in entries):
+            columns.append(_Column(fit, is_corrected=True))
+    return columns
+
+
+def _header(subject: Subject, columns: list[_Column], stacked: bool) -> tuple[Row, ...]:
+    names, kinds = [Cell()], [Cell()]
+    for column in columns:
+        fit = column.fit
+        tested = fit.interval == "confidence"
+        name = words.fit_heading(subject, fit) + (", corrected" if column.is_corrected else "")
+        span = 1 if stacked else 2
+        names.append(Cell(name, "center", colour=subject.colours[fit.label], columns=span + tested))
+        kinds.append(Cell(fit.interval or "no interval", "center", columns=span, muted=True))
+        if tested:
+            kinds.append(Cell("p", "center", muted=True))
+    return tuple(names), tuple(kinds)
+
+
+def _rows(subject: Subject, entry: Entry, columns: list[_Column], stacked: bool) -> list[Row]:
+    first, second = [Cell(entry.label, rows=1 + stacked, indent=True)], []
+    for column in columns:
+        number = column.number(entry)
+        estimate, ends, p_value = Cell(), Cell(), Cell()
+        if number is not None and _applies(subject, number):
+            estimate = Cell(number.text.estimate, "right")
+            p_value = Cell(digits.p_value(number.tested.p_value, 1 - subject.level), "right")
+            if number.has_interval:
+                ends = Cell(f"({number.text.lower} to {number.text.upper})", "left", muted=True)
+        if stacked:
+            first.append(replace(estimate, align="center"))
+            second.append(replace(ends, align="center"))
+        else:
+            first += [estimate, ends]
+        if column.fit.interval == "confidence":
+            first.append(p_value)
+            second.append(Cell())
+    return [tuple(first), tuple(second)] if stacked else [tuple(first)]
+
+
+def _applies(subject: Subject, number: Number) -> bool:
+    """A parameter that only other methods have is left blank."""
+    return number.row.role != "auxiliary" or number.fit.label in subject.estimates[number.row.key]
+
+
+def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut: int) -> str:
+    subject = question.subject
+    text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity."
+    if any(column.is_corrected for column in columns):
+        text += f" Corrected intervals allow for {_CORRECTED[question.effects.correction]}."
+    numbers = (number for column in columns for entry in shown if (number := column.number(entry)))
+    if any(number.row.estimate is None and _applies(subject, number) for number in numbers):
+        text += " A dash marks a number that does not exist."
+    further = ["every coefficient"]
+    if cut:
+        further.append(f"the {counted(cut, 'row')} left out here")
+    if len({column.fit.label for column in columns}) < len(subject.fits):
+        further.append("the other fits")
+    return f"{text} The appendix has {listing(further)}."

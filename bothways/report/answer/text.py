@@ -1,0 +1,137 @@
+"""The answer to an analysis's question, as a statistician would write it to a colleague."""
+
+from collections.abc import Iterator
+
+from bothways.design.coding import INTERCEPT
+from bothways.errors import counted, listing
+from bothways.report.answer import effect, sample, trust, words
+from bothways.report.answer.question import Number, Question, averages, by_level
+from bothways.report.subject import Subject
+from bothways.report.view import Block, Heading, Paragraph, Span, line
+from bothways.results.explanation import Answer
+
+_MOST_ANSWERS = 4
+_MOST_COMPARISONS = 10
+
+
+def blocks(subject: Subject) -> Iterator[Block]:
+    question = Question(subject)
+    told, _ = _split(question)
+    setting = [sample.size(subject), *_adjustment(question)]
+    if len(told) == 1:
+        yield _paragraph(question, told[0], setting)
+    else:
+        yield Paragraph(line(" ".join([*setting, *_without_predictors(question)])))
+        yield from (_paragraph(question, answer, []) for answer in told)
+    closing = [
+        *_untold(question, told),
+        *_selections(question),
+        sample.independence(subject),
+        *trust.priors(question),
+        *trust.checks(subject),
+    ]
+    yield Paragraph(line(" ".join(closing)))
+
+
+def further(subject: Subject) -> Iterator[Block]:
+    """The answers to a long list of questions that the main part has no room for."""
+    question = Question(subject)
+    _, untold = _split(question)
+    if untold and question.is_focused:
+        yield Heading("Further answers")
+        yield from (_paragraph(question, answer, []) for answer in untold)
+
+
+def summary(subject: Subject) -> Paragraph:
+    """One sentence, for the head of a report that has several analyses."""
+    question = Question(subject)
+    if question.answers:
+        text = effect.in_brief(question, question.answers[0])
+    else:
+        text = next(_without_predictors(question), sample.size(subject)).removesuffix(".")
+    failed = [fit for fit in subject.fits if fit.status == "not_converged"]
+    caveats = []
+    if failed:
+        caveats.append(f"{words.fit_names(subject, failed)} did not converge")
+    if problems := trust.problems(subject):
+        caveats.append(f"checks find {listing(problems, most=3)}")
+    if question.answers and trust.leans_on_prior(question, question.speakers, question.answers[0].column):
+        caveats.append("a Bayesian estimate is sensitive to its prior")
+    if not caveats and any(trust.cautions(subject)):
+        caveats.append("see the warning in its section")
+    text = "; ".join([text, *caveats])
+    return Paragraph(line(Span(f"{subject.heading}.", "strong"), f" {text}."), "failure" if failed else "plain")
+
+
+def _split(question: Question) -> tuple[list[Answer], list[Answer]]:
+    """The first answers, as many as a page has room for, and the rest."""
+    answers, room, count = list(question.answers), _MOST_COMPARISONS, 0
+    for answer in answers[:_MOST_ANSWERS]:
+        room -= sum(min(len(own(answer)), effect.MOST_QUOTED) for own in (averages, by_level))
+        if room < 0 and count:
+            break
+        count += 1
+    return answers[:count], answers[count:]
+
+
+def _paragraph(question: Question, answer: Answer, setting: list[str]) -> Paragraph:
+    subject = question.subject
+    title = subject.label(answer.column)
+    if question.is_focused and not subject.design.response.trials:
+        response = question.logged_column if question.is_geometric else subject.design.response.label
+        title += f" and {words.label(subject, response)}"
+    sentences = [*setting, *effect.sentences(question, answer)]
+    return Paragraph(line(Span(f"{title}.", "strong"), " " + " ".join(sentences)))
+
+
+def _adjustment(question: Question) -> Iterator[str]:
+    if not question.is_focused and question.answers:
+        yield "Each predictor is described in the formula's order, adjusted for the others."
+    if exposure := question.effects.exposure:
+        yield f"The model allows for each observation's {words.label(question.subject, exposure)}."
+
+
+def _untold(question: Question, told: list[Answer]) -> Iterator[str]:
+    subject = question.subject
+    columns = {answer.column for answer in told}
+    untold = [name for name in subject.analysis.focus or question.predictors if name not in columns]
+    if told and untold:
+        names = listing((words.label(subject, name) for name in untold), most=4)
+        where = "appendix has" if question.is_focused else "tables have"
+        yield f"The {where} {counted(len(untold), 'more predictor')}: {names}."
+
+
+def _without_predictors(question: Question) -> Iterator[str]:
+    """The intercept is the answer, if the model has nothing else."""
+    subject = question.subject
+    if not question.speakers:
+        yield "No fit gives a result that can be used."
+    if subject.design.names != [INTERCEPT] or len(subject.design.outcomes) > 1:
+        return
+    numbers = [number for fit in question.speakers if (number := question.grand_mean(fit)).has_interval]
+    leaders: dict[str, Number] = {}
+    for number in numbers:
+        if number.row.estimate is not None:
+            leaders.setdefault(number.fit.interval, number)
+    for index, number in enumerate(leaders.values()):
+        size = f"{number.text.estimate} {subject.wording.response_unit}".rstrip()
+        if subject.design.is_probability:
+            size = f"{number.text.estimate} in 100"
+        if subject.design.has_offset:
+            size += " at an offset of zero"
+        size += f" ({effect.interval(question, number, named=True)})"
+        if index:
+            yield f"{words.capitalised(words.fit_name(subject, number.fit))} gives {size}."
+        else:
+            yield f"{words.capitalised(sample.mean_response(question))} was {size}."
+
+
+def _selections(question: Question) -> Iterator[str]:
+    subject = question.subject
+    for fit in (fit for fit in question.speakers if subject.analysis.method(fit.label).selects):
+        slopes = [e.estimate for e in fit.estimates if e.role == "coefficient" and e.term != INTERCEPT]
+        name = words.capitalised(words.fit_name(subject, fit))
+        text = f"{name} keeps {sum(map(bool, slopes)):,} of {counted(len(slopes), 'slope')}"
+        if undetermined := slopes.count(None):
+            text += f", and leaves {undetermined:,} undetermined"
+        yield text + "."

@@ -1,0 +1,111 @@
+"""Whether to trust the answer: what the priors and the model's checks say, and the notes of the fits."""
+
+from collections.abc import Callable, Iterator
+
+from bothways.design.coding import INTERCEPT
+from bothways.errors import listing
+from bothways.report import check_wording
+from bothways.report.answer import words
+from bothways.report.answer.question import Question
+from bothways.report.subject import Subject
+from bothways.report.view import Paragraph, Span, line
+from bothways.results import Fit
+from bothways.results.explanation import Sensitivity
+
+
+def priors(question: Question) -> Iterator[str]:
+    """On the coefficients that the answer rests on. A prior is cleared only if it was tried on all of them."""
+    subject, asked = question.subject, _asked(question)
+    with_prior = [fit for fit in question.speakers if fit.prior and fit.prior.kind != "flat"]
+
+    def where(test: Callable[[Sensitivity], bool]) -> list[Fit]:
+        return [fit for fit in with_prior if any(map(test, _sensitivities(fit, asked)))]
+
+    conflicting = where(lambda row: row.conflict and row.sensitive is not False)
+    leaning = [fit for fit in where(lambda row: bool(row.sensitive)) if fit not in conflicting]
+    steady = [
+        fit for fit in with_prior if sum(row.sensitive is False for row in _sensitivities(fit, asked)) == len(asked)
+    ]
+    untried = [fit for fit in with_prior if fit not in (*conflicting, *leaning, *steady)]
+    if conflicting:
+        names = words.fit_names(subject, conflicting)
+        yield f"In {names} the prior conflicts with the data{_of(question, conflicting)}."
+    if leaning:
+        names = words.fit_names(subject, leaning)
+        yield f"In {names} the estimate{_of(question, leaning)} is sensitive to the prior."
+    if steady and len(steady) == len(with_prior):
+        yield "The answer hardly depends on the prior."
+    elif steady:
+        yield f"In {words.fit_names(subject, steady)} it hardly depends on the prior."
+    if untried := [fit for fit in untried if fit.explanation]:
+        yield f"How far it depends on the prior in {words.fit_names(subject, untried)} is not settled."
+
+
+def leans_on_prior(question: Question, fits: list[Fit], column: str) -> bool:
+    own = question.coefficients_of([column])
+    return any(row.sensitive for fit in fits for row in _sensitivities(fit, own))
+
+
+def _of(question: Question, fits: list[Fit]) -> str:
+    """Which predictors, where the answer is of several."""
+    subject = question.subject
+    columns = subject.analysis.focus or question.predictors
+    moved = [words.label(subject, column) for column in columns if leans_on_prior(question, fits, column)]
+    return f" for {listing(moved, most=3)}" if moved and len(columns) > 1 else ""
+
+
+def _asked(question: Question) -> set[int]:
+    subject = question.subject
+    if subject.analysis.focus:
+        return question.coefficients_of(subject.analysis.focus)
+    slopes = {index for index, key in enumerate(subject.coefficients) if key[2] != INTERCEPT}
+    return slopes or set(range(len(subject.coefficients)))
+
+
+def _sensitivities(fit: Fit, asked: set[int]) -> list[Sensitivity]:
+    return [row for row in fit.explanation.sensitivities if row.index in asked] if fit.explanation else []
+
+
+def problems(subject: Subject) -> list[str]:
+    failures = check_wording.failures(subject)
+    if not failures and check_wording.unlike_replicates(subject):
+        return ["that the data look unlike those the model would produce"]
+    return [check_wording.problem(check) for check in failures]
+
+
+def checks(subject: Subject) -> Iterator[str]:
+    found, doubts = problems(subject), check_wording.doubts(subject)
+    if found:
+        yield f"Model checks find {listing(found)}."
+    if any(check.name == "serial_correlation" for check in check_wording.failures(subject)):
+        yield "With serial correlation, the intervals and p-values above cannot be relied on."
+    yield from map(check_wording.doubt, doubts)
+    diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
+    made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
+    if made and not found and not doubts:
+        yield "No model check failed."
+
+
+def remedies(subject: Subject) -> Iterator[Paragraph]:
+    """For whoever writes the config, and so apart from the answer."""
+    spans = line()
+    for check in check_wording.failures(subject):
+        if check.name == "overdispersion":  # the fits' own notes give the remedy
+            continue
+        name = f"{check_wording.NAMES[check.name].capitalize()}: "
+        spans += line(" " if spans else "", name, *check_wording.advice(subject, check))
+    if spans:
+        yield Paragraph(line(Span("What to try. ", "strong"), *spans), "warning")
+
+
+def cautions(subject: Subject) -> Iterator[Paragraph]:
+    """Each note once, with the fits it applies to."""
+    owners: dict[str, list[Fit]] = {warning: [] for warning in subject.design.profile.warnings}
+    for fit in subject.fits:
+        for note in fit.notes:
+            owners.setdefault(note, []).append(fit)
+    for note, fits in owners.items():
+        failed = any(fit.status == "not_converged" and fit.notes[0] == note for fit in fits)
+        names = words.capitalised(words.fit_names(subject, fits))
+        lead = Span(f"{names}: ", "strong") if 0 < len(fits) < len(subject.fits) else ""
+        yield Paragraph(line(lead, note), "failure" if failed else "warning")

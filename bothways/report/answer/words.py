@@ -1,0 +1,196 @@
+"""Fits, columns, comparisons and numbers, as a sentence has them."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from bothways.config.options import Cluster
+from bothways.design.coding import INTERCEPT
+from bothways.errors import listing
+from bothways.report import digits
+from bothways.report.labels import singular
+from bothways.report.subject import Subject
+from bothways.report.view import Line, Span, line
+from bothways.results import Fit
+from bothways.results.explanation import Answer, Comparison, Setting
+
+PRIORS = {
+    "flat": "a flat prior",
+    "auto": "the default prior",
+    "given": "the stated prior",
+    "partly given": "the stated prior",
+}
+_PARAMETERS = {
+    "sigma": "Residual SD",
+    "theta": "Dispersion θ (less is more variable)",
+    "nu": "Degrees of freedom ν",
+    "phi": "Precision φ",
+    "shape": "Shape",
+    "lambda": "Penalty λ",
+}
+_GROUP_TERM = re.compile(r"(sd|cor|icc)\((?:(.*)\|)?(.*)\)")
+_PRESENT_ABSENT = {("yes", "no"), ("true", "false")}
+_NUMERAL = re.compile(r"[-−]?[\d.,]+( to [-−]?[\d.,]+)?")
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}")
+_SUREST = 0.999
+
+
+def fit_titles(subject: Subject) -> dict[str, tuple[str, str]]:
+    """By label, each fit's method and what tells it from the others by that method."""
+    methods = Counter(fit.method for fit in subject.fits)
+    lone_posterior = sum(fit.interval == "credible" for fit in subject.fits) == 1
+    titles = {}
+    for fit in subject.fits:
+        method = subject.analysis.method(fit.label).title
+        if lone_posterior and fit.interval == "credible":
+            method = "Bayesian"
+        titles[fit.label] = method, _qualifier(subject, fit, has_twin=methods[fit.method] > 1)
+    repeats = Counter(titles.values())
+    return {label: own if repeats[own] == 1 else (own[0], f"“{label}”") for label, own in titles.items()}
+
+
+def _qualifier(subject: Subject, fit: Fit, has_twin: bool) -> str:
+    errors = subject.analysis.fits[fit.label].se
+    if isinstance(errors, Cluster):
+        return f"with errors clustered by {label(subject, errors.cluster)}"
+    if errors == "hc3":
+        return "with robust errors"
+    if has_twin and fit.prior and fit.prior.kind in PRIORS:
+        return f"with {PRIORS[fit.prior.kind]}"
+    return ""
+
+
+def fit_name(subject: Subject, fit: Fit) -> str:
+    """Such as "the Gibbs fit with a flat prior"."""
+    method, qualifier = fit_titles(subject)[fit.label]
+    return f"the {method} fit {qualifier}".rstrip()
+
+
+def fit_names(subject: Subject, fits: list[Fit]) -> str:
+    titles = [fit_titles(subject)[fit.label] for fit in fits]
+    if len(fits) > 1 and not any(qualifier for _, qualifier in titles):
+        return f"the {listing((method for method, _ in titles), most=6)} fits"
+    return listing((fit_name(subject, fit) for fit in fits), most=6)
+
+
+def fit_heading(subject: Subject, fit: Fit) -> str:
+    """For a column or a legend, such as "Gibbs, flat prior". A fit that failed says so wherever its numbers are."""
+    method, qualifier = fit_titles(subject)[fit.label]
+    text = capitalised(method.replace("-", " "))
+    if qualifier:
+        text += ", " + re.sub("^with (a |the )?", "", qualifier)
+    return f"{text} (not converged)" if fit.status == "not_converged" else text
+
+
+def legend(subject: Subject, fits: Iterable[Fit]) -> Line:
+    return line(*(Span(fit_heading(subject, fit), "fit", subject.colours[fit.label]) for fit in fits))
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def label(subject: Subject, column: str) -> str:
+    """Inside a sentence. A label loses its capital unless it looks like a name, or the description keeps it."""
+    text = subject.label(column)
+    first, *rest = text.split() or [""]
+    is_name = not first[1:].islower() or (bool(rest) and rest[0].istitle())
+    if text == column or is_name or re.search(rf"[\w,] {re.escape(first)}\b", subject.analysis.description):
+        return text
+    return text[0].lower() + text[1:]
+
+
+def grouping(subject: Subject, name: str) -> str:
+    """Of nested groups, each combination."""
+    return " × ".join(label(subject, column) for column in name.split(":"))
+
+
+def variation(subject: Subject, term: str) -> str:
+    """A parameter beside the coefficients. Empty if it has no name but its own."""
+    if lag := re.fullmatch(r"ar\[?(\d+)]?", term):
+        return f"Autoregression at lag {lag[1]}"
+    found = _GROUP_TERM.fullmatch(term)
+    if found is None:
+        return _PARAMETERS.get(term, "")
+    kind, effects, group = found[1], found[2], grouping(subject, found[3])
+    if kind == "icc":
+        return f"Intraclass correlation, {group}"
+    names = [
+        "intercepts" if own.strip() == INTERCEPT else f"slopes of {label(subject, own.strip())}"
+        for own in effects.split(",")
+    ]
+    return f"{'SD' if kind == 'sd' else 'Correlation'} of {listing(names)}, by {group}"
+
+
+def response(subject: Subject) -> str:
+    return label(subject, subject.design.response.label)
+
+
+def value(subject: Subject, column: str, text: str) -> str:
+    """A level or a value, with its unit if it is a number."""
+    if _LONG_DECIMAL.fullmatch(text):
+        text = digits.number(float(text), min(digits.place_of(float(text), 4) or 0, -2))
+    return f"{text} {subject.unit(column)}".rstrip() if _NUMERAL.fullmatch(text) else text
+
+
+def setting(subject: Subject, within: Setting) -> str:
+    """Such as "at dose 2 mg", "with smoking" or "for Placebo"."""
+    return " and ".join(_at(subject, column, text) for column, text in within)
+
+
+def _at(subject: Subject, column: str, text: str) -> str:
+    name = label(subject, column)
+    for present, absent in _PRESENT_ABSENT:
+        if text.lower() in (present, absent):
+            return f"with {name}" if text.lower() == present else f"without {name}"
+    if _NUMERAL.fullmatch(text):
+        return f"at {name} {value(subject, column, text)}"
+    return f"for {name} {text}" if len(text) == 1 else f"for {text}"
+
+
+def is_presence(comparison: Comparison) -> bool:
+    """Whether it sets yes against no, so that the column's label says it all."""
+    return (comparison.level.lower(), comparison.baseline.lower()) in _PRESENT_ABSENT
+
+
+def step(subject: Subject, answer: Answer, comparison: Comparison) -> str:
+    """Of a slope, such as "per mph"."""
+    column = answer.column
+    if answer.doubling and not comparison.within:
+        return "per doubling"
+    if any(own.name == column and own.kind == "date" for own in subject.design.profile.columns):
+        return "per day"
+    return f"per {singular(subject.unit(column)) or 'unit'}"
+
+
+def against(subject: Subject, answer: Answer, comparison: Comparison) -> str:
+    """Such as "per mph" or "Black against White"."""
+    if not comparison.level:
+        return step(subject, answer, comparison)
+    level, baseline = (value(subject, answer.column, text) for text in (comparison.level, comparison.baseline))
+    return f"{level} against {baseline}"
+
+
+def than(subject: Subject, answer: Answer, comparison: Comparison) -> str:
+    """Follows "higher by 3 kg"."""
+    column = answer.column
+    if not comparison.level:
+        return f"{step(subject, answer, comparison)} of {label(subject, column)}"
+    if is_presence(comparison):
+        return f"with {label(subject, column)} than without"
+    if _NUMERAL.fullmatch(comparison.level) and _NUMERAL.fullmatch(comparison.baseline):
+        return f"{_at(subject, column, comparison.level)} than at {value(subject, column, comparison.baseline)}"
+    return f"{_at(subject, column, comparison.level)} than {_at(subject, column, comparison.baseline)}"
+
+
+def p_equals(subject: Subject, p_value: float) -> str:
+    text = digits.p_value(p_value, 1 - subject.level)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def chance(probability: float, level: float) -> str:
+    """Never 100%, which no number of draws can show."""
+    if probability > _SUREST:
+        return f">{digits.percent(_SUREST)}"
+    place = -1 if probability > 0.99 else 0
+    return digits.number(100 * probability, place, thresholds=[100 * level, 50 * (1 + level), 100]) + "%"
