@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -80,7 +81,7 @@ def _surveys(analyses: Mapping[str, Analysis], frame: Any) -> dict[str, Survey]:
 
 def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool) -> Held:
     analysis = config.analyses[name]
-    sources = {key: from_frame(frame, analysis) for key, frame in frames.items()}
+    sources = {key: replace(from_frame(frame, analysis), description="a data frame") for key, frame in frames.items()}
     extracts: list[Extract] = []
     with TemporaryDirectory(prefix="bothways-") as scratch, advising_on_level(analysis):
         design = build_design(

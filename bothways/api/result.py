@@ -69,11 +69,7 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
     @property
     def analyses(self) -> dict[str, "Comparison"]:
         """Each analysis alone, by name. With `by` there is one for each level."""
-        run, found = self._run, {}
-        for name, held in run.analyses.items():
-            config = run.config.model_copy(update={"analyses": {name: held.subject.analysis}})
-            found[name] = self._of(replace(run, config=config, analyses={name: held}))
-        return found
+        return {name: self._of(replace(self._run, analyses={name: held})) for name, held in self._run.analyses.items()}
 
     @property
     def fits(self) -> dict[str, Fit]:
@@ -125,6 +121,8 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
         run = self._run
         if not run.checked:
             raise InputError("a report needs the checks and effects that checks=False skips. Fit again without it.")
+        if len(run.analyses) < len(run.config.analyses):
+            raise InputError("a report covers every level of `by`. Write the whole result's, or fit with `subset`.")
         config = run.config if title is None else run.config.model_copy(update={"title": title})
         subjects = [held.subject for held in run.analyses.values()]
         write_files(Path(folder), report_files(config, subjects, run.digests))

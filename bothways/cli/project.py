@@ -116,6 +116,11 @@ def _config(config_file: Path | None, published: Published) -> dict[str, Any]:
 def _supplied(name: str, published: Published, supplied: Sequence[Path]) -> Path:
     """By its hash; failing that by its name, so that the verdict can say that the data differ."""
     wanted = published.manifest["data"].get(name)
+    if wanted is None and name in paths.data_names(published.manifest["config"]):
+        raise InputError(
+            "this report was made in Python from a data frame, so there is no file to recompute it from. "
+            "Save the data, give `bothways.fit` the path, and write the report again."
+        )
     files = [file for path in supplied for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
     files = [file for file in files if file.is_file()]
     namesakes = [file for file in files if file.name == Path(name).name]

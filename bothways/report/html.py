@@ -21,6 +21,7 @@ from bothways.report.view import Document, Figure, Panel, Section, Table
 from bothways.results.tables import record_name
 
 _PAGE_FONTS = {400: "STIXGeneral.ttf", 700: "STIXGeneralBol.ttf"}
+_UNUSED_TABLES = {"FFTM", "GDEF", "GPOS", "GSUB"}
 _MADE_STYLES_GO_HERE = "<style></style>"
 _FORMATS = {"csv": "CSV", "tex": "LaTeX", "md": "Markdown", "docx": "Word", "svg": "SVG", "png": "PNG", "pdf": "PDF"}
 _DOWNLOADS = {
@@ -78,9 +79,9 @@ def _font_faces(text: str) -> str:
     faces = []
     for weight, name in _PAGE_FONTS.items():
         font, buffer = TTFont(matplotlib_fonts() / name, recalcTimestamp=False, recalcBBoxes=False), io.BytesIO()
-        subsetter = subset.Subsetter(
-            subset.Options(hinting=False, layout_features=[], drop_tables=["FFTM", "GPOS", "GSUB"])
-        )
+        for table in _UNUSED_TABLES & set(font.keys()):  # the subsetter would parse them before it dropped them
+            del font[table]
+        subsetter = subset.Subsetter(subset.Options(hinting=False))
         subsetter.populate(unicodes=map(ord, set(text)))
         subsetter.subset(font)
         font.save(buffer)
