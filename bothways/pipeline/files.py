@@ -16,6 +16,8 @@ PUBLISHED = (
     "predictions.csv",
     "statistics.csv",
     "anova.csv",
+    "numbers.json",
+    "numbers.tex",
     "methods.md",
     "methods.tex",
     "methods.bib",

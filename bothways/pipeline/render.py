@@ -18,8 +18,11 @@ from bothways.report.document import build_document
 from bothways.report.exports import exported_files, word
 from bothways.report.exports.word.pictures import pictures
 from bothways.report.html import render_html
+from bothways.report.manuscript.journal import tables_sections
+from bothways.report.manuscript.quotes import quoted_numbers
 from bothways.report.numbers import read_numbers, write_numbers
 from bothways.report.pdf import render_pdf
+from bothways.report.subject import Subject
 from bothways.report.view import Section
 from bothways.results import manifest
 
@@ -37,13 +40,17 @@ def with_pages(
     numbers: Mapping[str, bytes], config: Config, sections: Sequence[Section], provenance: Mapping[str, Any]
 ) -> dict[str, bytes]:
     """The machine in `provenance` goes to the manifest alone, so that the pages can be the same on every machine."""
-    fits = {name: own.fits for name, own in read_numbers(numbers, list(config.analyses)).items()}
-    document = build_document(config, sections, fits, provenance)
+    subjects = {
+        name: Subject(name, config.analyses[name], own.design, own.fits, config.level)
+        for name, own in read_numbers(numbers, list(config.analyses)).items()
+    }
+    fits = {name: subject.fits for name, subject in subjects.items()}
+    document = build_document(config, sections, fits, provenance, tables_sections(config.tables, subjects))
     pages = abridged(document)
     with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
         pdf = pool.submit(render_pdf, pages)
         drawn = pool.submit(pictures, pages)
-        exported = exported_files(document)
+        exported = exported_files(document) | quoted_numbers(subjects)
         outputs = {"report.html": render_html(pages, ["report.pdf", "report.docx", *numbers, *exported]).encode()}
         outputs["report.docx"] = word.report(pages, drawn.result())
         outputs |= {"report.pdf": pdf.result(), **numbers, **exported}

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from bothways.config.schema import Analysis, Config
 from bothways.errors import listing
 from bothways.report import digits, tables
 from bothways.report.criticism.accuracy import EVIDENCE, Entry, evidence_blocks, loo_blocks, loo_gap
-from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, line
+from bothways.report.view import Block, Cell, Heading, Paragraph, Section, Span, Table, line
 from bothways.results import Fit
 from bothways.results.criticism import Outcome
+from bothways.serial import digest
 
 _CLEAR_ELPD = 4.0  # below this the standard error of a difference is itself unreliable
 _CLEAR_AIC = 10.0
@@ -42,7 +44,9 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
         for names in (names for names in groups if len(names) > 1):
             entries = {name: [_entry(name, fit) for fit in fits[name]] for name in names}
             details.append(Paragraph(line(f"{listing(names)} share their response and rows.")))
-            details += _tables(config, entries)
+            tag = _tag(config.analyses[names[0]], outcomes[names[0]])
+            for block in _tables(config, entries):
+                details.append(replace(block, name=f"{block.name}-{tag}") if isinstance(block, Table) else block)
             if verdict := _by_loo(entries) or _by_aic(entries):
                 verdicts.append(Paragraph(line(Span(f"{label}.", "strong"), f" {verdict}")))
         if len(groups) > 1:
@@ -54,6 +58,18 @@ def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:
     """Different rows can hold the same counts or classes by chance, so there the choice of rows must match too."""
     chosen = ("".join((analysis.subset or "").split()), outcome.incomplete, analysis.order_by, analysis.series_by)
     return outcome.digest, outcome.discrete, None if outcome.distinctive else chosen
+
+
+def _tag(analysis: Analysis, outcome: Outcome) -> str:
+    """Tells one comparison's files from another's, whichever analyses take part."""
+    rows = [
+        PurePath(analysis.data).name,
+        analysis.sheet,
+        analysis.by_level,
+        analysis.subset,
+        sorted(outcome.incomplete),
+    ]
+    return digest([*rows, outcome.label, outcome.discrete])[:8]
 
 
 def _entry(name: str, fit: Fit) -> Entry:
@@ -142,7 +158,7 @@ def _tables(config: Config, entries: Entries) -> Iterator[Block]:
     if len(scored) < len(entries):
         caption += " A dash means that no fit has a maximised likelihood; that of REML cannot compare models."
     header = tables.headings("Analysis", "Model", "AIC", "Above the least", text_columns=2)
-    yield tables.table(line(caption), header, [rows], wrapping=(1,))
+    yield tables.table(line(caption), header, [rows], wrapping=(1,), name="likelihoods")
     every = [entry for own in entries.values() for entry in own]
     if len(_first(entries, "elpd_loo")) > 1:
         yield from loo_blocks(every, _NAMES)

@@ -17,10 +17,14 @@ from bothways.results import Fit
 
 
 def build_document(
-    config: Config, sections: Sequence[Section], fits: Mapping[str, Sequence[Fit]], provenance: Mapping[str, Any]
+    config: Config,
+    sections: Sequence[Section],
+    fits: Mapping[str, Sequence[Fit]],
+    provenance: Mapping[str, Any],
+    across: Sequence[Section] = (),
 ) -> Document:
-    """`provenance` has the hashes of data and code, and the package versions."""
-    analyses_shown, sections = len(sections), with_names([*sections, *comparison_sections(config, fits)])
+    """`provenance` has the hashes of data and code, and the package versions. `across` draw on several analyses."""
+    analyses_shown, sections = len(sections), with_names([*sections, *across, *comparison_sections(config, fits)])
     opening = [paragraph for section in sections for paragraph in section.findings if analyses_shown > 1]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
     about = (*_reading(config), *provenance_blocks(config, fits, provenance))
@@ -73,6 +77,6 @@ def _reading(config: Config) -> tuple[Block, ...]:
     files = (
         "Each figure of the results is also a file in figures/ (SVG), and each table in tables/ (CSV, LaTeX and "
         "Markdown), under its analysis's name. The methods are in methods.md and methods.tex, and their references in "
-        "methods.bib."
+        "methods.bib. numbers.json and numbers.tex give every estimate by name, for quoting."
     )
     return Heading("Reading the numbers"), *(Paragraph(line(text)) for text in (intervals, rounding, files))

@@ -86,19 +86,25 @@ class Wording:
         for index, term in enumerate(coding.terms):
             terms[coding.term_name(index)] = " × ".join(self.label(coding.variables[v].label) for v in term)
         for column in coding.columns:
-            parts = (self._part(coding.variables[variable], choice) for variable, choice in column.parts)
+            parts = (self.part(coding.variables[variable], choice) for variable, choice in column.parts)
             terms[column.name] = " × ".join(parts) or column.name
         return terms
 
-    def _part(self, variable: Variable, choice: int) -> str:
-        label = self.label(variable.label)
+    def level(self, variable: Variable, choice: int) -> str:
+        """Which of a variable's columns this is. Empty for a plain number."""
         suffix = variable.suffix(choice)[1:-1]
         if choice < len(variable.levels):
-            return f"{label}: {suffix}"
+            return suffix
         if variable.levels:
-            return f"{label}: {_TRENDS.get(suffix, suffix)}"
-        if suffix:
-            return f"{label}, part {suffix}"
+            return _TRENDS.get(suffix, suffix)
+        return f"part {suffix}" if suffix else ""
+
+    def part(self, variable: Variable, choice: int) -> str:
+        label, level = self.label(variable.label), self.level(variable, choice)
+        if variable.levels:
+            return f"{label}: {level}"
+        if level:
+            return f"{label}, {level}"
         unit = self.unit(variable.label)
         return f"{label} (per {singular(unit)})" if unit else label
 

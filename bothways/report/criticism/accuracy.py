@@ -113,7 +113,7 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
         caption += f" A subsample of {examined:,} observations is left out in turn."
     gaps = ("Difference", "SE") if several else ()
     header = tables.headings(*names, "elpd", "SE", *gaps, "p", "k", text_columns=len(names))
-    yield tables.table(line(caption), header, [rows])
+    yield tables.table(line(caption), header, [rows], name="predictive-accuracy")
     if doubtful := [entry for entry in entries if entry.loo.unreliable]:
         counts = listing(f"{counted(entry.loo.unreliable, 'observation')} of {entry.name}" for entry in doubtful)
         text = f"Pareto k is above {doubtful[0].loo.k_limit:.2g} (starred) for {counts}. "
@@ -147,7 +147,7 @@ def evidence_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[
     rows = [(*e.cells, e.number(EVIDENCE, -2), tables.numeric("" if e is best else _factor(best, e))) for e in entries]
     caption = f"Marginal likelihoods, and the Bayes factor for {best.name} over each other fit. {caveat}"
     header = tables.headings(*names, "Log marginal likelihood", "Bayes factor", text_columns=len(names))
-    yield tables.table(line(caption), header, [rows])
+    yield tables.table(line(caption), header, [rows], name="marginal-likelihoods")
 
 
 def _factor(best: Entry, entry: Entry) -> str:

@@ -47,7 +47,7 @@ def residuals(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         caption += f" Only the first {len(outcomes)} classes are drawn."
     if len(points) < design.n:
         caption += f" {len(points):,} of the {design.n:,.0f} observations are drawn, the most extreme among them."
-    yield Figure(line(caption), tuple(panels), 3)
+    yield Figure(line(caption), tuple(panels), 3, name="residuals")
 
 
 def _kind_of_residuals(design: Design) -> str:
@@ -137,7 +137,7 @@ def replicates(subject: Subject) -> Iterator[Block]:
     if len(features) < len(subject.design.response.classes):
         caption += f" Only the first {len(features)} classes are checked."
     header = tables.headings("", *(canvas.shortened(feature.name, 22) for feature in features))
-    yield tables.table(line(caption), header, [rows, shares])
+    yield tables.table(line(caption), header, [rows, shares], name="posterior-predictive")
     if unlike := check_wording.unlike_replicates(subject):
         yield _advice(subject, unlike, found)
     if len(found[0][1].histogram) > 2 and not subject.design.response.classes:
@@ -147,7 +147,12 @@ def replicates(subject: Subject) -> Iterator[Block]:
         caption += " The end bins take in all that lies beyond them."
         if len(shown) < len(found):
             caption += f" {len(shown)} of the {len(found)} posteriors are drawn."
-        yield Figure(line(caption), tuple(_histogram(subject, fit, own) for fit, own in shown), _MOST_PANELS)
+        yield Figure(
+            line(caption),
+            tuple(_histogram(subject, fit, own) for fit, own in shown),
+            _MOST_PANELS,
+            name="posterior-predictive",
+        )
 
 
 def _observed(feature: Feature, features: tuple[Feature, ...]) -> str:

@@ -118,7 +118,7 @@ def predictive_check(subject: Subject) -> Iterator[Block]:
         for fit, predictive in found
     ]
     header = headings("Fit", "Summary", "Observed", "From", "To", "p", "", text_columns=2)
-    yield table(line(caption), header, groups, wrapping=(0, 1))
+    yield table(line(caption), header, groups, wrapping=(0, 1), name="prior-predictive")
 
 
 def _predictive_row(subject: Subject, fit: Fit, check: PredictiveCheck, summaries: int) -> Row:

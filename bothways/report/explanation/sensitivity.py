@@ -62,7 +62,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     top = tuple(Cell(name, "center", columns=columns) for name, columns in spans)
     names = (Cell(name, "right") for name in ("Mean", "SD", "Move", "Move", "Width", "Move", "Width", "p"))
     header = (top, (Cell("Term"), Cell("Fit"), *names, Cell("Reading")))
-    yield table(line(caption + cut), header, groups, wrapping=(0, 1))
+    yield table(line(caption + cut), header, groups, wrapping=(0, 1), name="prior-sensitivity")
 
 
 def _summary(subject: Subject) -> Iterator[str]:

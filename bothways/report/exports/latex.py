@@ -25,7 +25,7 @@ _CHARACTERS = {
     # After \\ or a rule, a bracket or a star would be read as an argument.
     **{character: f"{{{character}}}" for character in "[]*"},
     **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}"},
-    **{"−": "$-$", "–": "--", "—": "---", "…": r"\dots{}", "\u2009": r"\,", "\u202f": r"\,"},
+    **{"−": "$-$", "–": "--", "—": "---", "…": r"\dots{}", "\u2009": r"\,", "\u202f": r"\,", "\ufffd": "?"},
 }
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
 _PIECES = re.compile(f"[{_RAISED}]+|[₀-₉]+|.")
