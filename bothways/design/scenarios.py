@@ -17,6 +17,7 @@ from bothways.reading.table import Table
 
 MOST_LEVELS = 20
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
+_QUARTILE_DIGITS = 4  # of the distance between the quartiles, in their labels
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|")
 _JUMPS = (*_COMPARISONS, "%%", "%/%", "cut", "ifelse", "floor", "ceiling", "round", "as.integer")
 
@@ -121,9 +122,14 @@ class Scenarios:
 
     def at_quartiles(self, name: str) -> Predictor:
         """A number as if it were a factor, whose levels are those of its three quartiles that differ."""
-        rows = list(dict.fromkeys(self._quantile_rows(name, [0.25, 0.5, 0.75]).tolist()))
-        labels = tuple(self.sample.cell_text(name, row) for row in rows)
-        return Predictor(name, self.sample.values(name, as_typed=True)[np.array(rows)], labels)
+        rows = self._quantile_rows(name, [0.25, 0.5, 0.75])
+        numbers = self.sample.numbers(name)[rows]
+        labels = [self.sample.cell_text(name, int(row)) for row in rows]
+        if self.table.columns[name].kind != "date" and np.ptp(numbers):
+            decimals = max(_QUARTILE_DIGITS - int(np.ceil(np.log10(np.ptp(numbers)))), 0)
+            labels = [f"{round(number, decimals) + 0.0:.15g}" for number in numbers.tolist()]
+        distinct = dict(zip(labels, rows.tolist(), strict=True))
+        return Predictor(name, self.sample.values(name, as_typed=True)[np.array([*distinct.values()])], (*distinct,))
 
     def bands(self, name: str, codes: Integers) -> Predictor:
         """A number that enters only through one factor with these `codes`, as in cut(x, 3): a value in each level."""
