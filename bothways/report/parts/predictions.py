@@ -106,8 +106,8 @@ def curve_figure(subject: Subject) -> Iterator[Block]:
 def _curve_caption(subject: Subject, curve: Curve) -> str:
     band = "bars" if curve.levels else "bands"
     along = words.label(subject, curve.column)
-    text = f"The data and the fitted mean against {along}, with {subject.percent} {band} for the mean (dark) "
-    text += "and for a new observation (light)."
+    text = f"The data and the fitted mean against {along}, with {subject.percent} {band} for the mean (inner) "
+    text += "and for a new observation (outer)."
     if subject.design.is_probability:
         text = f"The data and the fitted probability against {along}, with {subject.percent} {band}."
     if subject.design.groupings:
