@@ -39,12 +39,15 @@ def _release(report: Published) -> tuple[int, ...]:
 
 
 def _is_added(found: Compared, old: Published) -> bool:
-    """A new column, statistic, test or derived quantity. Every release has had the coefficients and predictions."""
+    """A new column, statistic, test, derived quantity or variance's interval: never a coefficient or prediction."""
     if found.old is None:
         if found.table == "anova.csv":
             had_tests = any(("analysis", found.analysis) in key for key in old.tables[found.table])
             return ("type", "3") in found.key or not had_tests
         return found.table == "statistics.csv" or ("role", "derived") in found.key
+    if ("role", "auxiliary") in found.key and found.column in ("lower", "upper") and not found.old:
+        row = old.tables[found.table][found.key]
+        return row.get("interval") == "confidence" and not (row.get("lower") or row.get("upper"))
     return found.new is not None and found.column not in old.tables[found.table][found.key]
 
 

@@ -13,16 +13,20 @@ from bothways.inference.anova import satterthwaite_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
+from bothways.inference.variance_intervals import Limits, Surface, profile_limits, wald_limits
 from bothways.model import groups
 from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance
 from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
+from bothways.model.model import Key
 from bothways.model.parameters import Parameters
 from bothways.numerics.optimise import Minimum, jacobian, minimise
-from bothways.results import Estimate, Fit
+from bothways.results import Estimate, Fit, VarianceIntervals, finite
 
 _SINGULAR = 1e-4  # as in lme4
 _UNIT = 0.1
 _STEP = 1e-4
+_MOST_PROFILED_CELLS = 1_000_000
+_CELLS_OF_OVERHEAD = 6000
 
 
 def maximise(request: Request, restricted: bool) -> Fit:
@@ -46,14 +50,29 @@ def maximise(request: Request, restricted: bool) -> Fit:
         mean, new = (t_summary(value, sd, df, request.level) for sd, df in solved.errors(rows))
         return tabulate.blanked(mean, ~wald.known(rows.x)), tabulate.blanked(new, ~wald.known(rows.x))
 
-    auxiliary, notes = solved.auxiliary()
+    variances, notes = solved.variances()
+    method, limits = ("", {}) if request.frugal else solved.limits(variances)
+    auxiliary = _with_limits(model.auxiliary_keys, variances, limits)
     notes = existence.aliasing_notes(model) + notes
     found = finish(request, wald, coefficients(wald) + auxiliary, predict, statistics=solved.statistics(), notes=notes)
     if not request.frugal:
-        found = replace(found, anova=satterthwaite_tests(wald))
+        shares = [("derived", "", term) for term in groups.intraclass_terms(model.design)]
+        estimates = found.estimates + _with_limits(shares, variances, limits)
+        found = replace(found, estimates=estimates, anova=satterthwaite_tests(wald), variance_intervals=method)
     if not model.design.group_effects:
         return found
     return replace(found, estimates=found.estimates + solved.group_estimates(), unpooled=solved.unpooled())
+
+
+def _with_limits(keys: list[Key], values: dict[str, float], limits: Limits) -> tuple[Estimate, ...]:
+    """One end alone is no interval."""
+    estimates = []
+    for role, outcome, term in keys:
+        lower, upper = map(finite, limits.get(term, (None, None)))
+        if lower is None or upper is None:
+            lower = upper = None
+        estimates.append(Estimate(role, outcome, term, finite(values[term]), lower=lower, upper=upper))
+    return tuple(estimates)
 
 
 @dataclass(frozen=True)
@@ -83,6 +102,14 @@ class _Problem:
         working = self.system.coordinates.working(mixture.block.mean()[:, self.system.others :])
         factors = tuple(sigma[:, None, None] * factor for factor in mixture.factors)
         return Parameters(working, {"sigma": sigma}, factors=factors)
+
+    def printed(self, mixture: Mixture, stretch: Floats | float = 1.0) -> dict[str, Floats]:
+        """The auxiliary terms and intraclass correlations, with sigma `stretch` times its best value."""
+        model = self.system.coordinates.model
+        sigma = stretch * np.sqrt(mixture.block.misfit / self.df)
+        factors = tuple(sigma[:, None, None] * factor for factor in mixture.factors)
+        terms = model.auxiliary(Parameters(np.empty((len(sigma), 0)), {"sigma": sigma}, factors=factors))
+        return terms | groups.intraclass(model.design, terms)
 
 
 def _lower_triangle(diagonal: Floats, below: Floats) -> Floats:
@@ -146,29 +173,61 @@ class _Solved:
         found = variances(self.best.point[None])[0]
         return list(zip(np.sqrt(found), self._df(found, jacobian(variances, self.best.point, _STEP)), strict=True))
 
-    def auxiliary(self) -> tuple[tuple[Estimate, ...], tuple[str, ...]]:
-        keys, notes = self.model.auxiliary_keys, []
+    def variances(self) -> tuple[dict[str, float], tuple[str, ...]]:
+        """The estimates of the auxiliary terms and intraclass correlations, and notes on them."""
+        notes = []
         diagonals = (np.diagonal(factor[0]) for factor in self.mixture.factors)
         singular = [g.name for g, diagonal in zip(self.design.groupings, diagonals, strict=True) if not diagonal.all()]
         if singular:
             notes.append(
                 f"The fit is singular: for {listing(singular)}, a variance is put at zero or a correlation at ±1. "
-                "The intervals ignore that it may be otherwise; those of the Bayesian fit do not."
+                "The coefficients' intervals ignore that it may be otherwise; those of the Bayesian fit do not."
             )
         curvatures, axes = np.linalg.eigh(self.best.hessian)
         # Where the likelihood is flat, any point along that direction is as good as the one found.
         flat = axes[:, curvatures < 1e-5]
 
         def printed(mixture: Mixture) -> Floats:
-            return np.column_stack(list(self.model.auxiliary(self.problem.parameters(mixture)).values()))
+            return np.column_stack(list(self.problem.printed(mixture).values()))
 
+        terms = list(self.problem.printed(self.mixture))
         estimates = printed(self.mixture)[0]
         slopes = jacobian(lambda points: printed(self.problem.given(points)), self.best.point)
         moves = row_norms(slopes.T @ flat) > 1e-3 * np.maximum(np.abs(estimates), 1e-300)
-        if moves.any():
-            loose = listing(key[2] for key, hit in zip(keys, moves, strict=True) if hit)
+        if moves[: len(self.model.auxiliary_keys)].any():
+            loose = listing(term for _, _, term in self.model.auxiliary_keys if moves[terms.index(term)])
             notes.append(f"Not estimable: the data cannot tell apart {loose}. Simplify the group terms.")
-        return tabulate.estimates(keys, tabulate.blanked({"estimate": estimates}, moves)), tuple(notes)
+        return dict(zip(terms, np.where(moves, np.nan, estimates).tolist(), strict=True)), tuple(notes)
+
+    def limits(self, estimates: dict[str, float]) -> tuple[VarianceIntervals, Limits]:
+        """A profile takes some hundred steps of the optimiser, so a costly model gets Wald's intervals."""
+        is_cheap = (len(self.best.point) + 1) ** 2 * (self.system.cells + _CELLS_OF_OVERHEAD) <= _MOST_PROFILED_CELLS
+        if is_cheap:
+            curvatures, axes = np.linalg.eigh(self.best.hessian)
+            surface = self._surface(axes / np.sqrt(np.maximum(curvatures, 1.0)))
+            limits = profile_limits(self.design, surface, estimates, self.level)
+        else:
+            limits = wald_limits(self.design, self._surface(self.best.factor), estimates, self.level)
+        if "sigma" in limits:
+            limits["sigma2"] = limits["sigma"][0] ** 2, limits["sigma"][1] ** 2
+        return "profile" if is_cheap else "Wald", limits
+
+    def _surface(self, factor: Floats) -> Surface:
+        """The last coordinate multiplies the best sigma by exp(t). The deviance rises by df (2t + exp(-2t) - 1)."""
+        problem = self.problem
+
+        def at_some(points: Floats) -> tuple[Floats, dict[str, Floats]]:
+            mixture = problem.given(self.best.point + points[:, :-1] @ factor.T)
+            t = points[:, -1] / np.sqrt(2 * problem.df)
+            deviance = profiled_deviance(mixture, self.system.coordinates.size, self.design.n, problem.restricted)
+            rise = deviance - 2 * self.best.value + problem.df * (2 * t + np.expm1(-2 * t))
+            return rise, problem.printed(mixture, np.exp(t))
+
+        def at(points: Floats) -> tuple[Floats, dict[str, Floats]]:
+            rises, values = zip(*map(at_some, in_chunks(points, self.system.cells)), strict=True)
+            return np.concatenate(rises), {term: np.concatenate([some[term] for some in values]) for term in values[0]}
+
+        return Surface(at, len(factor) + 1)
 
     def group_estimates(self) -> tuple[Estimate, ...]:
         """Each effect's prediction, with an error that includes the coefficients' but not the variances'."""

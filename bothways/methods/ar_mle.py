@@ -58,6 +58,6 @@ def fit(request: Request) -> Fit:
         coefficients(wald) + tabulate.estimates(model.auxiliary_keys, auxiliary),
         predict,
         statistics={"log_likelihood": -best.value, "aic": 2 * (best.value + reduction.rank + design.ar + 1)},
-        anova=wald_tests(wald),
+        anova=() if request.frugal else wald_tests(wald),
         notes=existence.aliasing_notes(model),
     )

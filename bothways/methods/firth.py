@@ -49,7 +49,7 @@ def fit(request: Request) -> Fit:
         )
         statistics = {"df_residual": model.residual_df}
         notes = existence.aliasing_notes(model)
-        anova = tests_of_terms(model, solution.penalised_ratio, "penalised likelihood ratio")
+        anova = () if request.frugal else tests_of_terms(model, solution.penalised_ratio, "penalised likelihood ratio")
         return finish(request, solution, coefficients(solution), statistics=statistics, anova=anova, notes=notes)
     except _NotConvergedError:
         failure = "Firth's fit or one of its profiles did not converge, so there are no estimates."

@@ -28,7 +28,7 @@ from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
 from bothways.numerics.optimise import positive_root
-from bothways.results import Estimate, Fit, finite
+from bothways.results import AnovaRow, Estimate, Fit, finite
 
 _FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
 _QUASI_LIKELIHOOD = (
@@ -93,12 +93,15 @@ def fit(request: Request) -> Fit:
         else (replace(whole, family=estimate.likelihood.family), rough)
     )
     by_likelihood = classical and len(design.coding.terms) <= MOST_TERMS
+    tests: tuple[AnovaRow, ...] = ()
+    if not request.frugal:
+        tests = analysis_of_deviance(model, *tested) if by_likelihood else wald_tests(wald, robust=not classical)
     return finish(
         request,
         wald,
         estimates + _parameter_estimates(request, likelihood, mode, errors),
         statistics=_statistics(model, estimate) | spread,
-        anova=analysis_of_deviance(model, *tested) if by_likelihood else wald_tests(wald, robust=not classical),
+        anova=tests,
         notes=notes + (spread_notes if classical else ()),
         software=estimate.software,
     )

@@ -39,9 +39,20 @@ def fit(request: Request) -> Fit:
     joint.draw_effects(sampling.parameters)
     notes = gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model))
     found = sampling.fit(chains, notes, joint.predict, gaussian.moment_limits(model))
+    if not request.frugal:
+        found = replace(found, estimates=found.estimates + _intraclass(model, sampling.parameters, request.level))
     if not model.design.group_effects:
         return found
     return replace(found, estimates=(*found.estimates, *joint.group_estimates(chains, request.level)))
+
+
+def _intraclass(model: Model, parameters: Parameters, level: float) -> tuple[Estimate, ...]:
+    shares = groups.intraclass(model.design, model.auxiliary(parameters))
+    if not shares:
+        return ()
+    draws = parameters.by_chain(np.array(list(shares.values())))
+    keys = [("derived", "", term) for term in shares]
+    return tabulate.estimates(keys, summary(draws, level) | diagnostics.convergence(draws))
 
 
 class _Joint:

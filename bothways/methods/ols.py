@@ -15,7 +15,7 @@ from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.results import Fit, finite
+from bothways.results import AnovaRow, Fit, finite
 
 _MOST_CELLS = 2_000_000  # rows times coefficients that statsmodels is given: 16 MB
 _MOST_DIGITS_LOST = 1e6
@@ -54,12 +54,15 @@ def fit(request: Request) -> Fit:
     statistics = _statistics(model)
     if not classical:  # F tests assume what robust errors are there to doubt
         del statistics["f"], statistics["f_p_value"]
+    tests: tuple[AnovaRow, ...] = ()
+    if not request.frugal:
+        tests = anova(design, reduction) if classical else wald_tests(wald, robust=True)
     return finish(
         request,
         wald,
         estimates + tabulate.estimates(model.auxiliary_keys, noise),
         statistics=statistics,
-        anova=anova(design, reduction) if classical else wald_tests(wald, robust=True),
+        anova=tests,
         notes=existence.aliasing_notes(model) + notes,
         software=software,
     )

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import betaln
 
 from bothways.arrays import Floats, Integers, row_norms
+from bothways.design.coding import INTERCEPT
 from bothways.design.design import Design
 from bothways.results import LKJ_SHAPE
 
@@ -101,6 +102,22 @@ def components(design: Design, factors: Sequence[Floats]) -> dict[str, Floats]:
         for term, (one, other) in zip(block.correlation_terms, combinations(range(block.size), 2), strict=True):
             found[term] = np.vecdot(unit[:, one], unit[:, other])
     return found
+
+
+def intraclass_terms(design: Design) -> list[str]:
+    """None with random slopes or precision weights, under which the variance differs from row to row."""
+    if design.weighting == "precision" or any(grouping.effects != (INTERCEPT,) for grouping in design.groupings):
+        return []
+    terms = [f"icc({grouping.name})" for grouping in design.groupings]
+    is_taken = any(derived.term in terms for derived in design.derived)  # a user's contrast keeps its name
+    return [] if is_taken else terms
+
+
+def intraclass(design: Design, printed: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Each grouping's share of the variance that the fixed terms leave."""
+    variances = [printed[term] ** 2 for block in blocks(design) for term in block.sd_terms]
+    total = printed["sigma"] ** 2 + sum(variances)
+    return {term: variance / total for term, variance in zip(intraclass_terms(design), variances, strict=False)}
 
 
 def factors_of(design: Design, printed: Mapping[str, float]) -> tuple[Floats, ...]:

@@ -15,6 +15,7 @@ LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and
 LKJ_SHAPE = 1.0
 
 TermTest = Literal["F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald"]
+VarianceIntervals = Literal["", "profile", "Wald"]
 
 
 @dataclass(frozen=True)
@@ -174,6 +175,8 @@ class Fit:
     """Of the residuals, from lag 1."""
     unpooled: tuple[float | None, ...] = ()
     """For each group effect, what the group's own rows say."""
+    variance_intervals: VarianceIntervals = ""
+    """How a frequentist fit of a mixed model found the intervals of its variance components."""
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

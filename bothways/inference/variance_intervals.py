@@ -1,0 +1,98 @@
+"""Confidence intervals for a mixed model's sigma, group sds, correlations and intraclass correlations."""
+
+from collections.abc import Callable, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri, expit, logit, ndtri
+
+from bothways.arrays import Floats, row_norms
+from bothways.design.design import Design
+from bothways.model import groups
+from bothways.numerics.optimise import jacobian
+from bothways.numerics.profile import greatest
+
+Limits = dict[str, tuple[float, float]]
+_NEAR = 0.01
+
+
+class Surface(NamedTuple):
+    """The likelihood about its maximum, in coordinates that have a standard error of about one."""
+
+    at: Callable[[Floats], tuple[Floats, Mapping[str, Floats]]]
+    """Points -> the deviance's rise, and each term's value."""
+    dimension: int
+
+
+class _Scale(NamedTuple):
+    ends: tuple[float, float]
+    power: int
+    """To which it is raised to be smooth at its ends."""
+    link: Callable[[Floats], Floats]
+    inverse: Callable[[Floats], Floats]
+
+
+_SD = _Scale((0.0, np.inf), 2, np.log, np.exp)
+_CORRELATION = _Scale((-1.0, 1.0), 1, np.arctanh, np.tanh)
+_SHARE = _Scale((0.0, 1.0), 1, logit, expit)
+
+
+def _scales(design: Design) -> dict[str, _Scale]:
+    scales = {"sigma": _SD}
+    for block in groups.blocks(design):
+        scales |= dict.fromkeys(block.sd_terms, _SD) | dict.fromkeys(block.correlation_terms, _CORRELATION)
+    return scales | dict.fromkeys(groups.intraclass_terms(design), _SHARE)
+
+
+def profile_limits(design: Design, surface: Surface, estimates: Mapping[str, float], level: float) -> Limits:
+    """An interval that reaches an end of the term's range stops there."""
+    cutoff = float(chdtri(1, 1 - level))
+    sds_of = {
+        term: pair
+        for block in groups.blocks(design)
+        for term, pair in zip(block.correlation_terms, combinations(block.sd_terms, 2), strict=True)
+    }
+
+    def limit(term: str, scale: _Scale, sign: int) -> float:
+        def signed(points: Floats) -> tuple[Floats, Floats]:
+            rises, values = surface.at(points)
+            return rises, sign * values[term] ** scale.power
+
+        value, is_cut_off = greatest(signed, surface.dimension, cutoff)
+        found = float((sign * value) ** (1 / scale.power))
+        if is_cut_off:
+            return found
+        end = scale.ends[sign > 0]
+        reach = np.ptp(surface.at(np.r_[np.zeros((1, surface.dimension)), np.eye(surface.dimension)])[1][term])
+        return end if abs(found - end) < _NEAR * reach else np.nan
+
+    limits: Limits = {}
+    for term, scale in _scales(design).items():
+        if np.isnan(estimates[term]):
+            continue
+        if any(sd in limits and limits[sd][0] == 0 for sd in sds_of.get(term, ())):  # beside a zero sd, any will do
+            limits[term] = scale.ends
+        else:
+            limits[term] = limit(term, scale, -1), limit(term, scale, 1)
+    return limits
+
+
+def wald_limits(design: Design, surface: Surface, estimates: Mapping[str, float], level: float) -> Limits:
+    """On the log, Fisher's z or logit scale. An estimate at an end of its range has none."""
+    scales = _scales(design)
+
+    def linked(points: Floats) -> Floats:
+        values = surface.at(points)[1]
+        return np.column_stack([scale.link(values[term]) for term, scale in scales.items()])
+
+    with np.errstate(all="ignore"):
+        errors = row_norms(jacobian(linked, np.zeros(surface.dimension)).T)
+    limits: Limits = {}
+    for (term, scale), error in zip(scales.items(), errors, strict=True):
+        estimate = estimates[term]
+        if np.isfinite(estimate) and not np.isclose(estimate, scale.ends, rtol=1e-12, atol=0).any():
+            half = ndtri((1 + level) / 2) * error
+            lower, upper = scale.inverse(scale.link(np.array(estimate)) + np.array([-half, half]))
+            limits[term] = lower, upper
+    return limits
