@@ -15,6 +15,7 @@ from bothways.checks.loo import Measured, leave_one_out, outcome_of
 from bothways.checks.replicates import prior_predictive, replicate
 from bothways.design.observations import Observations
 from bothways.effects import Correction, Terms, with_effects
+from bothways.effects.hypotheses import Hypotheses
 from bothways.inference.request import Case
 from bothways.inference.solution import Wald
 from bothways.methods import run_fit
@@ -29,6 +30,7 @@ _MOST_STATISTICS = 60
 
 def assess(case: Case) -> list[Fit]:
     with one_thread(), progress.task(case.name):
+        case = replace(case, fits=list(map(Hypotheses(case.model).tested, case.fits)))
         return explain(replace(case, fits=criticise(case)))
 
 

@@ -20,9 +20,11 @@ from bothways.config.schema import Analysis, Config
 from bothways.design.build import build_design
 from bothways.design.extract import Extract
 from bothways.design.survey import Survey, survey
+from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import InputError
 from bothways.inference.request import Case
 from bothways.methods import run_fit
+from bothways.model.model import Model
 from bothways.pipeline.surveys import settled
 from bothways.reading.formats import from_frame
 from bothways.report.check_wording import failure_sentences
@@ -90,12 +92,14 @@ def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool
             Path(scratch) / "design.bin",
             sources.get("data"),
             sources.get("predict"),
-            effects=checks,
+            effects=checks or bool(analysis.hypotheses),
             keep=lambda extract: extracts.append(without_files(extract)),
         )
         fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
         if checks:
             fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits))
+        else:
+            fits = list(map(Hypotheses(Model(design)).tested, fits))
         hold_arrays(design.store, Path(scratch))
     (extract,) = extracts
     index = own_index(frames.get("data"))

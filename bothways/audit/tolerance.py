@@ -45,7 +45,7 @@ def spread(row: Row) -> float | None:
 
 def rounding(row: Row, column: str, value: float) -> float:
     size = abs(value)
-    if column == "p_value" or row.get("statistic", "").endswith("p_value"):
+    if column == "p_value" or row.get("statistic", "").partition("(")[0].endswith("p_value"):
         return ROUNDING * size * (1 - 2 * math.log(size)) if 0 < size <= 1 else 0.0  # z^2 is about -2 log p
     if is_diagnostic(column):
         return ROUNDING * size

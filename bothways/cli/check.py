@@ -12,6 +12,7 @@ from bothways.config.schema import Analysis
 from bothways.design.build import build_design
 from bothways.design.design import Design
 from bothways.design.survey import surveys
+from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import listing, located
 from bothways.inference import tabulate
 from bothways.inference.existence import collinearity
@@ -43,6 +44,7 @@ def check_project(path: Path) -> Iterator[str]:
                     check_response(design, options)
                     check_prior(design, options.prior)
             model = Model(design)
+            Hypotheses(model)  # which refuses an unknown term
             keys = model.coefficient_keys + model.auxiliary_keys + tabulate.derived_keys(design)
             for label, table in analysis.published.items():
                 with located(f"published.{label}"):

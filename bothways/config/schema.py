@@ -12,6 +12,7 @@ from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
 from bothways.errors import InputError, quoted, suggestion
+from bothways.formula.hypotheses import parse_hypothesis
 from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import has_group_terms, has_lags, parse_formula
 
@@ -94,7 +95,7 @@ class Analysis(Reading):
     """Whether to list each group's own effects, under the group's name."""
     contrasts: dict[Text, Annotated[dict[Text, float], Field(min_length=1)]] = Field(default={}, max_length=1000)
     """Name: {term: weight}. Every fit estimates each linear combination."""
-    hypotheses: dict[Text, Text] = Field(default={}, max_length=100)
+    hypotheses: dict[Text, Annotated[Text, Field(max_length=1000)]] = Field(default={}, max_length=100)
     """Name: a statement about printed terms, such as `smoke > 0` or `lwt = 0, ht = 0`."""
     fits: dict[Text, FitOptions] = Field(default={}, max_length=limits.FITS)
     """Label: options."""
@@ -145,6 +146,11 @@ class Analysis(Reading):
             lagged = has_lags(self.formula)
         except InputError as error:
             raise ValueError(f"formula: {error}") from None
+        for name, text in self.hypotheses.items():
+            try:
+                parse_hypothesis(text)
+            except InputError as error:
+                raise ValueError(f"hypotheses.{name}: {error}") from None
         self._check_model(outline)
         self._check_order(lagged)
         self._check_by()
@@ -158,6 +164,8 @@ class Analysis(Reading):
                 raise ValueError(
                     f"`published` names {quoted(label)}, which is not a fit. {suggestion(label, self.fits)}"
                 )
+        if self.hypotheses and not any(self.method(label).interval for label in self.fits):
+            raise ValueError("`hypotheses` needs a fit with intervals. Add one, such as `ols`.")
         if self.simulate:
             self._check_simulation()
         return self

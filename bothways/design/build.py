@@ -192,6 +192,7 @@ def _code(
         submodels=encoder.submodels,
         group_effects=analysis.group_effects,
         clusters=tuple(analysis.cluster_columns),
+        hypotheses=analysis.hypotheses,
     )
     _check_model(design)
     return design, encoder

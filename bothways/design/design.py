@@ -110,6 +110,8 @@ class Design:
     """Whether fits list each group's own effects."""
     clusters: tuple[str, ...] = ()
     derived: tuple[Derived, ...] = ()
+    hypotheses: dict[str, str] = field(default_factory=dict)
+    """As the config has them."""
     feedback: tuple[tuple[int, int], ...] = ()
     """(column, lag) of each lagged response that forecasts must fill in from earlier forecasts."""
     profile: Profile = field(default_factory=Profile)

@@ -24,7 +24,7 @@ def directions(terms: Terms, parameters: Parameters) -> dict[str, tuple[float, f
         places.setdefault(id(quantity), {})[comparison.direction] = place
     found = {}
     for key, quantity in quantities.items():
-        shares, errors = _shares_above_zero(_draws(quantity, list(places[key].values()), parameters))
+        shares, errors = shares_above_zero(_draws(quantity, list(places[key].values()), parameters))
         for name, share, error in zip(places[key], shares.tolist(), errors.tolist(), strict=True):
             if math.isfinite(error):
                 found[name] = share, error
@@ -39,7 +39,7 @@ def _draws(quantity: Quantity, places: list[int], parameters: Parameters) -> Flo
     return parameters.by_chain(quantity.at(parameters.coefficients)[places])
 
 
-def _shares_above_zero(draws: Floats) -> tuple[Floats, Floats]:
+def shares_above_zero(draws: Floats) -> tuple[Floats, Floats]:
     """With their Monte Carlo errors, which are NaN where the draws never vary."""
     positive = (draws > 0).astype(float)
     share = positive.mean(axis=(1, 2))

@@ -32,8 +32,9 @@ _PACKAGES = {
 }
 
 # R's precedence, loosest first.
+COMPARISON_BINDING = 5
 _BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/": 7}
-_BINDING |= dict.fromkeys(COMPARISONS, 5) | {"%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11}
+_BINDING |= dict.fromkeys(COMPARISONS, COMPARISON_BINDING) | {"%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11}
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
 _UNSPACED = {"^", "/", ":", "%%", "%/%"}
 _Kind = Literal["number", "string", "name", "dot", "call", "operator", "group"]
@@ -93,7 +94,7 @@ def parse(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) -> Node:
             f"it is longer than the limit of {limits.FORMULA_CHARACTERS:,} characters. "
             "A dot stands for all other columns: y ~ ."
         )
-    parser = _Parser(source, columns)
+    parser = Parser(source, columns)
     tree = parser.expression(0)
     parser.expect("")
     return tree
@@ -121,7 +122,7 @@ def _unescaped(text: str) -> str:
     return re.sub(r"\\([`\\\"'])", r"\1", text)
 
 
-class _Parser:
+class Parser:
     def __init__(self, source: str, columns: Collection[str]) -> None:
         self.source = source
         self.constants = {name: name for name in CONSTANTS}

@@ -59,7 +59,10 @@ def profile_limits(design: Design, surface: Surface, estimates: Mapping[str, flo
             rises, values = surface.at(points)
             return rises, sign * values[term] ** scale.power
 
-        value, is_cut_off = greatest(signed, surface.dimension, cutoff)
+        # The correlations that the data allow can lie in more than one piece.
+        nudges = (0.05, 1.0, -1.0) if scale is _CORRELATION else (0.05,)
+        searches = (greatest(signed, surface.dimension, cutoff, nudge) for nudge in nudges)
+        value, is_cut_off = max(searches, key=lambda found: np.nan_to_num(found[0], nan=-np.inf))
         found = float((sign * value) ** (1 / scale.power))
         if is_cut_off:
             return found

@@ -9,17 +9,19 @@ from scipy.optimize import minimize
 from bothways.arrays import Floats
 
 _STEP = 1e-4
-_NUDGE = 0.05  # off any plane of symmetry, which the search could not leave
 _SLACK = 1e-3
 _BOX = 3.0
 _MOST_ROUNDS = 10
 
 
-def greatest(function: Callable[[Floats], tuple[Floats, Floats]], dimension: int, cutoff: float) -> tuple[float, bool]:
+def greatest(
+    function: Callable[[Floats], tuple[Floats, Floats]], dimension: int, cutoff: float, nudge: float
+) -> tuple[float, bool]:
     """The greatest value, NaN if it is not found, and whether the deviance reaches the cut-off there.
 
     `function` gives, for points (batch, dimension), the deviance's rise and a smooth value. The rise should be about
-    the squared distance from the origin.
+    the squared distance from the origin. `nudge` moves the start off any plane of symmetry, which the search could
+    not leave.
     """
     axes = np.eye(dimension)
     trials = np.r_[0 * axes[:1], axes, -axes]
@@ -38,7 +40,7 @@ def greatest(function: Callable[[Floats], tuple[Floats, Floats]], dimension: int
         return both[:, 0], (ahead - behind) / (2 * _STEP)
 
     # A long step could reach where the arithmetic fails, so each round keeps to a box about its start.
-    start = trials[np.argmax(np.where(rises < cutoff, values, -np.inf))] + _NUDGE
+    start = trials[np.argmax(np.where(rises < cutoff, values, -np.inf))] + nudge
     for _ in range(_MOST_ROUNDS):
         found = minimize(
             lambda point: at(tuple(point))[0][0],

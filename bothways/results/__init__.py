@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from bothways.config.catalogue import Interval
+from bothways.formula.hypotheses import Statement
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation
 
@@ -71,6 +72,32 @@ class AnovaRow:
     den_df: float | None = None
     """Of an F test: the denominator's degrees of freedom."""
     test: TermTest | Literal[""] = ""
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One of the config's, in printed terms. Its p-value or probability is among the fit's statistics."""
+
+    name: str
+    statements: tuple[Statement, ...]
+    df: int = 0
+    chi_squared: float | None = None
+    den_df: float | None = None
+    """With it, the Wald test of equalities is by F = chi_squared / df."""
+    untested: str = ""
+    """Why a frequentist fit has no test."""
+
+    @property
+    def is_equality(self) -> bool:
+        return self.statements[0].relation == "="
+
+    @property
+    def p_value(self) -> str:
+        return f"p_value({self.name})"
+
+    @property
+    def probability(self) -> str:
+        return f"probability({self.name})"
 
 
 @dataclass(frozen=True)
@@ -164,6 +191,7 @@ class Fit:
     statistic_errors: dict[str, float | None] = field(default_factory=dict)
     """The Monte Carlo error of each statistic that depends on draws."""
     anova: tuple[AnovaRow, ...] = ()
+    hypotheses: tuple[Hypothesis, ...] = ()
     prior: PriorUsed | None = None
     sampler: Sampler | None = None
     notes: tuple[str, ...] = ()

@@ -41,6 +41,14 @@ def quoted_test(row: AnovaRow) -> str:
     return f"F({degrees(row.df)}, {degrees(row.den_df)}) = {digits.number(row.f, -2)}"
 
 
+def uncorrected(fit: Fit) -> str:
+    """A sentence for a fit whose checks found its errors too small, and otherwise nothing."""
+    effects = fit.explanation.effects if fit.explanation else None
+    if effects is None or not effects.correction:
+        return ""
+    return f"The p-values of {fit.label} rest on errors that a model check doubts, and are not corrected."
+
+
 def degrees(df: float | None) -> str:
     return "" if df is None else f"{df:.1f}".removesuffix(".0")
 
@@ -89,6 +97,8 @@ def _table(subject: Subject, fit: Fit, rows: Sequence[AnovaRow], name: str) -> T
         caption += f" A term that interacts with {listing(covariates)} is tested where that is zero."
     if any(row.p_value is None for row in terms):
         caption += " The data cannot test a term that has no p-value."
+    if doubt := uncorrected(fit):
+        caption += f" {doubt}"
     if count > _MOST_TERMS:
         caption += f" Only the first {_MOST_TERMS} terms are shown."
     columns = _columns(subject.design, terms)

@@ -1,15 +1,42 @@
-"""The group effects of a mixed model, and how far each is shrunk from what its own rows say."""
+"""A mixed model's variance components and group effects, and how far each effect is shrunk."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from bothways.design.design import Grouping
+from bothways.errors import listing
 from bothways.report import canvas
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Figure, Heading, Panel, line
+from bothways.report.view import Block, Figure, Heading, Panel, Paragraph, line
 
 _MOST_LEVELS = 30
+_INTERVALS = {
+    "profile": (
+        "In {}, the intervals of standard deviations and correlations are profile-likelihood intervals. "
+        "One that starts at zero means that the data allow no such variation at all."
+    ),
+    "Wald": (
+        "In {}, the model is too large to profile, so standard deviations and correlations have Wald intervals, on the "
+        "log, logit or Fisher's z scale. They are too narrow for a grouping with few levels, and do not exist for an "
+        "estimate of zero or a correlation of ±1."
+    ),
+}
+
+
+def variances(subject: Subject) -> Iterator[Block]:
+    """How to read the intervals of the variance components, and the intraclass correlations."""
+    sentences = []
+    for method, words in _INTERVALS.items():
+        if labels := [fit.label for fit in subject.fits if fit.variance_intervals == method]:
+            sentences.append(words.format(listing(labels)))
+    if any(role == "derived" and term.startswith("icc(") for role, _, term in subject.estimates):
+        sentences.append(
+            "A grouping's intraclass correlation is its variance as a share of all groupings' and the errors' together."
+        )
+    if sentences:
+        yield Heading("Variance components")
+        yield Paragraph(line(" ".join(sentences)))
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
