@@ -83,7 +83,7 @@ class Hypotheses:
             return name
         if _bare(name) in self._spellings:
             return self._spellings[_bare(name)]
-        raise InputError(f"it names {quoted(name)}, which is not a printed term. {suggestion(name, self._labels)}")
+        raise InputError(f"it names {quoted(name)}, which is not a term it can test. {suggestion(name, self._labels)}")
 
     def tested(self, fit: Fit) -> Fit:
         if not self.statements or fit.status != "ok" or fit.solution is None or not fit.interval:
