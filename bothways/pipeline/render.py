@@ -14,6 +14,7 @@ from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
 from bothways.pipeline.stored import load_results
 from bothways.report.abridged import abridged
+from bothways.report.by import with_levels
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files, word
 from bothways.report.exports.word.pictures import pictures
@@ -45,7 +46,13 @@ def with_pages(
         for name, own in read_numbers(numbers, list(config.analyses)).items()
     }
     fits = {name: subject.fits for name, subject in subjects.items()}
-    document = build_document(config, sections, fits, provenance, tables_sections(config.tables, subjects))
+    document = build_document(
+        config,
+        with_levels(sections, list(subjects.values())),
+        fits,
+        provenance,
+        tables_sections(config.tables, subjects),
+    )
     pages = abridged(document)
     with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
         pdf = pool.submit(render_pdf, pages)

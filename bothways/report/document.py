@@ -24,7 +24,7 @@ def build_document(
     across: Sequence[Section] = (),
 ) -> Document:
     """`provenance` has the hashes of data and code, and the package versions. `across` draw on several analyses."""
-    analyses_shown, sections = len(sections), with_names([*sections, *across, *comparison_sections(config, fits)])
+    analyses_shown, sections = len(fits), with_names([*sections, *across, *comparison_sections(config, fits)])
     opening = [paragraph for section in sections for paragraph in section.findings if analyses_shown > 1]
     analyses = "one analysis" if analyses_shown == 1 else f"{analyses_shown:,} analyses"
     about = (*_reading(config), *provenance_blocks(config, fits, provenance))

@@ -62,13 +62,17 @@ def published_section(numbers: Mapping[str, bytes], name: str, analysis: Analysi
     return build_section(Subject(name, analysis, own.design, own.fits, level), simulation=own.simulation)
 
 
+def description(subject: Subject) -> list[Block]:
+    described = (" ".join(own.split()) for own in subject.analysis.description.split("\n\n"))
+    return [Paragraph(line(own)) for own in described if own]
+
+
 def build_section(
     subject: Subject, parts: Sequence[Part] | None = None, simulation: Simulation | None = None
 ) -> Section:
     """With `parts`, it has those alone and no appendix."""
     main, details = (MAIN, APPENDIX) if parts is None else (parts, ())
-    described = (" ".join(own.split()) for own in subject.analysis.description.split("\n\n"))
-    blocks: list[Block] = [Paragraph(line(own)) for own in described if own]
+    blocks = description(subject) if subject.analysis.by is None else []  # the levels of `by` share theirs
     notes = subject.design.profile.warnings
     with canvas.house_style():
         blocks += (block for part in main for block in part(subject))

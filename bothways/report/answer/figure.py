@@ -18,7 +18,7 @@ from bothways.results import Fit
 from bothways.results.explanation import Answer, Setting
 
 _LINE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#777777")
-_MARKERS = {"confidence": "s", "credible": "o", "": "|"}
+MARKERS = {"confidence": "s", "credible": "o", "": "|"}
 _HEIGHT = 2.1
 _MOST_ROWS = 10
 _MOST_PANELS = 4
@@ -98,7 +98,7 @@ def _interaction(question: Question, answer: Answer) -> Iterator[Block]:
             if levels:
                 x = x + 0.3 * (index - (len(settings) - 1) / 2) / len(settings)
                 axes.vlines(x, lower, upper, color=colours[key], linewidth=1)
-                axes.plot(x, estimate, marker=_MARKERS[fit.interval], ms=3.5, color=colours[key], linewidth=0.9)
+                axes.plot(x, estimate, marker=MARKERS[fit.interval], ms=3.5, color=colours[key], linewidth=0.9)
             else:
                 axes.fill_between(x, lower, upper, color=colours[key], alpha=0.14, linewidth=0)
                 axes.plot(x, estimate, color=colours[key])
@@ -218,17 +218,17 @@ def _forest_panel(
         for index, fit in enumerate(fits):
             y = index if is_alone else row + 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
             colour = subject.colours[fit.label]
-            estimate, lower, upper = _positions(entry.number(fit))
+            estimate, lower, upper = positions(entry.number(fit))
             axes.plot([lower, upper], [y, y], color=colour)
-            axes.plot(estimate, y, marker=_MARKERS[fit.interval], ms=4, color=colour)
+            axes.plot(estimate, y, marker=MARKERS[fit.interval], ms=4, color=colour)
             ends += [estimate, lower, upper]
             if entry.corrected:
-                _, *wider = _positions(entry.corrected(fit))
+                _, *wider = positions(entry.corrected(fit))
                 axes.plot(wider, [y, y], color=colour, linewidth=0.5, marker="|", ms=4, mew=0.5)
                 ends += wider
     limits = canvas.padded_range([end for end in ends if math.isfinite(end)])
     room = width - left - canvas.MARGIN
-    canvas.x_scale(axes, limits, _log_ticks(limits, room) if is_ratio else canvas.ticks(limits, room))
+    canvas.x_scale(axes, limits, log_ticks(limits, room) if is_ratio else canvas.ticks(limits, room))
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
     axes.spines["left"].set_visible(False)
     return Panel(line(title), canvas.to_svg(axes), f"Intervals for {listing((e.label for e in entries), most=3)}")
@@ -240,12 +240,12 @@ def _shared_start(names: list[str]) -> str:
     return starts.pop() if len(starts) == 1 else ""
 
 
-def _positions(number: Number) -> list[float]:
+def positions(number: Number) -> list[float]:
     values = [math.nan if value is None else value for value in number.values]
     return [math.log10(value) if value > 0 else math.nan for value in values] if number.is_ratio else values
 
 
-def _log_ticks(limits: canvas.Range, inches: float) -> canvas.Marks:
+def log_ticks(limits: canvas.Range, inches: float) -> canvas.Marks:
     """Round ratios, at their logarithms."""
     low, high = limits
     if high - low < 0.7:

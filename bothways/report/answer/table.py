@@ -58,14 +58,15 @@ def effect_entries(question: Question, answer: Answer) -> list[Entry]:
     """The averages, and then the effects by level."""
     comparisons = [*averages(answer), *by_level(answer)]
     return [
-        _effect(question.number, own, _label(question.subject, answer, own, with_class=True)) for own in comparisons
+        _effect(question.number, own, effect_label(question.subject, answer, own, with_class=True))
+        for own in comparisons
     ]
 
 
 def _difference_entries(question: Question, answer: Answer) -> list[Entry]:
     comparisons = overall(answer)
     return [
-        _effect(question.difference, own, _label(question.subject, answer, own, with_class=False))
+        _effect(question.difference, own, effect_label(question.subject, answer, own, with_class=False))
         for own in comparisons
     ]
 
@@ -75,7 +76,7 @@ def _effect(scale: Callable[[Fit, Comparison], Number], comparison: Comparison, 
     return Entry(label, lambda fit: scale(fit, comparison), (lambda fit: scale(fit, mended)) if mended else None)
 
 
-def _label(subject: Subject, answer: Answer, comparison: Comparison, with_class: bool) -> str:
+def effect_label(subject: Subject, answer: Answer, comparison: Comparison, with_class: bool) -> str:
     name, against = subject.label(answer.column), words.against(subject, answer, comparison)
     text = f"{name}: {against}" if comparison.level else f"{name} ({against})"
     if words.is_presence(comparison):
@@ -181,7 +182,7 @@ def _term(subject: Subject, key: Key) -> str:
         variable = coding.variables[index]
         if choice < len(variable.levels):
             comparison = Comparison(variable.levels[choice], variable.levels[0])
-            text = _label(subject, Answer(variable.label), comparison, with_class=False)
+            text = effect_label(subject, Answer(variable.label), comparison, with_class=False)
     return f"{text}: {outcome} against {subject.design.response.classes[0]}" if outcome else text
 
 
