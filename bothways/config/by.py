@@ -54,9 +54,12 @@ def with_level_advice(message: str, analysis: Analysis) -> str:
     if analysis.by is None or analysis.by_level is None:
         return message
     literal = analysis.by_level.replace("\\", "\\\\").replace('"', '\\"')
+    subset = f'{column_node(analysis.by).text} != "{literal}"'
+    if analysis.subset:
+        subset = f"({analysis.subset}) & {subset}"
     return (
         f"{message} These are the rows where {quoted(analysis.by)} is {quoted(analysis.by_level)}. If they cannot "
-        f'support the model, leave them out with the `subset` {column_node(analysis.by).text} != "{literal}".'
+        f"support the model, leave them out with the `subset` {subset}."
     )
 
 

@@ -61,12 +61,7 @@ def build_design(
                 data = open_source(folder / analysis.data, analysis, written, scratch)
             for name in written:  # a misspelt column that is only subtracted would leave the real one in the model
                 data.require(name)
-        tree, subset = parsed(analysis, data.names)
-        weights = analysis.weights.column if analysis.weights else None
-        with located("formula"):
-            formula = expand(tree, [name for name in data.names if name and name not in (weights, analysis.by)])
-        _check_focus(analysis, formula)
-        formula = replace(formula, submodels=_submodels(analysis, formula.response, data.names))
+        formula, subset = formula_of(analysis, data.names)
         factors = Factors(analysis, formula)
         with located(analysis.data):
             taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
@@ -91,6 +86,17 @@ def build_design(
         if keep:
             keep(replace(taken, predict=new_rows, encoder=encoder))
         return design
+
+
+def formula_of(analysis: Analysis, columns: Collection[str]) -> tuple[Formula, Node | None]:
+    """With the subset, for data that have these columns."""
+    tree, subset = parsed(analysis, columns)
+    weights = analysis.weights.column if analysis.weights else None
+    with located("formula"):
+        formula = expand(tree, [name for name in columns if name and name not in (weights, analysis.by)])
+    _check_focus(analysis, formula)
+    formula = replace(formula, submodels=_submodels(analysis, formula.response, columns))
+    return formula, subset
 
 
 def parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | None]:

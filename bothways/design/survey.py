@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from bothways import limits
 from bothways.config.schema import Analysis
-from bothways.design.build import parsed
+from bothways.design.build import formula_of, parsed
 from bothways.design.factors import in_order
 from bothways.design.rows import within_subset
 from bothways.errors import InputError, located, quoted
@@ -47,7 +47,7 @@ def _levels(data: Source, analysis: Analysis, by: str, scratch: Path) -> list[st
     """Those that some row within the subset has, in the order that a factor's would have."""
     with located("by"):
         data.require(by)
-    _, subset = parsed(analysis, data.names)
+    _, subset = formula_of(analysis, data.names)  # a mistake in it is then told once, not for each level
     conditions = [subset] if subset else []
     names = list(dict.fromkeys([by, *(subset.columns if subset else ())]))
     table = read_table(data, names, analysis, scratch, {by, *analysis.levels, *analysis.reference})

@@ -159,7 +159,10 @@ def _panel(
 def _table(questions: list[Question], effects: dict[str, _Effect], series: list[_Series], caption: str) -> Table:
     subject = questions[0].subject
     header = [Cell(subject.label(subject.analysis.by or "")), Cell("N", "right")]
+    kinds = [Cell(), Cell()]
     for own in series:
+        interval = subject.analysis.method(own.label).interval
+        kinds.append(Cell(interval or "no interval", "center", columns=2, muted=True))
         name = _fit_heading(subject, own.label) + (", corrected" if own.is_corrected else "")
         header.append(Cell(name, "center", colour=subject.colours[own.label], columns=2))
     groups = []
@@ -173,7 +176,7 @@ def _table(questions: list[Question], effects: dict[str, _Effect], series: list[
         groups.append(tuple(rows))
     if any(cell.text == digits.ABSENT for rows in groups for row in rows for cell in row):
         caption += " A dash marks an estimate that a level does not have, or whose fit did not converge."
-    return Table(line(caption), (tuple(header),), tuple(groups), name="levels")
+    return Table(line(caption), (tuple(header), tuple(kinds)), tuple(groups), name="levels")
 
 
 def _cells(number: Number | None, series: _Series) -> Row:

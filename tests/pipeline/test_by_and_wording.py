@@ -91,8 +91,9 @@ def test_the_advice_on_a_level_that_cannot_be_fitted_works(project):
     project.loc[project["site"] == ODD, "arm"] = "a"
     project.to_csv("d.csv", index=False)
     with pytest.raises(InputError, match="has one level") as raised:
-        checked(by="site")
+        checked(by="site", subset="x < 1")
     subset = str(raised.value).rpartition("`subset` ")[2].removesuffix(".")
+    assert subset.startswith("(x < 1) & ")
     assert re.findall("^m.*(?=: y)", checked(by="site", subset=subset), re.MULTILINE) == ["m[north]"]
 
 
@@ -113,6 +114,10 @@ def test_a_run_by_level_is_right_is_planned_again_unread_and_verifies_from_a_bun
     for level, rows in project.dropna().groupby("site"):
         x = np.column_stack([np.ones(len(rows)), rows["arm"] == "b", rows["x"]])
         assert estimates[f"m[{level}]"] == pytest.approx(np.linalg.lstsq(x, rows["y"])[0][2])
+    shown = Path("reports/tables/m--levels.csv").read_text()
+    north = pd.read_csv("reports/estimates.csv").query("analysis == 'm[north]' and term == 'arm[b]'").iloc[0]
+    assert re.search(rf"north,19,.?{abs(north['estimate']):.2f},", shown), shown
+    assert "test of interaction" in Path("reports/report.html").read_text()
     succeeded(bothways("bundle", "--output", "b.zip", cwd=tmp_path))
     succeeded(bothways("verify", "b.zip", cwd=tmp_path))
 

@@ -6,8 +6,9 @@ from bothways.design.profile import Arms, Attendance, ColumnByArm
 from bothways.formula.dates import date_label
 from bothways.formula.terms import parse_formula
 from bothways.report import digits
+from bothways.report.answer import words
 from bothways.report.subject import Subject
-from bothways.report.tables import numeric, table
+from bothways.report.tables import table
 from bothways.report.view import Block, Cell, Row, Table, line
 
 MOST_COLUMNS = 100
@@ -36,7 +37,7 @@ def _in_model_order(subject: Subject, column: str, levels: Sequence[str]) -> lis
 def _header(subject: Subject, before: Attendance, order: Sequence[int], further: Sequence[str]) -> tuple[Row, ...]:
     focus = Cell(subject.wording.with_unit(before.column), "center", columns=len(order))
     names = [*(before.levels[arm] for arm in order), *further]
-    return (Cell(), focus, *(Cell() for _ in further)), (Cell(), *(Cell(name, "right") for name in names))
+    return (Cell(), focus, *(Cell() for _ in further)), (Cell(), *(Cell(name, "center") for name in names))
 
 
 def _described(subject: Subject, arms: Arms, order: Sequence[int]) -> Table:
@@ -48,9 +49,9 @@ def _described(subject: Subject, arms: Arms, order: Sequence[int]) -> Table:
     # The response comes last, after what describes the arms.
     response = parse_formula(subject.analysis.formula).children[0].columns
     columns = sorted(arms.columns[:MOST_COLUMNS], key=lambda column: column.name in response)
-    caption = f"The observations used, by {subject.label(arms.attendance.column)}."
+    caption = f"The observations used, by {words.label(subject, arms.attendance.column)}."
     if once := [column for column in columns if column.per]:
-        unit = " × ".join(map(subject.label, once[0].per.split(":")))
+        unit = " × ".join(words.label(subject, name) for name in once[0].per.split(":"))
         caption += f" A dagger (†) marks what is the same throughout each {unit}, and is counted once for each."
     if len(arms.columns) > MOST_COLUMNS:
         caption += f" Only the first {MOST_COLUMNS} of {len(arms.columns):,} columns are listed."
@@ -92,7 +93,7 @@ def _missing(subject: Subject, before: Attendance, order: Sequence[int]) -> Tabl
         by_column,
         [_row("Left out for a missing value, n (%)", _shares(_summed(before.incomplete), total), shown)],
     ]
-    caption = f"Missing values, by {subject.label(before.column)}. An observation may lack several."
+    caption = f"Missing values, by {words.label(subject, before.column)}. An observation may lack several."
     return table(line(caption), _header(subject, before, order, further), groups, name="missing")
 
 
@@ -105,7 +106,7 @@ def _by_time(subject: Subject, before: Attendance, order: Sequence[int]) -> Tabl
         texts = [f"{_count(used)} ({_count(lost)})" for used, lost in pairs]
         rows.append(_row(f"{subject.wording.with_unit(before.time)}: {complete.name}", texts, shown))
     caption = (
-        f"Observations used at each {subject.label(before.time)}, and in brackets those left out for a missing value. "
+        f"Observations used at each {words.label(subject, before.time)}, and in brackets those left out for a missing value. "
         "One that has no row in the data is in neither count."
     )
     return table(line(caption), _header(subject, before, order, further), [rows], name="missing-by-time")
@@ -123,7 +124,7 @@ def _summed(counts: Sequence[float]) -> list[float]:
 
 
 def _row(name: str, texts: Sequence[str], shown: Sequence[int]) -> Row:
-    return Cell(name), *(numeric(texts[index]) for index in shown)
+    return Cell(name), *(Cell(texts[index], "center") for index in shown)
 
 
 def _count(n: float) -> str:
