@@ -106,8 +106,8 @@ def _by_time(subject: Subject, before: Attendance, order: Sequence[int]) -> Tabl
         texts = [f"{_count(used)} ({_count(lost)})" for used, lost in pairs]
         rows.append(_row(f"{subject.wording.with_unit(before.time)}: {complete.name}", texts, shown))
     caption = (
-        f"Observations used at each {words.label(subject, before.time)}, and in brackets those left out for a missing value. "
-        "One that has no row in the data is in neither count."
+        f"Observations used at each {words.label(subject, before.time)}, and in brackets those left out for a "
+        "missing value. One that has no row in the data is in neither count."
     )
     return table(line(caption), _header(subject, before, order, further), [rows], name="missing-by-time")
 
