@@ -8,10 +8,9 @@ analyses:
   stopping:
     title: A linear model, fitted five ways
     description: >-
-      The speed (mph) and stopping distance (feet) of 50 cars, from Ezekiel (1930). The example and its
-      prior come from Mike Wiper's lecture on Bayesian linear models (Universidad Carlos III de Madrid).
-      The lecture states that prior but does not pass it to its sampler, so its Gibbs table is checked
-      below against both the stated prior and a flat one.
+      Fifty cars, from Ezekiel (1930). The example and its prior come from Mike Wiper's lecture on Bayesian linear
+      models (Universidad Carlos III de Madrid). The lecture states that prior but does not pass it to its sampler,
+      so its Gibbs table is checked below against both the stated prior and a flat one.
     data: data/cars.csv
     formula: dist ~ speed
     predict: [{speed: 20}]
@@ -42,7 +41,7 @@ analyses:
     predict: [{speed: 20}]
 
   logistic:
-    title: Stopping within 40 feet or not
+    title: Distance cut in two
     description: >-
       Whether a car needs more than 40 feet to stop. Cutting a measurement in two discards information;
       it is done here only to show the model.
@@ -52,7 +51,7 @@ analyses:
     predict: [{speed: 20}]
 
   softmax:
-    title: Short, medium and long stops
+    title: Distance cut in three
     description: >-
       Three bands of distance: up to 25 feet, up to 50, and beyond. The model makes no use of their order.
     data: data/cars.csv

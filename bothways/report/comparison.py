@@ -47,11 +47,18 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
             tag = _tag(config.analyses[names[0]], outcomes[names[0]])
             for block in _tables(config, entries):
                 details.append(replace(block, name=f"{block.name}-{tag}") if isinstance(block, Table) else block)
-            if verdict := _by_loo(entries) or _by_aic(entries):
+            titled = _by_title(config, entries)
+            if verdict := _by_loo(titled) or _by_aic(titled):
                 verdicts.append(Paragraph(line(Span(f"{label}.", "strong"), f" {verdict}")))
         if len(groups) > 1:
             details.append(Paragraph(line(_apart(groups, outcomes))))
     return [Section("Model comparison", tuple(verdicts), appendix=tuple(details))] if details else []
+
+
+def _by_title(config: Config, entries: Entries) -> Entries:
+    """If every analysis has a title of its own."""
+    titled = {f"“{title}”": own for name, own in entries.items() if (title := config.analyses[name].title)}
+    return titled if len(titled) == len(entries) else entries
 
 
 def _identity(analysis: Analysis, outcome: Outcome) -> Hashable:

@@ -52,7 +52,7 @@ def in_brief(question: Question, answer: Answer) -> str:
     """One sentence without its full stop, with the interval that is most to be trusted."""
     subject = question.subject
     every = averages(answer)
-    quoted = every[:2]
+    quoted = every[:3]
     leaders = question.leaders(quoted)
     if not leaders:
         return f"No fit gives an estimate of the average effect of {words.label(subject, answer.column)}"
@@ -98,7 +98,10 @@ def _finding(
         if number.is_ratio:
             predicate = f"{_size(number)} {_of_ratio(question, answer, comparison)}".rstrip()
         else:
-            predicate = f"{_change(question, number)} {words.than(subject, answer, comparison)}"
+            where = words.than(subject, answer, comparison)
+            if index:  # the first has named the baseline
+                where = words.at_level(subject, answer.column, comparison.level)
+            predicate = f"{_change(question, number)} {where}"
             if number.has_interval and (number.row.estimate or 0) < 0:  # the interval keeps its signs
                 details.insert(0, f"difference {number.text.estimate}")
         predicates.append(f"{predicate} ({'; '.join(filter(None, details))})")
@@ -151,10 +154,10 @@ def _which(question: Question, answer: Answer, comparison: Comparison) -> str:
     """What tells a comparison from the answer's other averages."""
     parts = []
     if len({own.level for own in answer.comparisons}) > 1:
-        parts.append(words.value(question.subject, answer.column, comparison.level))
+        parts.append(words.at_level(question.subject, answer.column, comparison.level))
     if comparison.outcome:
-        parts.append(comparison.outcome)
-    return f" for {' and '.join(parts)}" if parts else ""
+        parts.append(f"for {comparison.outcome}")
+    return f" {' and '.join(parts)}" if parts else ""
 
 
 def _lacking(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:
@@ -181,12 +184,15 @@ def _posterior(question: Question, answer: Answer, first: Fit, fit: Fit, compari
         text = f"{name} {verb} {_size(number)} ({interval(question, number, named=True)})"
         direction = _direction(question, fit, given[0])
         return f"{text}, with {direction}." if direction else f"{text}."
+    directions = [_direction(question, fit, comparison, briefly=True) for comparison in given]
+    shared = directions[0] if len(given) > 1 and len(set(directions)) == 1 else ""
     clauses = []
-    for index, comparison in enumerate(given):
+    for index, (comparison, direction) in enumerate(zip(given, directions, strict=True)):
         number = question.number(fit, comparison)
-        details = interval(question, number, named=index == 0), _direction(question, fit, comparison, briefly=True)
+        details = interval(question, number, named=index == 0), "" if shared else direction
         clauses.append(f"{_size(number)}{_which(question, answer, comparison)} ({'; '.join(filter(None, details))})")
-    return f"{name} {verb} {listing(clauses)}."
+    text = f"{name} {verb} {listing(clauses)}"
+    return f"{text}; each is {shared}." if shared else f"{text}."
 
 
 def _corrected(question: Question, answer: Answer, comparisons: list[Comparison]) -> Iterator[str]:
@@ -254,7 +260,7 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
             clauses.append(f"{size} fewer cases in 100{which} (difference {number.text.estimate}; {details})")
     if clauses:
         what = "" if subject.design.is_probability else f"a difference in {sample.mean_response(question)} of "
-        yield f"On average that is {what}{listing(clauses)}."
+        yield f"On average, the {question.ratio_name} amounts to {what}{listing(clauses)}."
 
 
 def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:
@@ -266,7 +272,7 @@ def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: l
             size = digits.number(percent, min(digits.place_of(percent, 2) or 0, 0), thresholds=[100])
             clauses.append(f"{'higher' if ratio > 1 else 'lower'} by {size}% {words.than(subject, answer, comparison)}")
     if clauses:
-        yield f"That is, typical {words.label(subject, question.logged_column)} was {listing(clauses)}."
+        yield f"As a percentage, typical {words.label(subject, question.logged_column)} was {listing(clauses)}."
 
 
 def _levels(question: Question, answer: Answer) -> Iterator[str]:
@@ -282,7 +288,7 @@ def _levels(question: Question, answer: Answer) -> Iterator[str]:
         yield from omnibus.variation(question, answer, columns, leaders[0])
         fit, comparisons, note = _most_trusted(question, leaders[0], comparisons)
         if len(comparisons) > MOST_QUOTED:
-            yield f"The table gives it by {listing(words.label(subject, column) for column in columns)}."
+            yield f"The tables give it for each {listing(words.label(subject, column) for column in columns)}."
             continue
         clauses = []
         for index, comparison in enumerate(comparisons):

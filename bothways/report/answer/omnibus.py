@@ -1,6 +1,7 @@
 """The tests of whole terms that bear on an answer."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from bothways.errors import listing
 from bothways.report.answer import words
@@ -8,6 +9,11 @@ from bothways.report.answer.question import Question
 from bothways.report.parts import anova
 from bothways.results import Fit
 from bothways.results.explanation import Answer
+
+
+class _Test(NamedTuple):
+    text: str
+    p_value: float
 
 
 def effect_name(question: Question, answer: Answer) -> str:
@@ -21,20 +27,33 @@ def overall(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
     terms = _terms(question, {answer.column})
     is_plain = len(terms) == 1 and not answer.modifiers and question.subject.design.coding.intercept
     if is_plain and (test := _test(question, fit, terms[0])):
-        yield f"The overall test of {words.label(question.subject, answer.column)} gives {test}."
+        yield f"The overall test of {words.label(question.subject, answer.column)} gives {test.text}."
 
 
 def variation(question: Question, answer: Answer, columns: tuple[str, ...], fit: Fit) -> Iterator[str]:
+    """Whether an effect varies with these columns, which for a curve are its own."""
+    subject, name = question.subject, effect_name(question, answer)
     terms = _terms(question, {answer.column, *columns})
+    test = _test(question, fit, terms[-1]) if terms else None
     if columns == (answer.column,):
-        text = "The model fits a curve"
         tested = "overall test" if len(terms) == 1 else "test of its last term"
+        yield f"The model fits a curve ({tested}: {test.text})." if test else "The model fits a curve."
+        return
+    others = listing(words.label(subject, column) for column in columns)
+    allowed = f"The model lets the {name} vary with {others}"
+    if test is None or len(terms) > 1:
+        yield f"{allowed}."
+    elif question.needs_correction(fit) or not _tests_this_scale(question):
+        yield f"{allowed} (test of interaction: {test.text})."
+    elif test.p_value < 1 - subject.level:
+        yield f"The {name} varied with {others} (test of interaction: {test.text})."
     else:
-        others = listing(words.label(question.subject, column) for column in columns)
-        text = f"The model lets the {effect_name(question, answer)} vary with {others}"
-        tested = "test of interaction" if len(terms) == 1 else "test of the interaction's last term"
-    test = _test(question, fit, terms[-1]) if terms else ""
-    yield f"{text} ({tested}: {test})." if test else f"{text}."
+        yield f"There was no clear sign that the {name} varies with {others} (test of interaction: {test.text})."
+
+
+def _tests_this_scale(question: Question) -> bool:
+    """A test is of the linear predictor, which under a probit link is not the scale of the effects."""
+    return question.subject.design.outline.linear or bool(question.effects.ratio)
 
 
 def _terms(question: Question, columns: set[str]) -> list[int]:
@@ -43,11 +62,11 @@ def _terms(question: Question, columns: set[str]) -> list[int]:
     return [term for term in range(count) if question.term_columns(term) == columns]
 
 
-def _test(question: Question, fit: Fit, term: int) -> str:
+def _test(question: Question, fit: Fit, term: int) -> _Test | None:
     coding = question.subject.design.coding
     variables = [coding.variables[variable].label for variable in coding.terms[term]]
     row = anova.omnibus(question.subject, variables, fit)
     if row is None or row.p_value is None:
-        return ""
+        return None
     text = f"{anova.quoted_test(row)}, {words.p_equals(question.subject, row.p_value)}"
-    return f"{text}, uncorrected" if question.needs_correction(fit) else text
+    return _Test(f"{text}, uncorrected" if question.needs_correction(fit) else text, row.p_value)

@@ -1,5 +1,7 @@
 """Who was studied, and what the model takes to be independent."""
 
+from operator import itemgetter
+
 from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.report.answer import words
@@ -7,20 +9,42 @@ from bothways.report.answer.question import Question
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
 
+_MOST_ARMS = 3
+
 
 def size(subject: Subject) -> str:
     """Rows, units and events."""
     design = subject.design
     text = f"The analysis uses {counted(design.n, 'observation')}"
+    text += _arms(subject)
     if design.response.trials:
         text += f" with {counted(design.profile.trials, 'trial')} in all"
     if found := units(subject):
-        groups = (f"{words.grouping(subject, name)} ({count:,} in all)" for name, count in found.items())
+        groups = (
+            f"{words.grouping(subject, name)} ({count:,} in all)"
+            for name, count in sorted(found.items(), key=itemgetter(1))
+        )
         text += f", grouped by {listing(groups)}"
     text += _outcomes(subject)
+    if outside := design.profile.left_out.get("subset", 0):
+        text += f". It is of a subset, which excludes {counted(outside, 'row')}"
     if dropped := sum(design.profile.left_out.get(reason, 0) for reason in ("missing", "no_level")):
         text += f". It leaves out {counted(dropped, 'row')} with missing values"
     return text + "."
+
+
+def _arms(subject: Subject) -> str:
+    """How many are at each level of the focus, if it has few."""
+    focus = subject.analysis.focus[:1]
+    column = next((own for own in subject.design.profile.columns if own.name in focus), None)
+    if column is None or not 1 < len(column.levels) <= _MOST_ARMS:
+        return ""
+    counts = {level.lower(): count for level, count in column.levels}
+    for present, absent in words.PRESENT_ABSENT:
+        if counts.keys() == {present, absent}:
+            return f" ({counts[present]:,.0f} with {words.label(subject, column.name)})"
+    levels = (f"{count:,.0f} {words.at_level(subject, column.name, level)}" for level, count in column.levels)
+    return f" ({listing(levels)})"
 
 
 def units(subject: Subject) -> dict[str, int]:
@@ -45,7 +69,7 @@ def _outcomes(subject: Subject) -> str:
         return f", and {counted(counts[0], 'event')}"
     share = counts[0] / design.n
     percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 else ""
-    return f"; {counts[0]:,.0f} of them{percent} had the outcome, {event(subject)}"
+    return f". The outcome, {event(subject)}, occurred in {counts[0]:,.0f}{percent}"
 
 
 def event(subject: Subject) -> str:

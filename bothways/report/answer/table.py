@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.design.coding import INTERCEPT
@@ -15,7 +14,7 @@ from bothways.report.view import Block, Cell, Row, Table, line
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Answer, Comparison
 
-_MOST_LINES = 26
+_MOST_LINES = 20
 _MOST_COLUMNS = 6
 _MOST_ON_ONE_LINE = 3  # columns; past that each interval goes below its estimate
 _CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
@@ -206,12 +205,12 @@ def _header(subject: Subject, columns: list[_Column], stacked: bool) -> tuple[Ro
     for column in columns:
         fit = column.fit
         tested = fit.interval == "confidence"
-        name = words.fit_heading(subject, fit) + (", corrected" if column.is_corrected else "")
-        span = 1 if stacked else 2
-        names.append(Cell(name, "center", colour=subject.colours[fit.label], columns=span + tested))
-        kinds.append(Cell(fit.interval or "no interval", "center", columns=span, muted=True))
+        name = "Corrected" if column.is_corrected else words.fit_heading(subject, fit)
+        names.append(Cell(name, "center", colour=subject.colours[fit.label], columns=1 + tested))
+        kind = fit.interval if stacked else f"{fit.interval} interval"
+        kinds.append(Cell(kind if fit.interval else "no interval", "center" if stacked else "right", muted=True))
         if tested:
-            kinds.append(Cell("p", "center", muted=True))
+            kinds.append(Cell("p", "right", muted=True))
     return tuple(names), tuple(kinds)
 
 
@@ -219,19 +218,16 @@ def _rows(subject: Subject, entry: Entry, columns: list[_Column], stacked: bool)
     first, second = [Cell(entry.label, rows=1 + stacked, indent=True)], []
     for column in columns:
         number = column.number(entry)
-        estimate, ends, p_value = Cell(), Cell(), Cell()
+        estimate, ends, p_value = "", "", ""
         if number is not None and _applies(subject, number):
-            estimate = Cell(number.text.estimate, "right")
-            p_value = Cell(digits.p_value(number.tested.p_value, 1 - subject.level), "right")
+            estimate = number.text.estimate
+            p_value = digits.p_value(number.tested.p_value, 1 - subject.level)
             if number.has_interval:
-                ends = Cell(f"({number.text.lower} to {number.text.upper})", "left", muted=True)
-        if stacked:
-            first.append(replace(estimate, align="center"))
-            second.append(replace(ends, align="center"))
-        else:
-            first += [estimate, ends]
+                ends = f"({number.text.lower} to {number.text.upper})"
+        first.append(Cell(estimate, "center") if stacked else Cell(f"{estimate} {ends}".strip(), "right"))
+        second.append(Cell(ends, "center", muted=True))
         if column.fit.interval == "confidence":
-            first.append(p_value)
+            first.append(Cell(p_value, "right"))
             second.append(Cell())
     return [tuple(first), tuple(second)] if stacked else [tuple(first)]
 
@@ -245,7 +241,8 @@ def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut
     subject = question.subject
     text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity."
     if any(column.is_corrected for column in columns):
-        text += f" Corrected intervals allow for {_CORRECTED[question.effects.correction]}."
+        fault = _CORRECTED[question.effects.correction]
+        text += f" The corrected column is the fit to its left, allowing for {fault}."
     numbers = (number for column in columns for entry in shown if (number := column.number(entry)))
     if any(number.row.estimate is None and _applies(subject, number) for number in numbers):
         text += " A dash marks a number that does not exist."

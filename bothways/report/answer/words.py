@@ -29,7 +29,7 @@ _PARAMETERS = {
     "lambda": "Penalty λ",
 }
 _GROUP_TERM = re.compile(r"(sd|cor|icc)\((?:(.*)\|)?(.*)\)")
-_PRESENT_ABSENT = {("yes", "no"), ("true", "false")}
+PRESENT_ABSENT = (("yes", "no"), ("true", "false"))
 _NUMERAL = re.compile(r"[-−]?[\d.,]+( to [-−]?[\d.,]+)?")
 _LONG_DECIMAL = re.compile(r"-?\d+\.\d{5,}")
 _SUREST = 0.999
@@ -140,7 +140,7 @@ def setting(subject: Subject, within: Setting) -> str:
 
 def _at(subject: Subject, column: str, text: str) -> str:
     name = label(subject, column)
-    for present, absent in _PRESENT_ABSENT:
+    for present, absent in PRESENT_ABSENT:
         if text.lower() in (present, absent):
             return f"with {name}" if text.lower() == present else f"without {name}"
     if _NUMERAL.fullmatch(text):
@@ -148,9 +148,14 @@ def _at(subject: Subject, column: str, text: str) -> str:
     return f"for {name} {text}" if len(text) == 1 else f"for {text}"
 
 
+def at_level(subject: Subject, column: str, text: str) -> str:
+    """Where the sentence has named the column already."""
+    return f"at {value(subject, column, text)}" if _NUMERAL.fullmatch(text) else f"for {text}"
+
+
 def is_presence(comparison: Comparison) -> bool:
     """Whether it sets yes against no, so that the column's label says it all."""
-    return (comparison.level.lower(), comparison.baseline.lower()) in _PRESENT_ABSENT
+    return (comparison.level.lower(), comparison.baseline.lower()) in PRESENT_ABSENT
 
 
 def step(subject: Subject, answer: Answer, comparison: Comparison) -> str:
@@ -167,8 +172,7 @@ def against(subject: Subject, answer: Answer, comparison: Comparison) -> str:
     """Such as "per mph" or "Black against White"."""
     if not comparison.level:
         return step(subject, answer, comparison)
-    level, baseline = (value(subject, answer.column, text) for text in (comparison.level, comparison.baseline))
-    return f"{level} against {baseline}"
+    return f"{comparison.level} against {value(subject, answer.column, comparison.baseline)}"
 
 
 def than(subject: Subject, answer: Answer, comparison: Comparison) -> str:

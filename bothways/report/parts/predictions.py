@@ -17,8 +17,8 @@ from bothways.report.view import Block, Cell, Figure, Heading, Panel, Row, line
 from bothways.results import Fit, Prediction
 
 _MOST_GROUPS = 30
-_MOST_MAIN_ROWS = 12
-_HEIGHT = 2.1
+_MOST_MAIN_ROWS = 10
+_HEIGHT = 1.9
 _MOST_CLASSES = 12
 _SERIES_SIZE = (canvas.PAGE_INCHES / 2, 2.0)
 
