@@ -7,6 +7,8 @@ from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
 from bothways.report import digits
+from bothways.report.answer import words
+from bothways.report.answer.question import Question
 from bothways.report.parts.data import left_out
 from bothways.report.parts.model import baselines, model_name
 from bothways.report.references import cite, with_citations
@@ -21,7 +23,7 @@ _MOST_LISTED = 6
 def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
     design = subject.design
-    sentences = [*_data(subject), _estimation(subject)]
+    sentences = [*_data(subject), _estimation(subject), *_effects(subject)]
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):
         sentences.append(f"Predictive accuracy was estimated by leave-one-out cross-validation {cite('loo')}.")
     if simulation is not None and simulation.rows:
@@ -47,10 +49,12 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"Of {counted(profile.rows_read, 'row')}, we left out {reasons}."
     if analysis.subset:
         yield f"The subset was {analysis.subset}."
+    if analysis.by:
+        yield f"It was fitted to the rows where {words.label(subject, analysis.by)} is {analysis.by_level}."
     if analysis.weights:
         yield f"The column {analysis.weights.column} gave {analysis.weights.kind} weights."
     if response.event is not None:
-        yield f"The modelled event was that {response.label} is {response.event}."
+        yield f"The modelled event was that {words.response(subject)} is {response.event}."
     if response.classes:
         yield f"The baseline class was {response.classes[0]}."
     if listed := baselines(design, _MOST_LISTED):
@@ -63,6 +67,20 @@ def _data(subject: Subject) -> Iterator[str]:
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} levels of {grouping.name}" for grouping in design.groupings)
         yield f"Group effects were normal, for {sizes}."
+
+
+def _effects(subject: Subject) -> Iterator[str]:
+    effects = Question(subject).effects
+    averaged = [words.label(subject, own.column) for own in effects.answers if not own.is_coefficient]
+    if averaged:
+        yield f"The effects of {listing(averaged, most=_MOST_LISTED)} were averaged over the observations."
+    if effects.answers and not subject.design.outline.linear:
+        delta = any(fit.interval == "confidence" for fit in subject.fits)
+        intervals = ", with confidence intervals by the delta method" if delta else ""
+        yield f"Differences on the response's scale are average marginal effects{intervals}."
+    if effects.correction:
+        how = {"dispersion": "Pearson's dispersion (quasi-likelihood)", "hc3": f"HC3 standard errors {cite('hc3')}"}
+        yield f"After checking the residuals, we also computed intervals from {how[effects.correction]}."
 
 
 def _estimation(subject: Subject) -> str:

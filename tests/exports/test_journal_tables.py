@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from bothways.config.schema import Config
-from bothways.report.exports import exported_files
+from bothways.report.exports import exported_files, latex
 from bothways.report.manuscript.journal import journal_table, tables_sections
 from bothways.report.view import Document
-from support import ROOT
+from support import ROOT, cars
 from support.fitting import fit
 
 BIRTHS = pd.read_csv(ROOT / "examples/cohort/births.csv")
@@ -105,6 +105,23 @@ def test_failures_show_as_such_and_many_columns_go_below_one_another(crude):
     assert frequentist[1:] == ["2.02 (1.08 to 3.78)", "2.02 (1.08 to 3.78)", "Not estimable"]
     assert bayesian[2:] == ["Not converged", ""]
     assert ["Bayesian", "Odds ratio (95% CrI)", "Odds ratio (95% CrI)", "Not fitted"] in rows
+
+
+def test_an_overdispersed_model_gets_the_interval_of_quasipoisson():
+    subject = fit("dist ~ speed", cars(), checks=True, family="poisson", fits={"mle": None})._subject
+    table = journal_table("t", [subject])
+    assert body(table)[:3] == [
+        ["Effect of speed, allowing for overdispersion", ""],
+        ["Per unit", "1.101 (1.079 to 1.125)"],
+        ["speed", "1.101 (1.092 to 1.111)"],
+    ]
+    assert "checks find overdispersion" in notes(table)
+
+
+def test_a_long_and_wide_table_stays_on_the_page(adjusted, typeset):
+    table = journal_table("t", [replace(adjusted, name=name) for name in "abcdefg"])
+    _, log = typeset(r"\setlength{\textwidth}{6.3in}", latex.table(replace(table, groups=table.groups * 3), "t"))
+    assert "Output written" in log and "Overfull" not in log, log
 
 
 def test_users_text_stays_text_in_every_format(typeset):

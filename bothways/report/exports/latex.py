@@ -5,11 +5,14 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from bothways.report import formulas
+from bothways.report.exports.widths import placed, widths_of
 from bothways.report.tables import filled_rows, numeric_columns
 from bothways.report.text import one_line
 from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Span, Table
 
 _MOST_ROWS_ON_A_PAGE = 40
+_TEXT_EMS, _GAP_EMS = 56, 0.75  # in \footnotesize, with margins of an inch
+_ALIGNMENTS = {"left": r"\raggedright", "center": r"\centering", "right": r"\raggedleft"}
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi"
 _CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 _MATHS = {
@@ -55,38 +58,56 @@ def table(block: Table, label: str) -> str:
     """A float that shrinks to the text's width if it must, or a longtable if it could not fit on one page."""
     columns = "".join("r" if numeric else "l" for numeric in numeric_columns(block))
     caption = rf"\caption{{{_line(block.caption)}}}\label{{tab:{label}}}"
-    head = [r"\toprule", *(_row(row) for row in filled_rows(block.header, block.width)), r"\midrule"]
-    body = [*_body(block), r"\bottomrule"]
+    is_long = sum(map(len, block.groups)) > _MOST_ROWS_ON_A_PAGE
+    size, shares = _long_layout(block) if is_long else (r"\small", [])
+    head = [r"\toprule", *(_row(row, shares) for row in filled_rows(block.header, block.width)), r"\midrule"]
+    body = [*_body(block, shares), r"\bottomrule"]
     notes = [rf"\par\smallskip{{\footnotesize\raggedright\noindent {_line(note)}\par}}" for note in block.notes]
-    if sum(map(len, block.groups)) > _MOST_ROWS_ON_A_PAGE:
-        lines = [r"\begingroup\footnotesize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}"]
+    if is_long:
+        lines = [rf"\begingroup{size}\setlength{{\tabcolsep}}{{3pt}}", rf"\begin{{longtable}}{{{columns}}}"]
         lines += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}"]
         lines += [*notes, r"\endgroup"]
     else:
-        lines = [r"\begin{table}[htbp]", r"\centering\small", caption]
+        lines = [r"\begin{table}[htbp]", rf"\centering{size}", caption]
         lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
         lines += [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", *notes, r"\end{table}"]
     return "\n".join([r"% Needs \usepackage{amsmath,booktabs,graphicx,longtable}", *lines, ""])
 
 
-def _body(block: Table) -> Iterator[str]:
+def _long_layout(block: Table) -> tuple[str, list[float]]:
+    """A longtable cannot shrink, so the cells of a wide one wrap. The size of type, and each column's share if so."""
+    widths = widths_of(block)
+    room = _TEXT_EMS - _GAP_EMS * block.width
+    if sum(widths.most) <= room:
+        return r"\footnotesize", []
+    shares = [(ems + _GAP_EMS) / _TEXT_EMS for ems in widths.within(room)]
+    return r"\footnotesize" if sum(widths.tidy) <= room else r"\scriptsize", shares
+
+
+def _body(block: Table, shares: Sequence[float]) -> Iterator[str]:
     for index, group in enumerate(block.groups):
-        if index and len(group) > 1:
+        if index and (len(group) > 1 or group[0][0].strong):
             yield r"\addlinespace"
-        yield from map(_row, filled_rows(group, block.width))
+        yield from (_row(row, shares) for row in filled_rows(group, block.width))
 
 
-def _row(cells: Sequence[Cell]) -> str:
-    def written(cell: Cell) -> str:
-        text = escaped(cell.text)
-        if cell.strong:
-            text = rf"\textbf{{{text}}}"
-        if cell.indent:
-            text = rf"\quad {text}"
-        own_alignment = cell.columns > 1 or cell.align == "center"
-        return rf"\multicolumn{{{cell.columns}}}{{{cell.align[0]}}}{{{text}}}" if own_alignment else text
+def _row(cells: Sequence[Cell], shares: Sequence[float]) -> str:
+    texts = (_cell(cell, sum(shares[start : start + cell.columns])) for start, cell in placed(cells))
+    return " & ".join(texts) + r" \\"
 
-    return " & ".join(map(written, cells)) + r" \\"
+
+def _cell(cell: Cell, share: float) -> str:
+    text = escaped(cell.text)
+    if cell.strong:
+        text = rf"\textbf{{{text}}}"
+    if cell.indent:
+        text = rf"\quad {text}"
+    if share and text:
+        width = rf"\dimexpr{share:.3f}\linewidth-2\tabcolsep"
+        text = rf"\parbox[t]{{{width}}}{{{_ALIGNMENTS[cell.align]} {text}\strut}}"
+    if cell.columns > 1 or cell.align == "center":
+        return rf"\multicolumn{{{cell.columns}}}{{{cell.align[0]}}}{{{text}}}"
+    return text
 
 
 def _line(spans: Line) -> str:

@@ -1,13 +1,13 @@
 """The config's `tables`: analyses side by side, with one cell for an estimate and its interval."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.report.answer import trust, words
-from bothways.report.answer.question import Question
+from bothways.report.answer.question import Question, corrected
 from bothways.report.answer.sample import units
 from bothways.report.manuscript import values
 from bothways.report.manuscript.rows import Label, Term, terms_of
@@ -15,13 +15,13 @@ from bothways.report.parts.model import model_name
 from bothways.report.subject import Subject, quantity
 from bothways.report.view import Cell, Line, Row, Section, Table, line
 from bothways.results import Estimate, Fit
-from bothways.results.explanation import Effects
+from bothways.results.explanation import Answer, Comparison, Effects
 
 _MOST_COLUMNS = 4  # beyond which the approaches go one below the other
 _APPROACHES = {"Frequentist": ("confidence", ""), "Bayesian": ("credible",)}
 _INTERVALS = {"confidence": "CI", "credible": "CrI"}
 _STATISTICS = {"r_squared": "R²", "log_likelihood": "Log-likelihood", "aic": "AIC", "elpd_loo": "Leave-one-out elpd"}
-_PARAMETERS = {"sigma": "Residual SD"}
+_CORRECTIONS = {"dispersion": "allowing for overdispersion", "hc3": "with robust errors"}
 _CONDITIONAL, _IN_CURVE, _NO_RATIO = "†", "‡", "§"
 
 
@@ -38,7 +38,7 @@ class _Column:
     def effects(self) -> Effects:
         """A fit that failed has none of its own, and is headed like the others."""
         if self.fit is None or self.fit.status != "ok":
-            return Question(self.subject).effects
+            return replace(Question(self.subject).effects, correction="")
         return (self.fit.explanation and self.fit.explanation.effects) or Effects()
 
     @cached_property
@@ -79,19 +79,31 @@ class _Column:
             return self.text("derived", outcome, self.ratios[printed], marks)
         return self.text("coefficient", outcome, printed, marks + (_NO_RATIO if self.ratios else ""))
 
-    def averages(self, outcome: str) -> dict[tuple[str, str], str]:
-        """The effects of a focus that no one coefficient gives, by heading and row, on the coefficients' scale."""
-        subject, found = self.subject, {}
+    def further_effects(self, outcome: str) -> dict[tuple[str, str], str]:
+        """By heading and row: a focus's effects that no one coefficient gives, and those with corrected intervals."""
+        subject = self.subject
+        found: dict[tuple[str, str], str] = {}
         for answer in self.effects.answers:
-            if answer.is_coefficient or answer.column not in subject.analysis.focus:
-                continue
-            for comparison in answer.comparisons:
-                linear = comparison.link or (comparison.difference if subject.design.outline.linear else "")
-                term = comparison.ratio if self.ratios else linear
-                if term and comparison.outcome == outcome:
-                    where = words.setting(subject, comparison.within) or "on average"
-                    row = words.capitalised(f"{words.against(subject, answer, comparison)}, {where}")
-                    found[f"Effect of {words.label(subject, answer.column)}", row] = self.text("derived", outcome, term)
+            heading = f"Effect of {words.label(subject, answer.column)}"
+            comparisons = [own for own in answer.comparisons if own.outcome == outcome]
+            if not answer.is_coefficient and answer.column in subject.analysis.focus:
+                found |= self._effects(heading, answer, comparisons)
+            if self.effects.correction:
+                mended = [own for comparison in comparisons if (own := corrected(comparison)) and not own.within]
+                found |= self._effects(f"{heading}, {_CORRECTIONS[self.effects.correction]}", answer, mended)
+        return found
+
+    def _effects(self, heading: str, answer: Answer, comparisons: list[Comparison]) -> dict[tuple[str, str], str]:
+        """On the scale of the column's coefficients."""
+        subject = self.subject
+        found: dict[tuple[str, str], str] = {}
+        for comparison in comparisons:
+            linear = comparison.link or (comparison.difference if subject.design.outline.linear else "")
+            if term := comparison.ratio if self.ratios else linear:
+                row = words.against(subject, answer, comparison)
+                if not answer.is_coefficient:
+                    row += f", {words.setting(subject, comparison.within) or 'on average'}"
+                found[heading, words.capitalised(row)] = self.text("derived", comparison.outcome, term)
         return found
 
 
@@ -179,7 +191,7 @@ def _estimates(columns: Sequence[_Column]) -> Iterator[list[Row]]:
                 classes[0] for column in columns if outcome in (classes := column.subject.design.response.classes)[1:]
             )
             yield [_heading(f"{outcome} against {' or '.join(baselines)}", columns, strong=True)]
-        yield from _averages(columns, outcome)
+        yield from _further_effects(columns, outcome)
         yield from (_term(columns, outcome, label) for label in labels if label not in folded)
         yield _filled([_row(INTERCEPT, (_intercept(column, outcome) for column in columns))])
     yield [
@@ -190,8 +202,8 @@ def _estimates(columns: Sequence[_Column]) -> Iterator[list[Row]]:
     yield _parameters(columns)
 
 
-def _averages(columns: Sequence[_Column], outcome: str) -> Iterator[list[Row]]:
-    texts = [column.averages(outcome) for column in columns]
+def _further_effects(columns: Sequence[_Column], outcome: str) -> Iterator[list[Row]]:
+    texts = [column.further_effects(outcome) for column in columns]
     groups: dict[str, list[Row]] = {}
     for heading, row in dict.fromkeys(key for own in texts for key in own):
         group = groups.setdefault(heading, [_heading(heading, columns)])
@@ -219,22 +231,19 @@ def _intercept(column: _Column, outcome: str) -> str:
 
 def _parameters(columns: Sequence[_Column]) -> list[Row]:
     """Those that are no slope of the mean, such as a group's sd. They are never ratios."""
-    labels = {}
-    own_keys = []
+    texts = []
     for column in columns:
-        subject = column.subject
+        subject, own = column.subject, {}
         slopes = set(subject.design.names)
-        keys = [key for key in subject.parameters if key[0] == "auxiliary" or key[2] not in slopes]
-        own_keys.append(set(keys))
-        for key in keys:
-            if key[2] != "sigma2":
-                is_normal = subject.design.outline.has("normal errors")
-                name = _PARAMETERS.get(key[2], "") if is_normal else ""
-                labels.setdefault(key, name or subject.wording.term(quantity(key)))
-    return _filled(
-        _row(label, (column.text(*key) if key in keys else "" for column, keys in zip(columns, own_keys, strict=True)))
-        for key, label in labels.items()
-    )
+        for key in subject.parameters:
+            role, _, term = key
+            if role == "auxiliary" and term != "sigma2":
+                own[words.variation(subject, term) or quantity(key)] = column.text(*key)
+            elif role == "coefficient" and term not in slopes:
+                own[subject.wording.term(term)] = column.text(*key)
+        texts.append(own)
+    labels = dict.fromkeys(label for own in texts for label in own)
+    return _filled(_row(label, (own.get(label, "") for own in texts)) for label in labels)
 
 
 def _sizes(columns: Sequence[_Column]) -> list[Row]:
@@ -251,7 +260,7 @@ def _counts(subject: Subject) -> Iterator[tuple[str, float]]:
     for outcome, count in values.events(subject).items():
         yield f"N, {outcome}" if outcome else "Events", count
     for column, count in units(subject).items():
-        yield f"Groups, by {words.label(subject, column)}", count
+        yield f"Groups, by {words.grouping(subject, column)}", count
 
 
 def _statistics(columns: Sequence[_Column]) -> list[Row]:
@@ -272,7 +281,7 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[_Column], body: Sequen
         yield f"{_NO_RATIO} A coefficient, and not a ratio."
     for subject in subjects:
         if problems := trust.problems(subject):
-            yield f"{subject.heading}: model checks find {listing(problems)}. The intervals here do not correct for it."
+            yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 
 
 def _methods(columns: Sequence[_Column]) -> Iterator[str]:

@@ -1,12 +1,13 @@
 """Every method side by side: the parameters, and the means and contrasts made from them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bothways.errors import listing
 from bothways.report import canvas, digits
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.tables import Columns, by_fit, numeric
-from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, line
+from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Table, line
 from bothways.results import Estimate, Fit
 
 _MOST_ROWS = 200
@@ -55,7 +56,7 @@ def forest(subject: Subject, keys: list[Key], most: int, what: str) -> Iterator[
         yield Figure(line(caption + cut), tuple(_forest_panel(subject, key) for key in keys), columns=2)
 
 
-def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[Block]:
+def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[Table]:
     fits = subject.fits
     count, keys = len(keys), keys[:_MOST_ROWS]
     bodies = [[row for key in keys for row in _cells(subject, fit, key)] for fit in fits]
@@ -156,6 +157,7 @@ def derived(subject: Subject) -> Iterator[Block]:
         lead = f"Adjusted means of {factor}. "
         if any(factor in name.split(":") for name in interactions):
             lead += "It enters an interaction, so these averages may hide differences. "
-        yield from side_by_side(subject, keys("mean", factor) + keys("difference", factor), lead)
+        tables = side_by_side(subject, keys("mean", factor) + keys("difference", factor), lead)
+        yield from (replace(table, name=f"adjusted-means-{factor}") for table in tables)
     plotted = contrasts + [key for factor in factors for key in keys("difference", factor)]
     yield from forest(subject, plotted, _MOST_DERIVED_PANELS, "Contrasts and differences")
