@@ -49,7 +49,7 @@ class Timeline:
         column, unit = analysis.time_column, analysis.series_by
         units = _unit_codes(table, unit)
         with located("order_by"):
-            times = _times(table, column) if column else _row_numbers(table, file, unit)
+            times = _times(table, column) if column else _row_numbers(table, file, unit or analysis.by)
             order = np.lexsort((times, units))
             table, times = table.take(order), times[order]
             within = np.diff(units[order]) == 0  # for each pair of neighbours

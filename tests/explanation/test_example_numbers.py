@@ -28,3 +28,5 @@ def test_the_headline_numbers_are_those_of_r(case):
     if tests := expected.get("tests"):
         found = result.anova.query("type == 2").set_index("term").loc[tests["term"], "p_value"]
         assert found.tolist() == pytest.approx(tests["p_value"], rel=1e-4, abs=0)
+    for statistic, value in expected.get("statistics", {}).items():
+        assert result.fits[label].statistics[statistic] == pytest.approx(value, rel=1e-5)

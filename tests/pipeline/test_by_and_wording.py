@@ -15,6 +15,7 @@ from bothways.config.loading import validate_config
 from bothways.errors import InputError
 from bothways.pipeline.plan import Plan
 from bothways.pipeline.surveys import Surveyor
+from support.fitting import fit
 from support.projects import bothways, succeeded
 
 ODD = 'a/b] "<i>" $x_\\'
@@ -85,6 +86,13 @@ def test_levels_are_counted_ordered_and_left_out_of_a_dot(project):
     assert text.index("m[north]") < text.index(f"m[{ODD}]")
     assert "19 of 40 rows are used. Left out: 20 in the other levels and 1 whose level is missing." in text
     assert "Coefficients: Intercept, x and arm[b]\n" in text
+
+
+def test_lags_in_file_order_skip_the_rows_of_other_levels(project):
+    keys = {"order_by": ".row", "fits": {"ols": None}}
+    together = fit("x ~ lag(x)", project, by="site", **keys).query("analysis == 'model[north]'")
+    alone = fit("x ~ lag(x)", project.query("site == 'north'"), **keys)
+    assert together["estimate"].tolist() == pytest.approx(alone["estimate"].tolist())
 
 
 def test_the_advice_on_a_level_that_cannot_be_fitted_works(project):
