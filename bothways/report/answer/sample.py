@@ -4,6 +4,7 @@ from operator import itemgetter
 
 from bothways.config.options import Cluster
 from bothways.errors import counted, listing
+from bothways.formula.terms import has_lags
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
@@ -102,6 +103,8 @@ def independence(subject: Subject) -> str:
         past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
         return f"The model lets each error depend on {past}, and takes only what is new in each period as independent."
     text = f"The model takes all {rows} to be independent"
+    if has_lags(subject.analysis.formula):
+        text += ", given the earlier values that it uses"
     clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
     if clusters:
         shared = " or ".join(words.label(subject, name) for name in sorted(clusters))

@@ -1,6 +1,7 @@
 """Whether to trust the answer: what the priors and the model's checks say, and the notes of the fits."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
@@ -70,7 +71,7 @@ def problems(subject: Subject) -> list[str]:
     failures = check_wording.failures(subject)
     if not failures and check_wording.unlike_replicates(subject):
         return ["that the data look unlike those the model would produce"]
-    return [check_wording.problem(check) for check in failures]
+    return [check_wording.problem(replace(check, about=words.label(subject, check.about))) for check in failures]
 
 
 def checks(subject: Subject) -> Iterator[str]:
