@@ -96,6 +96,7 @@ def warm_up(rule: str) -> None:
     from bothways.design.design import Design
     from bothways.design.effect_plan import EffectPlan
     from bothways.pipeline.machines import describe_machine
+    from bothways.report.text import text_width
     from bothways.report.view import Section
     from bothways.results import Fit
 
@@ -108,6 +109,8 @@ def warm_up(rule: str) -> None:
         runpy.run_path(str(SCRIPTS / f"{rule}.py"))
     if rule == "fit":
         _load_common_methods()
+    if rule == "section":
+        text_width("0")  # reads the font
 
 
 def _load_common_methods() -> None:

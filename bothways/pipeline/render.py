@@ -13,6 +13,7 @@ from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
 from bothways.pipeline.stored import load_results
+from bothways.report import formulas
 from bothways.report.abridged import abridged
 from bothways.report.by import with_levels
 from bothways.report.document import build_document
@@ -54,6 +55,7 @@ def with_pages(
         tables_sections(config.tables, subjects),
     )
     pages = abridged(document)
+    formulas.convert_all(document)
     with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
         pdf = pool.submit(render_pdf, pages)
         drawn = pool.submit(pictures, pages)

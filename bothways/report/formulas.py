@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import typst
 
 from bothways.report.text import one_line
-from bothways.report.view import Span
+from bothways.report.view import Document, Equations, Figure, Paragraph, Span, Table
 
 _PLAIN = {"msub": "{}_{}", "msup": "{}^{}", "msubsup": "{}_{}^{}", "mfrac": "({})/({})", "mover": "{}{}"}
 _LATEX = {
@@ -25,11 +25,29 @@ def _fonts() -> typst.Fonts:
     return typst.Fonts(include_system_fonts=False)
 
 
-@cache
 def mathml(source: str, block: bool = False) -> str:
+    return _mathml(source, block)  # one entry in the cache, however the arguments are given
+
+
+@cache
+def _mathml(source: str, block: bool) -> str:
     markup = f"$ {source} $" if block else f"${source}$"
     page = typst.compile(markup.encode(), format="html", font_paths=_fonts()).decode()
     return page[page.index("<math") : page.rindex("</math>")] + "</math>"
+
+
+def convert_all(document: Document) -> None:
+    """Fills the cache. Once Typst's threads are busy with the PDF, each small formula would wait for them."""
+    for section in document.sections:
+        for block in section.blocks:
+            match block:
+                case Equations():
+                    for formula in block.formulas:
+                        mathml(formula, block=True)
+                case Paragraph(spans=spans) | Table(caption=spans) | Figure(caption=spans):
+                    for span in spans:
+                        if span.style == "math":
+                            mathml(span.text)
 
 
 def as_text(source: str) -> str:

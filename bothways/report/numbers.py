@@ -71,7 +71,8 @@ def _design_record(design: Design) -> dict[str, Any]:
 
 def _fit_record(fit: Fit, analysis: str, responses: dict[str, str], has_anova: bool) -> dict[str, Any]:
     """`responses` has the first analysis of each response so far. Its name replaces a digest that could be guessed."""
-    record = _as_json(fit, without=[*_IN_TABLES, "draws", "solution"]) | {"has_anova": has_anova}
+    record = _as_json(fit, without=[*_IN_TABLES, "draws", "solution"])
+    record["has_anova"] = has_anova
     if has_anova:
         del record["anova"]
     if fit.criticism and fit.criticism.outcome:

@@ -130,13 +130,22 @@ def test_published_errors_buy_no_tolerance(project, judged):
 
 
 @pytest.mark.parametrize("claim", [None, "code"])
-@pytest.mark.parametrize("name", ["report.html", "report.pdf"])
+@pytest.mark.parametrize("name", ["report.html", "report.pdf", "report.docx"])
 def test_a_number_edited_in_a_page_is_found(project, judged, name, claim):
     retypeset(project, name, OLS_SLOPE, "3.933")
     outcome = judged(project, claim)
     assert not outcome.passed and not outcome.changed
     assert any(problem.startswith(f"{name} has '3.933' for '{OLS_SLOPE}'") for problem in outcome.problems)
     assert judged(project, tables_only=True).passed
+
+
+@pytest.mark.parametrize("name", ["numbers.json", "numbers.tex", "tables/cars--coefficients.csv"])
+def test_a_number_edited_in_a_file_for_a_paper_is_found(project, judged, name):
+    path = project / "reports" / name
+    path.write_bytes(path.read_bytes().replace(b"3.93", b"3.83", 1))
+    rehash(project / "reports")
+    (problem,) = judged(project, "machine").problems
+    assert problem.startswith(f"{name} has '3.83")
 
 
 def test_a_style_that_rewrites_a_number_is_found(project, judged):

@@ -13,7 +13,7 @@ from bothways.serial import digest, write_bytes
 from support.projects import contents
 
 OLD = {"figures/1-1-old.svg": b"old", "tables/1-1-both.md": b"before"}
-NEW = {"tables/1-1-both.md": b"after", "tables/1-2-new.tex": b"new"}
+NEW = {"tables/1-1-both.md": b"after", "tables/1-2-new.tex": b"new", "tables/Main.docx": b"new"}
 
 
 def staged(job, further):

@@ -18,7 +18,7 @@ from docx.shared import Pt
 from bothways.report import formulas
 from bothways.report.exports.names import files_of
 from bothways.report.exports.word.tables import TEXT_POINTS, table_xml
-from bothways.report.exports.word.text import paragraph, runs
+from bothways.report.exports.word.text import equation, paragraph, runs
 from bothways.report.text import one_line
 from bothways.report.view import Document, Equations, Figure, Heading, Paragraph, Section, Span, Table, code, line, math
 
@@ -57,7 +57,7 @@ def _section(file: "_File", section: Section, number: int, pictures: Mapping[int
             case Paragraph():
                 yield paragraph(_TONES[block.tone], block.spans)
             case Equations():
-                yield from (paragraph("Equation", line(math(formula))) for formula in block.formulas)
+                yield from map(equation, block.formulas)
             case Table():
                 yield paragraph("Caption", line(Span(f"Table {place}.", "strong"), " ", *block.caption))
                 yield table_xml(block)

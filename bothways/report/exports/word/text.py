@@ -19,6 +19,11 @@ def paragraph(style: str, spans: Line, properties: str = "") -> str:
     return f'<w:p><w:pPr><w:pStyle w:val="{style}"/>{properties}</w:pPr>{runs(spans)}</w:p>'
 
 
+def equation(source: str) -> str:
+    written = "".join(_formula(ElementTree.fromstring(formulas.mathml(source, block=True)), ""))
+    return f'<w:p><w:pPr><w:pStyle w:val="Equation"/></w:pPr>{written}</w:p>'
+
+
 def runs(spans: Line) -> str:
     return "".join(map(_span, spans))
 
