@@ -21,8 +21,8 @@ analyses:
   sensitivity:
     title: Without the patient with the most seizures
     description: >
-      One patient on progabide had 151 seizures before the trial and 302 during it, about twice as many as anyone
-      else. This analysis leaves that patient out, to show how much the result depends on one person.
+      One patient on progabide had 302 seizures during the trial, over twice as many as anyone else.
+      This analysis leaves that patient out, to show how much the result depends on one person.
     data: progabide.csv
     formula: seizures ~ treatment + log(baseline) + age
     family: negbinomial
