@@ -42,7 +42,10 @@ def test_sampled_tables_pass_at_the_stated_rate_and_a_shifted_one_fails():
 
 def test_the_lectures_table_belongs_to_the_flat_prior(demo):
     page = (demo / "reports" / "report.html").read_text()
-    assert "The published numbers are consistent with gibbs_flat, and not consistent with gibbs." in page
+    assert (
+        "are consistent with the Gibbs fit with a flat prior, and not consistent with the Gibbs fit with the stated"
+        in page
+    )
 
 
 def test_an_unknown_term_is_named():

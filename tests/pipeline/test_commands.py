@@ -24,7 +24,7 @@ def test_past_the_cap_the_run_exits_3_each_time_and_the_report_says_so_first(tmp
     for _ in range(2):
         process = bothways("run", cwd=tmp_path)
         assert process.returncode == 3 and "did not converge: stuck, gibbs" in process.stderr
-    opening = (tmp_path / "reports" / "report.html").read_text().partition("What was found</h2>")[2]
+    opening = (tmp_path / "reports" / "report.html").read_text().partition("Summary</h2>")[2]
     assert "did not converge" in opening.partition("</p>")[0]
 
 

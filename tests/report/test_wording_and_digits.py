@@ -58,7 +58,10 @@ def page_text(formula, data, **keys):
             "dist ~ speed",
             cars().assign(speed=lambda d: d.speed.where(d.index > 2)),
             {"subset": "dist < 100"},
-            ["46 of 50 rows are used. Left out: 1 outside the subset and 3 with a missing value", "leaves out 3 rows"],
+            [
+                "46 of 50 rows are used. Left out: 1 outside the subset and 3 with a missing value",
+                "and 3 rows with missing values",
+            ],
         ),
         (
             "y ~ speed",

@@ -27,10 +27,13 @@ def size(subject: Subject) -> str:
         )
         text += f", grouped by {listing(groups)}"
     text += _outcomes(subject)
-    if outside := design.profile.left_out.get("subset", 0):
-        text += f". It is of a subset, which excludes {counted(outside, 'row')}"
-    if dropped := sum(design.profile.left_out.get(reason, 0) for reason in ("missing", "no_level")):
-        text += f". It leaves out {counted(dropped, 'row')} with missing values"
+    left_out = design.profile.left_out
+    reasons = {
+        "outside the chosen subset": left_out.get("subset", 0),
+        "with missing values": left_out.get("missing", 0) + left_out.get("no_level", 0),
+    }
+    if dropped := [f"{counted(count, 'row')} {reason}" for reason, count in reasons.items() if count]:
+        text += f". It leaves out {listing(dropped)}"
     return text + "."
 
 
@@ -44,8 +47,8 @@ def _arms(subject: Subject) -> str:
     for present, absent in words.PRESENT_ABSENT:
         if counts.keys() == {present, absent}:
             return f" ({counts[present]:,.0f} with {words.label(subject, column.name)})"
-    levels = (f"{count:,.0f} {words.at_level(subject, column.name, level)}" for level, count in column.levels)
-    return f" ({listing(levels)})"
+    levels = (f"{words.value(subject, column.name, level)}: {count:,.0f}" for level, count in column.levels)
+    return f" ({'; '.join(levels)})"
 
 
 def units(subject: Subject) -> dict[str, int]:
@@ -102,7 +105,7 @@ def independence(subject: Subject) -> str:
     if design.ar:
         past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
         return f"The model lets each error depend on {past}, and takes only what is new in each period as independent."
-    text = f"The model takes all {rows} to be independent"
+    text = f"The model assumes independent {rows}"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"
     clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
