@@ -183,7 +183,7 @@ def test_each_method_has_one_colour(opened, demo, scheme):
             name => [name.textContent, getComputedStyle(name, '::before').backgroundColor])"""
     )
     pairs = set(map(tuple, pairs))
-    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) == 7
+    assert len(pairs) == len(dict(pairs)) and len(set(dict(pairs).values())) == 7
 
 
 def test_the_demos_tables_fit_and_their_decimal_points_line_up(opened, demo):

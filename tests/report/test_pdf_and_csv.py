@@ -44,3 +44,9 @@ def test_no_csv_cell_is_a_spreadsheet_formula(awkward):
     assert {"'-ols", "'@SUM(A1)", HOSTILE} <= cells
     for cell in (cell for cell in cells if cell.startswith(("=", "+", "-", "@"))):
         assert np.isfinite(float(cell))
+
+
+def test_page_one_has_the_first_answer_and_the_appendix_starts_by_page_seven(demo):
+    pages = [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(demo / "reports" / "report.pdf")]
+    assert "Figure 1.1" in pages[0] and "Table 1.1" in pages[0]
+    assert any(page.startswith("Contents") and "Appendix" in page for page in pages[1:7])

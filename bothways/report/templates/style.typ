@@ -37,20 +37,21 @@
   sticky: sticky, above: 1.5em, below: 0.7em, text(9pt)[*#label* #spans(line)],
 )
 
-#let cell(it, inset: (:), bold: false) = table.cell(
+#let cell(it, inset: (:), bold: false, crowded: true) = table.cell(
   colspan: it.columns, rowspan: it.rows, breakable: it.rows > 12,
   inset: inset + if it.indent { (left: 11pt) } else { (:) },
   align: (left: left, right: right, center: center).at(it.align),
   text(fill: if it.muted { faint } else { ink }, weight: if (bold or it.strong) and not it.muted { "bold" } else { "regular" }, {
     let body = if it.colour != "" { dot(it.colour) } + words(it.text)
     if it.align == "right" { box(it.text + if it.pad != "" { hide(it.pad) }) }
-    else if it.align == "center" and it.colour != "" and it.text.len() > 14 { box(width: 24mm, body) }
+    else if it.align == "center" and it.colour != "" and it.text.len() > if crowded { 14 } else { 32 } { box(width: 24mm, body) }
     else { body }
   }),
 )
 
 #let group(rows, bold: false) = for (index, row) in rows.enumerate() {
-  row.map(it => cell(it, bold: bold, inset: (
+  let crowded = row.filter(it => it.colour != "").len() > 3  // with the names of fits, which then wrap sooner
+  row.map(it => cell(it, bold: bold, crowded: crowded, inset: (
     x: 3pt,
     top: if index == 0 { 4pt } else { 2.2pt },
     bottom: if index + it.rows == rows.len() { 4pt } else { 2.2pt },
@@ -121,17 +122,19 @@
     block(breakable: false, spacing: 0.9em, grid(
       columns: (1.6em, 1fr), row-gutter: 0.55em,
       text(fill: faint, str(number)), link(top.location(), strong(top.body) + page-of(top)),
-      [], own.map(it => box(link(it.location(), it.body + page-of(it)))).join(h(0.9em, weak: true) + " "),
+      ..if own.len() > 0 {
+        ([], own.map(it => box(link(it.location(), it.body + page-of(it)))).join(h(0.9em, weak: true) + " "))
+      },
     ))
   }
 }
 
 #let report(title, subtitle, body) = {
   set document(title: title, date: none)
-  set page(paper: "a4", margin: (x: 20mm, top: 20mm, bottom: 22mm), numbering: "1")
+  set page(paper: "a4", margin: (x: 20mm, top: 20mm, bottom: 21mm), numbering: "1")
   // Without ligatures, a term copied from the page is the term as typed.
-  set text(font: ("Libertinus Serif", ..fallback), size: 10.5pt, fill: ink, lang: "en", ligatures: false)
-  set par(leading: 0.6em, spacing: 0.9em)
+  set text(font: ("Libertinus Serif", ..fallback), size: 10pt, fill: ink, lang: "en", ligatures: false)
+  set par(leading: 0.58em, spacing: 0.9em)
   set heading(numbering: "1.1")
   show heading.where(level: 1): set text(13pt)
   show heading.where(level: 1): set block(above: 1.5em, below: 0.7em)
