@@ -63,6 +63,10 @@ def _with_rows(held: Held, rows: Any) -> tuple[Design, pd.Index]:
 
 def _validated(rows: Any) -> Any:
     """A path or a list of rows, as the config would hold it."""
+    if not is_path(rows) and not isinstance(rows, list | tuple):
+        raise InputError(
+            f"the new rows must be a data frame, a mapping, a list of rows or a path, not {type(rows).__name__}."
+        )
     keys = {"data": "data", "formula": "y ~ 1", "predict": os.fspath(rows) if is_path(rows) else rows}
     try:
         return validate_config({"analyses": {"any": keys}}).analyses["any"].predict

@@ -59,7 +59,7 @@ def residuals(solution: Solution, kind: str) -> Floats:
     design = model.design
     has_variance = model.normal_errors or isinstance(model.family, ExponentialFamily)
     if kind != "response" and (design.response.classes or not has_variance):
-        raise InputError(f"{kind} residuals are not defined for a {model.family.title} model. Use kind='response'.")
+        raise InputError(f"{kind} residuals are not defined for this model. Use kind='response'.")
     differences = model.family.outcomes(design.store.read("y"), len(design.response.classes)) - fitted_values(solution)
     if kind == "response":
         return differences

@@ -33,7 +33,7 @@ class Run:
 
 
 class Comparison(pd.DataFrame):  # type: ignore[misc]
-    """The estimates, with the columns of estimates.csv. A notebook shows it as the report's main part.
+    """The estimates, with the columns of estimates.csv. A notebook shows it as the report does.
 
     Slicing, copying or pickling it gives a plain data frame.
     """
@@ -129,10 +129,13 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
         return Path(folder) / "report.html"
 
     def _repr_html_(self) -> str:
-        from bothways.report.html import render_fragment  # matplotlib is slow to import
+        from bothways.report.by import with_levels  # matplotlib is slow to import
+        from bothways.report.html import render_fragment
         from bothways.report.section import build_section
 
-        return render_fragment([build_section(held.subject) for held in self._run.analyses.values()])
+        subjects = [held.subject for held in self._run.analyses.values()]
+        sections = [build_section(subject) for subject in subjects]
+        return render_fragment(with_levels(sections, subjects) if len(subjects) > 1 else sections)
 
     @property
     def _subject(self) -> Subject:

@@ -61,17 +61,19 @@ def _environment(palette: Palette, files: Collection[str]) -> Environment:
         "inline_svg": lambda panel: _inline_svg(panel, next(panels), palette),
         "themed": palette.themed,
         "grid": grid_of,
-        "links": lambda block, section: [link for link in _links(section, block) if link[0] in files],
+        "links": lambda block, section: _links(section, block, files),
     }
     return environment
 
 
-def _links(section: Section, block: Figure | Table) -> list[tuple[str, str]]:
+def _links(section: Section, block: Figure | Table, files: Collection[str]) -> list[tuple[str, str]]:
     """Each is a path and its text. A figure draws on the estimates, and on the curves in its analysis's record."""
+    if not files:
+        return []
     links = [(path, _FORMATS[path.rpartition(".")[2]]) for path in files_of(section, block)]
     if links and isinstance(block, Figure):
         links += [("estimates.csv", "Estimates (CSV)"), (record_name(section.name), "Other numbers (JSON)")]
-    return links
+    return [(path, text) for path, text in links if path in files]
 
 
 def _font_faces(text: str) -> str:

@@ -22,10 +22,10 @@ def test_it_takes_frames_columns_and_paths(data):
     assert fit("dist ~ speed", data, fits={"ols": None}).estimate[1] == pytest.approx(3.932409)
 
 
-@pytest.mark.parametrize("checks", [True, False])
-def test_a_notebook_shows_the_answer(checks):
-    page = fit("dist ~ speed", cars(), checks=checks, focus="speed", units={"dist": "feet"})._repr_html_()
-    assert "3.93" in page and "feet" in page and "<svg" in page and "<html" not in page and "<a " not in page
+def test_a_notebook_shows_the_answer():
+    page = fit("dist ~ speed", cars(), checks=True, focus="speed", units={"dist": "feet"})._repr_html_()
+    main, appendix = page.split("<details>")
+    assert "3.93 feet" in main and "<svg" in main and "3.932" in appendix and "<html" not in page and "<a " not in page
 
 
 def test_draws_go_to_arviz():

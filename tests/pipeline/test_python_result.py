@@ -144,7 +144,7 @@ def test_new_rows_are_checked():
         ({"Month": [5]}, "need a value for the column 'Wind'"),
         (pd.DataFrame({"Wind": [1, None, 2], "Month": [5, None, 6]}), "row 2 has no value"),
         ([], "no rows"),
-        (np.ones((2, 2)), "predict"),
+        (pd.Series({"Wind": 1, "Month": 5}), "not Series"),
     ]:
         with pytest.raises(InputError, match=message):
             result.predict(new)
