@@ -194,7 +194,7 @@ def test_the_demos_tables_fit_and_their_decimal_points_line_up(opened, demo):
             const columns = {};
             for (const cell of table.querySelectorAll('td.right')) {
                 const point = cell.textContent.indexOf('.'), range = new Range();
-                if (point < 0) continue;
+                if (point < 0 || cell.textContent.includes(' to ')) continue;  // an estimate with its interval
                 range.setStart(cell.firstChild, point);
                 range.setEnd(cell.firstChild, point + 1);
                 (columns[cell.offsetLeft] ??= []).push(range.getBoundingClientRect().left);
