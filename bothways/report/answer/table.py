@@ -201,7 +201,7 @@ def _columns(question: Question, entries: list[Entry]) -> list[_Column]:
 
 
 def _header(subject: Subject, columns: list[_Column], stacked: bool) -> tuple[Row, ...]:
-    names, kinds = [Cell()], [Cell()]
+    names, kinds = [Cell()], [Cell("Term")]
     for column in columns:
         fit = column.fit
         tested = fit.interval == "confidence"
