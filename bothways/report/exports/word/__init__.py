@@ -10,6 +10,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 import docx
+from docx.image.image import Image
 from docx.opc.constants import RELATIONSHIP_TYPE
 from docx.oxml import parse_xml
 from docx.oxml.ns import nsdecls, qn
@@ -20,10 +21,11 @@ from bothways.report.exports.names import files_of
 from bothways.report.exports.word.tables import TEXT_POINTS, table_xml
 from bothways.report.exports.word.text import equation, paragraph, runs
 from bothways.report.text import one_line
-from bothways.report.view import Document, Equations, Figure, Heading, Paragraph, Section, Span, Table, code, line, math
+from bothways.report.view import Document, Equations, Figure, Heading, Paragraph, Section, Span, Table, code, line
 
 _EPOCH = datetime(1980, 1, 1)  # the earliest date of a zip file
 _A4 = (595.3, 841.9)
+_TALLEST_PICTURE = 660  # points, which leaves room for a caption
 _LONGEST_PROPERTY = 255
 _UNUSED_PARTS = (RELATIONSHIP_TYPE.THUMBNAIL, RELATIONSHIP_TYPE.CUSTOM_XML, RELATIONSHIP_TYPE.NUMBERING)
 _TONES = {"plain": "BodyText", "warning": "Warning", "failure": "Failure"}
@@ -97,7 +99,9 @@ class _File:
         page.footer.paragraphs[0]._p.append(parse_xml(page_number))
 
     def picture(self, png: bytes, figure: Figure) -> str:
-        inline = self._document.part.new_pic_inline(io.BytesIO(png), Pt(TEXT_POINTS))
+        image = Image.from_blob(png)
+        width = min(TEXT_POINTS, _TALLEST_PICTURE * image.px_width / image.px_height)
+        inline = self._document.part.new_pic_inline(io.BytesIO(png), Pt(width))
         self._pictures += 1
         description = "".join(map(formulas.plain, figure.caption))
         inline.docPr.attrib.update(
