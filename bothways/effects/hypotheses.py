@@ -113,7 +113,8 @@ class Hypotheses:
             if isinstance(quantity, Linear):  # which may hold thousands of entries
                 quantity, place = _one_row(quantity, place), 0
             values[term] = quantity.at(draws.coefficients)[place]
-        least = np.min([m.constant + sum(w * values[term] for term, w in m.weights.items()) for m in margins], axis=0)
+        sizes = [m.constant + sum(weight * values[term] for term, weight in m.weights.items()) for m in margins]
+        least = np.array(sizes).min(axis=0)
         (share,), (error,) = shares_above_zero(draws.by_chain(least[None]))
         return (finite(share), finite(error)) if np.isfinite(error) else (None, None)
 

@@ -61,7 +61,7 @@ def type_2(coding: Coding, reduction: Reduction, at_zero: bool = False) -> Itera
     """For each term. With `at_zero`, as in SAS and lmerTest, a:x does not contain a, which is tested at x = 0."""
     owner = owners(coding)
     coefficients = reduction.to_printed if at_zero else np.eye(len(owner))
-    is_arbitrary = reduction.is_arbitrary if at_zero else reduction.null_space.any(axis=1)
+    is_arbitrary = reduction.is_arbitrary if at_zero else np.count_nonzero(reduction.null_space, axis=1) > 0
     for term in range(len(coding.terms)):
         own = owner == term
         above = np.isin(owner, containing(coding, term, factors_only=at_zero))
