@@ -59,7 +59,7 @@ class Hypotheses:
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        """Spaces do not count, and levels may go where they leave no choice: smoke for smoke[Yes]."""
+        """Levels may go where they leave no choice: smoke for smoke[Yes]."""
         coding = self.model.design.coding
         widths = Counter(column.term for column in coding.columns)
         short = {c.name: coding.term_name(c.term) for c in coding.columns if c.parts and widths[c.term] == 1}
@@ -75,15 +75,17 @@ class Hypotheses:
                     spellings[outcome + names[term]] = label
                 elif argument in names and function.endswith(("ratio", "effect")):
                     spellings[f"{outcome}{function}({names[argument]})"] = label
-        spellings |= {label: label for label in self._labels}
-        return {_bare(name): label for name, label in spellings.items()}
+        return spellings | {label: label for label in self._labels}
 
     def _find(self, name: str) -> str:
         if name in self._labels:
             return name
-        if _bare(name) in self._spellings:
-            return self._spellings[_bare(name)]
-        raise InputError(f"it names {quoted(name)}, which is not a term it can test. {suggestion(name, self._labels)}")
+        for spelling, label in reversed(self._spellings.items()):
+            if _bare(spelling) == _bare(name):
+                return label
+        raise InputError(
+            f"it names {quoted(name)}, which is not a term it can test. {suggestion(name, self._spellings)}"
+        )
 
     def tested(self, fit: Fit) -> Fit:
         if not self.statements or fit.status != "ok" or fit.solution is None or not fit.interval:
@@ -143,8 +145,8 @@ class Hypotheses:
         wald: Wald = fit.solution
         size = len(wald.centre)
         further = [term for term in dict.fromkeys(terms) if term not in self.entries]
-        if lacking := [term for term in further if term not in wald.auxiliary]:
-            raise _UntestableError(f"a Wald test does not suit {lacking[0]}; see its interval")
+        if any(term not in wald.auxiliary for term in further):
+            raise _UntestableError("a Wald test does not suit a variance or shape; see its interval")
         lines = {}
         for term in set(terms).difference(further):
             quantity, place = self.entries[term]

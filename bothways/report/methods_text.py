@@ -67,6 +67,8 @@ def _data(subject: Subject) -> Iterator[str]:
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} levels of {grouping.name}" for grouping in design.groupings)
         yield f"Group effects were normal, for {sizes}."
+        if kind := next((fit.variance_intervals for fit in subject.fits if fit.variance_intervals), ""):
+            yield f"Variance components had {kind} confidence intervals."
 
 
 def _effects(subject: Subject) -> Iterator[str]:

@@ -83,6 +83,7 @@ def test_the_report_states_a_hypothesis_in_the_users_words():
     "text, message",
     [
         ("visti > 0", "hypotheses.h: .*Did you mean 'visit'"),
+        ("sx > 0", "Did you mean 'sex'"),
         ("arm > 0", r"Did you mean 'arm\[[bc]\]'"),
         ("visit", "something is missing"),
         ("arm[b > 0", "something is missing"),
@@ -96,4 +97,4 @@ def test_the_report_states_a_hypothesis_in_the_users_words():
 )
 def test_a_bad_hypothesis_is_refused(text, message):
     with pytest.raises(InputError, match=message):
-        fit("y ~ arm + visit", VISITS, fits={"ols": None}, hypotheses={"h": text})
+        fit("y ~ arm + sex + visit", VISITS, fits={"ols": None}, hypotheses={"h": text})

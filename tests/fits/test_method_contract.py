@@ -94,7 +94,9 @@ def test_its_intervals_are_of_the_stated_kind_and_hold_the_estimates(method, mod
     assert result.fits["it"].interval == method.interval
     assert (result.fits["it"].draws is not None) == (method.interval == "credible")
     slopes = result.query("role in ('coefficient', 'derived')")
-    assert slopes[["sd", *ENDS]].notna().eq(bool(method.interval)).all(axis=None)
+    assert slopes[[*ENDS]].notna().eq(bool(method.interval)).all(axis=None)
+    # A profile interval comes without a standard error.
+    assert slopes.sd[~slopes.term.str.startswith("icc(")].notna().eq(bool(method.interval)).all()
     assert rows(result, "it").p_value.notna().eq(method.interval == "confidence").all()
     for table in (result.estimates, result.predictions.query("kind == 'mean'")):
         bounded = table.dropna(subset=ENDS)

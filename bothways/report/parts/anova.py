@@ -7,6 +7,7 @@ from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.families import ExponentialFamily
 from bothways.report import digits
+from bothways.report.answer import words
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
 from bothways.report.view import Block, Cell, Heading, Table, line
@@ -41,12 +42,12 @@ def quoted_test(row: AnovaRow) -> str:
     return f"F({degrees(row.df)}, {degrees(row.den_df)}) = {digits.number(row.f, -2)}"
 
 
-def uncorrected(fit: Fit) -> str:
+def uncorrected(subject: Subject, fit: Fit) -> str:
     """A sentence for a fit whose checks found its errors too small, and otherwise nothing."""
     effects = fit.explanation.effects if fit.explanation else None
     if effects is None or not effects.correction:
         return ""
-    return f"The p-values of {fit.label} rest on errors that a model check doubts, and are not corrected."
+    return f"The p-values of {words.fit_name(subject, fit)} are not corrected for what the model checks found."
 
 
 def degrees(df: float | None) -> str:
@@ -97,7 +98,7 @@ def _table(subject: Subject, fit: Fit, rows: Sequence[AnovaRow], name: str) -> T
         caption += f" A term that interacts with {listing(covariates)} is tested where that is zero."
     if any(row.p_value is None for row in terms):
         caption += " The data cannot test a term that has no p-value."
-    if doubt := uncorrected(fit):
+    if doubt := uncorrected(subject, fit):
         caption += f" {doubt}"
     if count > _MOST_TERMS:
         caption += f" Only the first {_MOST_TERMS} terms are shown."

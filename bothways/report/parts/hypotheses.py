@@ -5,13 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from bothways.errors import listing
 from bothways.formula.hypotheses import Combination
-from bothways.report import digits
+from bothways.report.answer import words
 from bothways.report.parts.anova import quoted_test, uncorrected
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, table
 from bothways.report.view import Block, Cell, Heading, Row, line
 from bothways.results import AnovaRow, Estimate, Fit, Hypothesis
 
+_RAREST = 0.001
+_GROUPS = ("sd(", "cor(", "icc(")
 _FUNCTION = re.compile(r"(\w*(?:ratio|effect|mean))\((.+)\)")
 
 
@@ -23,14 +25,20 @@ def blocks(subject: Subject) -> Iterator[Block]:
     groups = [_rows(subject, fits, index) for index in range(len(hypotheses))]
     header = headings("Hypothesis", "Statement", "Fit", "Result", text_columns=4)
     yield Heading("Hypotheses")
-    yield table(line(_caption(subject, hypotheses, fits)), header, groups, wrapping=(0, 1, 3), name="hypotheses")
+    yield table(line(_caption(subject, hypotheses, fits)), header, groups, wrapping=(0, 1, 2, 3), name="hypotheses")
 
 
 def _rows(subject: Subject, fits: Sequence[Fit], index: int) -> list[Row]:
     hypothesis = fits[0].hypotheses[index]
     if hypothesis.is_equality:
         fits = [fit for fit in fits if fit.interval == "confidence"] or fits[:1]
-    first, *rest = ((subject.cell(fit), Cell(_result(subject, fit, fit.hypotheses[index]))) for fit in fits)
+    first, *rest = (
+        (
+            Cell(words.fit_heading(subject, fit), colour=subject.colours[fit.label]),
+            Cell(_result(subject, fit, fit.hypotheses[index])),
+        )
+        for fit in fits
+    )
     statements = (
         f"{_side(subject, one.left)} {one.relation} {_side(subject, one.right)}" for one in hypothesis.statements
     )
@@ -45,11 +53,10 @@ def _result(subject: Subject, fit: Fit, hypothesis: Hypothesis) -> str:
         share = fit.statistics[hypothesis.probability]
         if share is None:
             return "No probability: the terms have no posterior spread."
-        return f"probability {_percent(share, fit.statistic_errors[hypothesis.probability] or 0.0)}"
+        return f"probability {_percent(share, subject.level)}"
     if hypothesis.untested:
         return f"No test: {hypothesis.untested}."
-    p_value = digits.p_value(fit.statistics[hypothesis.p_value], 1 - subject.level)
-    text = f"p < {p_value[1:]}" if p_value.startswith("<") else f"p = {p_value}"
+    text = words.p_equals(subject, fit.statistics[hypothesis.p_value] or 0.0)
     if not hypothesis.is_equality:
         return f"one-sided {text}"
     if hypothesis.chi_squared is None:
@@ -58,13 +65,11 @@ def _result(subject: Subject, fit: Fit, hypothesis: Hypothesis) -> str:
     return f"{quoted_test(AnovaRow(0, '', hypothesis.df, hypothesis.chi_squared, f, den_df=hypothesis.den_df))}, {text}"
 
 
-def _percent(share: float, error: float) -> str:
-    """To the digit that the draws support, and never a certainty."""
-    decimals = 1 if error < 0.002 else 0
-    least = 10.0**-decimals
-    if min(share, 1 - share) * 100 < least:
-        return f"below {least:g}%" if share < 0.5 else f"above {100 - least:g}%"
-    return f"{100 * share:.{decimals}f}%"
+def _percent(share: float, level: float) -> str:
+    """No number of draws can show that it is zero."""
+    if share < _RAREST:
+        return f"<{100 * _RAREST:g}%"
+    return f"{100 * share:.1f}%" if share < 0.01 else words.chance(share, level)
 
 
 def _caption(subject: Subject, hypotheses: Sequence[Hypothesis], fits: Sequence[Fit]) -> str:
@@ -79,7 +84,7 @@ def _caption(subject: Subject, hypotheses: Sequence[Hypothesis], fits: Sequence[
         if len(inequalities) < len(hypotheses):
             sentences.append("For an equality, a small p-value is evidence against it.")
         sentences.append("No p-value is adjusted for multiplicity.")
-        sentences += filter(None, dict.fromkeys(map(uncorrected, fits)))
+        sentences += filter(None, (uncorrected(subject, fit) for fit in fits))
     if "credible" in kinds and inequalities:
         sentences.append("A probability is the posterior probability that the statement is true.")
     terms = {term for one in hypotheses for statement in one.statements for term in statement.margin.weights}
@@ -110,10 +115,10 @@ def _side(subject: Subject, side: Combination) -> str:
     if side.constant or not parts:
         parts.append((side.constant, ""))
     text = ""
-    for weight, words in parts:
+    for weight, name in parts:
         size = f"{abs(weight):.10g}"
-        if words:
-            size = words if size == "1" else f"{size} × {words}"
+        if name:
+            size = name if size == "1" else f"{size} × {name}"
         if text:
             text += " − " if weight < 0 else " + "
         elif weight < 0:
@@ -124,6 +129,8 @@ def _side(subject: Subject, side: Combination) -> str:
 
 def _words(subject: Subject, term: str) -> str:
     """odds_ratio(smoke[Yes]) is "odds ratio of Smoking: Yes"."""
+    if any((role, "", term) in subject.estimates for role in ("auxiliary", "derived")) and term.startswith(_GROUPS):
+        return words.variation(subject, term) or term
     found = _FUNCTION.fullmatch(term)
     if found is None or term in subject.design.names:
         return subject.wording.term(term)
