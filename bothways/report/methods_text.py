@@ -1,6 +1,7 @@
 """The methods, worded for a paper: a paragraph for each analysis, one on the software, and the references."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from bothways.config.options import Cluster
 from bothways.config.schema import Config
@@ -10,11 +11,11 @@ from bothways.report import digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.parts.data import left_out
-from bothways.report.parts.model import baselines, model_name
+from bothways.report.parts.model import model_name
 from bothways.report.references import cite, with_citations
 from bothways.report.subject import Subject
 from bothways.report.view import Line, code, line
-from bothways.results import Fit
+from bothways.results import Fit, PriorUsed
 from bothways.results.simulation import Simulation
 
 _MOST_LISTED = 6
@@ -35,10 +36,13 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     model = f"{'an' if design.ar else 'a'} {model_name(design)} regression"
     if not design.outline.linear and not design.is_probability:  # whose names tell their links
         model += f" with a {design.outline.link} link"
+    subset = line(" in the subset ", code(subject.analysis.subset)) if subject.analysis.subset else line()
     return line(
         f"We fitted {model}, ",
         code(subject.analysis.formula),
-        f", to {design.n:,.0f} observations. " + " ".join(sentences),
+        f", to {design.n:,.0f} observations",
+        *subset,
+        ". " + " ".join(sentences),
     )
 
 
@@ -47,8 +51,6 @@ def _data(subject: Subject) -> Iterator[str]:
     profile, response = design.profile, design.response
     if reasons := left_out(design):
         yield f"Of {counted(profile.rows_read, 'row')}, we left out {reasons}."
-    if analysis.subset:
-        yield f"The subset was {analysis.subset}."
     if analysis.by:
         yield f"It was fitted to the rows where {words.label(subject, analysis.by)} is {analysis.by_level}."
     if analysis.weights:
@@ -57,15 +59,19 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"The modelled event was that {words.response(subject)} is {response.event}."
     if response.classes:
         yield f"The baseline class was {response.classes[0]}."
-    if listed := baselines(design, _MOST_LISTED):
+    factors = (own for own in design.coding.variables if own.levels and own.contrast == "treatment")
+    baselines = (f"{factor.levels[0]} for {words.label(subject, factor.label)}" for factor in factors)
+    if listed := listing(baselines, most=_MOST_LISTED):
         yield f"Factors had treatment coding, with baseline {listed}."
     for variable in design.coding.variables:
         if variable.levels and variable.contrast != "treatment":
-            yield f"{variable.label} had {variable.contrast} contrasts."
+            yield f"{subject.label(variable.label)} had {variable.contrast} contrasts."
     for name, formula in analysis.submodels.items():
         yield f"The logarithm of {name} had its own linear predictor, {formula}."
     if design.groupings:
-        sizes = listing(f"{len(grouping.levels):,} levels of {grouping.name}" for grouping in design.groupings)
+        sizes = listing(
+            f"{len(own.levels):,} levels of {words.grouping(subject, own.name)}" for own in design.groupings
+        )
         yield f"Group effects were normal, for {sizes}."
         if kind := next((fit.variance_intervals for fit in subject.fits if fit.variance_intervals), ""):
             yield f"Variance components had {kind} confidence intervals."
@@ -97,7 +103,9 @@ def _way(subject: Subject, fit: Fit) -> str:
     text = f"by {with_citations(subject.analysis.method(fit.label).in_paper)}"
     details = list(_intervals(subject, fit))
     if fit.prior is not None:
-        details += [wording.in_paper for wording in priors.wordings(subject.design, fit.prior, digits)]
+        details += [
+            wording.in_paper for wording in priors.wordings(subject.design, _labelled(subject, fit.prior), digits)
+        ]
     if details:
         text += f", with {listing(details, most=None)}"
     if fit.sampler:
@@ -106,10 +114,18 @@ def _way(subject: Subject, fit: Fit) -> str:
     return text + failures.get(fit.status, "")
 
 
+def _labelled(subject: Subject, prior: PriorUsed) -> PriorUsed:
+    """With the effects that it widened under their labels."""
+    if prior.learnt is None:
+        return prior
+    added = {words.grouping(subject, name): variance for name, variance in prior.learnt.added.items()}
+    return replace(prior, learnt=replace(prior.learnt, added=added))
+
+
 def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
     options = subject.analysis.fits[fit.label]
     if isinstance(options.se, Cluster):
-        yield f"t intervals from standard errors clustered by {options.se.cluster}"
+        yield f"t intervals from standard errors clustered by {words.label(subject, options.se.cluster)}"
     elif options.se == "hc3":
         yield f"t intervals from HC3 standard errors {cite('hc3')}"
     elif options.penalty is not None:

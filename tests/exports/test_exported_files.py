@@ -175,7 +175,8 @@ def test_every_figure_and_table_of_the_results_is_a_file(document):
 def test_the_methods_say_what_was_done_and_cite_only_that(document):
     files = {name: text.decode() for name, text in exported_files(document).items()}
     for words in (
-        "to 49 observations. Of 50 rows, we left out 1 outside the subset.",
+        "to 49 observations in the subset ",
+        "Of 50 rows, we left out 1 outside the subset.",
         "HC3 standard errors (MacKinnon and White, 1985)",
         "speed: mean 1, SD 10",
         "shape 0.5, rate 1.5",

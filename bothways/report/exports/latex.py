@@ -102,7 +102,7 @@ def _cell(cell: Cell, share: float) -> str:
         text = rf"\textbf{{{text}}}"
     if cell.indent:
         text = rf"\quad {text}"
-    if share and text:
+    if share:
         width = rf"\dimexpr{share:.3f}\linewidth-2\tabcolsep"
         text = rf"\parbox[t]{{{width}}}{{{_ALIGNMENTS[cell.align]} {text}\strut}}"
     if cell.columns > 1 or cell.align == "center":

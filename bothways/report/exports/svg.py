@@ -23,13 +23,13 @@ class _Word(NamedTuple):
 def figure_svg(figure: Figure) -> str:
     """The caption is the SVG's description and is not drawn, since a paper sets its own."""
     entries = [word for span in figure.legend for word in (*_words((span,)), _Word("   "))]
-    legend = _wrapped(entries, _WIDTH)
+    legend = _wrapped(entries, _WIDTH, "DejaVuSans.ttf")
     shapes = list(_texts(legend, 0, 0, "start", "normal"))
     top = float(len(legend) * _LINE + _GAP) if legend else 0.0
     width = _WIDTH / figure.columns
     for first in range(0, len(figure.panels), figure.columns):
         row = figure.panels[first : first + figure.columns]
-        titles = [_wrapped(_words(panel.title), width - _GAP) for panel in row]
+        titles = [_wrapped(_words(panel.title), width - _GAP, "DejaVuSans-Bold.ttf") for panel in row]
         drawn = [_scaled(panel, first + index, width) for index, panel in enumerate(row)]
         top += max(len(title) * _LINE + height for title, (height, _) in zip(titles, drawn, strict=True))
         for index, (title, (height, content)) in enumerate(zip(titles, drawn, strict=True)):
@@ -61,22 +61,22 @@ def _words(spans: Line) -> Iterator[_Word]:
             yield _Word(piece, span.colour if span.style == "fit" and not index else "")
 
 
-def _points(word: _Word) -> float:
+def _points(word: _Word, font: str) -> float:
     text = _DOT + word.text if word.colour else word.text
-    return _FONT * text_width(text, "DejaVuSans-Bold.ttf")
+    return _FONT * text_width(text, font)
 
 
-def _wrapped(words: Iterable[_Word], width: float) -> list[list[_Word]]:
+def _wrapped(words: Iterable[_Word], width: float, font: str) -> list[list[_Word]]:
     lines: list[list[_Word]] = []
     used = width
     for word in words:
-        if used + _points(word) > width:
+        if used + _points(word, font) > width:
             if word.text.isspace():
                 continue
             lines.append([])
             used = 0.0
         lines[-1].append(word)
-        used += _points(word)
+        used += _points(word, font)
     return lines
 
 

@@ -1,6 +1,7 @@
 """How wide a table's columns need to be, in ems, for the formats that do not find out by themselves."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from bothways.report.tables import filled_rows
@@ -18,11 +19,13 @@ class Widths(NamedTuple):
     """If text wraps wherever it can."""
     tidy: list[float]
     """If only headings and long labels wrap."""
+    safe: list[float]
+    """The same, even in a wide font."""
     most: list[float]
     """If nothing does."""
 
     def within(self, room: float) -> list[float]:
-        for narrow, wide in ((self.tidy, self.most), (self.least, self.tidy)):
+        for narrow, wide in reversed(list(pairwise(self))):
             if sum(narrow) <= room:
                 share = min((room - sum(narrow)) / (sum(wide) - sum(narrow) or 1), 1)
                 return [low + share * (high - low) for low, high in zip(narrow, wide, strict=True)]
@@ -40,22 +43,24 @@ def widths_of(table: Table) -> Widths:
             lacking = max(needed - sum(columns[column] for column in span), 0)
             for column in span:
                 columns[column] += lacking / cell.columns
-    tidy = list(map(max, widths.least, widths.tidy))
-    return Widths(widths.least, tidy, list(map(max, tidy, widths.most)))
+    return Widths(*accumulate(widths, lambda narrow, wide: list(map(max, narrow, wide))))
 
 
-def _needs(cell: Cell, is_heading: bool) -> tuple[float, float, float]:
+def _needs(cell: Cell, is_heading: bool) -> tuple[float, float, float, float]:
     if not cell.text:
-        return 0, 0, 0
+        return 0, 0, 0, 0
     extra = 1.3 * pad_ems(cell.pad) + (1.5 if cell.indent or cell.colour else 0)
     scale, measured = _WIDEST_BOLD if is_heading else _WIDEST, text_width(cell.text)
     whole = scale * measured + extra
     if cell.align == "right" and not is_heading:
-        return whole, whole, whole + 0.8
+        return whole, whole, whole, whole + 0.8
     word = min(scale * max(map(text_width, cell.text.split()), default=0) + extra, _LONGEST_WORD)
     if cell.align == "left":
-        return word, min(_TIMES * measured + extra, _ROOMY_LABEL), whole + 0.8
-    return word, word if is_heading else _TIMES * measured, whole + 0.8
+        label = min(_TIMES * measured + extra, _ROOMY_LABEL)
+        return word, label, label, whole + 0.8
+    if is_heading:
+        return word, word, word, whole + 0.8
+    return word, _TIMES * measured, whole, whole + 0.8
 
 
 def placed(cells: Sequence[Cell]) -> Iterator[tuple[int, Cell]]:
