@@ -8,9 +8,10 @@ analyses:
   stopping:
     title: A linear model, fitted five ways
     description: >-
-      Fifty cars, from Ezekiel (1930). The example and its prior come from Mike Wiper's lecture on Bayesian linear
+      The data are from Ezekiel (1930). The example and its prior come from Mike Wiper's lecture on Bayesian linear
       models (Universidad Carlos III de Madrid). The lecture states that prior but does not pass it to its sampler,
       so its Gibbs table is checked below against both the stated prior and a flat one.
+    observations: cars
     data: data/cars.csv
     formula: dist ~ speed
     predict: [{speed: 20}]
@@ -35,6 +36,7 @@ analyses:
     description: >-
       Distance in whole feet, treated as a count. It is not one, and this analysis shows how
       the report flags a model that is too sure of itself.
+    observations: cars
     data: data/cars.csv
     formula: dist ~ speed
     family: poisson
@@ -45,6 +47,7 @@ analyses:
     description: >-
       Whether a car needs more than 40 feet to stop. Cutting a measurement in two discards information;
       it is done here only to show the model.
+    observations: cars
     data: data/cars.csv
     formula: I(dist > 40) ~ speed
     family: binomial
@@ -54,6 +57,7 @@ analyses:
     title: Distance cut in three
     description: >-
       Three bands of distance: up to 25 feet, up to 50, and beyond. The model makes no use of their order.
+    observations: cars
     data: data/cars.csv
     formula: cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")) ~ speed
     family: multinomial

@@ -28,7 +28,7 @@ else:
     LinkName = Literal[*dict.fromkeys(link for family in FAMILIES.values() for link in family.links)]
 
 
-WORDING = ("title", "description", "labels", "units")
+WORDING = ("title", "description", "observations", "labels", "units")
 """The keys of an analysis that change the report's words, and no number."""
 
 
@@ -54,6 +54,8 @@ class Analysis(Reading):
     """Its heading in the report, in place of its name."""
     description: Text = ""
     """Your own words, for the report."""
+    observations: Text = "observations"
+    """What the report calls them, in the plural, such as `births`."""
     formula: Text
     """An R formula, such as `dist ~ speed`."""
     focus: Names = Field(default=[])

@@ -15,6 +15,7 @@ analyses:
     description: >
       Births at Baystate Medical Center in Springfield, Massachusetts, in 1986 (Hosmer and Lemeshow, 1989).
       A birth weight below 2,500 g counts as low.
+    observations: births
     data: births.csv
     formula: low ~ smoke
     family: binomial
@@ -25,6 +26,7 @@ analyses:
     description: >
       Mothers who smoked may differ from the others in ways that also bear on birth weight. Weight is that at the last
       menstrual period. The study is observational, so confounders that were not measured may remain.
+    observations: births
     data: births.csv
     formula: low ~ smoke + age + lwt + race + ht
     family: binomial

@@ -12,6 +12,7 @@ analyses:
       Patients with epilepsy were randomised to progabide or placebo, on top of their usual treatment (Leppik and
       others, 1987; Thall and Vail, 1990). Seizures were counted for eight weeks before randomisation, and for eight
       weeks after it.
+    observations: patients
     data: progabide.csv
     formula: seizures ~ treatment + log(baseline) + age
     family: negbinomial
@@ -23,6 +24,7 @@ analyses:
     description: >
       One patient on progabide had 302 seizures during the trial, over twice as many as anyone else.
       This analysis leaves that patient out, to show how much the result depends on one person.
+    observations: patients
     data: progabide.csv
     formula: seizures ~ treatment + log(baseline) + age
     family: negbinomial

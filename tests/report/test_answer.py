@@ -7,7 +7,8 @@ import pandas as pd
 import pypdfium2
 import pytest
 
-from bothways.report.answer import table, text, words
+from bothways.report import canvas
+from bothways.report.answer import figure, table, text, words
 from bothways.report.pdf import render_pdf
 from bothways.report.section import MAIN, build_section
 from bothways.report.view import Document, Figure
@@ -32,13 +33,13 @@ def answer(formula, data, **keys):
 def test_a_crude_odds_ratio_and_risk_difference_are_those_of_the_two_by_two_table():
     """30 of 74 against 29 of 115: Woolf's interval, and Wald's for the difference."""
     labels = {"low": "Low birth weight", "smoke": "Smoking"}
-    said = answer("low ~ smoke", BIRTHS, family="binomial", focus="smoke", labels=labels, **MLE)
+    said = answer("low ~ smoke", BIRTHS, family="binomial", focus="smoke", labels=labels, observations="births", **MLE)
     ratio = np.exp(
         np.log(30 * 86 / (44 * 29)) + np.array([0, -1.96, 1.96]) * np.sqrt(1 / 30 + 1 / 44 + 1 / 29 + 1 / 86)
     )
     error = np.sqrt(30 * 44 / 74**3 + 29 * 86 / 115**3)
     difference = 100 * (30 / 74 - 29 / 115 + np.array([0, -1.96, 1.96]) * error)
-    assert "189 observations (74 with smoking). The outcome, low birth weight, occurred in 59 (31%)" in said
+    assert "189 births (74 with smoking). The outcome, low birth weight, occurred in 59 (31%)" in said
     assert "odds ratio for smoking was {:.2f} (95% confidence interval {:.2f} to {:.2f};".format(*ratio) in said
     assert "{:.1f} more cases in 100 (95% confidence interval {:.1f} to {:.1f})".format(*difference) in said
     assert not re.search(r"\bmle\b|smoke|\[|~", said)
@@ -78,8 +79,17 @@ def test_an_interaction_is_told_by_its_average_and_levels():
     said = prose(text.blocks(subject))
     assert f"Averaged over dose, mean length was higher by {gaps.mean():.2f} for Orange juice" in said
     assert f"{gaps[0.5]:.2f} at dose 0.5" in said and "F(2, 54) = 4.11, p = 0.022" in said
+    assert prose([text.summary(subject)]).count("; the difference varied with dose") == 1
     (shown,) = table.blocks(subject)
     assert not [row for group in shown.groups for row in group if re.search("×|Intercept", row[0].text)]
+
+
+def test_a_lone_comparison_is_drawn_with_its_two_groups():
+    subject = subject_of("low ~ smoke + age", BIRTHS, family="binomial", focus="smoke", **MLE)
+    with canvas.house_style():
+        (drawn,) = figure.blocks(subject)
+    ratio, groups = drawn.panels
+    assert ">Maximum likelihood<" in ratio.svg and ">No<" in groups.svg and ">Yes<" in groups.svg
 
 
 def test_units_are_counted_and_clustered_errors_lead():
@@ -89,7 +99,8 @@ def test_units_are_counted_and_clustered_errors_lead():
 
 
 @pytest.mark.parametrize(
-    ("probability", "printed"), [(1.0, ">99.9%"), (0.9989, "99.9%"), (0.9749, "97%"), (0.9496, "94.96%"), (0.6, "60%")]
+    ("probability", "printed"),
+    [(1.0, "over 99.9%"), (0.9989, "99.9%"), (0.9749, "97%"), (0.9496, "94.96%"), (0.6, "60%")],
 )
 def test_a_probability_is_never_certain_and_keeps_its_side(probability, printed):
     assert words.chance(probability, 0.95) == printed

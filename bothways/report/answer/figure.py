@@ -15,11 +15,12 @@ from bothways.report.parts import predictions
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Line, Panel, Span, line
 from bothways.results import Fit
-from bothways.results.explanation import Answer, Setting
+from bothways.results.explanation import Answer, EffectCurve, Setting
 
 _LINE_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#777777")
 MARKERS = {"confidence": "s", "credible": "o", "": "|"}
 _HEIGHT = 2.1
+_FIT_INCHES, _EFFECT_INCHES = 0.26, 0.24  # of a forest plot's rows
 _MOST_ROWS = 10
 _MOST_PANELS = 4
 _Kind = Literal["forecast", "interaction", "curve", "forest"]
@@ -188,7 +189,8 @@ def _forest(question: Question) -> Iterator[Block]:
     groups = [entries for entries in groups if any(entry.number(fit).exists for entry in entries for fit in fits)]
     if not groups:
         return
-    columns = min(len(groups), 2)
+    arms = _arms(question, fits) if len(every) == 1 else []
+    columns = 2 if arms else min(len(groups), 2)
     scale = table.scale_name(question, is_ratio)
     panels = tuple(_forest_panel(question, entries, fits, columns, is_ratio, len(every) == 1) for entries in groups)
     caption = f"{scale}{', on a log scale' if is_ratio else ''}, with {subject.percent} intervals."
@@ -196,6 +198,13 @@ def _forest(question: Question) -> Iterator[Block]:
         caption += " Thin lines are the corrected intervals."
     if (drawn := sum(map(len, groups))) < len(every):
         caption += f" The first {drawn} of {len(every):,} effects are drawn."
+    if arms:
+        panels += (_arms_panel(question, arms),)
+        caption += f" Beside it is {sample.fitted(subject)} in each group"
+        if question.effects.correction:
+            caption += " (uncorrected)"
+        is_held = question.answers[0].adjusted_for or subject.design.has_offset
+        caption += ", with all else at typical values." if is_held else "."
     legend: Line = words.legend(subject, fits) if len(every) > 1 else ()
     yield Figure(line(caption), panels, columns, legend, name="effects")
 
@@ -211,7 +220,7 @@ def _forest_panel(
         title, names = shared, [name[len(shared) :].lstrip(":, ") for name in names]
     labels = [canvas.shortened(name, 44 // columns) for name in names]
     left = max(map(canvas.text_inches, labels)) + 0.16
-    axes = canvas.new_axes(width, 0.34 + (0.19 if is_alone else 0.24) * len(labels), left)
+    axes = canvas.new_axes(width, 0.34 + (_FIT_INCHES if is_alone else _EFFECT_INCHES) * len(labels), left)
     axes.axvline(0, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
     ends = [0.0]
     for row, entry in enumerate(entries):
@@ -232,6 +241,37 @@ def _forest_panel(
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
     axes.spines["left"].set_visible(False)
     return Panel(line(title), canvas.to_svg(axes), f"Intervals for {listing((e.label for e in entries), most=3)}")
+
+
+def _arms(question: Question, fits: list[Fit]) -> list[tuple[Fit, EffectCurve]]:
+    """Each fit's mean at the two levels of the one predictor that was asked about."""
+    column, found = question.answers[0].column, []
+    for fit in fits:
+        effects = fit.explanation.effects if fit.explanation else None
+        for curve in effects.curves if effects else ():
+            if curve.column == column and curve.levels and any(value is not None for value in curve.estimate):
+                found.append((fit, curve))
+    return found
+
+
+def _arms_panel(question: Question, arms: list[tuple[Fit, EffectCurve]]) -> Panel:
+    subject, width = question.subject, canvas.PAGE_INCHES / 2
+    labels = [canvas.shortened(level, 16) for level in arms[0][1].levels]
+    left = max(map(canvas.text_inches, labels)) + 0.3
+    axes = canvas.new_axes(width, 0.34 + _FIT_INCHES * len(arms), left)
+    ends = []
+    for index, (fit, curve) in enumerate(arms):
+        estimate, lower, upper = np.array([curve.estimate, curve.lower, curve.upper], dtype=float)
+        rows = np.arange(len(labels)) + 0.7 * (index - (len(arms) - 1) / 2) / len(arms)
+        axes.hlines(rows, lower, upper, color=subject.colours[fit.label], linewidth=1.3)
+        axes.plot(estimate, rows, linestyle="", marker=MARKERS[fit.interval], ms=4, color=subject.colours[fit.label])
+        ends += [*estimate, *lower, *upper]
+    limits = canvas.padded_range([end for end in ends if math.isfinite(end)])
+    canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
+    canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
+    axes.spines["left"].set_visible(False)
+    title = words.capitalised(sample.fitted(subject).removeprefix("the "))
+    return Panel(line(title), canvas.to_svg(axes), f"{title}, by {subject.label(arms[0][1].column)}")
 
 
 def _shared_start(names: list[str]) -> str:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bothways.errors import listing
 from bothways.report.answer import words
-from bothways.report.answer.question import Question
+from bothways.report.answer.question import Question, averages, by_level
 from bothways.report.parts import anova
 from bothways.results import Fit
 from bothways.results.explanation import Answer
@@ -49,6 +49,28 @@ def variation(question: Question, answer: Answer, columns: tuple[str, ...], fit:
         yield f"The {name} varied with {others} (test of interaction: {test.text})."
     else:
         yield f"There was no clear sign that the {name} varies with {others} (test of interaction: {test.text})."
+
+
+def in_brief(question: Question, answer: Answer) -> str:
+    """A clause on whether the effect varies, which an average alone would hide."""
+    subject, name = question.subject, effect_name(question, answer)
+    leaders = question.leaders(averages(answer))
+    if not answer.modifiers or not leaders:
+        return "the relation is a curve" if by_level(answer) else ""
+    fit, varying, is_settled = leaders[0], [], _tests_this_scale(question)
+    for column in answer.modifiers:
+        terms = _terms(question, {answer.column, column})
+        test = _test(question, fit, terms[0]) if len(terms) == 1 else None
+        if test is None:
+            is_settled = False
+        elif test.p_value < 1 - subject.level:
+            varying.append(words.label(subject, column))
+    others = listing((words.label(subject, column) for column in answer.modifiers), most=3)
+    if not is_settled or question.needs_correction(fit) or (not varying and len(answer.modifiers) > 1):
+        return f"the {name} may vary with {others}"
+    if varying:
+        return f"the {name} varied with {listing(varying, most=3)}"
+    return f"the {name} did not clearly vary with {others}"
 
 
 def _tests_this_scale(question: Question) -> bool:

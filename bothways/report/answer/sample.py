@@ -16,7 +16,7 @@ _MOST_ARMS = 3
 def size(subject: Subject) -> str:
     """Rows, units and events."""
     design = subject.design
-    text = f"The analysis uses {counted(design.n, 'observation')}"
+    text = f"The analysis covers {design.n:,.0f} {subject.analysis.observations}"
     text += _arms(subject)
     if design.response.trials:
         text += f" with {counted(design.profile.trials, 'trial')} in all"
@@ -85,27 +85,32 @@ def event(subject: Subject) -> str:
     return f"{words.response(subject)} “{response.event}”"
 
 
+def fitted(subject: Subject) -> str:
+    """What a fitted value is."""
+    if subject.design.is_probability:
+        return f"the probability of {event(subject)}"
+    return f"mean {words.response(subject)}"
+
+
 def mean_response(question: Question) -> str:
     """What a difference is a difference in."""
     subject = question.subject
-    if subject.design.is_probability:
-        return f"the probability of {event(subject)}"
     if exposure := question.effects.exposure:
         unit = singular(subject.unit(exposure)) or "unit"
         return f"{words.response(subject)} per {unit} of {words.label(subject, exposure)}"
-    return f"mean {words.response(subject)}"
+    return fitted(subject)
 
 
 def independence(subject: Subject) -> str:
     design = subject.design
-    rows = "trials" if design.response.trials else "observations"
+    rows = "trials" if design.response.trials else subject.analysis.observations
     if design.groupings:
         shared = " or ".join(words.grouping(subject, grouping.name) for grouping in design.groupings)
         return f"The model allows for the likeness of {rows} from the same {shared}, and takes all else as independent."
     if design.ar:
         past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
         return f"The model lets each error depend on {past}, and takes only what is new in each period as independent."
-    text = f"The model assumes independent {rows}"
+    text = f"The model treats {rows} as independent"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"
     clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report.answer import effect, sample, trust, words
+from bothways.report import check_wording
+from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Heading, Paragraph, Span, line
@@ -55,11 +56,14 @@ def summary(subject: Subject) -> Paragraph:
         caveats.append(f"{words.fit_names(subject, failed)} did not converge")
     if problems := trust.problems(subject):
         caveats.append(f"checks find {listing(problems, most=3)}")
+    elif check_wording.doubts(subject):
+        caveats.append("a model check is inconclusive")
     if question.answers and trust.leans_on_prior(question, question.speakers, question.answers[0].column):
         caveats.append("a Bayesian estimate is sensitive to its prior")
     if not caveats and any(trust.cautions(subject)):
         caveats.append("see the warning in its section")
-    text = "; ".join([text, *caveats])
+    variation = omnibus.in_brief(question, question.answers[0]) if question.answers else ""
+    text = "; ".join(filter(None, [text, variation, *caveats]))
     return Paragraph(line(Span(f"{subject.heading}.", "strong"), f" {text}."), "failure" if failed else "plain")
 
 

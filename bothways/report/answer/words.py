@@ -195,6 +195,6 @@ def p_equals(subject: Subject, p_value: float) -> str:
 def chance(probability: float, level: float) -> str:
     """Never 100%, which no number of draws can show."""
     if probability > _SUREST:
-        return f">{digits.percent(_SUREST)}"
+        return f"over {digits.percent(_SUREST)}"
     place = -1 if probability > 0.99 else 0
     return digits.number(100 * probability, place, thresholds=[100 * level, 50 * (1 + level), 100]) + "%"
