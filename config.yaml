@@ -62,5 +62,5 @@ analyses:
     formula: cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")) ~ speed
     family: multinomial
     labels:
-      cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")): Length of stop
+      cut(dist, c(0, 25, 50, Inf), labels = c("short", "medium", "long")): Distance
     predict: [{speed: 20}]

@@ -9,7 +9,7 @@ from bothways.families import ExponentialFamily
 from bothways.families.base import OneParameterFamily
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
-from bothways.results.criticism import SIGNIFICANCE
+from bothways.results.criticism import OVERDISPERSED, SIGNIFICANCE
 
 # A ratio below this widens intervals by less than a tenth, however significant it is.
 _LEAST_RATIO = 1.2
@@ -65,7 +65,7 @@ def dispersion(model: Model, likelihood: Likelihood, theta: Floats) -> tuple[dic
     if not is_overdispersed(ratio, p_value):
         return statistics, ()
     return statistics, (
-        f"{design.response.label} is overdispersed for a {family.title} model: it varies {ratio:.1f} times as much as "
+        f"{design.response.label} {OVERDISPERSED} a {family.title} model: it varies {ratio:.1f} times as much as "
         f"the model allows (Pearson's χ² over {df:,.0f} degrees of freedom). The intervals are too narrow, "
         f"by a factor of about {np.sqrt(ratio):.1f}. Try {family.overdispersion_remedy}.",
     )

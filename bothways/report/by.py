@@ -59,8 +59,7 @@ def _section(name: str, levels: list[Subject]) -> Section:
     blocks = [*description(first), Paragraph(line(text)), *_effects([Question(subject) for subject in levels], by)]
     if len(levels) == 1:
         return Section(title, tuple(blocks), name=name)
-    caution = Paragraph(line(Span(f"{title}.", "strong"), f" {_CAUTION}"))
-    return Section(title, (*blocks, Paragraph(line(_CAUTION))), (caution,), name=name)
+    return Section(title, (*blocks, Paragraph(line(_CAUTION))), name=name)
 
 
 def _effects(questions: list[Question], by: str) -> Iterator[Block]:

@@ -11,7 +11,7 @@ _FIGURES = 3  # that Monte Carlo error never takes away
 _FLOAT_FIGURES = 16
 _LEAST_PLAIN, _GREATEST_PLAIN = -5, 8  # the powers of ten that are written out
 _WIDEST_SPAN = 1e6
-_USUAL_SIGNIFICANCE = (0.001, 0.01, 0.05, 0.1)
+_USUAL_SIGNIFICANCE = (0.001, 0.01, 0.05)
 
 
 class Interval(NamedTuple):

@@ -29,11 +29,13 @@ class Wording:
         node = self._nodes.get(name)
         if given := self._given(self._labels, name):
             return given
-        if node is None or not any(map(self._labels.get, node.columns)):
+        if node is None:
             return name
         inner = _unwrapped(node)
         if inner.kind == "name" and not inner.lag:
             return self.label(inner.head)
+        if not any(map(self._labels.get, node.columns)):
+            return name
         if inner.is_call(*_LOGARITHMS) and len(inner.children) == 1:
             return f"{self.label(inner.children[0].label)} ({inner.head})"
         if inner.is_call("sqrt"):

@@ -8,6 +8,8 @@ GREATEST_INFLATION = 10.0
 GREATEST_COOK = 0.5
 LEAST_SERIAL_CORRELATION = 0.1
 """Below this, standard errors are off by under about a tenth."""
+OVERDISPERSED = "is overdispersed for"
+"""The words that mark a fit's note on overdispersion."""
 GAPS, INNOVATIONS = "gaps", "innovations"
 """What a check of serial correlation may be `about`: rows that are not one unbroken series, or a model with `ar`."""
 _WORRYING_DISPERSION = 1.5

@@ -39,7 +39,7 @@ def test_a_crude_odds_ratio_and_risk_difference_are_those_of_the_two_by_two_tabl
     )
     error = np.sqrt(30 * 44 / 74**3 + 29 * 86 / 115**3)
     difference = 100 * (30 / 74 - 29 / 115 + np.array([0, -1.96, 1.96]) * error)
-    assert "189 births (74 with smoking). The outcome, low birth weight, occurred in 59 (31%)" in said
+    assert "189 births (74 with smoking). The outcome, low birth weight, occurred in 59 of the 189 (31%)" in said
     assert "odds ratio for smoking was {:.2f} (95% confidence interval {:.2f} to {:.2f};".format(*ratio) in said
     assert "{:.1f} more cases in 100 (95% confidence interval {:.1f} to {:.1f})".format(*difference) in said
     assert not re.search(r"\bmle\b|smoke|\[|~", said)
@@ -93,9 +93,10 @@ def test_a_lone_comparison_is_drawn_with_its_two_groups():
 
 
 def test_units_are_counted_and_clustered_errors_lead():
-    fits = {"plain": {"method": "ols"}, "ols": {"se": {"cluster": "car"}}}
+    fits = {"plain": {"method": "ols"}, "ols": {"se": {"cluster": "car"}}, "noninformative": None}
     said = answer("dist ~ speed", cars().assign(car=np.arange(50) % 10), fits=fits)
     assert "grouped by car (10 in all)" in said and "By the least-squares fit with errors clustered by car" in said
+    assert "it treats observations from the same car as independent" in said and "probability" not in said
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,10 @@ def verb(question: Question, first: Fit, second: Fit, comparisons: Sequence[Comp
     }[_verdict(question, first, second, comparisons)]
 
 
+def agree(question: Question, first: Fit, second: Fit, comparisons: Sequence[Comparison]) -> bool:
+    return _verdict(question, first, second, comparisons) == _Verdict.AGREE
+
+
 def sentences(question: Question, answer: Answer, leaders: list[Fit], comparisons: list[Comparison]) -> Iterator[str]:
     """Why the two leading fits differ, and how the others compare with the first."""
     subject, first = question.subject, leaders[0]
@@ -42,7 +46,7 @@ def sentences(question: Question, answer: Answer, leaders: list[Fit], comparison
         if verdicts[fit.label] == _Verdict.ON_THE_EDGE:
             yield f"One interval just excludes {question.number(fit, comparisons[0]).null}, and the other does not."
         if verdicts[fit.label] >= _Verdict.DIFFER:
-            yield from _cause(question, answer, first, fit)
+            yield from _cause(question, answer, first, fit, is_leader=True)
     others = [fit for fit in question.speakers if all(fit is not leader for leader in leaders)]
     alike = [fit for fit in others if verdicts[fit.label] == _Verdict.AGREE]
     if alike and question.is_focused:
@@ -61,8 +65,8 @@ def _alike(
         names = "the other fits"
     if len(leaders) > 1 and verdicts[leaders[1].label] == _Verdict.AGREE:
         return f"{words.capitalised(names)} {'agrees' if len(alike) == 1 else 'agree'} too."
-    agree = "agrees" if len(alike) == 1 else "agree"
-    return f"{words.capitalised(names)} {agree} with {words.fit_name(subject, leaders[0])}."
+    agrees = "agrees" if len(alike) == 1 else "agree"
+    return f"{words.capitalised(names)} {agrees} with {words.fit_name(subject, leaders[0])}."
 
 
 def _apart(question: Question, answer: Answer, first: Fit, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:
@@ -103,13 +107,13 @@ def _judged(first: Number, second: Number) -> _Verdict:
     return _Verdict.AGREE if side(one) == side(two) else _Verdict.ON_THE_EDGE
 
 
-def _cause(question: Question, answer: Answer, first: Fit, second: Fit) -> Iterator[str]:
+def _cause(question: Question, answer: Answer, first: Fit, second: Fit, is_leader: bool = False) -> Iterator[str]:
     """That of the largest gap among the predictor's coefficients, if it is known."""
     own = question.coefficients_of([answer.column])
     every = second.explanation.gaps if second.explanation else ()
     gaps = [gap for gap in every if gap.reference == first.label and gap.index in own]
     cause = max(gaps, key=lambda gap: gap.size).cause if gaps else None
-    if cause is None:
+    if cause is None or (cause == "error_model" and is_leader):  # the answer has said so already
         return
     reasons = {
         "prior": "its prior",

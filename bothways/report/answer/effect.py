@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.report import digits
 from bothways.report.answer import agreement, omnibus, sample, words
@@ -35,8 +36,12 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
     yield from _lacking(question, answer, first, quoted)
     if len(every) > 1:
         yield from omnibus.overall(question, answer, first)
-    if second:
-        yield _posterior(question, answer, first, second[0], quoted)
+    if second and (blind_spot := _blind_spot(question, first, second[0], quoted)):
+        yield _posterior(question, answer, first, second[0], quoted, directed=False)
+        yield blind_spot
+    elif second:
+        is_sure = question.is_focused or not question.needs_correction(first)  # a focus has room for the caveat
+        yield _posterior(question, answer, first, second[0], quoted, directed=is_sure)
     elif len(quoted) == 1 and (direction := _direction(question, first, quoted[0])):
         yield f"There is {direction}."
     yield from agreement.sentences(question, answer, leaders, quoted)
@@ -131,12 +136,13 @@ def _change(question: Question, number: Number) -> str:
 
 
 def _of_ratio(question: Question, answer: Answer, comparison: Comparison) -> str:
-    text = words.against(question.subject, answer, comparison)
+    subject = question.subject
+    text = words.against(subject, answer, comparison)
     if comparison.level:
         text = "" if words.is_presence(comparison) else f"for {text}"
     if comparison.outcome:
-        outcomes = f"{comparison.outcome} rather than {question.subject.design.response.classes[0]}"
-        text += f" and an outcome of {outcomes}" if text.startswith("for") else f" for {outcomes}"
+        outcomes = f"{words.outcome(subject, comparison.outcome)} rather than {subject.design.response.classes[0]}"
+        text += f" in the odds of {outcomes}"
     return text.strip()
 
 
@@ -156,7 +162,7 @@ def _which(question: Question, answer: Answer, comparison: Comparison) -> str:
     if len({own.level for own in answer.comparisons}) > 1:
         parts.append(words.at_level(question.subject, answer.column, comparison.level))
     if comparison.outcome:
-        parts.append(f"for {comparison.outcome}")
+        parts.append(f"for {words.outcome(question.subject, comparison.outcome)}")
     return f" {' and '.join(parts)}" if parts else ""
 
 
@@ -175,16 +181,35 @@ def _direction(question: Question, fit: Fit, comparison: Comparison, briefly: bo
     return f"{where} with probability {chance}" if briefly else f"a probability of {chance} that it is {where}"
 
 
-def _posterior(question: Question, answer: Answer, first: Fit, fit: Fit, comparisons: list[Comparison]) -> str:
+def _blind_spot(question: Question, first: Fit, posterior: Fit, comparisons: list[Comparison]) -> str:
+    """What the posterior assumes, if the first fit's errors were chosen to do without it."""
+    subject = question.subject
+    errors = subject.analysis.fits[first.label].se
+    if isinstance(errors, Cluster):
+        cluster = words.label(subject, errors.cluster)
+        fault = f"treats {subject.analysis.observations} from the same {cluster} as independent"
+    elif errors == "hc3" and not agreement.agree(question, first, posterior, comparisons):
+        fault = "trusts the model's variance"
+    else:
+        return ""
+    if len(comparisons) == 1:
+        return f"But it {fault}, so its interval should not be relied on."
+    return f"But it {fault}, so its intervals should not be relied on."
+
+
+def _posterior(
+    question: Question, answer: Answer, first: Fit, fit: Fit, comparisons: list[Comparison], directed: bool
+) -> str:
+    """If `directed`, with the probability of each direction."""
     given = [comparison for comparison in comparisons if question.number(fit, comparison).has_interval]
     name = words.capitalised(words.fit_name(question.subject, fit))
     verb = agreement.verb(question, first, fit, comparisons)
     if len(comparisons) == 1:
         number = question.number(fit, given[0])
         text = f"{name} {verb} {_size(number)} ({interval(question, number, named=True)})"
-        direction = _direction(question, fit, given[0])
+        direction = _direction(question, fit, given[0]) if directed else ""
         return f"{text}, with {direction}." if direction else f"{text}."
-    directions = [_direction(question, fit, comparison, briefly=True) for comparison in given]
+    directions = [_direction(question, fit, comparison, briefly=True) if directed else "" for comparison in given]
     shared = directions[0] if len(given) > 1 and len(set(directions)) == 1 else ""
     clauses = []
     for index, (comparison, direction) in enumerate(zip(given, directions, strict=True)):
@@ -210,7 +235,10 @@ def _corrected(question: Question, answer: Answer, comparisons: list[Comparison]
             clauses.append(f"{number.text.lower} to {number.text.upper}{_which(question, answer, comparison)}{test}")
     fault, remedy = _CORRECTIONS[question.effects.correction]
     if question.is_focused:
-        yield fault.format("this interval is" if len(leaders) * len(comparisons) == 1 else "these intervals are") + "."
+        text = fault.format("this interval is" if len(leaders) * len(comparisons) == 1 else "these intervals are")
+        if any(_direction(question, leader, comparison) for leader in leaders for comparison in comparisons):
+            text += ", and the posterior probability may overstate the evidence"
+        yield text + "."
     else:
         remedy = "Corrected"
     yield f"{remedy}, the {subject.percent} confidence interval is {listing(clauses)}."

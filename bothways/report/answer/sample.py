@@ -26,15 +26,14 @@ def size(subject: Subject) -> str:
             for name, count in sorted(found.items(), key=itemgetter(1))
         )
         text += f", grouped by {listing(groups)}"
-    text += _outcomes(subject)
     left_out = design.profile.left_out
     reasons = {
         "outside the chosen subset": left_out.get("subset", 0),
         "with missing values": left_out.get("missing", 0) + left_out.get("no_level", 0),
     }
     if dropped := [f"{counted(count, 'row')} {reason}" for reason, count in reasons.items() if count]:
-        text += f". It leaves out {listing(dropped)}"
-    return text + "."
+        text += f", and leaves out {listing(dropped)}"
+    return f"{text}. {_outcomes(subject)}".rstrip()
 
 
 def _arms(subject: Subject) -> str:
@@ -67,13 +66,13 @@ def _outcomes(subject: Subject) -> str:
     if not counts:
         return ""
     if design.response.classes:
-        shares = (f"{count:,.0f} {name}" for name, count in zip(design.response.classes, counts, strict=True))
-        return f": {listing(shares, most=6)}"
+        shares = (f"{name} in {count:,.0f}" for name, count in zip(design.response.classes, counts, strict=True))
+        return f"The outcome was {listing(shares, most=6)}."
     if design.response.trials:
-        return f", and {counted(counts[0], 'event')}"
+        return f"The trials gave {counted(counts[0], 'event')}."
     share = counts[0] / design.n
     percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 else ""
-    return f". The outcome, {event(subject)}, occurred in {counts[0]:,.0f}{percent}"
+    return f"The outcome, {event(subject)}, occurred in {counts[0]:,.0f} of the {design.n:,.0f}{percent}."
 
 
 def event(subject: Subject) -> str:

@@ -84,9 +84,14 @@ def effect_label(subject: Subject, answer: Answer, comparison: Comparison, with_
         text += f", {words.setting(subject, comparison.within)}"
     elif answer.modifiers or by_level(answer):
         text += ", on average"
-    if comparison.outcome and with_class:
-        return f"{text}: {comparison.outcome} against {subject.design.response.classes[0]}"
-    return f"{text}: {comparison.outcome}" if comparison.outcome else text
+    return text + _for_class(subject, comparison.outcome, with_class)
+
+
+def _for_class(subject: Subject, outcome: str, against_baseline: bool) -> str:
+    if not outcome:
+        return ""
+    text = f", for {words.outcome(subject, outcome)}"
+    return f"{text} rather than {subject.design.response.classes[0]}" if against_baseline else text
 
 
 def scale_name(question: Question, is_ratio: bool) -> str:
@@ -182,7 +187,7 @@ def _term(subject: Subject, key: Key) -> str:
         if choice < len(variable.levels):
             comparison = Comparison(variable.levels[choice], variable.levels[0])
             text = effect_label(subject, Answer(variable.label), comparison, with_class=False)
-    return f"{text}: {outcome} against {subject.design.response.classes[0]}" if outcome else text
+    return text + _for_class(subject, outcome, against_baseline=True)
 
 
 def _columns(question: Question, entries: list[Entry]) -> list[_Column]:

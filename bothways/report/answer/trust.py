@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.report import check_wording
+from bothways.report import check_wording, digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.subject import Subject
-from bothways.report.view import Paragraph, Span, line
+from bothways.report.view import Line, Paragraph, Span, code, line
 from bothways.results import Fit
+from bothways.results.criticism import OVERDISPERSED
 from bothways.results.explanation import Sensitivity
 
 
@@ -91,19 +92,40 @@ def remedies(subject: Subject) -> Iterator[Paragraph]:
     """For whoever writes the config, and so apart from the answer."""
     spans = line()
     for check in check_wording.failures(subject):
-        if check.name == "overdispersion":  # the fits' own notes give the remedy
-            continue
-        name = f"{check_wording.NAMES[check.name].capitalize()}: "
-        spans += line(" " if spans else "", name, *check_wording.advice(subject, check))
+        name = check_wording.NAMES[check.name].capitalize()
+        if check.name == "overdispersion":
+            name += f" (by a factor of {digits.number(check.value, -1)})"
+        spans += line(f" {name}: ", *check_wording.advice(subject, check))
+    if not spans:
+        spans = _for_replicates(subject)
     if spans:
-        yield Paragraph(line(Span("What to try. ", "strong"), *spans), "warning")
+        yield Paragraph(line(Span("What to try.", "strong"), *spans), "warning")
+
+
+def _for_replicates(subject: Subject) -> Line:
+    """The prior is to blame if another posterior passes, or if the level itself is missed."""
+    unlike = check_wording.unlike_replicates(subject)
+    if not unlike:
+        return ()
+    found = [fit.criticism.replication for fit in subject.fits if fit.criticism and fit.criticism.replication]
+    names = list(dict.fromkeys(feature.name for own in found for feature in own.features if feature.failed))
+    level = len(found[0].features) == 1 or "mean" in names or subject.design.response.classes
+    stated = all(fit.prior and fit.prior.kind in ("given", "partly given") for fit in unlike)
+    change = check_wording.other_family(subject)
+    if stated and (level or len(unlike) < len(found)):
+        change = line("a wider prior, or ", code("prior: auto"))
+    features = listing(f"{name} value" if name in ("least", "greatest") else name for name in names)
+    return line(f" Data drawn from {words.fit_names(subject, unlike)} miss the observed {features}. Try ", *change, ".")
 
 
 def cautions(subject: Subject) -> Iterator[Paragraph]:
-    """Each note once, with the fits it applies to."""
+    """Each note once, with the fits it applies to. A failed check of overdispersion is in the answer already."""
+    is_overdispersed = any(check.name == "overdispersion" for check in check_wording.failures(subject))
     owners: dict[str, list[Fit]] = {warning: [] for warning in subject.design.profile.warnings}
     for fit in subject.fits:
         for note in fit.notes:
+            if is_overdispersed and OVERDISPERSED in note:
+                continue
             owners.setdefault(note, []).append(fit)
     for note, fits in owners.items():
         failed = any(fit.status == "not_converged" and fit.notes[0] == note for fit in fits)

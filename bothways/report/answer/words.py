@@ -95,7 +95,8 @@ def label(subject: Subject, column: str) -> str:
     text = subject.label(column)
     first, *rest = text.split() or [""]
     is_name = not first[1:].islower() or (bool(rest) and rest[0].istitle())
-    if text == column or is_name or re.search(rf"[\w,] {re.escape(first)}\b", subject.analysis.description):
+    is_as_typed = text == column or any(text == own.name for own in subject.design.profile.columns)
+    if is_as_typed or is_name or re.search(rf"[\w,] {re.escape(first)}\b", subject.analysis.description):
         return text
     return text[0].lower() + text[1:]
 
@@ -126,6 +127,12 @@ def response(subject: Subject) -> str:
     return label(subject, subject.design.response.label)
 
 
+def outcome(subject: Subject, name: str) -> str:
+    """A class of the response, such as "satisfaction Low". An expression without a label is no name for it."""
+    text = response(subject)
+    return f"outcome {name}" if "(" in text else f"{text} {name}"
+
+
 def value(subject: Subject, column: str, text: str) -> str:
     """A level or a value, with its unit if it is a number."""
     if _LONG_DECIMAL.fullmatch(text):
@@ -150,7 +157,9 @@ def _at(subject: Subject, column: str, text: str) -> str:
 
 def at_level(subject: Subject, column: str, text: str) -> str:
     """Where the sentence has named the column already."""
-    return f"at {value(subject, column, text)}" if _NUMERAL.fullmatch(text) else f"for {text}"
+    if not _NUMERAL.fullmatch(text):
+        return f"for {text}"
+    return f"at {value(subject, column, text)}" if subject.unit(column) else _at(subject, column, text)
 
 
 def is_presence(comparison: Comparison) -> bool:
@@ -183,7 +192,7 @@ def than(subject: Subject, answer: Answer, comparison: Comparison) -> str:
     if is_presence(comparison):
         return f"with {label(subject, column)} than without"
     if _NUMERAL.fullmatch(comparison.level) and _NUMERAL.fullmatch(comparison.baseline):
-        return f"{_at(subject, column, comparison.level)} than at {value(subject, column, comparison.baseline)}"
+        return f"{_at(subject, column, comparison.level)} than {at_level(subject, column, comparison.baseline)}"
     return f"{_at(subject, column, comparison.level)} than {_at(subject, column, comparison.baseline)}"
 
 

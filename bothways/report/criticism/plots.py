@@ -7,10 +7,9 @@ from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
 from bothways.design.design import Design
-from bothways.errors import listing
 from bothways.report import canvas, check_wording, digits, tables
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Span, code, line
+from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, line
 from bothways.results import Fit
 from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Diagnosis, Feature, Replication
 
@@ -138,8 +137,7 @@ def replicates(subject: Subject) -> Iterator[Block]:
         caption += f" Only the first {len(features)} classes are checked."
     header = tables.headings("", *(canvas.shortened(feature.name, 22) for feature in features))
     yield tables.table(line(caption), header, [rows, shares], name="posterior-predictive")
-    if unlike := check_wording.unlike_replicates(subject):
-        yield _advice(subject, unlike, found)
+    unlike = check_wording.unlike_replicates(subject)
     if len(found[0][1].histogram) > 2 and not subject.design.response.classes:
         # Those that fail are the ones to see.
         shown = sorted(found, key=lambda pair: pair[0] not in unlike)[:_MOST_PANELS]
@@ -164,19 +162,6 @@ def _share(feature: Feature, features: int) -> Cell:
     tail = SIGNIFICANCE / (2 * features)
     share = digits.number(feature.share_above, -2, thresholds=[tail, 1 - tail])
     return tables.numeric(share + ("*" if feature.failed else ""))
-
-
-def _advice(subject: Subject, unlike: list[Fit], found: list[tuple[Fit, Replication]]) -> Paragraph:
-    """The prior is to blame if another posterior passes, or if the level itself is missed."""
-    names = list(dict.fromkeys(feature.name for _, own in found for feature in own.features if feature.failed))
-    level = len(found[0][1].features) == 1 or "mean" in names or subject.design.response.classes
-    stated = all(fit.prior and fit.prior.kind in ("given", "partly given") for fit in unlike)
-    change = check_wording.other_family(subject)
-    if stated and (level or len(unlike) < len(found)):
-        change = line("a wider prior, or ", code("prior: auto"))
-    words = [f"{name} value" if name in ("least", "greatest") else name for name in names]
-    text = f"data from {listing(fit.label for fit in unlike)} do not match the observed {listing(words)}. Try "
-    return Paragraph(line(Span("Replicates: ", "strong"), text, *change, "."), "warning")
 
 
 def _histogram(subject: Subject, fit: Fit, replication: Replication) -> Panel:
