@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bothways.audit.paths import places, renamed
 from bothways.config.schema import Config
-from bothways.errors import InputError, listing, quoted
+from bothways.errors import InputError, listing
 from bothways.pipeline import fingerprints
 from bothways.pipeline.files import PUBLISHABLE
 from bothways.pipeline.machines import describe_machine
@@ -51,7 +51,7 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
             in_the_way.append(path)
     if in_the_way:
         raise InputError(
-            f"bothways will not overwrite {listing(map(quoted, in_the_way))}, which it did not write or which has "
+            f"bothways will not overwrite {listing(map(str, in_the_way))}, which it did not write or which has "
             "been edited since. Move it elsewhere, or choose another folder."
         )
     with ExitStack() as renames:  # all are written before any is renamed, and the manifest is renamed last

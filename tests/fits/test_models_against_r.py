@@ -22,7 +22,8 @@ def fitted(name, **keys):
 def test_adjusted_means_and_tukey_intervals(name):
     result, expected = fitted(name)
     # R's qtukey is documented to four decimal places.
-    assert_columns(rows(result, "it", "derived"), expected["derived"], 1e-4)
+    means = rows(result, "it", "derived").filter(regex=r"^(?!icc\()", axis=0)
+    assert_columns(means, expected["derived"], 1e-4)
 
 
 @cases("robust")

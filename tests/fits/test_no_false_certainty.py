@@ -70,7 +70,7 @@ def test_percentages_are_not_sent_to_a_multinomial_model():
         fit("mpg ~ wt", MTCARS, family="binomial")
 
 
-@pytest.mark.parametrize(("module", "name"), [(assessment, "effects"), (residual_checks, "normality")])
+@pytest.mark.parametrize(("module", "name"), [(assessment, "with_effects"), (residual_checks, "normality")])
 def test_a_programming_error_is_not_taken_for_arithmetic(monkeypatch, module, name):
     monkeypatch.setattr(module, name, lambda *_: np.ones(2) + np.ones(3))
     with pytest.raises(ValueError, match="broadcast"):

@@ -11,9 +11,9 @@ SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
     "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
-    "penalised": ["Choice of penalty", "validation", "The lasso keeps"],
+    "penalised": ["Choice of penalty", "validation", "The lasso fit keeps"],
     "robust": ["HC3", "clustered by Chick"],
-    "time_series": ["Time series", "Autocorrelation", "ar2"],
+    "time_series": ["The series", "Autocorrelation", "ar2"],
 }
 
 
