@@ -111,6 +111,9 @@ def warm_up(rule: str) -> None:
         _load_common_methods()
     if rule == "section":
         text_width("0")  # reads the font
+    if rule == "render":
+        for font in ("DejaVuSans-Bold.ttf", "STIXGeneral.ttf"):
+            text_width("0", font)
 
 
 def _load_common_methods() -> None:

@@ -16,6 +16,10 @@ MOST_TAGGED_CELLS = 15_000  # the tags that screen readers use take 300 bytes fo
 
 
 def render_pdf(document: Document) -> bytes:
+    return typeset(typst_source(document), document)
+
+
+def typst_source(document: Document) -> str:
     environment = Environment(
         loader=PackageLoader("bothways.report"),
         undefined=StrictUndefined,
@@ -23,7 +27,10 @@ def render_pdf(document: Document) -> bytes:
         lstrip_blocks=True,
         finalize=_literal,
     )
-    source = environment.get_template("report.typ.j2").render(document=document)
+    return environment.get_template("report.typ.j2").render(document=document)
+
+
+def typeset(source: str, document: Document) -> bytes:
     fonts = fonts_for(source)
     return typst.compile(source.encode(), font_paths=fonts, pdf_tags=_cells(document) <= MOST_TAGGED_CELLS)
 
