@@ -47,6 +47,4 @@ jobs:
         if: ${{ !cancelled() }}
         with:
           name: report-python-${{ matrix.python }}
-          path: |
-            reports/report.html
-            reports/report.pdf
+          path: reports/

@@ -58,6 +58,11 @@ def test_a_changed_number_fails_the_job_and_reaches_its_summary(workflow, tiny, 
     assert "the sign changed" in (tmp_path / "summary.md").read_text(encoding="utf-8")
 
 
+def test_the_artifact_holds_all_that_the_page_links_to(workflow):
+    upload = yaml.safe_load(workflow.read_bytes())["jobs"]["report"]["steps"][-1]
+    assert upload["with"]["path"] == "reports/"
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_actionlint_accepts_every_workflow(workflow):
     subprocess.run(["actionlint", workflow, *(ROOT / ".github" / "workflows").iterdir()], check=True)

@@ -84,6 +84,20 @@ def test_init_writes_a_valid_config_for_the_users_file(formula, options, family,
     assert invoke("check", tmp_path / "p").exit_code == 0
 
 
+@pytest.mark.parametrize("stem", ["trial", "2024", "no"])
+def test_the_question_that_init_suggests_is_valid(stem, tmp_path):
+    data = cars().rename(columns={"speed": "age"}).assign(arm=list("ab") * 25, site=list("ppqqq") * 10)
+    data.to_csv(tmp_path / f"{stem}.csv", index=False)
+    assert invoke("init", tmp_path, "--data", tmp_path / f"{stem}.csv", "--formula", "dist ~ arm + age").exit_code == 0
+    config = tmp_path / "config.yaml"
+    text = config.read_text()
+    for key in ("labels", "units", "tables", "focus", "title", "observations", "by", "hypotheses"):
+        assert f"# {key}:" in text
+        text = text.replace(f"# {key}:", f"{key}:")
+    config.write_text(text)
+    assert invoke("check", tmp_path).exit_code == 0
+
+
 def test_init_reports_a_mistake_and_overwrites_nothing(tmp_path):
     result = invoke("init", tmp_path, "--data", CARS, "--formula", "dist ~ sped")
     assert result.exit_code == 2 and "Did you mean 'speed'" in result.output and not list(tmp_path.iterdir())
