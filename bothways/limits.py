@@ -6,6 +6,8 @@ CONFIG_DEPTH = 20
 ANALYSES = 1_000
 FITS = 20
 BY_LEVELS = 30
+EFFECT_LEVELS = 20  # of a factor that has effects, or by which others are given
+TABLE_ANALYSES = 62  # Word's 63 columns, less the rows' names
 
 FORMULA_CHARACTERS = 50_000
 FORMULA_NESTING = 40

@@ -278,6 +278,11 @@ class Config(Section):
         for table, members in self.tables.items():
             if (twin := spellings.setdefault(table.lower(), table)) != table:
                 raise ValueError(f"tables: {quoted(twin)} and {quoted(table)} would share their files. Rename one.")
+            if len(members) > limits.TABLE_ANALYSES:
+                raise ValueError(
+                    f"tables.{table}: it has {len(members)} analyses, counting each level of `by`, and a table in Word "
+                    f"holds at most {limits.TABLE_ANALYSES}. Split it into several tables."
+                )
             for member in members:
                 if member not in self.analyses and not member.startswith(pending):
                     raise ValueError(

@@ -9,10 +9,11 @@ from itertools import count, product
 
 import numpy as np
 
+from bothways import limits
 from bothways.design.contrasts import ReferenceGrid
 from bothways.design.design import Design, NewRows
 from bothways.design.effect_plan import Change, EffectPlan, Question, Sweep, average_step, write_plan
-from bothways.design.scenarios import MOST_LEVELS, Predictor, Scenarios, Variables
+from bothways.design.scenarios import Predictor, Scenarios, Variables
 from bothways.errors import InputError, quoted
 from bothways.families.links import LOG
 from bothways.formula.syntax import Node
@@ -85,7 +86,10 @@ class _Planner:
         if name in columns_of(self.formula.offsets):
             return "it is in an offset. Focus on another column."
         if self._in_bands(name).partial:
-            return f"it has over {MOST_LEVELS} levels. Merge some, or name the comparisons that matter in `contrasts`."
+            return (
+                f"it has over {limits.EFFECT_LEVELS} levels. "
+                "Merge some, or name the comparisons that matter in `contrasts`."
+            )
         return (
             "the formula has no slope in it, and no change between its quartiles. "
             "Compute the term as a column of the data, and focus on that."

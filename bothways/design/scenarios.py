@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from bothways import limits
 from bothways.arrays import Floats, Integers
 from bothways.design.encoder import Encoder
 from bothways.design.sample import representative_rows
@@ -15,7 +16,6 @@ from bothways.formula.terms import columns_of
 from bothways.formula.values import Labels, Value, as_labels, as_numbers
 from bothways.reading.table import Table
 
-MOST_LEVELS = 20
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
 _QUARTILE_DIGITS = 4  # of the distance between the quartiles, in their labels
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|")
@@ -111,7 +111,7 @@ class Scenarios:
         rows[labels.codes] = np.arange(len(labels))  # any row with the level will do
         example = {level: row for level, row in zip(labels.levels, rows.tolist(), strict=True) if row >= 0}
         order = next((levels for levels in self._codings(name) if set(levels) == set(example)), tuple(example))
-        levels = order[:MOST_LEVELS]
+        levels = order[: limits.EFFECT_LEVELS]
         return Predictor(name, typed[np.array([example[level] for level in levels])], levels, partial=levels != order)
 
     def quartiles(self, name: str) -> tuple[tuple[str, ...], Value]:
@@ -135,14 +135,14 @@ class Scenarios:
         """A number that enters only through one factor with these `codes`, as in cut(x, 3): a value in each level."""
         (levels,) = self._codings(name)
         numbers = self.table.numbers(name)
-        members = (np.flatnonzero(codes == code) for code in range(len(levels[:MOST_LEVELS])))
+        members = (np.flatnonzero(codes == code) for code in range(len(levels[: limits.EFFECT_LEVELS])))
         ends = [(int(rows[numbers[rows].argmin()]), int(rows[numbers[rows].argmax()])) for rows in members]
         ranges = sorted((numbers[least], numbers[greatest]) for least, greatest in ends)
-        labels = levels[:MOST_LEVELS]
+        labels = levels[: limits.EFFECT_LEVELS]
         if all(below[1] < above[0] for below, above in pairwise(ranges)):
             labels = tuple(" to ".join(dict.fromkeys(self.table.cell_text(name, row) for row in own)) for own in ends)
         values = self.table.values(name, as_typed=True)[np.array([least for least, _ in ends])]
-        return Predictor(name, values, labels, partial=len(levels) > MOST_LEVELS)
+        return Predictor(name, values, labels, partial=len(levels) > limits.EFFECT_LEVELS)
 
     def sweep(self, predictor: Predictor, points: int, fixed: Mapping[str, Value] = {}) -> tuple[Floats, Table]:
         """A grid along one predictor, and its rows with the others `fixed` or typical. A factor has a point a level."""

@@ -145,6 +145,8 @@ def other_family(subject: Subject) -> Line:
     response = design.response.label
     if column is not None and not response.isidentifier():
         response = f"`{response}`"
+    if design.outline.linear and column is None:
+        return marked("another transformation of the response in `formula`")
     if not (design.outline.linear and is_positive):
         return marked(design.distribution.remedy, response=response)
     logarithm = marked("`log({response})` as the response", response=response)
@@ -221,7 +223,7 @@ def _curvature(subject: Subject, check: Check) -> Line:
             "Allow for that first, and add a term only if the bend remains."
         )
     if not check.about:
-        opening = marked("the residuals bend with the fitted values. Try an interaction in `formula`")
+        opening = line("the residuals bend with the fitted values. Try ", *_an_interaction(subject))
         if subject.design.outline.linear:
             return line(*opening, ", or ", *other_family(subject), ".")
         return opening + marked(", or another `link`." if _other_link(subject) else ".")
@@ -267,12 +269,17 @@ def _other_link(subject: Subject) -> str:
 def _calibration(subject: Subject, check: Check) -> Line:
     link = _other_link(subject)
     other = line(", or ", code(f"link: {link}")) if link else ()
-    response = parse_formula(subject.analysis.formula).children[0]
+    plain = {variable.label for variable in subject.design.coding.variables if not variable.levels}
     columns = (column for column in subject.design.profile.columns if column.moments and not _is_indicator(column))
-    numeric = next((column.name for column in columns if column.name not in response.columns), None)
+    numeric = next((column.name for column in columns if column.name in plain), None)
     spline = line("a spline such as ", code(f"ns({column_node(numeric).text}, 4)"), " or ") if numeric else ()
     opening = "events do not happen at the predicted rates. Try "
-    return line(opening, *spline, "an interaction in ", code("formula"), *other, ".")
+    return line(opening, *spline, *_an_interaction(subject), *other, ".")
+
+
+def _an_interaction(subject: Subject) -> Line:
+    has_one = any(len(term) > 1 for term in subject.design.coding.terms)
+    return marked("a further term in `formula`" if has_one else "an interaction in `formula`")
 
 
 def _is_indicator(column: ColumnProfile) -> bool:

@@ -119,6 +119,8 @@ class Wording:
 
 def singular(unit: str) -> str:
     """To follow "per": years gives year. A symbol such as lbs or ms stays as it is."""
+    if unit == "%":
+        return "percentage point"
     first, space, rest = unit.partition(" ")
     if first.isalpha() and first.islower() and len(first) > 3 and not first.endswith(("ss", "us")):
         first = _SINGULARS.get(first, first.removesuffix("s"))

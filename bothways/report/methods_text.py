@@ -10,6 +10,7 @@ from bothways.model import priors
 from bothways.report import digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
+from bothways.report.parts.anova import TEST_NAMES
 from bothways.report.parts.data import left_out
 from bothways.report.parts.model import model_name
 from bothways.report.references import cite, with_citations
@@ -24,7 +25,7 @@ _MOST_LISTED = 6
 def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
     design = subject.design
-    sentences = [*_data(subject), _estimation(subject), *_effects(subject)]
+    sentences = [*_data(subject), _estimation(subject), *_effects(subject), *_tests(subject)]
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):
         sentences.append(f"Predictive accuracy was estimated by leave-one-out cross-validation {cite('loo')}.")
     if simulation is not None and simulation.rows:
@@ -89,6 +90,19 @@ def _effects(subject: Subject) -> Iterator[str]:
     if effects.correction:
         how = {"dispersion": "Pearson's dispersion (quasi-likelihood)", "hc3": f"HC3 standard errors {cite('hc3')}"}
         yield f"After checking the residuals, we also computed intervals from {how[effects.correction]}."
+
+
+def _tests(subject: Subject) -> Iterator[str]:
+    if tests := dict.fromkeys(TEST_NAMES[row.test] for fit in subject.fits for row in fit.anova if row.test):
+        yield f"Whole terms had type II {listing(tests)}."
+    stated = [(fit.interval, own) for fit in subject.fits for own in fit.hypotheses if not own.untested]
+    if any(interval == "confidence" for interval, _ in stated):
+        yield (
+            "Stated hypotheses were tested with the same errors as the confidence intervals, one-sided for an "
+            "inequality, and without adjustment for multiplicity."
+        )
+    if any(interval == "credible" and not own.is_equality for interval, own in stated):
+        yield "For each stated inequality we give its posterior probability."
 
 
 def _estimation(subject: Subject) -> str:

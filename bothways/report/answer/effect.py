@@ -51,6 +51,7 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
     if question.is_focused and len(every) == 1 and not by_level(answer):
         yield from _doubt(question, every[0])
     yield from _levels(question, answer)
+    yield from omnibus.beyond_levels(question, answer, first)
 
 
 def in_brief(question: Question, answer: Answer) -> str:
@@ -278,7 +279,7 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
         details = interval(question, number, named=not clauses, note=note)
         which = _which(question, answer, comparison)
         if not comparison.level:
-            which = f" {words.step(subject, answer, comparison)}"
+            which = f" {words.than(subject, answer, comparison)}"
         if not subject.design.is_probability:
             clauses.append(f"{_with_unit(question, number.text.estimate)}{which} ({details})")
         elif number.row.estimate >= 0:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import Literal, NamedTuple
 
@@ -40,11 +41,21 @@ def blocks(subject: Subject) -> Iterator[Block]:
         case "forecast":
             yield from predictions.series_figure(subject)
         case "interaction":
-            yield from _interaction(question, question.answers[0])
+            yield from _marked(question, _interaction(question, question.answers[0]))
         case "curve":
-            yield from predictions.curve_figure(subject)
+            yield from _marked(question, predictions.curve_figure(subject))
         case "forest":
             yield from _forest(question)
+
+
+def _marked(question: Question, figures: Iterator[Figure]) -> Iterator[Figure]:
+    """Only effects have corrected intervals, and these figures show means."""
+    for own in figures:
+        if correction := question.effects.correction:
+            note = f" The intervals drawn are not corrected for {table.CORRECTED[correction]}."
+            yield replace(own, caption=line(*own.caption, note))
+        else:
+            yield own
 
 
 def others(subject: Subject) -> Iterator[Block]:
@@ -73,7 +84,7 @@ def _kind(question: Question) -> _Kind:
 # The interaction plot
 
 
-def _interaction(question: Question, answer: Answer) -> Iterator[Block]:
+def _interaction(question: Question, answer: Answer) -> Iterator[Figure]:
     """A panel for each approach, on one scale."""
     subject = question.subject
     fits = question.leaders(averages(answer)) or question.speakers[:1]

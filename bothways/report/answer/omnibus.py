@@ -1,8 +1,10 @@
 """The tests of whole terms that bear on an answer."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import NamedTuple
 
+from bothways import limits
 from bothways.errors import listing
 from bothways.report.answer import words
 from bothways.report.answer.question import Question, averages, by_level
@@ -34,14 +36,17 @@ def variation(question: Question, answer: Answer, columns: tuple[str, ...], fit:
     """Whether an effect varies with these columns, which for a curve are its own."""
     subject, name = question.subject, effect_name(question, answer)
     terms = _terms(question, {answer.column, *columns})
-    test = _test(question, fit, terms[-1]) if terms else None
+    # Of several terms, such as x and x^2, the test of one says nothing of the whole.
+    test = _test(question, fit, terms[0]) if len(terms) == 1 else None
     if columns == (answer.column,):
-        tested = "overall test" if len(terms) == 1 else "test of its last term"
-        yield f"The model fits a curve ({tested}: {test.text})." if test else "The model fits a curve."
+        tested = f" (test of any association: {test.text})" if test and not answer.modifiers else ""
+        yield f"The model fits a curve{tested}."
         return
     others = listing(words.label(subject, column) for column in columns)
+    if len(columns) > 1:
+        others = f"the combination of {others}"
     allowed = f"The model lets the {name} vary with {others}"
-    if test is None or len(terms) > 1:
+    if test is None:
         yield f"{allowed}."
     elif question.needs_correction(fit) or not _tests_this_scale(question):
         yield f"{allowed} (test of interaction: {test.text})."
@@ -51,12 +56,25 @@ def variation(question: Question, answer: Answer, columns: tuple[str, ...], fit:
         yield f"There was no clear sign that the {name} varies with {others} (test of interaction: {test.text})."
 
 
+def beyond_levels(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
+    """What the effects by level do not show: a three-way interaction, and one with a factor of many levels."""
+    subject = question.subject
+    for pair in list(combinations(answer.modifiers, 2))[:1]:
+        if _terms(question, {answer.column, *pair}):
+            yield from variation(question, answer, pair, fit)
+    variables = zip(subject.design.coding.variables, question.variable_columns, strict=True)
+    crowded = {name for variable, own in variables if len(variable.levels) > limits.EFFECT_LEVELS for name in own}
+    for column in [column for column in answer.modifiers if column in crowded][:1]:
+        yield from variation(question, answer, (column,), fit)
+        yield f"It is not given for each {words.label(subject, column)}, as there are over {limits.EFFECT_LEVELS}."
+
+
 def in_brief(question: Question, answer: Answer) -> str:
     """A clause on whether the effect varies, which an average alone would hide."""
     subject, name = question.subject, effect_name(question, answer)
     leaders = question.leaders(averages(answer))
     if not answer.modifiers or not leaders:
-        return "the relation is a curve" if by_level(answer) else ""
+        return "the model fits a curve" if by_level(answer) else ""
     fit, varying, is_settled = leaders[0], [], _tests_this_scale(question)
     for column in answer.modifiers:
         terms = _terms(question, {answer.column, column})

@@ -16,8 +16,9 @@ from bothways.results.explanation import Answer, Comparison
 
 _MOST_LINES = 20
 _MOST_COLUMNS = 6
+_MOST_OTHER_LEVELS = 6  # of a factor beside the focus; more are taken for fixed effects
 _MOST_ON_ONE_LINE = 3  # columns; past that each interval goes below its estimate
-_CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
+CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
 
 
 class Entry(NamedTuple):
@@ -152,7 +153,8 @@ def _plain_coefficients(question: Question) -> list[Key]:
             variable = coding.variables[column.parts[0][0]]
             own = columns[column.term]
             is_alone = len(column.parts) == 1 and all(uses[name] == 1 for name in own)
-            if not is_alone or len(variable.centres) > 1 or own & answered:
+            is_nuisance = bool(question.subject.analysis.focus) and len(variable.levels) > _MOST_OTHER_LEVELS
+            if not is_alone or is_nuisance or len(variable.centres) > 1 or own & answered:
                 continue
         names.append(column.name)
     names.sort(key=lambda name: name == INTERCEPT)
@@ -246,7 +248,7 @@ def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut
     subject = question.subject
     text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity."
     if any(column.is_corrected for column in columns):
-        fault = _CORRECTED[question.effects.correction]
+        fault = CORRECTED[question.effects.correction]
         text += f" The corrected column is the fit to its left, allowing for {fault}."
     numbers = (number for column in columns for entry in shown if (number := column.number(entry)))
     if any(number.row.estimate is None and _applies(subject, number) for number in numbers):

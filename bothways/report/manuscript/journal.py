@@ -7,7 +7,7 @@ from functools import cached_property
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.report.answer import trust, words
-from bothways.report.answer.question import Question, corrected
+from bothways.report.answer.question import Question, by_level, corrected, overall
 from bothways.report.answer.sample import units
 from bothways.report.manuscript import values
 from bothways.report.manuscript.rows import Label, Term, terms_of
@@ -85,7 +85,7 @@ class _Column:
         found: dict[tuple[str, str], str] = {}
         for answer in self.effects.answers:
             heading = f"Effect of {words.label(subject, answer.column)}"
-            comparisons = [own for own in answer.comparisons if own.outcome == outcome]
+            comparisons = [own for own in (*overall(answer), *by_level(answer)) if own.outcome == outcome]
             if not answer.is_coefficient and answer.column in subject.analysis.focus:
                 found |= self._effects(heading, answer, comparisons)
             if self.effects.correction:
@@ -98,10 +98,10 @@ class _Column:
         subject = self.subject
         found: dict[tuple[str, str], str] = {}
         for comparison in comparisons:
-            linear = comparison.link or (comparison.difference if subject.design.outline.linear else "")
+            linear = comparison.difference if subject.design.outline.linear else comparison.link
             if term := comparison.ratio if self.ratios else linear:
                 row = words.against(subject, answer, comparison)
-                if not answer.is_coefficient:
+                if answer.modifiers or by_level(answer):
                     row += f", {words.setting(subject, comparison.within) or 'on average'}"
                 found[heading, words.capitalised(row)] = self.text("derived", comparison.outcome, term)
         return found

@@ -14,7 +14,7 @@ from bothways.report.view import Block, Cell, Heading, Table, line
 from bothways.results import AnovaRow, Fit, TermTest, tabled_tests
 
 _MOST_TERMS = 100
-_NAMES: dict[TermTest, str] = {
+TEST_NAMES: dict[TermTest, str] = {
     "F": "F tests",
     "likelihood ratio": "likelihood-ratio tests",
     "penalised likelihood ratio": "penalised likelihood-ratio tests",
@@ -88,7 +88,7 @@ def _table(subject: Subject, fit: Fit, rows: Sequence[AnovaRow], name: str) -> T
     count = len(subject.design.coding.terms)
     terms, residuals = rows[:count], rows[count:]
     kind, test = terms[0].type, terms[0].test
-    caption = f"Type {'I' * kind} {_NAMES[test] if test else 'tests'}, from {fit.label}: "
+    caption = f"Type {'I' * kind} {TEST_NAMES[test] if test else 'tests'}, from {fit.label}: "
     if kind == 2:
         caption += "what each term adds to all terms that do not contain it."
     else:

@@ -89,7 +89,7 @@ def fitted_curve(subject: Subject) -> Iterator[Block]:
         yield from (Heading("Fitted curve"), figure)
 
 
-def curve_figure(subject: Subject) -> Iterator[Block]:
+def curve_figure(subject: Subject) -> Iterator[Figure]:
     """The fits overlaid, in one panel or in one for each class."""
     design, curve = subject.design, subject.design.profile.curve
     fits = [fit for fit in subject.fits if any(point.estimate is not None for point in fit.curve)]
