@@ -17,6 +17,7 @@ from bothways.sensitivity.posterior import Posterior, Refits, reported, reported
 
 _AGREEMENT = 0.1  # in standard errors, and as a share of the interval's width
 _SLIGHT = 2.5  # times that
+_ROUNDING = 1e-6  # below this, the machine would decide what a gap is about
 _NOISE = 3.0  # Monte Carlo errors
 _MOVED = 0.25  # posterior sds
 _WIDENED = 0.1
@@ -64,6 +65,8 @@ def judged_gap(index: int, label: str, first: Estimate, second: Estimate, estima
     verdict: Literal["agree", "differ slightly", "differ"] = "agree" if size < 1 else "differ slightly"
     if size >= _SLIGHT or (size >= 1 and side(first) != side(second)):
         verdict = "differ"
+    if max(sizes) < _ROUNDING:
+        return Gap(index, label, verdict, size, "estimate", None, estimate, width)
     if sizes[0] >= sizes[1]:
         return Gap(index, label, verdict, size, "estimate", _cause(estimate), estimate, width)
     return Gap(index, label, verdict, size, "width", _cause(width), estimate, width)

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from explanation_oracles import STATED, gibbs_posterior, logistic_grid, logistic_posterior, width
 
 from bothways.report.explanation import disagreement
+from bothways.sensitivity.verdicts import judged_gap
 from support import ROOT, cars
 from support.fitting import fit, rows
 from support.oracles import ALLOWED_ERRORS
@@ -25,6 +28,14 @@ def test_the_stated_gibbs_prior_moves_the_intercept_and_the_conjugate_one_does_n
     assert [(gap.verdict, gap.cause) for gap in gaps["gibbs"]] == [("differ slightly", "prior")] * 2
     assert {gap.verdict for gap in gaps["conjugate"] + gaps["noninformative"]} == {"agree"}
     assert stated.fits["conjugate"].statistics["prior_pull(Intercept)"] == pytest.approx(0.003427, abs=1e-6)
+
+
+@pytest.mark.parametrize("totals", [(1e-15, 0.0), (0.0, -1e-15)])
+def test_rounding_does_not_decide_what_a_gap_is_about(stated, totals):
+    gap, estimate = stated.fits["noninformative"].explanation.gaps[0], stated.fits["ols"].estimates[0]
+    splits = [replace(gap.estimate, total=total, prior=total, monte_carlo=0.0) for total in totals]
+    judged = judged_gap(0, "ols", estimate, estimate, *splits)
+    assert (judged.verdict, judged.about, judged.cause) == ("agree", "estimate", None)
 
 
 def test_each_part_of_the_gibbs_gap_matches_quadrature(stated):
