@@ -17,7 +17,9 @@ _NO_ERRORS = re.compile(r"no standard errors?")
 def with_later_releases(numbers: Sequence[Compared], old: Published, new: Published) -> list[Compared]:
     """The old report's word counts only for its age. All that a rule rests on is read from the new one."""
     inputs = differing_inputs(old.manifest, new.manifest)
-    if inputs["data"] or inputs["config"] or _release(old) >= _release(new):
+    unlisted = _no_longer_listed(old, new)
+    by_default = {f"analyses.{name}.group_effects: True to False" for name in unlisted}
+    if inputs["data"] or set(inputs["config"]) - by_default or _release(old) >= _release(new):
         return list(numbers)
     means = {name: _adjusted_means(new.record(name)) for name in new.manifest["analyses"]}
     named = []
@@ -26,6 +28,9 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
             named.append(found)
         elif _is_added(found, old):
             named.append(replace(found, verdict=Verdict.ADDED))
+        elif found.analysis in unlisted and found.new is None and ("role", "group") in found.key:
+            reason = "groups' effects are now listed only with `group_effects: true`"
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif old.has_old_config and not new.has_old_config and (reason := _correction(found, old, new, means)):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         else:
@@ -36,6 +41,15 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
 def _release(report: Published) -> tuple[int, ...]:
     version = re.findall("[0-9]{1,6}", report.manifest["versions"].get("bothways", ""))[:3]
     return report.manifest["format_version"], *map(int, version)
+
+
+def _no_longer_listed(old: Published, new: Published) -> set[str]:
+    """The mixed models whose groups were listed unasked, before release 0.3.0."""
+    if not old.has_old_config or new.has_old_config:
+        return set()
+    before, after = (report.manifest["config"]["analyses"] for report in (old, new))
+    listed = (name for name in before.keys() & after.keys() if before[name].get("group_effects"))
+    return {name for name in listed if not after[name].get("group_effects")}
 
 
 def _is_added(found: Compared, old: Published) -> bool:

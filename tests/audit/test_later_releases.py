@@ -50,6 +50,24 @@ def test_a_large_correction_is_a_changed_conclusion(pair):
     assert conclusion.beyond_chance
 
 
+def test_unlisted_groups_are_no_change_of_config(pair):
+    for folder in pair:
+        with editing_manifest(folder) as manifest:
+            analysis = manifest["config"]["analyses"]["cars"]
+            analysis.update(formula="dist ~ speed + (1 | maker)", fits={"reml": {"method": "reml"}})
+            analysis.pop("group_effects", None)
+    with editing_rows(pair[0]) as rows:
+        rows.append(slope(rows, "ols") | {"role": "group", "term": "Intercept|maker[a]"})
+    with editing_rows(pair[0], "statistics.csv") as rows:
+        del rows[-1]
+    outcome = diff_reports(*pair)
+    assert not outcome.changed and outcome.counts[Verdict.ADDED] == 1
+    assert ["group_effects" in found.reason for found in outcome.corrected] == [True]
+    with editing_manifest(pair[1]) as manifest:
+        manifest["config"]["analyses"]["cars"]["group_effects"] = True
+    assert len(diff_reports(*pair).changed) == 1
+
+
 def test_an_effect_of_1000_rows_needs_its_successor(pair):
     with editing_rows(pair[0]) as rows:
         row = next(row for row in rows if (row["fit"], row["term"]) == ("ols", "effect(speed)"))
