@@ -51,7 +51,7 @@ def maximise(request: Request, restricted: bool) -> Fit:
         return tabulate.blanked(mean, ~wald.known(rows.x)), tabulate.blanked(new, ~wald.known(rows.x))
 
     variances, notes = solved.variances()
-    method, limits = ("", {}) if request.frugal else solved.limits(variances)
+    method, limits = solved.limits(variances)
     auxiliary = _with_limits(model.auxiliary_keys, variances, limits)
     notes = existence.aliasing_notes(model) + notes
     found = finish(request, wald, coefficients(wald) + auxiliary, predict, statistics=solved.statistics(), notes=notes)
