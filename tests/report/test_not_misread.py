@@ -13,6 +13,7 @@ from bothways.report import canvas, check_wording
 from bothways.report.answer import figure, table, text
 from bothways.report.manuscript.journal import journal_table
 from bothways.report.methods_text import analysis_methods
+from bothways.report.parts import hypotheses
 from bothways.results.criticism import Check
 from support import ROOT
 from support.fitting import fit
@@ -107,3 +108,24 @@ def test_a_table_too_wide_for_word_is_refused_once_the_levels_are_known():
     assert len(expanded(config, levels | {"c": levels["c"][:20]}).tables["main"]) == 62
     with pytest.raises(InputError, match=r"tables\.main: it has 63 analyses"):
         expanded(config, levels)
+
+
+def test_tables_say_that_a_posterior_ignores_the_clusters():
+    fits = {"ols": {"se": {"cluster": "Chick"}}, "noninformative": None}
+    subject = subject_of("weight ~ Time", CHICKS, fits=fits, hypotheses={"grows": "Time > 0"})
+    _, stated = hypotheses.blocks(subject)
+    assert "ignores the clustering by Chick" in joined(stated.caption)
+    assert any("ignores the clustering by Chick" in joined(note) for note in journal_table("main", [subject]).notes)
+
+
+def test_a_logarithm_in_an_interaction_is_given_by_level_and_not_along_its_curve():
+    said = prose(text.blocks(subject_of("low ~ log(lwt) * smoke", BIRTHS, focus="lwt", **LOGISTIC)))
+    assert "per unit with smoke" in said
+    assert "at lwt" not in said
+
+
+def test_an_approach_that_was_not_fitted_has_no_empty_rows():
+    both = subject_of("dist ~ speed", CARS, fits={"ols": None, "noninformative": None})
+    logged = subject_of("dist ~ log(speed)", CARS, focus="speed")
+    found = journal_table("main", [both, both, logged])
+    assert [row[0].text for group in found.groups for row in group].count("Per doubling") == 1

@@ -317,7 +317,7 @@ def _levels(question: Question, answer: Answer) -> Iterator[str]:
         yield from omnibus.variation(question, answer, columns, leaders[0])
         fit, comparisons, note = _most_trusted(question, leaders[0], comparisons)
         if len(comparisons) > MOST_QUOTED:
-            yield f"The tables give it for each {listing(words.label(subject, column) for column in columns)}."
+            yield f"The tables give it by {listing(words.label(subject, column) for column in columns)}."
             continue
         clauses = []
         for index, comparison in enumerate(comparisons):

@@ -169,9 +169,11 @@ def averages(answer: Answer) -> list[Comparison]:
 
 
 def by_level(answer: Answer) -> list[Comparison]:
-    if answer.doubling and not answer.modifiers:
-        return []
-    return _quoted([comparison for comparison in answer.comparisons if comparison.within])
+    """The effect of doubling tells a logarithm's curve, so that is not given at its own quartiles."""
+    found = [comparison for comparison in answer.comparisons if comparison.within]
+    if answer.doubling:
+        found = [comparison for comparison in found if answer.column not in dict(comparison.within)]
+    return _quoted(found)
 
 
 def corrected(comparison: Comparison) -> Comparison | None:

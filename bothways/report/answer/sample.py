@@ -1,5 +1,6 @@
 """Who was studied, and what the model takes to be independent."""
 
+from collections.abc import Iterator
 from operator import itemgetter
 
 from bothways.config.options import Cluster
@@ -98,6 +99,14 @@ def mean_response(question: Question) -> str:
         unit = singular(subject.unit(exposure)) or "unit"
         return f"{words.response(subject)} per {unit} of {words.label(subject, exposure)}"
     return fitted(subject)
+
+
+def ignored_clusters(subject: Subject) -> Iterator[str]:
+    """For a table that sets a posterior beside clustered errors."""
+    clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
+    if clusters and any(fit.interval == "credible" for fit in subject.fits):
+        names = listing(words.label(subject, name) for name in sorted(clusters))
+        yield f"The posterior ignores the clustering by {names}, so it may overstate the evidence."
 
 
 def independence(subject: Subject) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from bothways.errors import listing
 from bothways.report import digits
 from bothways.report.explanation.common import explained
+from bothways.report.labels import singular
 from bothways.report.subject import Subject
 from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Cell, Paragraph, Row, Table, line
@@ -177,7 +178,7 @@ class EffectTables:
         if one.level:
             name = f"{self.subject.wording.with_unit(answer.column)}: {one.level} vs {one.baseline}"
         elif unit := self.subject.unit(answer.column):
-            name += f" (per {unit})"
+            name += f" (per {singular(unit)})"
         if one.within:
             return f"{name}, at {self._setting(one.within)}"
         return name if answer.is_coefficient else f"{name}, on average"

@@ -8,7 +8,7 @@ from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.report.answer import trust, words
 from bothways.report.answer.question import Question, by_level, corrected, overall
-from bothways.report.answer.sample import units
+from bothways.report.answer.sample import ignored_clusters, units
 from bothways.report.manuscript import values
 from bothways.report.manuscript.rows import Label, Term, terms_of
 from bothways.report.parts.model import model_name
@@ -83,7 +83,7 @@ class _Column:
         """By heading and row: a focus's effects that no one coefficient gives, and those with corrected intervals."""
         subject = self.subject
         found: dict[tuple[str, str], str] = {}
-        for answer in self.effects.answers:
+        for answer in self.effects.answers if self.fit else ():
             heading = f"Effect of {words.label(subject, answer.column)}"
             comparisons = [own for own in (*overall(answer), *by_level(answer)) if own.outcome == outcome]
             if not answer.is_coefficient and answer.column in subject.analysis.focus:
@@ -280,6 +280,7 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[_Column], body: Sequen
     if _NO_RATIO in cells:
         yield f"{_NO_RATIO} A coefficient, and not a ratio."
     for subject in subjects:
+        yield from (f"{subject.heading}. {text}" for text in ignored_clusters(subject))
         if problems := trust.problems(subject):
             yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 
