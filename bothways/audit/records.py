@@ -67,12 +67,20 @@ def record_differences(theirs: Any, ours: Any, fits: Sequence[Fit], numbers: Seq
 
 
 def other_draws(fit: Fit, numbers: Sequence[Compared]) -> bool:
-    """False where two numbers show that both runs drew the same values, as chance could not repeat both."""
+    """False where two numbers show that both runs drew the same values, as chance could not repeat both.
+
+    That need not hold for every coefficient. Where Gibbs's axes tie, as in a balanced design, rounding picks them:
+    sigma's draws then repeat, and those of the coefficients along these axes do not.
+    """
     if fit.sketch is None:
         return False
-    repeated = {(found.key[2:], found.column) for found in _sampled(fit, numbers) if _repeats(found)}
+    sampled = _sampled(fit, numbers)
+    repeated = {(found.key[2:], found.column) for found in sampled if _repeats(found)}
     if fit.sampler is None:
         return not {((("statistic", name),), "value") for name in ("elpd_loo", "elpd_loo_se")} <= repeated
+    coefficients = {found.key[2:] for found in sampled if ("role", "coefficient") in found.key}
+    if any(repeated.isdisjoint({(key, "estimate"), (key, "sd")}) for key in coefficients):
+        return True
     return not any((key, "sd") in repeated for key, column in repeated if column == "estimate")
 
 
