@@ -23,6 +23,8 @@ from typing import NoReturn
 
 from bothways.pipeline.fingerprints import SCRIPTS
 
+_OPTIONAL_IMPORTS = ("polars", "xarray", "arviz_base")
+
 
 def _serve(listener: socket.socket) -> None:
     """Until the run ends, which closes standard input. While no job waits, it loads what later ones will need."""
@@ -105,10 +107,10 @@ def warm_up(rule: str) -> None:
     FitOptions.model_rebuild()
     for kind in {"prepare": (Design, EffectPlan), "fit": (Fit,), "section": (Section,)}.get(rule, ()):
         serial.adapter(kind)
-    if rule != "prepare":
-        runpy.run_path(str(SCRIPTS / f"{rule}.py"))
     if rule == "fit":
-        _load_common_methods()
+        _load_fitting()
+    elif rule != "prepare":
+        runpy.run_path(str(SCRIPTS / f"{rule}.py"))
     if rule == "section":
         text_width("0")  # reads the font
     if rule == "render":
@@ -116,14 +118,17 @@ def warm_up(rule: str) -> None:
             text_width("0", font)
 
 
-def _load_common_methods() -> None:
-    """statsmodels imports Polars if it can, only to recognise frames that it is never given here."""
-    sys.modules["polars"] = None  # type: ignore[assignment]  # makes the import fail
+def _load_fitting() -> None:
+    """statsmodels and ArviZ import further libraries if they can, for kinds of input that they are never given here."""
+    hidden = [name for name in _OPTIONAL_IMPORTS if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
     try:
+        runpy.run_path(str(SCRIPTS / "fit.py"))
         for method in ("ols", "gibbs", "glm_mle", "glm_bayes"):
             import_module(f"bothways.methods.{method}")
     finally:
-        del sys.modules["polars"]
+        for name in hidden:
+            del sys.modules[name]
 
 
 if __name__ == "__main__":
