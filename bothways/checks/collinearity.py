@@ -9,7 +9,6 @@ from bothways.checks.fitted import UnavailableError
 from bothways.design.coding import Coding
 from bothways.design.design import Design
 from bothways.errors import listing
-from bothways.formula.syntax import parse
 from bothways.results.criticism import GREATEST_INFLATION, Check
 
 _FEWEST_FIXED_EFFECTS = 5
@@ -43,7 +42,7 @@ def _predictors(coding: Coding) -> Predictors:
     for index, column in enumerate(coding.columns):
         if len(column.parts) == 1:
             variable = coding.variables[column.parts[0][0]]
-            by_source[frozenset(parse(variable.text).columns)].append(index)
+            by_source[frozenset(variable.sources)].append(index)
     predictors = {}
     for columns in by_source.values():
         terms = dict.fromkeys(coding.term_name(coding.columns[index].term) for index in columns)

@@ -17,6 +17,7 @@ from bothways import limits
 from bothways.arrays import Floats
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.categories import Contrast
+from bothways.formula.syntax import parse
 
 INTERCEPT = "Intercept"
 _MOST_CENTRED = 6  # in one column, whose 2^m margins are each looked up
@@ -34,6 +35,11 @@ class Variable:
     centres: tuple[float, ...] = ()
     """One for each column of a numeric variable."""
     contrast: Contrast = "treatment"
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """The columns of the data that it is made from."""
+        return parse(self.text).columns
 
     @cached_property
     def contrasts(self) -> dict[str, Floats]:

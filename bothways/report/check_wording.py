@@ -34,15 +34,18 @@ _THRESHOLDS = {
 }
 
 
-def failures(subject: Subject) -> list[Check]:
+def _checks(subject: Subject) -> list[Check]:
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
-    return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if check.failed]
+    return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks]
+
+
+def failures(subject: Subject) -> list[Check]:
+    return [check for check in _checks(subject) if check.failed]
 
 
 def doubts(subject: Subject) -> list[Check]:
     """The checks that neither failed nor passed."""
-    diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
-    return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if check.inconclusive]
+    return [check for check in _checks(subject) if check.inconclusive]
 
 
 def result(check: Check) -> str:

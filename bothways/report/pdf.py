@@ -15,10 +15,6 @@ _BEYOND_BUNDLED_FONTS = re.compile("[\u0700-\u1cff\ua000-\uabff\U00010000-\U0001
 MOST_TAGGED_CELLS = 15_000  # the tags that screen readers use take 300 bytes for each
 
 
-def render_pdf(document: Document) -> bytes:
-    return typeset(typst_source(document), document)
-
-
 def typst_source(document: Document) -> str:
     environment = Environment(
         loader=PackageLoader("bothways.report"),

@@ -9,12 +9,11 @@ import pytest
 
 from bothways.report import canvas
 from bothways.report.answer import figure, table, text, words
-from bothways.report.pdf import render_pdf
 from bothways.report.section import MAIN, build_section
 from bothways.report.view import Document, Figure
 from support import ROOT, cars
 from support.fitting import fit
-from support.sections import prose
+from support.sections import prose, render_pdf
 
 BIRTHS = pd.read_csv(ROOT / "examples/cohort/births.csv")
 TEETH = pd.read_csv(ROOT / "examples/factorial/teeth.csv")

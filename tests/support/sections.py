@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bothways.report.pdf import typeset, typst_source
 from bothways.report.view import Paragraph
 
 
@@ -12,3 +13,7 @@ def whole(section):
 
 def prose(blocks):
     return " ".join("".join(span.text for span in block.spans) for block in blocks if isinstance(block, Paragraph))
+
+
+def render_pdf(document):
+    return typeset(typst_source(document), document)

@@ -18,7 +18,6 @@ from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.errors import listing
-from bothways.formula.syntax import parse
 from bothways.model.priors.base import (
     MOST_LISTED,
     NormalPrior,
@@ -127,7 +126,7 @@ class AutoPrior:
     def _effects(self) -> dict[str, Floats]:
         """For each effect, orthonormal whitened directions that are orthogonal to the constant and to its margins."""
         coding, root = self.design.coding, self._shared_root
-        sources = [frozenset(parse(variable.text).columns) for variable in coding.variables]
+        sources = [frozenset(variable.sources) for variable in coding.variables]
         members: dict[frozenset[str], list[int]] = defaultdict(list)
         for index, column in enumerate(coding.columns):
             if column.parts:

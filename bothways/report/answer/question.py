@@ -97,7 +97,7 @@ class Question:
     @cached_property
     def variable_columns(self) -> list[list[str]]:
         """For each variable of the formula, the data's columns in it."""
-        return [parse(variable.text).columns for variable in self.subject.design.coding.variables]
+        return [variable.sources for variable in self.subject.design.coding.variables]
 
     @cached_property
     def predictors(self) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from bothways.design.coding import Coding, Variable
 from bothways.errors import listing
-from bothways.formula.syntax import parse
 from bothways.report.subject import Subject
 
 _MOST_NUISANCE_COEFFICIENTS = 5
@@ -35,7 +34,7 @@ class Term:
 def terms_of(subject: Subject, focus: Collection[str]) -> Iterator[Term]:
     """`focus` is that of all the table's analyses together."""
     coding = subject.design.coding
-    sources = [set(parse(variable.text).columns) for variable in coding.variables]
+    sources = [set(variable.sources) for variable in coding.variables]
     in_model = {variable for term in coding.terms for variable in term}
     for index, term in enumerate(coding.terms):
         variables = [coding.variables[variable] for variable in term]
