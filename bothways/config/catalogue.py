@@ -7,12 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Trait = Literal["normal errors", "events", "classes", "precision weights"]
+Trait = Literal["normal errors", "events", "classes", "precision weights", "no group terms"]
 """
-normal errors: the coefficients integrate out exactly, which gives least squares, group terms and `ar`.
+normal errors: the coefficients integrate out exactly, which gives least squares, REML and `ar`.
 events: the response is an event, which `event` can name.
 classes: there is a linear predictor for each class but one.
 precision weights: R's `weights=` has a meaning.
+no group terms: there is no single linear predictor of independent rows for them to shift.
 """
 
 
@@ -30,7 +31,7 @@ FAMILIES = {
     "poisson": FamilyRecord(("log",), ("precision weights",)),
     "negbinomial": FamilyRecord(("log",), ("precision weights",)),
     "gamma": FamilyRecord(("log",), ("precision weights",)),
-    "multinomial": FamilyRecord(("logit",), ("classes", "precision weights")),
+    "multinomial": FamilyRecord(("logit",), ("classes", "precision weights", "no group terms")),
     "student": FamilyRecord(("identity",), ()),
     "beta": FamilyRecord(("logit",), ()),
 }
@@ -114,15 +115,19 @@ def _least_squares(model: Outline) -> bool:
 
 
 def _generalised(model: Outline) -> bool:
-    return not model.has("normal errors")
+    return not model.has("normal errors") and not model.groups
+
+
+def _generalised_mixed(model: Outline) -> bool:
+    return not model.has("normal errors") and model.groups
 
 
 def _logistic(model: Outline) -> bool:
-    return model.has("events") and model.link == "logit"
+    return model.has("events") and model.link == "logit" and not model.groups
 
 
 def _mixed(model: Outline) -> bool:
-    return model.groups
+    return model.has("normal errors") and model.groups
 
 
 def _autoregressive(model: Outline) -> bool:
@@ -198,6 +203,8 @@ METHODS = (
         "maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
         "maximum likelihood", _SATTERTHWAITE,
     ),
+    Method("mle", "glmm_mle", _generalised_mixed, "reference", "confidence", (), *_WALD),
+    Method("bayes", "glmm_bayes", _generalised_mixed, "default", "credible", _SAMPLED, *_MCMC),
     Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
     Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC),
 )

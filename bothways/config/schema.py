@@ -194,13 +194,14 @@ class Analysis(Reading):
             raise ValueError("`event` applies only to `family: binomial`.")
         if outline.link not in FAMILIES[self.family].links:
             raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
-        if self.submodels and (outline.groups or self.ar or (self.weights and self.weights.kind == "precision")):
-            raise ValueError("`submodels` is not available with group terms, `ar` or precision weights.")
-        if outline.groups and (not outline.has("normal errors") or self.ar):
-            other = "`ar`" if self.ar else f"`family: {self.family}`"
+        if self.submodels and (self.ar or (self.weights and self.weights.kind == "precision")):
+            raise ValueError("`submodels` is not available with `ar` or precision weights.")
+        if outline.groups and outline.has("no group terms"):
+            raise ValueError(f"group terms such as (1 | g) are not available with `family: {self.family}`.")
+        if outline.groups and self.ar:
             raise ValueError(
-                f"group terms such as (1 | g) are not available with {other}, and no other key gives the same model. "
-                f"In R, {'nlme::lme' if self.ar else 'a package for generalised mixed models'} fits it."
+                "group terms such as (1 | g) are not available with `ar`, and no other key gives the same model. "
+                "In R, nlme::lme fits it."
             )
         if self.ar and (not outline.has("normal errors") or self.weights):
             raise ValueError("`ar` needs `family: gaussian`, without `weights`.")

@@ -23,6 +23,7 @@ from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
+from bothways.families.base import OneParameterFamily
 from bothways.formula.dates import check_dates
 from bothways.formula.evaluate import Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
@@ -201,7 +202,22 @@ def _code(
         hypotheses=analysis.hypotheses,
     )
     _check_model(design)
+    _check_group_sizes(design)
     return design, encoder
+
+
+def _check_group_sizes(design: Design) -> None:
+    """Where the mean fixes a count's variance, each row may have an effect of its own, which adds to that variance."""
+    is_count = design.response.trials or not design.outline.has("events")
+    allows_one_each = is_count and isinstance(design.distribution, OneParameterFamily)
+    noise = "sigma" if design.outline.linear else "the response's own"
+    for grouping in design.groupings:
+        effects = len(grouping.levels) * len(grouping.effects)
+        if effects > design.n or (effects == design.n and not allows_one_each):
+            raise InputError(
+                f"the grouping {quoted(grouping.name)} has {effects:,} effects for {design.n:,.0f} observations, so "
+                f"its variance cannot be told from {noise}. It needs more rows in each group."
+            )
 
 
 def _write_order(selection: Selection, formula: Formula, store: Store) -> None:

@@ -247,11 +247,6 @@ def _learn(
             f"the grouping {quoted(name)} has {len(combinations):,} levels; it needs from 2 to the limit of "
             f"{limits.GROUP_LEVELS:,}."
         )
-    if len(combinations) * len(effects) >= counts.sum():
-        raise InputError(
-            f"the grouping {quoted(name)} has {len(combinations) * len(effects):,} effects for {counts.sum():,.0f} "
-            "observations, so its variance cannot be told from sigma. It needs more rows in each group."
-        )
     columns = [encoder.encode(table).x * np.sqrt(counts / counts.sum())[:, None] for encoder in encoders]
     together = np.hstack(columns)
     if np.any(np.diag(triangle(together)) <= 1e-10 * np.linalg.norm(together, axis=0)):

@@ -22,7 +22,8 @@ def models_for(method):
     """The plainest model of each family that the method accepts. Richer ones are tried only if it accepts none."""
     for structure in ({}, {"groups": True}, {"ar": True}):
         models = [Outline(name, record.links[0], **structure) for name, record in FAMILIES.items()]
-        models = [model for model in models if not structure or model.has("normal errors")]
+        models = [model for model in models if not model.ar or model.has("normal errors")]
+        models = [model for model in models if not (model.groups and model.has("no group terms"))]
         if accepted := [model for model in models if method.accepts(model)]:
             return accepted
     raise AssertionError(f"no model is known that {method.module} accepts")

@@ -258,7 +258,7 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
         ),
         ("trapped ~ 1", LYNX.head(6), {"order_by": ".row", "ar": 2}, "needs at least 7 rows"),
         ("trapped ~ 1", LYNX, {"order_by": ".row", "ar": 1, "family": "poisson"}, "`ar` needs `family: gaussian`"),
-        ("Days ~ (1 | Subject)", SLEEP, {"family": "poisson"}, "not available with `family: poisson`"),
+        ("Days ~ (1 | Subject)", SLEEP, {"family": "multinomial"}, "not available with `family: multinomial`"),
         ("Reaction ~ Days + 1 | Subject", SLEEP, {}, "brackets around each group term"),
         ("Reaction ~ (1 | Subject:Days)", SLEEP, {}, "180 effects for 180 observations"),
         ("Reaction ~ (1 | Subject) + (Days | Subject)", SLEEP, {}, "are collinear"),

@@ -62,9 +62,9 @@ def test_calls_that_would_be_another_calculation(formula, message):
         ols(formula, DATA)
 
 
-def test_a_logistic_group_term_is_not_sent_to_another_model():
-    with pytest.raises(InputError, match="not available with `family: binomial`") as caught:
-        fit("t ~ x + (1 | a)", DATA, family="binomial")
+def test_a_multinomial_group_term_is_not_sent_to_another_model():
+    with pytest.raises(InputError, match="not available with `family: multinomial`") as caught:
+        fit("t ~ x + (1 | a)", DATA, family="multinomial")
     assert "factor" not in str(caught.value)
 
 

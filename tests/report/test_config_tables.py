@@ -30,11 +30,15 @@ def models_of(method):
         links = [link for link in record.links if method.accepts(Outline(name, link))]
         if links:
             yield f"`{name}`" if len(links) == len(record.links) else f"`{name}` with {listed(links)}"
-        if "normal errors" in record.traits:
-            if method.accepts(Outline(name, record.links[0], groups=True)):
-                yield f"`{name}` with group terms"
-            if method.accepts(Outline(name, record.links[0], ar=True)):
-                yield f"`{name}` with `ar`"
+        if "normal errors" in record.traits and method.accepts(Outline(name, record.links[0], ar=True)):
+            yield f"`{name}` with `ar`"
+    grouped = [
+        name
+        for name, record in FAMILIES.items()
+        if "no group terms" not in record.traits and method.accepts(Outline(name, record.links[0], groups=True))
+    ]
+    if grouped:
+        yield f"{listed(grouped)} with group terms"
 
 
 def methods():
