@@ -129,9 +129,11 @@ def _check_focus(analysis: Analysis, formula: Formula) -> None:
 
 
 def _submodels(analysis: Analysis, response: Node, columns: Collection[str]) -> tuple[tuple[str, Formula], ...]:
-    known = [parameter.name for parameter in family_of(analysis.family, analysis.outline.link).parameters]
+    parameters = family_of(analysis.family, analysis.outline.link).parameters
+    known = [parameter.name for parameter in parameters]
+    constant = {parameter.name: "~ 1" for parameter in parameters if parameter.always_has_formula}
     found = {}
-    for name, source in analysis.submodels.items():
+    for name, source in (constant | analysis.submodels).items():
         with located(f"submodels: {name}"):
             if name not in known:
                 others = f"It has {listing(known)}." if known else "It has none beside the mean."

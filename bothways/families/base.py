@@ -13,7 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.families.links import Link
+from bothways.families.links import LOG, LOGIT, Link
 from bothways.families.support import Amounts, Support
 
 SYMBOLS = {"sigma": "σ", "sigma2": "σ²", "theta": "θ", "lambda": "λ", "nu": "ν", "phi": "φ"}
@@ -23,15 +23,35 @@ FURTHER_TERM = "a further predictor or interaction in `formula`"
 
 @dataclass(frozen=True)
 class Parameter:
-    """A positive parameter beside the mean. It has a linear predictor of its own, on the log scale."""
+    """A parameter beside the mean, with a linear predictor of its own.
+
+    The family is given exp of that predictor: under the log link the parameter, and under the logit link its odds,
+    which keep their digits where a probability would round to 1.
+    """
 
     name: str
     symbol: str
     """In Typst."""
     prior: tuple[float, float]
-    """The mean and sd of its logarithm."""
+    """The mean and sd of its linear predictor."""
     has_units: bool = False
     """If it is in the response's units, the prior is that of its ratio to the residual sd."""
+    link: Link = LOG
+    """LOG or LOGIT."""
+    meaning: str = ""
+    """What a probability is of."""
+
+    @property
+    def always_has_formula(self) -> bool:
+        """Odds would be misread as a probability, so they are printed as the intercept of a formula."""
+        return self.link is LOGIT
+
+    @property
+    def on_link_scale(self) -> str:
+        """As "log θ", or "log odds of a zero"."""
+        if self.meaning:
+            return f"{self.link.scale} of {self.meaning}"
+        return f"{self.link.scale} {SYMBOLS.get(self.name, self.name)}"
 
 
 class Limit(NamedTuple):

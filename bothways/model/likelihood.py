@@ -65,7 +65,10 @@ class Likelihood:
         submodels = {}
         for name, (own, own_reduction, _) in model.submodels.items():
             own_basis = own_reduction.basis * np.sqrt(own_reduction.total_weight)
-            submodels[name] = np.concatenate([block.x @ own_basis for block in own.blocks()]), own_basis
+            if len(own.names) == 1:  # an intercept alone is the same in every row
+                submodels[name] = CONSTANT, CONSTANT
+            else:
+                submodels[name] = np.concatenate([block.x @ own_basis for block in own.blocks()]), own_basis
         return replace(found, family=model.family.given(found.search_ranges[:, 1]), submodels=submodels)
 
     # Related likelihoods
@@ -96,8 +99,8 @@ class Likelihood:
             offset=self.offset[rows],
             weights=self.weights[rows],
             basis=self.basis @ directions,
-            free=tuple(columns if len(columns) == 1 else columns[rows] for columns in self.free),
-            submodels={name: (columns[rows], basis) for name, (columns, basis) in self.submodels.items()},
+            free=tuple(_at(columns, rows) for columns in self.free),
+            submodels={name: (_at(columns, rows), basis) for name, (columns, basis) in self.submodels.items()},
         )
 
     def padded(self, directions: Floats) -> "Likelihood":
@@ -255,7 +258,7 @@ class Likelihood:
         return _tiles(count, len(self.z), _CACHED_CELLS // self.predictors)
 
 
-def _at(columns: Floats, rows: slice) -> Floats:
+def _at(columns: Floats, rows: Mask | slice) -> Floats:
     return columns if len(columns) == 1 else columns[rows]
 
 
