@@ -78,6 +78,7 @@ class Outline:
 
 Interval = Literal["confidence", "credible", ""]
 """Empty for a method that gives point estimates alone."""
+ScaleMixture = Literal["Student t", "horseshoe"]
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,8 @@ class Method:
     """What moves a fit with confidence intervals away from the likelihood's maximum, if anything does."""
     selects: bool = False
     """Whether it sets slopes to exactly zero."""
+    mixtures: tuple[ScaleMixture, ...] = ()
+    """The priors that it takes for the coefficients, beside the normal."""
 
     @property
     def title(self) -> str:

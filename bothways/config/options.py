@@ -5,13 +5,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from bothways.config.catalogue import OPTION_DEFAULTS, Outline, methods_for
+from bothways.config.catalogue import OPTION_DEFAULTS, Method, Outline, ScaleMixture, methods_for
 from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
 from bothways.errors import listing, quoted, suggestion
 
 
+class Horseshoe(Section):
+    """The regularised horseshoe prior on the slopes."""
+
+    expected: Positive | None = None
+    """How many slopes you expect to matter. Default: half of them, and at most 5."""
+
+
 class Prior(Section):
-    """A normal prior on the coefficients as printed, and a gamma prior on the precision."""
+    """The priors of the coefficients as printed, of the precision and of group sds. What is omitted is automatic."""
 
     mean: Annotated[
         float | list[float] | dict[Text, float] | None, expecting("a number, a list or a mapping by term")
@@ -27,6 +34,15 @@ class Prior(Section):
         expecting("positive numbers: one, a list or a mapping by term"),
     ] = None
     """The square root of `variance`; give one of the two."""
+    df: Annotated[
+        Positive | list[Positive] | dict[Text, Positive] | None,
+        expecting("positive numbers: one, a list or a mapping by term"),
+    ] = None
+    """Makes the prior Student's t with these degrees of freedom, and `sd` its scale."""
+    horseshoe: Horseshoe | None = None
+    """`{expected: 5}` or `{}`, in place of `mean` and `sd`."""
+    group_sd: Positive | None = None
+    """The mean of the exponential prior on each group sd."""
     a: NonNegative | None = None
     """The precision 1/sigma^2 is Gamma(shape a/2, rate b/2)."""
     b: NonNegative | None = None
@@ -36,15 +52,28 @@ class Prior(Section):
     def _complete(self) -> Self:
         if self.variance is not None and self.sd is not None:
             raise ValueError("give `variance` or `sd`, not both.")
+        if self.horseshoe and any(value is not None for value in (self.mean, self.variance, self.sd, self.df)):
+            raise ValueError(
+                "`horseshoe` sets the prior of every coefficient. Remove `mean`, `sd`, `variance` and `df`."
+            )
+        if self.df is not None and self.sd is None:
+            raise ValueError("`df` needs `sd` beside it, which is the scale of Student's t and not its variance.")
         if self.mean is not None and self.variance is None and self.sd is None:
             raise ValueError("`mean` needs `variance` or `sd` beside it.")
         if (self.a is None) != (self.b is None):
             raise ValueError("give both `a` and `b`, or neither.")
         return self
 
+    @property
+    def mixture(self) -> ScaleMixture | None:
+        """The coefficients' prior, if it is not normal."""
+        if self.horseshoe:
+            return "horseshoe"
+        return None if self.df is None else "Student t"
+
 
 PriorChoice = Annotated[
-    Annotated[Literal["auto", "flat"], Tag("<word>")] | Annotated[Prior, Tag("<mapping>")],
+    Annotated[Literal["auto", "flat", "horseshoe"], Tag("<word>")] | Annotated[Prior, Tag("<mapping>")],
     Discriminator(lambda given: "<mapping>" if isinstance(given, dict | Prior) else "<word>"),
 ]
 
@@ -60,7 +89,7 @@ class FitOptions(Section):
     method: Text = ""
     """Defaults to the fit's label."""
     prior: PriorChoice | None = None
-    """`auto`, `flat`, or a mapping."""
+    """`auto`, `flat`, `horseshoe`, or a mapping."""
     ess: Annotated[Whole, Field(ge=100)] | None = None
     """The bulk effective sample size to reach. The tail's target is half of it."""
     max_draws: Annotated[Whole, Field(ge=1000)] | None = None
@@ -88,14 +117,31 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
     if refused := sorted(options.model_fields_set - {"method", *honoured, *implied}):
         takes = listing(f"`{option}`" for option in honoured) or "no options"
         raise ValueError(f"{fit}: in {model.name}, {name} cannot honour `{refused[0]}`. It takes {takes}.")
-    if isinstance(options.prior, Prior) and options.prior.a is not None and not model.has("normal errors"):
-        raise ValueError(f"{fit}: {model.name} has no sigma for a gamma prior. Remove `a` and `b`.")
+    if stated := stated_prior(options.prior):
+        _check_prior(fit, stated, choices[name], model)
     if options.se == "hc3" and model.has("classes"):
         raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
     if implied and "se" not in honoured:  # it changes nothing, so it must not make two configs differ
         defaults["se"] = None
     return options.model_copy(update={"method": name, **defaults})
+
+
+def stated_prior(choice: PriorChoice | None) -> Prior | None:
+    if choice == "horseshoe":
+        return Prior(horseshoe=Horseshoe())
+    return choice if isinstance(choice, Prior) else None
+
+
+def _check_prior(fit: str, prior: Prior, method: Method, model: Outline) -> None:
+    if prior.a is not None and not model.has("normal errors"):
+        raise ValueError(f"{fit}: {model.name} has no sigma for a gamma prior. Remove `a` and `b`.")
+    if prior.group_sd is not None and not model.groups:
+        raise ValueError(f"{fit}: `group_sd` is for group terms such as (1 | g), and the formula has none. Remove it.")
+    if prior.mixture and prior.mixture not in method.mixtures:
+        able = [other.name for other in methods_for(model).values() if prior.mixture in other.mixtures]
+        remedy = f"Use `method: {able[0]}`." if able else "State a normal prior with `sd`, or use `prior: auto`."
+        raise ValueError(f"{fit}: in {model.name}, {method.name} cannot take a {prior.mixture} prior. {remedy}")
 
 
 def _printed_number(text: str) -> str:

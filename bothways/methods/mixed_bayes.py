@@ -77,8 +77,7 @@ class _Joint:
         return [factor * np.exp(-points[:, -1, None, None]) for factor in self._factors(points)]
 
     def unpack(self, states: Floats) -> Parameters:
-        chunks = in_chunks(states, self.system.cells)
-        self.dense = np.concatenate([self.posterior.given(s).block.draw(np.exp(s[:, -1]), self.rng) for s in chunks])
+        self.dense = self.posterior.draw(states, self.rng)
         working = self.system.coordinates.working(self.dense[:, self.system.others :])
         return Parameters(working, {"sigma": np.exp(states[:, -1])}, factors=self._factors(states))
 

@@ -113,6 +113,11 @@ class MarginalPosterior:
     def given(self, points: Floats) -> Conditional:
         return self.condition(points, np.exp(2 * points[:, -1, None, None]) * self.coordinates.prior_gram)
 
+    def draw(self, states: Floats, rng: np.random.Generator) -> Floats:
+        """The normal block that goes with each of a kernel's states."""
+        chunks = in_chunks(states, self.cells)
+        return np.concatenate([self.given(some).block.draw(np.exp(some[:, -1]), rng) for some in chunks])
+
     def log_density(self, points: Floats) -> Floats:
         model = self.coordinates.model
         b = model.normal_prior.b

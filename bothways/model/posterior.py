@@ -6,10 +6,12 @@ from typing import Protocol, Self
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.special import poch
 
 from bothways.arrays import Floats, triangle
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
+from bothways.model.priors import NormalPrior
 from bothways.numerics.optimise import maximise, positive_root
 from bothways.numerics.target import Ellipsoid, safe_log_density
 
@@ -71,6 +73,57 @@ class Normal:
 
 
 @dataclass(frozen=True)
+class Student:
+    """Each entry of root point - target is an independent standard t, or a normal where its `dfs` is infinite."""
+
+    root: Floats
+    target: Floats
+    dfs: Floats
+
+    def log_density(self, points: Floats) -> Floats:
+        squares = (points @ self.root.T - self.target) ** 2
+        heavy = np.isfinite(self.dfs)
+        tails = np.log1p(squares[:, heavy] / self.dfs[heavy]) @ (self.dfs[heavy] + 1)
+        return -(tails + squares[:, ~heavy].sum(axis=1)) / 2
+
+    def gradient(self, points: Floats) -> Floats:
+        gaps = points @ self.root.T - self.target
+        return -(gaps * self._precisions(gaps)) @ self.root
+
+    def curvature_rows(self, point: Floats) -> Floats:
+        """Those of the normal that touches it from below, since the density itself is not log-concave."""
+        return self.root * np.sqrt(self._precisions(self.root @ point - self.target))[:, None]
+
+    def standardised(self, shape: Ellipsoid) -> "Student":
+        return Student(self.root @ shape.factor, self.target - self.root @ shape.centre, self.dfs)
+
+    @property
+    def log_constant(self) -> float:
+        halves = self.dfs[np.isfinite(self.dfs)] / 2
+        return Normal(self.root, self.target).log_constant + float(np.sum(np.log(poch(halves, 0.5) / halves**0.5)))
+
+    def _precisions(self, gaps: Floats) -> Floats:
+        return (1 + 1 / self.dfs) / (1 + gaps**2 / self.dfs)
+
+
+def log_prior(prior: NormalPrior, rows: Normal) -> LogPrior:
+    """`rows` has the prior's rows in a sampler's coordinates, and after them any of other parameters' priors."""
+    if not prior.used.dfs:
+        return rows
+    return Student(rows.root, rows.target, np.r_[prior.dfs, np.full(len(rows.root) - len(prior.root), np.inf)])
+
+
+def normal_rows(model: Model, likelihood: Likelihood) -> Normal:
+    """Of the model's prior, and then of the family's own on its parameters, which must be free."""
+    prior = model.normal_prior
+    coefficients = Normal.on_coefficients(likelihood, prior.root, prior.mean)
+    others = list(model.parameter_priors())
+    rows = block_diag(np.zeros((0, 0)), *(root for root, _ in others)) @ likelihood.parameter_basis
+    target = np.concatenate([coefficients.target, *(root @ mean for root, mean in others)])
+    return Normal(np.r_[coefficients.root, rows], target)
+
+
+@dataclass(frozen=True)
 class Posterior:
     likelihood: Likelihood
     prior: LogPrior
@@ -82,12 +135,7 @@ class Posterior:
     @classmethod
     def of(cls, model: Model, likelihood: Likelihood) -> "Posterior":
         """Under the model's prior, and the family's own on its parameters, which must be free."""
-        prior = model.normal_prior
-        coefficients = Normal.on_coefficients(likelihood, prior.root, prior.mean)
-        others = list(model.parameter_priors())
-        rows = block_diag(np.zeros((0, 0)), *(root for root, _ in others)) @ likelihood.parameter_basis
-        target = np.concatenate([coefficients.target, *(root @ mean for root, mean in others)])
-        return cls(likelihood, Normal(np.r_[coefficients.root, rows], target))
+        return cls(likelihood, log_prior(model.normal_prior, normal_rows(model, likelihood)))
 
     def log_density(self, points: Floats) -> Floats:
         return self.likelihood.log_density(points) + self.prior.log_density(points)

@@ -111,8 +111,19 @@ class Learnt:
 
 
 @dataclass(frozen=True)
+class HorseshoeUsed:
+    """Its scales are those of the slopes of standardised columns."""
+
+    expected: float
+    slopes: int
+    global_scale: float
+    """Of the half-Cauchy prior on tau. With normal errors it is in units of sigma."""
+    slab_scale: float
+
+
+@dataclass(frozen=True)
 class PriorUsed:
-    kind: Literal["flat", "auto", "given", "partly given", "laplace"]
+    kind: Literal["flat", "auto", "given", "partly given", "laplace", "horseshoe"]
     means: tuple[float, ...] = ()
     sds: tuple[float, ...] = ()
     """Marginal, one for each coefficient. In units of sigma if `scaled_by_sigma`."""
@@ -129,6 +140,10 @@ class PriorUsed:
     group_scale: float = 0.0
     log_normal: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The mean and sd of the logarithm of each of the family's own parameters."""
+    dfs: tuple[float | None, ...] = ()
+    """Of a Student t prior, whose scales are then in `sds`. None for a coefficient whose prior is normal."""
+    horseshoe: HorseshoeUsed | None = None
+    """With it, `sds` has the slab's scale in each slope's units."""
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,17 @@ def completed(
     design: Design, reduction: Reduction, stated: Prior | None, used: PriorUsed, conjugate: bool
 ) -> PriorUsed:
     if design.groupings:
-        used = replace(used, group_scale=response_sd(design, reduction))
+        used = replace(used, group_scale=_group_scale(design, reduction, stated))
     if design.outline.has("normal errors"):
         return _with_sigma(design, reduction, stated, used, conjugate)
     return replace(used, log_normal=_log_normal_priors(design, reduction))
+
+
+def _group_scale(design: Design, reduction: Reduction, stated: Prior | None) -> float:
+    """The mean of the exponential prior on each sd of the standardised group effects."""
+    if stated is not None and stated.group_sd is not None:
+        return stated.group_sd
+    return response_sd(design, reduction) if design.outline.linear else 1.0
 
 
 def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wording]:

@@ -36,7 +36,10 @@ class Numerals(Protocol):
 
 @dataclass(frozen=True)
 class NormalPrior:
-    """The log density is -|root (gamma - mean)|^2 / 2. A flat prior's root has no rows."""
+    """The log density is -|root (gamma - mean)|^2 / 2. A flat prior's root has no rows.
+
+    Under a scale mixture the root has a row for each printed coefficient, and the variances of some rows are random.
+    """
 
     root: Floats
     mean: Floats
@@ -45,6 +48,15 @@ class NormalPrior:
     @property
     def flat(self) -> bool:
         return not len(self.root)
+
+    @property
+    def is_mixture(self) -> bool:
+        return bool(self.used.dfs or self.used.horseshoe)
+
+    @property
+    def dfs(self) -> Floats:
+        """Of each row, and infinite where it is not Student's t."""
+        return np.array([df or np.inf for df in self.used.dfs or [None] * len(self.root)], dtype=float)
 
     @property
     def a(self) -> float:

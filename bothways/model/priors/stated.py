@@ -13,7 +13,7 @@ from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.errors import InputError, listing, located
 from bothways.model.priors.base import MOST_LISTED, NormalPrior, Numerals, Wording, normal_formula, printed_moments
-from bothways.results import PriorUsed
+from bothways.results import PriorUsed, finite
 
 _MOST_INLINE = 4
 
@@ -47,7 +47,7 @@ def _in_paper(design: Design, used: PriorUsed, write: Numerals) -> str:
 def covers_all(prior: Prior) -> bool:
     """Only a mapping can leave a term to `auto`."""
     spread = prior.sd if prior.sd is not None else prior.variance
-    return spread is not None and not isinstance(spread, dict) and not isinstance(prior.mean, dict)
+    return spread is not None and not any(isinstance(part, dict) for part in (prior.mean, spread, prior.df))
 
 
 def described(design: Design, reduction: Reduction, choice: Prior | None, prior: NormalPrior) -> NormalPrior:
@@ -58,6 +58,10 @@ def described(design: Design, reduction: Reduction, choice: Prior | None, prior:
         with located("prior"):
             factor, means, named = _given(design, choice, factor, means)
         used = PriorUsed("given", learnt=prior.used.learnt) if named.all() else replace(prior.used, kind="partly given")
+        if choice.df is not None:
+            with located("prior"):
+                dfs = np.where(named, _by_coefficient(design, "df", choice.df), np.nan)
+            used = replace(used, dfs=tuple(map(finite, dfs)))
         root = solve_triangular(factor, to_printed, lower=True)
         prior = NormalPrior(root, solve_triangular(to_printed, means, unit_diagonal=True), used)
     sds = row_norms(factor)
@@ -75,8 +79,9 @@ def _given(design: Design, prior: Prior, auto_factor: Floats, auto_means: Floats
         return factor, np.where(np.isnan(means), auto_means, means), np.ones(len(means), bool)
     sds = _by_coefficient(design, key, spread) ** (1.0 if key == "sd" else 0.5)
     # Beside a mapping, a single number is for the mapping's terms.
-    mapped = [~np.isnan(v) for given, v in ((prior.mean, means), (spread, sds)) if isinstance(given, dict)]
-    listed = isinstance(prior.mean, list) or isinstance(spread, list)
+    parts = {"mean": prior.mean, key: spread, "df": prior.df}
+    mapped = [~np.isnan(_by_coefficient(design, name, part)) for name, part in parts.items() if isinstance(part, dict)]
+    listed = any(isinstance(part, list) for part in parts.values())
     named = np.any(mapped, axis=0) if mapped and not listed else np.ones(len(means), bool)
     factor = np.diag(np.where(np.isnan(sds), row_norms(auto_factor), sds))
     factor[np.ix_(~named, ~named)] = triangle(auto_factor[~named].T).T
