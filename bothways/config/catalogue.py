@@ -7,11 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Trait = Literal["normal errors", "events", "classes", "precision weights", "no group terms"]
+Trait = Literal["normal errors", "events", "classes", "thresholds", "precision weights", "no group terms"]
 """
 normal errors: the coefficients integrate out exactly, which gives least squares, REML and `ar`.
 events: the response is an event, which `event` can name.
 classes: there is a linear predictor for each class but one.
+thresholds: the classes have an order, and thresholds between them are printed in place of the intercept.
 precision weights: R's `weights=` has a meaning.
 no group terms: there is no single linear predictor of independent rows for them to shift.
 """
@@ -32,6 +33,7 @@ FAMILIES = {
     "negbinomial": FamilyRecord(("log",), ("precision weights",)),
     "gamma": FamilyRecord(("log",), ("precision weights",)),
     "multinomial": FamilyRecord(("logit",), ("classes", "precision weights", "no group terms")),
+    "ordinal": FamilyRecord(("logit", "probit", "cloglog"), ("thresholds",)),
     "student": FamilyRecord(("identity",), ()),
     "beta": FamilyRecord(("logit",), ()),
 }
@@ -73,7 +75,8 @@ class Outline:
         if self.submodels:
             return "a model with `submodels`"
         link = "" if self.link == FAMILIES[self.family].links[0] else f" with the {self.link} link"
-        return f"a {self.family} model{link}"
+        article = "an" if self.family[0] in "aeiou" else "a"
+        return f"{article} {self.family} model{link}"
 
 
 Interval = Literal["confidence", "credible", ""]

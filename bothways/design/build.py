@@ -255,7 +255,9 @@ def _reduce(design: Design) -> None:
 
 
 def _check_model(design: Design) -> None:
-    if design.response.classes and design.has_offset:
+    if design.outline.has("thresholds") and not design.coding.intercept:
+        raise InputError("the thresholds of an ordinal model stand for its intercept. Remove `0 +` or `- 1`.")
+    if design.baseline and design.has_offset:
         raise InputError("a multinomial model cannot have an offset.")
     if (count := len(design.names) * len(design.outcomes)) > limits.COEFFICIENTS:
         raise InputError(

@@ -29,13 +29,14 @@ def derived_rows(
     found: list[tuple[Derived, Floats]] = []
     for name, weights in contrasts.items():
         with located(f"contrasts.{name}"):
-            row = np.nan_to_num(by_term(coding.names, weights))
+            row = np.zeros(len(coding.names))
+            row[design.printed] = np.nan_to_num(by_term(coding.names[design.printed], weights))
             if not row.any():
                 raise InputError("every weight is zero.")
         found.append((Derived(name, "contrast"), row @ coding.to_printed()))
     factors = [term[0] for term in coding.terms if len(term) == 1 and coding.variables[term[0]].levels]
     factors = [factor for factor in factors if len(coding.variables[factor].levels) <= MOST_MEANS]
-    if factors and not design.response.classes:
+    if factors and not design.baseline:
         grid = ReferenceGrid(design, scenarios)
         for factor in factors:
             if (rows := grid.rows(factor)) is not None:

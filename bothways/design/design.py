@@ -24,7 +24,7 @@ class Block(NamedTuple):
     x: Floats
     """Working columns; see coding.py."""
     y: Floats
-    """The response: a proportion if binomial, and a class number if multinomial."""
+    """The response: a proportion if binomial, and the class's number if it has classes."""
     offset: Floats
     weights: Floats
     """Each row's multiplier in the log-likelihood: frequency or precision, times binomial trials."""
@@ -80,7 +80,7 @@ class Derived:
 class Response:
     label: str
     classes: tuple[str, ...] = ()
-    """Of a multinomial response, the baseline first."""
+    """The baseline first or, if they have an order, the lowest."""
     event: str | None = None
     trials: bool = False
     """Whether a binomial row holds several trials."""
@@ -123,16 +123,26 @@ class Design:
     @property
     def outcomes(self) -> tuple[str, ...]:
         """The label of each linear predictor."""
-        return self.response.classes[1:] or ("",)
+        return self.response.classes[1:] if self.baseline else ("",)
+
+    @property
+    def baseline(self) -> str:
+        """The class that each linear predictor compares its own with, if there is one for each."""
+        return self.response.classes[0] if self.outline.has("classes") else ""
+
+    @property
+    def printed(self) -> slice:
+        """The columns whose coefficients are printed. Thresholds take the intercept's place."""
+        return slice(1 if self.outline.has("thresholds") else 0, None)
 
     @property
     def distribution(self) -> Family:
-        return family_of(self.outline.family, self.outline.link)
+        return family_of(self.outline.family, self.outline.link).over(self.response.classes)
 
     @property
     def is_probability(self) -> bool:
         """Whether the response's mean is the probability of an event or a class."""
-        return self.outline.has("events") or self.outline.has("classes")
+        return self.outline.has("events") or bool(self.response.classes)
 
     @property
     def discrete(self) -> bool:

@@ -198,7 +198,7 @@ def _load_table(path: Path, stored: Json) -> Table:
 def _labels(cells: pl.Series, described: Json) -> Labels:
     codes = cells.cast(pl.Enum(described["levels"])).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
     numbers = None if described["numbers"] is None else np.array(described["numbers"], float)
-    return Labels(codes, tuple(described["levels"]), numbers, described["labelled"])
+    return Labels(codes, tuple(described["levels"]), numbers, described["labelled"], described.get("ranked", False))
 
 
 def _without_unused_levels(labels: Labels, quoted_labels: Collection[str]) -> Labels:

@@ -56,10 +56,14 @@ class Factors:
             with self._applying("reference", name, node), located("reference"):
                 if contrast_of(labels) != "treatment":
                     raise InputError(f"{quoted(node.label)} has {contrast_of(labels)} contrasts, and so no baseline.")
-                baseline = _level_named(self.model.reference[name], labels)
+                baseline = level_named(self.model.reference[name], labels)
                 levels.insert(0, levels.pop(LevelIndex(levels).require(baseline, node.label)))
                 self.rebased.add(node)
         return labels.recoded(levels)
+
+    def setting(self, node: Node, key: str) -> str | None:
+        """The name under which `levels` or `reference` speaks of this factor, if it does."""
+        return next(reversed(_settings_of(node, getattr(self.model, key))), None)
 
     @contextmanager
     def _applying(self, key: str, name: str, node: Node) -> Iterator[None]:
@@ -78,8 +82,8 @@ class Factors:
             for name in setting:
                 if (key, name) not in self.applied and (key, name) != ("levels", self.model.by):
                     raise self.misfits.get((key, name)) or InputError(
-                        f"`{key}` names {quoted(name)}, which is not a factor of the formula or a multinomial "
-                        f"response. {suggestion(name, dict.fromkeys(self.seen))}"
+                        f"`{key}` names {quoted(name)}, which is not a factor of the formula or a response with "
+                        f"classes. {suggestion(name, dict.fromkeys(self.seen))}"
                     )
 
     def _warn_of_twins(self, owner: str, levels: list[str]) -> None:
@@ -112,7 +116,7 @@ def _settings_of(node: Node, keys: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda key: key not in node.columns)
 
 
-def _level_named(word: str, labels: Labels) -> str:
+def level_named(word: str, labels: Labels) -> str:
     """A file's code stands for its value label."""
     if not labels.labelled or labels.numbers is None or word in labels.levels:
         return word
@@ -122,7 +126,7 @@ def _level_named(word: str, labels: Labels) -> str:
 
 def in_order(levels: list[str], words: list[str], labels: Labels, node: Node) -> list[str]:
     """As the `words` of the `levels` key have them."""
-    order = [_level_named(word, labels) for word in words]
+    order = [level_named(word, labels) for word in words]
     index = LevelIndex(levels)
     listed = list(dict.fromkeys(levels[code] for code in map(index.find, order) if code >= 0))
     if absent := set(levels) - set(listed):

@@ -1,5 +1,6 @@
 """The left side of the formula as numbers, checked against what the family can model."""
 
+import json
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,10 +10,10 @@ from bothways import limits
 from bothways.arrays import Floats, Mask
 from bothways.config.schema import Analysis
 from bothways.design.design import Response
-from bothways.design.factors import Factors
+from bothways.design.factors import Factors, level_named
 from bothways.errors import InputError, UnsettledError, listing, quoted
 from bothways.families import family_of
-from bothways.families.support import Amounts, Classes, Counts, Events
+from bothways.families.support import Amounts, Classes, Counts, Events, Ranks
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node
 from bothways.formula.values import Labels, LevelIndex, as_labels, number_label
@@ -38,6 +39,8 @@ def read_response(
             return _binomial(node, model, evaluator, weights)
         case Classes():
             return _classes(node, evaluator, factors)
+        case Ranks():
+            return _ranks(node, model, evaluator, factors)
         case Counts():
             return _count_response(node, model, evaluator, support)
         case Amounts():
@@ -50,7 +53,8 @@ def _require_numbers(node: Node, evaluator: Evaluator) -> None:
         classes = len({level.lower() for level in value.present()})
         raise UnsettledError(
             f"the response {quoted(node.label)} holds labels such as {quoted(value.present()[0])}, not numbers. "
-            "Set `family: binomial` for two classes, or `family: multinomial` for more.",
+            "Set `family: binomial` for two classes. For more, set `family: ordinal` if they have an order, and "
+            "`family: multinomial` if not.",
             "binomial" if classes <= 2 else "multinomial",
         )
 
@@ -122,6 +126,42 @@ def _classes(node: Node, evaluator: Evaluator, factors: Factors) -> Outcome:
         )
     labels = factors.ordered(node, labels)
     return Outcome(Response(node.label, classes=labels.levels), labels.codes.astype(float))
+
+
+def _ranks(node: Node, model: Analysis, evaluator: Evaluator, factors: Factors) -> Outcome:
+    labels, name = _labels(node, evaluator), quoted(node.label)
+    if factors.setting(node, "reference") is not None:
+        raise InputError(f"the ordinal response {name} has no baseline. Remove `reference`; `levels` sets its order.")
+    outcome = _classes(node, evaluator, factors)
+    classes, setting = outcome.response.classes, factors.setting(node, "levels")
+    if ("levels", setting) in factors.applied:
+        words = (level_named(word, labels) for word in model.levels[setting or ""])
+        empty = [word for word in words if LevelIndex(classes).find(word) < 0]
+    elif not labels.has_order:
+        example = json.dumps({node.label: classes}, ensure_ascii=False)
+        raise UnsettledError(
+            f"the response {name} is text, so its order is not known. Write `levels: {example}`, with these "
+            "rearranged from the lowest to the highest."
+        )
+    else:
+        empty = [level for level in labels.levels if level not in classes and labels.ranked]
+        if not labels.labelled and _is_alphabetical(classes):
+            factors.warnings.append(
+                f"The stored order of {node.label} is alphabetical: {' < '.join(classes)}. If that is not its true "
+                "order, give it in `levels`."
+            )
+    if empty:
+        factors.warnings.append(
+            f"{node.label} is never {listing(map(quoted, empty))} in the rows used. An empty category has no "
+            "threshold and no probability, so the model has only the others."
+        )
+    return outcome
+
+
+def _is_alphabetical(classes: tuple[str, ...]) -> bool:
+    """As R and Stata leave the levels of a factor whose order nobody has set."""
+    words = [name.lower() for name in classes]
+    return len(words) > 2 and all(word[:1].isalpha() for word in words) and words == sorted(words)
 
 
 def _binomial(node: Node, model: Analysis, evaluator: Evaluator, weights: Floats | None) -> Outcome:

@@ -66,7 +66,7 @@ class Family(ABC):
     """Completes "a ... regression"."""
     link: ClassVar[Link]
     support: ClassVar[Support]
-    parameters: ClassVar[tuple[Parameter, ...]]
+    parameters: tuple[Parameter, ...]
     ratio: ClassVar[str]
     """What exp of a coefficient is a ratio of; empty if it is none."""
     limit: ClassVar[Limit | None]
@@ -79,6 +79,10 @@ class Family(ABC):
 
     def given(self, values: Iterable[Any]) -> Self:
         return type(self)(*values)
+
+    def over(self, classes: tuple[str, ...]) -> Self:
+        """For a response with these classes, on which the `parameters` may depend."""
+        return self
 
     @property
     def multiplied(self) -> str:

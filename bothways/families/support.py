@@ -30,4 +30,9 @@ class Classes:
     """Labels, held as their numbers from 0."""
 
 
-Support = Amounts | Counts | Events | Classes
+@dataclass(frozen=True)
+class Ranks:
+    """Categories that have an order, held as their numbers from 0 for the lowest."""
+
+
+Support = Amounts | Counts | Events | Classes | Ranks

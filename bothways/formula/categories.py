@@ -61,7 +61,8 @@ def _under(labels: Labels, levels: tuple[str, ...], complaint: str) -> Labels:
 
 
 def as_factor(_: Context, x: Value) -> Labels:
-    return replace(_labels_of(x), numbers=None)
+    labels = _labels_of(x)
+    return replace(labels, numbers=None, ranked=labels.has_order)
 
 
 def factor(
@@ -69,6 +70,7 @@ def factor(
 ) -> Labels:
     found = _labels_of(x)
     is_ordered = contrast_of(x) == "polynomial" if ordered is None else flag(ordered, "ordered")
+    ranked = found.has_order or levels is not None
     if levels is not None:
         found = _under(found, tuple(dict.fromkeys(as_words(levels))), "`levels` lacks {}. Add it, or use `subset`.")
     elif labels is not None:
@@ -81,7 +83,7 @@ def factor(
                 "Say which value each name belongs to with `levels`."
             )
         found = Labels(found.codes, names).recoded(list(dict.fromkeys(names)))  # a repeated name merges levels
-    return Contrasted(found.codes, found.levels, contrast="polynomial" if is_ordered else "treatment")
+    return Contrasted(found.codes, found.levels, ranked=ranked, contrast="polynomial" if is_ordered else "treatment")
 
 
 def ordered(context: Context, x: Value, levels: object = None, labels: object = None) -> Labels:
@@ -159,7 +161,7 @@ def cut(
             f"the value {number_label(strays[0])} is in no bin. Widen the breaks (-Inf and Inf are allowed), "
             "add include.lowest = TRUE, or leave such rows out with `subset`."
         )
-    return Labels(np.where(np.isnan(numbers), -1, codes).astype(np.int32), tuple(names))
+    return Labels(np.where(np.isnan(numbers), -1, codes).astype(np.int32), tuple(names), ranked=True)
 
 
 def _bin_edges(numbers: Floats, breaks: object) -> Floats:

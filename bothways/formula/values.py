@@ -22,6 +22,12 @@ class Labels:
     """The number each level stands for, where arithmetic on it has a meaning."""
     labelled: bool = False
     """Whether the numbers are a file's codes, and the levels its value labels."""
+    ranked: bool = False
+    """Whether the file or the formula chose the levels' order, which is otherwise that of numbers or the alphabet."""
+
+    @property
+    def has_order(self) -> bool:
+        return self.ranked or self.numbers is not None
 
     def __len__(self) -> int:
         return len(self.codes)

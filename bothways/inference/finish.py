@@ -25,7 +25,8 @@ def coefficients(solution: Solution) -> tuple[Estimate, ...]:
     model = solution.model
     columns = solution.summarise(Linear(model.to_printed))
     if model.prior is None:
-        columns = tabulate.blanked(columns, np.tile(model.reduction.is_arbitrary, model.predictors))
+        arbitrary = model.reduction.is_arbitrary[model.design.printed]
+        columns = tabulate.blanked(columns, np.tile(arbitrary, model.predictors))
     return tabulate.estimates(model.coefficient_keys, columns)
 
 

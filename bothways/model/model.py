@@ -12,7 +12,8 @@ from bothways.config.catalogue import Outline
 from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
 from bothways.design.reduction import Reduction, reduce_rows
-from bothways.families import Family
+from bothways.families import Family, Parameter
+from bothways.families.ordinal import Ordinal
 from bothways.model import autoregression, groups
 from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
@@ -112,16 +113,33 @@ class Model:
     @cached_property
     def to_printed(self) -> Floats:
         """From the working coefficients."""
-        return self.for_each_predictor(self.reduction.to_printed)
+        return self.for_each_predictor(self.reduction.to_printed[self.design.printed])
 
     @property
     def coefficient_keys(self) -> list[Key]:
-        return [("coefficient", outcome, term) for outcome in self.design.outcomes for term in self.design.names]
+        terms = self.design.names[self.design.printed]
+        return [("coefficient", outcome, term) for outcome in self.design.outcomes for term in terms]
+
+    @property
+    def threshold_terms(self) -> list[str]:
+        return self.family.threshold_terms if isinstance(self.family, Ordinal) else []
+
+    def thresholds(self, parameters: Parameters) -> Floats:
+        """(threshold, draw): the family's cuts, less the intercept."""
+        assert isinstance(self.family, Ordinal)
+        widths = [parameters.further[width.name] for width in self.family.parameters]
+        cuts = self.family.cut_matrix @ np.reshape(widths, (len(widths), len(parameters)))
+        return cuts - parameters.coefficients @ self.reduction.to_printed[0]
+
+    @property
+    def _printed_parameters(self) -> tuple[Parameter, ...]:
+        """The widths of ordered categories show only in their thresholds."""
+        return () if self.threshold_terms else self.family.parameters
 
     @property
     def auxiliary_keys(self) -> list[Key]:
-        terms = []
-        for parameter in self.family.parameters:
+        terms = self.threshold_terms
+        for parameter in self._printed_parameters:
             terms += self.submodels[parameter.name].terms if parameter.name in self.submodels else [parameter.name]
         if self.normal_errors:
             terms.append("sigma2")
@@ -131,7 +149,9 @@ class Model:
     def auxiliary(self, parameters: Parameters) -> dict[str, Floats]:
         """The values of the `auxiliary_keys`, by term."""
         found: dict[str, Floats] = {}
-        for parameter in self.family.parameters:
+        if self.threshold_terms:
+            found |= dict(zip(self.threshold_terms, self.thresholds(parameters), strict=True))
+        for parameter in self._printed_parameters:
             values = parameters.further[parameter.name]
             if submodel := self.submodels.get(parameter.name):
                 found |= dict(zip(submodel.terms, submodel.reduction.to_printed @ values.T, strict=True))
@@ -148,6 +168,9 @@ class Model:
         """The inverse of `auxiliary`, for one estimate."""
         weights = np.array([auxiliary[term] for term in autoregression.terms(self.design.ar)])
         further = {name: np.array([value]) for name, value in auxiliary.items()}
+        if self.threshold_terms:
+            widths = np.diff([auxiliary[term] for term in self.threshold_terms])[:, None]
+            further |= {parameter.name: width for parameter, width in zip(self.family.parameters, widths, strict=True)}
         for name, submodel in self.submodels.items():
             further[name] = np.linalg.solve(submodel.reduction.to_printed, [auxiliary[t] for t in submodel.terms])[None]
         return Parameters(

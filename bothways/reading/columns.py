@@ -213,4 +213,4 @@ def in_stored_order(labels: Labels, stored: pl.Series) -> Labels:
     order = np.array([code for code in dict.fromkeys([*found, *range(len(labels.levels))]) if code >= 0], dtype=int)
     codes = np.append(np.argsort(order), -1).astype(np.int32)[labels.codes]
     numbers = None if labels.numbers is None else labels.numbers[order]
-    return Labels(codes, tuple(labels.levels[code] for code in order), numbers)
+    return Labels(codes, tuple(labels.levels[code] for code in order), numbers, ranked=True)

@@ -1,0 +1,227 @@
+"""Ordered categories, with P(y <= j) = F(cut_j - eta). y is the category's number from 0.
+
+The cuts average zero, so their location is the intercept's, and the parameters are the widths of the inner categories.
+Both are the same whichever end of the scale comes first. A printed threshold is a cut less the intercept.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bothways.arrays import Floats, Integers
+from bothways.families import latent
+from bothways.families.base import FURTHER_TERM, Family, Parameter
+from bothways.families.binomial import Logit
+from bothways.families.links import CLOGLOG, LOGIT, PROBIT
+from bothways.families.support import Ranks
+
+_FAR = 1e9  # stands for the infinite cut at either end, where infinity times a density of zero would be NaN
+_WIDTH_PRIOR_SD = 1.5
+_SPAN = 4.0  # a width's prior median is this, shared among the steps of the scale
+_MOST_FACTORS = 8  # of at most e^80 each, so that their product cannot overflow
+
+
+class Ordinal(Family):
+    support = Ranks()
+    limit = None
+    mean_uses_parameters = True
+    remedy = FURTHER_TERM
+    error: ClassVar[latent.Latent]
+
+    def __init__(self, *values: Any, categories: tuple[str, ...] = ("1", "2", "3", "4")) -> None:
+        super().__init__(*values)
+        self.categories = categories
+        self.parameters = _widths(categories)
+
+    def given(self, values: Iterable[Any]) -> Self:
+        return type(self)(*values, categories=self.categories)
+
+    def over(self, classes: tuple[str, ...]) -> Self:
+        return type(self)(categories=classes)
+
+    @property
+    def multiplied(self) -> str:
+        return "the odds of a higher category"
+
+    def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
+        return "Pr(y_i <= j) = p_(i j)", f"{self.link.notation.format('p_(i j)')} = theta_j - {linear}"
+
+    # Cuts and thresholds
+
+    @property
+    def threshold_terms(self) -> list[str]:
+        return [f"threshold[{low}|{high}]" for low, high in pairwise(self.categories)]
+
+    @property
+    def cut_matrix(self) -> Floats:
+        """(cut, width): the cuts are this times the widths."""
+        return _cut_matrix(len(self.categories) - 1)
+
+    @cached_property
+    def _cuts(self) -> Floats:
+        """(..., categories + 1), with the two far ends. The leading axes are those of eta without its rows."""
+        if not self.values:
+            return np.array([-_FAR, 0.0, _FAR])
+        widths = np.concatenate([np.atleast_1d(value) for value in self.values], axis=-1)
+        cuts = np.full((*widths.shape[:-1], len(self.categories) + 1), _FAR, widths.dtype)
+        cuts[..., 0] = -_FAR
+        cuts[..., 1:-1] = widths @ self.cut_matrix.T
+        return cuts
+
+    def bounds(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The latent errors between which each row falls in its own category."""
+        return _at(self._cuts[..., :-1], y) - eta, _at(self._cuts[..., 1:], y) - eta
+
+    def _all_bounds(self, eta: Floats) -> Floats:
+        """(..., categories + 1, n)."""
+        return np.swapaxes(np.atleast_2d(self._cuts), -1, -2) - eta
+
+    # The likelihood
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        return self.error.log_between(*self.bounds(y, eta))[..., 0, :]
+
+    def constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.zeros(y.shape[-1])
+
+    def score(self, y: Floats, eta: Floats) -> Floats:
+        below, above = self.error.ratios(*self.bounds(y, eta))
+        return below - above
+
+    def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        below, above = self.error.ratios(*self.bounds(y, eta))
+        moves = np.pad(self.cut_matrix, ((1, 1), (0, 0))).astype(eta.dtype).T
+        return [
+            width * (above * _at(move[1:], y) - below * _at(move[:-1], y))
+            for width, move in zip(self.values, moves, strict=True)
+        ]
+
+    def curvature(self, y: Floats, eta: Floats) -> Floats:
+        lower, upper = self.bounds(y, eta)
+        below, above = self.error.ratios(lower, upper)
+        bend = below * self.error.log_slope(lower) - above * self.error.log_slope(upper)
+        return np.maximum((below - above) ** 2 + bend, 0.0)[..., None, :]  # all three densities are log-concave
+
+    def information(self, eta: Floats) -> Floats:
+        probabilities, scores = self.by_category(eta)
+        return np.sum(probabilities * scores**2, axis=-2)[..., None, None, :]
+
+    def by_category(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Each (..., category, n): its probability, and the score that it would have."""
+        bounds = self._all_bounds(eta)
+        below, above = self.error.ratios(bounds[..., :-1, :], bounds[..., 1:, :])
+        return self.mean(eta), below - above
+
+    # Finding the maximum
+
+    def start(self, y: Floats) -> Floats:
+        return np.full_like(y, -self._marginal_thresholds(y).mean())
+
+    def search_ranges(self, y: Floats, eta: Floats) -> Sequence[tuple[float, float, float]]:
+        return [(1e-12, width, 1e4) for width in np.diff(self._marginal_thresholds(y))]
+
+    def _marginal_thresholds(self, y: Floats) -> Floats:
+        counts = np.bincount(y[0].astype(np.intp), minlength=len(self.categories)) + 0.5
+        return self.error.quantile(np.cumsum(counts)[:-1] / counts.sum())
+
+    def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """With the widths held, only a row at an end of the scale can become certain."""
+        at_end = (y == 0) | (y == len(self.categories) - 1)
+        return np.where(y == 0, -1.0, 1.0)[None], np.where(at_end, -np.expm1(self.log_density(y, eta)), np.inf)
+
+    # The response
+
+    def mean(self, eta: Floats) -> Floats:
+        bounds = self._all_bounds(eta)
+        return np.diff(self.link.inverse(bounds), axis=-2)
+
+    def mean_slopes(self, eta: Floats) -> Floats:
+        return -np.diff(self.link.slope(self._all_bounds(eta)), axis=-2)[..., None, :]
+
+    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
+        return self.mean_slopes(eta)[..., 0, :] * change
+
+    def outcomes(self, response: Floats, count: int) -> Floats:
+        return (response[..., None, :] == np.arange(len(self.categories))[:, None]).astype(float)
+
+    def by_outcome(self, eta: Floats) -> tuple[Family, Floats, Floats]:
+        """Each category against the rest, in log odds."""
+        bounds = self._all_bounds(eta)
+        lower, upper, far = bounds[:-1], bounds[1:], np.full_like(bounds[1:], _FAR)
+        own = self.error.log_between(lower, upper)
+        rest = np.full_like(own, -np.inf)
+        rest[1:] = self.error.log_between(-far[1:], lower[1:])
+        rest[:-1] = np.logaddexp(rest[:-1], self.error.log_between(upper[:-1], far[:-1]))
+        below, above = self.error.ratios(lower, upper)
+        return Logit(), own - rest, ((below - above) / np.maximum(np.exp(rest), 1e-300))[:, None]
+
+    def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
+        errors = self.error.quantile(rng.random(eta.shape))
+        return np.sum(self._all_bounds(eta)[..., 1:-1, :] < errors, axis=-2, dtype=float)
+
+    def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
+        categories = np.arange(len(self.categories))[:, None]
+        return np.sum(self.mean(eta) * (categories <= response[..., None, :]), axis=-2)
+
+
+class OrderedLogit(Ordinal):
+    title = "proportional-odds"
+    link = LOGIT
+    ratio = "odds"
+    error = latent.Logistic()
+
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        """With one exponential: 1/P = (1 + e^(eta - upper)) (1 + e^(lower - eta)) / (1 - e^(lower - upper))."""
+        inner = self._cuts[..., 1:-1]
+        if not max(eta.max(), -eta.min()) + np.abs(inner).max() < 80:
+            return super().total(y, eta, weights)
+        lower, upper = self._cuts[..., :-1], self._cuts[..., 1:]
+        shares = -np.expm1(lower - upper)
+        odds = np.exp(eta, out=eta)
+        factors = _at(np.exp(lower), y) / odds
+        odds *= _at(np.exp(-upper), y)
+        factors += odds
+        factors += _at(2 - shares, y)
+        counts = np.bincount(y[0].astype(np.intp), weights, len(self.categories))
+        linear = np.log(shares) @ counts
+        if weights is not None:
+            return (linear - np.log(factors, out=factors) @ weights)[..., 0]
+        products = np.multiply.reduceat(factors, np.arange(0, y.shape[-1], _MOST_FACTORS), axis=-1)
+        return (linear - np.log(products).sum(axis=-1))[..., 0]
+
+
+class OrderedProbit(Ordinal):
+    title = "ordered probit"
+    link = PROBIT
+    ratio = ""
+    error = latent.Normal()
+
+
+class OrderedCloglog(Ordinal):
+    title = "cumulative complementary log-log"
+    link = CLOGLOG
+    ratio = ""  # exp of a coefficient is the reciprocal of a hazard ratio
+    error = latent.ExtremeValue()
+
+
+def _at(by_category: Floats, y: Floats) -> Floats:
+    codes: Integers = y[0].astype(np.intp)
+    return by_category.take(codes, axis=-1, mode="clip")
+
+
+@cache
+def _widths(categories: tuple[str, ...]) -> tuple[Parameter, ...]:
+    prior = float(np.log(_SPAN / (len(categories) - 1))), _WIDTH_PRIOR_SD
+    return tuple(Parameter(f"width[{name}]", "(theta_j - theta_(j - 1))", prior) for name in categories[1:-1])
+
+
+@cache
+def _cut_matrix(cuts: int) -> Floats:
+    passed = np.tri(cuts, cuts - 1, -1)
+    return passed - passed.mean(axis=0)
+
+
+BY_LINK = {"logit": OrderedLogit(), "probit": OrderedProbit(), "cloglog": OrderedCloglog()}
