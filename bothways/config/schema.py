@@ -194,6 +194,8 @@ class Analysis(Reading):
             raise ValueError("`event` applies only to `family: binomial`.")
         if outline.link not in FAMILIES[self.family].links:
             raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
+        if self.submodels and outline.has("thresholds"):
+            raise ValueError(f"`submodels` is not available with `family: {self.family}`.")
         if self.submodels and (self.ar or (self.weights and self.weights.kind == "precision")):
             raise ValueError("`submodels` is not available with `ar` or precision weights.")
         if outline.groups and outline.has("no group terms"):

@@ -173,6 +173,7 @@ def _save_table(path: Path, table: Table, quoted_labels: Collection[str]) -> Jso
             columns[name]["levels"] = values.levels
             columns[name]["numbers"] = None if values.numbers is None else values.numbers.tolist()
             columns[name]["labelled"] = values.labelled
+            columns[name]["ranked"] = values.ranked
             cells.append(pl.Series(name, [*values.levels, None], pl.String).gather(values.codes))
         else:
             cells.append(pl.Series(name, values, nan_to_null=True))

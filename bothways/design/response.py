@@ -136,24 +136,21 @@ def _ranks(node: Node, model: Analysis, evaluator: Evaluator, factors: Factors) 
     classes, setting = outcome.response.classes, factors.setting(node, "levels")
     if ("levels", setting) in factors.applied:
         words = (level_named(word, labels) for word in model.levels[setting or ""])
-        empty = [word for word in words if LevelIndex(classes).find(word) < 0]
+        if empty := [word for word in words if LevelIndex(classes).find(word) < 0]:
+            factors.warnings.append(
+                f"No row used has {node.label} {listing(map(quoted, empty))}. The thresholds of an empty category "
+                "are not estimable, so the model has only the other categories."
+            )
     elif not labels.has_order:
         example = json.dumps({node.label: classes}, ensure_ascii=False)
         raise UnsettledError(
             f"the response {name} is text, so its order is not known. Write `levels: {example}`, with these "
             "rearranged from the lowest to the highest."
         )
-    else:
-        empty = [level for level in labels.levels if level not in classes and labels.ranked]
-        if not labels.labelled and _is_alphabetical(classes):
-            factors.warnings.append(
-                f"The stored order of {node.label} is alphabetical: {' < '.join(classes)}. If that is not its true "
-                "order, give it in `levels`."
-            )
-    if empty:
+    elif node.kind == "name" and _is_alphabetical(classes):
         factors.warnings.append(
-            f"{node.label} is never {listing(map(quoted, empty))} in the rows used. An empty category has no "
-            "threshold and no probability, so the model has only the others."
+            f"The stored order of {node.label} is alphabetical: {' < '.join(classes)}. If that is not its true "
+            "order, give it in `levels`."
         )
     return outcome
 

@@ -132,6 +132,16 @@ class Ordinal(Family):
         at_end = (y == 0) | (y == len(self.categories) - 1)
         return np.where(y == 0, -1.0, 1.0)[None], np.where(at_end, -np.expm1(self.log_density(y, eta)), np.inf)
 
+    def margins(self, y: Floats, eta: Floats, z: Floats) -> tuple[Floats, Floats]:
+        """Each row's distances (2, n, columns + widths) from its two cuts, as linear functions of the coefficients of
+        z and of the widths themselves; and the probabilities (2, n) beyond those cuts. A far end has no distance.
+        """
+        codes, moves = y[0].astype(np.intp), np.pad(self.cut_matrix, ((1, 1), (0, 0)))
+        from_lower = np.c_[z * (codes > 0)[:, None], -moves[codes]]
+        from_upper = np.c_[-z * (codes < len(self.categories) - 1)[:, None], moves[codes + 1]]
+        lower, upper = self.bounds(y, eta)
+        return np.array([from_lower, from_upper]), np.r_[self.link.inverse(lower), 1 - self.link.inverse(upper)]
+
     # The response
 
     def mean(self, eta: Floats) -> Floats:

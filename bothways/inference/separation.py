@@ -6,6 +6,7 @@ import numpy as np
 
 from bothways.arrays import Floats, Mask, row_norms, triangle
 from bothways.errors import counted, listing
+from bothways.families.ordinal import Ordinal
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode
@@ -30,6 +31,8 @@ class Separation:
     def clause(self, model: Model, likelihood: Likelihood) -> str:
         affected = self.affects(model.to_printed @ likelihood.to_working)
         terms = [Estimate(*key).label for key, hit in zip(model.coefficient_keys, affected, strict=True) if hit]
+        if model.threshold_terms and self.affects(model.reduction.to_printed[:1] @ likelihood.to_working)[0]:
+            terms.append("the thresholds")
         certain = "a class" if model.design.is_probability else "a zero count"
         return (
             f"the data show separation ({certain} is predicted or ruled out with certainty in "
@@ -43,8 +46,7 @@ def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
         return None
     fixed, suspects, owners = np.zeros((0, likelihood.dimension)), [], []
     for rows in likelihood.row_blocks(1024):
-        contrasts, room = likelihood.family.recession(likelihood.y[:, rows], likelihood.eta(mode.point, rows))
-        margins = np.einsum("cmn,nk->cnmk", contrasts, likelihood.z[rows]).reshape(*room.shape, -1)
+        margins, room = _margins(likelihood, mode.point, rows)
         margins /= np.maximum(row_norms(margins), 1e-300)[..., None]
         fixed = triangle(fixed, margins[room >= _SUSPECT])
         suspects.append(margins[room < _SUSPECT])
@@ -56,6 +58,16 @@ def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
         return None
     rows_hit = np.isin(np.arange(len(likelihood.z)), np.concatenate(owners)[separated])
     return Separation(rows_hit, free @ null_space(margins[~separated]))
+
+
+def _margins(likelihood: Likelihood, point: Floats, rows: slice) -> tuple[Floats, Floats]:
+    """Linear functions (d, n, dimension) whose growth raises a row's likelihood, and the room (d, n) left to rise."""
+    family, y, eta = likelihood.family_at(point, rows), likelihood.y[:, rows], likelihood.eta(point, rows)
+    z = likelihood.z[rows]
+    if isinstance(family, Ordinal) and likelihood.free:
+        return family.margins(y, eta, z)
+    contrasts, room = family.recession(y, eta)
+    return np.einsum("cmn,nk->cnmk", contrasts, z).reshape(*room.shape, -1), room
 
 
 def null_space(rows: Floats) -> Floats:

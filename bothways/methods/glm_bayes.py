@@ -10,6 +10,7 @@ from bothways.inference import existence
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.inference.separation import find_separation
+from bothways.inference.thresholds import parting
 from bothways.model.approximations import cubic_bound, quick_gradient
 from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Mode, Normal, Posterior, find_mode
@@ -42,6 +43,8 @@ def fit(request: Request) -> Fit:
         if prior.flat:
             return existence.improper(request, model, clause)
         notes += (f"Here {clause}. How far these terms go depends on the prior alone.",)
+    elif parted := parting(likelihood):
+        notes += (f"Here {parted.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
     statistics, dispersion_notes = dispersion(model, likelihood, maximum.point)
 
     posterior = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())

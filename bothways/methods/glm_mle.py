@@ -24,6 +24,7 @@ from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.separation import find_separation, null_space
 from bothways.inference.solution import Wald, t_summary
+from bothways.inference.thresholds import parting, with_thresholds
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
@@ -67,6 +68,9 @@ def fit(request: Request) -> Fit:
         mode = find_mode(Posterior.flat(likelihood))
     if model.family.parameters:
         likelihood, mode = maximum_likelihood(likelihood.freed(), mode.point)
+    if not mode.settled and (parted := parting(whole)):
+        reason = f"Not estimable: {parted.clause(model, whole.freed())}. {existence.USE_A_PROPER_PRIOR}"
+        return existence.without_numbers(request, reason)
     if mode.runaway:
         return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
     estimate = _with_errors(model, likelihood, mode) if mode.converged else None
@@ -81,6 +85,10 @@ def fit(request: Request) -> Fit:
     errors = Robust(estimate.factor, estimate.df) if classical else _robust(request, estimate, rows)
     wald = replace(_wald(request, likelihood, mode, estimate, errors), known=known)
     estimates = coefficients(wald)
+    if model.threshold_terms:
+        wald, auxiliary = with_thresholds(wald, likelihood, mode.point, errors.factor)
+    else:
+        auxiliary = _parameter_estimates(request, likelihood, mode, errors)
     if model.family.limit is not None and len(likelihood.free) < len(model.family.parameters):
         notes += (model.family.limit.note,)
     if design.response.fractional:
@@ -99,7 +107,7 @@ def fit(request: Request) -> Fit:
     return finish(
         request,
         wald,
-        estimates + _parameter_estimates(request, likelihood, mode, errors),
+        estimates + auxiliary,
         statistics=_statistics(model, estimate) | spread,
         anova=tests,
         notes=notes + (spread_notes if classical else ()),
@@ -202,6 +210,6 @@ def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
         y = family.encode(design.store.read("y"), model.predictors)
         constant = design.vector("weights", 1.0) @ family.constant(y, design.vector("trials", 1.0))
         values["log_likelihood"] = likelihood.log_density(point)[0] + constant
-        size = model.reduction.rank * model.predictors + len(model.auxiliary_keys)
+        size = model.reduction.rank * model.predictors + len(model.auxiliary_keys) - bool(model.threshold_terms)
         values["aic"] = 2 * size - 2 * values["log_likelihood"]
     return {name: finite(value) for name, value in (values | deviance).items()}

@@ -5,7 +5,7 @@ import pytest
 from scipy import integrate
 
 from bothways.families import ExponentialFamily
-from bothways.families.support import Amounts, Classes, Counts, Events
+from bothways.families.support import Amounts, Classes, Counts, Events, Ranks
 from support.families import EVERY_FAMILY, predictors_of, with_parameters
 
 pytestmark = pytest.mark.parametrize("name", EVERY_FAMILY)
@@ -69,6 +69,8 @@ def test_the_density_sums_to_the_distribution_function_and_to_one(name):
             values = np.arange(TRIALS + 1) / TRIALS
         case Classes():
             values = np.arange(len(eta) + 1.0)
+        case Ranks():
+            values = np.arange(len(family.categories) + 0.0)
     cumulative = np.cumsum([*map(probability, values)])
     np.testing.assert_allclose([family.cdf(np.array([value]), eta, weights)[0] for value in values], cumulative)
     assert cumulative[-1] == pytest.approx(1) and family.cdf(np.array([-1.0]), eta, weights)[0] == 0
@@ -105,8 +107,9 @@ def test_the_fast_total_is_the_sum_of_the_log_densities(name, weighted):
 def test_parameters_may_differ_by_draw_and_by_row(name):
     family, eta, _, response = sample(name, 5)
     y = family.encode(response, len(eta))
-    factors = np.random.default_rng(3).uniform(0.5, 2, (2, 1, 5))
+    factors = np.random.default_rng(3).uniform(0.5, 2, (2, 1, 1 if isinstance(family.support, Ranks) else 5))
     found = family.given([value * factors for value in family.values]).log_density(y, np.array([eta, eta]))
+    factors = np.broadcast_to(factors, (2, 1, 5))  # thresholds have no formula, so they differ only by draw
     for draw, row in np.ndindex(2, 5):
         single = family.given([value * factors[draw, 0, row] for value in family.values])
         assert found[draw, row] == pytest.approx(single.log_density(y, eta)[row])
