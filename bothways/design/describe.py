@@ -78,7 +78,7 @@ def described(
     if design.is_probability:
         profile = replace(profile, outcomes=_outcomes(design, counts), trials=float(counts.sum()))
     if effects:
-        plan_effects(design, scenarios, analysis.focus)
+        plan_effects(design, scenarios, encoder, analysis.focus)
     return replace(design, derived=derived, profile=profile)
 
 

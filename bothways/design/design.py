@@ -53,6 +53,17 @@ class NewRows(NamedTuple):
         none = np.zeros((rows, 0))
         return cls(x, offset, np.ones(rows), none, none.astype(int), np.zeros(rows, int), none)
 
+    @property
+    def side(self) -> Floats:
+        """The columns beside x that a mean may depend on."""
+        return np.c_[self.effects, self.submodels]
+
+    def with_side(self, design: "Design", side: Floats) -> "NewRows":
+        """In no particular group."""
+        width = sum(len(grouping.effects) for grouping in design.groupings)
+        groups = np.full((len(side), len(design.groupings)), NO_GROUP)
+        return self._replace(effects=side[:, :width], submodels=side[:, width:], groups=groups)
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -143,6 +154,11 @@ class Design:
     def is_probability(self) -> bool:
         """Whether the response's mean is the probability of an event or a class."""
         return self.outline.has("events") or bool(self.response.classes)
+
+    @property
+    def has_two_means(self) -> bool:
+        """Whether the mean over all groups differs from that of a typical group, whose effects are zero."""
+        return bool(self.groupings) and not self.outline.linear
 
     @property
     def discrete(self) -> bool:

@@ -89,6 +89,14 @@ class Change:
             step[:, own] += columns_with(uncentred, [columns[place] for place in own], observed | {index: slope}, count)
         return columns_with(coding, columns, observed, count), step
 
+    def side(self, design: Design, read: Callable[[str], np.ndarray], observed: Floats) -> tuple[Floats, Floats]:
+        """As `rows`, for the columns of random slopes and submodels. The store has only those that differ."""
+        before, after = f"{self.before or self.at}.side", f"{self.after}.side"
+        start = read(before) if before in design.store.slots else observed
+        if after not in design.store.slots:
+            return start, np.zeros_like(start)
+        return start, read(after) if self.before is None else read(after) - start
+
 
 def average_step(design: Design, change: Change) -> Floats:
     counts = np.ones(1) if change.is_uniform(design) else design.frequency() * design.vector("trials", 1.0)

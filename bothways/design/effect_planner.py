@@ -10,10 +10,13 @@ from itertools import count, product
 import numpy as np
 
 from bothways import limits
+from bothways.arrays import Floats
 from bothways.design.contrasts import ReferenceGrid
 from bothways.design.design import Design, NewRows
 from bothways.design.effect_plan import Change, EffectPlan, Question, Sweep, average_step, write_plan
+from bothways.design.encoder import ModelEncoder
 from bothways.design.scenarios import Predictor, Scenarios, Variables
+from bothways.design.side import SideColumns
 from bothways.errors import InputError, quoted
 from bothways.families.links import LOG
 from bothways.formula.syntax import Node
@@ -30,15 +33,16 @@ _MOST_LINES = 8  # in an interaction plot
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 
-def plan_effects(design: Design, scenarios: Scenarios, focus: Sequence[str]) -> None:
+def plan_effects(design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: Sequence[str]) -> None:
     """Writes the plan and its rows to the design's store."""
     if scenarios.nodes:
-        write_plan(design, _Planner(design, scenarios, focus).plan())
+        write_plan(design, _Planner(design, scenarios, encoder, focus).plan())
 
 
 class _Planner:
-    def __init__(self, design: Design, scenarios: Scenarios, focus: Sequence[str]) -> None:
+    def __init__(self, design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: Sequence[str]) -> None:
         self.design = design
+        self.side = SideColumns(design, scenarios, encoder)
         self.scenarios = scenarios
         self.focus = focus
         self.formula = scenarios.encoder.formula
@@ -71,11 +75,12 @@ class _Planner:
             elif self.focus:
                 raise InputError(f"focus: {quoted(name)} has no effect to report, as {self._obstacle(name)}")
         is_linear = self.design.outline.linear
+        only_side = [name for name in self.side.names if name not in self.names]
         return EffectPlan(
             changes=tuple(change for found in averages.values() for change in found),
             sweeps=tuple(sweeps),
             omitted=tuple(name for name in self.names if name not in averages),
-            held=self.scenarios.typical_texts(columns_of([*self.scenarios.nodes, *self.formula.offsets])),
+            held=self.scenarios.typical_texts(columns_of([*self.scenarios.nodes, *self.formula.offsets]) + only_side),
             questions=tuple(questions),
             exposure=self.exposure,
             log_base=_log_base(self.formula.response) if is_linear else None,
@@ -115,21 +120,27 @@ class _Planner:
         held = tuple(index for column in fixed for index in scenarios.made_from(column))
         found = []
         with suppress(InputError):  # a value that the formula cannot take, such as 1/x at zero
-            blank = Change(name, variables, None, "", fixed=held, at=self._stored(scenarios.everyone_at(fixed, held)))
+            at = self._stored(scenarios.everyone_at(fixed, held), self.side.everyone_at(fixed))
+            blank = Change(name, variables, None, "", fixed=held, at=at)
             if levels:
                 settings = ({**fixed, name: value} for _, value in _each_level(predictor))
-                slots = [self._stored(scenarios.everyone_at(setting, variables)) for setting in settings]
+                slots = [
+                    self._stored(scenarios.everyone_at(setting, variables), self.side.everyone_at(setting))
+                    for setting in settings
+                ]
                 for slot, level in zip(slots[1:], levels[1:], strict=True):
                     found.append(replace(blank, before=slots[0], after=slot, level=level, baseline=levels[0]))
             elif (slopes := scenarios.derivatives(name, fixed)) is not None:
-                found.append(replace(blank, after=self._stored(slopes)))
+                found.append(replace(blank, after=self._stored(slopes, self.side.derivative(name, fixed))))
         return [self._with_step(change) for change in found]
 
     def _with_step(self, change: Change) -> Change:
         return replace(change, step=tuple(average_step(self.design, change).tolist()))
 
-    def _stored(self, values: Variables) -> str:
+    def _stored(self, values: Variables, side: Floats | None) -> str:
         prefix = next(self.slots)
+        if side is not None:
+            self.design.store.write(f"{prefix}.side", side)
         for index, array in values.items():
             self.design.store.write(f"{prefix}.{index}", array)
         return prefix
@@ -201,7 +212,10 @@ class _Planner:
             return ()
         numbers = scenarios.table.numbers(name)
         before, after = (
-            self._stored({index: scenarios.variable(index, {name: values}) for index in variables})
+            self._stored(
+                {index: scenarios.variable(index, {name: values}) for index in variables},
+                self.side.everyone_at({name: values}),
+            )
             for values in (numbers, 2 * numbers)
         )
         return (self._with_step(Change(name, variables, before, after, level="doubled", baseline="observed")),)
@@ -243,19 +257,29 @@ class _Planner:
         """Of those of these columns that are factors, if there are several."""
         factors = [self.predictor(name) for name in self.names if name in names and self.predictor(name).levels]
         size = math.prod(len(factor.levels) for factor in factors)
-        if len(factors) < 2 or size > _MOST_CELLS or any(factor.partial for factor in factors):
+        # A single factor's adjusted means are on the link's scale, which says too little of these means.
+        fewest = 1 if self.side.matter else 2
+        if len(factors) < fewest or size > _MOST_CELLS or any(factor.partial for factor in factors):
             return ()
         try:
             rows = self._grid.cell_rows(factors)
+            sides = self._cell_sides(factors)
         except InputError:  # such as 1/x at a mean of zero
             return ()
         exists = ~np.isnan(rows.sum(axis=1))
         offset = (
             0.0 if self.exposure else np.average(self.design.vector("offset", 0.0), weights=self.design.frequency())
         )
-        self.design.write_rows(slot, NewRows.of(rows[exists], np.full(exists.sum(), offset)))
+        found = NewRows.of(rows[exists], np.full(exists.sum(), offset))
+        self.design.write_rows(slot, found if sides is None else found.with_side(self.design, sides[exists]))
         cells = product(*([(factor.name, level) for level in factor.levels] for factor in factors))
         return tuple(cell for cell, kept in zip(cells, exists, strict=True) if kept)
+
+    def _cell_sides(self, factors: Sequence[Predictor]) -> Floats | None:
+        if not self.side.matter:
+            return None
+        cells = product(*([(factor.name, value) for _, value in _each_level(factor)] for factor in factors))
+        return np.array([self.side.adjusted(dict(cell)) for cell in cells])
 
     def _interaction_sweeps(self, name: str, modifiers: Sequence[str]) -> dict[Sweep, NewRows]:
         """Along each number that is in an interaction with the column, at the levels or quartiles of its partner."""
@@ -276,6 +300,8 @@ class _Planner:
         try:
             grid, table = self.scenarios.sweep(predictor, _GRID_POINTS, fixed)
             rows = self.scenarios.encoder.encode(table)
+            if self.side.matter:
+                rows = rows.with_side(self.design, self.side.encoder.side(table))
         except InputError:  # such as 1/x through zero
             return {}
         return {Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date, within): rows}

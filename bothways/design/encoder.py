@@ -187,6 +187,17 @@ class ModelEncoder:
         effects = np.hstack([group.effects(table) for group in self.groups])
         return rows._replace(effects=effects, groups=np.column_stack([group.codes(table) for group in self.groups]))
 
+    @property
+    def side_names(self) -> list[str]:
+        """The data's columns that `side` needs."""
+        encoders = [*(encoder for group in self.groups for encoder in group.encoders), *self.submodel_encoders]
+        return columns_of([node for encoder in encoders for node in encoder.formula.variables])
+
+    def side(self, table: Table) -> Floats:
+        """`NewRows.side` alone."""
+        effects = [group.effects(table) for group in self.groups]
+        return np.hstack([*effects, *(encoder.encode(table).x for encoder in self.submodel_encoders)])
+
     def new_group_warnings(self, table: Table) -> list[str]:
         """A misspelt group would otherwise pass for a new one."""
         warnings = []

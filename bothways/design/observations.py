@@ -1,7 +1,7 @@
 """Chosen observations of a Design, in memory. A row with frequency f is f observations."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -93,6 +93,14 @@ class Observations:
         """Each grouping's standardised columns and level codes."""
         names = [f"grouping{index}" for index in range(len(self.design.groupings))]
         return [(self.read(f"{name}.effects"), self.read(f"{name}.codes").astype(np.int64)) for name in names]
+
+    @cached_property
+    def side(self) -> Floats:
+        """As `NewRows.side`."""
+        effects = [columns for columns, _ in self.groups]
+        codings = self.design.submodels.values()
+        submodels = [Observations(replace(self.design, coding=coding), self.index).x for coding in codings]
+        return np.hstack([np.zeros((len(self), 0)), *effects, *submodels])
 
     @cached_property
     def grouped(self) -> NewRows:

@@ -36,7 +36,7 @@ def _draws(quantity: Quantity, places: list[int], parameters: Parameters) -> Flo
     if isinstance(quantity, Linear):  # which may hold thousands of coefficients
         return parameters.by_chain(quantity.rows[places] @ parameters.coefficients.T)
     parameters = parameters.thinned(min(quantity.most_draws or _MOST_COSTLY_DRAWS, _MOST_COSTLY_DRAWS))
-    return parameters.by_chain(quantity.at(parameters.coefficients)[places])
+    return parameters.by_chain(quantity.at(parameters)[places])
 
 
 def shares_above_zero(draws: Floats) -> tuple[Floats, Floats]:

@@ -42,7 +42,7 @@ class Hypotheses:
 
     @cached_property
     def entries(self) -> dict[str, tuple[Quantity, int]]:
-        """The terms that are functions of the coefficients, by label."""
+        """The terms that are entries of a quantity, by label."""
         model, design = self.model, self.model.design
         found = quantities(model)
         printed = Linear(model.to_printed)
@@ -114,7 +114,7 @@ class Hypotheses:
         for term, (quantity, place) in entries.items():
             if isinstance(quantity, Linear):  # which may hold thousands of entries
                 quantity, place = _one_row(quantity, place), 0
-            values[term] = quantity.at(draws.coefficients)[place]
+            values[term] = quantity.at(draws)[place]
         sizes = [m.constant + sum(weight * values[term] for term, weight in m.weights.items()) for m in margins]
         least = np.array(sizes).min(axis=0)
         (share,), (error,) = shares_above_zero(draws.by_chain(least[None]))
@@ -147,21 +147,29 @@ class Hypotheses:
         further = [term for term in dict.fromkeys(terms) if term not in self.entries]
         if any(term not in wald.auxiliary for term in further):
             raise _UntestableError("a Wald test does not suit a variance or shape; see its interval")
-        lines = {}
-        for term in set(terms).difference(further):
+        # So does the part of a term that comes from the parameters beside the coefficients.
+        added = {term: wald.auxiliary[term] for term in further}
+        for term in sorted(set(terms).difference(further)):
             quantity, place = self.entries[term]
-            tangent = quantity.tangent(wald.centre)
+            if (through_rest := wald.through_rest(quantity)) is not None:
+                added[term] = through_rest[place]
+        lines = {}
+        for term in dict.fromkeys(terms):
+            own = np.array([float(term == other) for other in added])
+            if term in further:
+                lines[term] = _Line(self.model.auxiliary(wald.parameters)[term][0], np.r_[np.zeros(size), own], False)
+                continue
+            quantity, place = self.entries[term]
+            tangent = quantity.tangent(wald.parameters)
             gradient = tangent.gradient[place]
             if not (np.isfinite(tangent.value[place]) and _is_known(wald, tangent, place)):
                 raise _UntestableError(_NOT_ESTIMABLE)
-            is_exact = np.array_equal(gradient, quantity.tangent(0 * wald.centre).gradient[place])
-            lines[term] = _Line(tangent.value[place], np.pad(gradient, (0, len(further))), is_exact, tangent.back)
-        if not further:
+            origin = replace(wald.parameters, coefficients=0 * wald.parameters.coefficients)
+            is_exact = np.array_equal(gradient, quantity.tangent(origin).gradient[place])
+            lines[term] = _Line(tangent.value[place], np.r_[gradient, own], is_exact, tangent.back)
+        if not added:
             return wald, lines
-        values = self.model.auxiliary(wald.parameters)
-        for term, gradient in zip(further, np.eye(size + len(further))[size:], strict=True):
-            lines[term] = _Line(values[term][0], gradient, False)
-        factor = np.vstack([wald.factor[:size], *(wald.auxiliary[term] for term in further)])
+        factor = np.vstack([wald.factor[:size], *added.values()])
         return replace(wald, factor=factor, known=lambda rows: wald.known(rows[:, :size]), least_sd=None), lines
 
 

@@ -12,6 +12,7 @@ from bothways.inference import tabulate
 from bothways.inference.quantities import Linear, Quantity, Tangent
 from bothways.inference.solution import Solution
 from bothways.model.model import Key, Model
+from bothways.model.parameters import Parameters
 from bothways.results import Estimate, finite
 
 _IN_UNITS = ("estimate", "sd", "lower", "upper", "mcse", "mcse_sd", "mcse_lower", "mcse_upper")
@@ -75,12 +76,16 @@ class _Transformed:
     def most_draws(self) -> int | None:
         return self.inner.most_draws
 
-    def at(self, points: Floats) -> Floats:
-        values = self.inner.at(points) * self.function.factor
+    @property
+    def uses_rest(self) -> bool:
+        return self.inner.uses_rest
+
+    def at(self, draws: Parameters) -> Floats:
+        values = self.inner.at(draws) * self.function.factor
         with np.errstate(over="ignore"):
             return np.exp(values) if self.function.is_exponential else values
 
-    def tangent(self, centre: Floats) -> Tangent:
-        value, gradient, _, rests_on = self.inner.tangent(centre)
+    def tangent(self, estimate: Parameters) -> Tangent:
+        value, gradient, _, rests_on = self.inner.tangent(estimate)
         factor = self.function.factor
         return Tangent(value * factor, gradient * factor, np.exp if self.function.is_exponential else None, rests_on)

@@ -72,6 +72,10 @@ class Family(ABC):
     limit: ClassVar[Limit | None]
     remedy: ClassVar[str]
     """Completes "Try ..." where a check finds that the response has another shape. `Code` may name the {response}."""
+    mean_uses_parameters: ClassVar[bool] = False
+    """Whether `mean` and `mean_slopes` need the `values`, as where some counts are structural zeros."""
+    latent_variance: ClassVar[float | None] = None
+    """Where the response is a continuous one cut at thresholds: the variance of that one's errors."""
 
     def __init__(self, *values: Any) -> None:
         self.values = values

@@ -56,6 +56,7 @@ class Logit(Binomial):
     title = "logistic"
     link = LOGIT
     ratio = "odds"
+    latent_variance = np.pi**2 / 3
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         # y eta - log(1 + e^eta), in a form that cannot overflow and is faster than logaddexp
@@ -119,6 +120,7 @@ class Probit(_OtherLink):
     title = "probit"
     link = PROBIT
     ratio = ""
+    latent_variance = 1.0
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         return super().log_density(y, eta) if np.any(y % 1) else log_ndtr((2 * y - 1) * eta)[..., 0, :]
@@ -154,6 +156,7 @@ class Cloglog(_OtherLink):
     title = "complementary log-log"
     link = CLOGLOG
     ratio = "hazard"
+    latent_variance = np.pi**2 / 6
 
     def logs(self, eta: Floats) -> tuple[Floats, Floats]:
         rate = bounded_exp(eta)

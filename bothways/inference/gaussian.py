@@ -137,7 +137,9 @@ class MultivariateT:
     def summarise(self, quantity: Quantity, errors: bool = True) -> tabulate.Columns:
         if not isinstance(quantity, Linear):
             return self.draws.summarise(quantity, errors)
-        return self._summary(quantity.tangent(self.centre).value, row_norms(quantity.rows @ self.factor))
+        return self._summary(
+            quantity.tangent(Parameters(self.centre[None])).value, row_norms(quantity.rows @ self.factor)
+        )
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
         centre, spread = rows.x @ self.centre + rows.offset, row_norms(rows.x @ self.factor)

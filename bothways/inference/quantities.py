@@ -1,4 +1,4 @@
-"""A quantity of interest is a function of the working coefficients. Every kind of fit can summarise any of them.
+"""A quantity of interest is a function of a model's parameters. Every kind of fit can summarise any of them.
 
 Coefficients, contrasts, adjusted means, predictions, curves and marginal effects all take this one form.
 """
@@ -11,7 +11,11 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import NewRows
+from bothways.model.means import Means
 from bothways.model.model import Model
+from bothways.model.parameters import Parameters
+
+_MOST_AVERAGED_DRAWS = 4000
 
 
 class Tangent(NamedTuple):
@@ -31,10 +35,15 @@ class Quantity(Protocol):
     def most_draws(self) -> int | None:
         """Where it is too costly to evaluate at every draw."""
 
-    def at(self, points: Floats) -> Floats:
-        """(point, coefficient) -> (entry, point)."""
+    @property
+    def uses_rest(self) -> bool:
+        """Whether it depends on parameters beside the coefficients, such as the group sds."""
 
-    def tangent(self, centre: Floats) -> Tangent: ...
+    def at(self, draws: Parameters) -> Floats:
+        """(entry, draw)."""
+
+    def tangent(self, estimate: Parameters) -> Tangent:
+        """In the coefficients, with the rest held."""
 
 
 @dataclass(frozen=True)
@@ -44,34 +53,44 @@ class Linear:
     compared: Integers | None = None
     """For each difference of means, how many are compared, for Tukey's adjustment."""
     most_draws: int | None = None
+    uses_rest: bool = False
 
-    def at(self, points: Floats) -> Floats:
-        values = self.rows @ points.T
+    def at(self, draws: Parameters) -> Floats:
+        values = self.rows @ draws.coefficients.T
         return values if self.offset is None else values + self.offset[:, None]
 
-    def tangent(self, centre: Floats) -> Tangent:
-        return Tangent(self.at(centre[None])[:, 0], self.rows)
+    def tangent(self, estimate: Parameters) -> Tangent:
+        return Tangent(self.at(estimate)[:, 0], self.rows)
 
 
 @dataclass(frozen=True)
-class _InverseLink:
-    model: Model
+class _Mean:
+    means: Means
     rows: NewRows
-    most_draws: int | None = None
 
-    def at(self, points: Floats) -> Floats:
-        return self.model.family.mean(self._eta(points)).reshape(len(points), -1).T
+    @property
+    def most_draws(self) -> int | None:
+        return _MOST_AVERAGED_DRAWS if self.means.is_averaged else None
 
-    def tangent(self, centre: Floats) -> Tangent:
-        family, eta, slopes = self.model.family.by_outcome(self._eta(centre[None])[0])
-        gradient = np.einsum("cmn,nk->cnmk", slopes, self.rows.x).reshape(eta.size, -1)
-        return Tangent(eta.ravel(), gradient, family.link.inverse)
+    @property
+    def uses_rest(self) -> bool:
+        return self.means.uses_rest
 
-    def _eta(self, points: Floats) -> Floats:
-        flat = points.reshape(-1, self.rows.x.shape[1]) @ self.rows.x.T + self.rows.offset
-        return flat.reshape(len(points), self.model.predictors, -1)
+    def at(self, draws: Parameters) -> Floats:
+        return self.means.at(draws, self.rows).reshape(len(draws), -1).T
+
+    def tangent(self, estimate: Parameters) -> Tangent:
+        model = self.means.model
+        if self.uses_rest:
+            value, steepness, back = self.means.normalised(self.means.at(estimate, self.rows)[0])
+            slopes = steepness[:, None] * self.means.slopes(estimate, self.rows)
+        else:  # the link's own scale, on which nothing rounds to the end of its range
+            family, value, slopes = model.family.by_outcome(model.eta(estimate, self.rows)[0])
+            back = family.link.inverse
+        gradient = np.einsum("cmn,nk->cnmk", slopes, self.rows.x).reshape(value.size, -1)
+        return Tangent(value.ravel(), gradient, back)
 
 
-def mean_response(model: Model, rows: NewRows) -> Quantity:
-    """For each outcome in turn, at each row, without group effects."""
-    return Linear(rows.x, rows.offset) if model.outline.linear else _InverseLink(model, rows)
+def mean_response(model: Model, rows: NewRows, typical: bool = False) -> Quantity:
+    """For each outcome in turn, at each row: over all groups, or in a `typical` one."""
+    return Linear(rows.x, rows.offset) if model.outline.linear else _Mean(Means(model, typical), rows)

@@ -68,6 +68,7 @@ class Sampling:
         notes: Sequence[str] = (),
         predict: Predict | None = None,
         moment_limits: tuple[float, float] = (np.inf, np.inf),
+        with_effects: Parameters | None = None,
         **fields: Any,
     ) -> Fit:
         """`moment_limits` are the orders from which the coefficients and sigma have no moments."""
@@ -76,6 +77,7 @@ class Sampling:
         limits = [moment_limits[0] if key[0] == "coefficient" else by_term.get(key[2], np.inf) for key in self.keys]
         columns = summary(chains.reported, request.level, np.array(limits), not request.frugal) | chains.diagnostics
         solution = Draws(model, self.parameters, request.level, request.rng, limits[0], self.density, self.states)
+        solution = replace(solution, with_effects=with_effects)
         if chains.failures:
             failure = f"The sampler did not converge in {count:,} draws: {listing(chains.failures)}."
             notes = [f"{failure} Do not rely on its numbers. Raise max_draws, lower ess, or tighten the prior.", *notes]

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import chdtrc, fdtrc, ndtr, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from bothways.arrays import Floats, Mask, row_norms, triangle
-from bothways.design.design import NewRows
+from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
 from bothways.families import Family
+from bothways.families.binomial import Logit
 from bothways.inference.quantities import Linear, Quantity, mean_response
 from bothways.inference.tabulate import Columns, blanked
+from bothways.model.means import Means, group_variances, known_shift
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.numerics import diagnostics
@@ -22,7 +25,10 @@ Paths = Callable[[Floats], tuple[Floats, Floats]]
 """`Parameters.with_partials`, transposed -> each row's mean, and its error's sd over sigma: both (row, case)."""
 
 _CURVE_DRAWS = 4000
+_AVERAGED_CURVE_DRAWS = 2000
+_QUANTILES = 401
 _SINGULAR = 1e-11
+_NUDGE = 1e-4
 # Equally spaced normal deviates, for averaging over an estimate's uncertainty.
 _NODES = np.linspace(-6, 6, 121)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
@@ -39,8 +45,8 @@ class Solution(Protocol):
     def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
         """Without `errors`, as for a curve, draws may be thinned and have no Monte Carlo errors."""
 
-    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
-        """The mean, and a new observation, where rows are independent."""
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
+        """The mean, a new observation and, if it is not the mean, that of a typical group."""
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
         """Likewise, for normal errors that carry over from row to row."""
@@ -64,6 +70,28 @@ class JointTest(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Rest:
+    """How the parameters beside the coefficients vary, in whatever coordinates a fit has them."""
+
+    unpack: Callable[[Floats], Parameters]
+    point: Floats
+    factor: Floats
+    """The covariance of `point` is factor factor'. The columns are those of `Wald.factor`."""
+
+    @cached_property
+    def nudges(self) -> list[tuple[Parameters, Parameters, Floats]]:
+        """A step down and up each coordinate that moves them, and its row of `factor` over the distance between."""
+        found = []
+        for index, row in enumerate(self.factor):
+            step = np.zeros(len(self.point))
+            step[index] = _NUDGE * np.fmin(np.linalg.norm(row), 1.0)
+            pair = self.unpack(np.array([self.point - step, self.point + step]))
+            if any(np.any(values[0] != values[1]) for values in (*pair.further.values(), *pair.factors)):
+                found.append((pair.part(slice(1)), pair.part(slice(1, 2)), row / (2 * step[index])))
+        return found
+
+
+@dataclass(frozen=True)
 class Wald:
     """An estimate with a normal or t sampling distribution. A factor of NaN leaves point estimates alone."""
 
@@ -83,6 +111,10 @@ class Wald:
     """Where new observations take another estimate of the dispersion than the printed one."""
     auxiliary: Mapping[str, Floats] = field(default_factory=dict)
     """A further row of `factor` for each auxiliary term whose estimate is near normal as it is printed."""
+    rest: Rest | None = None
+    """Without it, the parameters beside the coefficients count as known."""
+    eta_variance: Callable[[NewRows], Floats] | None = None
+    """With group terms: that of each row's fixed terms plus the effects of its known groups."""
 
     @property
     def centre(self) -> Floats:
@@ -90,8 +122,8 @@ class Wald:
 
     def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
         """By the delta method, which is exact for a linear function."""
-        value, gradient, back, rests_on = quantity.tangent(self.centre)
-        sd = self.sd(gradient)
+        value, gradient, back, rests_on = quantity.tangent(self.parameters)
+        sd = self.sd(gradient, self.through_rest(quantity))
         if self.least_estimate is not None:
             value = np.where(~(sd > 0) & (np.abs(value) < row_norms(gradient @ self.least_estimate)), 0.0, value)
         df = np.broadcast_to(self.df(gradient) if callable(self.df) else self.df, len(value))
@@ -105,6 +137,17 @@ class Wald:
         for entry, rows in enumerate(rests_on):
             known[entry] &= self.known(rows).all()
         return blanked(columns, ~known)
+
+    def through_rest(self, quantity: Quantity) -> Floats | None:
+        """(entry, column of `factor`): how the quantity varies with the parameters beside the coefficients."""
+        if not quantity.uses_rest or self.rest is None or not self.rest.nudges:
+            return None
+
+        def value(moved: Parameters) -> Floats:
+            further = self.parameters.further | moved.further
+            return quantity.tangent(replace(self.parameters, further=further, factors=moved.factors)).value
+
+        return np.sum([np.outer(value(above) - value(below), row) for below, above, row in self.rest.nudges], axis=0)
 
     def test(self, rows: Floats, gaps: Floats, given: int = 0) -> JointTest | None:
         """Whether linear functions are as supposed, when their estimates miss that by `gaps`. The first `given` are
@@ -133,26 +176,69 @@ class Wald:
             return float(each.mean())
         return 2.0 if each.min() <= 2 else float(2 + 1 / np.mean(1 / (each - 2)))
 
-    def sd(self, gradient: Floats) -> Floats:
+    def sd(self, gradient: Floats, through_rest: Floats | None = None) -> Floats:
         """NaN where it is zero up to rounding, since that would claim certainty."""
-        sd = row_norms(gradient @ self.factor[: gradient.shape[1]])
+        spread = gradient @ self.factor[: gradient.shape[1]]
+        sd = row_norms(spread if through_rest is None else spread + through_rest)
         return sd if self.least_sd is None else np.where(sd < row_norms(gradient @ self.least_sd), np.nan, sd)
 
-    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
         quantity = mean_response(self.model, rows)
         mean = self.summarise(quantity)
-        if self.model.normal_errors:
+        if self.model.normal_errors and not self.model.design.groupings:
             return mean, self._new_normal(mean["estimate"], self.sd(rows.x), rows.precision**-0.5)
-        new = {"estimate": mean["estimate"]}
-        if not self.model.design.response.fractional:  # of which only the mean is modelled
-            value, gradient, *_ = quantity.tangent(self.centre)
-            etas = value + stdtrit(self.df, ndtr(_NODES))[:, None, None] * self.sd(gradient)
-            family = self.model.family_at(self.for_predictions or self.parameters, rows)
-            family = family.by_outcome(np.zeros((self.model.predictors, 1)))[0]
-            weights = np.resize(_weights_of_new(self.model, rows), len(value))
-            for end, tail in (("lower", (1 - self.level) / 2), ("upper", (1 + self.level) / 2)):
-                new[end] = _mixture_quantile(family, etas, weights, tail, self.model.design.discrete)
-        return mean, blanked(new, np.isnan(mean["estimate"]))
+        eta, variance = self.model.eta(self.parameters, rows)[0], self.sd(rows.x) ** 2
+        if self.model.design.groupings:
+            eta = eta + known_shift(self.model.design, self.parameters, rows)
+            if self.eta_variance is not None and np.any(rows.groups >= 0):
+                variance = self.eta_variance(rows)
+            unseen, unnamed = _unknown_variances(self.model, self.parameters, rows)
+            is_named = np.resize(np.any(rows.groups != NO_GROUP, axis=1), len(mean["estimate"]))
+            if is_named.any():
+                own = self._in_groups(rows, eta, variance + unseen[0], unseen, unnamed)
+                own = blanked(own, np.isnan(mean["estimate"]))
+                mean = {name: np.where(is_named, own[name], mean[name]) for name in own}
+            variance = variance + unseen[0] + unnamed[0]
+        new = blanked(self._new_observation(rows, mean["estimate"], eta, variance), np.isnan(mean["estimate"]))
+        return mean, new, *_typical(self, rows, errors)
+
+    def _new_observation(self, rows: NewRows, mean: Floats, eta: Floats, variance: Floats) -> Columns:
+        design, new = self.model.design, {"estimate": mean}
+        if design.response.fractional:  # of which only the mean is modelled
+            return new
+        family, sd = self.model.family_at(self.for_predictions or self.parameters, rows), np.sqrt(variance)
+        if design.response.classes:  # each of which is an event
+            eta, gradient, *_ = mean_response(self.model, rows).tangent(self.parameters)
+            family, sd = Logit(), self.sd(gradient)
+            if design.groupings:
+                eta, sd = Means(self.model).normalised(mean)[0], 0 * sd
+        etas = eta.ravel() + stdtrit(self.df, ndtr(_NODES))[:, None, None] * sd
+        weights = np.resize(_weights_of_new(self.model, rows), eta.size)
+        for end, tail in (("lower", (1 - self.level) / 2), ("upper", (1 + self.level) / 2)):
+            new[end] = _mixture_quantile(family, etas, weights, tail, design.discrete)
+        return new
+
+    def _in_groups(self, rows: NewRows, eta: Floats, variance: Floats, unseen: Floats, unnamed: Floats) -> Columns:
+        """The mean of the groups that the rows name, whose linear predictor `eta` is uncertain by `variance`.
+
+        The ends are quantiles over eta, since the mean of a middle category does not rise with it. The family's own
+        parameters then widen them by the delta method.
+        """
+        means, estimate = Means(self.model), self.parameters
+        deviates = ndtri(np.clip(np.linspace(0, 1, _QUANTILES), 1e-4, 1 - 1e-4))[:, None, None]
+        spread = means.normalised(means.around(estimate, rows, eta + deviates * np.sqrt(variance), unnamed))
+        lower, middle, upper = np.quantile(spread[0], [(1 - self.level) / 2, 0.5, (1 + self.level) / 2], axis=0)
+        further = np.zeros(middle.shape)
+        there = mean_response(self.model, rows._replace(offset=eta[0] - rows.x @ self.centre), typical=True)
+        if there.uses_rest:
+            gradient = there.tangent(estimate).gradient
+            added = self.sd(gradient, self.through_rest(there)) ** 2 - self.sd(gradient) ** 2
+            further = ndtri((1 + self.level) / 2) * np.sqrt(np.maximum(added, 0)).reshape(middle.shape)
+        return {
+            "estimate": means.around(estimate, rows, eta[None], unseen + unnamed).ravel(),
+            "lower": spread[2](middle - np.hypot(middle - lower, further)).ravel(),
+            "upper": spread[2](middle + np.hypot(upper - middle, further)).ravel(),
+        }
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
         centre, step = self.parameters.with_partials.T, 1e-4 * self.factor
@@ -178,6 +264,19 @@ def _adjust_by_tukey(columns: dict[str, Floats], row: int, means: int, df: float
     half = range_quantile(level, means, df) * unit
     columns["lower"][row], columns["upper"][row] = estimate - half, estimate + half
     columns["p_value"][row] = range_tail(abs(estimate) / unit, means, df)
+
+
+def _unknown_variances(model: Model, parameters: Parameters, rows: NewRows) -> tuple[Floats, Floats]:
+    """(draw, row): what new groups add to the variance of eta, and what those add that a row does not name."""
+    each = list(group_variances(model.design, parameters, rows))
+    unseen = np.sum([variance * (codes == NEW_GROUP) for variance, codes in each], axis=0)
+    return unseen, np.sum([variance * (codes == NO_GROUP) for variance, codes in each], axis=0)
+
+
+def _typical(solution: Solution, rows: NewRows, errors: bool) -> list[Columns]:
+    if not solution.model.design.has_two_means:
+        return []
+    return [solution.summarise(mean_response(solution.model, rows, typical=True), errors)]
 
 
 def _weights_of_new(model: Model, rows: NewRows) -> Floats:
@@ -232,25 +331,46 @@ class Draws:
     density: SampledDensity | None = None
     states: Floats | None = None
     """The draws as points of `density`."""
+    with_effects: Parameters | None = None
+    """With group terms: the draws for which the groups' effects were kept."""
 
     def thinned(self, most: int) -> "Draws":
         return replace(self, parameters=self.parameters.thinned(most), states=None)
 
     def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
         parameters = self.parameters.thinned((quantity.most_draws or len(self.parameters)) if errors else _CURVE_DRAWS)
-        draws = parameters.by_chain(quantity.at(parameters.coefficients))
+        draws = parameters.by_chain(quantity.at(parameters))
         columns = summary(draws, self.level, self.moment_limit, errors)
         return columns | diagnostics.convergence(draws) if errors else columns
 
-    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+    def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
+        if self.model.design.groupings:
+            return *self._in_groups(rows, errors), *_typical(self, rows, errors)
         draws = self if errors else self.thinned(_CURVE_DRAWS)
-        model, parameters = self.model, draws.parameters
-        mean = mean_response(model, rows).at(parameters.coefficients)
-        if model.normal_errors:
+        mean = mean_response(self.model, rows).at(draws.parameters)
+        if self.model.normal_errors:
             return draws.bands(mean, draws.with_noise(mean, rows.precision[:, None] ** -0.5), errors)
-        family = model.family_at(parameters, rows)
-        response = family.simulate(model.eta(parameters, rows), _weights_of_new(model, rows), self.rng)
-        return draws.bands(mean, family.outcomes(response, model.predictors + 1).reshape(len(response), -1).T, errors)
+        return draws.bands(mean, draws._simulated(rows, self.model.eta(draws.parameters, rows)), errors)
+
+    def _in_groups(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
+        """A new group's effects are drawn. Those of groups that a row does not name are averaged over."""
+        model, is_known = self.model, np.any(rows.groups >= 0)
+        parameters = self.with_effects if is_known and self.with_effects else self.parameters
+        parameters = parameters.thinned(_CURVE_DRAWS if errors else _AVERAGED_CURVE_DRAWS)
+        unseen, unnamed = _unknown_variances(model, parameters, rows)
+        first, second = self.rng.standard_normal((2, len(parameters), 1))
+        eta = model.eta(parameters, rows) + (np.sqrt(unseen) * first)[:, None]
+        if is_known:
+            eta += known_shift(model.design, parameters, rows)[:, None]
+        mean = Means(model).around(parameters, rows, eta, unnamed).reshape(len(parameters), -1).T
+        draws = replace(self, parameters=parameters)
+        return draws.bands(mean, draws._simulated(rows, eta + (np.sqrt(unnamed) * second)[:, None]), errors)
+
+    def _simulated(self, rows: NewRows, eta: Floats) -> Floats:
+        """(outcome and row, draw): new observations."""
+        family = self.model.family_at(self.parameters, rows)
+        response = family.simulate(eta, _weights_of_new(self.model, rows), self.rng)
+        return family.outcomes(response, len(self.model.design.response.classes)).reshape(len(response), -1).T
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
         draws = self if errors else self.thinned(_CURVE_DRAWS)

@@ -13,9 +13,10 @@ from bothways.results import Estimate, Prediction, finite
 
 Columns = Mapping[str, Any]
 
-Predictor = Callable[[NewRows, bool], tuple[Columns, Columns]]
-"""(rows, with Monte Carlo errors) -> columns for the mean and for a new observation, each (outcomes, rows)."""
+Predictor = Callable[[NewRows, bool], tuple[Columns, ...]]
+"""(rows, with Monte Carlo errors) -> columns (outcomes, rows) for each of the first few `_KINDS`."""
 
+_KINDS = ("mean", "new", "typical")
 _PREDICTION_FIELDS = ("estimate", "lower", "upper", "mcse", "mcse_lower", "mcse_upper")
 
 
@@ -43,7 +44,7 @@ def predicted(
             progress.report("prediction", start, len(rows.x))
         block = NewRows._make(part[start : start + rows_at_once] for part in rows)
         with np.errstate(over="ignore", invalid="ignore"):
-            kinds = dict(zip(("mean", "new"), predictor(block, name == "predict"), strict=True))
+            kinds = dict(zip(_KINDS, predictor(block, name == "predict"), strict=False))
         records += _records(design, start, len(block.x), kinds)
     return tuple(records)
 

@@ -23,7 +23,7 @@ from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.separation import find_separation, null_space
-from bothways.inference.solution import Wald, t_summary
+from bothways.inference.solution import Rest, Wald, t_summary
 from bothways.inference.thresholds import parting, with_thresholds
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
@@ -166,7 +166,9 @@ def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estim
         if submodel := request.model.submodels.get(parameter.name):
             rows = submodel.reduction.to_printed @ likelihood.submodels[parameter.name][1] @ errors.factor[span]
             wald = replace(wald, auxiliary={**wald.auxiliary, **dict(zip(submodel.terms, rows, strict=True))})
-    if not used.free:
+    if used.free:
+        wald = replace(wald, rest=Rest(used.parameters, estimate.point, errors.factor))
+    else:
         held = {p.name: np.array([value]) for p, value in zip(used.family.parameters, used.family.values, strict=True)}
         wald = replace(wald, for_predictions=replace(parameters, further=further | held))
     if request.options.se != "classical":

@@ -108,15 +108,19 @@ def intraclass_terms(design: Design) -> list[str]:
     """None with random slopes or precision weights, under which the variance differs from row to row."""
     if design.weighting == "precision" or any(grouping.effects != (INTERCEPT,) for grouping in design.groupings):
         return []
+    if not design.outline.has("normal errors") and design.distribution.latent_variance is None:
+        return []
     terms = [f"icc({grouping.name})" for grouping in design.groupings]
     is_taken = any(derived.term in terms for derived in design.derived)  # a user's contrast keeps its name
     return [] if is_taken else terms
 
 
 def intraclass(design: Design, printed: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Each grouping's share of the variance that the fixed terms leave."""
+    """Each grouping's share of the variance that the fixed terms leave, on the latent scale if there is one."""
+    if not intraclass_terms(design):
+        return {}
     variances = [printed[term] ** 2 for block in blocks(design) for term in block.sd_terms]
-    total = printed["sigma"] ** 2 + sum(variances)
+    total = (design.distribution.latent_variance or printed["sigma"] ** 2) + sum(variances)
     return {term: variance / total for term, variance in zip(intraclass_terms(design), variances, strict=False)}
 
 

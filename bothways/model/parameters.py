@@ -21,6 +21,8 @@ class Parameters:
     factors: tuple[Floats, ...] = ()
     """For each grouping, F (draw, p, p) such that its standardised effects have covariance F F'."""
     chains: int = 1
+    effects: tuple[Floats, ...] = ()
+    """For each grouping, its levels' standardised effects (draw, levels, p), where a fit keeps them."""
 
     def __len__(self) -> int:
         return len(self.coefficients)
@@ -63,4 +65,5 @@ class Parameters:
             None if self.partials is None else change(self.partials),
             tuple(map(change, self.factors)),
             chains,
+            tuple(map(change, self.effects)),
         )

@@ -51,7 +51,7 @@ class Prediction:
     row: int
     outcome: str
     kind: str
-    """`mean`, or `new` for a new observation."""
+    """`mean`, `new` for a new observation, or `typical` for the mean with all group effects at zero."""
     estimate: float | None = None
     lower: float | None = None
     upper: float | None = None

@@ -191,5 +191,5 @@ def test_each_row_is_also_a_quantity(name, tmp_path):
     solution = run_fit(design, "a", label, analysis.fits[label], 0.95, 1).solution
     published = {e.key: e for e in fitted(name).estimates}
     for key, (quantity, place) in quantities(solution.model).items():
-        assert quantity.at(solution.centre[None])[place, 0] == pytest.approx(published[key].estimate), key
+        assert quantity.at(solution.parameters)[place, 0] == pytest.approx(published[key].estimate), key
         assert solution.summarise(quantity)["lower"][place] == pytest.approx(published[key].lower), key
