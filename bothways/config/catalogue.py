@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Trait = Literal["normal errors", "events", "classes", "thresholds", "precision weights", "no group terms"]
+Trait = Literal["normal errors", "events", "classes", "thresholds", "precision weights", "no group terms", "two parts"]
 """
 normal errors: the coefficients integrate out exactly, which gives least squares, REML and `ar`.
 events: the response is an event, which `event` can name.
@@ -15,6 +15,7 @@ classes: there is a linear predictor for each class but one.
 thresholds: the classes have an order, and thresholds between them are printed in place of the intercept.
 precision weights: R's `weights=` has a meaning.
 no group terms: there is no single linear predictor of independent rows for them to shift.
+two parts: zeros have a part of their own, and either part may lack an estimate while the other has one.
 """
 
 
@@ -36,6 +37,10 @@ FAMILIES = {
     "ordinal": FamilyRecord(("logit", "probit", "cloglog"), ("thresholds",)),
     "student": FamilyRecord(("identity",), ()),
     "beta": FamilyRecord(("logit",), ()),
+    "zero_inflated_poisson": FamilyRecord(("log",), ("two parts",)),
+    "zero_inflated_negbinomial": FamilyRecord(("log",), ("two parts",)),
+    "hurdle_poisson": FamilyRecord(("log",), ("two parts",)),
+    "hurdle_negbinomial": FamilyRecord(("log",), ("two parts",)),
 }
 DEFAULT_FAMILY = "gaussian"
 
@@ -124,6 +129,14 @@ def _generalised(model: Outline) -> bool:
     return not model.has("normal errors") and not model.groups
 
 
+def _one_part(model: Outline) -> bool:
+    return _generalised(model) and not model.has("two parts")
+
+
+def _two_parts(model: Outline) -> bool:
+    return _generalised(model) and model.has("two parts")
+
+
 def _generalised_mixed(model: Outline) -> bool:
     return not model.has("normal errors") and model.groups
 
@@ -191,7 +204,8 @@ METHODS = (
         "Gibbs sampling under the Laplace prior of Park and Casella, on centred columns of unit length.",
         "the Bayesian lasso {bayes_lasso}",
     ),
-    Method("mle", "glm_mle", _generalised, "reference", "confidence", ("se",), *_WALD),
+    Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD),
+    Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD),
     Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC),
     Method(
         "firth", "firth", _logistic, "further", "confidence", (), "#117733",

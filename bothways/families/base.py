@@ -127,6 +127,10 @@ class Family(ABC):
     def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
         """Each (..., 1, n): its derivatives in the logarithms of the `parameters`."""
 
+    def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
+        """`score` and `parameter_scores`, which may share their work."""
+        return self.score(y, eta), self.parameter_scores(y, eta)
+
     @abstractmethod
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         """(m, m, n): its negative second derivative in eta, the observed information."""
@@ -202,6 +206,18 @@ class ExponentialFamily(Family):
     @abstractmethod
     def in_statsmodels(self, families: Any) -> Any:
         """The same family from statsmodels' module of them, or None if it has none."""
+
+
+class CountFamily(ExponentialFamily):
+    """It can be zero-inflated, or put behind a hurdle."""
+
+    @abstractmethod
+    def log_zero(self, eta: Floats) -> Floats:
+        """(..., 1, n): the log probability of a zero."""
+
+    @abstractmethod
+    def simulate_positive(self, eta: Floats, rng: np.random.Generator) -> Floats:
+        """(..., n): a new count, given that it is not zero."""
 
 
 class OneParameterFamily(ExponentialFamily):

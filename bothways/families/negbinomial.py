@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betainc, digamma, gammaln, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import FURTHER_TERM, ExponentialFamily, Limit, Parameter
+from bothways.families.base import FURTHER_TERM, CountFamily, Limit, Parameter
 from bothways.families.links import LOG, bounded_exp
 from bothways.families.poisson import Poisson, draw_counts
 from bothways.families.support import Counts
@@ -15,7 +15,7 @@ from bothways.families.support import Counts
 _LARGE = 1000.0
 
 
-class NegativeBinomial(ExponentialFamily):
+class NegativeBinomial(CountFamily):
     title = "negative binomial"
     link = LOG
     support = Counts(may_be_fractional=False)
@@ -81,6 +81,19 @@ class NegativeBinomial(ExponentialFamily):
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         (theta,) = self.values
         return draw_counts(bounded_exp(eta) * rng.standard_gamma(theta, eta.shape) / theta, rng)
+
+    def log_zero(self, eta: Floats) -> Floats:
+        (theta,) = self.values
+        return -theta * np.log1p(np.exp(eta) / theta)
+
+    def simulate_positive(self, eta: Floats, rng: np.random.Generator) -> Floats:
+        """As the Poisson family does. The time of the first event updates the gamma distribution of the rate."""
+        (theta,) = self.values
+        mean = bounded_exp(eta)
+        log_zero = -theta * np.log1p(mean / theta)
+        first = theta * np.expm1(-np.log1p(rng.random(eta.shape) * np.expm1(log_zero)) / theta)
+        rate = rng.standard_gamma(theta + 1, eta.shape) / (theta + first)
+        return 1 + draw_counts(rate * np.maximum(mean - first, 0.0), rng)
 
     def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
         (theta,) = self.values

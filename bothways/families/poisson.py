@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import gammaln, pdtr, xlogy
 
 from bothways.arrays import Floats
-from bothways.families.base import OneParameterFamily
+from bothways.families.base import CountFamily, OneParameterFamily
 from bothways.families.links import LOG, bounded_exp
 from bothways.families.support import Counts
 
 
-class Poisson(OneParameterFamily):
+class Poisson(OneParameterFamily, CountFamily):
     title = "Poisson"
     link = LOG
     support = Counts(may_be_fractional=True)
@@ -56,6 +56,15 @@ class Poisson(OneParameterFamily):
 
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         return draw_counts(bounded_exp(eta), rng)
+
+    def log_zero(self, eta: Floats) -> Floats:
+        return -np.exp(eta)
+
+    def simulate_positive(self, eta: Floats, rng: np.random.Generator) -> Floats:
+        """The first event of a Poisson process, given that it comes in time, and then those in the time left."""
+        mean = bounded_exp(eta)
+        first = -np.log1p(rng.random(eta.shape) * np.expm1(-mean))
+        return 1 + draw_counts(np.maximum(mean - first, 0.0), rng)
 
     def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
         return np.where(response < 0, 0.0, pdtr(np.maximum(response, 0), np.exp(eta[..., 0, :])))

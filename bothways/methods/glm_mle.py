@@ -31,14 +31,14 @@ from bothways.model.posterior import Mode, Posterior, find_mode
 from bothways.numerics.optimise import positive_root
 from bothways.results import AnovaRow, Estimate, Fit, finite
 
-_FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
+FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
 _QUASI_LIKELIHOOD = (
     "The response is fractional, so this is a quasi-likelihood fit: it models only the mean, and has no likelihood."
 )
 _LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
 
 
-class _Estimate(NamedTuple):
+class Maximum(NamedTuple):
     likelihood: Likelihood
     """The one whose information gives the errors."""
     point: Floats
@@ -75,20 +75,20 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
     estimate = _with_errors(model, likelihood, mode) if mode.converged else None
     if estimate is None:
-        return existence.without_numbers(request, _FAILED, "not_converged")
+        return existence.without_numbers(request, FAILED, "not_converged")
 
     def known(x: Floats) -> Mask:
         estimable = request.reduction.estimable(x)
         return estimable & ~separation.affects(x @ whole.to_working) if separation else estimable
 
     classical = request.options.se == "classical"
-    errors = Robust(estimate.factor, estimate.df) if classical else _robust(request, estimate, rows)
-    wald = replace(_wald(request, likelihood, mode, estimate, errors), known=known)
+    errors = Robust(estimate.factor, estimate.df) if classical else robust(request, estimate, rows)
+    wald = replace(wald_of(request, likelihood, mode, estimate, errors), known=known)
     estimates = coefficients(wald)
     if model.threshold_terms:
         wald, auxiliary = with_thresholds(wald, likelihood, mode.point, errors.factor)
     else:
-        auxiliary = _parameter_estimates(request, likelihood, mode, errors)
+        auxiliary = parameter_estimates(request, likelihood, mode, errors)
     if model.family.limit is not None and len(likelihood.free) < len(model.family.parameters):
         notes += (model.family.limit.note,)
     if design.response.fractional:
@@ -108,17 +108,17 @@ def fit(request: Request) -> Fit:
         request,
         wald,
         estimates + auxiliary,
-        statistics=_statistics(model, estimate) | spread,
+        statistics=statistics(model, estimate) | spread,
         anova=tests,
         notes=notes + (spread_notes if classical else ()),
         software=estimate.software,
     )
 
 
-def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate | None:
+def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> Maximum | None:
     family = likelihood.family
     if not isinstance(family, ExponentialFamily) or model.submodels:
-        return _Estimate(likelihood, mode.point, mode.factor) if mode.settled else None
+        return Maximum(likelihood, mode.point, mode.factor) if mode.settled else None
     held, point, df = likelihood.held(mode.point), mode.point[: likelihood.mean_dimension], np.inf
     if family.dispersion_from_residuals:
         df = model.residual_df
@@ -126,7 +126,7 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate 
     assert isinstance(held.family, ExponentialFamily)
     theirs = held.family.in_statsmodels(families)
     if theirs is None or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
-        return _Estimate(held, point, inverse_triangle(positive_root(held.information(point, expected=True))[0]), df)
+        return Maximum(held, point, inverse_triangle(positive_root(held.information(point, expected=True))[0]), df)
     # Its Newton steps are undamped and can run away, so it starts at the mode. Its IRLS start takes three times the
     # memory. "eim" is the expected information.
     glm = GLM(held.y[0], held.z, theirs, offset=held.offset, var_weights=held.weights, hasconst=False)
@@ -135,10 +135,10 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> _Estimate 
         results = glm.fit(point, 20, "newton", scale=scale, cov_type="eim", max_start_irls=0, disp=False)
         factor = np.linalg.cholesky(results.cov_params())
     standard_errors_apart = np.linalg.norm(np.linalg.solve(factor, results.params - point))
-    return _Estimate(held, results.params, factor, df, ("statsmodels",)) if standard_errors_apart < 1e-3 else None
+    return Maximum(held, results.params, factor, df, ("statsmodels",)) if standard_errors_apart < 1e-3 else None
 
 
-def _robust(request: Request, estimate: _Estimate, rows: Integers) -> Robust:
+def robust(request: Request, estimate: Maximum, rows: Integers) -> Robust:
     likelihood, point = estimate.likelihood, estimate.point
     mean = slice(likelihood.mean_dimension)
     hat = inverse_triangle(positive_root(likelihood.information(point, expected=True)[mean, mean])[0])
@@ -154,7 +154,7 @@ def _robust(request: Request, estimate: _Estimate, rows: Integers) -> Robust:
     return sandwich(request, estimate.factor @ estimate.factor.T, blocks())
 
 
-def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estimate, errors: Robust) -> Wald:
+def wald_of(request: Request, likelihood: Likelihood, mode: Mode, estimate: Maximum, errors: Robust) -> Wald:
     """A parameter that the likelihood has lost on the way to its limit is infinite."""
     infinite = {parameter.name: np.array([np.inf]) for parameter in request.model.family.parameters}
     further = infinite | likelihood.parameters(mode.point[None]).further
@@ -177,7 +177,7 @@ def _wald(request: Request, likelihood: Likelihood, mode: Mode, estimate: _Estim
     return wald
 
 
-def _parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, errors: Robust) -> tuple[Estimate, ...]:
+def parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, errors: Robust) -> tuple[Estimate, ...]:
     """A submodel's coefficients are on the log scale. Any other parameter only has its interval from there."""
     model, factor = request.model, errors.factor
     if len(factor) < likelihood.dimension:  # as in R's MASS, the parameter is then taken with the coefficients held
@@ -197,7 +197,7 @@ def _parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, e
     return (*found, *tabulate.estimates(list(keys), {}))
 
 
-def _statistics(model: Model, estimate: _Estimate) -> dict[str, float | None]:
+def statistics(model: Model, estimate: Maximum) -> dict[str, float | None]:
     """Separated rows add nothing to the log-likelihood, as their probability tends to 1."""
     likelihood, point, design = estimate.likelihood, estimate.point[None], model.design
     family = likelihood.family

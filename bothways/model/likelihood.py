@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from bothways.arrays import Floats, Mask
 from bothways.families import Family
+from bothways.families.links import bounded_exp
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
@@ -177,7 +178,7 @@ class Likelihood:
     def family_at(self, points: Floats, rows: slice = slice(None)) -> Family:
         if not self.free:
             return self.family
-        return self.family.given([np.exp(values) for values in self.log_parameters(points, rows)])
+        return self.family.given([bounded_exp(values) for values in self.log_parameters(points, rows)])
 
     # The function and its derivatives
 
@@ -194,14 +195,13 @@ class Likelihood:
         total = np.zeros(points.shape, self.z.dtype)
         for some, rows in self._tiles(len(points)):
             family, y, eta = self.family_at(points[some], rows), self.y[:, rows], self.eta(points[some], rows)
-            score = family.score(y, eta)
+            score, others = family.scores(y, eta) if self.free else (family.score(y, eta), ())
             if self._has_weights:
                 score *= self.weights[rows]
             in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
             total[some, : self.mean_dimension] += in_mean.reshape(len(score), -1)
-            if self.free:
-                for span, columns, own in zip(self.spans, self.free, family.parameter_scores(y, eta), strict=True):
-                    total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
+            for span, columns, own in zip(self.spans, self.free, others, strict=True):
+                total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
         return total
 
     def row_scores(self, point: Floats, rows: slice) -> Floats:

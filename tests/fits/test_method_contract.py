@@ -52,6 +52,8 @@ def run(method, model, data):
     """It predicts for each arm at the mean of x, which is where adjusted means are taken."""
     keys = {"family": model.family, "contrasts": {"twice": {"x": 2}}}
     new = pd.DataFrame({"x": data.x.mean(), "arm": ["a", "b"]})
+    if 97 in data.y.values:  # a count, and no code for a missing value
+        keys["keep"] = {"y": [97]}
     if model.ar:
         keys |= {"ar": 1, "order_by": "time"}
         new["time"] = [1, 2]
@@ -87,7 +89,7 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
     if method.interval:
         own = found.solution.model.auxiliary_keys
         assert keys[len(coefficients) :][: len(own)] == own
-        assert {parameter.name for parameter in family_of(model).parameters} <= {term for _, _, term in own}
+        assert {one.name for one in family_of(model).parameters} <= {term.split("~")[0] for _, _, term in own}
 
 
 def test_its_intervals_are_of_the_stated_kind_and_hold_the_estimates(method, model):
@@ -121,6 +123,8 @@ def test_predictions_agree_with_adjusted_means(method, model):
     predicted = result.predictions.query("kind == 'mean'")
     if model.has("classes"):  # which have no adjusted means
         np.testing.assert_allclose(predicted.groupby("row").estimate.sum(), 1, rtol=1e-9)
+        return
+    if model.has("two parts"):  # whose adjusted means are the count part's
         return
     # A posterior mean does not pass through a link, as quantiles do. Those are interpolated between two draws.
     summaries = ENDS if method.interval == "credible" else ["estimate", *ENDS]
