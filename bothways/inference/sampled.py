@@ -44,9 +44,10 @@ class Sampling:
         own = [("auxiliary", "", name) for name in self.hyperparameters]
         return self.model.coefficient_keys + self.model.auxiliary_keys + own
 
-    def run(self, kernel: Kernel) -> Chains:
+    def run(self, kernel: Kernel, unreported_failures: Callable[[], list[str]] = list) -> Chains:
         options, width = self.request.options, len(self.keys)
-        return run_chains(kernel, self._printed, options.ess or 0, options.max_draws, width, self._spare(kernel, width))
+        spare = self._spare(kernel, width)
+        return run_chains(kernel, self._printed, options.ess or 0, options.max_draws, width, spare, unreported_failures)
 
     def _spare(self, kernel: Kernel, width: int) -> float:
         """Further draws steady the printed digits. They are cheap in a small model, if each costs one density."""

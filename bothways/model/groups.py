@@ -4,6 +4,7 @@ The covariances are those of standardised effects, whose columns are orthonormal
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -74,10 +75,24 @@ def log_prior(design: Design, points: Floats) -> Floats:
     total = np.zeros(len(points))
     for block in blocks(design):
         log_sds, partials = np.split(points[:, block.parameters], [block.size], axis=1)
-        shapes = LKJ_SHAPE + (block.size - 2 - np.tril_indices(block.size, -1)[1]) / 2
+        shapes = _beta_shapes(block.size)
         total += np.sum(log_sds - np.exp(log_sds), axis=1)
         total += np.sum(np.log(2) - betaln(shapes, shapes)) - 2 * np.logaddexp(partials, -partials) @ shapes
     return total
+
+
+def log_prior_gradient(own: Sequence[Block], points: Floats) -> Floats:
+    gradient = 1 - np.exp(points)
+    for block in own:
+        if block.size > 1:
+            partials = slice(block.parameters.start + block.size, block.parameters.stop)
+            gradient[:, partials] = -2 * np.tanh(points[:, partials]) * _beta_shapes(block.size)
+    return gradient
+
+
+@cache
+def _beta_shapes(size: int) -> Floats:
+    return LKJ_SHAPE + (size - 2 - np.tril_indices(size, -1)[1]) / 2
 
 
 def simulate(factor: Floats, columns: Floats, codes: Integers, rng: np.random.Generator) -> Floats:

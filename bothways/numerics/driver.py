@@ -52,11 +52,18 @@ class Chains:
 
 
 def run_chains(
-    kernel: Kernel, report: Callable[[Floats], Floats], ess: int, cap: int | None, width: int = 1, spare: float = 0.0
+    kernel: Kernel,
+    report: Callable[[Floats], Floats],
+    ess: int,
+    cap: int | None,
+    width: int = 1,
+    spare: float = 0.0,
+    unreported_failures: Callable[[], list[str]] = list,
 ) -> Chains:
     """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge.
 
     The run has at least `spare` draws for each effective one asked for. It is given up early only under its own cap.
+    `unreported_failures` judges whatever the kernel samples beside its states.
     """
     may_give_up = cap is None
     cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
@@ -75,6 +82,7 @@ def run_chains(
         reported = report(np.ascontiguousarray(np.concatenate(pieces).T))
         diagnostics = convergence(reported)
         failures, growth = _shortfall(diagnostics, ess)
+        failures += unreported_failures()
         history.append((steps, float(np.nan_to_num(diagnostics["ess_bulk"]).min())))
         stalled = bool(failures) and may_give_up and _has_stalled(history, kernel.chains)
         if stalled:

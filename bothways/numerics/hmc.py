@@ -6,6 +6,8 @@ The motion under a standard normal is solved exactly, and only the posterior's d
 
 import cmath
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -13,7 +15,7 @@ from scipy.linalg import solve_triangular
 
 from bothways import progress
 from bothways.arrays import Floats
-from bothways.numerics.target import Ellipsoid, GradientIn, Target, safe_log_density, standard_gradient
+from bothways.numerics.target import Ellipsoid, Gradient, GradientIn, Target, safe_log_density, standard_gradient
 
 CHAINS = 16
 _SMALL_MODEL = 10_000  # rows times coefficients
@@ -34,26 +36,30 @@ def chains_for(cells: int) -> int:
     return 2 * CHAINS if cells <= _SMALL_MODEL else CHAINS
 
 
-class HamiltonianKernel:
+class HamiltonianChains(ABC):
+    """The moves, in coordinates in which the posterior is roughly a standard normal. A subclass finds those."""
+
     name = "Hamiltonian Monte Carlo"
     stride = 16
     draws_per_ess = 1.0
     default_cap = 400_000
+    quarter_turns = (0.8, 1.6)
+    """The range of a trajectory's duration."""
+    squared_error = _SQUARED_ERROR
 
-    def __init__(
-        self, target: Target, gradient_in: GradientIn, shape: Ellipsoid, starts: Floats, rng: np.random.Generator
-    ) -> None:
-        self.target, self.gradient_in, self.rng = target, gradient_in, rng
-        self.chains, self.dimension = starts.shape
-        self.points, self.values = starts, target.log_density(starts)
-        self.divergences, self.accepted = 0, list[float]()
-        self._warm_up(shape)
-        if self.collapsed:  # the quick gradient may be at fault
-            self.gradient_in = partial(standard_gradient, target)
-            self._warm_up(self.shape)
-        if self.collapsed:
-            self.default_cap = _COLLAPSED_RUN * self.chains
-        self.warmup, self.divergences, self.accepted = len(self.accepted), 0, []
+    rng: np.random.Generator
+    chains: int
+    step_size: float
+    gradient: Gradient
+    """In the standard coordinates."""
+    points: Floats
+    values: Floats
+    divergences: int
+    accepted: list[float]
+
+    @abstractmethod
+    def _evaluate(self, standard: Floats) -> tuple[Floats, Floats]:
+        """The points that these stand for, and the exact log density there."""
 
     @property
     def collapsed(self) -> bool:
@@ -63,35 +69,25 @@ class HamiltonianKernel:
     def acceptance(self) -> float:
         return float(np.mean(self.accepted))
 
-    def advance(self, steps: int) -> Floats:
-        states = np.empty((steps, self.chains, self.dimension))
-        for state in states:
-            self._transition()
-            state[:] = self.points
-        return states
-
-    def _warm_up(self, shape: Ellipsoid) -> None:
-        self.step_size = 0.5
-        self._take_shape(shape)
-        for window in _WINDOWS:
-            draws = self._adapt_step(window)
-            if self.collapsed:
-                return
-            if self._adapt_shape(draws[window // 4 :].reshape(-1, self.dimension)):
-                break
-        self._adapt_step(_LAST_WINDOW)
-
-    def _take_shape(self, shape: Ellipsoid) -> None:
-        self.shape, self.gradient = shape, self.gradient_in(shape)
-        self.standard = solve_triangular(shape.factor, (self.points - shape.centre).T).T
+    def _stand_at(self, standard: Floats) -> None:
+        self.standard = standard
         with np.errstate(all="ignore"):
-            self.kicks = self.gradient(self.standard) + self.standard
+            self.kicks = self.gradient(standard) + standard
+
+    def _finish_warm_up(self) -> None:
+        for _ in self._adapt_step(_LAST_WINDOW):
+            pass
+
+    def _start_run(self) -> None:
+        if self.collapsed:
+            self.default_cap = _COLLAPSED_RUN * self.chains
+        self.warmup, self.divergences, self.accepted = len(self.accepted), 0, []
 
     def _transition(self) -> Floats:
         """Returns each chain's energy error."""
         # A quarter turn of a standard normal's orbit gives an independent draw, and a little more offsets rejections.
         # Jitter breaks resonance, and lets a chain on a steep wall get off it.
-        duration = self.rng.uniform(0.8, 1.6) * math.pi / 2
+        duration = self.rng.uniform(*self.quarter_turns) * math.pi / 2
         longest = self.step_size * self.rng.uniform(0.6, 1.2)
         leapfrogs = min(math.ceil(duration / longest), _MOST_LEAPFROGS)
         step = min(duration / leapfrogs, longest)
@@ -105,8 +101,7 @@ class HamiltonianKernel:
                 phase *= turn
                 kicks = self.gradient(standard) + standard
                 momentum += (step if leapfrog < leapfrogs else step / 2) * kicks
-            points = self.shape.points(np.ascontiguousarray(standard))
-            values = safe_log_density(self.target, points)
+            points, values = self._evaluate(np.ascontiguousarray(standard))
             gain = values - self.values + (np.vecdot(start, start) - np.vecdot(momentum, momentum)) / 2
         gain[np.isnan(gain)] = -np.inf
         moved = gain > -self.rng.standard_exponential(self.chains)
@@ -118,18 +113,59 @@ class HamiltonianKernel:
         self.accepted.append(np.count_nonzero(moved) / self.chains)
         return gain
 
-    def _adapt_step(self, steps: int) -> Floats:
-        """Stochastic approximation, with gains that fall through the window. Returns the standardised draws."""
-        draws = []
+    def _adapt_step(self, steps: int) -> Iterator[Floats]:
+        """Stochastic approximation, with gains that fall through the window. Yields the standardised draws."""
         for count in range(steps):
             progress.report("warm-up step", len(self.accepted))
             squares = np.minimum(np.abs(self._transition()), _GREATEST_ERROR) ** 2
-            excess = min(squares.mean() / _SQUARED_ERROR - 1, 8.0)
+            excess = min(squares.mean() / self.squared_error - 1, 8.0)
             self.step_size = min(self.step_size * math.exp(-excess / (8 + 2 * count)), _LONGEST_STEP)
-            draws.append(self.standard)
+            yield self.standard
             if self.collapsed:
                 break
-        return np.array(draws)
+
+
+class HamiltonianKernel(HamiltonianChains):
+    """With a dense mass matrix."""
+
+    def __init__(
+        self, target: Target, gradient_in: GradientIn, shape: Ellipsoid, starts: Floats, rng: np.random.Generator
+    ) -> None:
+        self.target, self.gradient_in, self.rng = target, gradient_in, rng
+        self.chains, self.dimension = starts.shape
+        self.points, self.values = starts, target.log_density(starts)
+        self.divergences, self.accepted = 0, []
+        self._warm_up(shape)
+        if self.collapsed:  # the quick gradient may be at fault
+            self.gradient_in = partial(standard_gradient, target)
+            self._warm_up(self.shape)
+        self._start_run()
+
+    def advance(self, steps: int) -> Floats:
+        states = np.empty((steps, self.chains, self.dimension))
+        for state in states:
+            self._transition()
+            state[:] = self.points
+        return states
+
+    def _warm_up(self, shape: Ellipsoid) -> None:
+        self.step_size = 0.5
+        self._take_shape(shape)
+        for window in _WINDOWS:
+            draws = np.array(list(self._adapt_step(window)))
+            if self.collapsed:
+                return
+            if self._adapt_shape(draws[window // 4 :].reshape(-1, self.dimension)):
+                break
+        self._finish_warm_up()
+
+    def _take_shape(self, shape: Ellipsoid) -> None:
+        self.shape, self.gradient = shape, self.gradient_in(shape)
+        self._stand_at(solve_triangular(shape.factor, (self.points - shape.centre).T).T)
+
+    def _evaluate(self, standard: Floats) -> tuple[Floats, Floats]:
+        points = self.shape.points(standard)
+        return points, safe_log_density(self.target, points)
 
     def _adapt_shape(self, draws: Floats) -> bool:
         """The pooled covariance, shrunk to a sphere as far as noise explains it. Returns whether it has settled."""
