@@ -224,7 +224,7 @@ METHODS = (
         "maximum likelihood", _SATTERTHWAITE,
     ),
     Method("mle", "glmm_mle", _generalised_mixed, "reference", "confidence", (), *_WALD),
-    Method("bayes", "glmm_bayes", _generalised_mixed, "default", "credible", _SAMPLED, *_MCMC),
+    Method("bayes", "glmm_bayes", _generalised_mixed, "default", "credible", _SAMPLED, *_MCMC, mixtures=("Student t",)),
     Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
     Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC),
 )

@@ -65,7 +65,9 @@ class SpreadScale:
         """With the gradient of the log Jacobian added."""
         found = gradient.copy()
         exponential = np.exp(spreads[self.is_sd] - self.log_sizes)
-        found[self.is_sd] = (gradient[self.is_sd] + exponential - 1) * np.exp(log_slopes[self.is_sd]) - normal[self.is_sd]
+        found[self.is_sd] = (gradient[self.is_sd] + exponential - 1) * np.exp(log_slopes[self.is_sd]) - normal[
+            self.is_sd
+        ]
         return found
 
 
@@ -207,7 +209,9 @@ class GroupKernel(HamiltonianChains):
 
     def _warm_up(self) -> None:
         standardised, mode, sds = rough_mode(self.posterior)
-        self._take(standardised, Arrow.diagonal(mode, sds, self.head), self.rng.uniform(-1, 1, (self.chains, len(mode))))
+        self._take(
+            standardised, Arrow.diagonal(mode, sds, self.head), self.rng.uniform(-1, 1, (self.chains, len(mode)))
+        )
         self.step_size = 0.3
         for number, window in enumerate(_WINDOWS, 1):
             settled = self._refit(self._window(window))

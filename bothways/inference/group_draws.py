@@ -1,4 +1,4 @@
-"""The rows that a posterior with group terms adds to its estimates: intraclass correlations, and the groups' effects."""
+"""The rows that a posterior with group terms adds to its estimates: intraclass correlations and groups' effects."""
 
 from collections.abc import Iterator
 

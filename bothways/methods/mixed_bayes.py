@@ -1,28 +1,23 @@
 """The posterior of a linear mixed model. Only the variances are sampled, so one near zero slows nothing."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from bothways import progress
 from bothways.arrays import Floats
 from bothways.design.design import NewRows
 from bothways.inference import existence, gaussian, tabulate
+from bothways.inference.group_draws import group_rows
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
-from bothways.inference.solution import Draws, summary
+from bothways.inference.solution import Draws
 from bothways.model import groups, mixed
 from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.numerics import diagnostics
-from bothways.numerics.driver import Chains
-from bothways.results import Estimate, Fit
+from bothways.results import Fit
 
 _STORED_EFFECTS = 10_000_000
-_MOST_DIAGNOSED = 1000
-_SUMMARISED_AT_ONCE = 100
 
 
 def fit(request: Request) -> Fit:
@@ -39,20 +34,11 @@ def fit(request: Request) -> Fit:
     joint.draw_effects(sampling.parameters)
     notes = gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model))
     found = sampling.fit(chains, notes, joint.predict, gaussian.moment_limits(model))
-    if not request.frugal:
-        found = replace(found, estimates=found.estimates + _intraclass(model, sampling.parameters, request.level))
-    if not model.design.group_effects:
-        return found
-    return replace(found, estimates=(*found.estimates, *joint.group_estimates(chains, request.level)))
-
-
-def _intraclass(model: Model, parameters: Parameters, level: float) -> tuple[Estimate, ...]:
-    shares = groups.intraclass(model.design, model.auxiliary(parameters))
-    if not shares:
-        return ()
-    draws = parameters.by_chain(np.array(list(shares.values())))
-    keys = [("derived", "", term) for term in shares]
-    return tabulate.estimates(keys, summary(draws, level) | diagnostics.convergence(draws))
+    # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
+    slowest = min(chains.diagnostics["ess_bulk"].min(), chains.diagnostics["ess_tail"].min())
+    ess = min(slowest / chains.reported[0].size, 1.0) * len(joint.kept)
+    kept = replace(joint.kept, effects=tuple(joint.effects))
+    return replace(found, estimates=found.estimates + group_rows(request, model, sampling.parameters, kept, ess))
 
 
 class _Joint:
@@ -103,17 +89,3 @@ class _Joint:
         mean += np.sqrt(unseen) * first
         new = mean + np.sqrt(omitted + kept.further["sigma"][:, None] ** 2 / rows.precision) * second
         return replace(draws, parameters=kept).bands(mean.T, new.T, errors)
-
-    def group_estimates(self, chains: Chains, level: float) -> Iterator[Estimate]:
-        effects, keys = groups.printed_effects(self.design, self.effects), groups.effect_keys(self.design)
-        # Given the variances the effects are drawn afresh, so they mix at least as fast as the slowest term.
-        slowest = min(chains.diagnostics["ess_bulk"].min(), chains.diagnostics["ess_tail"].min())
-        least_ess = min(slowest / chains.reported[0].size, 1.0) * len(self.kept)
-        for start in range(0, self.count, _SUMMARISED_AT_ONCE):
-            progress.report("group effect", start, self.count)
-            some = self.kept.by_chain(effects[start : start + _SUMMARISED_AT_ONCE])
-            if self.count <= _MOST_DIAGNOSED:
-                columns = summary(some, level) | diagnostics.convergence(some)
-            else:
-                columns = diagnostics.summary_given(some, level, least_ess)
-            yield from tabulate.estimates(keys[start : start + len(some)], columns)
