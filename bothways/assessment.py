@@ -10,7 +10,7 @@ from bothways import progress
 from bothways.arrays import NUMERICAL_ERRORS, one_thread
 from bothways.checks.diagnosis import NOT_A_DISTRIBUTION, diagnose, reference_fit
 from bothways.checks.evidence import log_marginal_likelihood
-from bothways.checks.fitted import attempt, fitted
+from bothways.checks.fitted import attempt, fitted, with_group_effects
 from bothways.checks.loo import Measured, leave_one_out, outcome_of
 from bothways.checks.replicates import prior_predictive, replicate
 from bothways.design.observations import Observations
@@ -57,7 +57,7 @@ def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> t
     if blank.outcome is None:
         reason = NOT_A_DISTRIBUTION
         return replace(blank, no_replication=reason, no_loo=reason, no_evidence=reason), {}
-    draws = fitted(fit.solution.model, fit.solution.parameters)
+    draws = fitted(fit.solution.model, with_group_effects(fit.solution))
     replication, no_replication = attempt(lambda: replicate(draws, rows, case.level, case.rng(fit, "replicates")))
     accuracy, no_loo = attempt(lambda: leave_one_out(draws, rows))
     evidence, no_evidence = attempt(lambda: log_marginal_likelihood(fit.solution, case.rng(fit, "evidence")))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bothways.arrays import Floats, one_thread
-from bothways.checks.fitted import CELLS_AT_ONCE, Fitted, FittedGroups, fitted
+from bothways.checks.fitted import CELLS_AT_ONCE, Fitted, FittedGroups, fitted, with_group_effects
 from bothways.design.observations import Observations
 from bothways.errors import InputError, quoted, suggestion
 from bothways.families.base import ExponentialFamily
@@ -37,7 +37,7 @@ def fitted_values(solution: Solution) -> Floats:
 
 def _to_average_over(solution: Solution) -> Fitted:
     """The draws; or their mean, where the fitted value is linear in all that varies."""
-    model, parameters = solution.model, solution.parameters
+    model, parameters = solution.model, with_group_effects(solution)
     design = model.design
     if isinstance(solution, MultivariateT):
         return fitted(model, replace(parameters.typical(), coefficients=solution.centre[None]))
@@ -70,7 +70,7 @@ def residuals(solution: Solution, kind: str) -> Floats:
 def _per_unit_of_weight(solution: Solution, kind: str) -> Floats:
     """At the estimate. As in R, they are not divided by a dispersion that is estimated from them."""
     model, parts = solution.model, []
-    estimate = fitted(model, solution.parameters.typical())
+    estimate = fitted(model, with_group_effects(solution).typical())
     for rows in Observations.every_row(model.design):
         family, (eta,) = estimate.conditional(rows)
         assert isinstance(family, ExponentialFamily)

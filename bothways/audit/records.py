@@ -353,6 +353,8 @@ def _in_sampled_diagnosis(fields: list[str], ours: Any, place: _Place, noise: fl
             return _ANY
         case ["points", "fitted" | "residual" | "leverage" | "cook"] if ours is not None:
             return noise * (max(_column(place)) - min(_column(place)))
+        case ["group_effects", "values"]:
+            return 2 * noise * (max(_column(place)) - min(_column(place)))
         case ["checks", "value"] if ours is not None:
             return 2 * noise * (abs(ours) + 1)
         case ["checks", "p_value"] if ours:

@@ -7,10 +7,19 @@ import numpy as np
 from scipy.special import ndtri
 
 from bothways.arrays import Floats, Mask
-from bothways.checks import residual_checks
+from bothways.checks import group_effects, residual_checks
 from bothways.checks.collinearity import collinearity
 from bothways.checks.dispersion import is_overdispersed
-from bothways.checks.fitted import NUMERICAL_FAILURE, Fitted, UnavailableError, attempt, fitted, require_finite
+from bothways.checks.fitted import (
+    NUMERICAL_FAILURE,
+    Fitted,
+    FittedEffects,
+    UnavailableError,
+    attempt,
+    fitted,
+    require_finite,
+    with_group_effects,
+)
 from bothways.checks.influence import FULL_LEVERAGE, Influence
 from bothways.checks.linearised import Linearised
 from bothways.checks.residual_checks import calibration, calibration_curve
@@ -84,11 +93,14 @@ def _estimate(case: Case, fit: Fit) -> Fitted:
     sds = [term for block in groups.blocks(case.design) for term in block.sd_terms]
     if any(e.estimate is None for e in fit.estimates if e.role == "auxiliary" and e.term in sds):
         raise UnavailableError("the variances are not estimable")
-    estimate = fit.solution.parameters.typical()
+    estimate = with_group_effects(fit.solution).typical()
     if case.design.ar and fit.draws is None:  # maximum likelihood divides by n
         sigma = estimate.further["sigma"] * np.sqrt(case.design.n / model.residual_df)
         estimate = replace(estimate, further={"sigma": sigma})
-    return fitted(model, estimate)
+    found = fitted(model, estimate)
+    if isinstance(found, FittedEffects):
+        return group_effects.with_drawn_effects(found, case.rng(fit, "group effects"))
+    return found
 
 
 def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
@@ -116,12 +128,17 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         checks["normality"] = lambda: residual_checks.normality(residuals[usable])
     if design.is_probability:
         checks["calibration"] = lambda: calibration(model)
+    drawn = model.estimate if isinstance(model.estimate, FittedEffects) else None
+    if drawn:
+        checks["group_normality"] = lambda: group_effects.normality(drawn)
     checks["influence"] = influence.check
+    spread = group_effects.overdispersion(drawn) if drawn else ()
     return Diagnosis(
         fit.label,
-        tuple(_made(name, make) for name, make in checks.items()),
+        (*spread, *(_made(name, make) for name, make in checks.items())),
         _points(model, residuals, leverage, cook, usable),
         calibration_curve(model, case.level) if design.is_probability else (),
+        tuple(group_effects.quantiles(drawn)) if drawn else (),
     )
 
 

@@ -27,6 +27,8 @@ def log_marginal_likelihood(solution: Solution, rng: np.random.Generator) -> tup
         raise UnavailableError("a flat prior is improper" if prior else "the intercept's prior is flat")
     if model.normal_errors and not (prior.a and prior.b):
         raise UnavailableError("the prior on σ is improper unless a and b are given")
+    if model.design.groupings and not model.normal_errors:
+        raise UnavailableError("bridge sampling is unreliable over so many group effects")
     if model.outline.least_squares:
         value, error = _linear(model) + normal_gamma_constant(model), 0.0
     else:

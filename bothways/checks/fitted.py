@@ -10,7 +10,9 @@ import numpy as np
 from bothways.arrays import NUMERICAL_ERRORS, Floats
 from bothways.design.observations import Observations
 from bothways.families import Family
+from bothways.inference.solution import Draws, Solution
 from bothways.model.integrated import Coordinates
+from bothways.model.means import known_shift
 from bothways.model.mixed import MixedSystem, Mixture, known_effects
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
@@ -99,7 +101,25 @@ class FittedGroups(Fitted):
         return self.system.cells + self.system.cross.size + len(rows) * len(self.system.dense)
 
 
+@dataclass(frozen=True)
+class FittedEffects(Fitted):
+    """Where the group effects cannot be integrated out, each draw has values for them."""
+
+    def conditional(self, rows: Observations) -> tuple[Family, Floats]:
+        family, eta = super().conditional(rows)
+        return family, eta + known_shift(self.model.design, self.parameters, rows.grouped)[:, None]
+
+
+def with_group_effects(solution: Solution) -> Parameters:
+    """The estimate, or those of the draws that have all that a row's distribution depends on."""
+    if isinstance(solution, Draws) and solution.with_effects is not None:
+        return solution.with_effects
+    return solution.parameters
+
+
 def fitted(model: Model, parameters: Parameters) -> Fitted:
+    if parameters.effects:
+        return FittedEffects(model, parameters)
     if model.design.groupings:
         return FittedGroups(model, parameters, MixedSystem(Coordinates.of(model)))
     return Fitted(model, parameters)

@@ -72,6 +72,8 @@ class Influence:
             deleted = np.linalg.solve(np.eye(classes) / FULL_LEVERAGE - hat, piece.pearson[:, :, None])[:, :, 0]
         shifts = np.einsum("nc,ncj->nj", deleted, rows)
         cook = np.vecdot(shifts, shifts) / rows.shape[2] / self.dispersion
+        if piece.rows.design.groupings:  # whose effects would move too
+            cook = cook * np.nan
         return Measures(leverage, cook, np.vecdot(deleted, piece.pearson) / self.dispersion, shifts)
 
     def check(self) -> Check:

@@ -13,7 +13,7 @@ from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Check
 
 _MOST_SQUARES = 50
 _ROWS_PER_COLUMN = 10
-_NEAR_NORMAL = 0.99  # a Shapiro-Wilk W above this is a departure too slight to act on
+NEAR_NORMAL = 0.99  # a Shapiro-Wilk W above this is a departure too slight to act on
 _MOST_BINS = 10
 _LEAST_VARIANCE = 4.0  # of a bin's count, for the chi-squared distribution to hold
 _ROWS_PER_BIN = 10
@@ -88,7 +88,7 @@ def normality(residuals: Floats) -> Check:
         shape = "right"
     elif np.mean(_standardised(residuals) ** 4) > 3:
         shape = "heavy"
-    return Check("normality", p_value < SIGNIFICANCE and statistic < _NEAR_NORMAL, statistic, p_value, shape)
+    return Check("normality", p_value < SIGNIFICANCE and statistic < NEAR_NORMAL, statistic, p_value, shape)
 
 
 def calibration(model: Linearised) -> Check:

@@ -88,6 +88,10 @@ class Terms:
         is_taken = any(derived.term == term for derived in self.design.derived)
         return self._free(f"{term}'") if is_taken else term
 
+    def _typical(self, term: str) -> str:
+        """The name of a row's counterpart with the group effects at zero. Empty if the two are one."""
+        return self._free(f"typical_{term}") if self.design.has_two_means else ""
+
     def _enter_ratios(self) -> tuple[tuple[str, str], ...]:
         found = {}
         ratio = self.model.family.ratio
@@ -101,6 +105,9 @@ class Terms:
         if changes:
             names = [(outcome, term) for term in terms for outcome in self.classes]
             self._enter(marginal_effects(self.model, changes), names)
+            if self.design.has_two_means:
+                typical = [(outcome, self._typical(term)) for outcome, term in names]
+                self._enter(marginal_effects(self.model, changes, typical=True), typical)
         return terms
 
     def _enter_asked(self) -> None:
@@ -153,10 +160,15 @@ class Terms:
         is_linear = self.model.outline.linear
         coefficient = self._coefficient(change) if answer.is_coefficient else ""
         difference = coefficient if coefficient and is_linear else self._free(change.term)
+        typical = self._typical(difference)
         if self.plan.exposure:
             per_unit = 1 / self._mean_exposures[change.among]
+            if typical:
+                typical = self._define(f"typical_rate_difference({change.label})", (outcome, typical), per_unit)
             difference = self._define(f"rate_difference({change.label})", (outcome, difference), per_unit)
-        found = Comparison(change.level, change.baseline, change.within, outcome, difference)
+        found = Comparison(
+            change.level, change.baseline, change.within, outcome, difference, typical_difference=typical
+        )
         if not self.ratio or outcome not in self.design.outcomes:  # a baseline class has no linear predictor
             return found
         ratio = self._ratio_term(change, coefficient)
@@ -190,13 +202,16 @@ class Terms:
     def _means(self, question: Question, place: int) -> Iterator[CellMean]:
         labels = {cell: ", ".join(f"{column}[{level}]" for column, level in cell) for cell in question.cells}
         means = [
-            CellMean(cell, self._free(f"cell_mean({label})"), outcome)
+            CellMean(cell, self._free(f"cell_mean({label})"), outcome, self._typical(f"cell_mean({label})"))
             for outcome in self.classes
             for cell, label in labels.items()
         ]
         names = [(mean.outcome, mean.term) for mean in means]
         if names and names[0] not in self.rows:  # the factors of an interaction share theirs
-            self._enter(mean_response(self.model, self.design.new_rows(f"effects.cells.{place}")), names)
+            rows = self.design.new_rows(f"effects.cells.{place}")
+            self._enter(mean_response(self.model, rows), names)
+            if self.design.has_two_means:
+                self._enter(mean_response(self.model, rows, typical=True), [(m.outcome, m.typical) for m in means])
         for mean, name in zip(means, names, strict=True):
             if self.plan.log_base:
                 term = f"geometric_mean({labels[mean.cell]})"

@@ -23,12 +23,14 @@ NAMES = {
     "unequal_variance": "unequal variance",
     "normality": "normality",
     "calibration": "calibration",
+    "group_normality": "normal group effects",
     "influence": "influence",
     "collinearity": "collinearity",
 }
 _THRESHOLDS = {
     "overdispersion": (1.0, 1.2),
     "normality": (0.99,),
+    "group_normality": (0.99,),
     "influence": (GREATEST_COOK,),
     "collinearity": (GREATEST_INFLATION,),
 }
@@ -75,14 +77,14 @@ def unlike_replicates(subject: Subject) -> list[Fit]:
 
 
 def failure_sentences(subject: Subject) -> list[str]:
-    """Each failed check as plain text, with its advice. Overdispersion is in the fits' own notes."""
+    """Each failed check as plain text, with its advice. Without groups, overdispersion is in the fits' notes."""
     failed = failures(subject)
     if not failed and (unlike := unlike_replicates(subject)):
         return [f"Model checks find data unlike those replicated by {listing(fit.label for fit in unlike)}."]
     return [
         f"Model checks find {problem(check)}: {plain_advice(subject, check)}"
         for check in failed
-        if check.name != "overdispersion"
+        if check.name != "overdispersion" or subject.design.groupings
     ]
 
 
@@ -95,6 +97,7 @@ def problem(check: Check) -> str:
     special = {
         "curvature": f"curvature in {check.about}" if check.about else "curvature",
         "normality": "residuals that are not normal",
+        "group_normality": "group effects that are not normal",
         "calibration": "miscalibrated probabilities",
         "influence": "an influential outlier",
     }
@@ -104,7 +107,7 @@ def problem(check: Check) -> str:
 def evidence(check: Check) -> str:
     if check.skipped:
         return check.skipped[0].upper() + check.skipped[1:]
-    place = -3 if check.name == "normality" else -2
+    place = -3 if check.name.endswith("normality") else -2
     value = digits.number(check.value, place, thresholds=_THRESHOLDS.get(check.name, ()))
     about = check.about
     if about == INNOVATIONS and check.name == "serial_correlation":
@@ -118,6 +121,7 @@ def evidence(check: Check) -> str:
         "curvature": f"Strongest added square: {about or 'the linear predictor'}",
         "unequal_variance": f"Breusch–Pagan χ² {value}",
         "normality": f"Shapiro–Wilk W {value}",
+        "group_normality": f"Shapiro–Wilk W {value}, for {about}",
         "calibration": f"Binned score χ² {value}{for_class}",
         "influence": f"Greatest Cook's distance {value}, at used row {about} (limit {GREATEST_COOK:g})",
         "collinearity": f"Greatest variance inflation {value}, for {about} (limit {GREATEST_INFLATION:g})",
@@ -131,6 +135,7 @@ def advice(subject: Subject, check: Check) -> Line:
         "curvature": _curvature,
         "unequal_variance": _unequal_variance,
         "normality": _normality,
+        "group_normality": _group_normality,
         "calibration": _calibration,
         "influence": _influence,
         "collinearity": _collinearity,
@@ -153,13 +158,15 @@ def other_family(subject: Subject) -> Line:
     if not (design.outline.linear and is_positive):
         return marked(design.distribution.remedy, response=response)
     logarithm = marked("`log({response})` as the response", response=response)
-    return logarithm if design.groupings or design.ar else logarithm + marked(", or `family: gamma`")
+    return logarithm if design.ar else logarithm + marked(", or `family: gamma`")
 
 
 def _for_events(subject: Subject) -> Line:
     """A 0/1 response is often given another family on purpose, for a risk ratio or difference."""
-    if subject.design.groupings or subject.design.ar:
+    if subject.design.ar:
         return line("a model for a 0/1 response, such as a logistic one with clustered errors")
+    if subject.design.groupings:
+        return marked("`family: binomial`, as the response is always 0 or 1")
     return marked("`family: binomial`, as the response is always 0 or 1, or keep this scale and quote robust errors")
 
 
@@ -175,6 +182,8 @@ def _robust_errors(subject: Subject) -> Line:
 
 def _overdispersion(subject: Subject, check: Check) -> Line:
     opening = "intervals that rest on the model's variance are too narrow. Try "
+    if subject.design.groupings and subject.design.is_probability:
+        return line(opening, *marked("a group effect for each row: number the rows in a column, and add `(1 | row)`."))
     return line(opening, *other_family(subject), ".", *_robust_errors(subject))
 
 
@@ -260,6 +269,13 @@ def _normality(subject: Subject, check: Check) -> Line:
     if design.outline.least_squares and design.weighting != "precision":
         advice += marked(", and compare `family: student` with its default `fits`, which outliers move little")
     return advice + line(".")
+
+
+def _group_normality(subject: Subject, check: Check) -> Line:
+    return marked(
+        "averages over the population and predictions for new groups suffer most, and effects within groups little. "
+        "Look for a predictor that tells the groups apart, or for a few unusual ones with `group_effects: true`."
+    )
 
 
 def _other_link(subject: Subject) -> str:

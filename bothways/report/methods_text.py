@@ -74,6 +74,8 @@ def _data(subject: Subject) -> Iterator[str]:
             f"{len(own.levels):,} levels of {words.grouping(subject, own.name)}" for own in design.groupings
         )
         yield f"Group effects were normal, for {sizes}."
+        if design.has_two_means and any(term.startswith("icc(") for _, _, term in subject.estimates):
+            yield "Intraclass correlations are on the latent scale."
         if kind := next((fit.variance_intervals for fit in subject.fits if fit.variance_intervals), ""):
             yield f"Variance components had {kind} confidence intervals."
 
@@ -87,6 +89,12 @@ def _effects(subject: Subject) -> Iterator[str]:
         delta = any(fit.interval == "confidence" for fit in subject.fits)
         intervals = ", with confidence intervals by the delta method" if delta else ""
         yield f"Differences on the response's scale are average marginal effects{intervals}."
+    if effects.answers and subject.design.has_two_means:
+        yield (
+            "Coefficients and ratios are conditional on the group effects. Means and their differences were averaged "
+            "over the fitted distribution of those effects by numerical integration, with intervals that include the "
+            "uncertainty of its variances; those for a typical group have the effects at zero."
+        )
     if effects.correction:
         how = {"dispersion": "Pearson's dispersion (quasi-likelihood)", "hc3": f"HC3 standard errors {cite('hc3')}"}
         yield f"After checking the residuals, we also computed intervals from {how[effects.correction]}."

@@ -57,6 +57,15 @@ class CalibrationBin:
 
 
 @dataclass(frozen=True)
+class EffectQuantiles:
+    """Some of one group effect's sorted values, over their sd, beside those of a normal sample."""
+
+    name: str
+    normal_scores: tuple[float, ...]
+    values: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     """Of the model itself, so only one fit of an analysis carries it."""
 
@@ -65,6 +74,7 @@ class Diagnosis:
     checks: tuple[Check, ...]
     points: tuple[Point, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
+    group_effects: tuple[EffectQuantiles, ...] = ()
 
     @property
     def statistics(self) -> dict[str, float]:

@@ -134,6 +134,8 @@ class Comparison:
     corrected_difference: str = ""
     corrected_ratio: str = ""
     corrected_link: str = ""
+    typical_difference: str = ""
+    """Where `difference` is averaged over the groups: that in a group whose effects are zero."""
 
     @property
     def direction(self) -> str:
@@ -147,6 +149,8 @@ class CellMean:
     cell: Setting = ()
     term: str = ""
     outcome: str = ""
+    typical: str = ""
+    """Where `term` is averaged over the groups: the mean of a group whose effects are zero."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from bothways.errors import listing
+from bothways.report import population
 from bothways.report.answer import words
 from bothways.report.answer.question import Number, Question
 from bothways.report.subject import side
@@ -128,5 +129,7 @@ def _shape(question: Question, reference: Fit) -> str:
     design = question.subject.design
     if design.outline.has("normal errors"):
         return f"its allowance for uncertainty in the {'variances' if design.groupings else 'autocorrelation'}"
+    if design.groupings:
+        return population.why_they_differ(question.subject, reference)
     departure = question.subject.analysis.method(reference.label).departure
     return listing(filter(None, ["the skew of the likelihood", departure]))

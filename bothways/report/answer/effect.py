@@ -1,10 +1,11 @@
 """The sentences that give one predictor's effect. Each speaks only for a fit that has the number in question."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bothways.config.options import Cluster
 from bothways.errors import listing
-from bothways.report import digits
+from bothways.report import digits, population
 from bothways.report.answer import agreement, omnibus, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected
 from bothways.report.subject import side
@@ -48,6 +49,7 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
     yield from _corrected(question, answer, quoted)
     if question.is_focused:
         yield from _absolute(question, answer, first)
+        yield from _typical(question, answer, first)
     if question.is_focused and len(every) == 1 and not by_level(answer):
         yield from _doubt(question, every[0])
     yield from _levels(question, answer)
@@ -112,7 +114,10 @@ def _finding(
                 details.insert(0, f"difference {number.text.estimate}")
         predicates.append(f"{predicate} ({'; '.join(filter(None, details))})")
     if given[0][1].is_ratio:
-        return f"the {question.ratio_name} for {words.label(subject, answer.column)} was {listing(predicates)}"
+        where = f" {population.within(subject)}" if subject.design.has_two_means else ""
+        return f"the {question.ratio_name} for {words.label(subject, answer.column)}{where} was {listing(predicates)}"
+    if subject.design.has_two_means:
+        return f"{sample.mean_response(question)} in the population was {listing(predicates)}"
     return f"{sample.mean_response(question)} was {listing(predicates)}"
 
 
@@ -289,7 +294,20 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
             clauses.append(f"{size} fewer cases in 100{which} (difference {number.text.estimate}; {details})")
     if clauses:
         what = "" if subject.design.is_probability else f"a difference in {sample.mean_response(question)} of "
-        yield f"On average, the {question.ratio_name} amounts to {what}{listing(clauses)}."
+        lead = "Averaged over the population" if subject.design.has_two_means else "On average"
+        yield f"{lead}, the {question.ratio_name} amounts to {what}{listing(clauses)}."
+
+
+def _typical(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
+    """The difference with the group effects at zero, after that in the population."""
+    subject, comparisons = question.subject, averages(answer)
+    if len(comparisons) > 1 or subject.design.response.classes or not comparisons[0].typical_difference:
+        return
+    number = question.difference(fit, replace(comparisons[0], difference=comparisons[0].typical_difference))
+    if number.row.estimate is not None:
+        size = _with_unit(question, number.text.estimate)
+        ends = interval(question, number, named=False)
+        yield f"For {population.typical(subject)}, the difference is {size} ({ends})."
 
 
 def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

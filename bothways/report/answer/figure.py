@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bothways.errors import listing
-from bothways.report import canvas, digits
+from bothways.report import canvas, digits, population
 from bothways.report.answer import sample, table, words
 from bothways.report.answer.question import Number, Question, averages
 from bothways.report.parts import predictions
@@ -74,7 +74,7 @@ def _kind(question: Question) -> _Kind:
     if not question.answers:
         return "curve"
     first = question.answers[0]
-    if (first.means or first.curves) and len(design.response.classes) == 0:
+    if (_has_cells(first) or first.curves) and len(design.response.classes) == 0:
         return "interaction"
     has_curve = profile.curve is not None and profile.curve.column == first.column and not profile.curve.levels
     # Counts over unequal exposures do not lie along the curve of any one exposure.
@@ -84,11 +84,15 @@ def _kind(question: Question) -> _Kind:
 # The interaction plot
 
 
+def _has_cells(answer: Answer) -> bool:
+    return any(len(mean.cell) > 1 for mean in answer.means)
+
+
 def _interaction(question: Question, answer: Answer) -> Iterator[Figure]:
     """A panel for each approach, on one scale."""
     subject = question.subject
     fits = question.leaders(averages(answer)) or question.speakers[:1]
-    if answer.means:
+    if _has_cells(answer):
         column, levels, traces = _cell_traces(question, answer, fits)
     else:
         column, levels, traces = answer.curves[0].column, (), [_curve_traces(fit, answer) for fit in fits]
@@ -118,6 +122,7 @@ def _interaction(question: Question, answer: Answer) -> Iterator[Figure]:
         panels.append(Panel(line(name), canvas.to_svg(axes), f"{name}: the fitted means along {subject.label(column)}"))
     by = listing(words.label(subject, name) for name in (column, *(name for name, _ in settings[0])))
     caption = f"{words.capitalised(_fitted_mean(question))} by {by}, with {subject.percent} intervals."
+    caption += population.of_means(subject)
     if set(answer.adjusted_for) - {column, *(name for name, _ in settings[0])}:
         caption += " Other predictors are held at typical values."
     if len(traces[0]) > len(settings):
@@ -205,6 +210,7 @@ def _forest(question: Question) -> Iterator[Block]:
     scale = table.scale_name(question, is_ratio)
     panels = tuple(_forest_panel(question, entries, fits, columns, is_ratio, len(every) == 1) for entries in groups)
     caption = f"{scale}{', on a log scale' if is_ratio else ''}, with {subject.percent} intervals."
+    caption += population.of_ratios(subject) if is_ratio else population.of_means(subject)
     if any(entry.corrected for entries in groups for entry in entries):
         caption += " Thin lines are the corrected intervals."
     if (drawn := sum(map(len, groups))) < len(every):
@@ -216,6 +222,7 @@ def _forest(question: Question) -> Iterator[Block]:
             caption += " (uncorrected)"
         is_held = question.answers[0].adjusted_for or subject.design.has_offset
         caption += ", with all else at typical values." if is_held else "."
+        caption += population.of_means(subject)
     legend: Line = words.legend(subject, fits) if len(every) > 1 else ()
     yield Figure(line(caption), panels, columns, legend, name="effects")
 

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import digits
+from bothways.report import digits, population
 from bothways.report.answer import sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import Key, Subject, quantity
@@ -71,6 +72,13 @@ def _difference_entries(question: Question, answer: Answer) -> list[Entry]:
     ]
 
 
+def _typical_entries(question: Question, answer: Answer) -> list[Entry]:
+    def typical(fit: Fit, comparison: Comparison) -> Number:
+        return question.difference(fit, replace(comparison, difference=comparison.typical_difference))
+
+    return [_effect(typical, own, effect_label(question.subject, answer, own, False)) for own in overall(answer)]
+
+
 def _effect(scale: Callable[[Fit, Comparison], Number], comparison: Comparison, label: str) -> Entry:
     mended = corrected(comparison)
     return Entry(label, lambda fit: scale(fit, comparison), (lambda fit: scale(fit, mended)) if mended else None)
@@ -109,20 +117,27 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     """By heading, in the order of their claim to the table's room."""
     effects, design = question.effects, question.subject.design
     has_ratios = bool(effects.answer_ratio)
-    groups = {scale_name(question, has_ratios): [e for a in question.answers for e in effect_entries(question, a)]}
+    within, averaged = "", ""
+    if design.has_two_means:
+        within, averaged = f", {population.within(question.subject)}", ", averaged over the population"
+    heading = scale_name(question, has_ratios) + (within if has_ratios else averaged)
+    groups = {heading: [e for a in question.answers for e in effect_entries(question, a)]}
     if effects.ratio and question.is_focused:
         differences = (entry for answer in question.answers for entry in _difference_entries(question, answer))
-        groups[scale_name(question, is_ratio=False)] = list(differences)
+        groups[scale_name(question, is_ratio=False) + averaged] = list(differences)
+    if design.has_two_means and question.is_focused and not design.response.classes:
+        heading = f"{scale_name(question, is_ratio=False)}, for a typical {population.group(question.subject)}"
+        groups[heading] = [entry for answer in question.answers for entry in _typical_entries(question, answer)]
     plain = _plain_coefficients(question)
     if ratios := dict(effects.ratios):
-        groups[f"Other terms: {question.ratio_name}"] = [
+        groups[f"Other terms: {question.ratio_name}{within}"] = [
             _entry(question, key, ("derived", key[1], ratios[key[2]])) for key in plain if key[2] in ratios
         ]
         plain = []
     scale = f" ({design.distribution.link.scale} scale)" if design.distribution.link.scale else ""
     if has_ratios and design.outline.linear:
         scale = " (log scale)"
-    groups[f"{'Other coefficients' if question.answers else 'Coefficients'}{scale}"] = [
+    groups[f"{'Other coefficients' if question.answers else 'Coefficients'}{scale}{within}"] = [
         _entry(question, key) for key in plain
     ]
     groups["Stated contrasts" + scale] = [

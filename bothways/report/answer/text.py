@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import check_wording
+from bothways.report import check_wording, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.subject import Subject
@@ -123,6 +123,8 @@ def _without_predictors(question: Question) -> Iterator[str]:
             size = f"{number.text.estimate} in 100"
         if subject.design.has_offset:
             size += " at an offset of zero"
+        if subject.design.has_two_means:
+            size += f" for {population.typical(subject)}"
         size += f" ({effect.interval(question, number, named=True)})"
         if index:
             yield f"{words.capitalised(words.fit_name(subject, number.fit))} gives {size}."

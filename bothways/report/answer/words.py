@@ -115,7 +115,8 @@ def variation(subject: Subject, term: str) -> str:
         return _PARAMETERS.get(term, "")
     kind, effects, group = found[1], found[2], grouping(subject, found[3])
     if kind == "icc":
-        return f"Intraclass correlation, {group}"
+        scale = " (latent scale)" if subject.design.has_two_means else ""
+        return f"Intraclass correlation{scale}, {group}"
     names = [
         "intercepts" if own.strip() == INTERCEPT else f"slopes of {label(subject, own.strip())}"
         for own in effects.split(",")

@@ -11,7 +11,7 @@ from bothways.report import canvas, check_wording, digits, tables
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, line
 from bothways.results import Fit
-from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Diagnosis, Feature, Replication
+from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Diagnosis, EffectQuantiles, Feature, Replication
 
 _INK = "#33373d"
 _SIZE = (canvas.PAGE_INCHES / 3, 1.75)
@@ -29,14 +29,22 @@ def residuals(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     panels = [
         _residuals(subject, fitted, residual),
         _quantiles(score, residual),
-        _influence(leverage, residual, cook, rows),
     ]
+    is_drawn = bool(design.groupings) and not design.outline.has("normal errors")
+    if not is_drawn:
+        panels.append(_influence(leverage, residual, cook, rows))
+    panels += [_effect_quantiles(own) for own in diagnosis.group_effects[:_MOST_PANELS]]
     outcomes = dict.fromkeys(found.outcome for found in diagnosis.calibration)
     panels += [_calibration([b for b in diagnosis.calibration if b.outcome == name]) for name in outcomes]
     caption = (
         f"{_kind_of_residuals(design)} of {diagnosis.source}. If the model is right they "
         "are standard normal: a level band against the fitted values, and on the Q-Q plot's line."
     )
+    if is_drawn:
+        caption += (
+            " They are given one random draw of the group effects from their distribution given the data. Unlike "
+            "the effects' estimates, such a draw is normal if the model is right."
+        )
     if np.isfinite(cook).any():
         caption += " Numbers mark the used rows with the greatest Cook's distance."
     if outcomes:
@@ -85,6 +93,12 @@ def _quantiles(score: Floats, residual: Floats) -> Panel:
     _guide(axes, axes.get_xlim(), axes.get_xlim())
     _dots(axes, score, residual)
     return Panel(line("Q-Q"), canvas.to_svg(axes), "Sorted residuals against normal quantiles")
+
+
+def _effect_quantiles(found: EffectQuantiles) -> Panel:
+    drawing = _quantiles(np.array(found.normal_scores), np.array(found.values))
+    description = f"Sorted group effects for {found.name}, over their SD, against normal quantiles"
+    return Panel(line(f"Q-Q of {canvas.shortened(found.name, 22)}"), drawing.svg, description)
 
 
 def _influence(leverage: Floats, residual: Floats, cook: Floats, rows: list[int]) -> Panel:

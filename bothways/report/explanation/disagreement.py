@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bothways.errors import listing
-from bothways.report import digits
+from bothways.report import digits, population
 from bothways.report.explanation.common import explained, largest, signed
 from bothways.report.subject import Subject, quantity, side, title
 from bothways.report.tables import headings, numeric, table
@@ -150,6 +150,8 @@ def _shape(subject: Subject, reference: Fit) -> str:
     if subject.design.outline.has("normal errors"):
         what = "variances" if subject.design.groupings else "autocorrelation"
         return f"averaging over the {what}, which {reference.label} estimates once"
+    if subject.design.groupings:
+        return population.why_they_differ(subject, reference)
     causes = ["the likelihood's departure from normality", subject.analysis.method(reference.label).departure]
     return listing(filter(None, causes))
 
@@ -167,6 +169,8 @@ def _splits(subject: Subject, pairs: list[_Pair]) -> Block:
         "to the fit's own. Shape is the step from classical errors to a flat-prior posterior, which is zero for a "
         "normal likelihood. Error model is the step from robust errors to classical ones."
     )
+    if subject.design.groupings:
+        caption += " The group SDs keep their prior throughout, so its pull counts as shape."
     if any(split.monte_carlo is None for split in splits):
         caption += " Where Monte Carlo error has a ±, only its likely size is known, and the other parts include it."
     if any(split.prior is None for split in splits):

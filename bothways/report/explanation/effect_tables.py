@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.errors import listing
-from bothways.report import digits
+from bothways.report import digits, population
 from bothways.report.explanation.common import explained
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
@@ -44,6 +44,7 @@ class EffectTables:
     def blocks(self) -> Iterator[Block]:
         yield from self._ratios()
         yield from self._differences()
+        yield from self._typical_differences()
         yield from self._standardised()
         yield from self._cell_means()
         if omitted := [self.subject.label(name) for name in self.effects.omitted]:
@@ -63,7 +64,7 @@ class EffectTables:
         title = f"{(effects.answer_ratio or effects.ratio).capitalize()} ratios"
         caption = (
             f"{title}: the factor by which one more unit of a predictor, or a change of its value, multiplies "
-            f"{multiplied}, the others staying as they are."
+            f"{multiplied}, the others staying as they are.{population.of_ratios(self.subject)}"
         )
         if not all(answer.is_coefficient for answer in effects.answers):
             caption += " An average is the geometric mean of the observations' own ratios."
@@ -82,6 +83,7 @@ class EffectTables:
             if ratio not in shown and term not in conditional
         ]
         caption = f"{title} of the {'other ' if entries else ''}coefficients: the exponential of each one's estimate."
+        caption += population.of_ratios(self.subject)
         if interactions:
             caption += " An interaction's is a ratio of such ratios. Those of its parts are only in estimates.csv."
         yield from self._table("coefficient-ratios", caption, others)
@@ -109,6 +111,7 @@ class EffectTables:
         step = "for each unit of a predictor, or between two of its values"
         method = "" if design.outline.linear else " Frequentist errors are by the delta method."
         caption = f"Average marginal effects: the change in {self._mean()} {step}, averaged over the observations."
+        method = population.of_means(self.subject) + method
         if effects.exposure:
             rates = f"Rate differences: the change in {self._rate()} {step}, over all the exposure."
             yield from self._table("rate-differences", rates + self._about_levels() + method, entries)
@@ -117,6 +120,16 @@ class EffectTables:
         if effects.repeated and not effects.correction:
             caption += " Those that equal a coefficient are not repeated."
         yield from self._table("marginal-effects", caption + self._about_levels() + method, entries + others)
+
+    def _typical_differences(self) -> Iterator[Table]:
+        entries = [
+            _Entry(self._label(answer, one), one.outcome, one.typical_difference)
+            for answer, one in self.comparisons
+            if one.typical_difference
+        ]
+        mean = self._rate() if self.effects.exposure else self._mean()
+        caption = f"The same changes in {mean} for {population.typical(self.subject)}."
+        yield from self._table("typical-group-effects", caption, entries)
 
     def _standardised(self) -> Iterator[Table]:
         effects = self.effects
@@ -137,6 +150,7 @@ class EffectTables:
             scale = f"the {effects.ratio} ratio" if effects.ratio else f"the average change in {self._mean()}"
             scale += " for one standard deviation of a predictor"
         caption = f"Standardised effects: {scale}. The intervals take each SD as known."
+        caption += population.of_ratios(self.subject) if effects.ratio else population.of_means(self.subject)
         if effects.correction:
             caption += " They are not corrected."
         yield from self._table("standardised-effects", caption, entries, has_tests=False)
@@ -149,11 +163,16 @@ class EffectTables:
         distinct = dict.fromkeys(answer.means for answer in effects.answers if answer.means)
         for means in distinct:
             columns = [column for column, _ in means[0].cell]
+            where = "in each combination" if len(columns) > 1 else "at each level"
             caption = (
-                f"Cell means: {mean} in each combination of {listing(map(self.subject.label, columns))}. Any other "
+                f"Cell means: {mean} {where} of {listing(map(self.subject.label, columns))}. Any other "
                 "factor's levels count equally on the scale of the linear predictor, and any number is at its mean."
             )
             entries = [_Entry(self._setting(one.cell), one.outcome, one.term) for one in means]
+            if self.design.has_two_means:
+                caption += " The population's are averaged over the group effects, and a typical group's have none."
+                entries = [entry._replace(label=f"{entry.label}, population") for entry in entries]
+                entries += [_Entry(f"{self._setting(m.cell)}, typical group", m.outcome, m.typical) for m in means]
             yield from self._table("-".join(["cell-means", *columns]), caption, entries, has_tests=False)
 
     # Words

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from bothways.errors import listing
-from bothways.report import canvas
+from bothways.report import canvas, population
 from bothways.report.explanation.common import explained
 from bothways.report.explanation.effect_tables import EffectTables
 from bothways.report.subject import Subject
@@ -44,7 +44,7 @@ def _figure(subject: Subject, effects: Effects) -> Iterator[Block]:
         f"squares) and credible intervals (dashed, or with circles). The others are held at typical values: {held}."
     )
     if design.groupings:
-        caption += " It is the population's mean."
+        caption += population.of_means(subject) or " It is the population's mean."
     if undrawn := [subject.label(name) for name in effects.omitted if name not in columns_drawn]:
         caption += f" There is no panel for {listing(undrawn, most=3)}."
     if len(panels) > _MOST_PANELS:

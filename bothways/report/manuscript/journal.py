@@ -6,6 +6,7 @@ from functools import cached_property
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
+from bothways.report import population
 from bothways.report.answer import trust, words
 from bothways.report.answer.question import Question, by_level, corrected, overall
 from bothways.report.answer.sample import ignored_clusters, units
@@ -310,6 +311,9 @@ def _method(subject: Subject, fit: Fit) -> str:
 def _scales(subjects: Sequence[Subject], columns: Sequence[_Column]) -> Iterator[str]:
     if any(column.ratios for column in columns):
         yield "A ratio is the exponential of its coefficient's estimate."
+    for subject in subjects:
+        if subject.design.has_two_means:
+            yield f"{subject.heading}: effects hold {population.within(subject)}, and are not the population's."
     scaled = {
         column.subject.heading: column.subject.design.distribution.link.scale for column in columns if not column.ratios
     }

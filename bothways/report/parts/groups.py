@@ -34,6 +34,11 @@ def variances(subject: Subject) -> Iterator[Block]:
         sentences.append(
             "A grouping's intraclass correlation is its variance as a share of all groupings' and the errors' together."
         )
+        if variance := subject.design.distribution.latent_variance:
+            sentences.append(
+                f"It is on the latent scale, where the response is a continuous one cut at thresholds, and the link "
+                f"fixes the errors' variance at {variance:.3g}."
+            )
     if sentences:
         yield Heading("Variance components")
         yield Paragraph(line(" ".join(sentences)))
@@ -48,6 +53,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     unpooled = dict(zip(terms, source.unpooled if source else (), strict=True))
     groupings = subject.design.groupings
     caption = f"Each group's deviation from the population, with its {subject.percent} interval."
+    if scale := subject.design.distribution.link.scale:
+        caption += f" It is on the {scale} scale."
     if unpooled:
         caption += " A cross marks what the group's own rows say; the model shrinks that towards zero."
     if any(len(grouping.levels) > _MOST_LEVELS for grouping in groupings):

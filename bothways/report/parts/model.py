@@ -63,6 +63,11 @@ def _meaning(design: Design) -> Iterator[Span]:
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} of {grouping.name}" for grouping in design.groupings)
         yield from marked(" Each group has effects $bold(u)_g$ of its own; there are {sizes}.", sizes=sizes)
+    if design.has_two_means:
+        yield from marked(
+            " The coefficients hold for given $bold(u)$. A typical group has $bold(u) = bold(0)$, and the "
+            "population's mean is the integral over $bold(u)$, which under this link is another number."
+        )
     if design.ar:
         yield Span(" The errors are stationary, and the intercept belongs to the regression mean.")
     if listed := baselines(design, 30):
@@ -81,12 +86,13 @@ def _equations(design: Design) -> tuple[str, ...]:
         past = " + ".join(terms if design.ar < 4 else [terms[0], "dots.c", terms[-1]])
         return f"y_i = {linear} + e_i", f"e_i = {past} + epsilon_i", 'epsilon_i tilde "Normal"(0, sigma^2)'
     weighted = design.response.trials if design.is_probability else design.weighting == "precision"
+    effects = []
     if design.groupings:
-        given_effects = design.distribution.equations(f"{linear} + bold(z)_i^top bold(u)", weighted)
-        return *given_effects, 'bold(u)_g tilde "Normal"(bold(0), bold(Sigma))'
+        linear += " + bold(z)_i^top bold(u)"
+        effects = ['bold(u)_g tilde "Normal"(bold(0), bold(Sigma))']
     symbols = (parameter.symbol for parameter in design.distribution.parameters if parameter.name in design.submodels)
-    submodels = (f"log {symbol}_i = bold(z)_i^top bold(gamma)_{symbol}" for symbol in symbols)
-    return *design.distribution.equations(linear, weighted), *submodels
+    submodels = (f"log {symbol}_i = bold({'w' if effects else 'z'})_i^top bold(gamma)_{symbol}" for symbol in symbols)
+    return *design.distribution.equations(linear, weighted), *submodels, *effects
 
 
 def _method_words(subject: Subject, fit: Fit) -> str:

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 from bothways.arrays import Floats
 from bothways.design.profile import Curve, Series
 from bothways.errors import listing
-from bothways.report import canvas, digits
+from bothways.report import canvas, digits, population
 from bothways.report.answer import words
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
@@ -66,7 +66,11 @@ def _table(subject: Subject, cases: list[tuple[int, str]], fits: Sequence[Fit], 
     caption = f"Predictions of {words.response(subject)}{unit}, with {subject.percent} intervals."
     if design.groupings:
         caption += " For a group not in the data the mean is that group's; without a group it is the population's."
-    if 2 * len(groups) < len(found[0]) or len(fits) < len(subject.fits):
+    if design.has_two_means:
+        caption += " That is an average over the groups; predictions.csv also has a typical group's, with no effects."
+    if design.groupings and not design.is_probability:
+        caption += " A new observation comes from a new group, unless the row names a known one."
+    if len(groups) < sum(kind == "mean" for _, _, kind in found[0]) or len(fits) < len(subject.fits):
         caption += " predictions.csv has all rows."
     spans = [Cell("Probability", "center", columns=3)]
     if not design.is_probability:
@@ -110,7 +114,9 @@ def _curve_caption(subject: Subject, curve: Curve) -> str:
     text += "and for a new observation (outer)."
     if subject.design.is_probability:
         text = f"The data and the fitted probability against {along}, with {subject.percent} {band}."
-    if subject.design.groupings:
+    if subject.design.has_two_means and subject.design.is_probability:
+        text += f" It is {population.averaged(subject)}."
+    elif subject.design.groupings:
         text += " It is the population's mean, and a new observation comes from a new group."
     if curve.held:
         held = (f"{words.label(subject, name)} at {words.value(subject, name, value)}" for name, value in curve.held)

@@ -1,0 +1,50 @@
+"""Under a curved link, an effect within groups is not the effect on the population. These words say which is which."""
+
+from bothways.errors import listing
+from bothways.report.answer import words
+from bothways.report.subject import Subject
+from bothways.results import Fit
+
+_FEW_GROUPS = 30
+
+
+def group(subject: Subject) -> str:
+    """Such as "patient", or "site and year"."""
+    return listing(words.grouping(subject, grouping.name) for grouping in subject.design.groupings)
+
+
+def within(subject: Subject) -> str:
+    """For a ratio or a coefficient."""
+    return f"within the same {group(subject)}"
+
+
+def typical(subject: Subject) -> str:
+    return f"a typical {group(subject)}, whose group effects are zero"
+
+
+def averaged(subject: Subject) -> str:
+    """For a mean, or a difference of means."""
+    return f"averaged over the population, with its variation by {group(subject)}"
+
+
+def of_means(subject: Subject) -> str:
+    """A sentence to follow a caption that speaks of means. Empty where there is only one kind."""
+    if not subject.design.has_two_means:
+        return ""
+    return f" These are {averaged(subject)}."
+
+
+def of_ratios(subject: Subject) -> str:
+    """Likewise for ratios and coefficients."""
+    if not subject.design.has_two_means:
+        return ""
+    return f" They hold {within(subject)}, or between any with equal group effects, and not for the population."
+
+
+def why_they_differ(subject: Subject, reference: Fit) -> str:
+    """What sets a flat-prior posterior apart from maximum likelihood, which takes the group sds for known."""
+    fewest = min(len(grouping.levels) for grouping in subject.design.groupings)
+    averaging = "averaging over the group SDs"
+    if fewest < _FEW_GROUPS:
+        averaging += f" (which {fewest} groups leave uncertain)"
+    return listing([averaging, "the skew of the likelihood"])
