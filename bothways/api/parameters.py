@@ -22,7 +22,7 @@ def labelled_draws(fit: Fit) -> pd.DataFrame:
 def labelled_covariance(fit: Fit) -> pd.DataFrame:
     """A coefficient without a standard error has no covariances either."""
     to_printed = fit.solution.model.to_printed
-    factor = to_printed @ _covariance_factor(fit.solution)[: len(to_printed)]
+    factor = to_printed @ _covariance_factor(fit.solution)[: to_printed.shape[1]]
     estimates = fit.estimates[: len(to_printed)]
     factor[[estimate.sd is None for estimate in estimates]] = np.nan
     terms = pd.Index([estimate.label for estimate in estimates], name="term")
@@ -44,11 +44,12 @@ def data_tree(fit: Fit, design: Design) -> Any:
         from arviz_base import from_dict
     except ImportError:
         raise ImportError("to_arviz needs ArviZ: pip install arviz-base xarray") from None
-    shape = (len(design.outcomes), len(design.names)) if design.response.classes else (len(design.names),)
-    count = len(design.outcomes) * len(design.names)
+    terms = design.names[design.printed]
+    shape = (len(design.outcomes), len(terms)) if design.baseline else (len(terms),)
+    count = len(design.outcomes) * len(terms)
     posterior = {"beta": fit.draws[:count].transpose(1, 2, 0).reshape(*fit.draws.shape[1:], *shape)}
     # A DataTree's names cannot hold a slash.
     names = (estimate.term.replace("/", "÷") for estimate in fit.estimates[count:])
     posterior |= dict(zip(names, fit.draws[count:], strict=False))
-    coords = {"outcome": list(design.outcomes), "term": design.names}
+    coords = {"outcome": list(design.outcomes), "term": terms}
     return from_dict({"posterior": posterior}, coords=coords, dims={"beta": list(coords)[-len(shape) :]})

@@ -87,7 +87,7 @@ def _monte_carlo(tables: Tables, config: Mapping[str, Any]) -> MonteCarlo:
 
 def _is_yes_or_no(analysis: Mapping[str, Any]) -> bool:
     family = FAMILIES.get(str(analysis.get("family")))
-    return family is not None and ("events" in family.traits or "classes" in family.traits)
+    return family is not None and not {"events", "classes", "thresholds"}.isdisjoint(family.traits)
 
 
 def _compare_row(

@@ -22,9 +22,11 @@ from bothways.checks.fitted import (
 )
 from bothways.checks.influence import FULL_LEVERAGE, Influence
 from bothways.checks.linearised import Linearised
+from bothways.checks.proportional_odds import proportional_odds
 from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation
 from bothways.design.observations import Observations
+from bothways.families.ordinal import Ordinal
 from bothways.inference.request import Case
 from bothways.model import groups
 from bothways.model.parameters import Parameters
@@ -41,7 +43,7 @@ _MOST_POINTS, _EXTREMES = 300, 10
 
 def reference_fit(case: Case) -> Fit | None:
     """The first fit that estimates all it can: by likelihood if there is one, since no prior pulls it."""
-    arbitrary = case.model.reduction.is_arbitrary.sum() * case.model.predictors
+    arbitrary = case.model.reduction.is_arbitrary[case.design.printed].sum() * case.model.predictors
 
     def is_usable(fit: Fit) -> bool:
         if fit.status != "ok" or fit.solution is None:
@@ -62,6 +64,9 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     found, reason = attempt(lambda: _from_residuals(case, fit, rows))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
+    family, basis = case.model.family, case.model.reduction.basis
+    if isinstance(family, Ordinal) and family.parameters and case.design.coding.terms:
+        checks.insert(0, _made("proportional_odds", lambda: proportional_odds(family, rows, basis)))
     if len(case.design.coding.terms) > 1:
         checks.append(_made("collinearity", lambda: collinearity(case.design)))
     return replace(found, source=source, checks=tuple(checks))

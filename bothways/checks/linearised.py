@@ -11,6 +11,7 @@ from bothways.arrays import Floats, row_norms
 from bothways.checks.fitted import Fitted
 from bothways.design.observations import Observations
 from bothways.families import Family
+from bothways.families.ordinal import Ordinal
 from bothways.model import autoregression
 
 _TINY = 1e-300
@@ -24,6 +25,8 @@ class Linearised:
     rows: Observations
     basis: Floats
     """The reduction's, which leaves out aliased columns."""
+    by_class: bool = False
+    """Whether an ordinal response, too, has a row for each class."""
 
     @cached_property
     def eta(self) -> Floats:
@@ -49,7 +52,7 @@ class Linearised:
     @cached_property
     def pearson(self) -> Floats:
         """(n, c): the score over its sd. In an exponential family that is the residual over its own."""
-        if self.rows.design.response.classes:
+        if self.rows.design.baseline or self.by_class:
             return ((self.observed - self.mean) / np.sqrt(np.maximum(self.mean, _TINY))).T
         family, eta = self._conditional
         sd = np.sqrt(np.maximum(family.information(eta)[0], _TINY) / self.rows.weights)
@@ -58,10 +61,12 @@ class Linearised:
     @cached_property
     def root(self) -> Floats:
         """(n, c, m): root' root is an observation's information about its linear predictors."""
-        if self.rows.design.response.classes:
+        if self.rows.design.baseline:
             p = self.mean.T
             return np.sqrt(p)[:, :, None] * (np.eye(p.shape[1])[:, 1:] - p[:, None, 1:])
         family, eta = self._conditional
+        if self.by_class and isinstance(family, Ordinal):
+            return (np.sqrt(self.mean) * family.category_scores(eta)).T[:, :, None]
         return np.sqrt(family.information(eta) * self.rows.weights).T
 
     def whitened(self, x: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Tests on the residuals: for curvature, unequal variance, a wrong shape and miscalibration."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import betaincinv, chdtrc, stdtr
@@ -94,11 +95,14 @@ def normality(residuals: Floats) -> Check:
 def calibration(model: Linearised) -> Check:
     """A score test for giving each bin of predicted probability its own intercept; Bonferroni over classes."""
     names, found = model.rows.design.response.classes or ("",), []
+    if len(names) > 1:
+        model = replace(model, by_class=True)
     for index, (name, predicted) in enumerate(zip(names, model.mean, strict=True)):
         variance = model.rows.weights * predicted * (1 - predicted)
         bins = _bins(predicted, variance, min(int(variance.sum() / _LEAST_VARIANCE), _MOST_BINS))
-        # Raising the baseline class is lowering all the others.
-        direction = model.root[:, :, index - 1] if index else model.root.sum(axis=2)
+        direction = model.root[:, :, 0]
+        if len(names) > 1:  # that of the class's log odds against all others
+            direction = np.sqrt(model.mean.T) * (np.eye(len(names))[index] - predicted[:, None])
         columns = direction[:, :, None] * (bins[:, None] == np.arange(bins.max() + 1))[:, None]
         span = orthonormal(model.unexplained(columns), row_norms(direction.ravel()).item())
         if bins.any() and span.shape[1]:

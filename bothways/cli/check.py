@@ -63,9 +63,11 @@ def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
         yield f"    {column.name:<{width}}  {kind_of(column)}: {values_of(column)}{missing}"
     if response.event is not None:
         yield f"  Event: {response.label} is {response.event}"
-    if response.classes:
+    if design.outline.has("thresholds"):
+        yield f"  Categories, from the lowest: {' < '.join(response.classes)}"
+    elif response.classes:
         yield f"  Classes: {listing(response.classes)}; the first is the baseline"
-    yield f"  Coefficients: {listing(design.names, most=50)}"
+    yield f"  Coefficients: {listing(design.names[design.printed], most=50)}"
     yield f"  Fits: {listing(analysis.fits, most=None)}"
     for warning in (*profile.warnings, *([f"{collinearity(Model(design))}."] if len(reduction.aliased) else [])):
         yield f"  Warning: {warning}"

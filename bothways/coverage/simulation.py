@@ -90,11 +90,13 @@ def _check(model: Model) -> None:
 def _working(case: Case, source: Fit) -> Floats:
     """The source's estimates as working coefficients."""
     design = case.design
-    size = len(design.outcomes) * len(design.names)
+    size = len(case.model.coefficient_keys)
     if source.interval == "confidence":  # the solution keeps digits that the printed ones lose to a far origin
         again = run_fit(design, case.name, source.label, case.options[source.label], case.level, case.seed)
         return again.solution.parameters.coefficients[0]
     printed = np.array([estimate.estimate for estimate in source.estimates[:size]]).reshape(len(design.outcomes), -1)
+    if thresholds := source.estimates[size:][: len(case.model.threshold_terms)]:  # whose mean is minus the intercept
+        printed = np.c_[-np.mean([threshold.estimate or 0.0 for threshold in thresholds]), printed]
     return solve_triangular(design.reduction().to_printed, printed.T, unit_diagonal=True).T.ravel()
 
 

@@ -121,6 +121,8 @@ class Terms:
                     differences.append(change)
                 if self.model.family.ratio and not coefficient:
                     links[self._free(f"log_{self._ratio_term(change)}")] = change
+                elif self.model.threshold_terms and not coefficient:
+                    links[self._free(f"latent_effect({change.label})")] = change
         self._enter_differences(differences)
         if links:
             names = [(outcome, term) for term in links for outcome in self.design.outcomes]
@@ -150,7 +152,7 @@ class Terms:
 
     def _comparisons(self, answer: Answer, changes: Sequence[Change]) -> Iterator[Comparison]:
         for change in changes:
-            for outcome in self.classes:
+            for outcome in ("", *self.classes) if self.model.threshold_terms else self.classes:
                 found = self._comparison(answer, change, outcome)
                 if not change.within and (change.before is None) == (answer.kind == "slope"):
                     found = replace(found, standardised=self._standardised(answer, change, found))
@@ -160,6 +162,9 @@ class Terms:
         is_linear = self.model.outline.linear
         coefficient = self._coefficient(change) if answer.is_coefficient else ""
         difference = coefficient if coefficient and is_linear else self._free(change.term)
+        if self.model.threshold_terms and not outcome:  # of all categories at once, on the latent scale
+            name = f"log_{self._ratio_term(change)}" if self.ratio else f"latent_effect({change.label})"
+            difference = coefficient or self._free(name)
         typical = self._typical(difference)
         if self.plan.exposure:
             per_unit = 1 / self._mean_exposures[change.among]

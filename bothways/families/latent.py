@@ -8,6 +8,9 @@ from scipy.special import log_ndtr, logit, ndtri
 from bothways.arrays import Floats
 from bothways.families.links import bounded_exp, expit
 
+FAR = 1e9
+"""Stands for the infinite bound of an end category, as infinity times a density of zero would be NaN."""
+
 
 class Latent(Protocol):
     def log_between(self, lower: Floats, upper: Floats) -> Floats:

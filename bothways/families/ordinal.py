@@ -14,11 +14,10 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.families import latent
 from bothways.families.base import FURTHER_TERM, Family, Parameter
-from bothways.families.binomial import Logit
+from bothways.families.latent import FAR
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT
 from bothways.families.support import Ranks
 
-_FAR = 1e9  # stands for the infinite cut at either end, where infinity times a density of zero would be NaN
 _WIDTH_PRIOR_SD = 1.5
 _SPAN = 4.0  # a width's prior median is this, shared among the steps of the scale
 _MOST_FACTORS = 8  # of at most e^80 each, so that their product cannot overflow
@@ -47,7 +46,11 @@ class Ordinal(Family):
         return "the odds of a higher category"
 
     def equations(self, linear: str, weighted: bool) -> tuple[str, ...]:
-        return "Pr(y_i <= j) = p_(i j)", f"{self.link.notation.format('p_(i j)')} = theta_j - {linear}"
+        return (
+            "Pr(y_i <= j) = p_(i j)",
+            f"{self.link.notation.format('p_(i j)')} = theta_j - eta_i",
+            f"eta_i = {linear}",
+        )
 
     # Cuts and thresholds
 
@@ -64,10 +67,10 @@ class Ordinal(Family):
     def _cuts(self) -> Floats:
         """(..., categories + 1), with the two far ends. The leading axes are those of eta without its rows."""
         if not self.values:
-            return np.array([-_FAR, 0.0, _FAR])
+            return np.array([-FAR, 0.0, FAR])
         widths = np.concatenate([np.atleast_1d(value) for value in self.values], axis=-1)
-        cuts = np.full((*widths.shape[:-1], len(self.categories) + 1), _FAR, widths.dtype)
-        cuts[..., 0] = -_FAR
+        cuts = np.full((*widths.shape[:-1], len(self.categories) + 1), FAR, widths.dtype)
+        cuts[..., 0] = -FAR
         cuts[..., 1:-1] = widths @ self.cut_matrix.T
         return cuts
 
@@ -106,14 +109,13 @@ class Ordinal(Family):
         return np.maximum((below - above) ** 2 + bend, 0.0)[..., None, :]  # all three densities are log-concave
 
     def information(self, eta: Floats) -> Floats:
-        probabilities, scores = self.by_category(eta)
-        return np.sum(probabilities * scores**2, axis=-2)[..., None, None, :]
+        return np.sum(self.mean(eta) * self.category_scores(eta) ** 2, axis=-2)[..., None, None, :]
 
-    def by_category(self, eta: Floats) -> tuple[Floats, Floats]:
-        """Each (..., category, n): its probability, and the score that it would have."""
+    def category_scores(self, eta: Floats) -> Floats:
+        """(..., category, n): the score that each category would have."""
         bounds = self._all_bounds(eta)
         below, above = self.error.ratios(bounds[..., :-1, :], bounds[..., 1:, :])
-        return self.mean(eta), below - above
+        return below - above
 
     # Finding the maximum
 
@@ -157,17 +159,6 @@ class Ordinal(Family):
     def outcomes(self, response: Floats, count: int) -> Floats:
         return (response[..., None, :] == np.arange(len(self.categories))[:, None]).astype(float)
 
-    def by_outcome(self, eta: Floats) -> tuple[Family, Floats, Floats]:
-        """Each category against the rest, in log odds."""
-        bounds = self._all_bounds(eta)
-        lower, upper, far = bounds[:-1], bounds[1:], np.full_like(bounds[1:], _FAR)
-        own = self.error.log_between(lower, upper)
-        rest = np.full_like(own, -np.inf)
-        rest[1:] = self.error.log_between(-far[1:], lower[1:])
-        rest[:-1] = np.logaddexp(rest[:-1], self.error.log_between(upper[:-1], far[:-1]))
-        below, above = self.error.ratios(lower, upper)
-        return Logit(), own - rest, ((below - above) / np.maximum(np.exp(rest), 1e-300))[:, None]
-
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         errors = self.error.quantile(rng.random(eta.shape))
         return np.sum(self._all_bounds(eta)[..., 1:-1, :] < errors, axis=-2, dtype=float)
@@ -182,6 +173,7 @@ class OrderedLogit(Ordinal):
     link = LOGIT
     ratio = "odds"
     error = latent.Logistic()
+    latent_variance = np.pi**2 / 3
 
     def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
         """With one exponential: 1/P = (1 + e^(eta - upper)) (1 + e^(lower - eta)) / (1 - e^(lower - upper))."""
@@ -208,6 +200,7 @@ class OrderedProbit(Ordinal):
     link = PROBIT
     ratio = ""
     error = latent.Normal()
+    latent_variance = 1.0
 
 
 class OrderedCloglog(Ordinal):
@@ -215,6 +208,7 @@ class OrderedCloglog(Ordinal):
     link = CLOGLOG
     ratio = ""  # exp of a coefficient is the reciprocal of a hazard ratio
     error = latent.ExtremeValue()
+    latent_variance = np.pi**2 / 6
 
 
 def _at(by_category: Floats, y: Floats) -> Floats:

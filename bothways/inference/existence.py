@@ -81,6 +81,8 @@ def aliasing_notes(model: Model) -> tuple[str, ...]:
     if not len(model.reduction.aliased):
         return ()
     names = np.array(model.design.names, dtype=object)[model.reduction.is_arbitrary]
+    if model.threshold_terms:
+        names[names == "Intercept"] = "the thresholds"
     arbitrary = listing(names, most=None)
     other = ", or the intercept with `0 +`" if "Intercept" in names else ""
     return (

@@ -71,14 +71,23 @@ def learn_from(likelihood: Likelihood, maximum: Mode, auto: AutoPrior) -> Learnt
     guess = maximum.point if maximum.settled and not aliased else None
     padded = likelihood.padded(unseen_directions(auto.reduction, auto.root({}))) if aliased else likelihood
 
+    # The gaps between thresholds set the scale of the coefficients, so starting values will not do for them.
+    has_gaps = auto.design.outline.has("thresholds")
+
     def pilot(root: Floats, mean: Floats) -> RoughFit:
-        posterior = Posterior(padded, Normal.on_coefficients(padded, root / _PILOT_WIDTH, mean))
+        held = padded
+        if has_gaps:
+            free = padded.freed()
+            held = free.held(find_mode(Posterior(free, Normal.on_coefficients(free, root / _PILOT_WIDTH, mean))).point)
+        posterior = Posterior(held, Normal.on_coefficients(held, root / _PILOT_WIDTH, mean))
         mode = find_mode(posterior, guess)
         working = padded.working(mode.point)
         slopes = np.linalg.solve(padded.to_working, working - mean)
         return RoughFit(working, padded.to_working @ mode.factor, *_inflation(posterior, mode, slopes))
 
     level = likelihood.intercept_only()
+    if has_gaps:
+        level = level.freed()
     return auto.learn(level.working(find_mode(Posterior.flat(level)).point), pilot)
 
 

@@ -18,6 +18,7 @@ from bothways.results.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, 
 NAMES = {
     "residuals": "residuals",
     "overdispersion": "overdispersion",
+    "proportional_odds": "proportional odds",
     "serial_correlation": "serial correlation",
     "curvature": "curvature",
     "unequal_variance": "unequal variance",
@@ -36,18 +37,18 @@ _THRESHOLDS = {
 }
 
 
-def _checks(subject: Subject) -> list[Check]:
+def checks(subject: Subject) -> list[Check]:
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     return [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks]
 
 
 def failures(subject: Subject) -> list[Check]:
-    return [check for check in _checks(subject) if check.failed]
+    return [check for check in checks(subject) if check.failed]
 
 
 def doubts(subject: Subject) -> list[Check]:
     """The checks that neither failed nor passed."""
-    return [check for check in _checks(subject) if check.inconclusive]
+    return [check for check in checks(subject) if check.inconclusive]
 
 
 def result(check: Check) -> str:
@@ -96,6 +97,7 @@ def plain_advice(subject: Subject, check: Check) -> str:
 def problem(check: Check) -> str:
     special = {
         "curvature": f"curvature in {check.about}" if check.about else "curvature",
+        "proportional_odds": f"that the effect of {check.about} differs along the scale (odds that are not proportional)",
         "normality": "residuals that are not normal",
         "group_normality": "group effects that are not normal",
         "calibration": "miscalibrated probabilities",
@@ -114,6 +116,8 @@ def evidence(check: Check) -> str:
         return f"Partial correlation {value} at the first lag beyond the model's"
     if check.cause:
         return f"Variance inflation {value} for {about}, which is estimated within the levels of {check.cause}"
+    if check.parts:
+        return f"Each effect is taken to be the same at every threshold; the most doubtful is that of {about}"
     for_class = f", for the class {about}" if about else ""
     return {
         "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
@@ -131,6 +135,7 @@ def evidence(check: Check) -> str:
 def advice(subject: Subject, check: Check) -> Line:
     rules = {
         "overdispersion": _overdispersion,
+        "proportional_odds": _proportional_odds,
         "serial_correlation": _serial_correlation,
         "curvature": _curvature,
         "unequal_variance": _unequal_variance,
@@ -185,6 +190,16 @@ def _overdispersion(subject: Subject, check: Check) -> Line:
     if subject.design.groupings and subject.design.is_probability:
         return line(opening, *marked("a group effect for each row: number the rows in a column, and add `(1 | row)`."))
     return line(opening, *other_family(subject), ".", *_robust_errors(subject))
+
+
+def _proportional_odds(subject: Subject, check: Check) -> Line:
+    opening = line(f"the one estimate for {check.about} averages effects that differ between thresholds. Try ")
+    other_link = code(f"link: {_other_link(subject)}")
+    if subject.design.has_offset:
+        return line(*opening, other_link, ", or a binomial model for each cut of the scale.")
+    without = " without `link`" if subject.analysis.link else ""
+    multinomial = marked(f"`family: multinomial`{without}, which gives each category an effect of its own")
+    return line(*opening, *multinomial, ", or see whether ", other_link, " passes.")
 
 
 def _serial_correlation(subject: Subject, check: Check) -> Line:

@@ -7,8 +7,9 @@ from bothways.config.options import Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import digits
+from bothways.report import check_wording, digits
 from bothways.report.answer import words
+from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
 from bothways.report.parts.anova import TEST_NAMES
 from bothways.report.parts.data import left_out
@@ -26,6 +27,8 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
     design = subject.design
     sentences = [*_data(subject), _estimation(subject), *_effects(subject), *_tests(subject)]
+    if any(check.parts for check in check_wording.checks(subject)):
+        sentences.append("That each term shifts all thresholds alike was tested against models in which it does not.")
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):
         sentences.append(f"Predictive accuracy was estimated by leave-one-out cross-validation {cite('loo')}.")
     if simulation is not None and simulation.rows:
@@ -34,7 +37,7 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
             f"by refitting {simulation.datasets:,} data sets drawn from the fitted model at each of "
             f"{listing(f'{n:,}' for n in simulation.sizes)} observations."
         )
-    model = f"{'an' if design.ar else 'a'} {model_name(design)} regression"
+    model = f"{'an' if model_name(design)[0] in 'Ao' else 'a'} {model_name(design)} regression"
     if not design.outline.linear and not design.is_probability:  # whose names tell their links
         model += f" with a {design.outline.link} link"
     subset = line(" in the subset ", code(subject.analysis.subset)) if subject.analysis.subset else line()
@@ -58,7 +61,9 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"The column {analysis.weights.column} gave {analysis.weights.kind} weights."
     if response.event is not None:
         yield f"The modelled event was that {words.response(subject)} is {response.event}."
-    if response.classes:
+    if design.outline.has("thresholds"):
+        yield f"The categories were ordered {order(response.classes)}; positive coefficients favour higher ones."
+    elif response.classes:
         yield f"The baseline class was {response.classes[0]}."
     factors = (own for own in design.coding.variables if own.levels and own.contrast == "treatment")
     baselines = (f"{factor.levels[0]} for {words.label(subject, factor.label)}" for factor in factors)

@@ -17,6 +17,18 @@ _VALUE_NAMES = {"influence": "cooks_distance", "collinearity": "variance_inflati
 
 
 @dataclass(frozen=True)
+class Part:
+    """A check's test of one term or, if `term` is empty, of all together. It has no numbers if it was not made."""
+
+    term: str
+    df: int
+    chi_squared: float | None = None
+    p_value: float | None = None
+    is_score: bool = False
+    """Whether it is a score test, and not a likelihood ratio."""
+
+
+@dataclass(frozen=True)
 class Check:
     name: str
     failed: bool = False
@@ -28,6 +40,7 @@ class Check:
     """Why the check could not be made."""
     cause: str = ""
     """Of collinearity: the fixed effects that explain it, which makes it no fault."""
+    parts: tuple[Part, ...] = ()
 
     @property
     def inconclusive(self) -> bool:
@@ -81,6 +94,7 @@ class Diagnosis:
         """The checks' numbers, as statistics.csv names them. The fits give those of overdispersion themselves."""
         checks = [check for check in self.checks if check.name != "overdispersion"]
         found = {f"{check.name}_p_value": check.p_value for check in checks}
+        found |= {f"{c.name}_p_value({part.term})": part.p_value for c in checks for part in c.parts if part.term}
         found |= {_VALUE_NAMES[check.name]: check.value for check in checks if check.name in _VALUE_NAMES}
         return {name: value for name, value in found.items() if value is not None}
 

@@ -84,12 +84,13 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
     keys = [estimate.key for estimate in found.estimates]
     assert len(set(keys)) == len(keys)
     coefficients = [key for key in keys if key[0] == "coefficient"]
-    assert [term for _, _, term in coefficients] == list(TRUTH) * predictors_of(model.family)
+    assert [term for _, _, term in coefficients] == list(TRUTH)[model.has("thresholds") :] * predictors_of(model.family)
     assert keys[: len(coefficients)] == coefficients
     if method.interval:
         own = found.solution.model.auxiliary_keys
         assert keys[len(coefficients) :][: len(own)] == own
-        assert {one.name for one in family_of(model).parameters} <= {term.split("~")[0] for _, _, term in own}
+        printed = found.solution.model.threshold_terms or [one.name for one in family_of(model).parameters]
+        assert set(printed) <= {term.split("~")[0] for _, _, term in own}
 
 
 def test_its_intervals_are_of_the_stated_kind_and_hold_the_estimates(method, model):
@@ -121,7 +122,7 @@ def test_a_contrast_of_one_term_is_that_term(method, model):
 def test_predictions_agree_with_adjusted_means(method, model):
     result = fitted(method, model)
     predicted = result.predictions.query("kind == 'mean'")
-    if model.has("classes"):  # which have no adjusted means
+    if model.has("classes") or model.has("thresholds"):  # whose probabilities are no function of one mean
         np.testing.assert_allclose(predicted.groupby("row").estimate.sum(), 1, rtol=1e-9)
         return
     if model.has("two parts"):  # whose adjusted means are the count part's
@@ -149,7 +150,7 @@ def test_units_do_not_matter(method, model):
 
 def test_it_recovers_the_truth(method, model):
     """With an sd small enough that the truth can be told from zero."""
-    found = rows(fitted(method, model), "it").drop("Intercept")
+    found = rows(fitted(method, model), "it").drop("Intercept", errors="ignore")
     truth = found.index.map(TRUTH).to_numpy()
     sd = found.sd if method.interval else rows(fit("y ~ x + arm", data_for(model)), "ols").sd.drop("Intercept")
     assert (np.abs(found.estimate - truth) < 3.5 * sd).all()

@@ -35,7 +35,7 @@ def normal_prior(
     given = choice if isinstance(choice, Prior) else None
     if choice == "flat":
         prior = flat.prior(size)
-    elif given is not None and stated.covers_all(given):
+    elif given is not None and stated.covers_all(given) and not design.outline.has("thresholds"):
         unused = NormalPrior(np.eye(size), np.zeros(size), PriorUsed("given"))
         prior = stated.described(design, reduction, given, unused)
     else:

@@ -224,6 +224,8 @@ def _formulas(design: Design, used: PriorUsed, learnt: Learnt, shape: str, write
     centre = write.in_math(learnt.centres[0]) if len(design.outcomes) == 1 else "log(n_c slash n_0)"
     level = normal_formula(used, "macron(bold(x))^top bold(beta)", centre, variance)
     slopes = normal_formula(used, 'bold(beta)_"slopes"', "bold(0)", variance, shape)
+    if design.outline.has("thresholds"):  # whose own wording has the level
+        return (slopes,) if len(design.names) > 1 else ()
     return (level, slopes) if len(design.names) > 1 else (level,)
 
 

@@ -9,6 +9,7 @@ from bothways.config.schema import Prior
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.families.base import SYMBOLS
+from bothways.model.priors.auto import AUTO_WIDTH
 from bothways.model.priors.base import Numerals, Wording, error_variance, response_sd
 from bothways.results import LKJ_SHAPE, PriorUsed
 
@@ -49,6 +50,9 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
             ('rho_j tilde "Uniform"(-1, 1)',),
             "The $rho_j$ are the partial autocorrelations.",
         )
+    if design.outline.has("thresholds"):
+        yield from _threshold_wordings(used, write)
+        return
     symbols = {parameter.name: parameter.symbol for parameter in design.distribution.parameters}
     for name, (mean, sd) in used.log_normal.items():
         moments = f"mean {write.significant(mean)}, SD {write.significant(sd)}"
@@ -62,6 +66,23 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
             continue
         formula = f'log {symbols[name]} tilde "Normal"({write.in_math(mean)}, {write.in_math(sd)}^2)'
         yield Wording(f"a normal prior ({moments}) on log {SYMBOLS.get(name, name)}", (formula,))
+
+
+def _threshold_wordings(used: PriorUsed, write: Numerals) -> Iterator[Wording]:
+    if used.learnt is not None:
+        centre = -used.learnt.centres[0]
+        yield Wording(
+            f"a normal prior (SD {AUTO_WIDTH:g}) on the mean threshold at the mean of the predictors",
+            (
+                f'macron(theta) - macron(bold(x))^top bold(beta) tilde "Normal"({write.in_math(centre)}, {AUTO_WIDTH}^2)',
+            ),
+        )
+    if used.log_normal:
+        mean, sd = next(iter(used.log_normal.values()))  # all gaps have the same
+        yield Wording(
+            f"log-normal priors (median {write.significant(np.exp(mean))}, log SD {sd:g}) on the gaps between thresholds",
+            (f'log(theta_j - theta_(j - 1)) tilde "Normal"({write.in_math(mean)}, {sd:g}^2)',),
+        )
 
 
 def _sigma_wording(a: float, b: float, from_residuals: bool, write: Numerals) -> Wording:

@@ -56,7 +56,8 @@ class NormalPrior:
     @property
     def dfs(self) -> Floats:
         """Of each row, and infinite where it is not Student's t."""
-        return np.array([df or np.inf for df in self.used.dfs or [None] * len(self.root)], dtype=float)
+        unprinted = [None] * (len(self.root) - len(self.used.dfs))  # which come first
+        return np.array([df or np.inf for df in (*unprinted, *self.used.dfs)], dtype=float)
 
     @property
     def a(self) -> float:

@@ -37,7 +37,7 @@ def _in_paper(design: Design, used: PriorUsed, write: Numerals) -> str:
         return "a multivariate normal prior on the coefficients, which the full report tabulates"
     details = [
         f"{name}: mean {write.significant(mean)}, SD {write.significant(sd)}"
-        for name, (mean, sd) in zip(design.names, printed_moments(used), strict=True)
+        for name, (mean, sd) in zip(design.names[design.printed], printed_moments(used), strict=True)
     ]
     if used.scaled_by_sigma:
         details.append("SDs in units of σ")
@@ -53,7 +53,11 @@ def covers_all(prior: Prior) -> bool:
 def described(design: Design, reduction: Reduction, choice: Prior | None, prior: NormalPrior) -> NormalPrior:
     """With whatever the user stated in place, and each printed coefficient's mean and sd in `used`."""
     to_printed = np.kron(np.eye(len(design.outcomes)), reduction.to_printed)
-    factor, means = to_printed @ inverse_triangle(prior.root), to_printed @ prior.mean
+    printed = design.printed
+    if printed.start:  # an unprinted intercept keeps its automatic prior, which is on the mean linear predictor
+        to_printed[0] = reduction.means[:-1]
+    whole_factor, centre = to_printed @ inverse_triangle(prior.root), to_printed @ prior.mean
+    factor, means = whole_factor[printed], centre[printed]
     if choice is not None and (choice.variance is not None or choice.sd is not None):
         with located("prior"):
             factor, means, named = _given(design, choice, factor, means)
@@ -62,10 +66,13 @@ def described(design: Design, reduction: Reduction, choice: Prior | None, prior:
             with located("prior"):
                 dfs = np.where(named, _by_coefficient(design, "df", choice.df), np.nan)
             used = replace(used, dfs=tuple(map(finite, dfs)))
-        root = solve_triangular(factor, to_printed, lower=True)
-        prior = NormalPrior(root, solve_triangular(to_printed, means, unit_diagonal=True), used)
+        whole_factor = np.diag(row_norms(whole_factor))
+        whole_factor[printed, printed] = factor
+        centre[printed] = means
+        root = solve_triangular(whole_factor, to_printed, lower=True)
+        prior = NormalPrior(root, solve_triangular(to_printed, centre, unit_diagonal=True), used)
     sds = row_norms(factor)
-    correlated = np.abs((factor / sds[:, None]) @ (factor / sds[:, None]).T - np.eye(len(sds))).max() > 1e-9
+    correlated = np.abs((factor / sds[:, None]) @ (factor / sds[:, None]).T - np.eye(len(sds))).max(initial=0) > 1e-9
     moments = replace(prior.used, means=tuple(means.tolist()), sds=tuple(sds.tolist()), correlated=bool(correlated))
     return replace(prior, used=moments)
 
@@ -90,7 +97,7 @@ def _given(design: Design, prior: Prior, auto_factor: Floats, auto_means: Floats
 
 def _by_coefficient(design: Design, key: str, given: Any) -> Floats:
     """NaN where a mapping is silent. What is given for one multinomial class holds for all."""
-    names, classes = design.names, len(design.outcomes)
+    names, classes = design.names[design.printed], len(design.outcomes)
     if isinstance(given, dict):
         with located(key):
             return np.tile(by_term(names, given), classes)
@@ -100,7 +107,7 @@ def _by_coefficient(design: Design, key: str, given: Any) -> Floats:
 
 
 def _cholesky(design: Design, rows: list[Any]) -> Floats:
-    k, classes = len(design.names), len(design.outcomes)
+    k, classes = len(design.names[design.printed]), len(design.outcomes)
     if len(rows) not in (k, k * classes) or any(len(row) != len(rows) for row in rows):
         raise InputError(f"`variance` must be a square matrix of the right size: {_coefficients(design)}")
     matrix = np.kron(np.eye(k * classes // len(rows)), rows)
@@ -113,4 +120,5 @@ def _cholesky(design: Design, rows: list[Any]) -> Floats:
 
 
 def _coefficients(design: Design) -> str:
-    return f"the model has {len(design.names)} coefficients: {listing(design.names)}."
+    names = design.names[design.printed]
+    return f"the model has {len(names)} coefficients: {listing(names)}."

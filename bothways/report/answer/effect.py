@@ -6,8 +6,8 @@ from dataclasses import replace
 from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.report import digits, population
-from bothways.report.answer import agreement, omnibus, sample, words
-from bothways.report.answer.question import Number, Question, averages, by_level, corrected
+from bothways.report.answer import agreement, omnibus, ordered, sample, words
+from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import side
 from bothways.results import Fit
 from bothways.results.explanation import Answer, Comparison
@@ -115,8 +115,11 @@ def _finding(
         predicates.append(f"{predicate} ({'; '.join(filter(None, details))})")
     if given[0][1].is_ratio:
         where = f" {population.within(subject)}" if subject.design.has_two_means else ""
-        return f"the {question.ratio_name} for {words.label(subject, answer.column)}{where} was {listing(predicates)}"
-    if subject.design.has_two_means:
+        measure = question.ratio_name
+        if question.is_latent(given[0][0]):
+            measure += f" of higher {words.response(subject)}"
+        return f"the {measure} for {words.label(subject, answer.column)}{where} was {listing(predicates)}"
+    if subject.design.has_two_means and not question.is_latent(given[0][0]):
         return f"{sample.mean_response(question)} in the population was {listing(predicates)}"
     return f"{sample.mean_response(question)} was {listing(predicates)}"
 
@@ -130,6 +133,8 @@ def _size(number: Number) -> str:
 def _with_unit(question: Question, text: str) -> str:
     subject = question.subject
     unit = "percentage points" if subject.design.is_probability else subject.wording.response_unit
+    if subject.design.outline.has("thresholds"):
+        unit = ordered.latent_unit(subject)
     return f"{text} {unit}".rstrip()
 
 
@@ -270,6 +275,9 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
     """What a ratio comes to in the response's own terms."""
     subject = question.subject
     comparisons = averages(answer)
+    if question.is_latent(comparisons[0]):
+        yield from _end_categories(question, answer, fit)
+        return
     if not comparisons[0].ratio or len(comparisons) > MOST_QUOTED or subject.design.response.classes:
         return
     if question.is_geometric:
@@ -308,6 +316,27 @@ def _typical(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
         size = _with_unit(question, number.text.estimate)
         ends = interval(question, number, named=False)
         yield f"For {population.typical(subject)}, the difference is {size} ({ends})."
+
+
+def _end_categories(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
+    """Only the highest and the lowest always move with the effect and against it."""
+    subject, classes = question.subject, question.subject.design.response.classes
+    by_category = {comparison.outcome: comparison for comparison in overall(answer)}
+    if len(averages(answer)) > 1:
+        return
+    clauses: list[str] = []
+    for end, category in (("highest", classes[-1]), ("lowest", classes[0])):
+        number = question.difference(fit, by_category[category])
+        if not number.row.estimate:
+            return
+        size = number.text.estimate.removeprefix("−")
+        details = interval(question, number, named=not clauses)
+        if number.row.estimate < 0:  # the interval keeps its signs
+            details = f"difference {number.text.estimate}; {details}"
+        change = f"{size} {'more' if number.row.estimate > 0 else 'fewer'} in 100"
+        clauses.append(f"{change} in the {end} category, {category} ({details})")
+    lead = "Averaged over the population" if subject.design.has_two_means else "On average"
+    yield f"{lead}, that amounts to {' and '.join(clauses)} {words.than(subject, answer, by_category[''])}."
 
 
 def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

@@ -12,9 +12,9 @@ from bothways.errors import listing
 from bothways.report import canvas, digits, population
 from bothways.report.answer import sample, table, words
 from bothways.report.answer.question import Number, Question, averages
-from bothways.report.parts import predictions
+from bothways.report.parts import categories, predictions
 from bothways.report.subject import Subject
-from bothways.report.view import Block, Figure, Line, Panel, Span, line
+from bothways.report.view import Block, Figure, Heading, Line, Panel, Span, line
 from bothways.results import Fit
 from bothways.results.explanation import Answer, EffectCurve, Setting
 
@@ -24,7 +24,7 @@ _HEIGHT = 2.1
 _FIT_INCHES, _EFFECT_INCHES = 0.26, 0.24  # of a forest plot's rows
 _MOST_ROWS = 10
 _MOST_PANELS = 4
-_Kind = Literal["forecast", "interaction", "curve", "forest"]
+_Kind = Literal["forecast", "interaction", "curve", "categories", "forest"]
 
 
 class _Trace(NamedTuple):
@@ -44,6 +44,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
             yield from _marked(question, _interaction(question, question.answers[0]))
         case "curve":
             yield from _marked(question, predictions.curve_figure(subject))
+        case "categories":
+            yield from list(categories.figure(question)) or _forest(question)
         case "forest":
             yield from _forest(question)
 
@@ -61,6 +63,9 @@ def _marked(question: Question, figures: Iterator[Figure]) -> Iterator[Figure]:
 def others(subject: Subject) -> Iterator[Block]:
     """For the appendix: the plots of the data that the main part did not take."""
     kind = _kind(Question(subject))
+    if kind == "forest" and subject.design.outline.has("thresholds"):
+        for own in categories.figure(Question(subject)):
+            yield from (Heading("Category probabilities"), own)
     if kind != "curve":
         yield from predictions.fitted_curve(subject)
     if kind != "forecast":
@@ -74,6 +79,8 @@ def _kind(question: Question) -> _Kind:
     if not question.answers:
         return "curve"
     first = question.answers[0]
+    if design.outline.has("thresholds"):
+        return "categories" if question.is_focused else "forest"
     if (_has_cells(first) or first.curves) and len(design.response.classes) == 0:
         return "interaction"
     has_curve = profile.curve is not None and profile.curve.column == first.column and not profile.curve.levels
@@ -205,7 +212,7 @@ def _forest(question: Question) -> Iterator[Block]:
     groups = [entries for entries in groups if any(entry.number(fit).exists for entry in entries for fit in fits)]
     if not groups:
         return
-    arms = _arms(question, fits) if len(every) == 1 else []
+    arms = _arms(question, fits) if len(every) == 1 and not subject.design.response.classes else []
     columns = 2 if arms else min(len(groups), 2)
     scale = table.scale_name(question, is_ratio)
     panels = tuple(_forest_panel(question, entries, fits, columns, is_ratio, len(every) == 1) for entries in groups)

@@ -111,7 +111,8 @@ class Question:
         design = self.subject.design
         variables = [index for index, own in enumerate(self.variable_columns) if set(own) & set(columns)]
         used = design.coding.columns_using(variables)
-        return {outcome * len(design.names) + index for outcome in range(len(design.outcomes)) for index in used}
+        first, count = design.printed.start, len(design.names[design.printed])
+        return {outcome * count + index - first for outcome in range(len(design.outcomes)) for index in used}
 
     def needs_correction(self, fit: Fit) -> bool:
         """Robust errors are a correction already."""
@@ -133,7 +134,12 @@ class Question:
     def difference(self, fit: Fit, comparison: Comparison) -> Number:
         """That of two probabilities is in percentage points."""
         row = self.row(fit, comparison.outcome, comparison.difference)
-        return Number(fit, row, row, factor=100.0 if self.subject.design.is_probability else 1.0)
+        is_probability = self.subject.design.is_probability and not self.is_latent(comparison)
+        return Number(fit, row, row, factor=100.0 if is_probability else 1.0)
+
+    def is_latent(self, comparison: Comparison | Estimate) -> bool:
+        """Whether it is of all of an ordinal response's categories at once, and so of no probability."""
+        return self.subject.design.outline.has("thresholds") and not comparison.outcome
 
     def grand_mean(self, fit: Fit) -> Number:
         """The intercept on the response's scale."""
@@ -192,5 +198,5 @@ def corrected(comparison: Comparison) -> Comparison | None:
 
 
 def _quoted(comparisons: list[Comparison]) -> list[Comparison]:
-    """A baseline class has a difference and no ratio."""
-    return [comparison for comparison in comparisons if comparison.ratio] or comparisons
+    """A baseline class has a difference and no ratio. So has each ordered category, beside the effect on them all."""
+    return [comparison for comparison in comparisons if comparison.ratio or not comparison.outcome] or comparisons

@@ -6,7 +6,7 @@ from operator import itemgetter
 from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
-from bothways.report.answer import words
+from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
@@ -66,6 +66,10 @@ def _outcomes(subject: Subject) -> str:
     counts = design.profile.outcomes
     if not counts:
         return ""
+    if design.outline.has("thresholds"):
+        return (
+            f"{ordered.counts(subject)} {ordered.meaning(subject)}" if design.coding.terms else ordered.counts(subject)
+        )
     if design.response.classes:
         shares = (f"{name} in {count:,.0f}" for name, count in zip(design.response.classes, counts, strict=True))
         return f"The outcome was {listing(shares, most=6)}."
@@ -98,6 +102,8 @@ def mean_response(question: Question) -> str:
     if exposure := question.effects.exposure:
         unit = singular(subject.unit(exposure)) or "unit"
         return f"{words.response(subject)} per {unit} of {words.label(subject, exposure)}"
+    if subject.design.outline.has("thresholds"):
+        return f"latent {words.response(subject)}"
     return fitted(subject)
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
 from bothways.report import digits, population
-from bothways.report.answer import sample, words
+from bothways.report.answer import ordered, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Block, Cell, Row, Table, line
@@ -19,6 +19,8 @@ _MOST_LINES = 20
 _MOST_COLUMNS = 6
 _MOST_OTHER_LEVELS = 6  # of a factor beside the focus; more are taken for fixed effects
 _MOST_ON_ONE_LINE = 3  # columns; past that each interval goes below its estimate
+_MOST_BY_CATEGORY = 10  # differences in probability; more would crowd out the other terms
+_IN_PROBABILITY = "Difference in probability (percentage points)"
 CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
 
 
@@ -65,7 +67,7 @@ def effect_entries(question: Question, answer: Answer) -> list[Entry]:
 
 
 def _difference_entries(question: Question, answer: Answer) -> list[Entry]:
-    comparisons = overall(answer)
+    comparisons = [comparison for comparison in overall(answer) if not question.is_latent(comparison)]
     return [
         _effect(question.difference, own, effect_label(question.subject, answer, own, with_class=False))
         for own in comparisons
@@ -105,10 +107,14 @@ def _for_class(subject: Subject, outcome: str, against_baseline: bool) -> str:
 
 def scale_name(question: Question, is_ratio: bool) -> str:
     subject = question.subject
+    if is_ratio and subject.design.outline.has("thresholds"):
+        return f"{words.capitalised(question.ratio_name)} of a higher category"
     if is_ratio:
         return words.capitalised(question.ratio_name)
+    if subject.design.outline.has("thresholds"):
+        return f"Difference in {sample.mean_response(question)} ({ordered.latent_unit(subject)})"
     if subject.design.is_probability:
-        return "Difference in probability (percentage points)"
+        return _IN_PROBABILITY
     unit = f" ({subject.wording.response_unit})" if subject.wording.response_unit else ""
     return f"Difference in {sample.mean_response(question)}{unit}"
 
@@ -120,11 +126,15 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     within, averaged = "", ""
     if design.has_two_means:
         within, averaged = f", {population.within(question.subject)}", ", averaged over the population"
-    heading = scale_name(question, has_ratios) + (within if has_ratios else averaged)
+    is_ordinal = design.outline.has("thresholds")
+    heading = scale_name(question, has_ratios) + (within if has_ratios or is_ordinal else averaged)
     groups = {heading: [e for a in question.answers for e in effect_entries(question, a)]}
-    if effects.ratio and question.is_focused:
-        differences = (entry for answer in question.answers for entry in _difference_entries(question, answer))
-        groups[scale_name(question, is_ratio=False) + averaged] = list(differences)
+    if (effects.ratio or is_ordinal) and question.is_focused:
+        differences = [entry for answer in question.answers for entry in _difference_entries(question, answer)]
+        if not is_ordinal:
+            groups[scale_name(question, is_ratio=False) + averaged] = differences
+        elif len(differences) <= _MOST_BY_CATEGORY:
+            groups[_IN_PROBABILITY + averaged] = differences
     if design.has_two_means and question.is_focused and not design.response.classes:
         heading = f"{scale_name(question, is_ratio=False)}, for a typical {population.group(question.subject)}"
         groups[heading] = [entry for answer in question.answers for entry in _typical_entries(question, answer)]
@@ -146,7 +156,10 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
         for outcome in design.outcomes
         if derived.kind == "contrast"
     ]
-    groups["Variation"] = [_entry(question, key) for key in question.subject.estimates if _is_variation(key)]
+    further = [key for key in question.subject.estimates if _is_variation(key)]
+    thresholds = [key for key in further if key[2].startswith("threshold[")]
+    groups["Variation"] = [_entry(question, key) for key in further if key not in thresholds]
+    groups["Thresholds" + scale] = [_entry(question, key) for key in thresholds]
     return groups
 
 
@@ -163,7 +176,7 @@ def _plain_coefficients(question: Question) -> list[Key]:
     columns = [question.term_columns(term) for term in range(len(coding.terms))]
     uses = Counter(name for own in columns for name in own)
     names = []
-    for column in coding.columns:
+    for column in coding.columns[design.printed]:
         if column.parts:
             variable = coding.variables[column.parts[0][0]]
             own = columns[column.term]

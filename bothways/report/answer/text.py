@@ -110,7 +110,7 @@ def _without_predictors(question: Question) -> Iterator[str]:
     subject = question.subject
     if not question.speakers:
         yield "No fit gives a result that can be used."
-    if subject.design.names != [INTERCEPT] or len(subject.design.outcomes) > 1:
+    if subject.design.names != [INTERCEPT] or subject.design.response.classes:
         return
     numbers = [number for fit in question.speakers if (number := question.grand_mean(fit)).has_interval]
     leaders: dict[str, Number] = {}

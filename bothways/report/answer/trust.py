@@ -86,6 +86,9 @@ def checks(subject: Subject) -> Iterator[str]:
     made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
     if made and not found and not doubts:
         yield "No model check failed."
+    for check in check_wording.checks(subject):
+        if check.name == "proportional_odds" and check.skipped:
+            yield f"Proportional odds was not checked, as {check.skipped}."
 
 
 def remedies(subject: Subject) -> Iterator[Paragraph]:

@@ -110,6 +110,8 @@ def variation(subject: Subject, term: str) -> str:
     """A parameter beside the coefficients. Empty if it has no name but its own."""
     if lag := re.fullmatch(r"ar\[?(\d+)]?", term):
         return f"Autoregression at lag {lag[1]}"
+    if cut := re.fullmatch(r"threshold\[(.*)]", term, re.DOTALL):
+        return f"Threshold {cut[1].replace('|', ' | ')}"
     found = _GROUP_TERM.fullmatch(term)
     if found is None:
         return _PARAMETERS.get(term, "")

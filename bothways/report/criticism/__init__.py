@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from bothways.report import check_wording, digits, tables
+from bothways.report.answer import words
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Heading, Paragraph, line
-from bothways.results.criticism import SIGNIFICANCE, Diagnosis
+from bothways.results.criticism import SIGNIFICANCE, Check, Diagnosis
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -18,6 +19,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)
+    for check in diagnosis.checks:
+        if check.parts:
+            yield _by_term(subject, check)
     yield from plots.residuals(subject, diagnosis)
     yield from plots.replicates(subject)
     yield from accuracy.blocks(subject)
@@ -26,6 +30,29 @@ def blocks(subject: Subject) -> Iterator[Block]:
 def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:
     found = (fit.criticism for fit in subject.fits if fit.criticism)
     return next(((own.diagnosis, own.examined) for own in found if own.diagnosis), (None, 0))
+
+
+def _by_term(subject: Subject, check: Check) -> Block:
+    rows = [
+        (
+            Cell(words.grouping(subject, part.term) if part.term else "All terms together"),
+            Cell("not made" if part.p_value is None else "score" if part.is_score else "likelihood ratio"),
+            tables.numeric(digits.number(part.chi_squared, -2)),
+            tables.numeric(f"{part.df:,}"),
+            tables.numeric(digits.p_value(part.p_value)),
+        )
+        for part in check.parts
+    ]
+    caption = (
+        "Proportional odds, by term: each test sets the model against one in which that term has an effect of its own "
+        "at every threshold. The p-values are not adjusted for multiplicity."
+    )
+    if any(part.is_score for part in check.parts):
+        caption += " A score test stands in where the thresholds of that larger model cross."
+    if any(part.p_value is None for part in check.parts):
+        caption += " A test is not made if its degrees of freedom are too many."
+    header = tables.headings("Term", "Test", "χ²", "df", "p", text_columns=2)
+    return tables.table(line(caption), header, [rows], wrapping=(0,), name="proportional-odds")
 
 
 def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:

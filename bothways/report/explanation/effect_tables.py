@@ -59,8 +59,8 @@ class EffectTables:
             if one.ratio
         ]
         multiplied = design.distribution.multiplied if effects.ratio else "the geometric mean"
-        if design.response.classes:
-            multiplied += f" of a class against {design.response.classes[0]}"
+        if design.baseline:
+            multiplied += f" of a class against {design.baseline}"
         title = f"{(effects.answer_ratio or effects.ratio).capitalize()} ratios"
         caption = (
             f"{title}: the factor by which one more unit of a predictor, or a change of its value, multiplies "
@@ -100,6 +100,7 @@ class EffectTables:
             )
             for answer, one in self.comparisons
             if one.corrected_difference or ("derived", one.outcome, one.difference) in self.subject.estimates
+            if one.outcome or not design.response.classes  # an ordinal model's latent effect is of no probability
         ]
         shown = {*effects.repeated, *(entry.term for entry in entries)}
         others = [
@@ -141,7 +142,10 @@ class EffectTables:
                     step = f"{digits.significant(answer.sd, 3)} {self.subject.unit(answer.column)}".rstrip()
                     label = f"{self.subject.label(answer.column)} (per SD of {step})"
                 is_ratio = bool(one.ratio) and effects.response_sd is None
-                if is_ratio or not effects.ratio:  # a baseline class's difference has no place among ratios
+                is_latent = bool(self.design.response.classes) and not one.outcome
+                if is_ratio or not (
+                    effects.ratio or is_latent
+                ):  # a baseline class's difference has no place among ratios
                     entries.append(_Entry(label, one.outcome, one.standardised, is_ratio=is_ratio))
         if effects.response_sd:
             sd = f"{digits.significant(effects.response_sd, 3)} {self.subject.wording.response_unit}".rstrip()

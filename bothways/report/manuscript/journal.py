@@ -225,7 +225,7 @@ def _term(columns: Sequence[_Column], outcome: str, label: Label) -> list[Row]:
 def _intercept(column: _Column, outcome: str) -> str:
     """It is no ratio, so a column of ratios leaves it out."""
     design = column.subject.design
-    if column.ratios or not design.coding.intercept or outcome not in design.outcomes:
+    if column.ratios or INTERCEPT not in design.names[design.printed] or outcome not in design.outcomes:
         return ""
     return column.text("coefficient", outcome, INTERCEPT)
 

@@ -8,6 +8,7 @@ from bothways.errors import listing
 from bothways.model import priors
 from bothways.model.priors.base import printed_moments
 from bothways.report import digits
+from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Equations, Heading, Paragraph, Span, code, line, marked
@@ -51,7 +52,11 @@ def baselines(design: Design, most: int) -> str:
 
 def _meaning(design: Design) -> Iterator[Span]:
     response, scale = design.response, design.distribution.link.scale
-    if response.classes:
+    if design.outline.has("thresholds"):
+        yield Span(f" The categories are in the order {order(response.classes)}.")
+        yield from marked(" The thresholds $theta_j$ between them stand for the intercept, ")
+        yield Span(f"and a positive coefficient, on the {scale} scale, makes higher categories more likely.")
+    elif response.classes:
         yield Span(f" Each class is compared with the baseline class, {response.classes[0]}, on the {scale} scale.")
     elif response.event is not None:
         yield from line(" The modelled event is that ", code(response.label), f" is {response.event},")

@@ -1,0 +1,36 @@
+"""What makes the direction of an ordinal model's answer plain."""
+
+from bothways.errors import listing
+from bothways.report.answer import words
+from bothways.report.subject import Subject
+
+_MOST_SHOWN = 12
+
+
+def order(classes: tuple[str, ...]) -> str:
+    """Such as "low < mid < high"."""
+    if len(classes) > _MOST_SHOWN:
+        classes = (*classes[:3], "…", *classes[-3:])
+    return " < ".join(classes)
+
+
+def counts(subject: Subject) -> str:
+    design = subject.design
+    classes, name = design.response.classes, words.response(subject)
+    text = f"From lowest to highest, the categories of {name} are {order(classes)}"
+    if len(classes) > _MOST_SHOWN:
+        return f"{text}."
+    return f"{text}, with {listing((f'{count:,.0f}' for count in design.profile.outcomes), most=None)} of them."
+
+
+def meaning(subject: Subject) -> str:
+    """How to read the effects that follow."""
+    name = words.response(subject)
+    if subject.design.distribution.ratio:
+        return f"Odds ratios are for being in a higher category of {name}, at any cut of the scale."
+    return f"The model cuts a latent scale into these categories, so a rise on it means a higher category of {name}."
+
+
+def latent_unit(subject: Subject) -> str:
+    """The probit's errors have an sd of 1."""
+    return "SD" if subject.design.distribution.latent_variance == 1 else "units"
