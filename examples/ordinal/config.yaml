@@ -1,0 +1,18 @@
+title: What makes white wine taste bitter?
+labels:
+  rating: Bitterness
+  temp: Temperature
+  contact: Skin contact
+  judge: Judge
+analyses:
+  ratings:
+    title: Ratings taken as independent
+    description: >
+      Grapes were crushed cold or warm, with or without contact between juice and skins. Nine judges each rated two
+      bottles from each of the four conditions, from 1 (least bitter) to 5 (most bitter) (Randall, 1989).
+    observations: ratings
+    data: wine.csv
+    formula: rating ~ temp + contact
+    family: ordinal
+    focus: temp
+    predict: [{temp: warm, contact: "yes"}]
