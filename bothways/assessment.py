@@ -82,7 +82,7 @@ def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
     with _guarded("effects", failed):
         fit, described = with_effects(fit, terms, _correction(refits, fit))
         found = replace(found, effects=described)
-    if fit.interval == "credible":
+    if fit.interval == "credible" and case.model.coefficient_keys:  # thresholds alone leave none
         with _guarded("comparison and sensitivity", failed):
             posterior = posterior_of(refits, fit)
             flat = posterior.scaled(0.0) if refits.flat_is_proper else None

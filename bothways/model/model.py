@@ -74,7 +74,8 @@ class Model:
 
     @property
     def residual_df(self) -> float:
-        return self.design.n - self.reduction.rank * self.predictors
+        gaps = len(self.threshold_terms[1:])  # one threshold is counted as the intercept
+        return self.design.n - self.reduction.rank * self.predictors - gaps
 
     @property
     def normal_errors(self) -> bool:

@@ -97,7 +97,7 @@ def plain_advice(subject: Subject, check: Check) -> str:
 def problem(check: Check) -> str:
     special = {
         "curvature": f"curvature in {check.about}" if check.about else "curvature",
-        "proportional_odds": f"that the effect of {check.about} differs along the scale (odds that are not proportional)",
+        "proportional_odds": f"that the effect of {check.about} differs between the cuts of the scale",
         "normality": "residuals that are not normal",
         "group_normality": "group effects that are not normal",
         "calibration": "miscalibrated probabilities",

@@ -70,17 +70,15 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
 
 def _threshold_wordings(used: PriorUsed, write: Numerals) -> Iterator[Wording]:
     if used.learnt is not None:
-        centre = -used.learnt.centres[0]
+        centre = write.in_math(-used.learnt.centres[0])
         yield Wording(
             f"a normal prior (SD {AUTO_WIDTH:g}) on the mean threshold at the mean of the predictors",
-            (
-                f'macron(theta) - macron(bold(x))^top bold(beta) tilde "Normal"({write.in_math(centre)}, {AUTO_WIDTH}^2)',
-            ),
+            (f'macron(theta) - macron(bold(x))^top bold(beta) tilde "Normal"({centre}, {AUTO_WIDTH}^2)',),
         )
     if used.log_normal:
         mean, sd = next(iter(used.log_normal.values()))  # all gaps have the same
         yield Wording(
-            f"log-normal priors (median {write.significant(np.exp(mean))}, log SD {sd:g}) on the gaps between thresholds",
+            f"log-normal priors (median {np.exp(mean):.3g}, log SD {sd:g}) on the gaps between thresholds",
             (f'log(theta_j - theta_(j - 1)) tilde "Normal"({write.in_math(mean)}, {sd:g}^2)',),
         )
 

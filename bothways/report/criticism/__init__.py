@@ -70,9 +70,7 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         "level, if the departure is large enough to matter. With few rows, passing is weak evidence."
     )
     if subject.design.groupings and not subject.design.outline.has("normal errors"):
-        caption += (
-            " The tests take one draw of the group effects as given, so they best see faults within groups."
-        )
+        caption += " The tests take one draw of the group effects as given, so they best see faults within groups."
     if subject.design.clusters:
         caption += " The tests take rows as independent, so clustering can set them off."
     header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)
