@@ -1,8 +1,11 @@
 """The sampling cases: seeded data, a formula, and priors that every program can state."""
 
+import io
+import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +17,26 @@ PRIOR_SD = 5.0
 
 @dataclass(frozen=True)
 class Case:
-    """Every coefficient, the intercept included, is N(0, sd^2). The precision is Gamma(1/2, 1/2)."""
+    """Every coefficient, the intercept included, is N(0, sd^2). The precision is Gamma(1/2, 1/2).
+
+    Outside the Gaussian family a group sd is exponential with mean 1, which is rstanarm's default too.
+    """
 
     title: str
     data: Callable[[], pd.DataFrame]
     family: str
     peers: tuple[str, ...]
+    """R packages that peers.R knows, "nutpie" for bambi's model, or "nutpie NAME" for a function of pymc_models.py."""
     sd: float = PRIOR_SD
     ess: int = 4000
     formula: str = "y ~ ."
     method: str = "bayes"
+    prior: Any = None
+    """In place of the normal prior, as the config states it."""
+    keys: dict[str, Any] = field(default_factory=dict)
+    """Further keys of the analysis."""
+    peer_draws: int | None = None
+    """In place of the usual number, where nutpie or rstanarm would take too long."""
 
 
 def simulated(family: str, n: int, k: int, strength: float = 1.0, seed: int = 1) -> pd.DataFrame:
@@ -68,6 +81,44 @@ def grouped(n: int, **levels: int) -> pd.DataFrame:
     return data
 
 
+def from_r(package: str, name: str) -> pd.DataFrame:
+    script = f"write.csv({package}::{name}, row.names = FALSE)"
+    return pd.read_csv(io.BytesIO(subprocess.run(["Rscript", "-e", script], capture_output=True, check=True).stdout))
+
+
+def _with_groups(y: pd.Series, predictors: list[pd.Series], **groupings: pd.Series) -> pd.DataFrame:
+    """The predictors are centred, as rstanarm's prior on the intercept takes them to be."""
+    x = pd.DataFrame(np.column_stack(predictors).astype(float)).add_prefix("x")
+    return (x - x.mean()).assign(y=y.astype(int), **groupings)
+
+
+def _toenail() -> pd.DataFrame:
+    data = from_r("HSAUR3", "toenail")
+    treated = data.treatment == "terbinafine"
+    severe = data.outcome == "moderate or severe"
+    return _with_groups(severe, [treated, data.time, treated * data.time], g=data.patientID)
+
+
+def _verbal_aggression() -> pd.DataFrame:
+    data = from_r("lme4", "VerbAgg")
+    predictors = [data.Anger, data.Gender == "M", data.btype == "scold", data.btype == "shout", data.situ == "self"]
+    return _with_groups(data.r2 == "Y", predictors, g=data.id, h=data["item"])
+
+
+def _grouse_ticks() -> pd.DataFrame:
+    data = from_r("lme4", "grouseticks")
+    predictors = [data.YEAR == 96, data.YEAR == 97, data.HEIGHT]
+    return _with_groups(data.TICKS, predictors, g=data.INDEX, h=data.BROOD, i=data.LOCATION)
+
+
+def _many_groups() -> pd.DataFrame:
+    rng = np.random.default_rng(1)
+    x, level = rng.normal(size=(4, 50_000)), rng.integers(1000, size=50_000)
+    eta = np.array([-0.5, -0.2, 0.2, 0.5]) @ x + rng.normal(size=1000)[level]
+    return _with_groups(pd.Series(rng.random(len(eta)) < expit(eta)), list(x), g=level)
+
+
+GROUP_PEERS = ("rstanarm", "nutpie centred", "nutpie noncentred")
 GIBBS_PEERS = ("MCMCpack", "bayesm")
 GLM_PEERS = ("rstanarm", "MCMCpack", "nutpie")
 CASES = {
@@ -106,5 +157,29 @@ CASES = {
         ("rstanarm", "nutpie"),
         formula="y ~ x0 + (1 | g) + (1 | h)",
     ),
-    "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie",), method="bayes_lasso"),
+    "toenail": Case("Logistic, toenail", _toenail, "binomial", GROUP_PEERS, formula="y ~ x0 + x1 + x2 + (1 | g)"),
+    "verbagg": Case(
+        "Logistic, VerbAgg, crossed",
+        _verbal_aggression,
+        "binomial",
+        GROUP_PEERS,
+        formula="y ~ x0 + x1 + x2 + x3 + x4 + (1 | g) + (1 | h)",
+        peer_draws=1000,
+    ),
+    "grouseticks": Case(
+        "Poisson, grouseticks, nested",
+        _grouse_ticks,
+        "poisson",
+        GROUP_PEERS,
+        formula="y ~ x0 + x1 + x2 + (1 | g) + (1 | h) + (1 | i)",
+    ),
+    "many-groups": Case(
+        "Logistic, 50,000 rows in 1,000 groups",
+        _many_groups,
+        "binomial",
+        GROUP_PEERS,
+        formula="y ~ x0 + x1 + x2 + x3 + (1 | g)",
+        peer_draws=400,
+    ),
+    "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie lasso",), method="bayes_lasso"),
 }

@@ -1,4 +1,4 @@
-# Rscript peers.R PEER FILE FAMILY FORMULA SD -> JSON: seconds, the least bulk ESS, and the coefficients' means and sds.
+# Rscript peers.R PEER FILE FAMILY FORMULA SD [DRAWS] -> JSON: seconds, the least bulk ESS, the coefficients' means and sds.
 arguments <- commandArgs(TRUE)
 peer <- arguments[1]; data <- read.csv(arguments[2]); family <- arguments[3]
 formula <- as.formula(arguments[4]); sd <- as.numeric(arguments[5])
@@ -19,9 +19,12 @@ bayesm <- function() {
 }
 # A column of ones stands in for the intercept, whose prior rstanarm would otherwise centre.
 rstanarm <- function() {
-  settings <- list(prior = normal(0, sd), chains = 1, warmup = 500, iter = if (nrow(data) > 1e4) 1000 else 4500, refresh = 0)
+  draws <- if (nrow(data) > 1e4) 500 else 4000
+  if (!is.na(arguments[6])) draws <- as.numeric(arguments[6])
+  warmup <- if (draws < 500) 200 else 500
+  settings <- list(prior = normal(0, sd), chains = 1, warmup = warmup, iter = warmup + draws, refresh = 0)
   if (grepl("|", arguments[4], fixed = TRUE)) {
-    fit <- do.call(stan_lmer, c(list(formula, data, prior_intercept = normal(0, sd)), settings))
+    fit <- do.call(stan_glmer, c(list(formula, data, get(family)(), prior_intercept = normal(0, sd)), settings))
     return(as.matrix(fit)[, !startsWith(colnames(as.matrix(fit)), "b[")])
   }
   x <- model.matrix(formula, data)

@@ -41,11 +41,11 @@ def ours(case: Case, data: pd.DataFrame) -> Result:
         return chains
 
     prior = {"sd": case.sd} | ({"a": 1, "b": 1} if case.family == "gaussian" else {})
-    fits = {case.method: {"ess": case.ess} | ({} if case.method == "bayes_lasso" else {"prior": prior})}
+    fits = {case.method: {"ess": case.ess} | ({} if case.method == "bayes_lasso" else {"prior": case.prior or prior})}
     with patch.object(driver, "convergence", timed_convergence), patch.object(sampled, "run_chains", timed_run):
         started = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
-            found = bothways.fit(case.formula, data, family=case.family, checks=False, fits=fits)
+            found = bothways.fit(case.formula, data, family=case.family, checks=False, fits=fits, **case.keys)
     assert found.fits[case.method].status == "ok"
     coefficients = found.query("role == 'coefficient'")
     return {
@@ -57,10 +57,14 @@ def ours(case: Case, data: pd.DataFrame) -> Result:
 
 
 def peer(name: str, case: Case, path: Path, python: str) -> Result:
-    program = (
-        [python, HERE / "nutpie_peer.py", case.method] if name == "nutpie" else ["Rscript", HERE / "peers.R", name]
-    )
-    command = [*map(str, program), str(path), case.family, case.formula, str(case.sd)]
+    program, _, model = name.partition(" ")
+    if program == "nutpie":
+        command = [python, str(HERE / "nutpie_peer.py"), model or "from_formula"]
+    else:
+        command = ["Rscript", str(HERE / "peers.R"), program]
+    command += [str(path), case.family, case.formula, str(case.sd)]
+    if case.peer_draws:
+        command.append(str(case.peer_draws))
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD, check=False)
     if done.returncode:
         raise RuntimeError(f"{name} failed on {case.title}:\n{done.stderr[-2000:]}")

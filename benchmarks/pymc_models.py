@@ -1,0 +1,69 @@
+"""The models that nutpie samples. A case names one among its peers, as "nutpie lasso".
+
+Each takes the case's data, family, formula and prior sd. It gives the model, and the names of the variables that hold
+the coefficients, in bothways' order. A variable whose name ends in sigma or penalty counts towards the least ESS too.
+"""
+
+import re
+
+import bambi
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+Built = tuple[pm.Model, list[str]]
+
+
+def centred(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    return _group_intercepts(data, family, formula, sd, is_centred=True)
+
+
+def noncentred(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    return _group_intercepts(data, family, formula, sd, is_centred=False)
+
+
+def _group_intercepts(data: pd.DataFrame, family: str, formula: str, sd: float, is_centred: bool) -> Built:
+    groupings = re.findall(r"\(1 \| (\w+)\)", formula)
+    x = np.c_[np.ones(len(data)), data.drop(columns=["y", *groupings])]
+    with pm.Model() as model:
+        eta = pm.math.dot(x, pm.Normal("coefficients", 0, sd, shape=x.shape[1]))
+        for name in groupings:
+            codes, levels = pd.factorize(data[name])
+            sigma = pm.Exponential(f"{name}_sigma", 1)
+            if is_centred:
+                effects = pm.Normal(name, 0, sigma, shape=len(levels))
+            else:
+                effects = sigma * pm.Normal(name, 0, 1, shape=len(levels))
+            eta += effects[codes]
+        if family == "poisson":
+            pm.Poisson("y", pm.math.exp(eta), observed=data.y)
+        else:
+            pm.Bernoulli("y", logit_p=eta, observed=data.y)
+    return model, ["coefficients"]
+
+
+def from_formula(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    normal = bambi.Prior("Normal", mu=0, sigma=sd)
+    model = bambi.Model(
+        formula.replace("~ .", "~ " + " + ".join(data.columns.drop("y"))),
+        data.astype({"y": "category"}) if family == "multinomial" else data,
+        family={"binomial": "bernoulli", "multinomial": "categorical"}.get(family, family),
+        priors={"Intercept": normal, "common": normal},
+        center_predictors=False,
+    )
+    model.build()
+    return model.backend.model, ["Intercept", *model.components[model.family.likelihood.parent].common_terms]
+
+
+def lasso(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    """Park and Casella's model, which bambi cannot state. Its parameters are on a unit scale."""
+    x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+    length = np.linalg.norm(x - x.mean(0), axis=0)
+    with pm.Model() as model:
+        sigma = pm.Deterministic("sigma", y.std() * pm.math.exp(pm.Flat("log_scale")))
+        penalty = pm.math.sqrt(pm.Gamma("squared_penalty", alpha=1, beta=1.78))
+        slopes = pm.Deterministic("slopes", sigma * pm.Laplace("unit", 0, 1 / penalty, shape=len(length)) / length)
+        centre = y.mean() + y.std() * pm.Flat("shift")
+        pm.Deterministic("Intercept", centre - x.mean(0) @ slopes)
+        pm.Normal("y", centre + (x - x.mean(0)) @ slopes, sigma, observed=y)
+    return model, ["Intercept", "slopes"]
