@@ -1,9 +1,9 @@
 """The zero-inflated negative binomial family."""
 
 from bothways.families.base import FURTHER_TERM, Limit
-from bothways.families.zero_inflated_poisson import ZeroInflatedPoisson
 from bothways.families.negbinomial import NegativeBinomial
 from bothways.families.two_parts import STRUCTURAL_ZERO, ZeroInflated
+from bothways.families.zero_inflated_poisson import ZeroInflatedPoisson
 
 
 class ZeroInflatedNegativeBinomial(ZeroInflated):

@@ -7,20 +7,26 @@ import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.design.design import NO_GROUP, NewRows
-from bothways.errors import listing
 from bothways.inference import existence, tabulate
 from bothways.inference.anova import satterthwaite_tests
 from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
-from bothways.inference.variance_intervals import Limits, Surface, profile_limits, wald_limits
+from bothways.inference.variance_intervals import (
+    Limits,
+    Surface,
+    profile_limits,
+    singular_note,
+    undetermined_note,
+    wald_limits,
+    with_limits,
+)
 from bothways.model import groups
 from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance
 from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
-from bothways.model.model import Key
 from bothways.model.parameters import Parameters
 from bothways.numerics.optimise import Minimum, jacobian, minimise
-from bothways.results import Estimate, Fit, VarianceIntervals, finite
+from bothways.results import Estimate, Fit, VarianceIntervals
 
 _SINGULAR = 1e-4  # as in lme4
 _UNIT = 0.1
@@ -52,27 +58,16 @@ def maximise(request: Request, restricted: bool) -> Fit:
 
     variances, notes = solved.variances()
     method, limits = solved.limits(variances)
-    auxiliary = _with_limits(model.auxiliary_keys, variances, limits)
+    auxiliary = with_limits(model.auxiliary_keys, variances, limits)
     notes = existence.aliasing_notes(model) + notes
     found = finish(request, wald, coefficients(wald) + auxiliary, predict, statistics=solved.statistics(), notes=notes)
     if not request.frugal:
         shares = [("derived", "", term) for term in groups.intraclass_terms(model.design)]
-        estimates = found.estimates + _with_limits(shares, variances, limits)
+        estimates = found.estimates + with_limits(shares, variances, limits)
         found = replace(found, estimates=estimates, anova=satterthwaite_tests(wald), variance_intervals=method)
     if not model.design.group_effects:
         return found
     return replace(found, estimates=found.estimates + solved.group_estimates(), unpooled=solved.unpooled())
-
-
-def _with_limits(keys: list[Key], values: dict[str, float], limits: Limits) -> tuple[Estimate, ...]:
-    """One end alone is no interval."""
-    estimates = []
-    for role, outcome, term in keys:
-        lower, upper = map(finite, limits.get(term, (None, None)))
-        if lower is None or upper is None:
-            lower = upper = None
-        estimates.append(Estimate(role, outcome, term, finite(values[term]), lower=lower, upper=upper))
-    return tuple(estimates)
 
 
 @dataclass(frozen=True)
@@ -179,10 +174,7 @@ class _Solved:
         diagonals = (np.diagonal(factor[0]) for factor in self.mixture.factors)
         singular = [g.name for g, diagonal in zip(self.design.groupings, diagonals, strict=True) if not diagonal.all()]
         if singular:
-            notes.append(
-                f"The fit is singular: for {listing(singular)}, a variance is put at zero or a correlation at ±1. "
-                "The coefficients' intervals ignore that it may be otherwise; those of the Bayesian fit do not."
-            )
+            notes.append(singular_note(singular))
         curvatures, axes = np.linalg.eigh(self.best.hessian)
         # Where the likelihood is flat, any point along that direction is as good as the one found.
         flat = axes[:, curvatures < 1e-5]
@@ -195,8 +187,8 @@ class _Solved:
         slopes = jacobian(lambda points: printed(self.problem.given(points)), self.best.point)
         moves = row_norms(slopes.T @ flat) > 1e-3 * np.maximum(np.abs(estimates), 1e-300)
         if moves[: len(self.model.auxiliary_keys)].any():
-            loose = listing(term for _, _, term in self.model.auxiliary_keys if moves[terms.index(term)])
-            notes.append(f"Not estimable: the data cannot tell apart {loose}. Simplify the group terms.")
+            loose = [term for _, _, term in self.model.auxiliary_keys if moves[terms.index(term)]]
+            notes.append(undetermined_note(loose))
         return dict(zip(terms, np.where(moves, np.nan, estimates).tolist(), strict=True)), tuple(notes)
 
     def limits(self, estimates: dict[str, float]) -> tuple[VarianceIntervals, Limits]:

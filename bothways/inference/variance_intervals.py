@@ -9,9 +9,12 @@ from scipy.special import chdtri, expit, logit, ndtri
 
 from bothways.arrays import Floats, row_norms
 from bothways.design.design import Design
+from bothways.errors import listing
 from bothways.model import groups
+from bothways.model.model import Key
 from bothways.numerics.optimise import jacobian
 from bothways.numerics.profile import greatest
+from bothways.results import Estimate, finite
 
 Limits = dict[str, tuple[float, float]]
 _NEAR = 0.01
@@ -23,6 +26,8 @@ class Surface(NamedTuple):
     at: Callable[[Floats], tuple[Floats, Mapping[str, Floats]]]
     """Points -> the deviance's rise, and each term's value."""
     dimension: int
+    tolerance: float = 1e-9
+    """Of the search for a limit. It must be above the error in the rise."""
 
 
 class _Scale(NamedTuple):
@@ -39,7 +44,7 @@ _SHARE = _Scale((0.0, 1.0), 1, logit, expit)
 
 
 def _scales(design: Design) -> dict[str, _Scale]:
-    scales = {"sigma": _SD}
+    scales = {"sigma": _SD} if design.outline.has("normal errors") else {}
     for block in groups.blocks(design):
         scales |= dict.fromkeys(block.sd_terms, _SD) | dict.fromkeys(block.correlation_terms, _CORRELATION)
     return scales | dict.fromkeys(groups.intraclass_terms(design), _SHARE)
@@ -61,7 +66,7 @@ def profile_limits(design: Design, surface: Surface, estimates: Mapping[str, flo
 
         # The correlations that the data allow can lie in more than one piece.
         nudges = (0.05, 1.0, -1.0) if scale is _CORRELATION else (0.05,)
-        searches = (greatest(signed, surface.dimension, cutoff, nudge) for nudge in nudges)
+        searches = (greatest(signed, surface.dimension, cutoff, nudge, surface.tolerance) for nudge in nudges)
         value, is_cut_off = max(searches, key=lambda found: np.nan_to_num(found[0], nan=-np.inf))
         found = float((sign * value) ** (1 / scale.power))
         if is_cut_off:
@@ -99,3 +104,25 @@ def wald_limits(design: Design, surface: Surface, estimates: Mapping[str, float]
             lower, upper = scale.inverse(scale.link(np.array(estimate)) + np.array([-half, half]))
             limits[term] = lower, upper
     return limits
+
+
+def with_limits(keys: list[Key], values: dict[str, float], limits: Limits) -> tuple[Estimate, ...]:
+    """One end alone is no interval."""
+    estimates = []
+    for role, outcome, term in keys:
+        lower, upper = map(finite, limits.get(term, (None, None)))
+        if lower is None or upper is None:
+            lower = upper = None
+        estimates.append(Estimate(role, outcome, term, finite(values[term]), lower=lower, upper=upper))
+    return tuple(estimates)
+
+
+def singular_note(groupings: list[str]) -> str:
+    return (
+        f"The fit is singular: for {listing(groupings)}, a variance is put at zero or a correlation at ±1. "
+        "The coefficients' intervals ignore that it may be otherwise; those of the Bayesian fit do not."
+    )
+
+
+def undetermined_note(terms: list[str]) -> str:
+    return f"Not estimable: the data cannot tell apart {listing(terms)}. Simplify the group terms."

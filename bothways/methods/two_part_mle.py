@@ -29,8 +29,8 @@ def fit(request: Request) -> Fit:
     likelihood = summit.likelihood
     if not summit.converged or summit.factor is None:
         return existence.without_numbers(request, glm_mle.FAILED, "not_converged")
-    lost = _lost_terms(model, summit)
-    notes = (*existence.aliasing_notes(model), *_notes(model, summit, lost))
+    lost = lost_terms(model, summit)
+    notes = (*existence.aliasing_notes(model), *limit_notes(model, summit, lost))
     if summit.lost.shape[1] == likelihood.dimension:
         return existence.without_numbers(request, " ".join(notes))
 
@@ -61,7 +61,7 @@ def fit(request: Request) -> Fit:
     )
 
 
-def _lost_terms(model: Model, summit: Summit) -> dict[str, int]:
+def lost_terms(model: Model, summit: Summit) -> dict[str, int]:
     """The printed terms that have no estimate, each with the number of its linear predictor."""
     likelihood = summit.likelihood
     hit = summit.affects(model.to_printed @ likelihood.to_working)
@@ -75,7 +75,7 @@ def _lost_terms(model: Model, summit: Summit) -> dict[str, int]:
     return found
 
 
-def _notes(model: Model, summit: Summit, lost: dict[str, int]) -> Iterator[str]:
+def limit_notes(model: Model, summit: Summit, lost: dict[str, int]) -> Iterator[str]:
     family = model.family
     assert isinstance(family, TwoParts)
     if in_zero_part := [term for term, part in lost.items() if part == 1]:

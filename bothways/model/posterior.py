@@ -185,7 +185,7 @@ def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
         return triangle(root, prior_rows) if len(prior_rows) else root
 
     def allowed_step(point: Floats, step: Floats) -> Floats | None:
-        if _runaway(likelihood, point):
+        if runaway_parameters(likelihood, point):
             return None
         longest = max((np.abs(change).max() for change in likelihood.log_parameters(step)), default=0.0)
         return step * (_LONGEST_STEP / max(longest, _LONGEST_STEP))
@@ -195,10 +195,10 @@ def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
     found = maximise(posterior, curvature_root, start, tolerance, allowed_step)
     movement = np.abs(likelihood.eta(found.last_step) - likelihood.offset).max() / likelihood.unit
     settled = found.converged and regular and bool(movement < 1e-3)
-    return Mode(found.point, found.factor, found.converged, settled, _runaway(likelihood, found.point))
+    return Mode(found.point, found.factor, found.converged, settled, runaway_parameters(likelihood, found.point))
 
 
-def _runaway(likelihood: Likelihood, point: Floats) -> dict[str, int]:
+def runaway_parameters(likelihood: Likelihood, point: Floats) -> dict[str, int]:
     found = {}
     for index, logs in enumerate(likelihood.log_parameters(point)):
         least, _, greatest = np.log(likelihood.search_ranges[index])

@@ -171,6 +171,17 @@ class Sampler:
 
 
 @dataclass(frozen=True)
+class Integration:
+    """How maximum likelihood integrated over the group effects, where the errors are not simply normal."""
+
+    method: Literal["quadrature", "Laplace", "exact"]
+    points: int = 0
+    """Of quadrature, along each effect."""
+    doubtful: bool = False
+    """Whether Laplace's approximation may bias the estimates."""
+
+
+@dataclass(frozen=True)
 class Marginal:
     """One parameter's posterior density, on an even grid from `start` to `stop`."""
 
@@ -220,6 +231,7 @@ class Fit:
     """For each group effect, what the group's own rows say."""
     variance_intervals: VarianceIntervals = ""
     """How a frequentist fit of a mixed model found the intervals of its variance components."""
+    integration: Integration | None = None
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

@@ -1,0 +1,131 @@
+"""The maximum of a likelihood whose group effects are integrated out: by quadrature, refined until the estimates
+settle, where there is one grouping with one or two effects, and otherwise by Laplace's approximation.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bothways.arrays import Floats, row_norms
+from bothways.model.marginal.integrand import Integrand, Modes
+from bothways.model.marginal.laplace import Laplace
+from bothways.model.marginal.quadrature import Quadrature
+from bothways.model.posterior import runaway_parameters
+from bothways.numerics.ascent import Top, ascend
+
+_POINTS = {1: (5, 9, 15, 25, 45, 81, 151, 301), 2: (3, 5, 7, 11, 17, 27, 43, 69)}
+"""For each number of effects: the nodes along each, in turn."""
+_MOST_CELLS = 300_000_000  # rows times nodes
+_SETTLED = 0.005
+_NEARLY_SETTLED = 0.05  # will do where there is no finer rule
+_NEWTON_STEPS, _BFGS_STEPS = 40, 300
+_ROUNDS = 5
+_VAST_SD = 60.0  # on the link's scale, or in residual sds
+
+
+@dataclass(frozen=True)
+class Integrated:
+    rule: Quadrature | Laplace
+    top: Top
+    settled: bool = False
+    omitted_slope: Floats | None = None
+    """Of Laplace's approximation: the gradient of the term that it leaves out."""
+
+    @property
+    def integrand(self) -> Integrand:
+        return self.rule.integrand
+
+    @cached_property
+    def modes(self) -> Modes:
+        return self.integrand.modes(self.top.point, self.rule.last)
+
+    @property
+    def runaway(self) -> dict[str, int]:
+        return runaway_parameters(self.integrand.likelihood, self.top.point)
+
+    @property
+    def is_vast(self) -> bool:
+        """Whether a group sd is as good as infinite."""
+        return _is_vast(self.integrand, self.top.point)
+
+    @cached_property
+    def rough_factor(self) -> Floats:
+        """Of the covariance, with no standard error above one."""
+        curvatures, axes = np.linalg.eigh(self.top.information)
+        return axes / np.sqrt(np.maximum(np.abs(curvatures), 1.0))
+
+
+def maximise(integrand: Integrand, start: Floats) -> Integrated:
+    """If the family's last parameter runs to infinity, the result is that of the family it tends to."""
+    largest, *others = integrand.groupings
+    found = _by_laplace(integrand, start) if others or largest.size not in _POINTS else _refined(integrand, start)
+    likelihood = integrand.likelihood
+    family = likelihood.family
+    if family.limit is None:
+        return found
+    last = family.parameters[-1].name
+    if found.runaway.get(last) != 1 or last in likelihood.submodels:
+        return found
+    simpler = replace(likelihood, family=family.limit.family.given(family.values[:-1])).freed()
+    return maximise(replace(integrand, likelihood=simpler), np.delete(found.top.point, likelihood.spans[-1]))
+
+
+def _is_vast(integrand: Integrand, point: Floats) -> bool:
+    return bool(np.abs(integrand.entry_values(point)).max() > _VAST_SD * integrand.likelihood.unit)
+
+
+def _has_run_off(integrand: Integrand, point: Floats) -> bool:
+    """A parameter with a formula may run off in some rows and leave the rest to be estimated."""
+    ran_off = runaway_parameters(integrand.likelihood, point).keys() - integrand.likelihood.submodels.keys()
+    return bool(ran_off) or _is_vast(integrand, point)
+
+
+def _refined(integrand: Integrand, start: Floats) -> Integrated:
+    (grouping,) = integrand.groupings
+    choices = _POINTS[grouping.size]
+    affordable = [points for points in choices[2:] if points**grouping.size * len(grouping.codes) <= _MOST_CELLS]
+    earlier, change = None, np.inf
+    for points in (*choices[:2], *affordable):
+        rule = Quadrature(integrand, points, earlier.rule.last if earlier else None)
+        top = ascend(rule.curved_height, start, lambda point: _has_run_off(integrand, point), _NEWTON_STEPS)
+        found, change = Integrated(rule, top), np.inf
+        if _has_run_off(integrand, top.point):  # which a coarse rule alone does not prove
+            if earlier and found.runaway and found.runaway == earlier.runaway:
+                return found
+        else:
+            start = top.point
+        if earlier and earlier.top.converged and top.converged:
+            change = _change(earlier, found)
+        if change < _SETTLED:
+            break
+        earlier = found
+    return replace(found, settled=change < _NEARLY_SETTLED)
+
+
+def _change(earlier: Integrated, later: Integrated) -> float:
+    """The most of: the estimates' move in standard errors, those errors' relative change, and the log-likelihood's."""
+    moved = np.linalg.solve(later.rough_factor, later.top.point - earlier.top.point)
+    errors = row_norms(later.rough_factor) / row_norms(earlier.rough_factor) - 1
+    return float(max(np.linalg.norm(moved), np.abs(errors).max(), abs(later.top.value - earlier.top.value) / 10))
+
+
+def _by_laplace(integrand: Integrand, start: Floats) -> Integrated:
+    """BFGS only estimates the information, so the climb is repeated with the true one until that moves nothing."""
+    rule = Laplace(integrand)
+
+    def climbed(point: Floats, information: Floats) -> Integrated:
+        top = ascend(rule.height, point, lambda at: _has_run_off(integrand, at), _BFGS_STEPS, information)
+        return Integrated(rule, top)
+
+    found = climbed(start, rule.rough_information(start))
+    for _ in range(_ROUNDS):
+        if _has_run_off(integrand, found.top.point):
+            break
+        information, omitted_slope = rule.information(found.top.point, found.rough_factor)
+        earlier = replace(found, top=found.top._replace(information=information))
+        found = climbed(earlier.top.point, information)
+        moved = np.linalg.solve(earlier.rough_factor, found.top.point - earlier.top.point)
+        if found.top.converged and np.linalg.norm(moved) < _SETTLED:
+            return Integrated(rule, found.top._replace(information=information), True, omitted_slope)
+    return found

@@ -1,0 +1,1 @@
+"""The likelihood of a model with group terms in any family, with the group effects integrated out."""
