@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import breadth, commands, sampling
+from benchmarks import breadth, commands, likelihood, sampling
 from benchmarks.cases import CASES
 
 
@@ -17,7 +17,12 @@ def show(rows: Iterable[list[str]]) -> None:
 
 
 python, *names = sys.argv[1:]
-groups = {"sampling": [*CASES], "whole": [*commands.COMMANDS], "breadth": [*breadth.JOBS, "commands"]}
+groups = {
+    "sampling": [*CASES],
+    "likelihood": [*likelihood.CASES],
+    "whole": [*commands.COMMANDS],
+    "breadth": [*breadth.JOBS, "commands"],
+}
 known = [*groups, *chain(*groups.values())]
 if unknown := set(names) - set(known):
     sys.exit(f"Unknown cases: {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
@@ -25,6 +30,8 @@ names = [case for name in names or groups for case in groups.get(name, [name])]
 with TemporaryDirectory() as scratch:
     if cases := [CASES[name] for name in names if name in CASES]:
         show(sampling.rows(cases, Path(scratch), python))
+    if fits := [likelihood.CASES[name] for name in names if name in likelihood.CASES]:
+        show(chain([likelihood.HEADER], *(likelihood.rows(case, Path(scratch)) for case in fits)))
     if runs := [commands.COMMANDS[name] for name in names if name in commands.COMMANDS]:
         show(chain([commands.HEADER], *(run(Path(scratch)) for run in runs)))
     if jobs := [breadth.JOBS[name] for name in names if name in breadth.JOBS]:

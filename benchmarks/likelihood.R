@@ -1,0 +1,17 @@
+# Rscript likelihood.R FILE 'PACKAGE::CALL' -> JSON: CPU seconds for the fit and its covariance, and its slopes by name.
+# The slopes are the mean's coefficients whose names are columns of the data.
+arguments <- commandArgs(TRUE)
+data <- read.csv(arguments[1])
+suppressMessages(library(sub("::.*", "", arguments[2]), character.only = TRUE))
+times <- system.time({
+  fit <- eval(str2lang(arguments[2]))
+  vcov(fit)
+})
+coefficients <- switch(class(fit)[1],
+  glmmTMB = fixef(fit)$cond,
+  glmerMod = fixef(fit),
+  zeroinfl = , hurdle = coef(fit, "count"),
+  coef(fit))
+cat(jsonlite::toJSON(auto_unbox = TRUE, digits = NA, list(
+  seconds = times[["user.self"]] + times[["sys.self"]],
+  slopes = as.list(coefficients[names(coefficients) %in% names(data)]))))

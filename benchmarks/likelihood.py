@@ -1,0 +1,107 @@
+"""Likelihood fits beside R's packages, in CPU seconds from a table in memory to estimates with standard errors."""
+
+import json
+import subprocess
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import bothways
+from benchmarks.commands import HERE
+
+_SAME_ACCURACY = 0.05  # standard errors
+
+
+class Case(NamedTuple):
+    title: str
+    data: Callable[[], pd.DataFrame]
+    keys: dict[str, Any]
+    """Of the analysis."""
+    peers: dict[str, str]
+    """Name: an R call that fits the table `data`. likelihood.R reads its slopes."""
+
+
+def _grouped(family: str, rows: int, slopes: float = 0.0, nested: bool = False, **levels: int) -> pd.DataFrame:
+    """Five predictors, and an intercept for each level of each grouping. `slopes` is the sd of x0's in the first."""
+    rng = np.random.default_rng(rows)
+    data = pd.DataFrame(rng.standard_normal((rows, 5)).round(4), columns=[f"x{j}" for j in range(5)])
+    eta = data.to_numpy() @ [0.5, -0.3, 0.2, 0.1, 0.0] - 0.3
+    first = next(iter(levels))
+    for name, count in levels.items():
+        data[name] = data[first] % count if nested and name != first else rng.integers(0, count, rows)
+        eta += rng.normal(0, 0.7, count)[data[name]]
+    eta += rng.normal(0, slopes, levels[first])[data[first]] * data.x0.to_numpy()
+    draws = {
+        "binomial": lambda: (rng.random(rows) < expit(eta)).astype(int),
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "negbinomial": lambda: rng.poisson(np.exp(eta) * rng.gamma(3, 1 / 3, rows)),
+    }
+    return data.assign(y=draws[family]())
+
+
+def _mixed(title: str, family: str, terms: str, peers: list[str], **shape: Any) -> Case:
+    formula = f"y ~ x0 + x1 + x2 + x3 + x4 + {terms}"
+    in_r = {"negbinomial": "nbinom2"}.get(family, family)
+    calls = {
+        "glmmTMB": f"glmmTMB::glmmTMB({formula}, data, {in_r})",
+        "lme4": f"lme4::glmer({formula}, data, {in_r})",
+    }
+    keys = {"formula": formula, "family": family}
+    return Case(title, lambda: _grouped(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
+
+
+_BOTH = ["glmmTMB", "lme4"]
+CASES = {
+    "mle-groups": _mixed("Logistic, 50,000 rows in 1,000 groups", "binomial", "(1 | g)", _BOTH, g=1000),
+    "mle-slopes": _mixed(
+        "Logistic with slopes, 50,000 rows in 1,000 groups", "binomial", "(x0 | g)", _BOTH, g=1000, slopes=0.4
+    ),
+    "mle-crossed": _mixed(
+        "Logistic, 50,000 rows in 1,000 × 100 crossed groups", "binomial", "(1 | g) + (1 | h)", _BOTH, g=1000, h=100
+    ),
+    "mle-nested": _mixed(
+        "Poisson, 50,000 rows in 5,000 groups nested in 500",
+        "poisson",
+        "(1 | g) + (1 | h)",
+        _BOTH,
+        nested=True,
+        g=5000,
+        h=500,
+    ),
+    "mle-negbinomial": _mixed(
+        "Negative binomial, 50,000 rows in 1,000 groups", "negbinomial", "(1 | g)", ["glmmTMB"], g=1000
+    ),
+}
+HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greatest gap, in standard errors"]
+
+
+def _ours(case: Case, data: pd.DataFrame) -> tuple[float, pd.DataFrame]:
+    """The first fit only loads the libraries, as R's are loaded before its clock starts."""
+    with warnings.catch_warnings(action="ignore"):
+        for _ in range(2):
+            started = time.process_time()
+            result = bothways.fit(data=data, fits={"mle": None}, checks=False, **case.keys)
+            seconds = time.process_time() - started
+    return seconds, result[result.role == "coefficient"].set_index("term")
+
+
+def rows(case: Case, folder: Path) -> Iterator[list[str]]:
+    """The slopes are matched by name. A peer that is less accurate, or disagrees, is marked."""
+    data = case.data()
+    data.to_csv(folder / "likelihood.csv", index=False)
+    seconds, found = _ours(case, data)
+    for name, call in case.peers.items():
+        command = ["Rscript", str(HERE / "likelihood.R"), str(folder / "likelihood.csv"), call]
+        peer = json.loads(subprocess.check_output(command))
+        slopes = pd.Series(peer["slopes"])
+        own = found.loc[slopes.index]
+        gap = float(np.max(np.abs((own.estimate - slopes) / own.sd).to_numpy()))
+        verdict = f"{gap:.3f}" if gap < _SAME_ACCURACY else f"{gap:.3f}: they differ"
+        ratio = peer["seconds"] / seconds
+        yield [case.title, f"{seconds:.2f} s", name, f"{peer['seconds']:.2f} s", f"{ratio:.1f}", verdict]
