@@ -9,6 +9,7 @@ from bothways.checks.fitted import CELLS_AT_ONCE, Fitted, FittedGroups, fitted, 
 from bothways.design.observations import Observations
 from bothways.errors import InputError, quoted, suggestion
 from bothways.families.base import ExponentialFamily
+from bothways.families.two_parts import TwoParts
 from bothways.inference.gaussian import MultivariateT
 from bothways.inference.solution import Solution, Wald
 
@@ -58,6 +59,7 @@ def residuals(solution: Solution, kind: str) -> Floats:
     model = solution.model
     design = model.design
     has_variance = model.normal_errors or isinstance(model.family, ExponentialFamily)
+    has_variance |= kind == "pearson" and isinstance(model.family, TwoParts)
     if kind != "response" and (design.response.classes or not has_variance):
         raise InputError(f"{kind} residuals are not defined for this model. Use kind='response'.")
     differences = model.family.outcomes(design.store.read("y"), len(design.response.classes)) - fitted_values(solution)
@@ -73,13 +75,14 @@ def _per_unit_of_weight(solution: Solution, kind: str) -> Floats:
     estimate = fitted(model, with_group_effects(solution).typical())
     for rows in Observations.every_row(model.design):
         family, (eta,) = estimate.conditional(rows)
-        assert isinstance(family, ExponentialFamily)
-        if family.dispersion_from_residuals:
+        assert isinstance(family, ExponentialFamily | TwoParts)
+        if isinstance(family, ExponentialFamily) and family.dispersion_from_residuals:
             family = family.given([1.0])
         y = rows.y[None]
         if kind == "pearson":
             parts.append((y - family.mean(eta)) / np.sqrt(family.variance(eta)))
         else:
+            assert isinstance(family, ExponentialFamily)
             deviances = 2 * (family.saturated(y) - family.log_density(y, eta))
             parts.append(np.sign(y - family.mean(eta)) * np.sqrt(np.maximum(deviances, 0)))
     return np.hstack(parts)

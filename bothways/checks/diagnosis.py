@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bothways.arrays import Floats, Mask
-from bothways.checks import group_effects, residual_checks
+from bothways.checks import group_effects, residual_checks, zeros
 from bothways.checks.collinearity import collinearity
 from bothways.checks.dispersion import is_overdispersed
 from bothways.checks.fitted import (
@@ -26,7 +26,9 @@ from bothways.checks.proportional_odds import proportional_odds
 from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation
 from bothways.design.observations import Observations
+from bothways.families.base import CountFamily
 from bothways.families.ordinal import Ordinal
+from bothways.families.two_parts import TwoParts
 from bothways.inference.request import Case
 from bothways.model import groups
 from bothways.model.parameters import Parameters
@@ -133,6 +135,10 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         checks["normality"] = lambda: residual_checks.normality(residuals[usable])
     if design.is_probability:
         checks["calibration"] = lambda: calibration(model)
+    if isinstance(case.model.family, CountFamily) and np.any(rows.y == 0):
+        checks["excess_zeros"] = lambda: zeros.excess_zeros(model)
+    if isinstance(case.model.family, TwoParts) and not case.model.family.counts.parameters:
+        checks["count_dispersion"] = lambda: zeros.count_dispersion(model)
     drawn = model.estimate if isinstance(model.estimate, FittedEffects) else None
     if drawn:
         checks["group_normality"] = lambda: group_effects.normality(drawn)

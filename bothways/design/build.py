@@ -95,8 +95,8 @@ def formula_of(analysis: Analysis, columns: Collection[str]) -> tuple[Formula, N
     weights = analysis.weights.column if analysis.weights else None
     with located("formula"):
         formula = expand(tree, [name for name in columns if name and name not in (weights, analysis.by)])
-    _check_focus(analysis, formula)
     formula = replace(formula, submodels=_submodels(analysis, formula.response, columns))
+    _check_focus(analysis, formula)
     return formula, subset
 
 
@@ -122,6 +122,8 @@ def parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | N
 
 def _check_focus(analysis: Analysis, formula: Formula) -> None:
     predictors = columns_of(formula.variables)
+    if analysis.outline.has("two parts"):
+        predictors += columns_of(dict(formula.submodels)["zero"].variables)
     for name in analysis.focus:
         if name not in predictors:
             within = next((node.columns for node in formula.variables if node.label == name), predictors)

@@ -69,7 +69,8 @@ def described(
 ) -> Design:
     """Writes the rows behind contrasts, adjusted means, the fitted curve and, if asked for, marginal `effects`."""
     counts = design.frequency() * design.vector("trials", 1.0)
-    scenarios = Scenarios(selection.table, encoder.fixed, declared, counts)
+    zero_part = encoder.submodel_encoders[0] if design.outline.has("two parts") else None
+    scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
     curve = _curve(design, scenarios, encoder, selection.weights, analysis.focus)

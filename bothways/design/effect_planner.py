@@ -35,7 +35,7 @@ _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 def plan_effects(design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: Sequence[str]) -> None:
     """Writes the plan and its rows to the design's store."""
-    if scenarios.nodes:
+    if scenarios.nodes or scenarios.zero_nodes:
         write_plan(design, _Planner(design, scenarios, encoder, focus).plan())
 
 
@@ -46,7 +46,8 @@ class _Planner:
         self.scenarios = scenarios
         self.focus = focus
         self.formula = scenarios.encoder.formula
-        self.names = columns_of(scenarios.nodes)
+        self.in_zero_part = columns_of(scenarios.zero_nodes)
+        self.names = columns_of([*scenarios.nodes, *scenarios.zero_nodes])
         self.exposure = _exposure(self.formula) if design.distribution.link is LOG else ""
         self.predictor = cache(scenarios.predictor)
         self.slots = (f"effects.{number}" for number in count())
@@ -75,12 +76,12 @@ class _Planner:
             elif self.focus:
                 raise InputError(f"focus: {quoted(name)} has no effect to report, as {self._obstacle(name)}")
         is_linear = self.design.outline.linear
-        only_side = [name for name in self.side.names if name not in self.names]
+        held = [*self.names, *columns_of(self.formula.offsets), *self.side.names]
         return EffectPlan(
             changes=tuple(change for found in averages.values() for change in found),
             sweeps=tuple(sweeps),
             omitted=tuple(name for name in self.names if name not in averages),
-            held=self.scenarios.typical_texts(columns_of([*self.scenarios.nodes, *self.formula.offsets]) + only_side),
+            held=self.scenarios.typical_texts(dict.fromkeys(held)),
             questions=tuple(questions),
             exposure=self.exposure,
             log_base=_log_base(self.formula.response) if is_linear else None,
@@ -151,7 +152,7 @@ class _Planner:
         predictor = self._in_bands(name)
         if predictor is not self.predictor(name):
             averages = self._averages(predictor)
-        averages = [change for change in averages if change.before is None or any(change.step)]
+        averages = [change for change in averages if change.before is None or self._moves_mean(change)]
         if not averages:
             return None
         answer = Answer(name, "levels" if predictor.levels else "slope")
@@ -172,12 +173,17 @@ class _Planner:
         self._write_sweeps(f"effects.sweeps.{place}", sweeps)
         cells = self._cells([name, *modifiers], f"effects.cells.{place}") if self.predictor(name).levels else ()
         # An effect that the formula itself sets to zero is no finding.
-        details = [change for change in (*within, *along) if any(change.step)]
+        details = [change for change in (*within, *along) if self._moves_mean(change)]
         return Question(answer, (*averages, *details), self._doubling(predictor), cells, tuple(sweeps))
+
+    def _moves_mean(self, change: Change) -> bool:
+        return any(change.step) or change.column in self.in_zero_part
 
     def _in_bands(self, name: str) -> Predictor:
         """A number that enters only as a factor, as in cut(x, 3), is compared by that factor's levels."""
         predictor = self.predictor(name)
+        if name in self.in_zero_part:  # where it may vary within the bands
+            return predictor
         index, *others = self.scenarios.made_from(name)
         is_alone = not others and self.scenarios.nodes[index].columns == [name]
         if predictor.levels or not is_alone or not self.design.coding.variables[index].levels:
@@ -185,7 +191,11 @@ class _Planner:
         return self.scenarios.bands(name, self.design.store.read(f"variable{index}"))
 
     def _modifiers(self, name: str) -> tuple[str, ...]:
-        terms = [columns_of([self.scenarios.nodes[index] for index in term]) for term in self.design.coding.terms]
+        terms = [
+            columns_of([encoder.formula.variables[index] for index in term])
+            for encoder in self.scenarios.encoders
+            for term in encoder.coding.terms
+        ]
         partners = {other for term in terms if name in term for other in term}
         return tuple(other for other in self.names if other != name and other in partners)
 
@@ -207,7 +217,7 @@ class _Planner:
     def _doubling(self, predictor: Predictor) -> tuple[Change, ...]:
         scenarios, name = self.scenarios, predictor.name
         variables = tuple(scenarios.made_from(name))
-        nodes = [scenarios.nodes[index] for index in variables]
+        nodes = [node for node in (*scenarios.nodes, *scenarios.zero_nodes) if name in node.columns]
         if predictor.levels or not all(_log_base(node) and node.children[0].kind == "name" for node in nodes):
             return ()
         numbers = scenarios.table.numbers(name)
@@ -236,8 +246,9 @@ class _Planner:
         self.room_within -= needed
         if not modifier.levels:
             return self._at_quartiles(predictor, column)
-        slot = f"variable{self.scenarios.made_from(column)[0]}"
-        if modifier is self.predictor(column):
+        if modifier is not self.predictor(column):
+            slot = f"variable{self.scenarios.made_from(column)[0]}"
+        else:
             slot = next(self.slots)
             labels = as_labels(self.scenarios.table.values(column, as_typed=True))
             self.design.store.write(slot, labels.recoded(modifier.levels).codes.astype(np.int8))
@@ -262,7 +273,7 @@ class _Planner:
         if len(factors) < fewest or size > _MOST_CELLS or any(factor.partial for factor in factors):
             return ()
         try:
-            rows = self._grid.cell_rows(factors)
+            rows = self._cell_rows(factors)
             sides = self._cell_sides(factors)
         except InputError:  # such as 1/x at a mean of zero
             return ()
@@ -274,6 +285,14 @@ class _Planner:
         self.design.write_rows(slot, found if sides is None else found.with_side(self.design, sides[exists]))
         cells = product(*([(factor.name, level) for level in factor.levels] for factor in factors))
         return tuple(cell for cell, kept in zip(cells, exists, strict=True) if kept)
+
+    def _cell_rows(self, factors: Sequence[Predictor]) -> Floats:
+        """They are alike at each level of a factor that is in the zero part alone."""
+        own = [factor for factor in factors if self.scenarios.made_from(factor.name)]
+        rows = self._grid.cell_rows(own)
+        shape = [len(factor.levels) if self.scenarios.made_from(factor.name) else 1 for factor in factors]
+        cells = np.broadcast_to(np.arange(len(rows)).reshape(shape), [len(factor.levels) for factor in factors])
+        return rows[cells.ravel()]
 
     def _cell_sides(self, factors: Sequence[Predictor]) -> Floats | None:
         if not self.side.matter:

@@ -37,8 +37,12 @@ class Predictor:
 
 
 class Scenarios:
-    def __init__(self, table: Table, encoder: Encoder, factors: set[str], counts: Floats) -> None:
-        """`counts` says how many observations each row stands for."""
+    def __init__(
+        self, table: Table, encoder: Encoder, factors: set[str], counts: Floats, zero_part: Encoder | None = None
+    ) -> None:
+        """`counts` says how many observations each row stands for. The mean also depends on any `zero_part`."""
+        self.encoders = [encoder] if zero_part is None else [encoder, zero_part]
+        self.zero_nodes = [] if zero_part is None else list(zero_part.formula.variables)
         self.table = table
         self.encoder = encoder
         self.factors = factors
@@ -72,7 +76,9 @@ class Scenarios:
 
         Ask for those at the observed values before any with `fixed` columns.
         """
-        steps = (node for variable in self.nodes for node in variable.walk() if node.kind != "name")
+        steps = (
+            node for variable in (*self.nodes, *self.zero_nodes) for node in variable.walk() if node.kind != "name"
+        )
         if self._codings(name) or any(node.head in _JUMPS and name in node.columns for node in steps):
             return None
         found = {}
@@ -199,8 +205,10 @@ class Scenarios:
 
     def _codings(self, name: str) -> list[tuple[str, ...]]:
         """The levels of each factor in the formula that depends on the column."""
-        variables = (self.encoder.coding.variables[index] for index in self.made_from(name))
-        return [variable.levels for variable in variables if variable.levels]
+        pairs = (
+            pair for own in self.encoders for pair in zip(own.formula.variables, own.coding.variables, strict=True)
+        )
+        return [variable.levels for node, variable in pairs if name in node.columns and variable.levels]
 
     def _quantile_rows(self, name: str, shares: list[float]) -> Integers:
         """The first row of the sample with each quantile."""

@@ -31,6 +31,11 @@ def marginal_effects(model: Model, changes: Sequence[Change], typical: bool = Fa
     return link_effects(model, changes) if model.outline.linear else _Effects(Means(model, typical), changes)
 
 
+def starting_means(model: Model, changes: Sequence[Change]) -> Quantity:
+    """The average mean from which each change sets out, where the mean depends on more than eta."""
+    return _Starts(Means(model), changes)
+
+
 def link_effects(model: Model, changes: Sequence[Change]) -> Linear:
     """For each change in turn, one entry for each linear predictor."""
     return Linear(np.concatenate([model.for_each_predictor(np.array([change.step])) for change in changes]))
@@ -223,3 +228,12 @@ class _Effects:
             for rows in Observations.every_row(design)
         ]
         return np.concatenate(np.sum(parts, axis=0))
+
+
+class _Starts(_Effects):
+    def _part(self, rows: Observations, shares: Floats, change: Change) -> _Difference:
+        design, plain = self.model.design, _Average.of(self.model, rows, shares, change)
+        kept = change.counted(rows.read)
+        side, _ = change.side(design, only(kept, rows.read), rows.side[kept])
+        before = NewRows.of(plain.x, plain.offset).with_side(design, side)
+        return _Difference(self.means, before, plain.shares, plain.x, plain.step).merged()

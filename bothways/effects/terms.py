@@ -14,6 +14,7 @@ import numpy as np
 from bothways.design.design import Design
 from bothways.design.effect_plan import Change, Question, read_plan
 from bothways.effects.marginal import link_effects, marginal_effects
+from bothways.effects.two_parts import ZeroLogOdds, log_mean_ratios, zero_step
 from bothways.inference.quantities import Linear, Quantity, mean_response
 from bothways.model.model import Model
 from bothways.results.explanation import Answer, CellMean, Comparison, Effects
@@ -42,6 +43,8 @@ class Terms:
         self.plan = read_plan(model.design)
         self.classes = self.design.response.classes or ("",)
         self.ratio = "geometric mean" if self.plan.log_base else model.family.ratio
+        self.has_two_parts = model.outline.has("two parts")
+        self.answer_ratio = "mean" if self.has_two_parts else self.ratio
         self.log_unit = math.log(self.plan.log_base or math.e)
         self.rows: dict[Name, Entry | Function] = {}
         """The coefficients, and then the derived rows in the order in which they are published."""
@@ -58,7 +61,7 @@ class Terms:
             omitted=self.plan.omitted,
             held=self.plan.held,
             answers=tuple(self._answer(question, place) for place, question in enumerate(self.plan.questions)),
-            answer_ratio=self.ratio,
+            answer_ratio=self.answer_ratio,
             exposure=self.plan.exposure,
             response_sd=self.plan.response_sd,
         )
@@ -119,7 +122,7 @@ class Terms:
                 coefficient = self._coefficient(change) if question.answer.is_coefficient else ""
                 if change not in self.plan.changes and not (coefficient and self.model.outline.linear):
                     differences.append(change)
-                if self.model.family.ratio and not coefficient:
+                if self.model.family.ratio and not coefficient and self._has_link(change):
                     links[self._free(f"log_{self._ratio_term(change)}")] = change
                 elif self.model.threshold_terms and not coefficient:
                     links[self._free(f"latent_effect({change.label})")] = change
@@ -127,6 +130,10 @@ class Terms:
         if links:
             names = [(outcome, term) for term in links for outcome in self.design.outcomes]
             self._enter(link_effects(self.model, list(links.values())), names)
+
+    def _has_link(self, change: Change) -> bool:
+        """A change may move the zero part alone."""
+        return not self.has_two_parts or any(change.step)
 
     def _coefficient(self, change: Change) -> str:
         """The one that is the change's effect on the linear predictor, if any is."""
@@ -178,7 +185,29 @@ class Terms:
             return found
         ratio = self._ratio_term(change, coefficient)
         link = difference if is_linear else coefficient or self._free(f"log_{ratio}")
+        if self.has_two_parts:
+            if self._has_link(change):
+                ratio = self._define(ratio, (outcome, link), is_exponential=True)
+                found = replace(found, count_ratio=ratio, count_link=link)
+            return self._with_mean_ratio(change, self._with_zero_part(change, found))
         return replace(found, link=link, ratio=self._define(ratio, (outcome, link), self.log_unit, is_exponential=True))
+
+    def _with_mean_ratio(self, change: Change, found: Comparison) -> Comparison:
+        ratio, link = self._enter_log_ratio(f"mean_ratio({change.label})", log_mean_ratios(self.model, [change]))
+        return replace(found, ratio=ratio, link=link)
+
+    def _with_zero_part(self, change: Change, found: Comparison) -> Comparison:
+        step = zero_step(self.design, change)
+        if not step.any():
+            return found
+        ratio, link = self._enter_log_ratio(f"zero_odds_ratio({change.label})", ZeroLogOdds(step[None]))
+        return replace(found, zero_ratio=ratio, zero_link=link)
+
+    def _enter_log_ratio(self, term: str, quantity: Quantity) -> tuple[str, str]:
+        """Gives the terms of the ratio and of its logarithm."""
+        link = self._free(f"log_{term}")
+        self._enter(quantity, [("", link)])
+        return self._define(term, ("", link), is_exponential=True), link
 
     @cached_property
     def _mean_exposures(self) -> dict[tuple[str, int] | None, float]:
@@ -200,7 +229,7 @@ class Terms:
         if not answer.sd or self.model.outline.linear:
             return ""
         if found.ratio:
-            term = f"{self.ratio}_ratio_per_sd({change.label})"
+            term = f"{self.answer_ratio}_ratio_per_sd({change.label})"
             return self._define(term, (found.outcome, found.link), answer.sd, is_exponential=True)
         return self._define(f"effect_per_sd({change.label})", difference, answer.sd)
 

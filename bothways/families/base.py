@@ -47,6 +47,11 @@ class Parameter:
         return self.link is LOGIT
 
     @property
+    def predicted(self) -> str:
+        """Completes "the ..." for what its formula gives."""
+        return self.on_link_scale if self.meaning else f"logarithm of {self.name}"
+
+    @property
     def on_link_scale(self) -> str:
         """As "log θ", or "log odds of a zero"."""
         if self.meaning:

@@ -7,6 +7,7 @@ import numpy as np
 from bothways.arrays import Floats, Mask, row_norms, triangle
 from bothways.errors import counted, listing
 from bothways.families.ordinal import Ordinal
+from bothways.families.two_parts import Hurdle
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode
@@ -34,6 +35,8 @@ class Separation:
         if model.threshold_terms and self.affects(model.reduction.to_printed[:1] @ likelihood.to_working)[0]:
             terms.append("the thresholds")
         certain = "a class" if model.design.is_probability else "a zero count"
+        if isinstance(model.family, Hurdle):
+            certain = "a count above 1"
         return (
             f"the data show separation ({certain} is predicted or ruled out with certainty in "
             f"{counted(self.rows.sum(), 'row')}), so the likelihood has no maximum in {listing(terms, most=None)}"
@@ -55,9 +58,19 @@ def find_separation(likelihood: Likelihood, mode: Mode) -> Separation | None:
     margins = np.concatenate(suspects) @ free
     separated = _separable(margins, mode.point @ free)
     if not separated.any():
-        return None
+        return _without_positive_counts(likelihood, free) if isinstance(likelihood.family, Hurdle) else None
     rows_hit = np.isin(np.arange(len(likelihood.z)), np.concatenate(owners)[separated])
     return Separation(rows_hit, free @ null_space(margins[~separated]))
+
+
+def _without_positive_counts(likelihood: Likelihood, free: Floats) -> Separation | None:
+    """Behind a hurdle the likelihood is level, and does not rise, along what only the zeros would determine."""
+    if not free.shape[1]:
+        return None
+    columns = likelihood.z @ free
+    directions = free @ null_space(columns[likelihood.y[0] > 0] / row_norms(likelihood.z).max())
+    rows = row_norms(likelihood.z @ directions) > _POSITIVE
+    return Separation(rows, directions) if rows.any() else None
 
 
 def _margins(likelihood: Likelihood, point: Floats, rows: slice) -> tuple[Floats, Floats]:

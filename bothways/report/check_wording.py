@@ -1,5 +1,6 @@
 """What each check found, and the change to the config that may mend a failure. It draws nothing."""
 
+import json
 from dataclasses import replace
 
 from bothways import limits
@@ -24,6 +25,8 @@ NAMES = {
     "unequal_variance": "unequal variance",
     "normality": "normality",
     "calibration": "calibration",
+    "excess_zeros": "excess zeros",
+    "count_dispersion": "overdispersion of the count part",
     "group_normality": "normal group effects",
     "influence": "influence",
     "collinearity": "collinearity",
@@ -126,6 +129,8 @@ def evidence(check: Check) -> str:
         "unequal_variance": f"Breusch–Pagan χ² {value}",
         "normality": f"Shapiro–Wilk W {value}",
         "group_normality": f"Shapiro–Wilk W {value}, for {about}",
+        "excess_zeros": f"{value} times as many zeros as the model expects",
+        "count_dispersion": f"Pearson dispersion {value} above zero, where the model expects 1",
         "calibration": f"Binned score χ² {value}{for_class}",
         "influence": f"Greatest Cook's distance {value}, at used row {about} (limit {GREATEST_COOK:g})",
         "collinearity": f"Greatest variance inflation {value}, for {about} (limit {GREATEST_INFLATION:g})",
@@ -142,6 +147,8 @@ def advice(subject: Subject, check: Check) -> Line:
         "normality": _normality,
         "group_normality": _group_normality,
         "calibration": _calibration,
+        "excess_zeros": _excess_zeros,
+        "count_dispersion": _overdispersion,
         "influence": _influence,
         "collinearity": _collinearity,
     }
@@ -200,6 +207,18 @@ def _proportional_odds(subject: Subject, check: Check) -> Line:
     without = " without `link`" if subject.analysis.link else ""
     multinomial = marked(f"`family: multinomial`{without}, which gives each category an effect of its own")
     return line(*opening, *multinomial, ", or see whether ", other_link, " passes.")
+
+
+def _excess_zeros(subject: Subject, check: Check) -> Line:
+    return line("there are more zeros than the model expects. Try ", *for_excess_zeros(subject), ".")
+
+
+def for_excess_zeros(subject: Subject) -> Line:
+    """The negative binomial kinds become the Poisson ones where the other counts vary little."""
+    return marked(
+        "`family: zero_inflated_negbinomial` if some zeros are certain and others come by chance, "
+        "or `family: hurdle_negbinomial` if one process decides whether there is any count at all"
+    )
 
 
 def _serial_correlation(subject: Subject, check: Check) -> Line:
@@ -270,7 +289,18 @@ def _unequal_variance(subject: Subject, check: Check) -> Line:
         change = line(" Try ", *other_family(subject), ".")
     elif design.outline.has("normal errors"):
         change = line(" If the variances are known, try ", code("weights: {column: w, kind: precision}"), ".")
-    return line(opening, *change, *_robust_errors(subject))
+    return line(opening, *change, *_spread_formula(subject), *_robust_errors(subject))
+
+
+def _spread_formula(subject: Subject) -> Line:
+    """A continuous family's first parameter sets its spread."""
+    design, analysis = subject.design, subject.analysis
+    variables = [variable.text for variable in design.coding.variables if "lag(" not in variable.text]
+    if design.response.binary or design.ar or design.weighting == "precision" or analysis.submodels or not variables:
+        return ()
+    formula = json.dumps("~ " + " + ".join(variables), ensure_ascii=False)  # quoted, as it may hold a comma
+    option = f"submodels: {{{design.distribution.parameters[0].name}: {formula}}}"
+    return line(" To model the spread, try ", code(option), ", with its default ", code("fits"), ".")
 
 
 def _normality(subject: Subject, check: Check) -> Line:

@@ -72,8 +72,13 @@ def _data(subject: Subject) -> Iterator[str]:
     for variable in design.coding.variables:
         if variable.levels and variable.contrast != "treatment":
             yield f"{subject.label(variable.label)} had {variable.contrast} contrasts."
-    for name, formula in analysis.submodels.items():
-        yield f"The logarithm of {name} had its own linear predictor, {formula}."
+    for parameter in design.distribution.parameters:
+        if formula := analysis.submodels.get(parameter.name):
+            yield f"The {parameter.predicted} had its own linear predictor, {formula}."
+        elif parameter.always_has_formula:
+            yield f"The probability of {parameter.meaning} was the same for all observations."
+    if design.outline.has("two parts"):
+        yield "Ratios of means and differences refer to the overall mean count, zeros included."
     if design.groupings:
         sizes = listing(
             f"{len(own.levels):,} levels of {words.grouping(subject, own.name)}" for own in design.groupings

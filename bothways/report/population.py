@@ -41,6 +41,11 @@ def of_ratios(subject: Subject) -> str:
     return f" They hold {within(subject)}, or between any with equal group effects, and not for the population."
 
 
+def of_answers(subject: Subject) -> str:
+    """Likewise for the answers' ratios, which in a model of two parts are ratios of means."""
+    return of_means(subject) if subject.design.outline.has("two parts") else of_ratios(subject)
+
+
 def why_they_differ(subject: Subject, reference: Fit) -> str:
     """What sets a flat-prior posterior apart from maximum likelihood, which takes the group sds for known."""
     fewest = min(len(grouping.levels) for grouping in subject.design.groupings)

@@ -136,6 +136,15 @@ class Comparison:
     corrected_link: str = ""
     typical_difference: str = ""
     """Where `difference` is averaged over the groups: that in a group whose effects are zero."""
+    count_ratio: str = ""
+    count_link: str = ""
+    zero_ratio: str = ""
+    zero_link: str = ""
+    """In a model of two parts, `ratio` is of the overall means. These are each part's, if the change moves it."""
+
+    def on(self, ratio: str, link: str) -> "Comparison":
+        """The same change, on the scale of one part."""
+        return Comparison(self.level, self.baseline, self.within, self.outcome, ratio=ratio, link=link)
 
     @property
     def direction(self) -> str:

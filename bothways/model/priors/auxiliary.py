@@ -8,7 +8,6 @@ import numpy as np
 from bothways.config.schema import Prior
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
-from bothways.families.base import SYMBOLS
 from bothways.model.priors.auto import AUTO_WIDTH
 from bothways.model.priors.base import Numerals, Wording, error_variance, response_sd
 from bothways.results import LKJ_SHAPE, PriorUsed
@@ -53,19 +52,21 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
     if design.outline.has("thresholds"):
         yield from _threshold_wordings(used, write)
         return
-    symbols = {parameter.name: parameter.symbol for parameter in design.distribution.parameters}
+    parameters = {parameter.name: parameter for parameter in design.distribution.parameters}
     for name, (mean, sd) in used.log_normal.items():
         moments = f"mean {write.significant(mean)}, SD {write.significant(sd)}"
-        if name in design.submodels:
+        symbol, scale = parameters[name].symbol, parameters[name].on_link_scale
+        predictor = parameters[name].link.notation.format(symbol)
+        if name in design.submodels and design.submodels[name].terms:
             yield Wording(
-                f"a normal prior ({moments}) on the average log {SYMBOLS.get(name, name)}, with the same variance "
+                f"a normal prior ({moments}) on the average {scale}, with the same variance "
                 "shared among its orthonormalised predictors",
-                (f'macron(bold(z))^top bold(gamma)_{symbols[name]} tilde "Normal"({write.in_math(mean)}, {sd:g}^2)',),
-                f"The slopes of $log {symbols[name]}$ share the same variance, as in the automatic prior.",
+                (f'macron(bold(z))^top bold(gamma)_{symbol} tilde "Normal"({write.in_math(mean)}, {sd:g}^2)',),
+                f"The slopes of ${predictor}$ share the same variance, as in the automatic prior.",
             )
             continue
-        formula = f'log {symbols[name]} tilde "Normal"({write.in_math(mean)}, {write.in_math(sd)}^2)'
-        yield Wording(f"a normal prior ({moments}) on log {SYMBOLS.get(name, name)}", (formula,))
+        formula = f'{predictor} tilde "Normal"({write.in_math(mean)}, {write.in_math(sd)}^2)'
+        yield Wording(f"a normal prior ({moments}) on {scale}", (formula,))
 
 
 def _threshold_wordings(used: PriorUsed, write: Numerals) -> Iterator[Wording]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.report import digits, population
-from bothways.report.answer import agreement, omnibus, ordered, sample, words
+from bothways.report.answer import agreement, omnibus, ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import side
 from bothways.results import Fit
@@ -52,6 +52,8 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
         yield from _typical(question, answer, first)
     if question.is_focused and len(every) == 1 and not by_level(answer):
         yield from _doubt(question, every[0])
+    if question.is_focused:
+        yield from parts.sentences(question, answer.column, quoted, first)
     yield from _levels(question, answer)
     yield from omnibus.beyond_levels(question, answer, first)
 
@@ -115,6 +117,8 @@ def _finding(
         predicates.append(f"{predicate} ({'; '.join(filter(None, details))})")
     if given[0][1].is_ratio:
         where = f" {population.within(subject)}" if subject.design.has_two_means else ""
+        if subject.design.outline.has("two parts"):  # whose ratios are of the population's means
+            where = ", zeros included,"
         measure = question.ratio_name
         if question.is_latent(given[0][0]):
             measure += f" of higher {words.response(subject)}"

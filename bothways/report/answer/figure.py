@@ -217,7 +217,7 @@ def _forest(question: Question) -> Iterator[Block]:
     scale = table.scale_name(question, is_ratio)
     panels = tuple(_forest_panel(question, entries, fits, columns, is_ratio, len(every) == 1) for entries in groups)
     caption = f"{scale}{', on a log scale' if is_ratio else ''}, with {subject.percent} intervals."
-    caption += population.of_ratios(subject) if is_ratio else population.of_means(subject)
+    caption += population.of_answers(subject) if is_ratio else population.of_means(subject)
     if any(entry.corrected for entries in groups for entry in entries):
         caption += " Thin lines are the corrected intervals."
     if (drawn := sum(map(len, groups))) < len(every):

@@ -93,7 +93,8 @@ def in_brief(question: Question, answer: Answer) -> str:
 
 def _tests_this_scale(question: Question) -> bool:
     """A test is of the linear predictor, which under a probit link is not the scale of the effects."""
-    return question.subject.design.outline.linear or bool(question.effects.ratio)
+    outline = question.subject.design.outline
+    return outline.linear or (bool(question.effects.ratio) and not outline.has("two parts"))
 
 
 def _terms(question: Question, columns: set[str]) -> list[int]:
@@ -109,4 +110,6 @@ def _test(question: Question, fit: Fit, term: int) -> _Test | None:
     if row is None or row.p_value is None:
         return None
     text = f"{anova.quoted_test(row)}, {words.p_equals(question.subject, row.p_value)}"
+    if question.subject.design.outline.has("two parts"):
+        text += ", in the count part alone"
     return _Test(f"{text}, uncorrected" if question.needs_correction(fit) else text, row.p_value)

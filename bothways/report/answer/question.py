@@ -87,7 +87,7 @@ class Question:
     @property
     def is_geometric(self) -> bool:
         """Whether the ratios come from a response that is a logarithm, and not from the link."""
-        return self.effects.answer_ratio != self.effects.ratio
+        return self.effects.answer_ratio == "geometric mean"
 
     @property
     def logged_column(self) -> str:
@@ -101,7 +101,8 @@ class Question:
 
     @cached_property
     def predictors(self) -> list[str]:
-        return list(dict.fromkeys(name for own in self.variable_columns for name in own))
+        in_formula = [name for own in self.variable_columns for name in own]
+        return list(dict.fromkeys([*in_formula, *(answer.column for answer in self.answers)]))
 
     def term_columns(self, term: int) -> set[str]:
         return {name for variable in self.subject.design.coding.terms[term] for name in self.variable_columns[variable]}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
 from bothways.report import digits, population
-from bothways.report.answer import ordered, sample, words
+from bothways.report.answer import ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Block, Cell, Row, Table, line
@@ -21,6 +21,7 @@ _MOST_OTHER_LEVELS = 6  # of a factor beside the focus; more are taken for fixed
 _MOST_ON_ONE_LINE = 3  # columns; past that each interval goes below its estimate
 _MOST_BY_CATEGORY = 10  # differences in probability; more would crowd out the other terms
 _IN_PROBABILITY = "Difference in probability (percentage points)"
+_ZERO_PART = "zero~"
 CORRECTED = {"dispersion": "overdispersion", "hc3": "unequal variance"}
 
 
@@ -127,7 +128,8 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     if design.has_two_means:
         within, averaged = f", {population.within(question.subject)}", ", averaged over the population"
     is_ordinal = design.outline.has("thresholds")
-    heading = scale_name(question, has_ratios) + (within if has_ratios or is_ordinal else averaged)
+    is_within = (has_ratios or is_ordinal) and not design.outline.has("two parts")
+    heading = scale_name(question, has_ratios) + (within if is_within else averaged)
     groups = {heading: [e for a in question.answers for e in effect_entries(question, a)]}
     if (effects.ratio or is_ordinal) and question.is_focused:
         differences = [entry for answer in question.answers for entry in _difference_entries(question, answer)]
@@ -138,13 +140,18 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     if design.has_two_means and question.is_focused and not design.response.classes:
         heading = f"{scale_name(question, is_ratio=False)}, for a typical {population.group(question.subject)}"
         groups[heading] = [entry for answer in question.answers for entry in _typical_entries(question, answer)]
+    if question.is_focused:
+        groups |= _part_entries(question)
     plain = _plain_coefficients(question)
+    others = "rate ratio of the count part" if design.outline.has("two parts") else question.ratio_name
     if ratios := dict(effects.ratios):
-        groups[f"Other terms: {question.ratio_name}{within}"] = [
+        groups[f"Other terms: {others}{within}"] = [
             _entry(question, key, ("derived", key[1], ratios[key[2]])) for key in plain if key[2] in ratios
         ]
         plain = []
     scale = f" ({design.distribution.link.scale} scale)" if design.distribution.link.scale else ""
+    if design.outline.has("two parts"):
+        scale = " (count part, log scale)"
     if has_ratios and design.outline.linear:
         scale = " (log scale)"
     groups[f"{'Other coefficients' if question.answers else 'Coefficients'}{scale}{within}"] = [
@@ -158,8 +165,23 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     ]
     further = [key for key in question.subject.estimates if _is_variation(key)]
     thresholds = [key for key in further if key[2].startswith("threshold[")]
-    groups["Variation"] = [_entry(question, key) for key in further if key not in thresholds]
+    in_zero_part = [key for key in further if key[2].startswith(_ZERO_PART)]
+    groups["Variation"] = [_entry(question, key) for key in further if key not in thresholds + in_zero_part]
+    if in_zero_part:
+        heading = f"Zero part: {design.distribution.parameters[0].on_link_scale}"
+        groups[heading] = [_entry(question, key) for key in in_zero_part]
     groups["Thresholds" + scale] = [_entry(question, key) for key in thresholds]
+    return groups
+
+
+def _part_entries(question: Question) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for answer in question.answers:
+        for part, (ratio, comparisons) in parts.of(question, averages(answer)).items():
+            groups.setdefault(words.capitalised(f"{part}: {ratio}"), []).extend(
+                _effect(question.number, own, effect_label(question.subject, answer, own, with_class=False))
+                for own in comparisons
+            )
     return groups
 
 
@@ -206,6 +228,8 @@ def _entry(question: Question, key: Key, ratio: Key | None = None) -> Entry:
 def _term(subject: Subject, key: Key) -> str:
     role, outcome, term = key
     if _is_variation(key):
+        if term.startswith(_ZERO_PART):
+            return subject.wording.term(term).removeprefix("zero: ")
         if "~" in term:  # of a submodel
             return f"Log of {subject.wording.term(term)}"
         return words.variation(subject, term) or quantity(key)

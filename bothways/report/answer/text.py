@@ -128,6 +128,8 @@ def _without_predictors(question: Question) -> Iterator[str]:
         size += f" ({effect.interval(question, number, named=True)})"
         if index:
             yield f"{words.capitalised(words.fit_name(subject, number.fit))} gives {size}."
+        elif subject.design.outline.has("two parts"):
+            yield f"The count part's rate, which is not the overall mean, was {size}."
         else:
             yield f"{words.capitalised(sample.mean_response(question))} was {size}."
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
+from bothways.families.base import CountFamily
 from bothways.report import check_wording, digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
@@ -115,6 +116,11 @@ def _for_replicates(subject: Subject) -> Line:
     level = len(found[0].features) == 1 or "mean" in names or subject.design.response.classes
     stated = all(fit.prior and fit.prior.kind in ("given", "partly given") for fit in unlike)
     change = check_wording.other_family(subject)
+    too_few_zeros = (
+        one.failed and one.share_above < 0.5 for own in found for one in own.features if "zeros" in one.name
+    )
+    if any(too_few_zeros) and isinstance(subject.design.distribution, CountFamily):
+        change = check_wording.for_excess_zeros(subject)
     if stated and (level or len(unlike) < len(found)):
         change = line("a wider prior, or ", code("prior: auto"))
     features = listing(f"{name} value" if name in ("least", "greatest") else name for name in names)

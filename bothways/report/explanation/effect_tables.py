@@ -66,9 +66,17 @@ class EffectTables:
             f"{title}: the factor by which one more unit of a predictor, or a change of its value, multiplies "
             f"{multiplied}, the others staying as they are.{population.of_ratios(self.subject)}"
         )
-        if not all(answer.is_coefficient for answer in effects.answers):
+        if design.outline.has("two parts"):
+            caption = (
+                "Ratios of means: the factor by which a change of a predictor multiplies the mean count over all "
+                "observations, zeros included. For a number it is the rate of change, per unit, at the observed values."
+                f"{population.of_means(self.subject)}"
+            )
+            title = "Rate ratios in the count part,"
+        elif not all(answer.is_coefficient for answer in effects.answers):
             caption += " An average is the geometric mean of the observations' own ratios."
         yield from self._table("ratios", caption + self._about_levels(), entries)
+        yield from self._zero_part()
 
         shown = {entry.term for entry in entries}
         coding = design.coding
@@ -82,11 +90,19 @@ class EffectTables:
             for term, ratio in effects.ratios
             if ratio not in shown and term not in conditional
         ]
-        caption = f"{title} of the {'other ' if entries else ''}coefficients: the exponential of each one's estimate."
+        which = "other " if entries and not design.outline.has("two parts") else ""
+        caption = f"{title} of the {which}coefficients: the exponential of each one's estimate."
         caption += population.of_ratios(self.subject)
         if interactions:
             caption += " An interaction's is a ratio of such ratios. Those of its parts are only in estimates.csv."
         yield from self._table("coefficient-ratios", caption, others)
+
+    def _zero_part(self) -> Iterator[Table]:
+        moved = [(answer, one) for answer, one in self.comparisons if one.zero_ratio]
+        if moved:
+            entries = [_Entry(self._label(answer, one), "", one.zero_ratio, is_ratio=True) for answer, one in moved]
+            caption = f"Odds ratios of {self.design.distribution.parameters[0].meaning}: above 1 means more zeros."
+            yield from self._table("zero-ratios", caption + self._about_levels(), entries)
 
     def _differences(self) -> Iterator[Table]:
         design, effects = self.design, self.effects

@@ -87,7 +87,10 @@ class _Column:
         for answer in self.effects.answers if self.fit else ():
             heading = f"Effect of {words.label(subject, answer.column)}"
             comparisons = [own for own in (*overall(answer), *by_level(answer)) if own.outcome == outcome]
-            if not answer.is_coefficient and answer.column in subject.analysis.focus:
+            has_two_parts = subject.design.outline.has("two parts")
+            if has_two_parts:
+                heading += ", as a ratio of overall means"
+            if (has_two_parts or not answer.is_coefficient) and answer.column in subject.analysis.focus:
                 found |= self._effects(heading, answer, comparisons)
             if self.effects.correction:
                 mended = [own for comparison in comparisons if (own := corrected(comparison)) and not own.within]
@@ -100,7 +103,7 @@ class _Column:
         found: dict[tuple[str, str], str] = {}
         for comparison in comparisons:
             linear = comparison.difference if subject.design.outline.linear else comparison.link
-            if term := comparison.ratio if self.ratios else linear:
+            if term := comparison.ratio if self.ratios or subject.design.outline.has("two parts") else linear:
                 row = words.against(subject, answer, comparison)
                 if answer.modifiers or by_level(answer):
                     row += f", {words.setting(subject, comparison.within) or 'on average'}"
@@ -312,7 +315,13 @@ def _scales(subjects: Sequence[Subject], columns: Sequence[_Column]) -> Iterator
     if any(column.ratios for column in columns):
         yield "A ratio is the exponential of its coefficient's estimate."
     for subject in subjects:
-        if subject.design.has_two_means:
+        if subject.design.outline.has("two parts"):
+            where = f", {population.within(subject)}" if subject.design.has_two_means else ""
+            yield (
+                f"{subject.heading}: each term's ratio is of the count part's rate{where}. Rows that begin with "
+                f"“zero” are the {subject.design.distribution.parameters[0].on_link_scale}."
+            )
+        elif subject.design.has_two_means:
             yield f"{subject.heading}: effects hold {population.within(subject)}, and are not the population's."
     scaled = {
         column.subject.heading: column.subject.design.distribution.link.scale for column in columns if not column.ratios

@@ -147,6 +147,8 @@ def derived(subject: Subject) -> Iterator[Block]:
     text = "Credible intervals, means and stated contrasts are not adjusted for multiplicity."
     if not design.outline.linear:
         text += " All are on the scale of the linear predictor, without any offset."
+    if design.outline.has("two parts"):
+        text += " They are the count part's alone: the overall means are under Effects."
     if design.has_two_means:
         text += " The group effects are zero, so they describe a typical group and not the population."
     if len(factors) > _MOST_FACTORS:

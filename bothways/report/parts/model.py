@@ -27,8 +27,9 @@ def model_name(design: Design) -> str:
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model and priors")
     yield Paragraph(line("The formula is ", code(subject.analysis.formula), ".", *_meaning(subject.design)))
-    for name, formula in subject.analysis.submodels.items():
-        yield Paragraph(line(f"The logarithm of {name} varies by row, as ", code(formula), "."))
+    for parameter in subject.design.distribution.parameters:
+        if formula := subject.analysis.submodels.get(parameter.name):
+            yield Paragraph(line(f"The {parameter.predicted} varies by row, as ", code(formula), "."))
     yield Equations(_equations(subject.design))
     tabulated = []
     for fit in subject.fits:
@@ -63,6 +64,9 @@ def _meaning(design: Design) -> Iterator[Span]:
         yield Span(f" on the {scale} scale.")
     elif design.outline.has("events"):
         yield from marked(" The successes in $n_i$ trials are modelled, on the {scale} scale.", scale=scale)
+    elif design.outline.has("two parts"):
+        zero = design.distribution.parameters[0].on_link_scale
+        yield Span(f" Terms that begin with “zero” are the {zero}. The others are the count part's, on the log scale.")
     elif scale:
         yield Span(f" Coefficients are on the {scale} scale.")
     if design.groupings:
@@ -95,8 +99,12 @@ def _equations(design: Design) -> tuple[str, ...]:
     if design.groupings:
         linear += " + bold(z)_i^top bold(u)"
         effects = ['bold(u)_g tilde "Normal"(bold(0), bold(Sigma))']
-    symbols = (parameter.symbol for parameter in design.distribution.parameters if parameter.name in design.submodels)
-    submodels = (f"log {symbol}_i = bold({'w' if effects else 'z'})_i^top bold(gamma)_{symbol}" for symbol in symbols)
+    columns = "bold(w)" if effects else "bold(z)"
+    submodels = (
+        f"{own.link.notation.format(f'{own.symbol}_i')} = {columns}_i^top bold(gamma)_{own.symbol}"
+        for own in design.distribution.parameters
+        if own.name in design.submodels
+    )
     return *design.distribution.equations(linear, weighted), *submodels, *effects
 
 
