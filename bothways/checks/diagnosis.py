@@ -31,6 +31,7 @@ from bothways.families.ordinal import Ordinal
 from bothways.families.two_parts import TwoParts
 from bothways.inference.request import Case
 from bothways.model import groups
+from bothways.model.means import known_shift
 from bothways.model.parameters import Parameters
 from bothways.results import Fit, finite
 from bothways.results.criticism import Check, Diagnosis, Point
@@ -66,9 +67,8 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     found, reason = attempt(lambda: _from_residuals(case, fit, rows))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
-    family, basis = case.model.family, case.model.reduction.basis
-    if isinstance(family, Ordinal) and family.parameters and case.design.coding.terms:
-        checks.insert(0, _made("proportional_odds", lambda: proportional_odds(family, rows, basis)))
+    if len(case.model.threshold_terms) > 1 and case.design.coding.terms:
+        checks.insert(0, _made("proportional_odds", lambda: _proportional_odds(case, fit, rows)))
     if len(case.design.coding.terms) > 1:
         checks.append(_made("collinearity", lambda: collinearity(case.design)))
     return replace(found, source=source, checks=tuple(checks))
@@ -79,6 +79,14 @@ def _made(name: str, make: Callable[[], Check]) -> Check:
     if check is None or not np.isfinite([check.value or 0.0, check.p_value or 0.0]).all():
         return Check(name, skipped=reason or NUMERICAL_FAILURE)
     return check
+
+
+def _proportional_odds(case: Case, fit: Fit, rows: Observations) -> Check:
+    family, offset = case.model.family, rows.offset
+    assert isinstance(family, Ordinal)
+    if case.design.groupings:
+        offset = offset + known_shift(case.design, _estimate(case, fit).parameters, rows.grouped)[0]
+    return proportional_odds(family, rows, offset, case.model.reduction.basis)
 
 
 def _overdispersion(case: Case) -> Iterator[Check]:

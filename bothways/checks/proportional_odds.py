@@ -24,18 +24,21 @@ _MOST_STEPS, _MOST_HALVINGS = 60, 30
 _DECREMENT = 1e-8
 
 
-def proportional_odds(family: Ordinal, rows: Observations, basis: Floats) -> Check:
-    """It fails on the test of all terms together, or on that of one, with Bonferroni's allowance for the others."""
+def proportional_odds(family: Ordinal, rows: Observations, offset: Floats, basis: Floats) -> Check:
+    """It fails on the test of all terms together, or on that of one, with Bonferroni's allowance for the others.
+
+    The `offset` includes any group effects. Given one draw of those from their posterior, rows are independent.
+    """
     design, coding = rows.design, rows.design.coding
-    if design.groupings or design.clusters:
-        raise UnavailableError("its test needs independent rows, and these are grouped")
+    if design.clusters:
+        raise UnavailableError("its test needs independent rows, and these are clustered")
     if len(coding.terms) > _MOST_TERMS:
         raise UnavailableError("it would take too long with so many terms")
     codes = np.unique(rows.y, return_inverse=True)[1]  # a sample of the rows may miss a rare category
     if codes.max() < 2:
         raise UnavailableError("the rows examined have only two categories")
     slopes = _centred_basis(rows.x @ basis)
-    fitted = _Cumulative(family, codes, rows.offset, np.ones((len(rows), 1)), slopes)
+    fitted = _Cumulative(family, codes, offset, np.ones((len(rows), 1)), slopes)
     point, _ = fitted.maximum(fitted.start())
     terms = {coding.term_name(term): rows.x[:, owners(coding) == term] for term in range(len(coding.terms))}
     parts = tuple(_test(fitted, point, name, _centred_basis(columns)) for name, columns in terms.items())
@@ -139,11 +142,9 @@ class _Cumulative:
 
     def _derivatives(self, codes: Integers, lower: Floats, upper: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """The gradient and the information. Each category involves only its own two alphas, and beta."""
-        below, above = self.family.error.ratios(lower, upper)
-        slope_below, slope_above = self.family.error.log_slope(lower), self.family.error.log_slope(upper)
-        scores = np.array([-below, above]) * weights
-        cross = -below * above
-        bends = np.array([[below * (below + slope_below), cross], [cross, above * (above - slope_above)]]) * weights
+        down, up, in_lower, between, in_upper = self.family.error_curvatures(lower, upper)
+        scores = np.array([down, up]) * weights
+        bends = np.array([[in_lower, between], [between, in_upper]]) * weights
         width, shared = self.own.shape[1], self.shared.shape[1]
         size = (self.cuts + 2) * width + shared  # with places for the far ends, which are dropped
         gradient, information = np.zeros(size), np.zeros((size, size))

@@ -20,7 +20,8 @@ from bothways.families.support import Ranks
 
 _WIDTH_PRIOR_SD = 1.5
 _SPAN = 4.0  # a width's prior median is this, shared among the steps of the scale
-_MOST_FACTORS = 8  # of at most e^80 each, so that their product cannot overflow
+_LARGEST_EXPONENT = 80  # that single precision can hold
+_MOST_FACTORS = 8  # of that size, so that their product cannot overflow
 
 
 class Ordinal(Family):
@@ -33,7 +34,7 @@ class Ordinal(Family):
     def __init__(self, *values: Any, categories: tuple[str, ...] = ("1", "2", "3", "4")) -> None:
         super().__init__(*values)
         self.categories = categories
-        self.parameters = _widths(categories)
+        self.parameters = _width_parameters(categories)
 
     def given(self, values: Iterable[Any]) -> Self:
         return type(self)(*values, categories=self.categories)
@@ -64,11 +65,15 @@ class Ordinal(Family):
         return _cut_matrix(len(self.categories) - 1)
 
     @cached_property
+    def _widths(self) -> Floats:
+        return np.concatenate([np.atleast_1d(value) for value in self.values], axis=-1)
+
+    @cached_property
     def _cuts(self) -> Floats:
         """(..., categories + 1), with the two far ends. The leading axes are those of eta without its rows."""
         if not self.values:
             return np.array([-FAR, 0.0, FAR])
-        widths = np.concatenate([np.atleast_1d(value) for value in self.values], axis=-1)
+        widths = self._widths
         cuts = np.full((*widths.shape[:-1], len(self.categories) + 1), FAR, widths.dtype)
         cuts[..., 0] = -FAR
         cuts[..., 1:-1] = widths @ self.cut_matrix.T
@@ -90,23 +95,57 @@ class Ordinal(Family):
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.zeros(y.shape[-1])
 
+    def _ratios(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The density at each of a row's bounds, over the row's probability."""
+        return self.error.ratios(*self.bounds(y, eta))
+
+    def _moves(self, y: Floats) -> tuple[Floats, Floats]:
+        """Each (width, n): the derivatives of a row's lower and upper cut in the widths."""
+        moves = np.zeros((len(self.parameters), len(self.categories) + 1), y.dtype)
+        moves[:, 1:-1] = self.cut_matrix.T
+        return _at(moves[:, :-1], y), _at(moves[:, 1:], y)
+
     def score(self, y: Floats, eta: Floats) -> Floats:
-        below, above = self.error.ratios(*self.bounds(y, eta))
+        below, above = self._ratios(y, eta)
         return below - above
 
     def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
-        below, above = self.error.ratios(*self.bounds(y, eta))
-        moves = np.pad(self.cut_matrix, ((1, 1), (0, 0))).astype(eta.dtype).T
-        return [
-            width * (above * _at(move[1:], y) - below * _at(move[:-1], y))
-            for width, move in zip(self.values, moves, strict=True)
-        ]
+        return self.scores(y, eta)[1]
+
+    def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
+        below, above = self._ratios(y, eta)
+        each = zip(self.values, *self._moves(y), strict=True)
+        return below - above, [width * (above * upper - below * lower) for width, lower, upper in each]
+
+    def summed_scores(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """`scores` at eta (point, 1, n), with the widths' summed over the rows: (point, width). It is far faster."""
+        below, above = self._ratios(y, eta)
+        lower, upper = self._moves(y)
+        sums = above[:, 0] @ (upper * weights).T - below[:, 0] @ (lower * weights).T
+        return below - above, sums * self._widths[:, 0]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
-        lower, upper = self.bounds(y, eta)
+        _, _, lower, between, upper = self.error_curvatures(*self.bounds(y, eta))
+        return np.maximum(lower + 2 * between + upper, 0.0)[..., None, :]  # all three densities are log-concave
+
+    def error_curvatures(self, lower: Floats, upper: Floats) -> tuple[Floats, ...]:
+        """The derivatives of log P in both bounds; then its negative second ones in the lower, both, and the upper."""
         below, above = self.error.ratios(lower, upper)
-        bend = below * self.error.log_slope(lower) - above * self.error.log_slope(upper)
-        return np.maximum((below - above) ** 2 + bend, 0.0)[..., None, :]  # all three densities are log-concave
+        in_lower = below * (below + self.error.log_slope(lower))
+        in_upper = above * (above - self.error.log_slope(upper))
+        return -below, above, in_lower, -below * above, in_upper
+
+    def joint_information(self, y: Floats, eta: Floats, z: Floats, weights: Floats) -> Floats:
+        """The observed information of the coefficients of z and the log widths, which differences would make slow."""
+        down, up, in_lower, between, in_upper = (
+            part[0] * weights for part in self.error_curvatures(*self.bounds(y, eta))
+        )
+        lower, upper = (moves * self._widths.reshape(-1, 1) for moves in self._moves(y))
+        at_lower, at_upper = lower * in_lower + upper * between, lower * between + upper * in_upper
+        mean = (z.T * (in_lower + 2 * between + in_upper)) @ z
+        cross = -(at_lower + at_upper) @ z
+        own = at_lower @ lower.T + at_upper @ upper.T - np.diag(lower @ down + upper @ up)
+        return np.block([[mean, cross.T], [cross, own]])
 
     def information(self, eta: Floats) -> Floats:
         return np.sum(self.mean(eta) * self.category_scores(eta) ** 2, axis=-2)[..., None, None, :]
@@ -138,9 +177,9 @@ class Ordinal(Family):
         """Each row's distances (2, n, columns + widths) from its two cuts, as linear functions of the coefficients of
         z and of the widths themselves; and the probabilities (2, n) beyond those cuts. A far end has no distance.
         """
-        codes, moves = y[0].astype(np.intp), np.pad(self.cut_matrix, ((1, 1), (0, 0)))
-        from_lower = np.c_[z * (codes > 0)[:, None], -moves[codes]]
-        from_upper = np.c_[-z * (codes < len(self.categories) - 1)[:, None], moves[codes + 1]]
+        lower_moves, upper_moves = self._moves(y)
+        from_lower = np.c_[z * (y.T > 0), -lower_moves.T]
+        from_upper = np.c_[-z * (y.T < len(self.categories) - 1), upper_moves.T]
         lower, upper = self.bounds(y, eta)
         return np.array([from_lower, from_upper]), np.r_[self.link.inverse(lower), 1 - self.link.inverse(upper)]
 
@@ -175,24 +214,50 @@ class OrderedLogit(Ordinal):
     error = latent.Logistic()
     latent_variance = np.pi**2 / 3
 
-    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
-        """With one exponential: 1/P = (1 + e^(eta - upper)) (1 + e^(lower - eta)) / (1 - e^(lower - upper))."""
-        inner = self._cuts[..., 1:-1]
-        if not max(eta.max(), -eta.min()) + np.abs(inner).max() < 80:
-            return super().total(y, eta, weights)
+    # Short of overflow one exponential a row will do, as
+    # P = (1 - e^(lower - upper)) / ((1 + e^(eta - upper)) (1 + e^(lower - eta))), where the cuts are few.
+
+    def _is_moderate(self, eta: Floats) -> bool:
+        return bool(np.abs(eta).max(initial=0.0) + np.abs(self._cuts[..., 1:-1]).max() < _LARGEST_EXPONENT)
+
+    @cached_property
+    def _tables(self) -> tuple[Floats, Floats, Floats]:
+        """For each category: e^lower, e^-upper, and the numerator of P."""
         lower, upper = self._cuts[..., :-1], self._cuts[..., 1:]
-        shares = -np.expm1(lower - upper)
-        odds = np.exp(eta, out=eta)
-        factors = _at(np.exp(lower), y) / odds
-        odds *= _at(np.exp(-upper), y)
-        factors += odds
+        return np.exp(lower), np.exp(-upper), np.maximum(-np.expm1(lower - upper), np.finfo(lower.dtype).tiny)
+
+    def _denominators(self, y: Floats, odds: Floats) -> Floats:
+        lower, upper, shares = self._tables
+        factors = _at(lower, y) / odds
+        factors += odds * _at(upper, y)
         factors += _at(2 - shares, y)
-        counts = np.bincount(y[0].astype(np.intp), weights, len(self.categories))
-        linear = np.log(shares) @ counts
-        if weights is not None:
-            return (linear - np.log(factors, out=factors) @ weights)[..., 0]
+        return factors
+
+    def log_density(self, y: Floats, eta: Floats) -> Floats:
+        if not self._is_moderate(eta):
+            return super().log_density(y, eta)
+        return np.log(_at(self._tables[2], y) / self._denominators(y, np.exp(eta)))[..., 0, :]
+
+    def total(self, y: Floats, eta: Floats, weights: Floats | None) -> Floats:
+        if weights is not None or eta.dtype != np.float64 or not self._is_moderate(eta):
+            return super().total(y, eta, weights)
+        factors = self._denominators(y, np.exp(eta, out=eta))
         products = np.multiply.reduceat(factors, np.arange(0, y.shape[-1], _MOST_FACTORS), axis=-1)
-        return (linear - np.log(products).sum(axis=-1))[..., 0]
+        counts = np.bincount(y[0].astype(np.intp), minlength=len(self.categories))
+        return (np.log(self._tables[2]) @ counts - np.log(products).sum(axis=-1))[..., 0]
+
+    def _ratios(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        if not self._is_moderate(eta):
+            return super()._ratios(y, eta)
+        lower, upper, shares = self._tables
+        odds, narrowness = np.exp(eta), _at((1 - shares) / shares, y)
+        own = _at(lower, y)
+        below = own / (own + odds)
+        below += narrowness
+        above = odds * _at(upper, y)
+        above /= 1 + above
+        above += narrowness
+        return below, above
 
 
 class OrderedProbit(Ordinal):
@@ -217,7 +282,7 @@ def _at(by_category: Floats, y: Floats) -> Floats:
 
 
 @cache
-def _widths(categories: tuple[str, ...]) -> tuple[Parameter, ...]:
+def _width_parameters(categories: tuple[str, ...]) -> tuple[Parameter, ...]:
     prior = float(np.log(_SPAN / (len(categories) - 1))), _WIDTH_PRIOR_SD
     return tuple(Parameter(f"width[{name}]", "(theta_j - theta_(j - 1))", prior) for name in categories[1:-1])
 

@@ -55,7 +55,7 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, f"Not estimable: {existence.EXACT_FIT}.")
     notes = existence.aliasing_notes(model)
     whole = likelihood = Likelihood.of(model)
-    rough = mode = find_mode(Posterior.flat(whole))
+    rough = mode = _first_mode(model, whole)
 
     # Under separation the remaining rows still determine whatever the runaway directions leave alone.
     rows = np.arange(design.rows)
@@ -113,6 +113,13 @@ def fit(request: Request) -> Fit:
         notes=notes + (spread_notes if classical else ()),
         software=estimate.software,
     )
+
+
+def _first_mode(model: Model, whole: Likelihood) -> Mode:
+    """With the family's parameters held. Thresholds start so near their estimates that this step can be spared."""
+    if model.threshold_terms and (mode := find_mode(Posterior.flat(whole.freed()))).settled:
+        return mode
+    return find_mode(Posterior.flat(whole))
 
 
 def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> Maximum | None:

@@ -1,6 +1,6 @@
 """The log-likelihood of independent rows in any family, at many points at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement, pairwise
@@ -12,6 +12,7 @@ from scipy.linalg import block_diag
 from bothways.arrays import Floats, Mask
 from bothways.families import Family
 from bothways.families.links import bounded_exp
+from bothways.families.ordinal import Ordinal
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
@@ -195,12 +196,19 @@ class Likelihood:
         total = np.zeros(points.shape, self.z.dtype)
         for some, rows in self._tiles(len(points)):
             family, y, eta = self.family_at(points[some], rows), self.y[:, rows], self.eta(points[some], rows)
-            score, others = family.scores(y, eta) if self.free else (family.score(y, eta), ())
+            others: Sequence[Floats] = ()
+            if not self.free:
+                score = family.score(y, eta)
+            elif isinstance(family, Ordinal):
+                score, sums = family.summed_scores(y, eta, self.weights[rows])
+                total[some, self.mean_dimension :] += sums
+            else:
+                score, others = family.scores(y, eta)
             if self._has_weights:
                 score *= self.weights[rows]
             in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
             total[some, : self.mean_dimension] += in_mean.reshape(len(score), -1)
-            for span, columns, own in zip(self.spans, self.free, others, strict=True):
+            for span, columns, own in zip(self.spans, self.free, others, strict=False):
                 total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
         return total
 
@@ -214,6 +222,9 @@ class Likelihood:
         mean = slice(self.mean_dimension)
         for rows in self.row_blocks():
             family, eta = self.family_at(point, rows), self.eta(point, rows)
+            if self.free and isinstance(family, Ordinal) and not expected:
+                total += family.joint_information(self.y[:, rows], eta, self.z[rows], self.weights[rows])
+                continue
             curvature = family.information(eta) if expected else family.curvature(self.y[:, rows], eta)
             total[mean, mean] += self.gram(rows, curvature * self.weights[rows])
             for index, (span, columns) in enumerate(zip(self.spans, self.free, strict=True)):

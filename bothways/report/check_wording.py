@@ -202,7 +202,7 @@ def _overdispersion(subject: Subject, check: Check) -> Line:
 def _proportional_odds(subject: Subject, check: Check) -> Line:
     opening = line(f"the one estimate for {check.about} averages effects that differ between thresholds. Try ")
     other_link = code(f"link: {_other_link(subject)}")
-    if subject.design.has_offset:
+    if subject.design.has_offset or subject.design.groupings:  # neither of which a multinomial model can have
         return line(*opening, other_link, ", or a binomial model for each cut of the scale.")
     without = " without `link`" if subject.analysis.link else ""
     multinomial = marked(f"`family: multinomial`{without}, which gives each category an effect of its own")

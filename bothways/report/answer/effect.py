@@ -121,7 +121,7 @@ def _finding(
             where = ", zeros included,"
         measure = question.ratio_name
         if question.is_latent(given[0][0]):
-            measure += f" of higher {words.response(subject)}"
+            measure += " of a higher category"
         return f"the {measure} for {words.label(subject, answer.column)}{where} was {listing(predicates)}"
     if subject.design.has_two_means and not question.is_latent(given[0][0]):
         return f"{sample.mean_response(question)} in the population was {listing(predicates)}"
@@ -340,7 +340,7 @@ def _end_categories(question: Question, answer: Answer, fit: Fit) -> Iterator[st
         change = f"{size} {'more' if number.row.estimate > 0 else 'fewer'} in 100"
         clauses.append(f"{change} in the {end} category, {category} ({details})")
     lead = "Averaged over the population" if subject.design.has_two_means else "On average"
-    yield f"{lead}, that amounts to {' and '.join(clauses)} {words.than(subject, answer, by_category[''])}."
+    yield f"{lead}, {words.than(subject, answer, by_category[''])} there are {', and '.join(clauses)}."
 
 
 def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

@@ -20,15 +20,15 @@ def counts(subject: Subject) -> str:
     text = f"From lowest to highest, the categories of {name} are {order(classes)}"
     if len(classes) > _MOST_SHOWN:
         return f"{text}."
-    return f"{text}, with {listing((f'{count:,.0f}' for count in design.profile.outcomes), most=None)} of them."
+    return f"{text}, with {listing((f'{count:,.0f}' for count in design.profile.outcomes), most=None)} {subject.analysis.observations}."
 
 
 def meaning(subject: Subject) -> str:
     """How to read the effects that follow."""
-    name = words.response(subject)
+    top = f"the higher categories, towards {words.outcome(subject, subject.design.response.classes[-1])}"
     if subject.design.distribution.ratio:
-        return f"Odds ratios are for being in a higher category of {name}, at any cut of the scale."
-    return f"The model cuts a latent scale into these categories, so a rise on it means a higher category of {name}."
+        return f"An odds ratio above 1 favours {top}, and holds at every cut of the scale."
+    return f"The model cuts a latent scale into these categories, and a rise on it favours {top}."
 
 
 def latent_unit(subject: Subject) -> str:

@@ -35,7 +35,7 @@ def _diagnosis(subject: Subject) -> tuple[Diagnosis | None, int]:
 def _by_term(subject: Subject, check: Check) -> Block:
     rows = [
         (
-            Cell(words.grouping(subject, part.term) if part.term else "All terms together"),
+            Cell(words.capitalised(words.grouping(subject, part.term)) if part.term else "All terms together"),
             Cell("not made" if part.p_value is None else "score" if part.is_score else "likelihood ratio"),
             tables.numeric(digits.number(part.chi_squared, -2)),
             tables.numeric(f"{part.df:,}"),
@@ -47,6 +47,8 @@ def _by_term(subject: Subject, check: Check) -> Block:
         "Proportional odds, by term: each test sets the model against one in which that term has an effect of its own "
         "at every threshold. The p-values are not adjusted for multiplicity."
     )
+    if subject.design.groupings:
+        caption += " The group effects are held at one draw from their posterior."
     if any(part.is_score for part in check.parts):
         caption += " A score test stands in where the thresholds of that larger model cross."
     if any(part.p_value is None for part in check.parts):

@@ -54,8 +54,12 @@ def figure(question: Question) -> Iterator[Figure]:
         f"{words.label(subject, every[0].column)}, from the lowest ({classes[0]}) at the bottom to the highest "
         f"({classes[-1]}) at the top."
     )
-    if set(answer.adjusted_for) - set(answer.modifiers):
-        caption += " Other predictors are held at typical values."
+    others = set(answer.adjusted_for) - set(answer.modifiers)
+    if others and answer.means:
+        caption += " Other factors' levels count equally, and numbers are at their means."
+    elif held := [(name, text) for name, text in question.effects.held if name in others]:
+        settings = (f"{words.label(subject, name)} at {words.value(subject, name, text)}" for name, text in held)
+        caption += f" It holds {listing(settings, most=6)}."
     if subject.design.groupings:
         caption += " It is averaged over all groups."
     if len(every) > _MOST_PANELS:
