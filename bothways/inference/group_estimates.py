@@ -74,7 +74,18 @@ class GroupEstimates:
 
     @cached_property
     def undetermined(self) -> list[str]:
-        """The auxiliary terms and intraclass correlations that change along a flat direction."""
+        """The auxiliary terms and intraclass correlations that the data cannot tell apart."""
+        return list(dict.fromkeys([*self._moved_where_flat(), *self._at_end_of_ridge()]))
+
+    def _at_end_of_ridge(self) -> Iterator[str]:
+        """A ridge of equally good covariances ends in a singular one, where no slope reveals it."""
+        for index, grouping in enumerate(self.design.groupings):
+            if grouping.name in self.singular() and not self.integrand.determines_covariance(index):
+                for block in groups.blocks(self.design):
+                    if block.grouping == index:
+                        yield from block.sd_terms + block.correlation_terms
+
+    def _moved_where_flat(self) -> list[str]:
         if not self.flat.size:
             return []
 

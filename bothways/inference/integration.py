@@ -55,11 +55,16 @@ class Integrated:
         curvatures, axes = np.linalg.eigh(self.top.information)
         return axes / np.sqrt(np.maximum(np.abs(curvatures), 1.0))
 
+    def bias(self, factor: Floats) -> float:
+        """The most that the omitted term would move a coordinate, in the standard errors that `factor` gives."""
+        assert self.omitted_slope is not None
+        moves = factor @ (self.omitted_slope @ factor)
+        return float(np.max(np.abs(moves) / np.maximum(row_norms(factor), 1e-300)))
+
 
 def maximise(integrand: Integrand, start: Floats) -> Integrated:
     """If the family's last parameter runs to infinity, the result is that of the family it tends to."""
-    largest, *others = integrand.groupings
-    found = _by_laplace(integrand, start) if others or largest.size not in _POINTS else _refined(integrand, start)
+    found = _by_best_rule(integrand, start)
     likelihood = integrand.likelihood
     family = likelihood.family
     if family.limit is None:
@@ -69,6 +74,18 @@ def maximise(integrand: Integrand, start: Floats) -> Integrated:
         return found
     simpler = replace(likelihood, family=family.limit.family.given(family.values[:-1])).freed()
     return maximise(replace(integrand, likelihood=simpler), np.delete(found.top.point, likelihood.spans[-1]))
+
+
+def _by_best_rule(integrand: Integrand, start: Floats) -> Integrated:
+    """Counts in the millions drown quadrature's information in rounding. Laplace's approximation is then as good."""
+    largest, *others = integrand.groupings
+    if others or largest.size not in _POINTS:
+        return _by_laplace(integrand, start)
+    found = _refined(integrand, start)
+    if found.settled or _has_run_off(integrand, found.top.point):
+        return found
+    other = _by_laplace(integrand, start)
+    return other if other.settled and other.bias(other.rough_factor) < _SETTLED else found
 
 
 def _is_vast(integrand: Integrand, point: Floats) -> bool:

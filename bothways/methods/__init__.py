@@ -25,9 +25,13 @@ def check_response(design: Design, options: FitOptions) -> None:
         whole = "For successes out of trials, write cbind(successes, failures)."
     else:
         whole = "For a rate, model the count with offset(log(exposure))."
+    if design.groupings:
+        robust = "remove the group terms and cluster the errors by the group: `fits: {mle: {se: {cluster: COLUMN}}}`"
+    else:
+        robust = "give every fit robust errors: `fits: {mle: {se: hc3}}`"
     raise InputError(
         f"{design.response.fractional}, which is fractional: not a whole number of events. {whole} "
-        "To model only the mean, give every fit robust errors: `fits: {mle: {se: hc3}}`."
+        f"To model only the mean, {robust}."
     )
 
 

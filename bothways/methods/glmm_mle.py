@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Mask, row_norms
+from bothways.arrays import Floats, Mask
 from bothways.inference import existence, integration
 from bothways.inference.anova import wald_tests
 from bothways.inference.finish import coefficients, finish
@@ -200,14 +200,13 @@ def _integration(model: Model, estimates: GroupEstimates) -> Integration:
     """Laplace's approximation is in doubt where the term that it leaves out would move an estimate, or where levels
     say so little that the term itself is no guide.
     """
-    found, factor = estimates.found, estimates.factor
+    found = estimates.found
     if isinstance(found.rule, Quadrature):
         return Integration("quadrature", found.rule.points)
     assert found.omitted_slope is not None
     if not found.omitted_slope.any():
         return Integration("exact")
-    bias = factor @ (found.omitted_slope @ factor)
-    is_biased = bool(np.any(np.abs(bias) > _MOST_BIAS * row_norms(factor)))
+    is_biased = found.bias(estimates.factor) > _MOST_BIAS
     by_level = (np.median(own.sums(found.modes.weights)) / own.size for own in found.integrand.groupings)
     is_sparse = model.design.discrete and bool(min(by_level) < _LEAST_INFORMATION)
     return Integration("Laplace", doubtful=is_biased or is_sparse)
@@ -216,9 +215,9 @@ def _integration(model: Model, estimates: GroupEstimates) -> Integration:
 def _notes(model: Model, estimates: GroupEstimates, record: Integration) -> Iterator[str]:
     if record.doubtful:
         yield (
-            "These groups are too small, or their events too sparse, for Laplace's approximation, which this fit "
-            "needs for its group terms. Its estimates may be biased, the group sds most of all. Rely on the Bayesian "
-            "fit, `bayes`, which makes no such approximation."
+            "These group terms need Laplace's approximation, and each group's rows say too little for it to be "
+            "accurate. The estimates may be biased, the group sds most of all. Rely on the Bayesian fit, which makes "
+            "no such approximation."
         )
     if singular := estimates.singular():
         yield singular_note(singular)

@@ -13,6 +13,7 @@ from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
 from bothways.report.parts.anova import TEST_NAMES
 from bothways.report.parts.data import left_out
+from bothways.report.parts.integration import integration
 from bothways.report.parts.model import model_name
 from bothways.report.references import cite, with_citations
 from bothways.report.subject import Subject
@@ -134,6 +135,8 @@ def _estimation(subject: Subject) -> str:
 def _way(subject: Subject, fit: Fit) -> str:
     text = f"by {with_citations(subject.analysis.method(fit.label).in_paper)}"
     details = list(_intervals(subject, fit))
+    if fit.integration is not None:
+        details.insert(0, integration(subject, fit.integration, cited=True))
     if fit.prior is not None:
         details += [
             wording.in_paper for wording in priors.wordings(subject.design, _labelled(subject, fit.prior), digits)

@@ -111,6 +111,18 @@ class Integrand:
         pairs = zip(self.system.places, self.factors(point), strict=True)
         return tuple(standard[places] @ factor.T for places, factor in pairs)
 
+    def determines_covariance(self, index: int) -> bool:
+        """Whether each covariance of a grouping's effects gives the rows another one. It does not if, say, an
+        indicator that is constant within each level has a slope.
+        """
+        grouping = self.groupings[index]
+        grams = grouping.sums(grouping.columns[:, None] * grouping.columns).transpose(2, 0, 1)
+        axes = np.eye(grouping.size)
+        units = [np.outer(axes[entry.row], axes[entry.column]) for entry in self.entries if entry.grouping == index]
+        changes = np.array([(unit + unit.T) @ grams for unit in units])
+        overlaps = np.tensordot(changes, changes.mT, ([1, 2, 3], [1, 2, 3]))
+        return bool(np.linalg.matrix_rank(overlaps, rtol=1e-10) == len(units))
+
     # The rows
 
     def family_at(self, point: Floats, rows: slice = slice(None)) -> Family:

@@ -57,13 +57,17 @@ class Question:
 
     @cached_property
     def speakers(self) -> list[Fit]:
-        """Fits that failed have no say. Errors that were asked for because they assume less come first."""
+        """Fits that failed have no say, nor has a doubtful approximation beside a fit without one. Errors that were
+        asked for because they assume less come first.
+        """
 
         def assumptions(fit: Fit) -> int:
             errors = self.subject.analysis.fits[fit.label].se
             return 0 if isinstance(errors, Cluster) else 1 if errors == "hc3" else 2
 
-        return sorted((fit for fit in self.subject.fits if fit.status == "ok"), key=assumptions)
+        finished = [fit for fit in self.subject.fits if fit.status == "ok"]
+        trusted = [fit for fit in finished if not (fit.integration and fit.integration.doubtful)]
+        return sorted(trusted or finished, key=assumptions)
 
     @cached_property
     def effects(self) -> Effects:

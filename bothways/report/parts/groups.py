@@ -7,6 +7,7 @@ import numpy as np
 from bothways.design.design import Grouping
 from bothways.errors import listing
 from bothways.report import canvas
+from bothways.report.parts import integration
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, Paragraph, line
 
@@ -26,7 +27,7 @@ _INTERVALS = {
 
 def variances(subject: Subject) -> Iterator[Block]:
     """How to read the intervals of the variance components, and the intraclass correlations."""
-    sentences = []
+    sentences = list(integration.sentences(subject))
     for method, words in _INTERVALS.items():
         if labels := [fit.label for fit in subject.fits if fit.variance_intervals == method]:
             sentences.append(words.format(listing(labels)))
