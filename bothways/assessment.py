@@ -23,7 +23,7 @@ from bothways.results import Fit
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation, Shift
 from bothways.sensitivity.posterior import Refits, posterior_of
-from bothways.sensitivity.verdicts import gaps, sensitivities, tipping_points
+from bothways.sensitivity.verdicts import gaps, sensitivities, tipping_points, variance_sensitivities
 
 _MOST_STATISTICS = 60
 
@@ -90,6 +90,8 @@ def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
             found = replace(
                 found, gaps=gaps(refits, posterior, flat), sensitivities=sensitivities(refits, posterior, flat)
             )
+            with _guarded("sensitivity to the priors of variances", failed):
+                found = replace(found, variance_sensitivities=variance_sensitivities(posterior))
             with _guarded("tipping points", failed):
                 found = replace(found, tipping=tipping_points(posterior))
             with _guarded("prior predictive check", failed):

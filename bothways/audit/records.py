@@ -181,7 +181,7 @@ class _Comparison:
             return _HEIGHT_ROUNDING
         if fields[-1] == "size":  # in units of its threshold
             return 10 * ROUNDING * max(abs(ours), 1)
-        if "gaps" in fields or "sensitivities" in fields:
+        if {"gaps", "sensitivities", "variance_sensitivities"} & set(fields):
             return 10 * ROUNDING * max(abs(ours), _sd(self.fits[int(place.path[1])], place))
         column = _column(place)
         share = _DRIFT if place.path[0] == "fits" and _drifts(self.fits[int(place.path[1])]) else ROUNDING
@@ -243,6 +243,8 @@ def _by_chance(fit: Fit, ours: Any, place: _Place) -> float:
             return _band((row["upper"][at] or 0) - (row["lower"][at] or 0), noise, place)
         case ["autocorrelation"] if isinstance(ours, float):
             return 0.25 * noise
+        case ["explanation", "variance_sensitivities", *fields]:
+            return _in_explanation(fit, ["sensitivities", *fields], ours, place)
         case ["explanation", *fields]:
             return _in_explanation(fit, fields, ours, place)
         case ["criticism", *fields]:
@@ -272,7 +274,7 @@ def _in_explanation(fit: Fit, fields: list[str], ours: Any, place: _Place) -> fl
             return _ERRORS * row["mcse" if part == "mean" else "mcse_width"] + 2 * _refit_error(fit, place)
         case ["sensitivities", "size"] if fit.sampler and _is_sampled(fit):
             errors = [
-                shift["mcse"] + shift["mcse_width"] for key in ("flat", "weaker", "stronger") if (shift := row[key])
+                shift["mcse"] + shift["mcse_width"] for key in ("flat", "weaker", "stronger") if (shift := row.get(key))
             ]
             return (_ERRORS * max(errors, default=0) + 2 * _refit_error(fit, place)) / (0.25 * _sd(fit, place))
         case ["sensitivities", "size"]:  # it is in units of the sampled sd

@@ -25,6 +25,8 @@ def log_marginal_likelihood(solution: Solution, rng: np.random.Generator) -> tup
     model, prior = solution.model, solution.model.prior
     if prior is None or prior.flat:
         raise UnavailableError("a flat prior is improper" if prior else "the intercept's prior is flat")
+    if prior.used.horseshoe or (prior.is_mixture and model.normal_errors):
+        raise UnavailableError("it is not computed for this prior, whose scales are sampled too")
     if model.normal_errors and not (prior.a and prior.b):
         raise UnavailableError("the prior on σ is improper unless a and b are given")
     if model.design.groupings and not model.normal_errors:

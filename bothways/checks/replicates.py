@@ -9,6 +9,7 @@ from bothways.design.design import Design
 from bothways.design.observations import Observations
 from bothways.inference.request import Case
 from bothways.model.parameters import Parameters
+from bothways.model.priors import mixtures
 from bothways.results import Fit
 from bothways.results.criticism import SIGNIFICANCE, Bar, Feature, Replication
 from bothways.results.explanation import PredictiveCheck, PriorPredictive
@@ -97,7 +98,7 @@ def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
         return None
     rng = case.rng(fit, "prior predictive")
     rows = Observations.spread(design, _MOST_OBSERVATIONS)
-    noise = solve_triangular(triangle(prior.root), rng.standard_normal((len(prior.mean), _DATA_SETS))).T
+    standard = rng.standard_normal((len(prior.mean), _DATA_SETS))
     further = {}
     for name, (root, mean) in zip(prior.used.log_normal, model.under(prior).parameter_priors(), strict=True):
         logs = mean + solve_triangular(root, rng.standard_normal((len(mean), _DATA_SETS))).T
@@ -107,6 +108,11 @@ def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
         further["sigma"] = np.full(_DATA_SETS, fit.sigma or np.nan)
     elif model.normal_errors:
         further["sigma"] = np.minimum(np.sqrt(prior.b / rng.chisquare(prior.a, _DATA_SETS)), _LARGEST)
+    if prior.is_mixture:
+        units = further["sigma"] if model.normal_errors else np.ones(_DATA_SETS)
+        noise = np.linalg.solve(prior.root, standard * mixtures.drawn_sds(design, prior, units, rng)).T
+    else:
+        noise = solve_triangular(triangle(prior.root), standard).T
     if prior.used.scaled_by_sigma:
         noise *= further["sigma"][:, None]
     draws = Parameters(prior.mean + noise, further)

@@ -167,7 +167,7 @@ def _unfounded_verdicts(fits: Sequence[Fit]) -> Iterator[str]:
                 implied.size, gap.size, abs_tol=_SIZE_ROUNDING
             ):
                 yield f"the verdict on the gap in {second.label} of {fit.label} does not follow from its numbers"
-        for row in fit.explanation.sensitivities:
+        for row in fit.explanation.verdicts:
             if bool(row.sensitive) != (row.size >= 1):
                 term = fit.estimates[row.index].label
                 yield f"the verdict on the sensitivity of {term} in {fit.label} does not follow from its numbers"

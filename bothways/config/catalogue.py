@@ -167,6 +167,7 @@ _TITLES = {
     "reml": "REML",
 }
 _SAMPLED = ("prior", "ess", "max_draws")
+_MIXTURES: tuple[ScaleMixture, ...] = ("Student t", "horseshoe")
 _PENALISED = ("penalty", "standardize")
 _SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"
 _MCMC = ("#e69f00", "the posterior, by Markov chain Monte Carlo.", "Markov chain Monte Carlo")
@@ -190,6 +191,7 @@ METHODS = (
     Method(
         "gibbs", "gibbs", _least_squares, "default", "credible", _SAMPLED, "#d55e00",
         "Gibbs sampling, with independent priors on the coefficients and the error variance.", "Gibbs sampling",
+        mixtures=_MIXTURES,
     ),
     Method(
         "ridge", "ridge", _least_squares, "further", "", _PENALISED, "#0072b2",
@@ -206,7 +208,7 @@ METHODS = (
     ),
     Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD),
     Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD),
-    Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC),
+    Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
     Method(
         "firth", "firth", _logistic, "further", "confidence", (), "#117733",
         "Firth's penalised likelihood, with profile intervals and tests (Wald intervals for predictions).",
@@ -217,7 +219,7 @@ METHODS = (
         "restricted maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
         "restricted maximum likelihood", _SATTERTHWAITE,
     ),
-    Method("bayes", "mixed_bayes", _mixed, "default", "credible", _SAMPLED, *_MCMC),
+    Method("bayes", "mixed_bayes", _mixed, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
     Method(
         "mle", "mixed_mle", _mixed, "further", "confidence", (), "#332288",
         "maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
@@ -226,7 +228,7 @@ METHODS = (
     Method("mle", "glmm_mle", _generalised_mixed, "reference", "confidence", (), *_WALD),
     Method("bayes", "glmm_bayes", _generalised_mixed, "default", "credible", _SAMPLED, *_MCMC, mixtures=("Student t",)),
     Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
-    Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC),
+    Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
 )
 # fmt: on
 

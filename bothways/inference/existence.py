@@ -103,8 +103,18 @@ def zero_error_notes(coefficients: tuple[Estimate, ...]) -> tuple[str, ...]:
     )
 
 
+def rests_on_sparsity(model: Model) -> bool:
+    """Whether a horseshoe prior makes up for too few rows. Any such data can be fitted exactly, or separated."""
+    return bool(model.prior and model.prior.used.horseshoe) and model.design.rows < len(model.design.names)
+
+
 def prior_dependence_notes(model: Model) -> tuple[str, ...]:
     """For a fit whose proper prior makes up for aliased columns."""
     if not len(model.reduction.aliased):
         return ()
+    if rests_on_sparsity(model):
+        shortage = (
+            f"{counted(model.design.rows, 'row')} alone cannot determine {len(model.design.names):,} coefficients"
+        )
+        return (f"The estimates rest on the prior's assumption that few slopes matter, as {shortage}.",)
     return (f"In these data {collinearity(model)}. What sets these terms apart comes from the prior alone.",)

@@ -1,6 +1,6 @@
 """Kernel -> Fit, for every method that samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from bothways.arrays import Floats
 from bothways.design.design import NewRows
 from bothways.errors import listing
-from bothways.inference import tabulate
+from bothways.inference import tabulate, tails
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Draws, SampledDensity, summary
@@ -59,7 +59,11 @@ class Sampling:
     def _printed(self, states: Floats) -> Floats:
         """(dimension, chain, step) -> (key, chain, step)."""
         self.states = states.reshape(len(states), -1).T
-        self.parameters = found = replace(self.unpack(self.states), chains=states.shape[1])
+        hidden = self.model.prior.hyperparameters if self.model.prior else ()
+        self.states, logs = np.split(self.states, [len(states) - len(hidden)], axis=1)
+        found = self.unpack(self.states)
+        further = found.further | dict(zip(hidden, np.exp(logs.T), strict=True))
+        self.parameters = found = replace(found, further=further, chains=states.shape[1])
         others = [*self.model.auxiliary(found).values(), *(found.further[name] for name in self.hyperparameters)]
         return found.by_chain(np.vstack([self.model.to_printed @ found.coefficients.T, *others]))
 
@@ -70,14 +74,21 @@ class Sampling:
         predict: Predict | None = None,
         moment_limits: tuple[float, float] = (np.inf, np.inf),
         with_effects: Parameters | None = None,
+        tail_orders: Mapping[Key, float] | None = None,
         **fields: Any,
     ) -> Fit:
         """`moment_limits` are the orders from which the coefficients and sigma have no moments."""
         request, model, kernel, count = self.request, self.model, chains.kernel, len(self.parameters)
         by_term = {"sigma": moment_limits[1], "sigma2": moment_limits[1] / 2}
         limits = [moment_limits[0] if key[0] == "coefficient" else by_term.get(key[2], np.inf) for key in self.keys]
+        if tail_orders is None and model.prior is not None:
+            tail_orders = tails.moment_orders(model)
+        if tail_orders:
+            limits = [min(limit, tail_orders.get(key, np.inf)) for key, limit in zip(self.keys, limits, strict=True)]
+            notes = [*notes, *tails.notes(tail_orders)]
+        least = min(limits[: max(len(model.coefficient_keys), 1)])
         columns = summary(chains.reported, request.level, np.array(limits), not request.frugal) | chains.diagnostics
-        solution = Draws(model, self.parameters, request.level, request.rng, limits[0], self.density, self.states)
+        solution = Draws(model, self.parameters, request.level, request.rng, least, self.density, self.states)
         solution = replace(solution, with_effects=with_effects)
         if chains.failures:
             failure = f"The sampler did not converge in {count:,} draws: {listing(chains.failures)}."

@@ -385,7 +385,9 @@ class Draws:
     def bands(self, mean: Floats, new: Floats, errors: bool) -> tuple[Columns, Columns]:
         """Both are (row, draw). A new observation has the mean's expectation, which the mean gives with less noise."""
         mean, new = self.parameters.by_chain(mean), self.parameters.by_chain(new)
-        centre = blanked(diagnostics.moments(mean, errors), self.moment_limit <= 1)
+        centre = blanked(
+            diagnostics.moments(mean, errors), self.moment_limit <= 1 and not self.model.design.is_probability
+        )
         return (
             centre | diagnostics.interval(mean, self.level, errors=errors),
             centre | diagnostics.interval(new, self.level, self.model.design.discrete, errors),

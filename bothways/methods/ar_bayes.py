@@ -7,7 +7,7 @@ from bothways.inference import existence, gaussian
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model import autoregression
-from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
+from bothways.model.integrated import Coordinates, MarginalPosterior
 from bothways.model.parameters import Parameters
 from bothways.model.series import SeriesSystem
 from bothways.results import Fit
@@ -27,13 +27,14 @@ def fit(request: Request) -> Fit:
     posterior = MarginalPosterior(coordinates, system.given, log_prior, system.cells)
 
     def unpack(states: Floats) -> Parameters:
-        chunks = in_chunks(states, system.cells)
-        theta = np.concatenate([posterior.given(some).block.draw(np.exp(some[:, -1]), request.rng) for some in chunks])
-        return Parameters(coordinates.working(theta), {"sigma": np.exp(states[:, -1])}, partials=states[:, :-1])
+        theta = posterior.draw(states, request.rng)
+        return Parameters(coordinates.working(theta), {"sigma": np.exp(states[:, -1])}, partials=states[:, :order])
 
     sampling = Sampling(request, model, unpack, posterior)
     return sampling.fit(
-        posterior.sample(np.r_[np.zeros(order), np.log(coordinates.sigma)], sampling.run, request.rng),
+        posterior.sample(
+            np.r_[np.zeros(order), np.log(coordinates.sigma)], sampling.run, request.rng, request.options.ess
+        ),
         gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model)),
         lambda draws, rows, errors: draws.forecast(system.paths(rows), errors),
         gaussian.moment_limits(model),

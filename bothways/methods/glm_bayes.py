@@ -3,19 +3,24 @@
 from functools import partial
 
 import numpy as np
+from scipy.linalg import orth
 
 from bothways.arrays import Floats
 from bothways.checks.dispersion import dispersion
-from bothways.inference import existence
+from bothways.inference import existence, tails
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
-from bothways.inference.separation import find_separation
+from bothways.inference.separation import Separation, find_separation
 from bothways.inference.thresholds import parting
 from bothways.model.approximations import cubic_bound, quick_gradient
 from bothways.model.likelihood import Likelihood
-from bothways.model.posterior import Mode, Normal, Posterior, find_mode
-from bothways.model.priors import normal_prior, unseen_directions
+from bothways.model.model import Model
+from bothways.model.posterior import Mode, Normal, Posterior, find_mode, normal_rows
+from bothways.model.priors import mixtures, normal_prior, unseen_directions
 from bothways.model.priors.auto import AutoPrior, RoughFit
+from bothways.model.priors.horseshoe import InterceptOnly
+from bothways.numerics import shrinkage
+from bothways.numerics.driver import Kernel
 from bothways.numerics.hmc import chains_for
 from bothways.numerics.independence import sample_near_normal
 from bothways.numerics.target import Ellipsoid
@@ -23,6 +28,7 @@ from bothways.results import Fit, Learnt
 
 _PILOT_WIDTH = 3.0  # times the shared prior's; any wider, and many slopes together come near to separating the data
 _STRETCH = 0.01
+_START_SPREAD = 0.3  # of the Laplace approximation, whose full width can reach past a steep wall
 
 
 def fit(request: Request) -> Fit:
@@ -32,7 +38,8 @@ def fit(request: Request) -> Fit:
     likelihood = Likelihood.of(request.model)
     maximum = find_mode(Posterior.flat(likelihood))
     learn = partial(learn_from, likelihood, maximum)
-    prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn)
+    level = partial(intercept_only, likelihood, design.outline.has("thresholds"))
+    prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn, level=level)
     model = request.model.under(prior)
     if prior.flat and len(reduction.aliased):
         return existence.improper(request, model, existence.collinearity(model))
@@ -42,9 +49,10 @@ def fit(request: Request) -> Fit:
         clause = separation.clause(model, likelihood)
         if prior.flat:
             return existence.improper(request, model, clause)
-        notes += (f"Here {clause}. How far these terms go depends on the prior alone.",)
-    elif parted := parting(likelihood):
-        notes += (f"Here {parted.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
+        if not existence.rests_on_sparsity(model):
+            notes += (f"Here {clause}. How far these terms go depends on the prior alone.",)
+    elif separation := parting(likelihood):
+        notes += (f"Here {separation.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
     statistics, dispersion_notes = dispersion(model, likelihood, maximum.point)
 
     posterior = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
@@ -53,6 +61,10 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
     laplace = Ellipsoid(mode.point, mode.factor)
     sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
+    if prior.is_mixture:
+        chains = sampling.run(_guided(request, model, posterior.likelihood, laplace, separation))
+        orders = tails.moment_orders(model, likelihood, separation)
+        return sampling.fit(chains, notes + dispersion_notes, tail_orders=orders, statistics=statistics)
     chains = sample_near_normal(
         posterior,
         laplace,
@@ -63,6 +75,32 @@ def fit(request: Request) -> Fit:
         partial(quick_gradient, posterior),
     )
     return sampling.fit(chains, notes + dispersion_notes, statistics=statistics)
+
+
+def _guided(
+    request: Request, model: Model, likelihood: Likelihood, laplace: Ellipsoid, separation: Separation | None
+) -> Kernel:
+    rows, prior, rng = normal_rows(model, likelihood), model.normal_prior, request.rng
+    factor = np.linalg.inv(rows.root)
+    noise = rng.standard_normal((shrinkage.chains_for(request.options.ess), likelihood.dimension))
+    starts = laplace.points(_START_SPREAD * noise)
+    unbounded = None
+    if separation and prior.used.dfs:  # the horseshoe's slab keeps its tails short
+        working = separation.directions[: model.predictors * model.reduction.rank]
+        by_class = working.reshape(model.predictors, model.reduction.rank, -1)
+        padded = np.pad(by_class, ((0, 0), (0, len(model.reduction.aliased)), (0, 0))).reshape(-1, working.shape[1])
+        unbounded = orth(np.pad(padded, ((0, likelihood.dimension - len(padded)), (0, 0))))
+    scales = mixtures.scales(model.design, prior)
+    return shrinkage.GuidedKernel(likelihood, Ellipsoid(factor @ rows.target, factor), scales, starts, rng, unbounded)
+
+
+def intercept_only(likelihood: Likelihood, has_gaps: bool) -> InterceptOnly:
+    level = likelihood.intercept_only()
+    if has_gaps:
+        level = level.freed()
+    point = find_mode(Posterior.flat(level)).point
+    information = np.diag(level.information(point, expected=True))[: level.mean_dimension].mean() / level.unit**2
+    return InterceptOnly(level.working(point), float(information))
 
 
 def learn_from(likelihood: Likelihood, maximum: Mode, auto: AutoPrior) -> Learnt:
@@ -85,10 +123,7 @@ def learn_from(likelihood: Likelihood, maximum: Mode, auto: AutoPrior) -> Learnt
         slopes = np.linalg.solve(padded.to_working, working - mean)
         return RoughFit(working, padded.to_working @ mode.factor, *_inflation(posterior, mode, slopes))
 
-    level = likelihood.intercept_only()
-    if has_gaps:
-        level = level.freed()
-    return auto.learn(level.working(find_mode(Posterior.flat(level)).point), pilot)
+    return auto.learn(intercept_only(likelihood, has_gaps).centres, pilot)
 
 
 def _inflation(posterior: Posterior, mode: Mode, slopes: Floats) -> tuple[float, float]:

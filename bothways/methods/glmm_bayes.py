@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bothways.inference import existence
+from bothways.inference import existence, tails
 from bothways.inference.group_chains import GroupKernel
 from bothways.inference.group_draws import group_rows
 from bothways.inference.request import Request
@@ -41,8 +41,8 @@ def fit(request: Request) -> Fit:
         if prior.flat:
             return existence.improper(request, model, clause)
         notes += (f"Here {clause}. How far these terms go depends on the prior alone.",)
-    elif parted := parting(likelihood):
-        notes += (f"Here {parted.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
+    elif separation := parting(likelihood):
+        notes += (f"Here {separation.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
 
     ungrouped = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
     groupings = [GroupColumns.of(design, index) for index in range(len(design.groupings))]
@@ -51,7 +51,9 @@ def fit(request: Request) -> Fit:
     sampling = Sampling(request, model, posterior.parameters)
     chains = sampling.run(kernel, kernel.unmixed_effects)
     kept = kernel.with_effects()
-    found = sampling.fit(chains, notes, with_effects=kept)
+    found = sampling.fit(
+        chains, notes, with_effects=kept, tail_orders=tails.moment_orders(model, likelihood, separation)
+    )
     slowest = np.min([chains.diagnostics["ess_bulk"], chains.diagnostics["ess_tail"]])
     ess = min(len(kept), slowest * kept.chains / kernel.chains)
     return replace(found, estimates=found.estimates + group_rows(request, model, sampling.parameters, kept, ess))

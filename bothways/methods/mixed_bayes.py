@@ -30,7 +30,7 @@ def fit(request: Request) -> Fit:
 
     sampling = Sampling(request, model, joint.unpack, joint.posterior)
     start = np.r_[-groups.scale_parameters(model.design), np.log(joint.system.coordinates.sigma) - 0.5]
-    chains = joint.posterior.sample(start, sampling.run, request.rng)
+    chains = joint.posterior.sample(start, sampling.run, request.rng, request.options.ess)
     joint.draw_effects(sampling.parameters)
     notes = gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model))
     found = sampling.fit(chains, notes, joint.predict, gaussian.moment_limits(model))

@@ -11,10 +11,12 @@ from scipy.special import gammaln
 from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.design.design import Block
 from bothways.model.model import Model
+from bothways.model.priors import mixtures
 from bothways.numerics.driver import Chains
 from bothways.numerics.gaussian_block import GaussianBlock
 from bothways.numerics.independence import Run, sample_few
 from bothways.numerics.optimise import minimise
+from bothways.numerics.shrinkage import CollapsedKernel, chains_for
 from bothways.numerics.target import Ellipsoid
 
 _CELLS_AT_ONCE = 1 << 19
@@ -41,6 +43,9 @@ class Coordinates:
         if prior is None or prior.flat:
             no_prior = np.zeros((reduction.rank + 1,) * 2)
             return cls(model, reduction.basis @ reduction.z, reduction.basis, no_prior, sigma)
+        if prior.used.horseshoe:  # its precisions span so many orders of magnitude that they must stay on the diagonal
+            unit_form = np.diag(np.r_[np.ones(len(prior.root)), 0.0])
+            return cls(model, prior.mean - reduction.origin, np.linalg.inv(prior.root), unit_form, sigma)
         target = prior.root @ (prior.mean - reduction.origin)
         q, upper = np.linalg.qr(np.r_[reduction.r, sigma * prior.root])
         best = np.r_[reduction.z, sigma * target] @ q
@@ -56,6 +61,14 @@ class Coordinates:
     @cached_property
     def _from_orthonormal(self) -> Floats:
         return self.model.reduction.r @ np.c_[self.basis, -self.centre]
+
+    @property
+    def prior_rows(self) -> Floats:
+        """From (theta, -1) to the prior's standardised rows."""
+        prior = self.model.normal_prior
+        if prior.used.horseshoe:
+            return np.eye(self.size, self.size + 1)
+        return prior.root @ np.c_[self.basis, prior.mean - self.model.reduction.origin - self.centre]
 
     def columns(self, block: Block) -> Floats:
         """The columns, and then the residual."""
@@ -115,19 +128,26 @@ class MarginalPosterior:
 
     def draw(self, states: Floats, rng: np.random.Generator) -> Floats:
         """The normal block that goes with each of a kernel's states."""
+        if self.coordinates.model.normal_prior.is_mixture:  # whose kernel has drawn it
+            size = self.given(states[:1]).block.projection.shape[1]
+            return states[:, -1 - size : -1]
         chunks = in_chunks(states, self.cells)
         return np.concatenate([self.given(some).block.draw(np.exp(some[:, -1]), rng) for some in chunks])
 
     def log_density(self, points: Floats) -> Floats:
-        model = self.coordinates.model
-        b = model.normal_prior.b
-        power = model.design.n + model.normal_prior.a - self.coordinates.size
-        parts = []
-        for some in in_chunks(points, self.cells):
-            found, log_sigma = self.given(some), some[:, -1]
-            twice = found.log_determinant + found.block.log_pivots.sum(axis=1)
-            parts.append(-power * log_sigma - (twice + (found.block.misfit + b) * np.exp(-2 * log_sigma)) / 2)
+        parts = [self._integrated(self.given(some), some[:, -1]) for some in in_chunks(points, self.cells)]
         return np.concatenate(parts) + self.log_prior(points)
+
+    def _integrated(self, found: Conditional, log_sigma: Floats) -> Floats:
+        model = self.coordinates.model
+        power = model.design.n + model.normal_prior.a - self.coordinates.size
+        twice = found.log_determinant + found.block.log_pivots.sum(axis=1)
+        return -power * log_sigma - (twice + (found.block.misfit + model.normal_prior.b) * np.exp(-2 * log_sigma)) / 2
+
+    def _under(self, points: Floats, prior_gram: Floats) -> tuple[Floats, GaussianBlock]:
+        """The density and the normal block, under another normal prior for each point."""
+        found = self.condition(points, np.exp(2 * points[:, -1, None, None]) * prior_gram)
+        return self._integrated(found, points[:, -1]) + self.log_prior(points), found.block
 
     def log_constant(self, model: Model) -> float:
         """What `log_density` lacks of the joint density. The 2 is the Jacobian from the log precision to log sigma."""
@@ -141,8 +161,12 @@ class MarginalPosterior:
         ahead, behind = np.split(values.reshape(len(points), -1), 2, axis=1)
         return (ahead - behind) / 2e-4
 
-    def sample(self, start: Floats, run: Run, rng: np.random.Generator) -> Chains:
+    def sample(self, start: Floats, run: Run, rng: np.random.Generator, ess: int | None = None) -> Chains:
         mode = minimise(lambda points: -self.log_density(points), start[None])
         curvatures, axes = np.linalg.eigh(mode.hessian)
         root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        return sample_few(self, Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), run, rng)
+        shape, model = Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), self.coordinates.model
+        if not model.normal_prior.is_mixture:
+            return sample_few(self, shape, run, rng)
+        scales = mixtures.scales(model.design, model.normal_prior)
+        return run(CollapsedKernel(self._under, self.coordinates.prior_rows, scales, shape, chains_for(ess), rng))

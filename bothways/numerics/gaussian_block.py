@@ -28,6 +28,23 @@ class GaussianBlock:
     def draw(self, sigma: Floats, rng: np.random.Generator) -> Floats:
         return self._unwhitened(self.projection + sigma[:, None] * rng.standard_normal(self.projection.shape))
 
+    def at(self, noise: Floats) -> Floats:
+        """The points that have this standardised noise, if sigma is 1."""
+        return self._unwhitened(self.projection + noise)
+
+    def standardised(self, points: Floats) -> Floats:
+        """The inverse of `at`."""
+        return (points[:, None] @ self.lower)[:, 0] - self.projection
+
+    def slope_in_noise(self, slopes: Floats) -> Floats:
+        """A gradient in the points, as one in their standardised noise."""
+        return np.array([blas.dtrsv(lower.T, row, trans=1) for lower, row in zip(self.lower, slopes, strict=True)])
+
+    def take(self, other: "GaussianBlock", which: np.ndarray) -> None:
+        """Replaces some of the batch by another's."""
+        for name in ("lower", "projection", "misfit", "log_pivots"):
+            getattr(self, name)[which] = getattr(other, name)[which]
+
     def factor(self) -> Floats:
         """The covariance is sigma^2 factor factor'."""
         return np.linalg.inv(self.lower).mT

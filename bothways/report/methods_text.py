@@ -139,7 +139,8 @@ def _way(subject: Subject, fit: Fit) -> str:
         details.insert(0, integration(subject, fit.integration, cited=True))
     if fit.prior is not None:
         details += [
-            wording.in_paper for wording in priors.wordings(subject.design, _labelled(subject, fit.prior), digits)
+            f"{wording.in_paper} {cite(wording.reference)}" if wording.reference else wording.in_paper
+            for wording in priors.wordings(subject.design, _labelled(subject, fit.prior), digits)
         ]
     if details:
         text += f", with {listing(details, most=None)}"

@@ -5,6 +5,7 @@ from typing import Literal
 
 Route = Literal["exact", "reweighted", "refitted"]
 Cause = Literal["prior", "shape", "error_model", "monte_carlo"]
+GROUP_SDS, THRESHOLDS = "group_sd", "thresholds"
 Setting = tuple[tuple[str, str], ...]
 """Columns of the data, each with a level or a value as it is printed."""
 
@@ -67,6 +68,19 @@ class Sensitivity:
     sensitive: bool | None
     size: float
     """The largest change, over its threshold."""
+
+
+@dataclass(frozen=True)
+class VarianceSensitivity:
+    """Of one parameter, to one of the priors beside the coefficients'."""
+
+    prior: str
+    """GROUP_SDS, THRESHOLDS, or the name of one of the family's parameters."""
+    index: int
+    weaker: Shift | None
+    stronger: Shift | None
+    sensitive: bool | None
+    size: float
 
 
 @dataclass(frozen=True)
@@ -224,3 +238,8 @@ class Explanation:
     effects: Effects | None = None
     failed: tuple[str, ...] = ()
     """The steps whose arithmetic broke down."""
+    variance_sensitivities: tuple[VarianceSensitivity, ...] = ()
+
+    @property
+    def verdicts(self) -> list[Sensitivity | VarianceSensitivity]:
+        return [*self.sensitivities, *self.variance_sensitivities]

@@ -1,6 +1,7 @@
 """A Bayesian fit's posterior under other priors: exactly if it is Gaussian, else by reweighting or refitting."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,6 +19,7 @@ from bothways.numerics.gibbs import Mixture, student_mixture
 from bothways.numerics.importance import Sample, batch_error, is_reliable, next_precision, reweighted_tipping
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Route, Shift, Tipping
+from bothways.sensitivity.variations import log_weights, power_scaled, variance_priors
 
 _ESS = 1000
 _MOST_DRAWS = 16_000
@@ -75,7 +77,7 @@ class Posterior(ABC):
         self.refits, self.fit, self.level = refits, fit, refits.case.level
         self.coefficients = fit.estimates[: len(refits.model.to_printed)]
         self.prior: NormalPrior | None = fit.solution.model.prior
-        """None where it is not normal."""
+        """None for the Bayesian lasso."""
 
     @cached_property
     def exact(self) -> Floats | None:
@@ -87,6 +89,10 @@ class Posterior(ABC):
         if self.prior is not None and self.prior.flat:
             return [Shift(0.0, 0.0, 0.0, 0.0, "exact")] * len(self.coefficients)
         return self._scaled(power)
+
+    def variances(self) -> Iterator[tuple[str, list[Shift] | None, list[Shift] | None]]:
+        """For each prior beside the coefficients': its name, and what powers of 1/2 and 2 do to every parameter."""
+        return iter(())
 
     @abstractmethod
     def _scaled(self, power: float) -> list[Shift] | None: ...
@@ -111,7 +117,7 @@ class _Gaussian(Posterior):
 
     def _scaled(self, power: float) -> list[Shift] | None:
         assert self.prior is not None and self.exact is not None
-        prior = _power_scaled(self.prior, power)
+        prior = power_scaled(self.prior, power)
         if prior.flat:
             found = self.refits.classical_summary
         elif self.fit.sampler:
@@ -133,43 +139,76 @@ class _Gaussian(Posterior):
         return Tipping(index, sd, 0.0, "exact") if sd else Tipping(index)
 
 
-class _Sampled(Posterior):
-    def __init__(self, refits: Refits, fit: Fit) -> None:
-        super().__init__(refits, fit)
-        self.allowance = refits.allowance if self.prior else 0
-        self.sample = Sample(fit.draws[: len(self.coefficients)], self.level)
+class Alternatives:
+    """A fit's first `count` parameters under other priors, within one allowance of refits."""
+
+    def __init__(self, refits: Refits, fit: Fit, count: int) -> None:
+        self.refits, self.fit, self.count = refits, fit, count
+        self.allowance = refits.allowance if fit.solution.model.prior else 0
+        self.sample = Sample(fit.draws[:count], refits.case.level)
         self.own = self.sample.summary()
 
-    @cached_property
-    def log_prior(self) -> tuple[Floats, float]:
-        """At each draw; and the greatest share of the posterior's precision that the prior gives in any direction."""
-        prior, draws = self.fit.solution.model.normal_prior, self.fit.solution.parameters
-        whitened = prior.root @ (draws.coefficients - prior.mean).T
-        density = -np.sum(whitened**2, axis=0) / 2
-        if self.refits.model.normal_errors:
-            sigma = draws.further["sigma"]
-            density -= prior.a * np.log(sigma) + prior.b / (2 * sigma**2)
-        return draws.by_chain(density), np.linalg.eigvalsh(np.atleast_2d(np.cov(whitened)))[-1]
-
-    def _scaled(self, power: float) -> list[Shift] | None:
-        if self.prior is None:  # the Bayesian lasso, whose likelihood is Gaussian
-            if power:
-                return None
-            change = self.refits.classical_summary - reported(self.coefficients)
-            return _shifts(change, reported_errors(self.coefficients), "exact")
-        density, share = self.log_prior
-        share = share if self.refits.flat_is_proper else 1.0  # some tail is then the prior's alone
-        # Weakening the prior gives weights with a Pareto tail of about this index, which a sample understates.
-        if (1 - power) * share < _GREATEST_TAIL_INDEX and is_reliable((power - 1) * density, power < 1):
-            change = self.sample.summary((power - 1) * density) - self.own
-            return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
-        if (draws := self._refit(_power_scaled(self.prior, power), f"power {power}")) is None:
+    def shifts(self, prior: NormalPrior, power: float, purpose: str, reweigh: bool = True) -> list[Shift] | None:
+        """By reweighting where that is reliable, and else by a refit."""
+        if reweigh:
+            weights = log_weights(self.fit.solution.model, prior, self.fit.solution.parameters)
+            if is_reliable(weights, power < 1):
+                change = self.sample.summary(weights) - self.own
+                return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
+        if (draws := self.refit(prior, purpose)) is None:
             return None
-        sample = Sample(draws, self.level)
+        sample = Sample(draws, self.refits.case.level)
         found = sample.summary()
         change = found[..., 0] - self.own[..., 0]
         change[0] += sample.origin - self.sample.origin
         return _shifts(change, np.hypot(batch_error(found[..., 1:]), batch_error(self.own[..., 1:])), "refitted")
+
+    def refit(self, prior: NormalPrior, purpose: str) -> Floats | None:
+        """The draws (parameter, chain, step) under another prior, if the sampler converges."""
+        if not self.allowance:
+            return None
+        self.allowance -= 1
+        case, label = self.refits.case, self.fit.label
+        options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
+        seed = int(case.rng(self.fit, purpose).integers(2**48))
+        found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
+        return found.draws[: self.count] if found.status == "ok" else None
+
+
+class _Sampled(Posterior):
+    def __init__(self, refits: Refits, fit: Fit) -> None:
+        super().__init__(refits, fit)
+        self.others = Alternatives(refits, fit, len(self.coefficients))
+
+    @cached_property
+    def prior_share(self) -> float:
+        """The greatest share of the posterior's precision that the prior gives in any direction."""
+        prior, draws = self.fit.solution.model.normal_prior, self.fit.solution.parameters
+        if not self.refits.flat_is_proper:  # some tail is then the prior's alone
+            return 1.0
+        return float(np.linalg.eigvalsh(np.atleast_2d(np.cov(prior.root @ draws.coefficients.T)))[-1])
+
+    def _scaled(self, power: float) -> list[Shift] | None:
+        if not power and self.refits.design.outline.least_squares:
+            change = self.refits.classical_summary - reported(self.coefficients)
+            return _shifts(change, reported_errors(self.coefficients), "exact")
+        if self.prior is None:  # the Bayesian lasso
+            return None
+        # Weakening a normal prior gives weights with a Pareto tail of about this index, which a sample understates.
+        reweigh = (1 - power) * self.prior_share < _GREATEST_TAIL_INDEX
+        if self.prior.is_mixture and power:  # the weights are bounded
+            reweigh = True
+        elif self.prior.used.horseshoe:
+            reweigh = False
+        return self.others.shifts(power_scaled(self.prior, power), power, f"power {power}", reweigh)
+
+    def variances(self) -> Iterator[tuple[str, list[Shift] | None, list[Shift] | None]]:
+        if self.prior is None or not (varied := variance_priors(self.fit.solution.model)):
+            return
+        others = Alternatives(self.refits, self.fit, len(self.fit.draws))
+        for name, scaled in varied.items():
+            weaker, stronger = (others.shifts(scaled(power), power, f"{name} {power}") for power in (0.5, 2.0))
+            yield name, weaker, stronger
 
     def tipping(self, index: int, side: float) -> Tipping:
         """Each refit is at the tipping point that a normal approximation to the last draws suggests."""
@@ -177,10 +216,11 @@ class _Sampled(Posterior):
         for attempt in range(_MOST_ATTEMPTS + 1):
             if found := reweighted_tipping(draws, self.level, precision):
                 return Tipping(index, *found, "refitted" if attempt else "reweighted")
-            if not self.allowance or attempt == _MOST_ATTEMPTS:
+            # A mixture's rows must stay one to a coefficient, so it cannot take the sceptic's prior in.
+            if not self.others.allowance or attempt == _MOST_ATTEMPTS or (self.prior and self.prior.is_mixture):
                 break
             precision = next_precision(draws, self.level, precision)
-            refitted = self._refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
+            refitted = self.others.refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
             if refitted is None:
                 break
             draws = side * refitted[index].ravel()
@@ -196,20 +236,10 @@ class _Sampled(Posterior):
         stacked = triangle(np.c_[prior.root, prior.root @ prior.mean], np.r_[row, 0.0][None])
         return replace(prior, root=stacked[:-1, :-1], mean=inverse_triangle(stacked[:-1, :-1]) @ stacked[:-1, -1])
 
-    def _refit(self, prior: NormalPrior, purpose: str) -> Floats | None:
-        """The printed coefficients (coefficient, chain, step) under another prior, if the sampler converges."""
-        if not self.allowance:
-            return None
-        self.allowance -= 1
-        case, label = self.refits.case, self.fit.label
-        options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
-        seed = int(case.rng(self.fit, purpose).integers(2**48))
-        found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
-        return found.draws[: len(self.coefficients)] if found.status == "ok" else None
-
 
 def posterior_of(refits: Refits, fit: Fit) -> Posterior:
-    is_exact = refits.design.outline.least_squares and fit.solution.model.prior is not None
+    prior = fit.solution.model.prior
+    is_exact = refits.design.outline.least_squares and prior is not None and not prior.is_mixture
     return _Gaussian(refits, fit) if is_exact else _Sampled(refits, fit)
 
 
@@ -226,9 +256,3 @@ def reported_errors(estimates: tuple[Estimate, ...]) -> Floats:
 def _shifts(change: Floats, errors: Floats, route: Route) -> list[Shift] | None:
     rows = np.r_[change, errors].T
     return [Shift(a, b, c, d, route) for a, b, c, d in rows.tolist()] if np.isfinite(rows).all() else None
-
-
-def _power_scaled(prior: NormalPrior, power: float) -> NormalPrior:
-    a, b = (None if value is None else power * value for value in (prior.used.a, prior.used.b))
-    root = prior.root * power**0.5 if power else prior.root[:0]
-    return replace(prior, root=root, used=replace(prior.used, a=a, b=b))

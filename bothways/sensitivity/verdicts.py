@@ -11,8 +11,9 @@ from scipy.special import stdtr
 
 from bothways.arrays import Floats
 from bothways.design.coding import INTERCEPT
+from bothways.model.priors import mixtures
 from bothways.results import Estimate, Fit, finite
-from bothways.results.explanation import Cause, Gap, Sensitivity, Shift, Split, Tipping
+from bothways.results.explanation import Cause, Gap, Sensitivity, Shift, Split, Tipping, VarianceSensitivity
 from bothways.sensitivity.posterior import Posterior, Refits, reported, reported_errors
 
 _AGREEMENT = 0.1  # in standard errors, and as a share of the interval's width
@@ -100,24 +101,49 @@ def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None
         sd, shifts = used.sds[index] * unit, [shift for shift in (weaker, stronger) if shift]
         if not (e.sd and np.isfinite(sd)):
             continue
-        sizes = [max(abs(s.mean) / e.sd / _MOVED, abs(s.width) / widths[index] / _WIDENED) for s in shifts]
+        sizes = [_size(shift, e.sd, widths[index]) for shift in shifts]
         sizes += [abs(absent.mean) / e.sd / _MOVED] if absent else []
-        size, p = float(max(sizes, default=0.0)), _conflict_p(refits, index, used.means[index], sd)
-        is_settled = size >= 1 or len(shifts) == 2  # only both powers together can clear a prior
+        size, p = float(max(sizes, default=0.0)), _conflict_p(refits, posterior.fit, index, sd)
+        # Only both powers together can clear a prior. They keep the horseshoe's shape, so it needs the flat one too.
+        is_settled = size >= 1 or (len(shifts) == 2 and (absent is not None or not used.horseshoe))
         sensitive = size >= 1 if is_settled else None
         conflict = p is not None and p < _CONFLICT / count
         found.append(Sensitivity(index, sd, absent, weaker, stronger, p, conflict, sensitive, size))
     return tuple(found)
 
 
-def _conflict_p(refits: Refits, index: int, mean: float, sd: float) -> float | None:
+def variance_sensitivities(posterior: Posterior) -> tuple[VarianceSensitivity, ...]:
+    """Of every parameter but sigma's square, which would repeat sigma."""
+    found = []
+    for name, *variants in posterior.variances():
+        for index, e in enumerate(posterior.fit.estimates[: len(posterior.fit.draws)]):
+            if not e.sd or e.lower is None or e.upper is None or e.key == ("auxiliary", "", "sigma2"):
+                continue
+            weaker, stronger = (variant[index] if variant else None for variant in variants)
+            sizes = [_size(shift, e.sd, e.upper - e.lower) for shift in (weaker, stronger) if shift]
+            size = max(sizes, default=0.0)
+            sensitive = size >= 1 if size >= 1 or len(sizes) == 2 else None
+            found.append(VarianceSensitivity(name, index, weaker, stronger, sensitive, size))
+    return tuple(found)
+
+
+def _size(shift: Shift, sd: float, width: float) -> float:
+    return float(max(abs(shift.mean) / sd / _MOVED, abs(shift.width) / width / _WIDENED))
+
+
+def _conflict_p(refits: Refits, fit: Fit, index: int, sd: float) -> float | None:
     """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
     e = refits.classical.estimates[index]
-    if e.estimate is None or not e.sd or len(refits.model.reduction.aliased):
+    assert fit.prior is not None
+    mixture = mixtures.variances(refits.design, fit.prior, index, fit.sigma)
+    if e.estimate is None or not e.sd or len(refits.model.reduction.aliased) or mixture is None:
         return None
+    variances, weights = mixture
     df = refits.classical.solution.df
     df = np.inf if callable(df) else df  # Satterthwaite's are of the estimate alone
-    return float(2 * stdtr(df, -abs(e.estimate - mean) / np.hypot(sd, e.sd)))
+    return float(
+        2 * weights @ stdtr(df, -abs(e.estimate - fit.prior.means[index]) / np.hypot(sd * variances**0.5, e.sd))
+    )
 
 
 def tipping_points(posterior: Posterior) -> tuple[Tipping, ...]:

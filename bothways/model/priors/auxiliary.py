@@ -111,6 +111,8 @@ def _with_sigma(
     if stated is not None and stated.a is not None:
         return replace(used, a=stated.a, b=stated.b, scaled_by_sigma=conjugate)
     a, b = auto_sigma_prior(design, reduction)
+    if used.horseshoe:  # a few slopes among more columns than rows may explain nearly all of the response's variance
+        b /= design.n
     # A conjugate prior counts as k further observations of sigma, which an automatic one has no right to.
     from_residuals = conjugate and used.kind != "given" and not b
     return replace(used, a=a, b=b, scaled_by_sigma=conjugate, sigma_from_residuals=from_residuals)

@@ -11,6 +11,7 @@ from bothways.design.reduction import Reduction
 from bothways.results import PriorUsed
 
 MOST_LISTED = 6
+GLOBAL_SCALE = "global scale"
 
 
 class Wording(NamedTuple):
@@ -24,6 +25,8 @@ class Wording(NamedTuple):
     """The user's own names, which must not be read as markup."""
     tabulated: bool = False
     """Whether a reader needs each coefficient's mean and sd beside the formulas."""
+    reference: str = ""
+    """The key of the work to cite after `in_paper`."""
 
 
 class Numerals(Protocol):
@@ -52,6 +55,11 @@ class NormalPrior:
     @property
     def is_mixture(self) -> bool:
         return bool(self.used.dfs or self.used.horseshoe)
+
+    @property
+    def hyperparameters(self) -> tuple[str, ...]:
+        """Their logs end a sampler's states. They are not printed: the global scale has no posterior mean."""
+        return (GLOBAL_SCALE, "slab scale") if self.used.horseshoe else ()
 
     @property
     def dfs(self) -> Floats:

@@ -1,4 +1,4 @@
-"""A normal prior that the user states for the printed coefficients. Terms that it omits keep `auto`."""
+"""A normal or Student t prior that the user states for the printed coefficients. Terms that it omits keep `auto`."""
 
 from dataclasses import replace
 from typing import Any
@@ -12,13 +12,22 @@ from bothways.design.coding import by_term
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.errors import InputError, listing, located
-from bothways.model.priors.base import MOST_LISTED, NormalPrior, Numerals, Wording, normal_formula, printed_moments
+from bothways.model.priors.base import (
+    MOST_LISTED,
+    NormalPrior,
+    Numerals,
+    Wording,
+    normal_formula,
+    printed_moments,
+)
 from bothways.results import PriorUsed, finite
 
 _MOST_INLINE = 4
 
 
 def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
+    if used.dfs:
+        return _student_wording(design, used, write)
     formulas = [normal_formula(used, "bold(beta)", "bold(m)", "", "bold(V)")]
     in_full = used.kind == "given"
     tabulated = not in_full or used.correlated or len(used.means) > _MOST_INLINE
@@ -30,6 +39,27 @@ def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
     if not in_full:
         sentence = "Terms that the stated prior does not name keep their automatic prior."
     return Wording(_in_paper(design, used, write), tuple(formulas), sentence, tabulated=tabulated)
+
+
+def _student_wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
+    details = [
+        f"{f'{df:g} degrees of freedom' if df else 'normal'}, centre {write.significant(mean)}, "
+        f"scale {write.significant(scale)}"
+        for df, (mean, scale) in zip(used.dfs, printed_moments(used), strict=True)
+    ]
+    in_paper = "independent Student t priors on the coefficients"
+    sentence = "Each coefficient has the stated t prior, with centre $m_j$ and scale $s_j$."
+    if None in used.dfs:
+        in_paper = "Student t priors on some coefficients and normal priors on the others"
+        sentence = "The stated t priors have centre $m_j$ and scale $s_j$. Terms without $nu_j$ have a normal prior."
+    if len(set(details)) == 1:
+        in_paper += f" ({details[0]})"
+    elif used.correlated or len(details) > MOST_LISTED or len(design.outcomes) > 1:
+        in_paper += ", which the full report tabulates"
+    else:
+        named = zip(design.names[design.printed], details, strict=True)
+        in_paper += f" ({'; '.join(f'{name}: {detail}' for name, detail in named)})"
+    return Wording(in_paper, ("(beta_j - m_j) slash s_j tilde t_(nu_j)",), sentence, tabulated=True)
 
 
 def _in_paper(design: Design, used: PriorUsed, write: Numerals) -> str:

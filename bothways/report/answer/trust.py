@@ -9,17 +9,19 @@ from bothways.families.base import CountFamily
 from bothways.report import check_wording, digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
+from bothways.report.explanation.variances import prior_name
 from bothways.report.subject import Subject
 from bothways.report.view import Line, Paragraph, Span, code, line
 from bothways.results import Fit
 from bothways.results.criticism import OVERDISPERSED
-from bothways.results.explanation import Sensitivity
+from bothways.results.explanation import GROUP_SDS, Sensitivity, VarianceSensitivity
 
 
 def priors(question: Question) -> Iterator[str]:
     """On the coefficients that the answer rests on. A prior is cleared only if it was tried on all of them."""
     subject, asked = question.subject, _asked(question)
     with_prior = [fit for fit in question.speakers if fit.prior and fit.prior.kind != "flat"]
+    further = {fit.label: _further(fit, asked) for fit in question.speakers}
 
     def where(test: Callable[[Sensitivity], bool]) -> list[Fit]:
         return [fit for fit in with_prior if any(map(test, _sensitivities(fit, asked)))]
@@ -29,19 +31,36 @@ def priors(question: Question) -> Iterator[str]:
     steady = [
         fit for fit in with_prior if sum(row.sensitive is False for row in _sensitivities(fit, asked)) == len(asked)
     ]
-    untried = [fit for fit in with_prior if fit not in (*conflicting, *leaning, *steady)]
+    steady = [fit for fit in steady if all(row.sensitive is False for row in further[fit.label])]
+    swayed = [fit for fit in question.speakers if any(row.sensitive for row in further[fit.label])]
+    untried = [fit for fit in with_prior if fit not in (*conflicting, *leaning, *steady, *swayed)]
     if conflicting:
         names = words.fit_names(subject, conflicting)
         yield f"In {names} the prior conflicts with the data{_of(question, conflicting)}."
     if leaning:
         names = words.fit_names(subject, leaning)
         yield f"In {names} the estimate{_of(question, leaning)} is sensitive to the prior."
+    if swayed:
+        causes = dict.fromkeys(row.prior for fit in swayed for row in further[fit.label] if row.sensitive)
+        which = listing(prior_name(subject, cause) for cause in causes)
+        yield f"In {words.fit_names(subject, swayed)} the answer is sensitive to the prior of {which}."
     if steady and len(steady) == len(with_prior):
         yield "The answer hardly depends on the prior."
     elif steady:
         yield f"In {words.fit_names(subject, steady)} it hardly depends on the prior."
     if untried := [fit for fit in untried if fit.explanation]:
         yield f"How far it depends on the prior in {words.fit_names(subject, untried)} is not settled."
+    if any(_group_sds_lean(fit) for fit in question.speakers if fit not in swayed):
+        yield "The estimated variation between groups depends on the prior of the group SDs."
+
+
+def _further(fit: Fit, asked: set[int]) -> list[VarianceSensitivity]:
+    return [row for row in fit.explanation.variance_sensitivities if row.index in asked] if fit.explanation else []
+
+
+def _group_sds_lean(fit: Fit) -> bool:
+    sds = {index for index, e in enumerate(fit.estimates) if e.role == "auxiliary" and e.term.startswith("sd(")}
+    return any(row.sensitive and row.prior == GROUP_SDS for row in _further(fit, sds))
 
 
 def leans_on_prior(question: Question, fits: list[Fit], column: str) -> bool:

@@ -19,6 +19,7 @@ PRIORS = {
     "auto": "the default prior",
     "given": "the stated prior",
     "partly given": "the stated prior",
+    "horseshoe": "the horseshoe prior",
 }
 _PARAMETERS = {
     "sigma": "Residual SD",

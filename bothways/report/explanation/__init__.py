@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.report.explanation import disagreement, effects, priors, sensitivity
+from bothways.report.explanation import disagreement, effects, priors, sensitivity, variances
 from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Heading, Paragraph, line
@@ -15,7 +15,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         ("Do the fits agree?", [disagreement.blocks]),
         (
             "How much do the priors matter?",
-            [sensitivity.blocks, priors.densities, priors.predictive_check, priors.tipping_points],
+            [sensitivity.blocks, variances.blocks, priors.densities, priors.predictive_check, priors.tipping_points],
         ),
     ):
         if found := [block for part in parts for block in part(subject)]:

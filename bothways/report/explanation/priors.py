@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from bothways.arrays import Floats
 from bothways.errors import listing
+from bothways.model.priors import mixtures
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained, largest, rough
 from bothways.report.explanation.sensitivity import REFITTED, rows
@@ -18,6 +20,7 @@ from bothways.results.explanation import PredictiveCheck, Sensitivity, Tipping
 
 _MOST_PANELS = 6
 _MOST_REACH = 5  # widths of the posterior
+_CELLS = 80
 _SDS = 3  # to each side of a normal curve
 _SURPRISING = 0.01  # for all of a fit's summaries together
 _MOST_ROWS = 24
@@ -36,10 +39,40 @@ class _Normal(NamedTuple):
         return grid, np.exp(logs - logs.max())
 
 
+class _Mixture(NamedTuple):
+    """Of normals, whose variances are `sd` squared times the `variances`."""
+
+    mean: float
+    sd: float
+    variances: Floats
+    weights: Floats
+
+    def curve(self, limits: canvas.Range) -> tuple[Floats, Floats]:
+        """Averages over narrow cells, as the horseshoe's density is infinite at zero."""
+        width = (limits[1] - limits[0]) / _CELLS
+        first = np.floor((limits[0] - self.mean) / width)
+        offsets = (first + np.arange(_CELLS + 2)) * width
+        beyond = [
+            ndtr(-(np.abs(offsets) + side * width / 2)[:, None] / (self.sd * self.variances**0.5)) for side in (-1, 1)
+        ]
+        masses = (beyond[0] - beyond[1]) @ self.weights
+        return np.clip(self.mean + offsets, *limits), masses / (masses.max() or 1.0)
+
+
+def _prior(subject: Subject, fit: Fit, row: Sensitivity) -> _Normal | _Mixture | None:
+    assert fit.prior is not None
+    parts = mixtures.variances(subject.design, fit.prior, row.index, fit.sigma)
+    if parts is None:
+        return None
+    normal = _Normal(fit.prior.means[row.index], row.prior_sd)
+    return normal if len(parts[0]) == 1 else _Mixture(*normal, *parts)
+
+
 def densities(subject: Subject) -> Iterator[Block]:
     by_index: dict[int, list[tuple[Fit, Sensitivity]]] = {}
     for fit, row in rows(subject):
-        by_index.setdefault(row.index, []).append((fit, row))
+        if _prior(subject, fit, row):
+            by_index.setdefault(row.index, []).append((fit, row))
     if not by_index:
         return
     most = _MOST_PANELS if any(row.sensitive or row.conflict for _, row in rows(subject)) else _MOST_PANELS // 2
@@ -77,13 +110,14 @@ def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], sourc
     width, label = canvas.PAGE_INCHES / columns, found[0][0].estimates[found[0][1].index].label
     axes = canvas.new_axes(width, 1.15)
     posteriors = [subject.density(fit, row.index) for fit, row in found]
-    priors = [_Normal(fit.prior.means[row.index], row.prior_sd) for fit, row in found if fit.prior]
+    priors = [prior for fit, row in found if (prior := _prior(subject, fit, row))]
     likelihood = _likelihood(subject, source, found)
     low, high = min(x[0] for x, _ in posteriors), max(x[-1] for x, _ in posteriors)
     # As much of the other curves as leaves the posteriors their shape.
     reach = (_MOST_REACH - 1) / 2 * (high - low)
     others = [*priors, likelihood] if likelihood else priors
-    ends = [mean + side * _SDS * sd for mean, sd in others if sd < reach for side in (-1, 1)]  # a wider one is level
+    narrow = [curve for curve in others if curve.sd < reach]  # a wider one is level
+    ends = [curve.mean + side * _SDS * curve.sd for curve in narrow for side in (-1, 1)]
     limits = canvas.padded_range([low, high, *np.clip(ends, low - reach, high + reach)])
     if likelihood:
         axes.fill_between(*likelihood.curve(limits), color=canvas.GREY, alpha=0.35, linewidth=0)

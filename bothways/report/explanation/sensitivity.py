@@ -12,14 +12,15 @@ from bothways.results import Estimate, Fit
 from bothways.results.explanation import Sensitivity, Shift
 
 _MOST_ROWS = 16
-_MOVED = 0.25  # posterior sds
-_WIDENED = 10  # percent
+MOVED = 0.25  # posterior sds
+WIDENED = 10  # percent
 _CONFLICT = 0.01  # for all coefficients together
+READINGS = {True: "sensitive", False: "steady", None: "unknown"}
 REFITTED = " Where reweighting the draws was unreliable, the model was refitted."
 _CAPTION = (
     "Power-scaling: how far the posterior mean moves, in posterior SDs, and how the interval's width changes, when the "
     "prior is removed, or raised to the power ½ (its variance doubled) or 2. "
-    f"A coefficient is sensitive from {_MOVED} SDs or {_WIDENED}%. "
+    f"A coefficient is sensitive from {MOVED} SDs or {WIDENED}%. "
     "The p-value asks whether the prior makes the classical estimate surprising; "
     f"conflict is p below {_CONFLICT} over the number of coefficients."
 )
@@ -52,6 +53,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
     caption = _CAPTION
     if any(fit.prior is not None and fit.prior.scaled_by_sigma for fit, _ in found):
         caption += " A conjugate prior's SD is taken at the estimated σ."
+    if any(fit.prior is not None and fit.prior.dfs for fit, _ in found):
+        caption += " For a t prior, the SD is its scale, and the powers act on its square."
+    if any(fit.prior is not None and fit.prior.horseshoe for fit, _ in found):
+        caption += " The horseshoe has no one SD, and the powers act on the square of its global scale."
     if routes - {None} == {"reweighted"}:
         caption += " The draws were reweighted."
     if "refitted" in routes:
@@ -120,30 +125,32 @@ def _untried(subject: Subject, fit: Fit, own: Sequence[Sensitivity]) -> Iterator
 def _reading(row: Sensitivity) -> str:
     if row.conflict:
         return "conflict; steady" if row.sensitive is False else "conflict"
-    return {True: "sensitive", False: "steady", None: "unknown"}[row.sensitive]
+    return READINGS[row.sensitive]
 
 
 def _row(subject: Subject, fit: Fit, row: Sensitivity) -> Row:
     assert fit.prior is not None
     e = fit.estimates[row.index]
+    moments = digits.number(fit.prior.means[row.index], digits.place_of(row.prior_sd)), rough(row.prior_sd)
+    if fit.prior.horseshoe:
+        moments = digits.ABSENT, digits.ABSENT
     return (
         Cell(e.label),
         subject.cell(fit),
-        numeric(digits.number(fit.prior.means[row.index], digits.place_of(row.prior_sd))),
-        numeric(rough(row.prior_sd)),
-        _shift(e, row.flat)[0],
-        *_shift(e, row.weaker),
-        *_shift(e, row.stronger),
+        *map(numeric, moments),
+        shift_cells(e, row.flat)[0],
+        *shift_cells(e, row.weaker),
+        *shift_cells(e, row.stronger),
         numeric(digits.p_value(row.conflict_p, _CONFLICT / len(subject.coefficients)) or digits.ABSENT),
         Cell(_reading(row), muted=_reading(row) == "steady"),
     )
 
 
-def _shift(e: Estimate, shift: Shift | None) -> Row:
+def shift_cells(e: Estimate, shift: Shift | None) -> Row:
     if shift is None or not e.sd or e.lower is None or e.upper is None:
         return numeric(digits.ABSENT), numeric(digits.ABSENT)
     percent = 100 / (e.upper - e.lower)
     return (
-        numeric(signed(shift.mean / e.sd, -2, shift.mcse / e.sd, _MOVED)),
-        numeric(signed(shift.width * percent, 0, shift.mcse_width * percent, _WIDENED) + "%"),
+        numeric(signed(shift.mean / e.sd, -2, shift.mcse / e.sd, MOVED)),
+        numeric(signed(shift.width * percent, 0, shift.mcse_width * percent, WIDENED) + "%"),
     )

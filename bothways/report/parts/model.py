@@ -134,5 +134,10 @@ def _prior_tables(subject: Subject, tabulated: list[tuple[Fit, PriorUsed]]) -> I
         moments = printed_moments(prior)[:_MOST_ROWS]
         rows = [(numeric(digits.significant(mean)), numeric(digits.significant(sd))) for mean, sd in moments]
         subheadings = numeric("Mean"), numeric("SD / σ" if prior.scaled_by_sigma else "SD")
-        columns.append(Columns(subject.cell(fit), rows, subheadings))
+        if prior.dfs:
+            dfs = (numeric(f"{df:g}" if df else digits.ABSENT) for df in prior.dfs)
+            with_dfs = [(*row, df) for row, df in zip(rows, dfs, strict=False)]
+            columns.append(Columns(subject.cell(fit), with_dfs, (numeric("Centre"), numeric("Scale"), numeric("ν"))))
+        else:
+            columns.append(Columns(subject.cell(fit), rows, subheadings))
     return by_fit(caption, "priors", [quantity(key) for key in subject.coefficients[:_MOST_ROWS]], columns)

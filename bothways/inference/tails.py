@@ -1,0 +1,67 @@
+"""Which posterior moments a Student t prior takes away, where the likelihood leaves a coefficient unbounded."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from bothways.arrays import Floats, Mask
+from bothways.errors import listing
+from bothways.inference.separation import Separation
+from bothways.model.likelihood import Likelihood
+from bothways.model.model import Key, Model
+from bothways.numerics.target import safe_log_density
+from bothways.results import Estimate
+
+_FAR = 200.0  # on the scale of the link
+_ROUNDING = 1e-6
+
+
+def moment_orders(
+    model: Model, likelihood: Likelihood | None = None, separation: Separation | None = None
+) -> dict[Key, float]:
+    """For each parameter with a heavy tail, the order below which its moments are sure to exist.
+
+    A coefficient that can run off alone keeps its prior's tail (Ghosh, Li and Mitra, 2018). One that needs another to
+    run off with it has moments at least up to the sum of their degrees of freedom.
+    """
+    prior, reduction = model.normal_prior, model.reduction
+    if not prior.used.dfs:
+        return {}
+    unbounded = np.tile(reduction.is_arbitrary, model.predictors)
+    to_working = np.linalg.inv(reduction.to_printed)
+    alone = np.tile(~np.any(reduction.r @ to_working, axis=0), model.predictors)
+    if likelihood is not None and separation is not None:
+        likelihood = likelihood.freed() if len(separation.directions) > likelihood.dimension else likelihood
+        unbounded |= separation.affects(model.for_each_predictor(reduction.to_printed) @ likelihood.to_working)
+        steps = model.for_each_predictor(np.linalg.pinv(reduction.r @ likelihood.basis) @ reduction.r @ to_working).T
+        alone |= _runs_off(likelihood, steps, unbounded & ~alone)
+    dfs = np.where(unbounded, prior.dfs, np.inf)
+    partners = np.array([np.delete(dfs, index).min(initial=np.inf) for index in range(len(dfs))])
+    # With no heavy partner, it is still unbounded alone if the family's parameters can follow it.
+    alone |= np.count_nonzero(unbounded) == 1 or bool(likelihood and likelihood.free)
+    orders = dfs + np.where(alone, 0.0, partners)
+    hidden = len(orders) - len(model.coefficient_keys)  # an intercept that shows only in the thresholds
+    found = dict(zip(model.coefficient_keys, orders[hidden:].tolist(), strict=True))
+    found |= {("auxiliary", "", term): float(orders[0]) for term in model.threshold_terms}
+    return {key: order for key, order in found.items() if np.isfinite(order)}
+
+
+def _runs_off(likelihood: Likelihood, steps: Floats, candidates: Mask) -> Mask:
+    """Whether the likelihood is no lower far along a step, in one of its two directions."""
+    start, found = likelihood.start(), np.zeros(len(steps), bool)
+    for index in np.flatnonzero(candidates):
+        step = np.pad(steps[index], (0, len(start) - len(steps[index])))
+        step *= _FAR / np.abs(likelihood.eta(step) - likelihood.offset).max()
+        here, *far = safe_log_density(likelihood, start + np.outer([0, -1, 1], step))
+        found[index] = max(far) > here - _ROUNDING
+    return found
+
+
+def notes(orders: Mapping[Key, float]) -> tuple[str, ...]:
+    lacks = {key: "mean or SD" if order <= 1 else "SD" for key, order in orders.items() if order <= 2}
+    return tuple(
+        f"No posterior {lack} is given for {listing(terms)}: the data set no bound, and the t prior's tails are "
+        "too heavy. The interval holds. With `df: 3` or more, both exist."
+        for lack in ("mean or SD", "SD")
+        if (terms := [Estimate(*key).label for key in lacks if lacks[key] == lack])
+    )
