@@ -42,7 +42,7 @@ def _to_average_over(solution: Solution) -> Fitted:
     design = model.design
     if isinstance(solution, MultivariateT):
         return fitted(model, replace(parameters.typical(), coefficients=solution.centre[None]))
-    if model.outline.linear and not design.groupings and not design.ar:
+    if model.outline.linear and not design.groupings and not design.outline.correlated:
         return fitted(model, parameters.typical())
     found = fitted(model, parameters)
     most = _MOST_CELLS // (design.rows * model.predictors + _cells_of_groups(found))

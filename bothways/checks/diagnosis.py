@@ -109,7 +109,7 @@ def _estimate(case: Case, fit: Fit) -> Fitted:
     if any(e.estimate is None for e in fit.estimates if e.role == "auxiliary" and e.term in sds):
         raise UnavailableError("the variances are not estimable")
     estimate = with_group_effects(fit.solution).typical()
-    if case.design.ar and fit.draws is None:  # maximum likelihood divides by n
+    if case.design.ar and "log_likelihood" in fit.statistics:  # maximum likelihood divides by n
         sigma = estimate.further["sigma"] * np.sqrt(case.design.n / model.residual_df)
         estimate = replace(estimate, further={"sigma": sigma})
     found = fitted(model, estimate)
@@ -133,7 +133,7 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     require_finite(residuals[usable], model.pearson)
 
     checks: dict[str, Callable[[], Check]] = {}
-    if "series" in design.store.slots:  # first, as it can set off the others
+    if "series" in design.store.slots and not design.visits:  # first, as it can set off the others
         checks["serial_correlation"] = lambda: serial_correlation(model.estimate, reduction.basis)
     if any(variable.centres for variable in design.coding.variables) or len(design.coding.terms) > 1:
         checks["curvature"] = lambda: residual_checks.curvature(model)

@@ -12,7 +12,7 @@ from bothways.checks.fitted import Fitted
 from bothways.design.observations import Observations
 from bothways.families import Family
 from bothways.families.ordinal import Ordinal
-from bothways.model import autoregression
+from bothways.model import dependence
 
 _TINY = 1e-300
 
@@ -40,7 +40,7 @@ class Linearised:
 
     @cached_property
     def mean(self) -> Floats:
-        """(c, n). With `ar` it is given the past, and with groups it includes their effects."""
+        """(c, n). With correlated errors it is given the past, and with groups it includes their effects."""
         family, eta = self._conditional
         return family.mean(eta)
 
@@ -75,9 +75,10 @@ class Linearised:
 
     @cached_property
     def columns(self) -> Floats:
-        x, partials = self.rows.x, self.estimate.parameters.partials
-        if partials is not None:
-            taps = autoregression.filters(partials)[0][0, np.minimum(self.rows.index, self.rows.design.ar)]
+        x = self.rows.x
+        if self.rows.design.outline.correlated:
+            weights, _, kinds = dependence.conditionals(self.estimate.parameters, self.rows)
+            taps = weights[0, kinds]
             x = x - sum(taps[:, lag, None] * earlier.x for lag, earlier in enumerate(self.rows.lagged))
         return self.whitened(x @ self.basis)
 

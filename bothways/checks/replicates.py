@@ -26,7 +26,7 @@ _LARGEST = 1e100
 
 def replicate(fitted: Fitted, rows: Observations, level: float, rng: np.random.Generator) -> Replication:
     design, model, draws = rows.design, fitted.model, fitted.parameters.thinned(_REPLICATES)
-    if design.ar and not rows.complete:
+    if design.outline.correlated and not (rows.complete or design.short_series):
         raise UnavailableError("the series is too long to replicate")
     observed, edges = _features(design, rows.y[None]), _edges(rows)
     # A series is simulated step by step, which is slow in small batches.
@@ -94,7 +94,7 @@ def _histograms(responses: Floats, edges: Floats) -> Floats:
 
 def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
     design, model, prior = case.design, case.model, fit.solution.model.prior
-    if prior is None or prior.flat or design.groupings or design.ar or not model.is_distribution:
+    if prior is None or prior.flat or design.groupings or design.outline.correlated or not model.is_distribution:
         return None
     rng = case.rng(fit, "prior predictive")
     rows = Observations.spread(design, _MOST_OBSERVATIONS)

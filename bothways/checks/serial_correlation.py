@@ -37,6 +37,8 @@ def serial_correlation(estimate: Fitted, basis: Floats) -> Check:
     shift = sparse.kron(previous, sparse.eye_array(model.pearson.shape[1]), format="csr")
 
     errors = _earlier_errors(estimate, rows)
+    if design.ar and np.count_nonzero(errors[:, -1]) < _LEAST_DF:
+        raise UnavailableError(f"too few rows have {design.ar + 1} consecutive periods before them")
     bases = _bases(model, errors[:, :-1])
     df = len(rows) * len(design.outcomes) - round(sum((part * part).sum() for part in bases))
     if min(df, len(follows)) < _LEAST_DF:
@@ -77,13 +79,15 @@ def _stretches(rows: int, most: int) -> Integers:
 
 
 def _earlier_errors(estimate: Fitted, rows: Observations) -> Floats:
-    """With `ar: P`, the regression's errors at lags 1 to P + 1, in units of sigma. They are zero before the start."""
+    """With `ar: P`, the regression's errors at lags 1 to P + 1, over sigma. They are zero across a start or a gap."""
     if not rows.design.ar:
         return np.empty((len(rows), 0))
     columns = []
     for lag in range(1, rows.design.ar + 2):
         earlier = Observations(rows.design, np.maximum(rows.index - lag, 0))
-        columns.append((earlier.y - estimate.model.eta(estimate.parameters, earlier)[0, 0]) * (rows.index >= lag))
+        unbroken = (earlier.read("series") == rows.read("series")) & (rows.index >= lag)
+        unbroken &= rows.read("periods") - earlier.read("periods") == lag
+        columns.append((earlier.y - estimate.model.eta(estimate.parameters, earlier)[0, 0]) * unbroken)
     return np.column_stack(columns) / estimate.parameters.further["sigma"][0]
 
 

@@ -54,6 +54,7 @@ class Outline:
     groups: bool = False
     ar: bool = False
     submodels: bool = False
+    unstructured: bool = False
 
     def has(self, trait: Trait) -> bool:
         if self.submodels and trait in ("normal errors", "precision weights"):  # both need one sigma for all rows
@@ -61,9 +62,14 @@ class Outline:
         return trait in FAMILIES[self.family].traits
 
     @property
+    def correlated(self) -> bool:
+        """Whether the errors are correlated within a series."""
+        return self.ar or self.unstructured
+
+    @property
     def least_squares(self) -> bool:
         """Whether the errors are normal and independent."""
-        return self.has("normal errors") and not self.groups and not self.ar
+        return self.has("normal errors") and not self.groups and not self.correlated
 
     @property
     def linear(self) -> bool:
@@ -75,6 +81,8 @@ class Outline:
         """With its article, for messages."""
         if self.ar:
             return "an autoregressive model"
+        if self.unstructured:
+            return "a model with an unstructured covariance"
         if self.groups:
             return "a mixed model"
         if self.submodels:
@@ -153,6 +161,10 @@ def _autoregressive(model: Outline) -> bool:
     return model.ar
 
 
+def _unstructured(model: Outline) -> bool:
+    return model.unstructured
+
+
 _TITLES = {
     "ols": "least-squares",
     "noninformative": "noninformative Bayesian",
@@ -227,8 +239,19 @@ METHODS = (
     ),
     Method("mle", "glmm_mle", _generalised_mixed, "reference", "confidence", (), *_WALD),
     Method("bayes", "glmm_bayes", _generalised_mixed, "default", "credible", _SAMPLED, *_MCMC, mixtures=("Student t",)),
+    Method(
+        "reml", "unstructured_reml", _unstructured, "reference", "confidence", (), "#44aa99",
+        "restricted maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
+        "restricted maximum likelihood", _SATTERTHWAITE,
+    ),
+    Method("bayes", "unstructured_bayes", _unstructured, "default", "credible", _SAMPLED, *_MCMC),
     Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
     Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
+    Method(
+        "reml", "ar_reml", _autoregressive, "further", "confidence", (), "#44aa99",
+        "restricted maximum likelihood, with t intervals on the residual degrees of freedom.",
+        "restricted maximum likelihood", "t intervals",
+    ),
 )
 # fmt: on
 

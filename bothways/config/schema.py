@@ -88,11 +88,13 @@ class Analysis(Reading):
     ] = None
     """Rows to predict for, or the path of a data file that holds them."""
     order_by: Text | None = None
-    """The column of times, or `.row` for the file's own order. `lag` and `ar` need it."""
+    """The column of times, or `.row` for the file's own order. `lag`, `ar` and `covariance` need it."""
     series_by: Text | None = None
     """The column that names each row's unit, where the file holds several series."""
     ar: Annotated[Whole, Field(ge=1, le=limits.AUTOREGRESSIVE_ORDER)] | None = None
     """The order of autoregressive errors."""
+    covariance: Literal["unstructured"] | None = None
+    """Gives each unit's errors a free covariance over the times (MMRM)."""
     group_effects: bool = False
     """Whether to list each group's own effects, under the group's name."""
     contrasts: dict[Text, Annotated[dict[Text, float], Field(min_length=1)]] = Field(default={}, max_length=1000)
@@ -109,7 +111,9 @@ class Analysis(Reading):
     @property
     def outline(self) -> Outline:
         link = self.link or FAMILIES[self.family].links[0]
-        return Outline(self.family, link, has_group_terms(self.formula), bool(self.ar), bool(self.submodels))
+        return Outline(
+            self.family, link, has_group_terms(self.formula), bool(self.ar), bool(self.submodels), bool(self.covariance)
+        )
 
     @property
     def nodes(self) -> list[Node]:
@@ -153,6 +157,7 @@ class Analysis(Reading):
                 parse_hypothesis(text)
             except InputError as error:
                 raise ValueError(f"hypotheses.{name}: {error}") from None
+        self._check_covariance(outline)
         self._check_model(outline)
         self._check_order(lagged)
         self._check_by()
@@ -202,13 +207,24 @@ class Analysis(Reading):
             raise ValueError(f"group terms such as (1 | g) are not available with `family: {self.family}`.")
         if outline.groups and self.ar:
             raise ValueError(
-                "group terms such as (1 | g) are not available with `ar`, and no other key gives the same model. "
-                "In R, nlme::lme fits it."
+                "group terms such as (1 | g) are not available with `ar`. Keep one of them or, for a few visits of "
+                "each unit, replace both with `covariance: unstructured`, which allows for all that they do."
             )
         if self.ar and (not outline.has("normal errors") or self.weights):
             raise ValueError("`ar` needs `family: gaussian`, without `weights`.")
         if self.weights and self.weights.kind == "precision" and not outline.has("precision weights"):
             raise ValueError(f"`family: {self.family}` has no precision weights. Only `kind: frequency` applies.")
+
+    def _check_covariance(self, outline: Outline) -> None:
+        if self.covariance is None:
+            return
+        if self.ar or outline.groups:
+            other = "`ar`" if self.ar else "group terms such as (1 | g)"
+            raise ValueError(f"`covariance` is not available with {other}. Keep one of them.")
+        if not outline.has("normal errors") or self.weights:
+            raise ValueError("`covariance` needs `family: gaussian`, without `weights` or `submodels`.")
+        if self.order_by is None or self.series_by is None:
+            raise ValueError("`covariance` needs `series_by`, the column of units, and `order_by`, that of visits.")
 
     def _check_by(self) -> None:
         if self.by is None:
@@ -228,8 +244,6 @@ class Analysis(Reading):
             raise ValueError("`published` numbers cannot be those of every level of `by`. Choose one with `subset`.")
 
     def _check_order(self, lagged: bool) -> None:
-        if self.ar and self.series_by is not None:
-            raise ValueError("`ar` with `series_by` is not available: autoregressive errors need a single series.")
         if self.order_by is None and (lagged or self.ar or self.series_by is not None):
             user = "lag()" if lagged else "`ar`" if self.ar else "`series_by`"
             raise ValueError(

@@ -15,6 +15,7 @@ from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask, one_thread
 from bothways.design.design import Design
 from bothways.design.observations import Observations
 from bothways.design.reduction import reduce_rows
+from bothways.design.stretches import write_stretches
 from bothways.errors import InputError
 from bothways.inference.request import Case, fit_seed
 from bothways.methods import run_fit
@@ -130,6 +131,14 @@ def repeated(design: Design, copies: int) -> Design:
         store.write(name, codes[rows] + copy * (codes.max() + 1))
     for grouping in groupings:
         store.write(f"{grouping}.to_printed", old.read(f"{grouping}.to_printed"))
+    if design.outline.correlated:
+        series, times = old.read("series")[rows], old.read("periods" if design.ar else "visits")[rows]
+        if design.ar and not series.any():  # a single series grows longer
+            times += copy * (np.ptp(times) + 1)
+        else:
+            series += copy * (series.max() + 1)
+        store.write("series", series)
+        write_stretches(store, series, times, design.ar)
     return replace(
         design,
         rows=len(rows),

@@ -19,6 +19,7 @@ from bothways.design.extract import Extract
 from bothways.design.factors import Factors
 from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
+from bothways.design.repeated import with_correlated_errors
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
 from bothways.errors import InputError, listing, located, quoted, suggestion
@@ -207,7 +208,7 @@ def _code(
     )
     _check_model(design)
     _check_group_sizes(design)
-    return design, encoder
+    return with_correlated_errors(design, selection), encoder
 
 
 def _check_group_sizes(design: Design) -> None:

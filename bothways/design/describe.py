@@ -13,6 +13,7 @@ from bothways.design.effect_planner import plan_effects
 from bothways.design.encoder import ModelEncoder
 from bothways.design.extract import Extract
 from bothways.design.profile import ColumnProfile, Curve, Profile, Series
+from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection
 from bothways.design.sample import spread_sample
 from bothways.design.scenarios import Scenarios
@@ -73,7 +74,7 @@ def described(
     scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
-    curve = _curve(design, scenarios, encoder, selection.weights, analysis.focus)
+    curve = _curve(design, scenarios, encoder, selection, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
     if design.is_probability:
@@ -91,7 +92,7 @@ def _outcomes(design: Design, counts: Floats) -> tuple[float, ...]:
 
 
 def _curve(
-    design: Design, scenarios: Scenarios, encoder: ModelEncoder, weights: Floats | None, focus: list[str]
+    design: Design, scenarios: Scenarios, encoder: ModelEncoder, selection: Selection, focus: list[str]
 ) -> Curve | None:
     """Along the first numeric predictor with more than two values, or else the first predictor. The focus leads."""
     names = sorted(columns_of(scenarios.nodes), key=lambda name: name not in focus[:1])
@@ -106,9 +107,9 @@ def _curve(
         rows = encoder.encode(table)
     except InputError:  # such as 1/x through zero, or an empty bin of cut()
         return None
-    if design.weighting == "precision" and weights is not None:
-        rows = rows._replace(precision=np.full(len(grid), np.median(weights)))
-    design.write_rows("curve", rows)
+    if design.weighting == "precision" and selection.weights is not None:
+        rows = rows._replace(precision=np.full(len(grid), np.median(selection.weights)))
+    design.write_rows("curve", at_visits(rows, table, selection, design))
 
     shown = spread_sample(design.rows, _SCATTER_POINTS)
     sample = scenarios.table.take(shown)

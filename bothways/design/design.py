@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -13,6 +14,7 @@ from bothways.config.catalogue import Outline
 from bothways.design.coding import Coding
 from bothways.design.profile import Profile
 from bothways.design.reduction import Reduction
+from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
 from bothways.families.support import Amounts
 from bothways.reading.store import Store
@@ -32,6 +34,7 @@ class Block(NamedTuple):
 
 
 NEW_GROUP, NO_GROUP = -1, -2
+NO_VISIT = -1
 
 
 class NewRows(NamedTuple):
@@ -43,7 +46,9 @@ class NewRows(NamedTuple):
     groups: Integers
     """(rows, groupings): a level's code, NEW_GROUP, or NO_GROUP for the population's average."""
     horizon: Integers
-    """Periods after the data's last."""
+    """Periods after the last row of its series. Under a free covariance, the code of its visit, or NO_VISIT."""
+    origin: Integers
+    """That last row."""
     submodels: Floats
     """The working columns of every submodel, side by side."""
 
@@ -51,7 +56,7 @@ class NewRows(NamedTuple):
     def of(cls, x: Floats, offset: Floats) -> "NewRows":
         rows = len(x)
         none = np.zeros((rows, 0))
-        return cls(x, offset, np.ones(rows), none, none.astype(int), np.zeros(rows, int), none)
+        return cls(x, offset, np.ones(rows), none, none.astype(int), np.zeros(rows, int), np.zeros(rows, int), none)
 
     @property
     def side(self) -> Floats:
@@ -113,6 +118,10 @@ class Design:
     has_offset: bool
     store: Store
     ar: int = 0
+    visits: tuple[str, ...] = ()
+    """The times over which the errors have a free covariance."""
+    short_series: int = 0
+    """How many series have correlated errors, if they are so many and so short that checks take each as a whole."""
     groupings: tuple[Grouping, ...] = ()
     """The one with the most effects first."""
     submodels: dict[str, Coding] = field(default_factory=dict)
@@ -163,6 +172,11 @@ class Design:
     @property
     def discrete(self) -> bool:
         return not isinstance(self.distribution.support, Amounts)
+
+    @cached_property
+    def stretches(self) -> Stretches:
+        """Of correlated errors."""
+        return Stretches.read(self.store)
 
     @property
     def block_rows(self) -> int:

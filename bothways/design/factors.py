@@ -78,9 +78,10 @@ class Factors:
             self.applied.add((key, name))
 
     def check_all_used(self) -> None:
+        ordered_elsewhere = {("levels", self.model.by), ("levels", self.model.time_column)}
         for key, setting in (("levels", self.model.levels), ("reference", self.model.reference)):
             for name in setting:
-                if (key, name) not in self.applied and (key, name) != ("levels", self.model.by):
+                if (key, name) not in self.applied and (key, name) not in ordered_elsewhere:
                     raise self.misfits.get((key, name)) or InputError(
                         f"`{key}` names {quoted(name)}, which is not a factor of the formula or a response with "
                         f"classes. {suggestion(name, dict.fromkeys(self.seen))}"

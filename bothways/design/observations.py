@@ -9,6 +9,7 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
 from bothways.design.sample import spread_sample
+from bothways.design.stretches import KINDS
 
 MOST_EXAMINED = 5000
 
@@ -22,6 +23,9 @@ class Observations:
     @classmethod
     def examined(cls, design: Design) -> "Observations":
         """All, or one from each of equal stretches. Analyses of the same rows get the same, so that they pair up."""
+        if design.short_series and design.rows > MOST_EXAMINED:
+            chosen = spread_sample(design.short_series, design.short_series * MOST_EXAMINED // design.rows)
+            return cls(design, np.flatnonzero(np.isin(design.store.read("series"), chosen)))
         return cls.spread(design, min(MOST_EXAMINED, max(2 * MOST_EXAMINED // len(design.outcomes), 1000)))
 
     @classmethod
@@ -84,9 +88,20 @@ class Observations:
         return self.read("weights", 1.0) / self.weights if self.design.weighting == "frequency" else np.ones(len(self))
 
     @cached_property
+    def kinds(self) -> Integers:
+        """Under correlated errors: see stretches.py."""
+        return self.read(KINDS)
+
+    @cached_property
+    def series_starts(self) -> Integers:
+        """Which of these rows open a series."""
+        return np.flatnonzero(np.diff(self.read("series"), prepend=-1))
+
+    @cached_property
     def lagged(self) -> list["Observations"]:
-        """From lag 1 to the autoregressive order. The first row stands in for those before it."""
-        return [Observations(self.design, np.maximum(self.index - lag, 0)) for lag in range(1, self.design.ar + 1)]
+        """The rows 1, 2, ... before, as far as any error depends on them. The first stands in for those before it."""
+        reach = self.design.stretches.reach[self.kinds].max()
+        return [Observations(self.design, np.maximum(self.index - lag, 0)) for lag in range(1, reach + 1)]
 
     @cached_property
     def groups(self) -> list[tuple[Floats, Integers]]:

@@ -13,6 +13,7 @@ from bothways.arrays import Floats, Integers
 from bothways.config.schema import Analysis
 from bothways.design.design import Design, NewRows
 from bothways.design.encoder import ModelEncoder
+from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Moments, Timeline, count_before, scattered
 from bothways.errors import InputError, quoted, suggestion
@@ -54,10 +55,13 @@ def with_predictions(
     profile = design.profile
     timeline = selection.timeline
     feedback = design.feedback
-    if timeline is not None and (design.ar or _lags_to_find(table, encoder.formula.lags)):
+    if timeline is not None and (
+        _continues_series(table, timeline, design) or _lags_to_find(table, encoder.formula.lags)
+    ):
         rows, feedback = _forecast_rows(table, timeline, selection.table, encoder, design)
     else:
         rows = encoder.encode(table)
+    rows = at_visits(rows, table, selection, design)
     if timeline is not None and profile.series is not None and profile.series.points:
         times = _plotted_times(table, timeline, selection.table)
         profile = replace(profile, series=replace(profile.series, predict_times=tuple(times.tolist())))
@@ -72,13 +76,21 @@ def with_predictions(
     return replace(design, feedback=feedback, profile=replace(profile, predict_rows=texts))
 
 
+def _continues_series(table: Table, timeline: Timeline, design: Design) -> bool:
+    """Rows that name no unit are the population's."""
+    return bool(design.ar) and (timeline.unit is None or timeline.unit in table.columns)
+
+
 def _forecast_rows(
     table: Table, timeline: Timeline, used: Table, encoder: ModelEncoder, design: Design
 ) -> tuple[NewRows, tuple[tuple[int, int], ...]]:
     moments = timeline.moments_of_new(table, used)
     rows, feedback = _lagged_rows(table, moments, timeline, encoder, design)
     if design.ar:
-        rows = rows._replace(horizon=np.maximum(moments.periods - timeline.moments_of(used).periods[-1], 0))
+        fitted = timeline.moments_of(used)
+        origin = np.searchsorted(fitted.series, moments.series, side="right") - 1
+        ahead = np.where(fitted.series[origin] == moments.series, moments.periods - fitted.periods[origin], 0)
+        rows = rows._replace(horizon=np.maximum(ahead, 0), origin=origin)
     if rows.horizon.max() > limits.LAG or (feedback and np.bincount(moments.series).max() > limits.LAG):
         raise InputError(f"a forecast lies past the limit of {limits.LAG:,} periods after the data.")
     design.store.write("predict.series", np.unique(moments.series, return_inverse=True)[1])
@@ -87,7 +99,7 @@ def _forecast_rows(
 
 def _plotted_times(table: Table, timeline: Timeline, used: Table) -> Floats:
     if timeline.column is not None and timeline.column in table.columns:
-        return table.numbers(timeline.column)
+        return timeline.times_of(table)
     return timeline.times(timeline.moments_of_new(table, used).periods)
 
 

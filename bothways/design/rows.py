@@ -68,8 +68,6 @@ def select_rows(
             weights = read_weights(complete, analysis.weights)
         kept = complete.where(weights > 0)
         weights = weights[weights > 0]
-    if timeline is not None and analysis.ar:
-        timeline.require_consecutive(kept)
     left_out |= {"missing": len(table) - len(complete), "weight": len(complete) - len(kept)}
     before = attendance(table, missing, analysis, formula, declared)
     return Selection(kept, weights, left_out, missing, warnings, timeline, before)
@@ -133,14 +131,14 @@ def _check_file_order(table: Table, formula: Formula, analysis: Analysis) -> lis
     if analysis.series_by is not None:
         return []
     if formula.grouping:
-        raise _several_units(formula.grouping[0].label, analysis)
+        raise _several_units(formula.grouping[0].label)
     warnings = []
     for name in _factors(table, formula, analysis):
         codes = table.labels(name).codes
         codes = codes[codes >= 0]
         runs = np.count_nonzero(np.diff(codes)) + 1
         if _FEWEST_UNITS <= runs == len(np.unique(codes)):
-            raise _several_units(name, analysis)
+            raise _several_units(name)
         warnings.append(
             f"`order_by: {FILE_ORDER}` takes all rows as one series. If {name} names units that each have a series "
             "of their own, say so with `series_by`; if not, a column of times in `order_by` ends this warning."
@@ -173,9 +171,8 @@ def _factors(table: Table, formula: Formula, analysis: Analysis) -> list[str]:
     return [name for name in columns if name in named or table.columns[name].kind == "text"] + analysis.cluster_columns
 
 
-def _several_units(name: str, analysis: Analysis) -> InputError:
-    key = "`ar` takes a single series" if analysis.ar else f"add `series_by: {name}`"
+def _several_units(name: str) -> InputError:
     return InputError(
         f"`order_by: {FILE_ORDER}` would run from one {quoted(name)} on into the next. If each has a series of its "
-        f"own, {key}. If they are stretches of one series, give a column of times in `order_by`."
+        f"own, add `series_by: {name}`. If they are stretches of one series, give a column of times in `order_by`."
     )

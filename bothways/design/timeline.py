@@ -1,6 +1,6 @@
 """Time as whole periods, so that a gap stays a gap."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,11 +8,12 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
+from bothways.design.factors import level_named
 from bothways.errors import InputError, counted, located, quoted
 from bothways.formula.dates import date_label
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
-from bothways.formula.values import Labels, Value, is_missing, number_label
+from bothways.formula.values import Labels, LevelIndex, Value, is_missing, number_label
 from bothways.reading.table import Column, Table
 
 _OFF_GRID = 0.1  # of a period; times such as 1949.083 are rounded
@@ -42,6 +43,8 @@ class Timeline:
     step: float = 1.0
     even: bool = True
     """Whether the times lie on a grid. If not, the periods only count the rows."""
+    names: Sequence[str] = ()
+    """Of the times in their order, if the column holds text. Each is one period."""
 
     @classmethod
     def of(cls, table: Table, analysis: Analysis, file: Table, must_be_even: bool) -> "Timeline":
@@ -49,19 +52,20 @@ class Timeline:
         column, unit = analysis.time_column, analysis.series_by
         units = _unit_codes(table, unit)
         with located("order_by"):
-            times = _times(table, column) if column else _row_numbers(table, file, unit or analysis.by)
+            names = _names(table, column, analysis)
+            times = _times(table, column, names) if column else _row_numbers(table, file, unit or analysis.by)
             order = np.lexsort((times, units))
             table, times = table.take(order), times[order]
             within = np.diff(units[order]) == 0  # for each pair of neighbours
             series = np.r_[0, np.cumsum(~within)]
             starts = np.flatnonzero(np.r_[True, ~within])
-            line = cls(table, column, unit, series, np.arange(len(series)) - starts[series], np.empty(0))
+            line = cls(table, column, unit, series, np.arange(len(series)) - starts[series], np.empty(0), names=names)
             line._refuse_repeats(times, within)
             monthly = line.is_date and _is_monthly(times, starts, within)
             clock = _months(times) if monthly else times
             gaps = np.where(within, np.diff(clock), 0.0)
             step = 1.0
-            if column and within.any():
+            if column and not names and within.any():
                 step = float(gaps[within & (gaps < 1.5 * gaps[within].min())].mean())
             line = replace(line, ends=clock[np.r_[~within, True]], monthly=monthly, step=step)
             if not must_be_even and line._off_grid(gaps).any():
@@ -79,7 +83,16 @@ class Timeline:
         return np.flatnonzero(np.diff(self.series, append=-1))
 
     def label(self, time: float) -> str:
+        if self.names:
+            return self.names[int(time)]
         return date_label(time) if self.is_date else number_label(time)
+
+    def times_of(self, table: Table) -> Floats:
+        """From the column of times; or else, for rows of this timeline's own table, their numbers in their series."""
+        if self.column is None:
+            series, periods = self.moments_of(table)
+            return self.ends[series] - self.periods[self.last_rows][series] + periods
+        return _times(table, self.column, self.names)
 
     def moments_of(self, table: Table) -> Moments:
         """For rows of this timeline's own table."""
@@ -96,7 +109,7 @@ class Timeline:
             final = np.flatnonzero(np.diff(fitted.series, append=-1))
             last[fitted.series[final]] = fitted.periods[final]
             return Moments(series, last[series] + 1 + count_before(series))
-        times = _times(table, self.column)
+        times = self.times_of(table)
         clock = _months(times) if self.monthly else times
         ends = np.full(max(series.max() + 1, len(self.ends)), np.inf)
         np.minimum.at(ends, series, clock - self.step)  # a new series starts with its first row
@@ -139,16 +152,6 @@ class Timeline:
             f"{self._where(self.table, gaps[0])}. A row whose lag falls in a gap is left out."
         ]
 
-    def require_consecutive(self, used: Table) -> None:
-        gaps = np.flatnonzero(np.diff(self.moments_of(used).periods) > 1)
-        if len(gaps):
-            raise InputError(
-                f"`ar` needs a row for every period, but there is a gap between {self._where(used, gaps[0])} and "
-                f"{self._where(used, gaps[0] + 1)}: a row is absent, empty or has a missing value. Fill it, or keep "
-                "one stretch with `subset`. If the gaps are no periods at all, like a market's weekends, name a "
-                "column that counts the periods in `order_by`."
-            )
-
     def _series_of_new(self, table: Table) -> Integers:
         """Units that the data do not have are numbered after those that they do."""
         if self.unit is None:
@@ -173,7 +176,7 @@ class Timeline:
         )
 
     def _where(self, table: Table, row: int) -> str:
-        time = "" if self.column is None else f"{self.column} = {self.label(_times(table, self.column)[row])} in "
+        time = "" if self.column is None else f"{self.column} = {self.label(self.times_of(table)[row])} in "
         return time + table.place(row)
 
     def _off_grid(self, spans: Floats) -> Mask:
@@ -228,9 +231,30 @@ def scattered(values: Value, entries: Integers, size: int) -> Value:
     return numbers
 
 
-def _times(table: Table, column: str) -> Floats:
+def _names(table: Table, column: str | None, analysis: Analysis) -> list[str]:
+    """As the data spell them. One that `levels` lists and no row has is a period all the same."""
+    if column is None or column not in analysis.levels or table.columns[column].kind in ("number", "date"):
+        return []
+    labels = table.labels(column)
+    words = [level_named(word, labels) for word in analysis.levels[column]]
+    index = LevelIndex(labels.levels)
+    return list(dict.fromkeys(labels.levels[code] if (code := index.find(word)) >= 0 else word for word in words))
+
+
+def _times(table: Table, column: str, names: Sequence[str]) -> Floats:
+    if names:
+        codes = table.labels(column).recoded(names).codes
+        if (codes < 0).any():
+            row = int(codes.argmin())
+            text = table.cell_text(column, row)
+            fault = f"has {quoted(text)}, which `levels` does not list," if text else "has no value"
+            raise InputError(f"{table.place(row)} {fault} for {quoted(column)}.")
+        return codes.astype(float)
     if table.columns[column].kind not in ("number", "date"):
-        raise InputError(f"{quoted(column)} must hold numbers or whole dates, such as 2024-01-31.")
+        raise InputError(
+            f"{quoted(column)} must hold numbers or whole dates, such as 2024-01-31. If it names visits, list them in "
+            f"time order: `levels: {{{column}: [first, second, ...]}}`."
+        )
     return Evaluator(table).numbers(column_node(column))
 
 

@@ -97,11 +97,13 @@ def _autocorrelation(solution: Solution) -> tuple[float, ...]:
     design = model.design
     if "periods" not in design.store.slots or design.groupings or design.response.classes or not model.reduction.rss:
         return ()
+    if design.visits:  # whose correlations are all free
+        return ()
     parts = []
     estimate = solution.parameters.typical()
     for rows in Observations.every_row(design):
         family, (eta,) = model.given_past(estimate, rows)
-        if model.normal_errors:  # whose scale does not matter, and may not have been estimated
+        if model.normal_errors and not design.ar:  # whose scale does not matter, and may not have been estimated
             family = family.given([1.0])
         scaled = family.score(rows.y[None], eta) / np.sqrt(np.maximum(family.information(eta)[0], 1e-300))
         parts.append(scaled[0] * np.sqrt(rows.weights * rows.frequency))

@@ -22,7 +22,7 @@ from bothways.inference.variance_intervals import (
     with_limits,
 )
 from bothways.model import groups
-from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance
+from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance, reml_criterion
 from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
 from bothways.model.parameters import Parameters
 from bothways.numerics.optimise import Minimum, jacobian, minimise
@@ -255,9 +255,8 @@ class _Solved:
         """A restricted likelihood cannot compare models, so REML gives neither it nor an AIC."""
         reduction = self.model.reduction
         deviance = 2 * self.best.value - self.model.log_precisions
-        if self.problem.restricted:  # back from orthonormal columns to the printed ones
-            pivots = np.abs(np.diag(reduction.r[:, reduction.kept]))
-            return {"reml_criterion": float(deviance + 2 * np.log(pivots).sum())}
+        if self.problem.restricted:
+            return {"reml_criterion": reml_criterion(self.model, deviance)}
         aic = deviance + 2 * (reduction.rank + len(self.best.point) + 1)
         return {
             "log_likelihood": float(-deviance / 2),

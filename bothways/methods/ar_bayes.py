@@ -9,7 +9,7 @@ from bothways.inference.sampled import Sampling
 from bothways.model import autoregression
 from bothways.model.integrated import Coordinates, MarginalPosterior
 from bothways.model.parameters import Parameters
-from bothways.model.series import SeriesSystem
+from bothways.model.series import SeriesSystem, forecasts
 from bothways.results import Fit
 
 
@@ -24,7 +24,7 @@ def fit(request: Request) -> Fit:
         """A density of 1/2 for each, and the Jacobian of tanh."""
         return -order * np.log(2) - autoregression.log_variances(points[:, :-1])[:, 0]
 
-    posterior = MarginalPosterior(coordinates, system.given, log_prior, system.cells)
+    posterior = MarginalPosterior(coordinates, system.autoregressive, log_prior, system.cells)
 
     def unpack(states: Floats) -> Parameters:
         theta = posterior.draw(states, request.rng)
@@ -36,6 +36,6 @@ def fit(request: Request) -> Fit:
             np.r_[np.zeros(order), np.log(coordinates.sigma)], sampling.run, request.rng, request.options.ess
         ),
         gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model)),
-        lambda draws, rows, errors: draws.forecast(system.paths(rows), errors),
+        lambda draws, rows, errors: draws.forecast(forecasts(model.design, rows), errors),
         gaussian.moment_limits(model),
     )

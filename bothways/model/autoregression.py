@@ -3,11 +3,13 @@
 The parameters are the inverse hyperbolic tangents of the partial autocorrelations, so every value is stationary.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Integers
+from bothways.design.stretches import Pattern
+from bothways.numerics.gaussian_block import whitener
 
 
 def terms(order: int) -> list[str]:
@@ -42,22 +44,38 @@ def log_variances(points: Floats) -> Floats:
     return np.cumsum(growth[:, ::-1], axis=1)[:, ::-1]
 
 
-def filters(points: Floats) -> tuple[Floats, Floats]:
-    """For an error with t = 0..P before it: their weights (batch, t, lag), and its sd over sigma (batch, t)."""
+def autocovariances(points: Floats, lags: Integers) -> Floats:
+    """(batch, *lags.shape), over sigma^2, by the Yule-Walker equations."""
     order = points.shape[1]
-    weights = [np.pad(found, ((0, 0), (0, order - t))) for t, found in enumerate(predictors(points))]
-    return np.stack(weights, axis=1), np.exp(np.pad(log_variances(points), ((0, 0), (0, 1))) / 2)
+    early = np.exp(log_variances(points)[:, :1])
+    for weights in list(predictors(points))[1:]:
+        early = np.c_[early, np.vecdot(weights, early[:, ::-1])]
+    # Past lag P, the last P of them advance as the errors themselves would without innovations.
+    companion = np.tile(np.eye(order, k=-1), (len(points), 1, 1))
+    companion[:, 0] = weights
+    distinct, which = np.unique(lags, return_inverse=True)
+    found = list(early.T[distinct[distinct <= order]])
+    state = early[:, :0:-1]
+    for step in np.diff(distinct[distinct > order], prepend=order).tolist():
+        state = np.matvec(np.linalg.matrix_power(companion, step), state)
+        found.append(state[:, 0])
+    return np.array(found).T[:, which.reshape(lags.shape)]
 
 
-def simulate(points: Floats, length: int, rng: np.random.Generator) -> Floats:
-    """(batch, length), with unit innovations, from the stationary distribution."""
-    weights, spreads = filters(points)
-    errors = rng.standard_normal((len(points), length))
-    for time in range(length):
-        reach = min(time, points.shape[1])
-        past = errors[:, time - reach : time][:, ::-1]
-        errors[:, time] = errors[:, time] * spreads[:, reach] + np.vecdot(weights[:, reach, :reach], past)
-    return errors
+def whiteners(points: Floats, patterns: Sequence[Pattern]) -> list[Floats]:
+    """For each pattern, (batch, own row, row). Without gaps the recursion gives it, even next to a unit root."""
+    order = points.shape[1]
+    unbroken = np.tile(np.eye(order + 1), (len(points), 1, 1))
+    for time, weights in enumerate(predictors(points)):
+        unbroken[:, time, :time] = -weights[:, ::-1]
+    unbroken[:, :order] *= np.exp(-log_variances(points) / 2)[:, :, None]
+    found = [unbroken[:, pattern.given : pattern.size, : pattern.size] for pattern in patterns]
+    if broken := {index: pattern for index, pattern in enumerate(patterns) if not pattern.unbroken}:
+        lags = np.unique(np.concatenate([pattern.lags.ravel() for pattern in broken.values()]))
+        by_lag = autocovariances(points, lags)
+        for index, pattern in broken.items():
+            found[index] = whitener(by_lag[:, np.searchsorted(lags, pattern.lags)])[:, pattern.given :]
+    return found
 
 
 def recurse(inputs: Floats, weights: Floats) -> Floats:

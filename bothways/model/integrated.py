@@ -113,6 +113,12 @@ def profiled_deviance(conditional: Conditional, size: int, n: float, restricted:
     return log_determinant + df * (1 + np.log(2 * np.pi * conditional.block.misfit / df))
 
 
+def reml_criterion(model: Model, deviance: float) -> float:
+    """From a restricted deviance in orthonormal columns to that in the printed ones."""
+    pivots = np.abs(np.diag(model.reduction.r[:, model.reduction.kept]))
+    return float(deviance + 2 * np.log(pivots).sum())
+
+
 @dataclass(frozen=True)
 class MarginalPosterior:
     """Points are the variance parameters, and then log sigma."""

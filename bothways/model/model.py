@@ -1,4 +1,4 @@
-"""A family, its linear predictors, any groups or autoregressive errors, and a prior."""
+"""A family, its linear predictors, any groups or correlated errors, and a prior."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from bothways.design.observations import Observations
 from bothways.design.reduction import Reduction, reduce_rows
 from bothways.families import Family, Parameter
 from bothways.families.ordinal import Ordinal
-from bothways.model import autoregression, groups
+from bothways.model import autoregression, dependence, groups, unstructured
 from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
 from bothways.model.priors.auto import AutoPrior
@@ -139,6 +139,8 @@ class Model:
 
     @property
     def auxiliary_keys(self) -> list[Key]:
+        if self.design.visits:
+            return [("auxiliary", "", term) for term in unstructured.terms(self.design.visits)]
         terms = self.threshold_terms
         for parameter in self._printed_parameters:
             terms += self.submodels[parameter.name].terms if parameter.name in self.submodels else [parameter.name]
@@ -149,6 +151,9 @@ class Model:
 
     def auxiliary(self, parameters: Parameters) -> dict[str, Floats]:
         """The values of the `auxiliary_keys`, by term."""
+        if (roots := parameters.visit_roots) is not None:
+            covariance = parameters.further["sigma"][:, None, None] ** 2 * (roots @ roots.mT)
+            return dict(zip(unstructured.terms(self.design.visits), unstructured.printed(covariance).T, strict=True))
         found: dict[str, Floats] = {}
         if self.threshold_terms:
             found |= dict(zip(self.threshold_terms, self.thresholds(parameters), strict=True))
@@ -167,6 +172,10 @@ class Model:
 
     def parameters_from(self, coefficients: Floats, auxiliary: Mapping[str, float]) -> Parameters:
         """The inverse of `auxiliary`, for one estimate."""
+        if self.design.visits:
+            root = np.linalg.cholesky(unstructured.covariance_of(self.design.visits, auxiliary))
+            sigma = np.linalg.norm(root[-1:], axis=1)
+            return Parameters(coefficients[None], {"sigma": sigma}, visit_roots=root[None] / sigma)
         weights = np.array([auxiliary[term] for term in autoregression.terms(self.design.ar)])
         further = {name: np.array([value]) for name, value in auxiliary.items()}
         if self.threshold_terms:
@@ -210,19 +219,18 @@ class Model:
         """Each row's distribution and linear predictors, given the rows before it but not its group's effects."""
         family = self.family_at(parameters, rows)
         eta = self.eta(parameters, rows)
-        if parameters.partials is None:
+        if not self.outline.correlated:
             return family, eta
-        weights, spreads = autoregression.filters(parameters.partials)
-        reach = np.minimum(rows.index, self.design.ar)
+        weights, spreads, kinds = dependence.conditionals(parameters, rows)
         for lag, earlier in enumerate(rows.lagged):
-            eta += weights[:, None, reach, lag] * (earlier.y - self.eta(parameters, earlier))
-        sd = parameters.further["sigma"][:, None, None] * spreads[:, None, reach]
+            eta += weights[:, None, kinds, lag] * (earlier.y - self.eta(parameters, earlier))
+        sd = parameters.further["sigma"][:, None, None] * spreads[:, None, kinds]
         return family.given([sd[0] if len(parameters) == 1 else sd]), eta
 
     def simulate(self, parameters: Parameters, eta: Floats, rows: Observations, rng: np.random.Generator) -> Floats:
         """(draw, row): a new response, with new effects for every group. A series must have all its rows."""
-        if parameters.partials is not None:
-            errors = autoregression.simulate(parameters.partials, len(rows), rng)
+        if self.outline.correlated:
+            errors = dependence.simulate(parameters, rows, rng)
             return eta[:, 0] + parameters.further["sigma"][:, None] * errors
         for factor, (columns, codes) in zip(parameters.factors, rows.groups, strict=True):
             eta = eta + groups.simulate(factor, columns, codes, rng)[:, None]

@@ -21,6 +21,8 @@ class Parameters:
     factors: tuple[Floats, ...] = ()
     """For each grouping, F (draw, p, p) such that its standardised effects have covariance F F'."""
     chains: int = 1
+    visit_roots: Floats | None = None
+    """L (draw, visit, visit), lower triangular, where the errors have the free covariance sigma^2 L L'."""
     effects: tuple[Floats, ...] = ()
     """For each grouping, its levels' standardised effects (draw, levels, p), where a fit keeps them."""
 
@@ -65,5 +67,6 @@ class Parameters:
             None if self.partials is None else change(self.partials),
             tuple(map(change, self.factors)),
             chains,
+            None if self.visit_roots is None else change(self.visit_roots),
             tuple(map(change, self.effects)),
         )

@@ -1,13 +1,16 @@
-"""Regression with autoregressive errors, for many values of their parameters at once: likelihood and forecasts."""
+"""Regression with errors that are correlated within series, for many values of their parameters at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bothways.arrays import Floats
-from bothways.design.design import NewRows
-from bothways.model.autoregression import coefficients, error_growth, log_variances, predictors, recurse
+from bothways.design.design import Design, NewRows
+from bothways.design.observations import Observations
+from bothways.design.stretches import KINDS, Pattern
+from bothways.model import autoregression
 from bothways.model.integrated import Coordinates
 from bothways.numerics.gaussian_block import GaussianBlock
 
@@ -20,47 +23,76 @@ class Filtered:
 
 class SeriesSystem:
     def __init__(self, coordinates: Coordinates) -> None:
-        """One pass collects the cross-products of the columns at every pair of lags."""
-        design, width = coordinates.model.design, coordinates.size + 1
-        self.order = order = design.ar
-        products = np.zeros((width * (order + 1),) * 2)
-        self.first = self.last = np.zeros((0, width))
-        self.recent = np.zeros((0, len(design.names) + 1))
-        """The working columns and the response, less the offset, of the last P rows."""
+        """One pass reduces all stretches of each pattern to a few that have the same cross-products."""
+        self.coordinates = coordinates
+        design, self.width = coordinates.model.design, coordinates.size + 1
+        self.patterns, self.counts = design.stretches.patterns, design.stretches.counts
+        reduced = [np.zeros((0, pattern.size, self.width)) for pattern in self.patterns]
+        longest = max(pattern.size for pattern in self.patterns)
+        closing, rows = design.stretches.closing_kinds, np.zeros((0, self.width))
         for block in design.blocks():
-            rows = np.r_[self.last, coordinates.columns(block)]
-            count = max(len(rows) - order, 0)
-            lagged = np.hstack([rows[order - lag :][:count] for lag in range(order + 1)])
-            products += lagged.T @ lagged
-            self.first, self.last = self.first if len(self.first) == order else rows[:order], rows[-order:]
-            self.recent = np.r_[self.recent, np.c_[block.x, block.y - block.offset]][-order:]
-        self.products = products.reshape(order + 1, width, order + 1, width).transpose(0, 2, 1, 3).reshape(-1, width**2)
-        self.cells = 4 * width**2 + (order + 1) ** 2
+            rows = np.r_[rows[-longest:], coordinates.columns(block)]
+            kinds = design.store.read(KINDS, block.rows.start, block.rows.stop)
+            for index in np.flatnonzero(np.bincount(kinds, minlength=closing[-1] + 1)[closing]):
+                ends = np.flatnonzero(kinds == closing[index]) + 1 + len(rows) - len(kinds)
+                stretches = rows.take(ends[:, None] + np.arange(-self.patterns[index].size, 0), axis=0)
+                reduced[index] = _reduced(np.r_[reduced[index], stretches])
+        self.stretches = [np.ascontiguousarray(own.transpose(1, 0, 2)) for own in reduced]
+        """For each pattern, (time, stretch, column), with the residual as the last column."""
+        whitener_cells = sum(pattern.size**2 for pattern in self.patterns)
+        self.cells = 3 * self.width**2 + whitener_cells + max(own.size for own in self.stretches)
 
-    def given(self, points: Floats, prior_gram: Floats | float = 0.0) -> Filtered:
-        points, width = points[:, : self.order], self.first.shape[1]
-        *early, final = predictors(points)
-        taps, spreads = np.c_[np.ones(len(points)), -final], log_variances(points)
-        gram = ((taps[:, :, None] * taps[:, None]).reshape(len(points), -1) @ self.products).reshape(-1, width, width)
-        innovations = np.stack(
-            [self.first[t] - weights @ self.first[:t][::-1] for t, weights in enumerate(early)], axis=1
-        )
-        innovations *= np.exp(-spreads / 2)[:, :, None]
-        return Filtered(GaussianBlock(gram + innovations.mT @ innovations + prior_gram), spreads.sum(axis=1))
+    def given(self, whiteners: Sequence[Floats], prior_gram: Floats | float = 0.0) -> Filtered:
+        """A pattern's whitener, (batch, own row, row), turns its errors into independent ones with sd sigma."""
+        batch = len(whiteners[0])
+        gram = np.zeros((batch, self.width, self.width)) + prior_gram
+        log_determinant = np.zeros(batch)
+        for pattern, count, own, whitener in zip(self.patterns, self.counts, self.stretches, whiteners, strict=True):
+            white = (whitener.reshape(-1, pattern.size) @ own.reshape(pattern.size, -1)).reshape(batch, -1, self.width)
+            gram += white.mT @ white
+            log_determinant -= 2 * count * np.log(np.diagonal(whitener, pattern.given, 1, 2)).sum(axis=1)
+        return Filtered(GaussianBlock(gram), log_determinant)
 
-    def paths(self, rows: NewRows) -> Callable[[Floats], tuple[Floats, Floats]]:
-        """A row with horizon 0 is not tied to the end of the series, and gets the stationary variance."""
+    def autoregressive(self, points: Floats, prior_gram: Floats | float = 0.0) -> Filtered:
+        order = self.coordinates.model.design.ar
+        return self.given(autoregression.whiteners(points[:, :order], self.patterns), prior_gram)
 
-        def of(values: Floats) -> tuple[Floats, Floats]:
-            gamma, points = values[: -self.order], values[-self.order :].T
-            weights, periods = coefficients(points).T, max(int(rows.horizon.max()), 1)
-            errors = (self.recent[:, -1:] - self.recent[:, :-1] @ gamma)[::-1]
-            # What the last observed errors contribute to each of the next P.
-            inputs = np.zeros((periods, values.shape[1]))
-            for ahead in range(min(periods, self.order)):
-                inputs[ahead] = np.sum(weights[ahead:] * errors[: self.order - ahead], axis=0)
-            carried = np.r_[np.zeros_like(inputs[:1]), recurse(inputs, weights)]
-            spread = np.r_[np.exp(log_variances(points)[:, :1].T / 2), error_growth(periods, weights)]
-            return rows.x @ gamma + rows.offset[:, None] + carried[rows.horizon], spread[rows.horizon]
 
-        return of
+def _reduced(stretches: Floats) -> Floats:
+    """(stretch, time, column). Most predictors are constant within a unit or a visit, so the rank is low."""
+    count, times, width = stretches.shape
+    if count <= times:
+        return stretches
+    flat = stretches.reshape(count, -1)
+    products = flat.T @ flat
+    sizes = np.sqrt(np.diag(products).reshape(times, width).sum(axis=0))
+    sizes = np.tile(np.where(sizes > 0, sizes, 1.0), times)
+    upper, pivots, rank, _ = lapack.dpstrf(products / np.outer(sizes, sizes))
+    return (np.triu(upper[: max(rank, 1)])[:, np.argsort(pivots)] * sizes).reshape(-1, times, width)
+
+
+def forecasts(design: Design, rows: NewRows) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """Under autoregressive errors, given the last stretch of the row's own series.
+
+    A row with horizon 0 is not tied to the end of a series, and gets the stationary variance.
+    """
+    stretches, pasts = design.stretches, []
+    for origin in np.unique(rows.origin[rows.horizon > 0]):
+        pattern = stretches.patterns[stretches.pattern_of[design.store.read(KINDS, origin, origin + 1)[0]]]
+        past = Observations(design, np.arange(origin + 1 - pattern.size, origin + 1))
+        pasts.append((np.flatnonzero((rows.origin == origin) & (rows.horizon > 0)), past, Pattern(pattern.times)))
+
+    def of(values: Floats) -> tuple[Floats, Floats]:
+        gamma, points = values[: -design.ar], values[-design.ar :].T
+        mean = rows.x @ gamma + rows.offset[:, None]
+        variance = np.tile(np.exp(autoregression.log_variances(points)[:, 0]), (len(mean), 1))
+        for own, past, pattern in pasts:
+            (whitener,) = autoregression.whiteners(points, [pattern])
+            innovations = np.matvec(whitener, past.y - past.offset - gamma.T @ past.x.T)
+            lags = rows.horizon[own, None] + pattern.times[-1] - pattern.times
+            loadings = autoregression.autocovariances(points, lags) @ whitener.mT
+            mean[own] += np.matvec(loadings, innovations).T
+            variance[own] -= np.vecdot(loadings, loadings).T
+        return mean, np.sqrt(variance)
+
+    return of

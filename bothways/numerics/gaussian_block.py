@@ -60,6 +60,11 @@ class GaussianBlock:
         return result
 
 
+def whitener(covariance: Floats) -> Floats:
+    """The inverse of each matrix's lower Cholesky factor."""
+    return np.linalg.inv(_cholesky(covariance))
+
+
 def _cholesky(matrices: Floats) -> Floats:
     try:
         return np.linalg.cholesky(matrices)

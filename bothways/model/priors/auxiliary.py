@@ -43,6 +43,12 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
         yield Wording(
             f"an LKJ({LKJ_SHAPE:g}) prior on the group correlations", (f'bold(R) tilde "LKJ"({LKJ_SHAPE:g})',)
         )
+    if design.visits:
+        yield Wording(
+            "a uniform prior on the correlation matrix",
+            ('bold(R) tilde "LKJ"(1)',),
+            "Each time's $sigma$ has that prior, independently. All correlation matrices $bold(R)$ are equally likely.",
+        )
     if design.ar:
         yield Wording(
             "uniform priors on the partial autocorrelations",

@@ -1,0 +1,101 @@
+"""A free covariance of the errors over the visits: sigma^2 L L', where sigma is the last visit's sd.
+
+A sampler's point holds the logs of the other sds over sigma, the inverse hyperbolic tangents of the canonical partial
+correlations, and then log sigma.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.special import betaln, gammaln
+
+from bothways.arrays import Floats
+from bothways.design.stretches import Pattern
+from bothways.model.groups import covariance_factor
+from bothways.numerics.gaussian_block import whitener
+
+
+def sd_terms(visits: Sequence[str]) -> list[str]:
+    return [f"sigma[{visit}]" for visit in visits]
+
+
+def correlation_terms(visits: Sequence[str]) -> list[str]:
+    return [f"cor[{one},{other}]" for one, other in combinations(visits, 2)]
+
+
+def terms(visits: Sequence[str]) -> list[str]:
+    return sd_terms(visits) + correlation_terms(visits)
+
+
+def printed(covariance: Floats) -> Floats:
+    """(batch, visit, visit) -> (batch, term)."""
+    sds = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    one, other = np.triu_indices(sds.shape[1], 1)
+    return np.c_[sds, covariance[:, one, other] / (sds[:, one] * sds[:, other])]
+
+
+def covariance_of(visits: Sequence[str], values: Mapping[str, float]) -> Floats:
+    """The inverse of `printed`, for one estimate."""
+    upper = np.zeros((len(visits), len(visits)))
+    upper[np.triu_indices(len(visits), 1)] = [values[term] for term in correlation_terms(visits)]
+    sds = np.array([values[term] for term in sd_terms(visits)])
+    return (upper + upper.T + np.eye(len(visits))) * np.outer(sds, sds)
+
+
+def whiteners(roots: Floats, patterns: Sequence[Pattern]) -> list[Floats]:
+    """`roots` is L, (batch, visit, visit)."""
+    covariance = roots @ roots.mT
+    return [whitener(covariance[:, pattern.times[:, None], pattern.times]) for pattern in patterns]
+
+
+def roots_at(points: Floats, visits: int) -> Floats:
+    ratios, partials = _split(points, visits)
+    below = np.zeros((len(points), visits, visits))
+    below[:, *np.tril_indices(visits, -1)] = partials
+    return covariance_factor(np.c_[ratios, np.zeros(len(points))], below)
+
+
+def slopes_at(points: Floats, roots: Floats, by_covariance: Floats) -> Floats:
+    """The chain rule, from a function's gradient in L L' to that in all but the last coordinate of the points."""
+    visits = roots.shape[1]
+    below = np.tril_indices(visits, -1)
+    by_root = 2 * by_covariance @ roots
+
+    def from_column_on(values: Floats) -> Floats:
+        return np.cumsum(values[:, :, ::-1], axis=2)[:, :, ::-1]
+
+    # A partial correlation sets its own entry's share of what is left of the row, and shrinks the entries after it.
+    scaling = from_column_on(by_root * roots)
+    own = (by_root * np.sqrt(from_column_on(roots**2)))[:, *below]
+    partials = _split(points, visits)[1]
+    return np.c_[
+        scaling[:, :-1, 0], own / np.cosh(partials) ** 2 - np.tanh(partials) * scaling[:, below[0], below[1] + 1]
+    ]
+
+
+def log_prior(points: Floats, visits: int, a: float, b: float) -> Floats:
+    """Every other sd has sigma's prior, and the correlation matrix is uniform, which is LKJ(1)."""
+    ratios, partials = _split(points, visits)
+    log_sds = ratios + points[:, -1:]
+    shapes = _beta_shapes(visits)
+    total = np.sum(-a * log_sds - b / 2 * np.exp(-2 * log_sds), axis=1)
+    total += np.sum(np.log(2) - betaln(shapes, shapes)) - 2 * np.logaddexp(partials, -partials) @ shapes
+    if a and b:
+        total += (visits - 1) * (np.log(2) + a / 2 * np.log(b / 2) - gammaln(a / 2))
+    return total
+
+
+def prior_slopes(points: Floats, visits: int, a: float, b: float) -> Floats:
+    ratios, partials = _split(points, visits)
+    by_sd = b * np.exp(-2 * (ratios + points[:, -1:])) - a
+    return np.c_[by_sd, -2 * np.tanh(partials) * _beta_shapes(visits), by_sd.sum(axis=1)]
+
+
+def _beta_shapes(visits: int) -> Floats:
+    """Of the partial correlations, which are independent and beta on (-1, 1)."""
+    return (visits - np.tril_indices(visits, -1)[1]) / 2
+
+
+def _split(points: Floats, visits: int) -> tuple[Floats, Floats]:
+    return points[:, : visits - 1], points[:, visits - 1 : visits * (visits + 1) // 2 - 1]
