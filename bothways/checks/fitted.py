@@ -117,11 +117,25 @@ def with_group_effects(solution: Solution) -> Parameters:
     return solution.parameters
 
 
+@dataclass(frozen=True)
+class FittedSeries(Fitted):
+    """Many short series with correlated errors, each of which is left out as a whole."""
+
+    def held_out(self, rows: Observations) -> Iterator[Floats]:
+        pieces = min(len(rows) * len(self.parameters) // CELLS_AT_ONCE + 1, len(rows.series_starts))
+        starts = [some[0] for some in np.array_split(rows.series_starts, pieces)]
+        for index in np.split(rows.index, starts[1:]):
+            some = Observations(rows.design, index)
+            yield some.by_unit(self.log_densities(some))
+
+
 def fitted(model: Model, parameters: Parameters) -> Fitted:
     if parameters.effects:
         return FittedEffects(model, parameters)
     if model.design.groupings:
         return FittedGroups(model, parameters, MixedSystem(Coordinates.of(model)))
+    if model.design.short_series:
+        return FittedSeries(model, parameters)
     return Fitted(model, parameters)
 
 

@@ -56,11 +56,12 @@ def leave_one_out(draws: Fitted, rows: Observations) -> tuple[Loo, Measured]:
     count = len(draws.parameters)
     parts = [smoothed(logs, 1.0 if len(rows) <= _FEW_ROWS else _EVEN_WEIGHT) for logs in draws.held_out(rows)]
     elpd, optimism, k = (np.concatenate([part[field] for part in parts]) for field in range(3))
-    n, (total, square, gain) = rows.design.n, np.sum([part.influence for part in parts], axis=0)
+    n = rows.design.short_series or rows.design.n
+    total, square, gain = np.sum([part.influence for part in parts], axis=0)
     se = np.sqrt(n * elpd.var(ddof=1))
-    influences = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(rows)
+    influences = np.array([total, gain, (square - elpd.mean() * total) / (se or 1.0)]) * n / len(elpd)
     errors = np.hypot(
-        diagnostics.moments(draws.parameters.by_chain(influences))["mcse"], _unseen_tails(optimism, k) * n / len(rows)
+        diagnostics.moments(draws.parameters.by_chain(influences))["mcse"], _unseen_tails(optimism, k) * n / len(elpd)
     )
     value, sampling_error = _total(draws, rows, elpd)
     require_finite(value, errors)
@@ -75,7 +76,7 @@ def leave_one_out(draws: Fitted, rows: Observations) -> tuple[Loo, Measured]:
         worst, tail = k[np.isfinite(k)].max(), min(count / 5, 3 * np.sqrt(count))
         measured["pareto_k"] = worst, (1 + max(worst, 0)) / np.sqrt(tail)
     limit = float(min(1 - 1 / np.log10(count), 0.7))
-    return Loo(tuple(elpd.tolist()), int(np.sum(k > limit)), limit), measured
+    return Loo(tuple(elpd.tolist()), int(np.sum(k > limit)), limit, rows.design.short_series), measured
 
 
 def _unseen_tails(optimism: Floats, k: Floats) -> float:
@@ -87,8 +88,8 @@ def _total(draws: Fitted, rows: Observations, elpd: Floats) -> tuple[float, floa
     """A subsample only corrects the log-likelihood of all rows, which leaves little to chance."""
     if rows.complete:
         return float(elpd.sum()), 0.0
-    typical, n = draws.at(draws.parameters.typical()), rows.design.n
-    corrections = elpd - typical.log_densities(rows)[0]
+    typical, n = draws.at(draws.parameters.typical()), rows.design.short_series or rows.design.n
+    corrections = elpd - rows.by_unit(typical.log_densities(rows)[0])
     return float(_log_likelihood(typical) + n * corrections.mean()), _sampling_error(corrections, n)
 
 
@@ -118,6 +119,8 @@ def outcome_of(examined: Observations) -> Outcome:
         frequency = weights / trials if design.weighting == "frequency" else np.ones(len(y))
         for column in (ranks[y.astype(int)] if len(ranks) else y, trials, frequency):
             found.update(np.asarray(column, float).tobytes())
+    if design.short_series:  # leaving out a series is another question than leaving out a row
+        found.update(design.store.read("series").astype(float).tobytes())
     incomplete = tuple(sorted(column.name for column in design.profile.columns if column.missing))
     distinctive = not design.discrete and len(np.unique(examined.y)) >= _DISTINCTIVE_VALUES
     return Outcome(design.response.label, found.hexdigest(), design.discrete, distinctive, incomplete)

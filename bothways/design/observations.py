@@ -97,6 +97,10 @@ class Observations:
         """Which of these rows open a series."""
         return np.flatnonzero(np.diff(self.read("series"), prepend=-1))
 
+    def by_unit(self, values: Floats) -> Floats:
+        """(..., row) -> (..., unit): sums over whatever is left out together, which is a short series or else a row."""
+        return np.add.reduceat(values, self.series_starts, axis=-1) if self.design.short_series else values
+
     @cached_property
     def lagged(self) -> list["Observations"]:
         """The rows 1, 2, ... before, as far as any error depends on them. The first stands in for those before it."""

@@ -21,6 +21,10 @@ def fit(request: Request) -> Fit:
     posterior = VisitPosterior.of(model)
     if not model.normal_prior.b and (cause := posterior.system.exact_fit()):
         return existence.without_numbers(request, f"Not estimable: {cause}.")
+    mode = posterior.mode()
+    if not unstructured.is_regular(unstructured.roots_at(mode[None], posterior.system.visits)[0]):
+        failure = "Not estimable: the posterior piles up at a singular covariance."
+        return existence.without_numbers(request, f"{failure} {unstructured.SINGULAR}")
 
     def unpack(states: Floats) -> Parameters:
         working = posterior.coordinates.working(posterior.draw(states, request.rng))
@@ -28,7 +32,7 @@ def fit(request: Request) -> Fit:
         return Parameters(working, {"sigma": np.exp(states[:, -1])}, visit_roots=roots)
 
     sampling = Sampling(request, model, unpack, posterior)
-    chains = posterior.sample(posterior.start, sampling.run, request.rng)
+    chains = posterior.sample(mode, sampling.run, request.rng)
     return sampling.fit(chains, existence.prior_dependence_notes(model), _predict)
 
 

@@ -26,11 +26,6 @@ _MOST_STEPS, _MOST_HALVINGS = 100, 30
 _SETTLED = 1e-12  # Newton's decrement
 _QUADRATIC = 1e-5  # a decrement below which rounding could hide a step's gain
 _FLAT = 1e-6  # information along a direction, to which each unit adds about a half
-_SINGULAR = 1e-5  # an innovation's sd, as a share of its visit's
-_NO_MAXIMUM = (
-    "REML found no maximum at which the covariance is regular and determined by the data. Too few units may have some "
-    "times, or one time may copy another. Leave such times out with `subset`, or use `ar` or group terms."
-)
 
 
 def fit(request: Request) -> Fit:
@@ -42,7 +37,8 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, f"Not estimable: {cause}.")
     best = _maximum(_Point(system, np.diag(system.rough_sds)))
     if best is None:
-        return existence.without_numbers(request, _NO_MAXIMUM, "not_converged")
+        failure = "REML found no maximum at which the covariance is regular and determined by the data."
+        return existence.without_numbers(request, f"{failure} {unstructured.SINGULAR}", "not_converged")
     coordinates, block = system.coordinates, best.weighted.filtered.block
     sigma = row_norms(best.root[-1:])
     estimate = Parameters(coordinates.working(block.mean()), {"sigma": sigma}, visit_roots=best.root[None] / sigma)
@@ -141,7 +137,7 @@ def _maximum(point: _Point) -> _Point | None:
     """Fisher's scoring, and Newton's method once the likelihood is nearly quadratic."""
     for iteration in range(_MOST_STEPS):
         progress.report("Newton step", iteration + 1)
-        if not np.isfinite(point.deviance) or np.any(np.diag(point.root) < _SINGULAR * row_norms(point.root)):
+        if not np.isfinite(point.deviance) or not unstructured.is_regular(point.root):
             return None
         slopes = np.tensordot(point.directions, point.weighted.slopes(np.ones(1))[0])
         observed, expected, _ = point.curvature

@@ -10,10 +10,16 @@ from itertools import combinations
 import numpy as np
 from scipy.special import betaln, gammaln
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, row_norms
 from bothways.design.stretches import Pattern
 from bothways.model.groups import covariance_factor
 from bothways.numerics.gaussian_block import whitener
+
+SINGULAR = (
+    "Too few units may have some times, or one time may copy another. Leave such times out with `subset`, or use `ar` "
+    "or group terms in place of `covariance`."
+)
+_LEAST_INNOVATION = 1e-4  # its sd, as a share of its visit's
 
 
 def sd_terms(visits: Sequence[str]) -> list[str]:
@@ -41,6 +47,11 @@ def covariance_of(visits: Sequence[str], values: Mapping[str, float]) -> Floats:
     upper[np.triu_indices(len(visits), 1)] = [values[term] for term in correlation_terms(visits)]
     sds = np.array([values[term] for term in sd_terms(visits)])
     return (upper + upper.T + np.eye(len(visits))) * np.outer(sds, sds)
+
+
+def is_regular(root: Floats) -> bool:
+    """Whether no visit follows from the earlier ones."""
+    return bool(np.all(np.diag(root) > _LEAST_INNOVATION * row_norms(root)))
 
 
 def whiteners(roots: Floats, patterns: Sequence[Pattern]) -> list[Floats]:

@@ -160,19 +160,21 @@ class VisitPosterior(MarginalPosterior):
         own = np.c_[unstructured.slopes_at(points, roots, slopes), by_sigma]
         return own + unstructured.prior_slopes(points, visits, prior.a, prior.b)
 
-    def sample(self, start: Floats, run: Run, rng: np.random.Generator) -> Chains:
-        """A Hessian by differences of the density would cost the fourth power of the number of visits."""
-        unit = np.sqrt(self.system.counts.sum())  # a step of about one posterior sd
+    def mode(self) -> Floats:
+        start, unit = self.start, np.sqrt(self.system.counts.sum())  # a step of about one posterior sd
 
         def objective(standard: Floats) -> tuple[float, Floats]:
             point = (start + standard / unit)[None]
             return -safe_log_density(self, point)[0], -self.gradient(point)[0] / unit
 
         with np.errstate(all="ignore"):
-            mode = start + minimize(objective, np.zeros(len(start)), jac=True, method="BFGS", tol=1e-3).x / unit
-        curvatures, axes = np.linalg.eigh(-jacobian(self.gradient, mode))
+            return start + minimize(objective, np.zeros(len(start)), jac=True, method="BFGS", tol=1e-3).x / unit
+
+    def sample(self, start: Floats, run: Run, rng: np.random.Generator) -> Chains:
+        """From the mode. A Hessian by differences of the density would cost the fourth power of the visits."""
+        curvatures, axes = np.linalg.eigh(-jacobian(self.gradient, start))
         root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        laplace = Ellipsoid(mode, np.triu(np.linalg.inv(root)))
+        laplace = Ellipsoid(start, np.triu(np.linalg.inv(root)))
         if len(start) <= _FEW_PARAMETERS:
             return sample_few(self, laplace, run, rng)
         return sample_near_normal(self, laplace, run, rng, hmc.CHAINS)

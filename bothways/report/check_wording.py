@@ -14,7 +14,7 @@ from bothways.report import digits
 from bothways.report.subject import Subject
 from bothways.report.view import Line, code, line, marked
 from bothways.results import Fit
-from bothways.results.criticism import GAPS, GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
+from bothways.results.criticism import GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
 
 NAMES = {
     "residuals": "residuals",
@@ -170,12 +170,12 @@ def other_family(subject: Subject) -> Line:
     if not (design.outline.linear and is_positive):
         return marked(design.distribution.remedy, response=response)
     logarithm = marked("`log({response})` as the response", response=response)
-    return logarithm if design.ar else logarithm + marked(", or `family: gamma`")
+    return logarithm if design.outline.correlated else logarithm + marked(", or `family: gamma`")
 
 
 def _for_events(subject: Subject) -> Line:
     """A 0/1 response is often given another family on purpose, for a risk ratio or difference."""
-    if subject.design.ar:
+    if subject.design.outline.correlated:
         return line("a model for a 0/1 response, such as a logistic one with clustered errors")
     if subject.design.groupings:
         return marked("`family: binomial`, as the response is always 0 or 1")
@@ -229,10 +229,19 @@ def _serial_correlation(subject: Subject, check: Check) -> Line:
             return line(opening, " Try a term for the trend or the season in ", code("formula"), ".")
         return line(opening, " Try ", code(f"ar: {design.ar + 1}"), ".")
     opening = "each residual tells of the next, so intervals and p-values that take rows as independent are wrong. "
-    if design.outline.least_squares and not design.weighting and analysis.series_by is None and check.about != GAPS:
+    is_even = design.profile.series is not None
+    suits_ar = design.outline.least_squares and not design.weighting and is_even
+    if suits_ar and analysis.series_by is None:
         return line(opening, "Try ", code("ar: 1"), ", with its default ", code("fits"), ".")
     if further := _further_lag(subject):
         return line(opening, "The lagged response's coefficient is biased too. Try adding ", code(further), ".")
+    if suits_ar:
+        free = "or, if the units share a few scheduled visits, `covariance: unstructured`"
+        return line(opening, *marked(f"Try `ar: 1` {free}, with the default `fits`."))
+    if design.outline.has("normal errors") and not design.weighting and analysis.series_by:
+        replacing = " in place of the group terms" if design.groupings else ""
+        free = marked(f" If the units share a few scheduled visits, prefer `covariance: unstructured`{replacing}.")
+        return line(opening, *_clustered_errors(subject), *free)
     return line(opening, *_clustered_errors(subject))
 
 
@@ -285,7 +294,7 @@ def _curvature(subject: Subject, check: Check) -> Line:
 def _unequal_variance(subject: Subject, check: Check) -> Line:
     opening = "the residuals' spread changes with the predictors, so intervals may be too narrow or too wide."
     design, change = subject.design, line()
-    if design.response.binary or (design.outline.linear and (check.about == "rising" or design.ar)):
+    if design.response.binary or (design.outline.linear and (check.about == "rising" or design.outline.correlated)):
         change = line(" Try ", *other_family(subject), ".")
     elif design.outline.has("normal errors"):
         change = line(" If the variances are known, try ", code("weights: {column: w, kind: precision}"), ".")
@@ -352,8 +361,6 @@ def _is_indicator(column: ColumnProfile) -> bool:
 
 def _influence(subject: Subject, check: Check) -> Line:
     opening = f"row {check.about} of those used disagrees with the rest and moves the estimates. Check its values"
-    if subject.design.ar:  # a series cannot lose a row
-        return line(opening, ", and try giving it an indicator in ", code("formula"), ".")
     return line(opening, ", and compare an analysis whose ", code("subset"), " leaves it out.")
 
 

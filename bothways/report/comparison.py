@@ -174,5 +174,6 @@ def _tables(config: Config, entries: Entries) -> Iterator[Block]:
 
 
 def _model(analysis: Analysis) -> str:
-    details = [analysis.family, analysis.link, analysis.ar and f"ar: {analysis.ar}", analysis.weights and "weighted"]
+    errors = f"ar: {analysis.ar}" if analysis.ar else analysis.covariance
+    details = [analysis.family, analysis.link, errors, analysis.weights and "weighted"]
     return f"{analysis.formula} ({', '.join(str(detail) for detail in details if detail)})"

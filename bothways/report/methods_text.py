@@ -7,7 +7,7 @@ from bothways.config.options import Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import check_wording, digits
+from bothways.report import check_wording, digits, repeated
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -80,6 +80,7 @@ def _data(subject: Subject) -> Iterator[str]:
             yield f"The probability of {parameter.meaning} was the same for all observations."
     if design.outline.has("two parts"):
         yield "Ratios of means and differences refer to the overall mean count, zeros included."
+    yield from repeated.methods(subject)
     if design.groupings:
         sizes = listing(
             f"{len(own.levels):,} levels of {words.grouping(subject, own.name)}" for own in design.groupings

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report import canvas, criticism, explanation
+from bothways.report import canvas, criticism, explanation, repeated
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
 from bothways.report.methods_text import analysis_methods
@@ -46,6 +46,7 @@ APPENDIX: Sequence[Part] = [
     figure.others,
     predictions.in_full,
     published.blocks,
+    repeated.covariance,
     groups.variances,
     groups.blocks,
     penalty.blocks,

@@ -81,7 +81,7 @@ def _setting(subject: Subject, simulation: Simulation) -> Iterator[str | Span]:
         yield ", each with new group effects"
     yield f", and every method was refitted to each. The same was done for {listing(f'{size:,}' for size in larger)}"
     yield " observations, by repeating the rows"
-    if design.groupings or design.clusters:
+    if design.groupings or design.clusters or (design.outline.correlated and subject.analysis.series_by):
         yield " in new groups"
     yield ". This tests the methods where the model is right; it cannot show that the model is right."
     if design.clusters:

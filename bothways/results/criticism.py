@@ -133,6 +133,8 @@ class Loo:
     unreliable: int
     """How many have a Pareto k above `k_limit`."""
     k_limit: float
+    series: int = 0
+    """How many there are, if whole series are left out in place of observations."""
 
 
 @dataclass(frozen=True)

@@ -61,11 +61,8 @@ class Refits:
         """How often one sampled fit may be refitted. It follows from sizes, since a clock would vary the results."""
         design, size = self.design, len(self.model.to_printed)
         effects = [len(grouping.levels) * len(grouping.effects) for grouping in design.groupings]
-        work = (
-            10 * (size + sum(effects) + design.ar + len(design.visits) ** 3) * size
-            if self.model.normal_errors
-            else design.rows * size
-        )
+        dependence = sum(effects) + design.ar + len(design.visits) ** 3
+        work = 10 * (size + dependence) * size if self.model.normal_errors else design.rows * size
         work += 10 * sum(effects[1:]) ** 2
         if work > 50_000:
             return 0

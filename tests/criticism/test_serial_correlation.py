@@ -108,9 +108,10 @@ def test_advice_on_a_bend_waits_for_that_on_serial_correlation():
 @pytest.mark.parametrize(
     ("formula", "keys", "advice"),
     [
-        ("y ~ x", {"series_by": "run"}, "ols: {se: {cluster: run}}"),
+        ("y ~ x", {"series_by": "run"}, "`ar: 1` or, if the units share a few scheduled visits"),
+        ("y ~ x", {"series_by": "run", "order_by": "uneven"}, "ols: {se: {cluster: run}}"),
         ("y ~ x", {"order_by": "uneven"}, "cluster: stretch"),
-        ("y ~ x", {"subset": "t != 50"}, "cluster: stretch"),
+        ("y ~ x", {"subset": "t != 50"}, "ar: 1"),
         ("y ~ lag(y)", {"series_by": "run"}, "lag(y, 2)"),
         ("y ~ x", {"ar": 1, "fits": {"mle": None}}, "ar: 2"),
     ],

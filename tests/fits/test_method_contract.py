@@ -20,9 +20,9 @@ OPTIONS["se"] = {"cluster": "g"}
 
 def models_for(method):
     """The plainest model of each family that the method accepts. Richer ones are tried only if it accepts none."""
-    for structure in ({}, {"groups": True}, {"ar": True}):
+    for structure in ({}, {"groups": True}, {"ar": True}, {"unstructured": True}):
         models = [Outline(name, record.links[0], **structure) for name, record in FAMILIES.items()]
-        models = [model for model in models if not model.ar or model.has("normal errors")]
+        models = [model for model in models if not model.correlated or model.has("normal errors")]
         models = [model for model in models if not (model.groups and model.has("no group terms"))]
         if accepted := [model for model in models if method.accepts(model)]:
             return accepted
@@ -57,6 +57,10 @@ def run(method, model, data):
     if model.ar:
         keys |= {"ar": 1, "order_by": "time"}
         new["time"] = [1, 2]
+    if model.unstructured:
+        keys |= {"covariance": "unstructured", "series_by": "unit", "order_by": "visit"}
+        data = data.assign(unit=data.time // 2, visit=data.time % 2)
+        new["visit"] = 1
     formula = "y ~ x + arm + (1 | g)" if model.groups else "y ~ x + arm"
     options = {"ess": 400} if "ess" in method.options else {}
     return fit(formula, data, predict=new, fits={"it": {"method": method.name, **options}}, **keys)

@@ -240,13 +240,6 @@ def test_lagged_rows_come_from_the_data_from_earlier_rows_or_from_the_user():
 @pytest.mark.parametrize(
     ("formula", "data", "keys", "message"),
     [
-        (
-            "trapped ~ 1",
-            LYNX.drop(9),
-            {"ar": 1, "order_by": "year"},
-            "gap between year = 1829 in row 9 and year = 1831",
-        ),
-        ("trapped ~ 1", LYNX.mask(LYNX == 871), {"order_by": ".row", "ar": 1}, "gap between row 3 and row 5"),
         ("trapped ~ lag(trapped)", LYNX.replace({"year": {1830: 1829}}), {"order_by": "year"}, "the same time, 1829"),
         ("trapped ~ lag(trapped)", LYNX.replace({"year": {1830: 1830.3}}), {"order_by": "year"}, "not evenly spaced"),
         ("trapped ~ lag(trapped, 0)", LYNX, {}, "whole number k from 1"),

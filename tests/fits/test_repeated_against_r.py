@@ -25,7 +25,7 @@ def assert_matches(found, expected, tolerance):
 
 
 @pytest.mark.parametrize("name", ["blues", "panel"])
-def test_a_free_covariance_matches_mmrm_and_gls(name):
+def test_a_free_covariance_matches_mmrm(name):
     case = CASES[name]
     result = fit(
         case["formula"],
@@ -43,9 +43,8 @@ def test_a_free_covariance_matches_mmrm_and_gls(name):
     auxiliary, count = rows(result, "reml", "auxiliary"), len(case["times"])
     assert list(auxiliary.index[:count]) == [f"sigma[{time}]" for time in case["times"]]
     assert_allclose(auxiliary["estimate"], case["sds"] + case["correlations"], rtol=1e-4)
-    for end in ("lower", "upper"):  # nlme's Hessian is by rough differences
-        assert_allclose(auxiliary[end][count:], case["correlation_limits"][end], atol=2e-3)
-    assert_allclose(auxiliary[["lower", "upper"]].iloc[0], case["first_sd_limits"], rtol=2e-3)
+    for end in ("lower", "upper"):
+        assert_allclose(auxiliary[end], case["limits"][end], atol=1e-4)
     test = next(row for row in result.fits["reml"].anova if row.term == case["interaction"] and row.type == 2)
     expected = [case["joint"][key] for key in ("num_df", "denom_df", "f_stat", "p_val")]
     assert_allclose([test.df, test.den_df, test.f, test.p_value], expected, rtol=1e-4)
@@ -77,7 +76,9 @@ def test_a_series_with_gaps_matches_arima(order, blank):
     assert auxiliary.loc["sigma", "estimate"] == pytest.approx(case["sigma"], rel=1e-5)
     assert statistic(result, "mle", "log_likelihood") == pytest.approx(case["log_likelihood"], abs=1e-6)
     mean, new = (
-        np.array([(own.estimate, own.upper - own.estimate) for own in result.fits["mle"].predictions if own.kind == kind])
+        np.array(
+            [(own.estimate, own.upper - own.estimate) for own in result.fits["mle"].predictions if own.kind == kind]
+        )
         for kind in ("mean", "new")
     )
     assert_allclose(mean[:, 0], case["forecast"], atol=1e-3)

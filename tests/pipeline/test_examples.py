@@ -12,6 +12,7 @@ SECTIONS = {
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
     "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
     "penalised": ["Choice of penalty", "validation", "The lasso fit keeps"],
+    "repeated": ["the last visit", "Covariance over time", "missing at random", "left out as a whole"],
     "robust": ["HC3", "clustered by Chick"],
     "time_series": ["The series", "Autocorrelation", "ar2"],
 }

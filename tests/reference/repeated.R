@@ -1,4 +1,4 @@
-# Repeated measures: mmrm and gls for a free covariance; gls and arima for autoregressive errors with gaps.
+# Repeated measures: mmrm for a free covariance; gls and arima for autoregressive errors with gaps.
 suppressMessages({library(mmrm); library(nlme)})
 source("common.R")
 
@@ -29,16 +29,24 @@ free <- function(data, formula, time, unit, interaction, means) {
   joint <- df_md(model, diag(size)[grep(":", rownames(table)), , drop = FALSE])
   last <- as.numeric(grepl(means, rownames(table)))
   contrast <- df_1d(model, last)
-  data$position <- as.integer(data[[time]])
-  by_gls <- gls(as.formula(formula), data, corSymm(form = as.formula(paste("~ position |", unit))),
-                varIdent(form = as.formula(paste("~ 1 |", time))), na.action = na.omit)
-  limits <- intervals(by_gls, which = "var-cov")
+  # Wald limits for log sds and Fisher's z, from mmrm's exact Hessian. nlme's are the same but for its rough one.
+  count <- nrow(covariance)
+  transformed <- function(theta) {
+    upper <- diag(count)
+    upper[upper.tri(upper)] <- theta[-(1:count)]
+    own <- tcrossprod(exp(theta[1:count]) * t(upper))
+    c(log(diag(own)) / 2, atanh(cov2cor(own)[lower.tri(own)]))
+  }
+  theta <- component(model, "theta_est")
+  slopes <- apply(1e-5 * diag(length(theta)), 2, function(h) (transformed(theta + h) - transformed(theta - h)) / 2e-5)
+  half <- qnorm(0.975) * sqrt(diag(slopes %*% component(model, "theta_vcov") %*% t(slopes)))
+  back <- function(values) listed(c(exp(values[1:count]), tanh(values[-(1:count)])))
   list(
     data = attr(data, "path"), formula = formula, time = time, unit = unit, times = listed(levels(data[[time]])),
     terms = printed(rownames(table)), coefficients = wald(table[, 1], table[, 2], table[, 3]),
     sds = listed(sqrt(diag(covariance))), correlations = listed(cov2cor(covariance)[lower.tri(covariance)]),
-    correlation_limits = list(lower = listed(limits$corStruct[, 1]), upper = listed(limits$corStruct[, 3])),
-    first_sd_limits = listed(limits$sigma[c(1, 3)]), reml_criterion = deviance(model),
+    limits = list(lower = back(transformed(theta) - half), upper = back(transformed(theta) + half)),
+    reml_criterion = deviance(model),
     interaction = interaction, joint = joint, summed = printed(rownames(table)[last == 1]),
     contrast = wald(contrast$est, contrast$se, contrast$df))
 }

@@ -128,7 +128,7 @@ def _cause(question: Question, answer: Answer, first: Fit, second: Fit, is_leade
 def _shape(question: Question, reference: Fit) -> str:
     design = question.subject.design
     if design.outline.has("normal errors"):
-        return f"its allowance for uncertainty in the {'variances' if design.groupings else 'autocorrelation'}"
+        return f"its allowance for uncertainty in the {'autocorrelation' if design.ar else 'variances'}"
     if design.groupings:
         return population.why_they_differ(question.subject, reference)
     departure = question.subject.analysis.method(reference.label).departure

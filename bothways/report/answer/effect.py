@@ -7,7 +7,7 @@ from bothways.config.options import Cluster
 from bothways.errors import listing
 from bothways.report import digits, population
 from bothways.report.answer import agreement, omnibus, ordered, parts, sample, words
-from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
+from bothways.report.answer.question import Number, Question, at_last_visit, averages, by_level, corrected, overall
 from bothways.report.subject import side
 from bothways.results import Fit
 from bothways.results.explanation import Answer, Comparison
@@ -22,7 +22,7 @@ _CORRECTIONS = {
 
 def sentences(question: Question, answer: Answer) -> Iterator[str]:
     subject = question.subject
-    every = averages(answer)
+    every = at_last_visit(subject, answer) or averages(answer)
     quoted = every[:MOST_QUOTED]
     leaders = question.leaders(quoted)
     if not leaders:
@@ -61,14 +61,17 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
 def in_brief(question: Question, answer: Answer) -> str:
     """One sentence without its full stop, with the interval that is most to be trusted."""
     subject = question.subject
-    every = averages(answer)
+    final = at_last_visit(subject, answer)
+    every = final or averages(answer)
     quoted = every[:3]
     leaders = question.leaders(quoted)
     if not leaders:
         return f"No fit gives an estimate of the average effect of {words.label(subject, answer.column)}"
     fit, quoted, note = _most_trusted(question, leaders[0], quoted)
     lead = "after adjustment, " if set(answer.adjusted_for) - set(answer.modifiers) else ""
-    if answer.modifiers or by_level(answer):
+    if final:
+        lead += f"{words.setting(subject, final[0].within)}, "
+    elif answer.modifiers or by_level(answer):
         lead = "after adjustment and on average, " if lead else "on average, "
     text = words.capitalised(lead + _finding(question, answer, fit, quoted, note, tested=False))
     return text + (f", among {len(every):,} comparisons" if len(every) > len(quoted) else "")
@@ -80,7 +83,11 @@ def _lead(question: Question, answer: Answer, fit: Fit) -> str:
         others = [name for name in answer.adjusted_for if name not in answer.modifiers]
         if others:
             clauses.append(f"adjusted for {listing((words.label(subject, name) for name in others), most=8)}")
-    if answer.modifiers:
+    if final := at_last_visit(subject, answer):
+        clauses.insert(0, f"{words.setting(subject, final[0].within)}, the last visit")
+        if others := [name for name in answer.modifiers if name != subject.analysis.time_column]:
+            clauses.append(f"averaged over {listing((words.label(subject, name) for name in others), most=4)}")
+    elif answer.modifiers:
         clauses.append(f"averaged over {listing((words.label(subject, name) for name in answer.modifiers), most=4)}")
     elif answer.kind == "quartiles":
         clauses.append("between the quartiles")

@@ -187,6 +187,12 @@ def by_level(answer: Answer) -> list[Comparison]:
     return _quoted(found)
 
 
+def at_last_visit(subject: Subject, answer: Answer) -> list[Comparison]:
+    """Of repeated measures whose effect may change over the visits. An average would weight them by attendance."""
+    last = tuple((subject.analysis.time_column, visit) for visit in subject.design.visits[-1:])
+    return [comparison for comparison in by_level(answer) if comparison.within == last]
+
+
 def corrected(comparison: Comparison) -> Comparison | None:
     """The same effect, with the rows whose errors allow for what a check found."""
     if not (comparison.corrected_ratio if comparison.ratio else comparison.corrected_difference):

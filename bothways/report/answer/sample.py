@@ -6,6 +6,7 @@ from operator import itemgetter
 from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
+from bothways.report import repeated
 from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
@@ -121,9 +122,8 @@ def independence(subject: Subject) -> str:
     if design.groupings:
         shared = " or ".join(words.grouping(subject, grouping.name) for grouping in design.groupings)
         return f"The model allows for the likeness of {rows} from the same {shared}, and takes all else as independent."
-    if design.ar:
-        past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
-        return f"The model lets each error depend on {past}, and takes only what is new in each period as independent."
+    if design.outline.correlated:
+        return repeated.assumptions(subject)
     text = f"The model treats {rows} as independent"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.design.coding import INTERCEPT
+from bothways.design.design import Design
 from bothways.errors import counted, listing
-from bothways.report import digits, population
+from bothways.report import digits, population, repeated
 from bothways.report.answer import ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.subject import Key, Subject, quantity
@@ -163,7 +164,7 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
         for outcome in design.outcomes
         if derived.kind == "contrast"
     ]
-    further = [key for key in question.subject.estimates if _is_variation(key)]
+    further = [key for key in question.subject.estimates if _is_variation(design, key)]
     thresholds = [key for key in further if key[2].startswith("threshold[")]
     in_zero_part = [key for key in further if key[2].startswith(_ZERO_PART)]
     groups["Variation"] = [_entry(question, key) for key in further if key not in thresholds + in_zero_part]
@@ -185,8 +186,10 @@ def _part_entries(question: Question) -> dict[str, list[Entry]]:
     return groups
 
 
-def _is_variation(key: Key) -> bool:
+def _is_variation(design: Design, key: Key) -> bool:
     role, _, term = key
+    if repeated.is_correlation(design, term):
+        return False
     return (role == "auxiliary" and term != "sigma2") or (role == "derived" and term.startswith("icc("))
 
 
@@ -227,7 +230,7 @@ def _entry(question: Question, key: Key, ratio: Key | None = None) -> Entry:
 
 def _term(subject: Subject, key: Key) -> str:
     role, outcome, term = key
-    if _is_variation(key):
+    if _is_variation(subject.design, key):
         if term.startswith(_ZERO_PART):
             return subject.wording.term(term).removeprefix("zero: ")
         if "~" in term:  # of a submodel

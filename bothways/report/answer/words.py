@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from bothways.config.options import Cluster
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
+from bothways.model.unstructured import sd_terms
 from bothways.report import digits
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
@@ -113,6 +114,8 @@ def variation(subject: Subject, term: str) -> str:
         return f"Autoregression at lag {lag[1]}"
     if cut := re.fullmatch(r"threshold\[(.*)]", term, re.DOTALL):
         return f"Threshold {cut[1].replace('|', ' | ')}"
+    if visit := dict(zip(sd_terms(subject.design.visits), subject.design.visits, strict=True)).get(term):
+        return f"Residual SD {_at(subject, subject.analysis.time_column or 'time', visit)}"
     found = _GROUP_TERM.fullmatch(term)
     if found is None:
         return _PARAMETERS.get(term, "")

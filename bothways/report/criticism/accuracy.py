@@ -54,7 +54,7 @@ def loo_gap(entry: Entry, best: Entry) -> Gap:
     differences = np.subtract(entry.loo.pointwise, best.loo.pointwise)
     return Gap(
         entry.value("elpd_loo") - best.value("elpd_loo"),
-        math.sqrt(best.value("n") * differences.var(ddof=1)),
+        math.sqrt((best.loo.series or best.value("n")) * differences.var(ddof=1)),
         math.hypot(entry.error("elpd_loo"), best.error("elpd_loo")),
     )
 
@@ -69,7 +69,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if found or absent:
         yield Heading("Predictive accuracy")
         yield from found
-    if subject.design.ar and found:
+    if subject.design.short_series and found:
+        absent.append(f"Each {subject.analysis.series_by} is left out as a whole, and predicted from the others.")
+    elif subject.design.outline.correlated and found:
         absent.append("Each row is predicted from the rows before it, with parameters learnt from the whole series.")
     if subject.design.groupings and found:
         absent.append("Each row is predicted from the other rows of its groups, so this says nothing of new groups.")
@@ -92,6 +94,7 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
         return
     base = next((entry for entry in entries if not entry.loo.unreliable), entries[0])
     several, examined = len(entries) > 1, len(base.loo.pointwise)
+    unit, paired = ("unit", "units") if base.loo.series else ("observation", "rows")
     rows = [
         (
             *entry.cells,
@@ -104,18 +107,18 @@ def loo_blocks(entries: Sequence[Entry], names: Sequence[str]) -> Iterator[Block
         for entry in entries
     ]
     caption = (
-        "Leave-one-out cross-validation (PSIS-LOO). The elpd sums each observation's log probability given the "
+        f"Leave-one-out cross-validation (PSIS-LOO). The elpd sums each {unit}'s log probability given the "
         "others, so higher is better; p is the effective number of parameters, and k the greatest Pareto k."
     )
     if several:
-        caption += f" Differences are from {base.name}, with the standard error of the paired rows."
-    if examined < round(base.value("n")):
-        caption += f" A subsample of {examined:,} observations is left out in turn."
+        caption += f" Differences are from {base.name}, with the standard error of the paired {paired}."
+    if examined < (base.loo.series or round(base.value("n"))):
+        caption += f" A subsample of {examined:,} {unit}s is left out in turn."
     gaps = ("Difference", "SE") if several else ()
     header = tables.headings(*names, "elpd", "SE", *gaps, "p", "k", text_columns=len(names))
     yield tables.table(line(caption), header, [rows], name="predictive-accuracy")
     if doubtful := [entry for entry in entries if entry.loo.unreliable]:
-        counts = listing(f"{counted(entry.loo.unreliable, 'observation')} of {entry.name}" for entry in doubtful)
+        counts = listing(f"{counted(entry.loo.unreliable, unit)} of {entry.name}" for entry in doubtful)
         text = f"Pareto k is above {doubtful[0].loo.k_limit:.2g} (starred) for {counts}. "
         yield Paragraph(line(text, "Such an elpd is unreliable, and probably too high."), "warning")
 

@@ -60,6 +60,8 @@ def residuals(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
 def _kind_of_residuals(design: Design) -> str:
     if not design.outline.has("normal errors"):
         return "Randomised quantile residuals" if design.discrete else "Quantile residuals"
+    if design.visits:
+        return "Normalised residuals, each given its unit's earlier ones,"
     if design.ar:
         return "Standardised innovations"
     return "Standardised residuals, given the group effects," if design.groupings else "Standardised residuals"

@@ -148,7 +148,7 @@ def _is_unmoved_twin(other: _Pair, pair: _Pair) -> bool:
 
 def _shape(subject: Subject, reference: Fit) -> str:
     if subject.design.outline.has("normal errors"):
-        what = "variances" if subject.design.groupings else "autocorrelation"
+        what = "autocorrelation" if subject.design.ar else "variances"
         return f"averaging over the {what}, which {reference.label} estimates once"
     if subject.design.groupings:
         return population.why_they_differ(subject, reference)

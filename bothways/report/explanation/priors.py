@@ -133,7 +133,8 @@ def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], sourc
 
 def predictive_check(subject: Subject) -> Iterator[Block]:
     found = [(fit, explanation.predictive) for fit, explanation in explained(subject) if explanation.predictive]
-    if (subject.design.groupings or subject.design.ar) and any(e.sensitivities for _, e in explained(subject)):
+    is_dependent = subject.design.groupings or subject.design.outline.correlated
+    if is_dependent and any(e.sensitivities for _, e in explained(subject)):
         yield Paragraph(line("Data are not simulated from the prior when the rows are dependent, as here."))
     if not found:
         return

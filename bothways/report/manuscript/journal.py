@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.report import population
+from bothways.report import population, repeated
 from bothways.report.answer import trust, words
 from bothways.report.answer.question import Question, by_level, corrected, overall
 from bothways.report.answer.sample import ignored_clusters, units
@@ -241,7 +241,7 @@ def _parameters(columns: Sequence[_Column]) -> list[Row]:
         slopes = set(subject.design.names)
         for key in subject.parameters:
             role, _, term = key
-            if role == "auxiliary" and term != "sigma2":
+            if role == "auxiliary" and term != "sigma2" and not repeated.is_correlation(subject.design, term):
                 own[words.variation(subject, term) or quantity(key)] = column.text(*key)
             elif role == "coefficient" and term not in slopes:
                 own[subject.wording.term(term)] = column.text(*key)

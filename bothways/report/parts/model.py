@@ -7,7 +7,7 @@ from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.model import priors
 from bothways.model.priors.base import printed_moments
-from bothways.report import digits
+from bothways.report import digits, repeated
 from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import Columns, by_fit, numeric
@@ -20,6 +20,8 @@ _MOST_ROWS = 200
 def model_name(design: Design) -> str:
     if design.ar:
         return f"AR({design.ar}) error"
+    if design.visits:
+        return "repeated-measures"
     title = design.distribution.title
     return f"{title} mixed" if design.groupings else title
 
@@ -77,6 +79,8 @@ def _meaning(design: Design) -> Iterator[Span]:
             " The coefficients hold for given $bold(u)$. A typical group has $bold(u) = bold(0)$, and the "
             "population's mean is the integral over $bold(u)$, which under this link is another number."
         )
+    if design.visits:
+        yield from marked(repeated.MEANING)
     if design.ar:
         yield Span(" The errors are stationary, and the intercept belongs to the regression mean.")
     if listed := baselines(design, 30):
@@ -90,6 +94,8 @@ def _equations(design: Design) -> tuple[str, ...]:
     linear = "bold(x)_i^top bold(beta)"
     if design.has_offset:
         linear += " + o_i"
+    if design.visits:
+        return f"y_i = {linear} + e_i", *repeated.EQUATIONS
     if design.ar:
         terms = [f"phi.alt_{lag} e_(i-{lag})" for lag in range(1, design.ar + 1)]
         past = " + ".join(terms if design.ar < 4 else [terms[0], "dots.c", terms[-1]])
