@@ -140,7 +140,9 @@ def test_a_new_observation_has_the_sd_of_its_visit():
 
 
 def test_the_posterior_s_gradient_is_that_of_its_density():
-    result = fit("y ~ arm + x", PANEL.query("week < 4"), fits={"bayes": {"prior": {"a": 3, "b": 2}, "ess": 100}}, **FREE)
+    result = fit(
+        "y ~ arm + x", PANEL.query("week < 4"), fits={"bayes": {"prior": {"a": 3, "b": 2}, "ess": 100}}, **FREE
+    )
     posterior = VisitPosterior.of(result.fits["bayes"].solution.model)
     point = posterior.start + np.random.default_rng(1).normal(0, 0.4, 6)
     assert_allclose(posterior.gradient(point[None])[0], jacobian(posterior.log_density, point), rtol=1e-5, atol=1e-5)

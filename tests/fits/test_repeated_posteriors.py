@@ -56,7 +56,9 @@ def assert_matches_quadrature(result, y, covariances, log_prior, terms):
     found = pd.concat([rows(result, "bayes"), rows(result, "bayes", "auxiliary").loc[list(terms)]])
     assert_within_monte_carlo_error(found, stacked(expected))
     errors = result.fits["bayes"].statistic_errors
-    assert abs(statistic(result, "bayes", "log_marginal_likelihood") - evidence) < 4.5 * errors["log_marginal_likelihood"]
+    assert (
+        abs(statistic(result, "bayes", "log_marginal_likelihood") - evidence) < 4.5 * errors["log_marginal_likelihood"]
+    )
     return evidence
 
 
