@@ -11,6 +11,7 @@ from bothways.arrays import NUMERICAL_ERRORS, Floats
 from bothways.design.observations import Observations
 from bothways.families import Family
 from bothways.inference.solution import Draws, Solution
+from bothways.model.grouped import GroupColumns
 from bothways.model.integrated import Coordinates
 from bothways.model.means import known_shift
 from bothways.model.mixed import MixedSystem, Mixture, known_effects
@@ -21,6 +22,8 @@ CELLS_AT_ONCE = 1 << 18
 _MOST_DRAWS = 4000
 _MOST_GROUPED_DRAWS, _LEAST_GROUPED_DRAWS = 1000, 200
 _MOST_GROUPED_CELLS = 30_000_000
+_MOST_NODE_CELLS = 50_000_000
+_NODES, _REACH, _STEP = 31, 5.5, 1e-3
 T = TypeVar("T")
 
 NUMERICAL_FAILURE = "the arithmetic broke down"
@@ -108,6 +111,49 @@ class FittedEffects(Fitted):
     def conditional(self, rows: Observations) -> tuple[Family, Floats]:
         family, eta = super().conditional(rows)
         return family, eta + known_shift(self.model.design, self.parameters, rows.grouped)[:, None]
+
+    def affordable(self, rows: Observations) -> Self:
+        if not self._integrates(rows):
+            return super().affordable(rows)
+        return self.at(self.parameters.thinned(min(_MOST_NODE_CELLS // (len(rows) * _NODES), _MOST_GROUPED_DRAWS)))
+
+    def held_out(self, rows: Observations) -> Iterator[Floats]:
+        """A small group's effect leans on each of its rows, which reweighting cannot undo. So it is integrated out."""
+        if not self._integrates(rows):
+            return super().held_out(rows)
+        size = max(CELLS_AT_ONCE // (len(rows) * _NODES), 1)
+        parts = (self.parameters.part(slice(start, start + size)) for start in range(0, len(self.parameters), size))
+        found = np.concatenate([self.at(some)._given_rest_of_group(rows) for some in parts])
+        return iter(np.array_split(found, found.size // CELLS_AT_ONCE + 1, axis=1))
+
+    def _integrates(self, rows: Observations) -> bool:
+        return rows.complete and len(rows.design.groupings[0].effects) == 1
+
+    def _given_rest_of_group(self, rows: Observations) -> Floats:
+        """(draw, row): log p(y | the other rows of its level of the largest grouping), as a ratio of two integrals.
+
+        The nodes are close around the drawn effect, and spread as sinh until they cover its prior.
+        """
+        (columns, codes), effects = rows.groups[0], self.parameters.effects[0][:, :, 0]
+        own = GroupColumns(codes, columns.T, effects.shape[1])
+        family, eta = self.conditional(rows)
+        y, sd = family.encode(rows.y, 1), self.parameters.factors[0][:, 0]
+        drawn, slope = effects / sd, sd * columns[:, 0]
+        scores = family.score(y, eta + _STEP) - family.score(y, eta - _STEP)
+        curvature = np.maximum(-scores[:, 0] / (2 * _STEP), 0)
+        width = 1 / np.sqrt(1 + own.sums(rows.weights * slope**2 * curvature))
+        angles = np.linspace(-1, 1, _NODES)[:, None, None] * np.arcsinh((_REACH + np.abs(drawn)) / width)
+        moves = width * np.sinh(angles)
+        logs = np.array(
+            [family.log_probability(y, eta + (slope * by[:, codes])[:, None], rows.weights) for by in moves]
+        )
+        joint = own.sums(logs) - (drawn + moves) ** 2 / 2 + np.log(np.cosh(angles))
+        return _log_sum(joint)[:, codes] - _log_sum(joint[:, :, codes] - logs)
+
+
+def _log_sum(logs: Floats) -> Floats:
+    top = logs.max(axis=0)
+    return top + np.log(np.exp(logs - top).sum(axis=0))  # several times as fast as SciPy's logsumexp
 
 
 def with_group_effects(solution: Solution) -> Parameters:

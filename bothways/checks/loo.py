@@ -7,7 +7,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from bothways.arrays import Floats
-from bothways.checks.fitted import Fitted, FittedGroups, require_finite
+from bothways.checks.fitted import Fitted, require_finite
 from bothways.design.observations import Observations
 from bothways.numerics import diagnostics
 from bothways.results.criticism import Loo, Outcome
@@ -70,7 +70,7 @@ def leave_one_out(draws: Fitted, rows: Observations) -> tuple[Loo, Measured]:
         "p_loo": (n * optimism.mean(), np.hypot(errors[1], _sampling_error(optimism, n))),
         "elpd_loo_se": (se, np.hypot(errors[2], _sampling_error((elpd - elpd.mean()) ** 2, n) / (2 * se or 1.0))),
     }
-    if isinstance(draws, FittedGroups):  # it would count the variances alone, as all else was integrated out
+    if rows.design.groupings:  # it would not count what was integrated out
         del measured["p_loo"]
     if np.isfinite(k).any():
         worst, tail = k[np.isfinite(k)].max(), min(count / 5, 3 * np.sqrt(count))

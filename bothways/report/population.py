@@ -15,7 +15,7 @@ def group(subject: Subject) -> str:
 
 def within(subject: Subject) -> str:
     """For a ratio or a coefficient."""
-    return f"within the same {group(subject)}"
+    return f"for a given {group(subject)}"
 
 
 def typical(subject: Subject) -> str:
@@ -38,7 +38,7 @@ def of_ratios(subject: Subject) -> str:
     """Likewise for ratios and coefficients."""
     if not subject.design.has_two_means:
         return ""
-    return f" They hold {within(subject)}, or between any with equal group effects, and not for the population."
+    return f" They hold {within(subject)}, that is at equal group effects, and not for the population."
 
 
 def of_answers(subject: Subject) -> str:
@@ -52,4 +52,7 @@ def why_they_differ(subject: Subject, reference: Fit) -> str:
     averaging = "averaging over the group SDs"
     if fewest < _FEW_GROUPS:
         averaging += f" (which {fewest} groups leave uncertain)"
-    return listing([averaging, "the skew of the likelihood"])
+    causes = [averaging, "the skew of the likelihood"]
+    if reference.integration is not None and reference.integration.method == "Laplace":
+        causes.insert(0 if reference.integration.doubtful else 2, "the error of Laplace's approximation")
+    return listing(causes)

@@ -123,7 +123,7 @@ def _finding(
                 details.insert(0, f"difference {number.text.estimate}")
         predicates.append(f"{predicate} ({'; '.join(filter(None, details))})")
     if given[0][1].is_ratio:
-        where = f" {population.within(subject)}" if subject.design.has_two_means else ""
+        where = f", {population.within(subject)}," if subject.design.has_two_means else ""
         if subject.design.outline.has("two parts"):  # whose ratios are of the population's means
             where = ", zeros included,"
         measure = question.ratio_name
