@@ -16,6 +16,7 @@ from bothways.design.profile import Profile
 from bothways.design.reduction import Reduction
 from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
+from bothways.families.links import LOG
 from bothways.families.support import Amounts
 from bothways.reading.store import Store
 
@@ -168,6 +169,14 @@ class Design:
     def has_two_means(self) -> bool:
         """Whether the mean over all groups differs from that of a typical group, whose effects are zero."""
         return bool(self.groupings) and not self.outline.linear
+
+    @property
+    def has_lognormal_means(self) -> bool:
+        """The population's mean then grows as exp(sd^2 / 2), faster than the sd's posterior falls.
+
+        So it has no posterior mean, and its median stands in.
+        """
+        return bool(self.groupings) and self.distribution.link is LOG
 
     @property
     def discrete(self) -> bool:

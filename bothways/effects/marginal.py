@@ -23,6 +23,7 @@ _FEWEST_DRAWS = 1000
 _MOST_ROWS = 1000  # evaluated at every draw
 _MOST_AVERAGED_ROWS = 250  # each of which takes an integral over the group effects
 _USUAL_NODES = 40
+_WIDER = 0.2
 _STEP = 1e-4  # on the scale of the linear predictor
 
 
@@ -147,6 +148,10 @@ def _to_standard(model: Model) -> Floats:
     return block_diag(own.basis * own.total_weight**0.5, effects, *(r.basis * r.total_weight**0.5 for r in others))
 
 
+def _group_variance(parameters: Parameters) -> Floats:
+    return np.sum([np.sum(factor**2, axis=(1, 2)) for factor in parameters.factors], axis=0)
+
+
 def _distinct(rows: Floats, shares: Floats) -> tuple[Integers, Floats]:
     """The first of each set of equal rows, and its total share."""
     rows = np.ascontiguousarray(rows)
@@ -181,9 +186,16 @@ class _Effects:
         found = np.concatenate([average.at(draws) for average in self._sample])
         if self.model.design.rows > self._most_rows:
             centre = draws.typical()
-            correction = self._over_all_rows(centre) - np.concatenate([one.tangent(centre) for one in self._sample])
+            correction = self._beyond_sample(centre)
             found += correction[:, :1] + correction[:, 1:] @ (draws.coefficients - centre.coefficients).T
+            if self.means.is_averaged:  # likewise in the variance of the group effects
+                wider = replace(centre, factors=tuple(np.sqrt(1 + _WIDER) * factor for factor in centre.factors))
+                growth = _group_variance(draws) / _group_variance(centre) - 1
+                found += (self._beyond_sample(wider) - correction)[:, :1] * growth / _WIDER
         return found
+
+    def _beyond_sample(self, centre: Parameters) -> Floats:
+        return self._over_all_rows(centre) - np.concatenate([one.tangent(centre) for one in self._sample])
 
     def tangent(self, estimate: Parameters) -> Tangent:
         found = self._over_all_rows(estimate)

@@ -10,12 +10,12 @@ from scipy.linalg import solve_triangular
 from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from bothways.arrays import Floats, Mask, row_norms, triangle
-from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
-from bothways.families import Family
+from bothways.design.design import NO_GROUP, NewRows
 from bothways.families.binomial import Logit
+from bothways.inference.predictive import NODES, mixture_quantile, unknown_variances, weights_of_new
 from bothways.inference.quantities import Linear, Quantity, mean_response
 from bothways.inference.tabulate import Columns, blanked
-from bothways.model.means import Means, group_variances, known_shift
+from bothways.model.means import Means, known_shift
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.numerics import diagnostics
@@ -29,9 +29,6 @@ _AVERAGED_CURVE_DRAWS = 2000
 _QUANTILES = 401
 _SINGULAR = 1e-11
 _NUDGE = 1e-4
-# Equally spaced normal deviates, for averaging over an estimate's uncertainty.
-_NODES = np.linspace(-6, 6, 121)
-_NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 
 
 class Solution(Protocol):
@@ -192,7 +189,7 @@ class Wald:
             eta = eta + known_shift(self.model.design, self.parameters, rows)
             if self.eta_variance is not None and np.any(rows.groups >= 0):
                 variance = self.eta_variance(rows)
-            unseen, unnamed = _unknown_variances(self.model, self.parameters, rows)
+            unseen, unnamed = unknown_variances(self.model, self.parameters, rows)
             is_named = np.resize(np.any(rows.groups != NO_GROUP, axis=1), len(mean["estimate"]))
             if is_named.any():
                 own = self._in_groups(rows, eta, variance + unseen[0], unseen, unnamed)
@@ -212,10 +209,10 @@ class Wald:
             family, sd = Logit(), self.sd(gradient)
             if design.groupings:
                 eta, sd = Means(self.model).normalised(mean)[0], 0 * sd
-        etas = eta.ravel() + stdtrit(self.df, ndtr(_NODES))[:, None, None] * sd
-        weights = np.resize(_weights_of_new(self.model, rows), eta.size)
+        etas = eta.ravel() + stdtrit(self.df, ndtr(NODES))[:, None, None] * sd
+        weights = np.resize(weights_of_new(self.model, rows), eta.size)
         for end, tail in (("lower", (1 - self.level) / 2), ("upper", (1 + self.level) / 2)):
-            new[end] = _mixture_quantile(family, etas, weights, tail, design.discrete)
+            new[end] = mixture_quantile(family, etas, weights, tail, design.discrete)
         return new
 
     def _in_groups(self, rows: NewRows, eta: Floats, variance: Floats, unseen: Floats, unnamed: Floats) -> Columns:
@@ -266,47 +263,10 @@ def _adjust_by_tukey(columns: dict[str, Floats], row: int, means: int, df: float
     columns["p_value"][row] = range_tail(abs(estimate) / unit, means, df)
 
 
-def _unknown_variances(model: Model, parameters: Parameters, rows: NewRows) -> tuple[Floats, Floats]:
-    """(draw, row): what new groups add to the variance of eta, and what those add that a row does not name."""
-    each = list(group_variances(model.design, parameters, rows))
-    unseen = np.sum([variance * (codes == NEW_GROUP) for variance, codes in each], axis=0)
-    return unseen, np.sum([variance * (codes == NO_GROUP) for variance, codes in each], axis=0)
-
-
 def _typical(solution: Solution, rows: NewRows, errors: bool) -> list[Columns]:
     if not solution.model.design.has_two_means:
         return []
     return [solution.summarise(mean_response(solution.model, rows, typical=True), errors)]
-
-
-def _weights_of_new(model: Model, rows: NewRows) -> Floats:
-    """A new binomial observation is one trial."""
-    return np.ones(len(rows.x)) if model.design.discrete else rows.precision
-
-
-def _mixture_quantile(family: Family, etas: Floats, weights: Floats, probability: float, discrete: bool) -> Floats:
-    """The least value at which the distribution function, averaged over the nodes, reaches the probability."""
-
-    def reaches(value: Floats) -> Mask:
-        with np.errstate(all="ignore"):
-            return _NODE_WEIGHTS @ family.cdf(value, etas, weights) >= probability
-
-    centre = family.mean(etas[len(etas) // 2])[0]
-    centre = np.ceil(centre) if discrete else centre
-    width = np.where(centre == 0, 1.0, np.abs(centre))
-    for _ in range(100):
-        below, above = centre - width - discrete, centre + width
-        bracketed = reaches(above) & ~reaches(below)
-        if np.all(bracketed | ~np.isfinite(etas[0, 0] + centre)):
-            break
-        width = np.where(bracketed, width, 4 * width)
-    for _ in range(200):
-        if not np.any(bracketed & (above - below > np.maximum(1e-12 * np.abs(above), discrete))):
-            break
-        middle = np.ceil((below + above) / 2) if discrete else (below + above) / 2
-        enough = reaches(middle)
-        below, above = np.where(enough, below, middle), np.where(enough, middle, above)
-    return np.where(bracketed, above, np.nan)
 
 
 class SampledDensity(Protocol):
@@ -340,7 +300,10 @@ class Draws:
     def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
         parameters = self.parameters.thinned((quantity.most_draws or len(self.parameters)) if errors else _CURVE_DRAWS)
         draws = parameters.by_chain(quantity.at(parameters))
-        columns = summary(draws, self.level, self.moment_limit, errors)
+        if self.model.design.has_lognormal_means and not isinstance(quantity, Linear):
+            columns = diagnostics.median(draws, errors) | diagnostics.interval(draws, self.level, errors=errors)
+        else:
+            columns = summary(draws, self.level, self.moment_limit, errors)
         return columns | diagnostics.convergence(draws) if errors else columns
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
@@ -357,7 +320,7 @@ class Draws:
         model, is_known = self.model, np.any(rows.groups >= 0)
         parameters = self.with_effects if is_known and self.with_effects else self.parameters
         parameters = parameters.thinned(_CURVE_DRAWS if errors else _AVERAGED_CURVE_DRAWS)
-        unseen, unnamed = _unknown_variances(model, parameters, rows)
+        unseen, unnamed = unknown_variances(model, parameters, rows)
         first, second = self.rng.standard_normal((2, len(parameters), 1))
         eta = model.eta(parameters, rows) + (np.sqrt(unseen) * first)[:, None]
         if is_known:
@@ -369,7 +332,7 @@ class Draws:
     def _simulated(self, rows: NewRows, eta: Floats) -> Floats:
         """(outcome and row, draw): new observations."""
         family = self.model.family_at(self.parameters, rows)
-        response = family.simulate(eta, _weights_of_new(self.model, rows), self.rng)
+        response = family.simulate(eta, weights_of_new(self.model, rows), self.rng)
         return family.outcomes(response, len(self.model.design.response.classes)).reshape(len(response), -1).T
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
@@ -388,6 +351,8 @@ class Draws:
         centre = blanked(
             diagnostics.moments(mean, errors), self.moment_limit <= 1 and not self.model.design.is_probability
         )
+        if self.model.design.has_lognormal_means:
+            centre = diagnostics.median(mean, errors)
         return (
             centre | diagnostics.interval(mean, self.level, errors=errors),
             centre | diagnostics.interval(new, self.level, self.model.design.discrete, errors),

@@ -33,6 +33,14 @@ def interval(draws: Floats, level: float, discrete: bool = False, errors: bool =
     return result
 
 
+def median(draws: Floats, errors: bool = True) -> Columns:
+    """The estimate where there is no mean."""
+    result = {"estimate": np.median(draws, axis=(1, 2))}
+    if errors:
+        result["mcse"] = array_stats.mcse(draws, method="quantile", prob=0.5)
+    return result
+
+
 def moments(draws: Floats, errors: bool = True) -> Columns:
     # Subtracting one draw first keeps the digits of a mean that is huge beside the sd.
     shifted = draws - draws[:, :1, :1]

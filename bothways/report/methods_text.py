@@ -7,7 +7,7 @@ from bothways.config.options import Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import check_wording, digits, repeated
+from bothways.report import check_wording, digits, population, repeated
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -106,6 +106,7 @@ def _effects(subject: Subject) -> Iterator[str]:
             "Coefficients and ratios are conditional on the group effects. Means and their differences were averaged "
             "over the fitted distribution of those effects by numerical integration, with intervals that include the "
             "uncertainty of its variances; those for a typical group have the effects at zero."
+            + population.medians(subject)
         )
     if effects.correction:
         how = {"dispersion": "Pearson's dispersion (quasi-likelihood)", "hc3": f"HC3 standard errors {cite('hc3')}"}

@@ -31,7 +31,13 @@ def of_means(subject: Subject) -> str:
     """A sentence to follow a caption that speaks of means. Empty where there is only one kind."""
     if not subject.design.has_two_means:
         return ""
-    return f" These are {averaged(subject)}."
+    return f" These are {averaged(subject)}.{medians(subject)}"
+
+
+def medians(subject: Subject) -> str:
+    if subject.design.has_lognormal_means and any(fit.interval == "credible" for fit in subject.fits):
+        return " Bayesian estimates on the response's scale are posterior medians, as their means need not exist."
+    return ""
 
 
 def of_ratios(subject: Subject) -> str:

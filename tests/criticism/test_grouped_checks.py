@@ -1,6 +1,7 @@
 """The checks of models with group terms under a curved link."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy.stats import kstest, poisson
 from bothways.checks.fitted import fitted
 from bothways.checks.group_effects import with_drawn_effects
 from bothways.design.observations import Observations
+from bothways.methods import run_fit
 
 
 def study(seed, groups, size, sd=1.0, effects=None):
@@ -78,7 +80,8 @@ TRUE_MODELS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TRUE_MODELS)
-def test_true_models_seldom_fail(name):
+def test_true_models_seldom_fail(name, monkeypatch):
+    monkeypatch.setattr("criticism_helpers.run_fit", partial(run_fit, frugal=True))  # without profile intervals
     sizes, family, draw = TRUE_MODELS[name]
     alarms = []
     for seed in range(100):

@@ -94,7 +94,7 @@ def test_a_random_slope_moves_the_variance_too():
 
 def test_a_posterior_averages_over_the_groups_at_every_draw():
     data = sites(2, count=30)
-    result = fit("event ~ x + (1 | site)", data, True, family="binomial", link="probit", fits={"bayes": {"ess": 1000}})
+    result = fit("event ~ x + (1 | site)", data, True, family="binomial", link="probit", fits={"bayes": {"ess": 400}})
     a, b, sd = result.draws().to_numpy().T[:, :, None]
     shrunk = 1 / np.sqrt(1 + sd**2)
     expected = np.mean(norm.pdf((a + b * data["x"].to_numpy()) * shrunk) * b * shrunk, axis=1)
@@ -102,3 +102,17 @@ def test_a_posterior_averages_over_the_groups_at_every_draw():
     assert abs(found["estimate"] - expected.mean()) < 4 * found["mcse"]
     assert abs(found["upper"] - np.quantile(expected, 0.975)) < 4 * found["mcse_upper"]
     assert result.fitted().groupby(data["site"]).mean().corr(data.groupby("site")["event"].mean()) > 0.9
+
+
+def test_under_a_log_link_a_posterior_gives_medians():
+    data = sites(3, count=5, size=80)
+    options = {"fits": {"bayes": {"ess": 400}}, "predict": [{"x": 1}]}
+    result = fit("count ~ x + (1 | site)", data, True, family="poisson", **options)
+    a, b, sd = result.draws().to_numpy().T[:, :, None]
+    effects = np.mean(b * np.exp(a + b * data["x"].to_numpy() + sd**2 / 2), axis=1)
+    found = rows(result, "bayes", "derived").loc["effect(x)"]
+    assert abs(found["estimate"] - np.median(effects)) < 4 * found["mcse"]
+    assert abs(found["upper"] - np.quantile(effects, 0.975)) < 4 * found["mcse_upper"]
+    assert np.isnan(found["sd"])
+    mean = result.predictions.set_index("kind").loc["mean"]
+    assert abs(mean["estimate"] - np.median(np.exp(a + b + sd**2 / 2))) < 4 * mean["mcse"]

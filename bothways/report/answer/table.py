@@ -301,7 +301,7 @@ def _applies(subject: Subject, number: Number) -> bool:
 
 def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut: int) -> str:
     subject = question.subject
-    text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity."
+    text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity.{population.medians(subject)}"
     if any(column.is_corrected for column in columns):
         fault = CORRECTED[question.effects.correction]
         text += f" The corrected column is the fit to its left, allowing for {fault}."

@@ -145,7 +145,9 @@ class EffectTables:
             if one.typical_difference
         ]
         mean = self._rate() if self.effects.exposure else self._mean()
-        caption = f"The same changes in {mean} for {population.typical(self.subject)}."
+        caption = (
+            f"The same changes in {mean} for {population.typical(self.subject)}.{population.medians(self.subject)}"
+        )
         yield from self._table("typical-group-effects", caption, entries)
 
     def _standardised(self) -> Iterator[Table]:
@@ -170,7 +172,7 @@ class EffectTables:
             scale = f"the {effects.ratio} ratio" if effects.ratio else f"the average change in {self._mean()}"
             scale += " for one standard deviation of a predictor"
         caption = f"Standardised effects: {scale}. The intervals take each SD as known."
-        caption += population.of_ratios(self.subject) if effects.ratio else population.of_means(self.subject)
+        caption += population.of_answers(self.subject) if effects.ratio else population.of_means(self.subject)
         if effects.correction:
             caption += " They are not corrected."
         yield from self._table("standardised-effects", caption, entries, has_tests=False)
@@ -191,6 +193,7 @@ class EffectTables:
             entries = [_Entry(self._setting(one.cell), one.outcome, one.term) for one in means]
             if self.design.has_two_means:
                 caption += " The population's are averaged over the group effects, and a typical group's have none."
+                caption += population.medians(self.subject)
                 entries = [entry._replace(label=f"{entry.label}, population") for entry in entries]
                 entries += [_Entry(f"{self._setting(m.cell)}, typical group", m.outcome, m.typical) for m in means]
             yield from self._table("-".join(["cell-means", *columns]), caption, entries, has_tests=False)

@@ -68,6 +68,7 @@ def _table(subject: Subject, cases: list[tuple[int, str]], fits: Sequence[Fit], 
         caption += " For a group not in the data the mean is that group's; without a group it is the population's."
     if design.has_two_means:
         caption += " That is an average over the groups; predictions.csv also has a typical group's, with no effects."
+        caption += population.medians(subject)
     if design.groupings and not design.is_probability:
         caption += " A new observation comes from a new group, unless the row names a known one."
     if len(groups) < sum(kind == "mean" for _, _, kind in found[0]) or len(fits) < len(subject.fits):
