@@ -48,6 +48,7 @@ def simulated(family: str, n: int, k: int, strength: float = 1.0, seed: int = 1)
         "gaussian": lambda: eta[:, 0] + rng.normal(size=n),
         "binomial": lambda: (rng.random(n) < expit(eta[:, 0])).astype(int),
         "poisson": lambda: rng.poisson(np.exp(eta[:, 0] / 2)),
+        "ordinal": lambda: np.digitize(eta[:, 0] + rng.logistic(size=n), [-2, -0.7, 0.7, 2]),
         "multinomial": lambda: rng.multinomial(1, softmax(np.c_[np.zeros(n), eta], axis=1)).argmax(axis=1),
     }[family]()
     return pd.DataFrame(x).add_prefix("x").assign(y=y)
@@ -146,6 +147,13 @@ CASES = {
         lambda: simulated("multinomial", 3000, 4),
         "multinomial",
         ("MCMCpack", "nutpie"),
+    ),
+    "ordinal": Case(
+        "Ordinal, 3,000 × 4, five categories",
+        lambda: simulated("ordinal", 3000, 4),
+        "ordinal",
+        ("rstanarm", "nutpie ordinal"),
+        peer_draws=1000,
     ),
     "mixed": Case(
         "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), sd=1000, formula="y ~ Days + (1 | Subject)"

@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 import bothways
+from benchmarks.cases import simulated
 from benchmarks.commands import HERE
 
 _SAME_ACCURACY = 0.05  # standard errors
@@ -73,6 +74,12 @@ CASES = {
         nested=True,
         g=5000,
         h=500,
+    ),
+    "mle-ordinal": Case(
+        "Ordinal, 50,000 × 11, five categories",
+        lambda: simulated("ordinal", 50_000, 11),
+        {"formula": "y ~ .", "family": "ordinal"},
+        {"clm": "ordinal::clm(factor(y) ~ ., data = data)", "polr": "MASS::polr(factor(y) ~ ., data, Hess = TRUE)"},
     ),
     "mle-negbinomial": _mixed(
         "Negative binomial, 50,000 rows in 1,000 groups", "negbinomial", "(1 | g)", ["glmmTMB"], g=1000

@@ -23,6 +23,10 @@ rstanarm <- function() {
   if (!is.na(arguments[6])) draws <- as.numeric(arguments[6])
   warmup <- if (draws < 500) 200 else 500
   settings <- list(prior = normal(0, sd), chains = 1, warmup = warmup, iter = warmup + draws, refresh = 0)
+  if (family == "ordinal") {  # stan_polr takes no normal prior; with so many rows that makes no difference
+    settings$prior <- R2(0.5, "mean")
+    return(as.matrix(do.call(stan_polr, c(list(formula, transform(data, y = factor(y))), settings))))
+  }
   if (grepl("|", arguments[4], fixed = TRUE)) {
     fit <- do.call(stan_glmer, c(list(formula, data, get(family)(), prior_intercept = normal(0, sd)), settings))
     return(as.matrix(fit)[, !startsWith(colnames(as.matrix(fit)), "b[")])

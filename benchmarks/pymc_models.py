@@ -55,6 +55,22 @@ def from_formula(data: pd.DataFrame, family: str, formula: str, sd: float) -> Bu
     return model.backend.model, ["Intercept", *model.components[model.family.likelihood.parent].common_terms]
 
 
+def ordinal(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    """With bothways' prior on the thresholds, and its form of the likelihood, which is faster than PyMC's own."""
+    x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+    cuts = y.max()
+    shares = np.cumsum(np.bincount(y))[:-1] / len(y)
+    with pm.Model() as model:
+        eta = pm.math.dot(x - x.mean(0), pm.Normal("slopes", 0, sd, shape=x.shape[1]))
+        gaps = pm.LogNormal("gaps_sigma", np.log(4 / cuts), 1.5, shape=cuts - 1)
+        passed = pm.math.dot(np.tri(cuts, cuts - 1, -1), gaps)
+        thresholds = pm.Normal("level", np.mean(np.log(shares / (1 - shares))), 2.5) + passed - passed.mean()
+        above = pm.math.log1pexp(eta[y < cuts] - thresholds[y[y < cuts]]).sum()
+        below = pm.math.log1pexp(thresholds[y[y > 0] - 1] - eta[y > 0]).sum()
+        pm.Potential("y", pm.math.dot(np.bincount(y)[1:-1], pm.math.log(1 - pm.math.exp(-gaps))) - above - below)
+    return model, ["slopes"]
+
+
 def lasso(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
     """Park and Casella's model, which bambi cannot state. Its parameters are on a unit scale."""
     x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()

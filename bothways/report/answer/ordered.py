@@ -1,6 +1,7 @@
 """What makes the direction of an ordinal model's answer plain."""
 
 from bothways.errors import listing
+from bothways.families.links import PROBIT
 from bothways.report.answer import words
 from bothways.report.subject import Subject
 
@@ -27,10 +28,9 @@ def meaning(subject: Subject) -> str:
     """How to read the effects that follow."""
     top = f"the higher categories, towards {words.outcome(subject, subject.design.response.classes[-1])}"
     if subject.design.distribution.ratio:
-        return f"An odds ratio above 1 favours {top}, and holds at every cut of the scale."
+        return f"An odds ratio above 1 favours {top}, and is taken to hold at every cut of the scale."
     return f"The model cuts a latent scale into these categories, and a rise on it favours {top}."
 
 
 def latent_unit(subject: Subject) -> str:
-    """The probit's errors have an sd of 1."""
-    return "SD" if subject.design.distribution.latent_variance == 1 else "units"
+    return "probits" if subject.design.distribution.link is PROBIT else "latent units"

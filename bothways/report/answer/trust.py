@@ -20,6 +20,8 @@ from bothways.results.explanation import GROUP_SDS, Sensitivity, VarianceSensiti
 def priors(question: Question) -> Iterator[str]:
     """On the coefficients that the answer rests on. A prior is cleared only if it was tried on all of them."""
     subject, asked = question.subject, _asked(question)
+    if not asked:  # a model of thresholds alone
+        return
     with_prior = [fit for fit in question.speakers if fit.prior and fit.prior.kind != "flat"]
     further = {fit.label: _further(fit, asked) for fit in question.speakers}
 

@@ -8,6 +8,7 @@ from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.report import population, repeated
 from bothways.report.answer import trust, words
+from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question, by_level, corrected, overall
 from bothways.report.answer.sample import ignored_clusters, units
 from bothways.report.manuscript import values
@@ -323,6 +324,11 @@ def _scales(subjects: Sequence[Subject], columns: Sequence[_Column]) -> Iterator
             )
         elif subject.design.has_two_means:
             yield f"{subject.heading}: effects hold {population.within(subject)}, and are not the population's."
+    for subject in subjects:
+        if subject.design.outline.has("thresholds"):
+            effect = "an odds ratio above 1" if subject.design.distribution.ratio else "a positive coefficient"
+            scale = order(subject.design.response.classes)
+            yield f"{subject.heading}: {effect} favours higher categories, in the order {scale}."
     scaled = {
         column.subject.heading: column.subject.design.distribution.link.scale for column in columns if not column.ratios
     }

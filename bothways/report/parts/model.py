@@ -43,7 +43,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         yield Paragraph(words)
         if fit.prior:
             yield Equations(tuple(formula for wording in wordings for formula in wording.formulas))
-            if wordings[0].tabulated:
+            if wordings[0].tabulated and subject.coefficients:
                 tabulated.append((fit, fit.prior))
     yield from _prior_tables(subject, tabulated)
 
