@@ -13,6 +13,7 @@ from bothways.checks.evidence import log_marginal_likelihood
 from bothways.checks.fitted import attempt, fitted, with_group_effects
 from bothways.checks.loo import Measured, leave_one_out, outcome_of
 from bothways.checks.replicates import prior_predictive, replicate
+from bothways.checks.survival import NO_EVIDENCE, NO_LOO
 from bothways.design.observations import Observations
 from bothways.effects import Correction, Terms, with_effects
 from bothways.effects.hypotheses import Hypotheses
@@ -36,7 +37,8 @@ def assess(case: Case) -> list[Fit]:
 
 def criticise(case: Case) -> list[Fit]:
     rows, reference = Observations.examined(case.design), reference_fit(case)
-    blank = Criticism(outcome_of(rows) if case.model.is_distribution else None, len(rows))
+    has_outcome = case.model.is_distribution and not case.design.outline.has("baseline hazard")
+    blank = Criticism(outcome_of(rows) if has_outcome else None, len(rows))
     fits = []
     for fit in case.fits:
         criticism, measured = _from_draws(case, fit, rows, blank)
@@ -54,6 +56,8 @@ def criticise(case: Case) -> list[Fit]:
 def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> tuple[Criticism, Measured]:
     if fit.status != "ok" or fit.draws is None:
         return blank, {}
+    if case.design.outline.has("baseline hazard"):
+        return replace(blank, no_loo=NO_LOO, no_evidence=NO_EVIDENCE), {}
     if blank.outcome is None:
         reason = NOT_A_DISTRIBUTION
         return replace(blank, no_replication=reason, no_loo=reason, no_evidence=reason), {}

@@ -25,6 +25,7 @@ GROUP_LEVELS = 100_000
 EFFECTS_PER_GROUP = 6
 CROSSED_EFFECTS = 2_000  # of all grouping factors but the largest
 CROSSED_CELLS = 20_000_000  # the largest factor's effects times those of the others and the coefficients
+WEIGHTED_EVENTS = 10_000_000  # that frequencies may give a censored response
 PREDICTION_ROWS = 100_000
 PREDICTION_CELLS = 20_000_000
 

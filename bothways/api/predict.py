@@ -16,7 +16,7 @@ from bothways.config.loading import validate_config
 from bothways.design.design import Design
 from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.errors import InputError, located
-from bothways.inference import tabulate
+from bothways.inference.existence import no_predictions
 from bothways.reading.formats import from_frame
 from bothways.reading.store import Store
 from bothways.results import Fit, Prediction
@@ -33,7 +33,7 @@ def predictions(held: Held, rows: Any, fits: list[Fit]) -> tuple[pd.DataFrame, t
 
 def _forecasts(fit: Fit, design: Design) -> tuple[Prediction, ...]:
     if fit.forecaster is None:
-        return tabulate.predicted(design, "predict", tabulate.no_predictions)
+        return no_predictions(design, "predict")
     return fit.forecaster(design)
 
 

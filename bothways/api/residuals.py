@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bothways.api.martingale import event_residuals, expected_events
 from bothways.arrays import Floats, one_thread
 from bothways.checks.fitted import CELLS_AT_ONCE, Fitted, FittedGroups, fitted, with_group_effects
 from bothways.design.observations import Observations
@@ -20,6 +21,8 @@ _MOST_CELLS, _FEWEST_DRAWS = 100_000_000, 400  # past so many draws times rows, 
 def fitted_values(solution: Solution) -> Floats:
     """The mean response, given the row's group and the rows before it. With draws, its posterior mean."""
     design = solution.model.design
+    if design.outline.has("censored"):
+        return expected_events(solution)
     with one_thread():
         model = _to_average_over(solution)
         draws = len(model.parameters)
@@ -58,6 +61,8 @@ def residuals(solution: Solution, kind: str) -> Floats:
         raise InputError(f"{quoted(kind)} is not a kind of residual. {suggestion(kind, KINDS)}")
     model = solution.model
     design = model.design
+    if design.outline.has("censored"):
+        return event_residuals(solution, kind)
     has_variance = model.normal_errors or isinstance(model.family, ExponentialFamily)
     has_variance |= kind == "pearson" and isinstance(model.family, TwoParts)
     if kind != "response" and (design.response.classes or not has_variance):

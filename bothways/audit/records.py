@@ -349,6 +349,8 @@ def _in_sampled_diagnosis(fields: list[str], ours: Any, place: _Place, noise: fl
     match fields:
         case ["points"] | ["points", "normal_score"] | ["calibration"]:
             return _ANY  # the order of the rows decides these
+        case ["shape"]:
+            return noise
         case ["calibration", "predicted" | "observed" | "lower" | "upper"]:
             return row["upper"] - row["lower"]
         case ["checks", "about"] if row["name"] == "influence" or not row["failed"]:

@@ -25,6 +25,7 @@ from bothways.checks.linearised import Linearised
 from bothways.checks.proportional_odds import proportional_odds
 from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation
+from bothways.checks.survival import diagnose_survival
 from bothways.design.observations import Observations
 from bothways.families.base import CountFamily
 from bothways.families.ordinal import Ordinal
@@ -64,7 +65,8 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     source = (
         "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
     )
-    found, reason = attempt(lambda: _from_residuals(case, fit, rows))
+    examine = diagnose_survival if case.design.outline.has("censored") else _from_residuals
+    found, reason = attempt(lambda: examine(case, fit, rows))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
     if len(case.model.threshold_terms) > 1 and case.design.coding.terms:

@@ -26,6 +26,8 @@ _LARGEST = 1e100
 
 def replicate(fitted: Fitted, rows: Observations, level: float, rng: np.random.Generator) -> Replication:
     design, model, draws = rows.design, fitted.model, fitted.parameters.thinned(_REPLICATES)
+    if design.outline.has("censored"):
+        raise UnavailableError("the model does not say when follow-up would have ended")
     if design.outline.correlated and not (rows.complete or design.short_series):
         raise UnavailableError("the series is too long to replicate")
     observed, edges = _features(design, rows.y[None]), _edges(rows)
@@ -95,6 +97,8 @@ def _histograms(responses: Floats, edges: Floats) -> Floats:
 def prior_predictive(case: Case, fit: Fit) -> PriorPredictive | None:
     design, model, prior = case.design, case.model, fit.solution.model.prior
     if prior is None or prior.flat or design.groupings or design.outline.correlated or not model.is_distribution:
+        return None
+    if design.outline.has("censored"):  # drawn times could not be set beside censored ones
         return None
     rng = case.rng(fit, "prior predictive")
     rows = Observations.spread(design, _MOST_OBSERVATIONS)

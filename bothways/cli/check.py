@@ -61,7 +61,9 @@ def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
     for column in profile.columns:
         missing = f"; {column.missing:,} missing" if column.missing else ""
         yield f"    {column.name:<{width}}  {kind_of(column)}: {values_of(column)}{missing}"
-    if response.event is not None:
+    if profile.follow_up:
+        yield f"  Events: {profile.follow_up.events:,.0f}, where the status is {response.event}"
+    elif response.event is not None:
         yield f"  Event: {response.label} is {response.event}"
     if design.outline.has("thresholds"):
         yield f"  Categories, from the lowest: {' < '.join(response.classes)}"

@@ -7,12 +7,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Trait = Literal["normal errors", "events", "classes", "thresholds", "precision weights", "no group terms", "two parts"]
+Trait = Literal[
+    "normal errors",
+    "events",
+    "classes",
+    "thresholds",
+    "precision weights",
+    "no group terms",
+    "censored",
+    "baseline hazard",
+    "two parts",
+]
 """
 normal errors: the coefficients integrate out exactly, which gives least squares, REML and `ar`.
 events: the response is an event, which `event` can name.
 classes: there is a linear predictor for each class but one.
 thresholds: the classes have an order, and thresholds between them are printed in place of the intercept.
+censored: the response is Surv(), a time to an event that follow-up may have cut short.
+baseline hazard: it is left free and takes in the intercept, so the fits use the partial likelihood.
 precision weights: R's `weights=` has a meaning.
 no group terms: there is no single linear predictor of independent rows for them to shift.
 two parts: zeros have a part of their own, and either part may lack an estimate while the other has one.
@@ -41,6 +53,8 @@ FAMILIES = {
     "zero_inflated_negbinomial": FamilyRecord(("log",), ("two parts",)),
     "hurdle_poisson": FamilyRecord(("log",), ("two parts",)),
     "hurdle_negbinomial": FamilyRecord(("log",), ("two parts",)),
+    "cox": FamilyRecord(("log",), ("censored", "baseline hazard", "no group terms")),
+    "weibull": FamilyRecord(("log",), ("censored",)),
 }
 DEFAULT_FAMILY = "gaussian"
 
@@ -134,7 +148,11 @@ def _least_squares(model: Outline) -> bool:
 
 
 def _generalised(model: Outline) -> bool:
-    return not model.has("normal errors") and not model.groups
+    return not model.has("normal errors") and not model.groups and not _partial(model)
+
+
+def _partial(model: Outline) -> bool:
+    return model.has("baseline hazard")
 
 
 def _one_part(model: Outline) -> bool:
@@ -221,6 +239,15 @@ METHODS = (
     Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD),
     Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD),
     Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
+    Method(
+        "mle", "cox_mle", _partial, "reference", "confidence", ("se",), "#332288",
+        "maximum partial likelihood, with Wald intervals.", "maximum partial likelihood", "Wald intervals",
+    ),
+    Method(
+        "bayes", "cox_bayes", _partial, "default", "credible", _SAMPLED, "#e69f00",
+        "the posterior from the partial likelihood, by Markov chain Monte Carlo.",
+        "Markov chain Monte Carlo on the partial likelihood",
+    ),
     Method(
         "firth", "firth", _logistic, "further", "confidence", (), "#117733",
         "Firth's penalised likelihood, with profile intervals and tests (Wald intervals for predictions).",

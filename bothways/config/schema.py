@@ -11,6 +11,7 @@ from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
+from bothways.config.survival import check_survival
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.hypotheses import parse_hypothesis
 from bothways.formula.syntax import Node, parse
@@ -71,7 +72,7 @@ class Analysis(Reading):
     submodels: dict[Text, Text] = Field(default={})
     """Parameter: a formula for its logarithm, such as `sigma: ~ group`."""
     event: Text | None = None
-    """The label that counts as a binomial success."""
+    """The label that counts as a binomial success, or as the event in the status of Surv()."""
     reference: dict[Text, Text] = Field(default={})
     """The baseline level of each factor named."""
     levels: dict[Text, list[Text]] = Field(default={})
@@ -157,6 +158,7 @@ class Analysis(Reading):
                 parse_hypothesis(text)
             except InputError as error:
                 raise ValueError(f"hypotheses.{name}: {error}") from None
+        check_survival(self)
         self._check_covariance(outline)
         self._check_model(outline)
         self._check_order(lagged)
@@ -195,8 +197,8 @@ class Analysis(Reading):
             raise ValueError("`simulate` needs a fit with intervals to draw from. Add one, such as `ols`.")
 
     def _check_model(self, outline: Outline) -> None:
-        if self.event is not None and not outline.has("events"):
-            raise ValueError("`event` applies only to `family: binomial`.")
+        if self.event is not None and not (outline.has("events") or outline.has("censored")):
+            raise ValueError("`event` applies only to `family: binomial`, and to the status in Surv().")
         if outline.link not in FAMILIES[self.family].links:
             raise ValueError(f"`link: {self.link}` does not apply to `family: {self.family}`.")
         if self.submodels and outline.has("thresholds"):

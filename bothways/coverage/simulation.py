@@ -12,6 +12,7 @@ from scipy.linalg import solve_triangular
 
 from bothways import limits, progress
 from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask, one_thread
+from bothways.coverage.censoring import Censoring
 from bothways.design.design import Design
 from bothways.design.observations import Observations
 from bothways.design.reduction import reduce_rows
@@ -66,9 +67,11 @@ class Responses:
         parts = [self.model.eta(self.truth, rows) for rows in Observations.every_row(self.design)]
         self.eta = np.concatenate(parts, axis=-1)
         self.rows = Observations(self.design, np.arange(self.design.rows))
+        self.censoring = Censoring(self.model, self.eta) if self.design.outline.has("censored") else None
 
     def draw(self, rng: np.random.Generator) -> Floats:
-        return self.model.simulate(self.truth, self.eta, self.rows, rng)[0]
+        drawn = self.model.simulate(self.truth, self.eta, self.rows, rng)[0]
+        return drawn if self.censoring is None else self.censoring.applied(drawn, rng)
 
 
 def _check(model: Model) -> None:
@@ -98,11 +101,16 @@ def _working(case: Case, source: Fit) -> Floats:
     printed = np.array([estimate.estimate for estimate in source.estimates[:size]]).reshape(len(design.outcomes), -1)
     if thresholds := source.estimates[size:][: len(case.model.threshold_terms)]:  # whose mean is minus the intercept
         printed = np.c_[-np.mean([threshold.estimate or 0.0 for threshold in thresholds]), printed]
+    elif design.printed.start:  # a baseline hazard takes in any intercept
+        slopes = solve_triangular(design.reduction().to_printed[1:, 1:], printed[0], unit_diagonal=True)
+        return np.r_[0.0, slopes]
     return solve_triangular(design.reduction().to_printed, printed.T, unit_diagonal=True).T.ravel()
 
 
 def _refit(case: Case, design: Design, label: str, seed: int, terms: Sequence[Estimate]) -> Floats:
     try:
+        if design.outline.has("censored") and np.signbit(design.store.read("y")).all():
+            raise InputError("there are no events.")
         fit = run_fit(design, case.name, label, case.options[label], case.level, seed, frugal=True)
     except (InputError, *NUMERICAL_ERRORS):
         # Chance can draw data that the reader would have refused. The report counts these.
@@ -120,7 +128,7 @@ def repeated(design: Design, copies: int) -> Design:
     old, store, counted = design.store, Store(), design.weighting == "frequency"
     groupings = [f"grouping{index}" for index in range(len(design.groupings))]
     variables = [name for name in old.slots if name.startswith("variable")]
-    for name in ("y", "offset", "trials", *variables, *(f"{grouping}.effects" for grouping in groupings)):
+    for name in ("y", "offset", "trials", "strata", *variables, *(f"{grouping}.effects" for grouping in groupings)):
         if name in old.slots:
             store.write(name, old.read(name)[rows])
     weights = "trials" if counted else "weights"

@@ -110,7 +110,9 @@ def arms_of(
     unit, examples = _unit_within_arms(units, split)
     hidden = {before.column, *_identifiers(analysis, formula)}
     columns = []
-    for name in columns_of([formula.response, *formula.predictors]):
+    # The mean of censored times would be taken for the mean survival.
+    responses = [] if design.outline.has("censored") else [formula.response]
+    for name in columns_of([*responses, *formula.predictors]):
         if name in hidden:
             continue
         values = _categories(table, name, declared, _MOST_LEVELS) or table.values(name, as_typed=name in declared)

@@ -12,6 +12,7 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
+from bothways.design.coding import INTERCEPT
 from bothways.design.describe import described, profile_of
 from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder, check_magnitude
@@ -22,9 +23,11 @@ from bothways.design.reduction import reduce_rows
 from bothways.design.repeated import with_correlated_errors
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
+from bothways.design.survival import read_times
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
 from bothways.families.base import OneParameterFamily
+from bothways.families.support import Times
 from bothways.formula.dates import check_dates
 from bothways.formula.evaluate import Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
@@ -105,7 +108,7 @@ def parsed(analysis: Analysis, columns: Collection[str]) -> tuple[Node, Node | N
     """The formula and the subset. Whether T, F and pi are constants depends on the `columns`."""
     with located("formula"):
         tree = parse_formula(analysis.formula, columns)
-        check_calls(tree, also=("cbind",))
+        check_calls(tree, also=("cbind", "Surv", "strata"))
         if any(node.is_call("is.na") for node in tree.walk()):
             raise InputError(
                 "is.na() works only in `subset`, as a row with a missing value in a column of the formula is left "
@@ -178,14 +181,18 @@ def _code(
     frequency = selection.frequency(analysis)
     weights = selection.weights
     evaluator = Evaluator(selection.table, frequency)
-    response, y, trials = read_response(formula.response, analysis, evaluator, factors, weights)
+    support = family_of(analysis.family, analysis.outline.link).support
+    if isinstance(support, Times):
+        response, y, trials, start = read_times(formula.response, analysis, selection.table, support, weights)
+    else:
+        response, y, trials, start = read_response(formula.response, analysis, evaluator, factors, weights)
     check_magnitude(formula.response, y)
     encoder = ModelEncoder(formula, evaluator, factors, store, selection.table)
     factors.check_all_used()
     factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
     if trials is not None:  # a proportion's weights are its trials already
         weights = trials if weights is None or weights is trials else trials * weights
-    for name, array in {"y": y, "trials": trials, "weights": weights}.items():
+    for name, array in {"y": y, "trials": trials, "weights": weights, "start": start}.items():
         if array is not None:
             store.write(name, array)
     _write_order(selection, formula, store)
@@ -258,6 +265,13 @@ def _reduce(design: Design) -> None:
 
 
 def _check_model(design: Design) -> None:
+    if design.outline.has("baseline hazard") and not design.coding.intercept:
+        raise InputError("the baseline hazard of a Cox model stands for its intercept. Remove `0 +` or `- 1`.")
+    if design.outline.has("baseline hazard") and design.coding.names == [INTERCEPT]:
+        raise InputError(
+            "a Cox model needs a predictor outside strata(). For the Kaplan-Meier curve of all rows, use "
+            "`family: weibull`."
+        )
     if design.outline.has("thresholds") and not design.coding.intercept:
         raise InputError("the thresholds of an ordinal model stand for its intercept. Remove `0 +` or `- 1`.")
     if design.baseline and design.has_offset:

@@ -12,6 +12,7 @@ from bothways.design.design import Design
 from bothways.design.effect_planner import plan_effects
 from bothways.design.encoder import ModelEncoder
 from bothways.design.extract import Extract
+from bothways.design.follow_up import with_follow_up
 from bothways.design.profile import ColumnProfile, Curve, Profile, Series
 from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection
@@ -74,7 +75,11 @@ def described(
     scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
-    curve = _curve(design, scenarios, encoder, selection, analysis.focus)
+    curve = None
+    if design.outline.has("censored"):
+        design = replace(design, profile=with_follow_up(design, scenarios, encoder, analysis.focus))
+    else:
+        curve = _curve(design, scenarios, encoder, selection, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
     if design.is_probability:

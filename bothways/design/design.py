@@ -153,8 +153,8 @@ class Design:
 
     @property
     def printed(self) -> slice:
-        """The columns whose coefficients are printed. Thresholds take the intercept's place."""
-        return slice(1 if self.outline.has("thresholds") else 0, None)
+        """The columns whose coefficients are printed. Thresholds or a baseline hazard take the intercept's place."""
+        return slice(1 if self.outline.has("thresholds") or self.outline.has("baseline hazard") else 0, None)
 
     @property
     def distribution(self) -> Family:
@@ -177,6 +177,11 @@ class Design:
         So it has no posterior mean, and its median stands in.
         """
         return bool(self.groupings) and self.distribution.link is LOG
+
+    @property
+    def has_mean(self) -> bool:
+        """Whether effects are also given on the response's mean. Censoring leaves that to extrapolation."""
+        return not self.outline.has("censored")
 
     @property
     def discrete(self) -> bool:

@@ -270,7 +270,12 @@ class _Planner:
         size = math.prod(len(factor.levels) for factor in factors)
         # A single factor's adjusted means are on the link's scale, which says too little of these means.
         fewest = 1 if self.side.matter else 2
-        if len(factors) < fewest or size > _MOST_CELLS or any(factor.partial for factor in factors):
+        if (
+            not self.design.has_mean
+            or len(factors) < fewest
+            or size > _MOST_CELLS
+            or any(factor.partial for factor in factors)
+        ):
             return ()
         try:
             rows = self._cell_rows(factors)
@@ -316,6 +321,8 @@ class _Planner:
         return found
 
     def _sweep(self, predictor: Predictor, within: Setting, fixed: Mapping[str, Value]) -> dict[Sweep, NewRows]:
+        if not self.design.has_mean:
+            return {}
         try:
             grid, table = self.scenarios.sweep(predictor, _GRID_POINTS, fixed)
             rows = self.scenarios.encoder.encode(table)

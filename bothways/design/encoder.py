@@ -13,6 +13,7 @@ from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.design.coding import Coding, Variable, code_terms
 from bothways.design.design import NEW_GROUP, NO_GROUP, Grouping, NewRows
 from bothways.design.factors import Factors
+from bothways.design.survival import Strata
 from bothways.errors import InputError, listing, quoted, suggestion
 from bothways.formula.categories import contrast_of
 from bothways.formula.evaluate import Columns, Evaluator
@@ -153,6 +154,10 @@ class ModelEncoder:
         """Learns every coding from `table`, and writes what the fits need to `store`."""
         self.formula = formula
         self.fixed = Encoder(formula, evaluator, factors, store)
+        self.strata: Strata | None = None
+        if formula.strata:
+            self.strata, strata = Strata.learn(formula.strata, table, evaluator)
+            store.write("strata", strata)
         self.submodel_encoders: list[Encoder] = []
         self.submodels: dict[str, Coding] = {}
         stored = self.fixed.coding.variables

@@ -11,8 +11,9 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats, Integers
 from bothways.config.schema import Analysis
-from bothways.design.design import Design, NewRows
+from bothways.design.design import NO_GROUP, Design, NewRows
 from bothways.design.encoder import ModelEncoder
+from bothways.design.follow_up import time_column, write_horizons
 from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Moments, Timeline, count_before, scattered
@@ -71,6 +72,11 @@ def with_predictions(
         if not rows.precision.all():
             raise InputError("a row to predict for cannot have a weight of zero.")
     design.write_rows("predict", rows)
+    if design.outline.has("censored"):
+        write_horizons(design, table, encoder)
+        if np.any(rows.groups != NO_GROUP):
+            warning = "Survival is predicted for a typical group, whichever groups `predict` names."
+            profile = replace(profile, warnings=(*design.profile.warnings, warning))
     cells = ({name: table.cell_text(name, row) for name in table.columns} for row in range(len(table))[:_SHOWN_ROWS])
     texts = tuple({name: text for name, text in row.items() if text} for row in cells)
     return replace(design, feedback=feedback, profile=replace(profile, predict_rows=texts))
@@ -110,7 +116,8 @@ def read_predict(
     for name in required:
         if name not in source.names:
             raise InputError(f"the rows need a value for the column {quoted(name)}.")
-    complete = [*required, analysis.time_column]  # no row may lack these, if they are given at all
+    # No row may lack these, if they are given at all.
+    complete = [*required, analysis.time_column, time_column(formula)]
     if analysis.weights and design.weighting == "precision" and not design.discrete:
         complete.append(analysis.weights.column)
     complete += formula.lags

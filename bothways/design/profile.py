@@ -87,6 +87,45 @@ class Arms:
 
 
 @dataclass(frozen=True)
+class SurvivalCurve:
+    """The Kaplan-Meier estimate of one arm."""
+
+    name: str
+    n: float
+    events: float
+    median: float | None
+    longest: float
+    at_risk: tuple[float, ...]
+    """At each of the `FollowUp.ticks`."""
+    times: tuple[float, ...]
+    survival: tuple[float, ...]
+    log_sd: tuple[float | None, ...]
+    censored: tuple[float, ...]
+    """The times, if they are few."""
+    is_thinned: bool
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    events: float
+    exposure: float
+    """The total time at risk."""
+    median: float | None
+    """By the Kaplan-Meier estimate with censoring as the event."""
+    longest: float
+    middle_event: float
+    """The time by which half of the events have happened."""
+    strata: int
+    ticks: tuple[float, ...]
+    column: str
+    """The focus, or else the first predictor."""
+    arms: tuple[SurvivalCurve, ...]
+    settings: tuple[str, ...]
+    """The column's value in each row of `Fit.curve`."""
+    held: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
 class Profile:
     source: str = ""
     rows_read: int = 0
@@ -106,3 +145,5 @@ class Profile:
     """What the data file says a column means, for the columns in use that have such a label."""
     arms: Arms | None = None
     """If a focus is categorical."""
+    follow_up: FollowUp | None = None
+    """If the response is censored."""

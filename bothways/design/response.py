@@ -26,6 +26,8 @@ class Outcome(NamedTuple):
     response: Response
     y: Floats
     trials: Floats | None = None
+    start: Floats | None = None
+    """When each row comes to be at risk, if not from the first."""
 
 
 def read_response(

@@ -13,6 +13,7 @@ import numpy as np
 
 from bothways.design.design import Design
 from bothways.design.effect_plan import Change, Question, read_plan
+from bothways.effects.hazards import LogHazardRatio, has_hazard_ratios
 from bothways.effects.marginal import link_effects, marginal_effects
 from bothways.effects.two_parts import ZeroLogOdds, log_mean_ratios, zero_step
 from bothways.inference.quantities import Linear, Quantity, mean_response
@@ -104,6 +105,8 @@ class Terms:
         return tuple(found.items())
 
     def _enter_differences(self, changes: Sequence[Change]) -> tuple[str, ...]:
+        if not self.design.has_mean:
+            return ()
         terms = tuple(self._free(change.term) for change in changes)
         if changes:
             names = [(outcome, term) for term in terms for outcome in self.classes]
@@ -190,6 +193,8 @@ class Terms:
                 ratio = self._define(ratio, (outcome, link), is_exponential=True)
                 found = replace(found, count_ratio=ratio, count_link=link)
             return self._with_mean_ratio(change, self._with_zero_part(change, found))
+        if not self.design.has_mean:
+            found = replace(found, difference="", typical_difference="", hazard_ratio=self._hazard_ratio(change, ratio))
         return replace(found, link=link, ratio=self._define(ratio, (outcome, link), self.log_unit, is_exponential=True))
 
     def _with_mean_ratio(self, change: Change, found: Comparison) -> Comparison:
@@ -208,6 +213,12 @@ class Terms:
         link = self._free(f"log_{term}")
         self._enter(quantity, [("", link)])
         return self._define(term, ("", link), is_exponential=True), link
+
+    def _hazard_ratio(self, change: Change, time_ratio: str) -> str:
+        if not has_hazard_ratios(self.model):
+            return ""
+        term = time_ratio.replace(self.ratio, "hazard", 1)
+        return self._enter_log_ratio(term, LogHazardRatio(np.array(change.step)))[0]
 
     @cached_property
     def _mean_exposures(self) -> dict[tuple[str, int] | None, float]:

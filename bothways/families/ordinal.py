@@ -179,7 +179,7 @@ class Ordinal(Family):
         """
         lower_moves, upper_moves = self._moves(y)
         from_lower = np.c_[z * (y.T > 0), -lower_moves.T]
-        from_upper = np.c_[-z * (y.T < len(self.categories) - 1), upper_moves.T]
+        from_upper = np.c_[-z * (len(self.categories) - 1 > y.T), upper_moves.T]
         lower, upper = self.bounds(y, eta)
         return np.array([from_lower, from_upper]), np.r_[self.link.inverse(lower), 1 - self.link.inverse(upper)]
 

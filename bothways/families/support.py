@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 from math import inf
 
+import numpy as np
+
+from bothways.arrays import Floats, Mask
+
 
 @dataclass(frozen=True)
 class Amounts:
@@ -12,6 +16,22 @@ class Amounts:
     upper: float = inf
     complaint: str = ""
     """Follows a value that is out of bounds."""
+
+
+@dataclass(frozen=True)
+class Times(Amounts):
+    """Times to an event. A censored one is held with its sign turned, so that the response stays one column."""
+
+    lower: float = 0.0
+    may_be_zero: bool = False
+
+    @staticmethod
+    def pack(times: Floats, is_event: Mask) -> Floats:
+        return np.copysign(times, np.where(is_event, 1.0, -1.0))
+
+    @staticmethod
+    def unpack(response: Floats) -> tuple[Floats, Mask]:
+        return np.abs(response), ~np.signbit(response)
 
 
 @dataclass(frozen=True)

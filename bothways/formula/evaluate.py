@@ -73,7 +73,7 @@ def factor_columns(tree: Node) -> set[str]:
     """The columns that an expression takes as labels, whatever they hold."""
     taken: list[Node] = []
     for node in tree.walk():
-        if node.is_call("interaction"):
+        if node.is_call("interaction", "strata"):
             taken += node.children
         elif node.is_call(*FACTOR_CALLS):
             taken += node.children[:1]

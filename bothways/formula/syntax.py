@@ -29,6 +29,7 @@ _PACKAGES = {
     "stats": ("C", "median", "offset", "poly", "quantile", "relevel", "sd"),
     "base": ("I", "cut", "exp", "factor", "ifelse", "interaction", "log", "mean", "ordered", "scale", "sqrt"),
     "dplyr": ("lag",),
+    "survival": ("Surv", "strata"),
 }
 
 # R's precedence, loosest first.

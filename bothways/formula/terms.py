@@ -22,6 +22,7 @@ class Formula:
     groups: tuple["GroupTerm", ...] = ()
     submodels: tuple[tuple[str, "Formula"], ...] = ()
     """The family's parameters that have formulas, in the family's order."""
+    strata: tuple[Node, ...] = ()
 
     @cached_property
     def variables(self) -> list[Node]:
@@ -32,7 +33,7 @@ class Formula:
         """All that a new row needs a value for."""
         effects = (node for group in self.groups for node in group.effects.variables)
         further = (node for _, formula in self.submodels for node in formula.variables)
-        return [*self.variables, *self.offsets, *effects, *further]
+        return [*self.variables, *self.offsets, *effects, *further, *self.strata]
 
     @cached_property
     def grouping(self) -> list[Node]:
@@ -112,8 +113,14 @@ def parse_submodel(response: Node, source: str, columns: Collection[str]) -> For
         raise InputError(f"{quoted(source)} must begin with ~, as in `~ group`.")
     right = parse_formula(f"y {source}", columns).children[1]
     formula = _expanded(response, right, [])
-    if formula.groups or formula.offsets or formula.lags.keys() - set(response.columns) or not formula.intercept:
-        raise InputError("it needs an intercept, and cannot have group terms, offsets or lags.")
+    if (
+        formula.groups
+        or formula.offsets
+        or formula.strata
+        or formula.lags.keys() - set(response.columns)
+        or not formula.intercept
+    ):
+        raise InputError("it needs an intercept, and cannot have group terms, offsets, strata or lags.")
     if set(response.columns) & set(columns_of(formula.variables)):
         raise InputError("it cannot depend on the response.")
     return formula
@@ -129,7 +136,9 @@ def _expanded(response: Node, right: Node, dot: list[Node]) -> Formula:
     position = {variable: index for index, variable in enumerate(algebra.seen)}
     ordered = (tuple(sorted(term, key=position.__getitem__)) for term in sorted(terms, key=len))
     groups = (term for bar in algebra.bars for term in _group_terms(response, bar))
-    return Formula(response, algebra.intercept, tuple(ordered), tuple(algebra.offsets), tuple(groups))
+    return Formula(
+        response, algebra.intercept, tuple(ordered), tuple(algebra.offsets), tuple(groups), strata=tuple(algebra.strata)
+    )
 
 
 def _group_terms(response: Node, bar: Node) -> list[GroupTerm]:
@@ -163,6 +172,7 @@ class _Algebra:
         self.intercept = True
         self.seen: dict[Node, None] = {}
         self.offsets: dict[Node, None] = {}
+        self.strata: dict[Node, None] = {}
         self.bars: dict[Node, None] = {}
 
     def terms(self, node: Node, role: str = "+") -> list[Term]:
@@ -232,6 +242,14 @@ class _Algebra:
             if role != "+":
                 raise InputError(f"{node.text} can only be added to the model: y ~ x + {node.text}.")
             self.offsets[node] = None
+            return []
+        if node.is_call("strata"):
+            if role != "+" or not node.children or any(node.keywords):
+                raise InputError(
+                    "strata() takes columns, and can only be added to the model: x + strata(g). For an effect in "
+                    "each stratum, write x:factor(g) + strata(g)."
+                )
+            self.strata[node] = None
             return []
         variables = self.dot if node.kind == "dot" else [node]
         self.seen |= dict.fromkeys(variables)

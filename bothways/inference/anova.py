@@ -165,10 +165,12 @@ def maximum_likelihood(likelihood: Likelihood, guess: Floats | None = None) -> t
     return maximum_likelihood(simpler.freed(), mode.point[:-1])
 
 
-def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tuple[AnovaRow, ...]:
+def analysis_of_deviance(
+    model: Model, likelihood: Likelihood, mode: Mode, seen: Floats | None = None
+) -> tuple[AnovaRow, ...]:
     """Parameters that the likelihood holds stay as they are, as in R. Where they are free, each model has its own.
 
-    `mode` is near the full model's maximum.
+    `mode` is near the full model's maximum. A likelihood may have only the `seen` directions of the orthonormal basis.
     """
     design, family = model.design, likelihood.family
     tests = {kind: list(comparisons(design, kind)) for kind in (1, 2)}
@@ -177,6 +179,9 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
     bases = {columns: span(model.reduction.r, np.array(columns)) for columns in dict.fromkeys([everything, *models])}
     third = _type_3_directions(design, model.reduction)
     without = [np.linalg.qr(tested, "complete")[0][:, tested.shape[1] :] for tested in third.values()]
+    if seen is not None:
+        bases = {columns: _projected(basis, seen) for columns, basis in bases.items()}
+        without = [_projected(basis, seen) for basis in without]
     found = list(_maxima(likelihood, mode, [*bases.values(), *without]))
     maxima = dict(zip(bases, found, strict=False))
 
@@ -205,10 +210,15 @@ def analysis_of_deviance(model: Model, likelihood: Likelihood, mode: Mode) -> tu
             rows.append(row(kind, name, columns, maxima[larger] - maxima[smaller]))
         rows.append(AnovaRow(kind, "Residuals", model.residual_df, deviance))
     differing = {
-        term: row(3, design.coding.term_name(term), tested.shape[1], maxima[everything] - maximum)
-        for (term, tested), maximum in zip(third.items(), found[len(bases) :], strict=True)
+        term: row(3, design.coding.term_name(term), len(rest) - rest.shape[1], maxima[everything] - maximum)
+        for term, rest, maximum in zip(third, without, found[len(bases) :], strict=True)
     }
     return _with_type_3(rows, differing)
+
+
+def _projected(basis: Floats, seen: Floats) -> Floats:
+    axes, lengths, _ = np.linalg.svd(seen.T @ basis, full_matrices=False)
+    return axes[:, lengths > 1e-7]
 
 
 def _maxima(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats]) -> Iterator[float]:

@@ -5,11 +5,12 @@ from typing import Literal
 
 import numpy as np
 
+from bothways.design.design import Design
 from bothways.errors import counted, listing
-from bothways.inference import tabulate
+from bothways.inference import survival_curves, tabulate
 from bothways.inference.request import Request
 from bothways.model.model import Model
-from bothways.results import Estimate, Fit
+from bothways.results import Estimate, Fit, Prediction
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
 EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"
@@ -24,11 +25,17 @@ def without_numbers(
         interval,
         tabulate.estimates(keys, {}),
         status,
-        predictions=tabulate.predicted(design, "predict", tabulate.no_predictions),
-        curve=tabulate.predicted(design, "curve", tabulate.no_predictions),
+        predictions=no_predictions(design, "predict"),
+        curve=no_predictions(design, "curve"),
         statistics={"n": design.n},
         notes=(reason,),
     )
+
+
+def no_predictions(design: Design, name: str) -> tuple[Prediction, ...]:
+    if design.outline.has("censored"):
+        return survival_curves.predicted(design, name, None)
+    return tabulate.predicted(design, name, tabulate.no_predictions)
 
 
 def too_few_rows(request: Request) -> Fit | None:

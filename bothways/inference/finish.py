@@ -7,7 +7,7 @@ import numpy as np
 from bothways.arrays import Floats
 from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
-from bothways.inference import tabulate
+from bothways.inference import survival_curves, tabulate
 from bothways.inference.quantities import Linear
 from bothways.inference.request import Request
 from bothways.inference.solution import Paths, Solution
@@ -49,10 +49,15 @@ def finish(
     at_once = min(max(at_once, 1), _MOST_ROWS_AT_ONCE)
     random_state = request.rng.bit_generator.state
 
+    def predicted(asked: Design, name: str) -> tuple[Prediction, ...]:
+        if asked.outline.has("censored"):
+            return survival_curves.predicted(asked, name, solution)
+        return tabulate.predicted(asked, name, predict, at_once)
+
     def forecaster(asked: Design) -> tuple[Prediction, ...]:
         request.rng.bit_generator.state = random_state  # so that asking later gives the same numbers
         if not asked.feedback:
-            return tabulate.predicted(asked, "predict", predict, at_once)
+            return predicted(asked, "predict")
         return tabulate.predicted(asked, "predict", lambda rows, _: solution.forecast(_fed(Model(asked), rows), True))
 
     return Fit(
@@ -60,7 +65,7 @@ def finish(
         estimates,
         predictions=forecaster(design),
         forecaster=forecaster,
-        curve=tabulate.predicted(design, "curve", predict, at_once),
+        curve=predicted(design, "curve"),
         statistics={"n": design.n} | fields.pop("statistics", {}),
         autocorrelation=_autocorrelation(solution),
         solution=solution,

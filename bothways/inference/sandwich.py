@@ -38,6 +38,8 @@ def sandwich(request: Request, bread: Floats, blocks: Iterable[Scores]) -> Robus
             np.add.at(totals, codes[block.rows], block.scores)
         count = len(totals)
         scale = np.sqrt(count / (count - 1) * (design.n - 1) / df) if df > 0 else np.nan
+        if design.outline.has("censored"):  # as in R's survival, where splitting a row in time changes nothing
+            scale = 1.0
         return Robust(scale * bread @ triangle(totals).T, count - 1)
     frequency = design.frequency()
     meat = np.zeros((0, len(bread)))

@@ -37,6 +37,8 @@ class Separation:
         certain = "a class" if model.design.is_probability else "a zero count"
         if isinstance(model.family, Hurdle):
             certain = "a count above 1"
+        if model.outline.has("censored"):
+            certain = "an event"
         return (
             f"the data show separation ({certain} is predicted or ruled out with certainty in "
             f"{counted(self.rows.sum(), 'row')}), so the likelihood has no maximum in {listing(terms, most=None)}"

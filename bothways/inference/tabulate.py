@@ -17,7 +17,7 @@ Predictor = Callable[[NewRows, bool], tuple[Columns, ...]]
 """(rows, with Monte Carlo errors) -> columns (outcomes, rows) for each of the first few `_KINDS`."""
 
 _KINDS = ("mean", "new", "typical")
-_PREDICTION_FIELDS = ("estimate", "lower", "upper", "mcse", "mcse_lower", "mcse_upper")
+PREDICTION_FIELDS = ("estimate", "lower", "upper", "mcse", "mcse_lower", "mcse_upper")
 
 
 def derived_keys(design: Design) -> list[Key]:
@@ -55,7 +55,7 @@ def no_predictions(rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
 
 def _records(design: Design, start: int, count: int, kinds: dict[str, Columns]) -> list[Prediction]:
     shaped = {
-        kind: {name: np.reshape(columns[name], (-1, count)) for name in _PREDICTION_FIELDS if name in columns}
+        kind: {name: np.reshape(columns[name], (-1, count)) for name in PREDICTION_FIELDS if name in columns}
         for kind, columns in kinds.items()
     }
     return [

@@ -12,6 +12,7 @@ from bothways.formula.syntax import column_node, parse
 from bothways.formula.terms import parse_formula
 from bothways.report import digits
 from bothways.report.subject import Subject
+from bothways.report.survival import words as survival
 from bothways.report.view import Line, code, line, marked
 from bothways.results import Fit
 from bothways.results.criticism import GREATEST_COOK, GREATEST_INFLATION, INNOVATIONS, Check
@@ -28,6 +29,8 @@ NAMES = {
     "excess_zeros": "excess zeros",
     "count_dispersion": "overdispersion of the count part",
     "group_normality": "normal group effects",
+    "proportional_hazards": "proportional hazards",
+    "weibull_shape": "Weibull shape",
     "influence": "influence",
     "collinearity": "collinearity",
 }
@@ -104,6 +107,8 @@ def problem(check: Check) -> str:
         "normality": "residuals that are not normal",
         "group_normality": "group effects that are not normal",
         "calibration": "miscalibrated probabilities",
+        "proportional_hazards": f"that the hazard ratio of {check.about} changes with time",
+        "weibull_shape": "that the hazard does not have a Weibull shape",
         "influence": "an influential outlier",
     }
     return special.get(check.name, NAMES[check.name])
@@ -132,6 +137,8 @@ def evidence(check: Check) -> str:
         "excess_zeros": f"{value} times as many zeros as the model expects",
         "count_dispersion": f"Pearson dispersion {value} above zero, where the model expects 1",
         "calibration": f"Binned score χ² {value}{for_class}",
+        "proportional_hazards": f"Strongest change with time: {about}, with score χ² {value}",
+        "weibull_shape": f"Events by band of cumulative hazard; survival is up to {value} from Kaplan–Meier",
         "influence": f"Greatest Cook's distance {value}, at used row {about} (limit {GREATEST_COOK:g})",
         "collinearity": f"Greatest variance inflation {value}, for {about} (limit {GREATEST_INFLATION:g})",
     }[check.name]
@@ -149,6 +156,8 @@ def advice(subject: Subject, check: Check) -> Line:
         "calibration": _calibration,
         "excess_zeros": _excess_zeros,
         "count_dispersion": _overdispersion,
+        "proportional_hazards": survival.changing_ratio,
+        "weibull_shape": survival.wrong_shape,
         "influence": _influence,
         "collinearity": _collinearity,
     }

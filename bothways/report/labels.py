@@ -5,6 +5,7 @@ from functools import cached_property
 from bothways.config.schema import Analysis
 from bothways.design.coding import Coding, Variable
 from bothways.design.design import Design
+from bothways.formula.survival import surv_of
 from bothways.formula.syntax import Node
 from bothways.formula.terms import parse_formula
 
@@ -31,6 +32,8 @@ class Wording:
             return given
         if node is None:
             return name
+        if node.is_call("Surv"):
+            return self.label(_time(node).label)
         inner = _unwrapped(node)
         if inner.kind == "name" and not inner.lag:
             return self.label(inner.head)
@@ -52,6 +55,8 @@ class Wording:
         node = self._nodes.get(name)
         if given := self._given(self._units, name):
             return given
+        if node is not None and node.is_call("Surv"):
+            return self.unit(_time(node).label)
         if node is not None and (inner := _unwrapped(node)).kind == "name":
             return self._units.get(inner.head, "")
         return ""
@@ -125,6 +130,12 @@ def singular(unit: str) -> str:
     if first.isalpha() and first.islower() and len(first) > 3 and not first.endswith(("ss", "us")):
         first = _SINGULARS.get(first, first.removesuffix("s"))
     return first + space + rest
+
+
+def _time(surv: Node) -> Node:
+    """A time that is cut short keeps its meaning."""
+    stop = surv_of(surv).stop
+    return stop.children[0] if stop.is_call("pmin") and len(stop.columns) == 1 else stop
 
 
 def _unwrapped(node: Node) -> Node:

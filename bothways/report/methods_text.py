@@ -17,6 +17,7 @@ from bothways.report.parts.integration import integration
 from bothways.report.parts.model import model_name
 from bothways.report.references import cite, with_citations
 from bothways.report.subject import Subject
+from bothways.report.survival import words as survival
 from bothways.report.view import Line, code, line
 from bothways.results import Fit, PriorUsed
 from bothways.results.simulation import Simulation
@@ -39,7 +40,7 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
             f"{listing(f'{n:,}' for n in simulation.sizes)} observations."
         )
     model = f"{'an' if model_name(design)[0] in 'Ao' else 'a'} {model_name(design)} regression"
-    if not design.outline.linear and not design.is_probability:  # whose names tell their links
+    if not design.outline.linear and design.has_mean and not design.is_probability:  # whose names tell their links
         model += f" with a {design.outline.link} link"
     subset = line(" in the subset ", code(subject.analysis.subset)) if subject.analysis.subset else line()
     return line(
@@ -60,7 +61,9 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"It was fitted to the rows where {words.label(subject, analysis.by)} is {analysis.by_level}."
     if analysis.weights:
         yield f"The column {analysis.weights.column} gave {analysis.weights.kind} weights."
-    if response.event is not None:
+    if profile.follow_up:
+        yield from survival.methods(subject)
+    elif response.event is not None:
         yield f"The modelled event was that {words.response(subject)} is {response.event}."
     if design.outline.has("thresholds"):
         yield f"The categories were ordered {order(response.classes)}; positive coefficients favour higher ones."
@@ -97,7 +100,7 @@ def _effects(subject: Subject) -> Iterator[str]:
     averaged = [words.label(subject, own.column) for own in effects.answers if not own.is_coefficient]
     if averaged:
         yield f"The effects of {listing(averaged, most=_MOST_LISTED)} were averaged over the observations."
-    if effects.answers and not subject.design.outline.linear:
+    if effects.answers and subject.design.has_mean and not subject.design.outline.linear:
         delta = any(fit.interval == "confidence" for fit in subject.fits)
         intervals = ", with confidence intervals by the delta method" if delta else ""
         yield f"Differences on the response's scale are average marginal effects{intervals}."

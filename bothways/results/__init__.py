@@ -51,7 +51,8 @@ class Prediction:
     row: int
     outcome: str
     kind: str
-    """`mean`, `new` for a new observation, or `typical` for the mean with all group effects at zero."""
+    """`mean`, `new` for a new observation, or `typical` for the mean with all group effects at zero.
+    For a censored response it is `survival`, up to the time in `outcome`."""
     estimate: float | None = None
     lower: float | None = None
     upper: float | None = None

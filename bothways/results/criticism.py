@@ -79,6 +79,33 @@ class EffectQuantiles:
 
 
 @dataclass(frozen=True)
+class TimeTest:
+    """Of whether a hazard ratio changes with time."""
+
+    term: str
+    """Empty for all terms together."""
+    chi_squared: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Period:
+    time: float
+    estimate: float
+    sd: float
+
+
+@dataclass(frozen=True)
+class Drift:
+    """A log hazard ratio over all follow-up, and in periods of it."""
+
+    term: str
+    estimate: float
+    periods: tuple[Period, ...]
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     """Of the model itself, so only one fit of an analysis carries it."""
 
@@ -87,6 +114,11 @@ class Diagnosis:
     checks: tuple[Check, ...]
     points: tuple[Point, ...] = ()
     calibration: tuple[CalibrationBin, ...] = ()
+    time_tests: tuple[TimeTest, ...] = ()
+    drifts: tuple[Drift, ...] = ()
+    shape: tuple[tuple[float, float], ...] = ()
+    """Survival by a Weibull model, and by the Kaplan-Meier estimate from its residuals."""
+    concordance: float | None = None
     group_effects: tuple[EffectQuantiles, ...] = ()
 
     @property
@@ -96,6 +128,8 @@ class Diagnosis:
         found = {f"{check.name}_p_value": check.p_value for check in checks}
         found |= {f"{c.name}_p_value({part.term})": part.p_value for c in checks for part in c.parts if part.term}
         found |= {_VALUE_NAMES[check.name]: check.value for check in checks if check.name in _VALUE_NAMES}
+        found |= {f"proportional_hazards_p_value({test.term or 'all terms'})": test.p_value for test in self.time_tests}
+        found["concordance"] = self.concordance
         return {name: value for name, value in found.items() if value is not None}
 
 

@@ -148,6 +148,8 @@ class Comparison:
     corrected_difference: str = ""
     corrected_ratio: str = ""
     corrected_link: str = ""
+    hazard_ratio: str = ""
+    """Beside a ratio of times."""
     typical_difference: str = ""
     """Where `difference` is averaged over the groups: that in a group whose effects are zero."""
     count_ratio: str = ""

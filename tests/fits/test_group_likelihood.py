@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from support.fitting import fit, rows
+from support.fitting import fit
 from support.oracles import REFERENCE, frozen
 
 WARDS = REFERENCE / "data/wards.csv"

@@ -62,6 +62,8 @@ def run(method, model, data):
         data = data.assign(unit=data.time // 2, visit=data.time % 2)
         new["visit"] = 1
     formula = "y ~ x + arm + (1 | g)" if model.groups else "y ~ x + arm"
+    if model.has("censored"):
+        formula = formula.replace("y", "Surv(y, y > 0)", 1)
     options = {"ess": 400} if "ess" in method.options else {}
     return fit(formula, data, predict=new, fits={"it": {"method": method.name, **options}}, **keys)
 
@@ -88,7 +90,8 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
     keys = [estimate.key for estimate in found.estimates]
     assert len(set(keys)) == len(keys)
     coefficients = [key for key in keys if key[0] == "coefficient"]
-    assert [term for _, _, term in coefficients] == list(TRUTH)[model.has("thresholds") :] * predictors_of(model.family)
+    printed = list(TRUTH)[model.has("thresholds") or model.has("baseline hazard") :]
+    assert [term for _, _, term in coefficients] == printed * predictors_of(model.family)
     assert keys[: len(coefficients)] == coefficients
     if method.interval:
         own = found.solution.model.auxiliary_keys
@@ -126,6 +129,9 @@ def test_a_contrast_of_one_term_is_that_term(method, model):
 def test_predictions_agree_with_adjusted_means(method, model):
     result = fitted(method, model)
     predicted = result.predictions.query("kind == 'mean'")
+    if model.has("censored"):  # which predicts survival, and no mean
+        assert (np.diff(result.predictions.estimate.to_numpy().reshape(2, -1)) <= 0).all()
+        return
     if model.has("classes") or model.has("thresholds"):  # whose probabilities are no function of one mean
         np.testing.assert_allclose(predicted.groupby("row").estimate.sum(), 1, rtol=1e-9)
         return

@@ -14,6 +14,7 @@ SECTIONS = {
     "penalised": ["Choice of penalty", "validation", "The lasso fit keeps"],
     "repeated": ["the last visit", "Covariance over time", "missing at random", "left out as a whole"],
     "robust": ["HC3", "clustered by Chick"],
+    "survival": ["Kaplan–Meier", "hazard ratio", "time ratio", "164 events", "cox.zph", "Predicted survival"],
     "time_series": ["The series", "Autocorrelation", "ar2"],
 }
 

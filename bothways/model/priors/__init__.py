@@ -53,7 +53,7 @@ def normal_prior(
     elif given is not None and given.horseshoe is not None:
         assert level is not None
         prior = stated.described(design, reduction, None, horseshoe.prior(design, reduction, given.horseshoe, level()))
-    elif given is not None and stated.covers_all(given) and not design.outline.has("thresholds"):
+    elif given is not None and stated.covers_all(given) and not design.printed.start:
         unused = NormalPrior(np.eye(size), np.zeros(size), PriorUsed("given"))
         prior = stated.described(design, reduction, given, unused)
     else:

@@ -197,7 +197,7 @@ def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
     sd = write.significant(used.auto_sd)
     if used.scaled_by_sigma:
         sd += " in units of σ"
-    centre = "the intercept-only fit" if centred else "zero"
+    centre = "the intercept-only fit" if centred and not design.outline.has("baseline hazard") else "zero"
     in_paper = f"a weakly informative normal prior (centred on {centre}, SD {sd}) on the linear predictor"
     matrix = "$bold(C)$ the covariance matrix" if centred else "$bold(M)$ the second moments"
     sentence = f"The prior is automatic, with {matrix} of the design's columns when all levels count equally."
@@ -224,7 +224,7 @@ def _formulas(design: Design, used: PriorUsed, learnt: Learnt, shape: str, write
     centre = write.in_math(learnt.centres[0]) if len(design.outcomes) == 1 else "log(n_c slash n_0)"
     level = normal_formula(used, "macron(bold(x))^top bold(beta)", centre, variance)
     slopes = normal_formula(used, 'bold(beta)_"slopes"', "bold(0)", variance, shape)
-    if design.outline.has("thresholds"):  # whose own wording has the level
+    if design.printed.start:  # thresholds have a wording of their own, and a baseline hazard needs no level
         return (slopes,) if len(design.names) > 1 else ()
     return (level, slopes) if len(design.names) > 1 else (level,)
 

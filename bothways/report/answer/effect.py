@@ -289,6 +289,9 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
     if question.is_latent(comparisons[0]):
         yield from _end_categories(question, answer, fit)
         return
+    if not subject.design.has_mean:
+        yield from _hazard_ratios(question, answer, fit, comparisons[:MOST_QUOTED])
+        return
     if not comparisons[0].ratio or len(comparisons) > MOST_QUOTED or subject.design.response.classes:
         return
     if question.is_geometric:
@@ -348,6 +351,17 @@ def _end_categories(question: Question, answer: Answer, fit: Fit) -> Iterator[st
         clauses.append(f"{change} in the {end} category, {category} ({details})")
     lead = "Averaged over the population" if subject.design.has_two_means else "On average"
     yield f"{lead}, {words.than(subject, answer, by_category[''])} there are {', and '.join(clauses)}."
+
+
+def _hazard_ratios(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:
+    """What ratios of times come to."""
+    clauses: list[str] = []
+    for comparison in comparisons:
+        if (number := question.hazard_ratio(fit, comparison)).exists:
+            details = interval(question, number, named=not clauses)
+            clauses.append(f"{_size(number)}{_which(question, answer, comparison)} ({details})")
+    if clauses:
+        yield f"A time ratio above 1 means a later event. The corresponding hazard ratio was {listing(clauses)}."
 
 
 def _percent_change(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

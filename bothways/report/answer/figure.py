@@ -14,6 +14,7 @@ from bothways.report.answer import sample, table, words
 from bothways.report.answer.question import Number, Question, averages
 from bothways.report.parts import categories, predictions
 from bothways.report.subject import Subject
+from bothways.report.survival import curves
 from bothways.report.view import Block, Figure, Heading, Line, Panel, Span, line
 from bothways.results import Fit
 from bothways.results.explanation import Answer, EffectCurve, Setting
@@ -24,7 +25,7 @@ _HEIGHT = 2.1
 _FIT_INCHES, _EFFECT_INCHES = 0.26, 0.24  # of a forest plot's rows
 _MOST_ROWS = 10
 _MOST_PANELS = 4
-_Kind = Literal["forecast", "interaction", "curve", "categories", "forest"]
+_Kind = Literal["survival", "forecast", "interaction", "curve", "categories", "forest"]
 
 
 class _Trace(NamedTuple):
@@ -38,6 +39,9 @@ class _Trace(NamedTuple):
 def blocks(subject: Subject) -> Iterator[Block]:
     question = Question(subject)
     match _kind(question):
+        case "survival":
+            yield from curves.kaplan_meier(subject)
+            yield from curves.medians(subject)
         case "forecast":
             yield from predictions.series_figure(subject)
         case "interaction":
@@ -66,6 +70,8 @@ def others(subject: Subject) -> Iterator[Block]:
     if kind == "forest" and subject.design.outline.has("thresholds"):
         for own in categories.figure(Question(subject)):
             yield from (Heading("Category probabilities"), own)
+    if kind == "survival":
+        yield from curves.predicted(subject)
     if kind != "curve":
         yield from predictions.fitted_curve(subject)
     if kind != "forecast":
@@ -74,6 +80,8 @@ def others(subject: Subject) -> Iterator[Block]:
 
 def _kind(question: Question) -> _Kind:
     design, profile = question.subject.design, question.subject.design.profile
+    if profile.follow_up:
+        return "survival"
     if profile.series and profile.series.predict_times and any(fit.autocorrelation for fit in question.subject.fits):
         return "forecast"
     if not question.answers:

@@ -136,6 +136,11 @@ class Question:
         ratio, link = (self.row(fit, comparison.outcome, term) for term in (comparison.ratio, comparison.link))
         return Number(fit, ratio, link, is_ratio=True)
 
+    def hazard_ratio(self, fit: Fit, comparison: Comparison) -> Number:
+        """Beside a ratio of times, whose test it shares."""
+        ratio, link = (self.row(fit, "", term) for term in (comparison.hazard_ratio, comparison.link))
+        return Number(fit, ratio, link, is_ratio=True)
+
     def difference(self, fit: Fit, comparison: Comparison) -> Number:
         """That of two probabilities is in percentage points."""
         row = self.row(fit, comparison.outcome, comparison.difference)

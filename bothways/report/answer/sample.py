@@ -11,6 +11,7 @@ from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
+from bothways.report.survival import words as survival
 
 _MOST_ARMS = 3
 
@@ -64,6 +65,8 @@ def units(subject: Subject) -> dict[str, int]:
 
 def _outcomes(subject: Subject) -> str:
     design = subject.design
+    if design.profile.follow_up:
+        return survival.events(subject)
     counts = design.profile.outcomes
     if not counts:
         return ""

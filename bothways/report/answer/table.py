@@ -132,7 +132,13 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
     is_within = (has_ratios or is_ordinal) and not design.outline.has("two parts")
     heading = scale_name(question, has_ratios) + (within if is_within else averaged)
     groups = {heading: [e for a in question.answers for e in effect_entries(question, a)]}
-    if (effects.ratio or is_ordinal) and question.is_focused:
+    groups[f"Hazard ratio{within}, from the time ratio"] = [
+        _effect(question.hazard_ratio, own, effect_label(question.subject, answer, own, with_class=False))
+        for answer in question.answers
+        for own in averages(answer)
+        if own.hazard_ratio
+    ]
+    if (effects.ratio or is_ordinal) and design.has_mean and question.is_focused:
         differences = [entry for answer in question.answers for entry in _difference_entries(question, answer)]
         if not is_ordinal:
             groups[scale_name(question, is_ratio=False) + averaged] = differences

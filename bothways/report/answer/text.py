@@ -8,6 +8,7 @@ from bothways.report import check_wording, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.subject import Subject
+from bothways.report.survival import words as survival
 from bothways.report.view import Block, Heading, Paragraph, Span, line
 from bothways.results.explanation import Answer
 
@@ -28,6 +29,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         *_untold(question, told),
         *_selections(question),
         sample.independence(subject),
+        *survival.assumptions(subject),
         *trust.priors(question),
         *trust.checks(subject),
     ]
@@ -110,7 +112,7 @@ def _without_predictors(question: Question) -> Iterator[str]:
     subject = question.subject
     if not question.speakers:
         yield "No fit gives a result that can be used."
-    if subject.design.names != [INTERCEPT] or subject.design.response.classes:
+    if not subject.design.has_mean or subject.design.names != [INTERCEPT] or subject.design.response.classes:
         return
     numbers = [number for fit in question.speakers if (number := question.grand_mean(fit)).has_interval]
     leaders: dict[str, Number] = {}

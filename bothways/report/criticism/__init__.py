@@ -6,6 +6,7 @@ from bothways.report import check_wording, digits, tables
 from bothways.report.answer import words
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
+from bothways.report.survival import checks as survival_checks
 from bothways.report.view import Block, Cell, Heading, Paragraph, line
 from bothways.results.criticism import SIGNIFICANCE, Check, Diagnosis
 
@@ -15,13 +16,14 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if diagnosis is None:
         return
     yield Heading("Model checks")
-    if examined < round(subject.design.n):
+    if examined < round(subject.design.n) and not subject.design.profile.follow_up:
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)
     for check in diagnosis.checks:
         if check.parts:
             yield _by_term(subject, check)
+    yield from survival_checks.blocks(subject, diagnosis)
     yield from plots.residuals(subject, diagnosis)
     yield from plots.replicates(subject)
     yield from accuracy.blocks(subject)

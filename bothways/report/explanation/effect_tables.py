@@ -43,6 +43,7 @@ class EffectTables:
 
     def blocks(self) -> Iterator[Block]:
         yield from self._ratios()
+        yield from self._hazard_ratios()
         yield from self._differences()
         yield from self._typical_differences()
         yield from self._standardised()
@@ -103,6 +104,15 @@ class EffectTables:
             entries = [_Entry(self._label(answer, one), "", one.zero_ratio, is_ratio=True) for answer, one in moved]
             caption = f"Odds ratios of {self.design.distribution.parameters[0].meaning}: above 1 means more zeros."
             yield from self._table("zero-ratios", caption + self._about_levels(), entries)
+
+    def _hazard_ratios(self) -> Iterator[Table]:
+        entries = [
+            _Entry(self._label(answer, one), "", one.hazard_ratio, is_ratio=True)
+            for answer, one in self.comparisons
+            if one.hazard_ratio
+        ]
+        caption = "Hazard ratios: each time ratio to the power −1/scale. The intervals allow for the uncertain scale."
+        yield from self._table("hazard-ratios", caption, entries, has_tests=False)
 
     def _differences(self) -> Iterator[Table]:
         design, effects = self.design, self.effects

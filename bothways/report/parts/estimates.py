@@ -159,6 +159,8 @@ def derived(subject: Subject) -> Iterator[Block]:
     interactions = [design.coding.term_name(i) for i, term in enumerate(design.coding.terms) if len(term) > 1]
     for factor in factors[:_MOST_FACTORS]:
         lead = f"Adjusted means of {factor}. "
+        if not keys("mean", factor):
+            lead = f"Differences between the levels of {factor}. "
         if any(factor in name.split(":") for name in interactions):
             lead += "It enters an interaction, so these averages may hide differences. "
         tables = side_by_side(subject, keys("mean", factor) + keys("difference", factor), lead)

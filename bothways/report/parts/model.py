@@ -10,6 +10,7 @@ from bothways.model.priors.base import printed_moments
 from bothways.report import digits, repeated
 from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
+from bothways.report.survival import words as survival
 from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Equations, Heading, Paragraph, Span, code, line, marked
 from bothways.results import Fit, PriorUsed
@@ -28,7 +29,7 @@ def model_name(design: Design) -> str:
 
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model and priors")
-    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ".", *_meaning(subject.design)))
+    yield Paragraph(line("The formula is ", code(subject.analysis.formula), ".", *_meaning(subject)))
     for parameter in subject.design.distribution.parameters:
         if formula := subject.analysis.submodels.get(parameter.name):
             yield Paragraph(line(f"The {parameter.predicted} varies by row, as ", code(formula), "."))
@@ -53,7 +54,8 @@ def baselines(design: Design, most: int) -> str:
     return listing((f"{factor.levels[0]} for {factor.label}" for factor in factors), most=most)
 
 
-def _meaning(design: Design) -> Iterator[Span]:
+def _meaning(subject: Subject) -> Iterator[Span]:
+    design = subject.design
     response, scale = design.response, design.distribution.link.scale
     if design.outline.has("thresholds"):
         yield Span(f" The categories are in the order {order(response.classes)}.")
@@ -61,6 +63,8 @@ def _meaning(design: Design) -> Iterator[Span]:
         yield Span(f"and a positive coefficient, on the {scale} scale, makes higher categories more likely.")
     elif response.classes:
         yield Span(f" Each class is compared with the baseline class, {response.classes[0]}, on the {scale} scale.")
+    elif design.profile.follow_up:
+        yield Span(survival.meaning(subject))
     elif response.event is not None:
         yield from line(" The modelled event is that ", code(response.label), f" is {response.event},")
         yield Span(f" on the {scale} scale.")
@@ -122,8 +126,9 @@ def _method_words(subject: Subject, fit: Fit) -> str:
         scale = "columns scaled to unit variance" if options.standardize else "the columns as they are"
         words += f" The penalty is {choice} and applies to {scale}. No interval is given, as none would be valid."
     if isinstance(options.se, Cluster):
+        scaling = "no scaling" if subject.design.outline.has("censored") else "HC1 scaling"
         words += (
-            f" Standard errors are clustered by {options.se.cluster}, with HC1 scaling and t on one degree of freedom "
+            f" Standard errors are clustered by {options.se.cluster}, with {scaling} and t on one degree of freedom "
             "fewer than the clusters."
         )
     if options.se == "hc3":

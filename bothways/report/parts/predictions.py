@@ -12,6 +12,7 @@ from bothways.errors import listing
 from bothways.report import canvas, digits, population
 from bothways.report.answer import words
 from bothways.report.subject import Subject
+from bothways.report.survival import curves
 from bothways.report.tables import numeric, table
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Row, line
 from bothways.results import Fit, Prediction
@@ -26,14 +27,18 @@ _SERIES_SIZE = (canvas.PAGE_INCHES / 2, 2.0)
 def blocks(subject: Subject) -> Iterator[Block]:
     """As many as the main part has room for."""
     cases = _cases(subject)
-    if cases:
+    if subject.design.profile.follow_up:
+        yield from curves.predictions(subject, in_appendix=False)
+    elif cases:
         fits = subject.fits[:_MOST_MAIN_ROWS]
         yield _table(subject, cases[: _MOST_MAIN_ROWS // len(fits)], fits, "predictions")
 
 
 def in_full(subject: Subject) -> Iterator[Block]:
     cases = _cases(subject)
-    if len(cases) * len(subject.fits) > _MOST_MAIN_ROWS:
+    if subject.design.profile.follow_up:
+        yield from curves.predictions(subject, in_appendix=True)
+    elif len(cases) * len(subject.fits) > _MOST_MAIN_ROWS:
         yield Heading("Predictions")
         yield _table(subject, cases[:_MOST_GROUPS], subject.fits, "further-predictions")
 

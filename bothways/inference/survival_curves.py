@@ -1,0 +1,140 @@
+"""The probability of no event by a time, for new rows. In Cox's model the baseline hazard is uncertain too."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bothways.arrays import Floats, Integers
+from bothways.design.design import Design, NewRows
+from bothways.design.follow_up import time_labels
+from bothways.families.links import bounded_exp
+from bothways.families.weibull import Weibull
+from bothways.inference.quantities import Tangent
+from bothways.inference.solution import Draws, Solution, Wald, summary
+from bothways.inference.tabulate import PREDICTION_FIELDS, Columns, blanked
+from bothways.model.model import Model
+from bothways.model.parameters import Parameters
+from bothways.model.partial_likelihood import PartialLikelihood
+from bothways.results import Prediction, finite
+
+_MOST_DRAWS, _FEWEST_DRAWS = 4000, 400
+_MOST_CELLS = 40_000_000  # rows of the data times draws
+_AT_ONCE = 256
+
+Estimator = Callable[[NewRows, Integers], Columns]
+"""Some cases, each a row at a time, with their places among all the cases."""
+
+
+def predicted(design: Design, name: str, solution: Solution | None) -> tuple[Prediction, ...]:
+    """For the store's rows of this name. The outcome is the time."""
+    rows = design.new_rows(name)
+    if not len(rows.x):
+        return ()
+    table = design.store.read(f"{name}.times")
+    owners, times = np.repeat(np.arange(len(table)), table.shape[1]), table.ravel()
+    estimator = _estimator(solution, design.store.read(f"{name}.strata")[owners], times, errors=name == "predict")
+    labels = [label for row in time_labels(table) for label in row]
+    records = []
+    for some in np.split(np.arange(len(times)), range(_AT_ONCE, len(times), _AT_ONCE)):
+        with np.errstate(all="ignore"):
+            columns = estimator(NewRows._make(part[owners[some]] for part in rows), some)
+        for place, case in enumerate(some.tolist()):
+            numbers = {field: finite(columns[field][place]) for field in PREDICTION_FIELDS if field in columns}
+            records.append(Prediction(int(owners[case]) + 1, labels[case], "survival", **numbers))
+    return tuple(records)
+
+
+def _estimator(solution: Solution | None, strata: Integers, times: Floats, errors: bool) -> Estimator:
+    if solution is None:
+        return lambda rows, some: {}
+    if not solution.model.outline.has("baseline hazard"):
+        return lambda rows, some: solution.summarise(_Survival(solution.model, rows, times[some]), errors)
+    likelihood = PartialLikelihood.of(solution.model)
+    moments = likelihood.risk_sets.last_moments(strata, times)
+    if isinstance(solution, Wald):
+        inside = _by_delta_method(solution, likelihood, moments)
+    else:
+        assert isinstance(solution, Draws)
+        inside = _by_draws(solution, likelihood, moments, errors)
+
+    def estimator(rows: NewRows, some: Integers) -> Columns:
+        """Before the first event nothing measures the uncertainty, and after follow-up nothing is known at all."""
+        columns = blanked(inside(rows, some), moments[some] < 0)
+        columns["estimate"][moments[some] < 0] = 1.0
+        return blanked(columns, times[some] > likelihood.risk_sets.ends[strata[some]])
+
+    return estimator
+
+
+@dataclass(frozen=True)
+class _Survival:
+    """In a Weibull model, and in a group whose effects are zero."""
+
+    model: Model
+    rows: NewRows
+    times: Floats
+    most_draws: int | None = None
+    uses_rest: bool = True
+
+    def _log_hazards(self, draws: Parameters) -> tuple[Floats, Floats]:
+        family = self.model.family_at(draws, self.rows)
+        assert isinstance(family, Weibull)
+        return family.log_hazard(np.log(self.times), self.model.eta(draws, self.rows))[:, 0], family.values[0]
+
+    def at(self, draws: Parameters) -> Floats:
+        return np.exp(-bounded_exp(self._log_hazards(draws)[0])).T
+
+    def tangent(self, estimate: Parameters) -> Tangent:
+        (logs,), scale = self._log_hazards(estimate)
+        return Tangent(-logs, self.rows.x / np.reshape(scale, (-1, 1)), lambda value: np.exp(-bounded_exp(-value)))
+
+
+def _by_delta_method(wald: Wald, likelihood: PartialLikelihood, moments: Integers) -> Estimator:
+    """As survfit: the cumulative hazard's variance is that of its jumps plus that from the coefficients."""
+    sets, model = likelihood.risk_sets, wald.model
+    point = likelihood.points(model, wald.centre)
+    _, totals, means = likelihood.risk_means(point)
+    greatest = likelihood.log_risks(point[None])[1]
+    sums = sets.running(sets.by_moment(np.c_[1 / totals, totals**-2, means / totals]))
+    to_columns = model.reduction.r[1:] / np.sqrt(model.reduction.total_weight)
+    reach = stdtrit(wald.df, (1 + wald.level) / 2)
+
+    def estimator(rows: NewRows, some: Integers) -> Columns:
+        own, centred = sums[moments[some]], rows.x - model.reduction.means[:-1]
+        hazard = own[:, 0] * np.exp(centred @ wald.centre + rows.offset - greatest)
+        gradient = centred - own[:, 2:] / own[:, :1] @ to_columns
+        sd = hazard * np.sqrt(own[:, 1] / own[:, 0] ** 2 + wald.sd(gradient) ** 2)
+        columns = {
+            "estimate": np.exp(-hazard),
+            "lower": np.exp(-hazard - reach * sd),
+            "upper": np.exp(np.minimum(reach * sd - hazard, 0)),
+        }
+        return blanked(columns, ~wald.known(gradient))
+
+    return estimator
+
+
+def _by_draws(draws: Draws, likelihood: PartialLikelihood, moments: Integers, errors: bool) -> Estimator:
+    """Given the coefficients, each event adds an exponential jump whose rate is the total risk at that event.
+
+    That is the posterior under a gamma process prior of no weight (Kalbfleisch, 1978).
+    """
+    sets, model = likelihood.risk_sets, draws.model
+    parameters = draws.parameters.thinned(int(np.clip(_MOST_CELLS // len(likelihood.z), _FEWEST_DRAWS, _MOST_DRAWS)))
+    points = likelihood.points(model, parameters.coefficients)
+    needed, places = np.unique(moments, return_inverse=True)
+    log_baseline = np.empty((len(needed), len(points)))
+    for some in likelihood.batches(len(points)):
+        eta, greatest = likelihood.log_risks(points[some])
+        totals = sets.sums(likelihood.risks(eta))
+        jumps = draws.rng.standard_exponential(totals.shape) / totals
+        log_baseline[:, some] = np.log(sets.running(sets.by_moment(jumps))[needed]) - greatest
+
+    def estimator(rows: NewRows, some: Integers) -> Columns:
+        eta = (rows.x - model.reduction.means[:-1]) @ parameters.coefficients.T + rows.offset[:, None]
+        survival = np.exp(-bounded_exp(eta + log_baseline[places[some]]))
+        return summary(parameters.by_chain(survival), draws.level, errors=errors)
+
+    return estimator

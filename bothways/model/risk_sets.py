@@ -1,0 +1,142 @@
+"""Sums over the rows at risk at each event, with Efron's handling of ties.
+
+A moment is a time at which some stratum has events. Of d events at one moment, the l-th (from 0) has the risk set
+in which each of those d rows counts 1 - l/d. Every array has rows, moments or events down its first axis.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bothways.arrays import Floats, Integers
+from bothways.design.design import Design
+from bothways.design.kaplan_meier import Spells
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    spells: Spells
+    strata: Integers
+    """Of each row."""
+    times: Floats
+    """Of each moment, rising within each stratum."""
+    bounds: Integers
+    """Where each stratum's moments begin, and where the last one's end."""
+    first: Integers
+    after: Integers
+    """Each row is at risk from its `first` moment up to, but not at, this one."""
+
+    @classmethod
+    def of(cls, design: Design) -> "RiskSets":
+        spells = Spells.of(design)
+        strata = design.vector("strata", 0).astype(np.int64)
+        distinct, ranks = np.unique(spells.stop, return_inverse=True)
+        span = len(distinct) + 1
+        stops = strata * span + ranks + 1
+        moments = np.unique(stops[spells.is_event])
+        bounds = np.searchsorted(moments, np.arange(strata.max() + 2) * span)
+        first = bounds[strata]
+        if np.isfinite(spells.start[0]):
+            first = np.searchsorted(moments, strata * span + np.searchsorted(distinct, spells.start, "right"), "right")
+        return cls(
+            spells, strata, distinct[moments % span - 1], bounds, first, np.searchsorted(moments, stops, "right")
+        )
+
+    @cached_property
+    def _changes(self) -> csr_array:
+        """(moment, row): 1 where a row joins the risk set as time runs backwards, and -1 where it leaves."""
+        joins = np.flatnonzero(self.after > self.first)
+        leaves = joins[self.first[joins] > self.bounds[self.strata[joins]]]
+        signs = np.r_[np.ones(len(joins)), -np.ones(len(leaves))]
+        places = np.r_[self.after[joins], self.first[leaves]] - 1, np.r_[joins, leaves]
+        return csr_array((signs, places), (len(self.times), len(self.strata)))
+
+    @cached_property
+    def _failures(self) -> csr_array:
+        """(moment, row): 1 where the row has its event."""
+        rows = np.flatnonzero(self.spells.is_event)
+        return csr_array((np.ones(len(rows)), (self.after[rows] - 1, rows)), (len(self.times), len(self.strata)))
+
+    @cached_property
+    def counts(self) -> Integers:
+        """Of the events at each moment."""
+        return np.rint(self._failures @ self.spells.weights).astype(np.int64)
+
+    @cached_property
+    def event_bounds(self) -> Integers:
+        """Where each moment's events begin, and where the last one's end."""
+        return np.r_[0, np.cumsum(self.counts)]
+
+    @cached_property
+    def moments(self) -> Integers:
+        """Of each event."""
+        return np.repeat(np.arange(len(self.times)), self.counts)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """(event, 1): l/d."""
+        return ((np.arange(len(self.moments)) - self.event_bounds[self.moments]) / self.counts[self.moments])[:, None]
+
+    @property
+    def _has_ties(self) -> bool:
+        return len(self.moments) > len(self.times)
+
+    def sums(self, values: Floats) -> Floats:
+        """(row, k) -> (event, k): over each event's risk set. The values include the rows' weights."""
+        totals = self.running(self._changes @ values, backwards=True)
+        if not self._has_ties:
+            return totals
+        return totals[self.moments] - self._shares * (self._failures @ values)[self.moments]
+
+    def spread(self, values: Floats) -> Floats:
+        """(event, k) -> (row, k): the transpose of `sums`, which adds up the events that each row is at risk at."""
+        totals = self._changes.T @ self.running(self.by_moment(values))
+        if self._has_ties:
+            totals -= self._failures.T @ self.by_moment(self._shares * values)
+        return totals
+
+    @cached_property
+    def _members(self) -> csr_array:
+        events = np.arange(len(self.moments))
+        return csr_array((np.ones(len(events)), events, self.event_bounds))
+
+    def by_moment(self, values: Floats) -> Floats:
+        """(event, k) -> (moment, k): the sums."""
+        return self._members @ values if self._has_ties else values.copy()
+
+    def of_failures(self, values: Floats) -> Floats:
+        """(row, k) -> (moment, k): the sums over the rows that have their event then."""
+        return self._failures @ values
+
+    def running(self, values: Floats, backwards: bool = False) -> Floats:
+        """Cumulative sums over each stratum's moments, in place. One sum over all strata would lose small ones."""
+        starts, lengths = self.bounds[:-1], np.diff(self.bounds)
+        direction = -1 if backwards else 1
+        if len(lengths) <= lengths.max():
+            for start, length in zip(starts.tolist(), lengths.tolist(), strict=True):
+                own = values[start : start + length][::direction]
+                np.cumsum(own, axis=0, out=own)
+            return values
+        origins = starts + lengths - 1 if backwards else starts
+        for step in range(1, lengths.max()):  # many short strata, as with matched sets
+            places = origins[lengths > step] + direction * step
+            values[places] += values[places - direction]
+        return values
+
+    def last_moments(self, strata: Integers, times: Floats) -> Integers:
+        """The last moment of each stratum up to each time, or -1 if there is none."""
+        found = np.full(len(times), -1)
+        for stratum in np.unique(strata).tolist():
+            start, stop = self.bounds[stratum : stratum + 2]
+            passed = np.searchsorted(self.times[start:stop], times[strata == stratum], "right")
+            found[strata == stratum] = np.where(passed > 0, start + passed - 1, -1)
+        return found
+
+    @cached_property
+    def ends(self) -> Floats:
+        """Of each stratum's follow-up."""
+        found = np.zeros(len(self.bounds) - 1)
+        np.maximum.at(found, self.strata, self.spells.stop)
+        return found

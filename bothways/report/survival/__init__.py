@@ -1,0 +1,1 @@
+"""What the report adds for the time to an event."""
