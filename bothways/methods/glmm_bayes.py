@@ -18,8 +18,10 @@ from bothways.model.grouped import GroupColumns
 from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Posterior, find_mode
 from bothways.model.priors import normal_prior, unseen_directions
-from bothways.numerics.hmc import CHAINS
+from bothways.numerics.hmc import CHAINS, chains_for
 from bothways.results import Fit
+
+_LONG_RUN = 2000  # effective draws; for fewer, further chains would only make R-hat ask for more
 
 
 def fit(request: Request) -> Fit:
@@ -47,7 +49,8 @@ def fit(request: Request) -> Fit:
     ungrouped = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
     groupings = [GroupColumns.of(design, index) for index in range(len(design.groupings))]
     posterior = GroupPosterior(model, ungrouped, groupings)
-    kernel = GroupKernel(posterior, CHAINS, request.rng)
+    count = chains_for(likelihood.z.size) if (request.options.ess or 0) >= _LONG_RUN else CHAINS
+    kernel = GroupKernel(posterior, count, request.rng)
     sampling = Sampling(request, model, posterior.parameters)
     chains = sampling.run(kernel, kernel.unmixed_effects)
     kept = kernel.with_effects()
