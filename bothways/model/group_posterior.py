@@ -5,36 +5,24 @@ Arrays here have one COLUMN for each chain, so that a sparse product passes over
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats
 from bothways.model import groups
+from bothways.model.group_layout import Layer, Layout
 from bothways.model.grouped import GroupColumns
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.model.posterior import Posterior
-from bothways.numerics.elimination import Nesting
 
-_FEW_LEVELS = 40  # with fewer, the coefficients' sds depend strongly on the grouping's own
 _CACHED_ROWS = 4096
 _STEP = 1e-5
-
-
-class Layer(NamedTuple):
-    """One effect of one grouping, at all its levels."""
-
-    grouping: int
-    effect: int
-    index: int
-    """Among the effects of all groupings."""
-    span: slice
-    """In `latent`."""
 
 
 class Tile(NamedTuple):
@@ -48,65 +36,6 @@ class Tile(NamedTuple):
     y: Floats
     offset: Floats | None
     weights: Floats | None
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The order of `latent`: the leading layers, the likelihood's point, and then the nested layers, finest first."""
-
-    leading: list[Layer]
-    point: slice
-    nested: list[Layer]
-    nesting: Nesting
-
-    @classmethod
-    def of(cls, groupings: Sequence[GroupColumns], dimension: int) -> "Layout":
-        nested = _nested_groupings(groupings)
-        leading = [index for index in reversed(range(len(groupings))) if index not in nested]
-        first = np.cumsum([0, *(grouping.size for grouping in groupings)]).tolist()
-
-        def layers(chosen: list[int], start: int) -> Iterator[Layer]:
-            for index in chosen:
-                for effect in range(groupings[index].size):
-                    yield Layer(index, effect, first[index] + effect, slice(start, start + groupings[index].levels))
-                    start += groupings[index].levels
-
-        start = sum(groupings[index].levels * groupings[index].size for index in leading)
-        inner = list(layers(nested, start + dimension))
-        parents = {
-            (a, b): _parents(groupings[fine.grouping], groupings[coarse.grouping])
-            for a, fine in enumerate(inner)
-            for b, coarse in enumerate(inner)
-            if a < b and fine.grouping != coarse.grouping
-        }
-        return cls(list(layers(leading, 0)), slice(start, start + dimension), inner, Nesting(len(inner), parents))
-
-    @cached_property
-    def layers(self) -> list[Layer]:
-        return sorted(self.leading + self.nested, key=lambda layer: layer.index)
-
-    @cached_property
-    def size(self) -> int:
-        return self.nested[-1].span.stop if self.nested else self.point.stop
-
-
-def _parents(fine: GroupColumns, coarse: GroupColumns) -> Integers:
-    parents = np.zeros(fine.levels, np.intp)
-    parents[fine.codes] = coarse.codes
-    return parents
-
-
-def _nested_groupings(groupings: Sequence[GroupColumns]) -> list[int]:
-    """Of the groupings with many levels, the finest, and then each that the one before it is nested in."""
-    chosen: list[int] = []
-    for index in sorted(range(len(groupings)), key=lambda index: -groupings[index].levels):
-        coarse = groupings[index]
-        if coarse.levels < _FEW_LEVELS:
-            break
-        fine = groupings[chosen[-1]] if chosen else coarse
-        if np.array_equal(_parents(fine, coarse)[fine.codes], coarse.codes):
-            chosen.append(index)
-    return chosen
 
 
 class GroupPosterior:
@@ -166,16 +95,15 @@ class GroupPosterior:
         latent = latent.astype(tiles[0].z.dtype, copy=False)
         for tile in tiles:
             family, eta = likelihood.family_at(points, tile.rows), self.eta(tile, latent)
-            score = family.score(tile.y, eta)[:, 0].T
+            score, others = family.scores(tile.y, eta) if likelihood.free else (family.score(tile.y, eta), ())
+            score = score[:, 0].T
             if tile.weights is not None:
-                score *= tile.weights[:, None]
+                score = score * tile.weights[:, None]
             total += tile.transposed @ score
             total[self.coefficients] += tile.z.T @ score
-            if likelihood.free:
-                scores = family.parameter_scores(tile.y, eta)
-                for span, columns, own in zip(likelihood.spans, likelihood.free, scores, strict=True):
-                    columns = columns if len(columns) == 1 else columns[tile.rows]
-                    in_point[span] += (own[:, 0] @ (likelihood.weights[tile.rows, None] * columns)).T
+            for span, columns, own in zip(likelihood.spans, likelihood.free, others, strict=True):
+                columns = columns if len(columns) == 1 else columns[tile.rows]
+                in_point[span] += (own[:, 0] @ (likelihood.weights[tile.rows, None] * columns)).T
         return total
 
     @cached_property

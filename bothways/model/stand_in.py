@@ -16,7 +16,8 @@ import numpy as np
 from scipy import sparse
 
 from bothways.arrays import Floats, inverse_triangle
-from bothways.model.group_posterior import GroupPosterior, Layer
+from bothways.model.group_layout import Layer
+from bothways.model.group_posterior import GroupPosterior
 from bothways.numerics.elimination import Elimination, Entries
 from bothways.numerics.optimise import positive_root
 
@@ -109,14 +110,15 @@ class StandIn:
         self.before = before = layout.point.stop
         self.spans = [layer.span for layer in layout.nested]
         self.entries = self._nested_entries(precision)
-        self.linear, coupling = linear[before:, None], precision[before:, :before]
-        self.coupling = coupling.toarray() if coupling.nnz > _DENSE_SHARE * np.prod(coupling.shape) else coupling
-        self.transposed = self.coupling.T
-
-        # The precision of all before the nested layers, with the linear term as its last column.
-        whitener = posterior.whitener(spreads)
+        # What each entry has with those before the nested layers, and then its linear term.
         bordered = sparse.hstack([precision[:, :before], sparse.csr_array(linear[:, None])], format="csr")
         system = bordered[:before].toarray()
+        if bordered.nnz > _DENSE_SHARE * np.prod(bordered.shape):
+            bordered = bordered.toarray()
+        self.linear, self.coupling = linear[before:, None], bordered[before:, :before].copy()
+        self.transposed = self.coupling.T
+
+        whitener = posterior.whitener(spreads)
         if layout.nested:
             elimination = self._eliminated(np.zeros((before, 1)), whitener)
             system -= elimination.explained([bordered[span] for span in self.spans])[:before]

@@ -108,7 +108,7 @@ class Elimination:
             in_entries[a, a] = in_log_pivot * self.variances[a]
         return in_standard, in_entries, [in_entries[a, last] for a in range(last)]
 
-    def explained(self, coupling: Sequence[sparse.csr_array]) -> Floats:
+    def explained(self, coupling: Sequence[Floats | sparse.csr_array]) -> Floats:
         """C' precision^-1 C, for one chain. `coupling` has each layer's rows of C."""
         rows, total = list(coupling), 0.0
         for a in range(self.count):

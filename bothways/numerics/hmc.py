@@ -43,8 +43,6 @@ class HamiltonianChains(ABC):
     stride = 16
     draws_per_ess = 1.0
     default_cap = 400_000
-    quarter_turns = (0.8, 1.6)
-    """The range of a trajectory's duration."""
     squared_error = _SQUARED_ERROR
 
     rng: np.random.Generator
@@ -87,7 +85,7 @@ class HamiltonianChains(ABC):
         """Returns each chain's energy error."""
         # A quarter turn of a standard normal's orbit gives an independent draw, and a little more offsets rejections.
         # Jitter breaks resonance, and lets a chain on a steep wall get off it.
-        duration = self.rng.uniform(*self.quarter_turns) * math.pi / 2
+        duration = self.rng.uniform(0.8, 1.6) * math.pi / 2
         longest = self.step_size * self.rng.uniform(0.6, 1.2)
         leapfrogs = min(math.ceil(duration / longest), _MOST_LEAPFROGS)
         step = min(duration / leapfrogs, longest)

@@ -1,0 +1,142 @@
+"""A posterior with group terms in coordinates that suit a sampler: t for the sds, and the `StandIn`'s z for the rest.
+
+Arrays have a column for each chain.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr, ndtri_exp
+
+from bothways import progress
+from bothways.arrays import Floats, Mask
+from bothways.model.group_posterior import GroupPosterior, Tile
+from bothways.model.stand_in import StandIn
+
+_MOST_NEWTON_STEPS, _MOST_HALVINGS = 30, 30
+_FIRST_SD = 0.5  # times the prior's mean
+_STEP = 1e-3
+
+
+@dataclass(frozen=True)
+class SpreadScale:
+    """Each sd is its typical size times an exponential variable, written as a function of a standard normal t.
+
+    The logarithm of an sd that may be zero has a long tail on the left and a wall on the right, and t has neither.
+    """
+
+    is_sd: Mask
+    log_sizes: Floats
+
+    @classmethod
+    def around(cls, is_sd: Mask, spreads: Floats) -> "SpreadScale":
+        return cls(is_sd, np.log(np.exp(spreads[is_sd]).mean(axis=1, keepdims=True)))
+
+    def spreads(self, normal: Floats) -> tuple[Floats, Floats]:
+        """And the logarithms of their derivatives."""
+        spreads, log_slopes = normal.copy(), np.zeros(normal.shape)
+        t = normal[self.is_sd]
+        exponential = -log_ndtr(-t)
+        logs = np.log(exponential)
+        spreads[self.is_sd] = self.log_sizes + logs
+        log_slopes[self.is_sd] = exponential - logs - (t**2 + math.log(2 * math.pi)) / 2
+        return spreads, log_slopes
+
+    def normal(self, spreads: Floats) -> Floats:
+        found = spreads.copy()
+        found[self.is_sd] = -ndtri_exp(-np.exp(spreads[self.is_sd] - self.log_sizes))
+        return found
+
+    def pull_back(self, normal: Floats, spreads: Floats, log_slopes: Floats, gradient: Floats) -> Floats:
+        """With the gradient of the log Jacobian added."""
+        found = gradient.copy()
+        exponential = np.exp(spreads[self.is_sd] - self.log_sizes)
+        found[self.is_sd] = (gradient[self.is_sd] + exponential - 1) * np.exp(log_slopes[self.is_sd]) - normal[
+            self.is_sd
+        ]
+        return found
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """The posterior in the coordinates (t, z). A state of the model is (spreads, latent)."""
+
+    posterior: GroupPosterior
+    stand_in: StandIn
+    scale: SpreadScale
+
+    @classmethod
+    def near(cls, posterior: GroupPosterior, states: Floats) -> "Standardised":
+        spreads, latent = np.split(states, [len(posterior.is_sd)])
+        scale = SpreadScale.around(posterior.is_sd, spreads)
+        typical = spreads.mean(axis=1, keepdims=True)
+        typical[posterior.is_sd] = scale.log_sizes
+        return cls(posterior, StandIn(posterior, latent, typical), scale)
+
+    def coordinates(self, states: Floats) -> Floats:
+        spreads, latent = np.split(states, [len(self.posterior.is_sd)])
+        return np.r_[self.scale.normal(spreads), self.stand_in.standard(latent, self.posterior.whitener(spreads))]
+
+    def evaluate(self, coordinates: Floats) -> tuple[Floats, Floats]:
+        """The states, and the log density."""
+        posterior, count = self.posterior, len(self.posterior.is_sd)
+        spreads, log_slopes = self.scale.spreads(coordinates[:count])
+        whitener = posterior.whitener(spreads)
+        mapped = self.stand_in.latent(coordinates[count:], whitener)
+        values = posterior.log_density(mapped.latent) + posterior.log_prior(mapped.latent, spreads, whitener)
+        values += mapped.log_jacobian() + log_slopes.sum(axis=0)
+        return np.concatenate([spreads, mapped.latent]), np.where(np.isfinite(values), values, -np.inf)
+
+    def gradient(self, coordinates: Floats, tiles: list[Tile]) -> Floats:
+        posterior, count = self.posterior, len(self.posterior.is_sd)
+        normal, standard = coordinates[:count], coordinates[count:]
+        spreads, log_slopes = self.scale.spreads(normal)
+        whitener = posterior.whitener(spreads)
+        mapped = self.stand_in.latent(standard, whitener)
+        gradient = posterior.gradient(mapped.latent, tiles)
+        in_whitener = posterior.add_prior_gradient(mapped.latent, whitener, gradient)
+        self.stand_in.pull_back(standard, whitener, mapped, gradient, in_whitener)
+        in_spreads = posterior.spread_gradient(spreads, whitener, in_whitener)
+        return np.concatenate([self.scale.pull_back(normal, spreads, log_slopes, in_spreads), gradient])
+
+
+def rough_mode(posterior: GroupPosterior) -> tuple[Standardised, Floats, Floats]:
+    """Newton steps in the effects and in their sds by turns. Returns coordinates, and the mode and sds in them.
+
+    With z at zero the density in t is nearly the marginal one, which has a mode even where the joint density has none.
+    """
+    count, layout = len(posterior.is_sd), posterior.layout
+    state = np.zeros((count + layout.size, 1))
+    state[:count][posterior.is_sd] = math.log(_FIRST_SD)
+    state[count:][layout.point, 0] = posterior.likelihood.start()
+    for iteration in range(_MOST_NEWTON_STEPS):
+        progress.report("Newton step", iteration + 1)
+        found = Standardised.near(posterior, state)
+        at = found.coordinates(state)
+        step = -at
+        step[:count] = 0
+        at, gain = _climb(found, at, step)
+        sds = np.ones(len(at))
+        slopes = found.gradient(at + _STEP * np.eye(len(at), count + 1, 1), posterior.tiles)[:count]
+        curvatures, axes = np.linalg.eigh((slopes[:, :1] - slopes[:, 1:]) / _STEP)
+        covariance = axes / np.maximum(np.abs(curvatures), 1) @ axes.T
+        sds[:count] = np.sqrt(np.diag(covariance))
+        step = np.zeros(at.shape)
+        step[:count] = np.clip(covariance @ slopes[:, :1], -1, 1)
+        at, further_gain = _climb(found, at, step)
+        state = found.evaluate(at)[0]
+        if gain + further_gain < 1:
+            break
+    return found, at[:, 0], sds
+
+
+def _climb(found: Standardised, at: Floats, step: Floats) -> tuple[Floats, float]:
+    """Halves the step until it gains. Returns where it ends, and the gain."""
+    value = found.evaluate(at)[1][0]
+    for _ in range(_MOST_HALVINGS):
+        gain = found.evaluate(at + step)[1][0] - value
+        if gain >= 0:
+            return at + step, float(gain)
+        step = step / 2
+    return at, 0.0
