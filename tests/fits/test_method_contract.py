@@ -30,7 +30,12 @@ def models_for(method):
 
 
 CASES = {f"{method.module}-{model.family}": (method, model) for method in METHODS for model in models_for(method)}
-pytestmark = pytest.mark.parametrize(("method", "model"), CASES.values(), ids=CASES)
+# The slowest method knows nothing of its family, so most of its cases wait for `make calibrate`.
+SLOW = {name for name in CASES if name.startswith("glmm_bayes-")} - {"glmm_bayes-binomial", "glmm_bayes-student"}
+PARAMETERS = [
+    pytest.param(*case, id=name, marks=[pytest.mark.slow] if name in SLOW else []) for name, case in CASES.items()
+]
+pytestmark = pytest.mark.parametrize(("method", "model"), PARAMETERS)
 
 
 def family_of(model):
