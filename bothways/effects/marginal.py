@@ -209,7 +209,9 @@ class _Effects:
 
     def _part(self, rows: Observations, shares: Floats, change: Change) -> _Average | _Difference:
         if self.uses_rest:
-            return _Difference.of(self.means, rows, shares, change).merged()
+            found = _Difference.of(self.means, rows, shares, change)
+            has_numbers = any(variable.centres for variable in self.model.design.coding.variables)
+            return found if has_numbers else found.merged()  # the search would cost more than it spares
         return _Average.of(self.model, rows, shares, change)
 
     @cached_property
