@@ -159,7 +159,7 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         (*spread, *(_made(name, make) for name, make in checks.items())),
         _points(model, residuals, leverage, cook, usable),
         calibration_curve(model, case.level) if design.is_probability else (),
-        tuple(group_effects.quantiles(drawn)) if drawn else (),
+        group_effects=tuple(group_effects.quantiles(drawn)) if drawn else (),
     )
 
 
