@@ -271,7 +271,9 @@ METHODS = (
         "restricted maximum likelihood, with t intervals on Satterthwaite's degrees of freedom.",
         "restricted maximum likelihood", _SATTERTHWAITE,
     ),
-    Method("bayes", "unstructured_bayes", _unstructured, "default", "credible", _SAMPLED, *_MCMC),
+    Method(
+        "bayes", "unstructured_bayes", _unstructured, "default", "credible", _SAMPLED, *_MCMC, mixtures=("Student t",)
+    ),
     Method("mle", "ar_mle", _autoregressive, "reference", "confidence", (), *_WALD),
     Method("bayes", "ar_bayes", _autoregressive, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
     Method(

@@ -109,6 +109,8 @@ def arms_of(
     units = _units(design, analysis)
     unit, examples = _unit_within_arms(units, split)
     hidden = {before.column, *_identifiers(analysis, formula)}
+    if design.visits and analysis.time_column:  # attendance has the counts at each visit
+        hidden.add(analysis.time_column)
     columns = []
     # The mean of censored times would be taken for the mean survival.
     responses = [] if design.outline.has("censored") else [formula.response]

@@ -32,7 +32,7 @@ def fit(request: Request) -> Fit:
         return Parameters(working, {"sigma": np.exp(states[:, -1])}, visit_roots=roots)
 
     sampling = Sampling(request, model, unpack, posterior)
-    chains = posterior.sample(mode, sampling.run, request.rng)
+    chains = posterior.sample(mode, sampling.run, request.rng, request.options.ess)
     return sampling.fit(chains, existence.prior_dependence_notes(model), _predict)
 
 

@@ -167,12 +167,20 @@ class MarginalPosterior:
         ahead, behind = np.split(values.reshape(len(points), -1), 2, axis=1)
         return (ahead - behind) / 2e-4
 
-    def sample(self, start: Floats, run: Run, rng: np.random.Generator, ess: int | None = None) -> Chains:
+    def _peak(self, start: Floats) -> tuple[Floats, Floats]:
+        """The mode, and the curvature there."""
         mode = minimise(lambda points: -self.log_density(points), start[None])
-        curvatures, axes = np.linalg.eigh(mode.hessian)
+        return mode.point, mode.hessian
+
+    def _sample_marginal(self, shape: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
+        return sample_few(self, shape, run, rng)
+
+    def sample(self, start: Floats, run: Run, rng: np.random.Generator, ess: int | None = None) -> Chains:
+        mode, curvature = self._peak(start)
+        curvatures, axes = np.linalg.eigh(curvature)
         root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        shape, model = Ellipsoid(mode.point, np.triu(np.linalg.inv(root))), self.coordinates.model
+        shape, model = Ellipsoid(mode, np.triu(np.linalg.inv(root))), self.coordinates.model
         if not model.normal_prior.is_mixture:
-            return sample_few(self, shape, run, rng)
+            return self._sample_marginal(shape, run, rng)
         scales = mixtures.scales(model.design, model.normal_prior)
         return run(CollapsedKernel(self._under, self.coordinates.prior_rows, scales, shape, chains_for(ess), rng))

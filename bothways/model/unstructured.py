@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import gammaln, multigammaln
 
 from bothways.arrays import Floats, row_norms
 from bothways.design.stretches import Pattern
@@ -86,26 +86,42 @@ def slopes_at(points: Floats, roots: Floats, by_covariance: Floats) -> Floats:
 
 
 def log_prior(points: Floats, visits: int, a: float, b: float) -> Floats:
-    """Every other sd has sigma's prior, and the correlation matrix is uniform, which is LKJ(1)."""
+    """Every other sd has sigma's prior, and each correlation is uniform (Barnard, McCulloch and Meng, 2000).
+
+    R is the correlation matrix of an inverse Wishart on T + 1 degrees of freedom, whose density is proportional to
+    |R|^-(T + 1) times the product of diag(R^-1)^-(T + 1)/2. An LKJ prior would shrink harder with every further visit.
+    """
     ratios, partials = _split(points, visits)
-    log_sds = ratios + points[:, -1:]
-    shapes = _beta_shapes(visits)
+    log_sds, half = ratios + points[:, -1:], (visits + 1) / 2
     total = np.sum(-a * log_sds - b / 2 * np.exp(-2 * log_sds), axis=1)
-    total += np.sum(np.log(2) - betaln(shapes, shapes)) - 2 * np.logaddexp(partials, -partials) @ shapes
     if a and b:
         total += (visits - 1) * (np.log(2) + a / 2 * np.log(b / 2) - gammaln(a / 2))
-    return total
+    inverse = _correlations(points, visits)[1]
+    total += 2 * (np.log(2) - np.logaddexp(partials, -partials)) @ _powers(visits)
+    total -= half * np.log(np.diagonal(inverse, axis1=1, axis2=2)).sum(axis=1)
+    return total + visits * gammaln(half) - multigammaln(half, visits)
 
 
 def prior_slopes(points: Floats, visits: int, a: float, b: float) -> Floats:
     ratios, partials = _split(points, visits)
     by_sd = b * np.exp(-2 * (ratios + points[:, -1:])) - a
-    return np.c_[by_sd, -2 * np.tanh(partials) * _beta_shapes(visits), by_sd.sum(axis=1)]
+    roots, inverse = _correlations(points, visits)
+    by_matrix = (visits + 1) / 2 * (inverse / np.diagonal(inverse, axis1=1, axis2=2)[:, None]) @ inverse
+    by_partial = slopes_at(points, roots, by_matrix)[:, visits - 1 :] - 2 * np.tanh(partials) * _powers(visits)
+    return np.c_[by_sd, by_partial, by_sd.sum(axis=1)]
 
 
-def _beta_shapes(visits: int) -> Floats:
-    """Of the partial correlations, which are independent and beta on (-1, 1)."""
-    return (visits - np.tril_indices(visits, -1)[1]) / 2
+def _correlations(points: Floats, visits: int) -> tuple[Floats, Floats]:
+    """R's root, and its inverse."""
+    roots = roots_at(points, visits)
+    roots /= row_norms(roots)[:, :, None]
+    whitening = whitener(roots @ roots.mT)
+    return roots, whitening.mT @ whitening
+
+
+def _powers(visits: int) -> Floats:
+    """Of 1 - r^2 for each partial correlation r: from the Jacobian, and from |R|, which is their product."""
+    return (visits - np.tril_indices(visits, -1)[1]) / 2 - (visits + 1)
 
 
 def _split(points: Floats, visits: int) -> tuple[Floats, Floats]:

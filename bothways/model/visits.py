@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize
 
-from bothways.arrays import Floats, triangle
+from bothways.arrays import Floats
 from bothways.design.stretches import Pattern
 from bothways.model import unstructured
 from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
@@ -170,11 +170,11 @@ class VisitPosterior(MarginalPosterior):
         with np.errstate(all="ignore"):
             return start + minimize(objective, np.zeros(len(start)), jac=True, method="BFGS", tol=1e-3).x / unit
 
-    def sample(self, start: Floats, run: Run, rng: np.random.Generator) -> Chains:
-        """From the mode. A Hessian by differences of the density would cost the fourth power of the visits."""
-        curvatures, axes = np.linalg.eigh(-jacobian(self.gradient, start))
-        root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        laplace = Ellipsoid(start, np.triu(np.linalg.inv(root)))
-        if len(start) <= _FEW_PARAMETERS:
-            return sample_few(self, laplace, run, rng)
-        return sample_near_normal(self, laplace, run, rng, hmc.CHAINS)
+    def _peak(self, start: Floats) -> tuple[Floats, Floats]:
+        """The start is the `mode`. Differences of the density would cost the fourth power of the number of visits."""
+        return start, -jacobian(self.gradient, start)
+
+    def _sample_marginal(self, shape: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
+        if len(shape.centre) <= _FEW_PARAMETERS:
+            return sample_few(self, shape, run, rng)
+        return sample_near_normal(self, shape, run, rng, hmc.CHAINS)

@@ -70,7 +70,8 @@ def _log_density(model: Model, draws: Parameters) -> Floats:
     """Only the terms that a variation can change. Under the horseshoe, the coefficients' are not among them."""
     prior, total = model.normal_prior, np.zeros(len(draws))
     sigma = draws.further["sigma"] if model.normal_errors else np.ones(len(draws))
-    total -= prior.a * np.log(sigma) + prior.b / (2 * sigma**2)
+    sds = sigma[:, None] if draws.visit_roots is None else sigma[:, None] * row_norms(draws.visit_roots)
+    total -= np.sum(prior.a * np.log(sds) + prior.b / (2 * sds**2), axis=1)
     if prior.used.horseshoe:
         scales = mixtures.scales(model.design, prior)
         assert isinstance(scales, HorseshoeScales)

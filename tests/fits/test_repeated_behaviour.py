@@ -11,7 +11,7 @@ from bothways.errors import InputError
 from bothways.model.visits import VisitPosterior
 from bothways.numerics.optimise import jacobian
 from support.fitting import fit, notes, rows
-from support.oracles import REFERENCE
+from support.oracles import REFERENCE, assert_within_monte_carlo_error
 
 PANEL = pd.read_csv(REFERENCE / "data" / "panel.csv")
 WITHIN = {"series_by": "id", "order_by": "week"}
@@ -137,6 +137,16 @@ def test_a_new_observation_has_the_sd_of_its_visit():
         _, lower, upper = predictions(result, "new", label).T
         assert_allclose((upper - lower)[:2] / 2, 2.04 * sds, rtol=0.08)
         assert np.isnan(upper[2])
+
+
+def test_a_t_prior_with_many_degrees_of_freedom_is_the_normal_one():
+    fits = {
+        name: {"method": "bayes", "prior": {"sd": 0.3} | df, "ess": 400}
+        for name, df in (("t", {"df": 1e4}), ("normal", {}))
+    }
+    result = fit("I(y - 10) ~ x", PANEL.query("week < 3"), fits=fits, **FREE)
+    for role in ("coefficient", "auxiliary"):
+        assert_within_monte_carlo_error(rows(result, "t", role), rows(result, "normal", role))
 
 
 def test_the_posterior_s_gradient_is_that_of_its_density():

@@ -94,7 +94,7 @@ def test_autoregression_with_gaps_matches_quadrature():
 
 
 def test_five_visits_by_hamiltonian_monte_carlo_match_exact_draws():
-    """With a mean for each visit and no gaps, the posterior is an inverse Wishart's times |R|^((T + 1) / 2)."""
+    """With a mean for each visit and no gaps, the posterior is an inverse Wishart's times a bounded weight."""
     rng, units, visits = np.random.default_rng(3), 30, 5
     y = rng.multivariate_normal(np.arange(visits), np.eye(visits) + 0.4, units) * [1, 2, 1, 3, 5]
     result = fit("y ~ 0 + factor(visit)", long(y), fits={"bayes": {"prior": "flat", "ess": 1500}}, **FREE)
@@ -102,7 +102,7 @@ def test_five_visits_by_hamiltonian_monte_carlo_match_exact_draws():
     draws = stats.invwishart.rvs(units - 1, (units - 1) * np.cov(y.T), size=100_000, random_state=rng)
     sds = np.sqrt(np.diagonal(draws, axis1=1, axis2=2))
     correlations = draws / sds[:, :, None] / sds[:, None]
-    weights = np.linalg.det(correlations) ** ((visits + 1) / 2)
+    weights = (np.linalg.det(correlations) * np.linalg.inv(correlations).diagonal(0, 1, 2).prod(axis=1)) ** -3.0
     means = y.mean(axis=0) + sds * rng.normal(size=sds.shape) / np.sqrt(units)
     values = np.c_[means, sds, correlations[:, *np.triu_indices(visits, 1)]]
     found = pd.concat([rows(result, "bayes"), rows(result, "bayes", "auxiliary")])
@@ -122,7 +122,7 @@ def drawn_trial(rng, beta, covariance, units):
 def free(visits):
     def experiment(rng, seed):
         beta, sds = 2 * rng.normal(size=2), np.sqrt(3 / rng.chisquare(6, visits))
-        wishart = stats.wishart.rvs(visits + 1, np.eye(visits), random_state=rng)  # whose correlations are uniform
+        wishart = stats.invwishart.rvs(visits + 1, np.eye(visits), random_state=rng)
         correlations = wishart / np.sqrt(np.outer(np.diag(wishart), np.diag(wishart)))
         data = drawn_trial(rng, beta, correlations * np.outer(sds, sds), 7 * visits)
         found = fit("y ~ x", data, seed=seed, fits={"bayes": {"prior": PRIOR, "ess": 100}}, **FREE)

@@ -45,9 +45,10 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
         )
     if design.visits:
         yield Wording(
-            "a uniform prior on the correlation matrix",
-            ('bold(R) tilde "LKJ"(1)',),
-            "Each time's $sigma$ has that prior, independently. All correlation matrices $bold(R)$ are equally likely.",
+            "a uniform prior on each correlation, from an inverse Wishart's correlation matrix",
+            ('R_(s t) tilde "Uniform"(-1, 1)',),
+            "Each time's $sigma$ has the prior below. The correlations $bold(R)$ are those of an inverse Wishart matrix "
+            f"on {len(design.visits) + 1} degrees of freedom.",
         )
     if design.ar:
         yield Wording(
