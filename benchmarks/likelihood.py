@@ -1,6 +1,7 @@
 """Likelihood fits beside R's packages, in CPU seconds from a table in memory to estimates with standard errors."""
 
 import json
+import os
 import subprocess
 import time
 import warnings
@@ -26,6 +27,7 @@ class Case(NamedTuple):
     """Of the analysis."""
     peers: dict[str, str]
     """Name: an R call that fits the table `data`. likelihood.R reads its slopes."""
+    method: str = "mle"
 
 
 def _grouped(family: str, rows: int, slopes: float = 0.0, nested: bool = False, **levels: int) -> pd.DataFrame:
@@ -57,6 +59,31 @@ def _mixed(title: str, family: str, terms: str, peers: list[str], **shape: Any) 
     return Case(title, lambda: _grouped(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
 
 
+def _trial(units: int, visits: int) -> pd.DataFrame:
+    """Two arms, with drop-out and missed visits."""
+    rng = np.random.default_rng(units)
+    unit, visit = np.indices((units, visits)).reshape(2, -1)
+    lags = np.abs(np.subtract.outer(range(visits), range(visits)))
+    errors = rng.multivariate_normal(np.zeros(visits), 0.3 + 0.7**lags, units).ravel() * (1 + visit / 10)
+    data = pd.DataFrame(
+        {"id": unit, "visit": visit + 1, "arm": unit % 2, "base": rng.normal(size=units).round(4)[unit]}
+    )
+    data["y"] = (0.1 * data.arm * visit + 0.5 * data.base + errors).round(4)
+    return data[(visit < rng.geometric(0.05, units)[unit]) & (rng.random(len(data)) > 0.05)]
+
+
+def _repeated(title: str, units: int, visits: int, errors: dict[str, Any], peers: list[str]) -> Case:
+    formula = "y ~ arm * factor(visit) + base"
+    calls = {
+        "mmrm": "mmrm::mmrm(y ~ arm * v + base + us(v | g), transform(data, v = factor(visit), g = factor(id)))",
+        "gls": f"nlme::gls({formula}, data, corSymm(form = ~ visit | id), varIdent(form = ~ 1 | visit))",
+        "gls, corAR1": f"nlme::gls({formula}, data, corAR1(form = ~ visit | id))",
+    }
+    keys = {"formula": formula, "series_by": "id", "order_by": "visit", **errors}
+    return Case(title, lambda: _trial(units, visits), keys, {peer: calls[peer] for peer in peers}, "reml")
+
+
+_FREE = {"covariance": "unstructured"}
 _BOTH = ["glmmTMB", "lme4"]
 CASES = {
     "mle-groups": _mixed("Logistic, 50,000 rows in 1,000 groups", "binomial", "(1 | g)", _BOTH, g=1000),
@@ -75,6 +102,9 @@ CASES = {
         g=5000,
         h=500,
     ),
+    "reml-visits": _repeated("MMRM, 10,000 units at 6 visits", 10_000, 6, _FREE, ["mmrm"]),
+    "reml-visits-small": _repeated("MMRM, 1,000 units at 4 visits", 1000, 4, _FREE, ["mmrm", "gls"]),
+    "reml-panel": _repeated("AR(1), 10,000 units at 6 visits", 10_000, 6, {"ar": 1}, ["gls, corAR1"]),
     "mle-ordinal": Case(
         "Ordinal, 50,000 × 11, five categories",
         lambda: simulated("ordinal", 50_000, 11),
@@ -93,7 +123,7 @@ def _ours(case: Case, data: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     with warnings.catch_warnings(action="ignore"):
         for _ in range(2):
             started = time.process_time()
-            result = bothways.fit(data=data, fits={"mle": None}, checks=False, **case.keys)
+            result = bothways.fit(data=data, fits={case.method: None}, checks=False, **case.keys)
             seconds = time.process_time() - started
     return seconds, result[result.role == "coefficient"].set_index("term")
 
@@ -104,7 +134,8 @@ def rows(case: Case, folder: Path) -> Iterator[list[str]]:
     data.to_csv(folder / "likelihood.csv", index=False)
     seconds, found = _ours(case, data)
     for name, call in case.peers.items():
-        command = ["Rscript", str(HERE / "likelihood.R"), str(folder / "likelihood.csv"), call]
+        rscript = os.environ.get(f"RSCRIPT_{call.partition('::')[0].upper()}", "Rscript")  # a package in another R
+        command = [rscript, str(HERE / "likelihood.R"), str(folder / "likelihood.csv"), call]
         peer = json.loads(subprocess.check_output(command))
         slopes = pd.Series(peer["slopes"])
         own = found.loc[slopes.index]

@@ -32,6 +32,8 @@ def models_of(method):
             yield f"`{name}`" if len(links) == len(record.links) else f"`{name}` with {listed(links)}"
         if "normal errors" in record.traits and method.accepts(Outline(name, record.links[0], ar=True)):
             yield f"`{name}` with `ar`"
+        if "normal errors" in record.traits and method.accepts(Outline(name, record.links[0], unstructured=True)):
+            yield f"`{name}` with `covariance`"
     grouped = [
         name
         for name, record in FAMILIES.items()

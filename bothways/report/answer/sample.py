@@ -60,6 +60,8 @@ def units(subject: Subject) -> dict[str, int]:
     for column in subject.design.profile.columns:
         if column.name in identifiers and (count := column.groups or len(column.levels)):
             found.setdefault(column.name, count)
+    if subject.analysis.series_by and subject.design.short_series:
+        found[subject.analysis.series_by] = subject.design.short_series
     return found
 
 
