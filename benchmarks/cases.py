@@ -71,6 +71,12 @@ def _diabetes() -> pd.DataFrame:
     return pd.read_csv(ROOT / "examples" / "penalised" / "diabetes.csv").rename(columns={"progression": "y"})
 
 
+def _few_matter() -> pd.DataFrame:
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(500, 20))
+    return pd.DataFrame(x).add_prefix("x").assign(y=(rng.logistic(size=500) < x[:, :3] @ [1.5, -1, 0.5]).astype(int))
+
+
 def grouped(n: int, **levels: int) -> pd.DataFrame:
     """One predictor, and a factor for each keyword that shifts both the intercept and the slope."""
     data, rng = simulated("gaussian", n, 2), np.random.default_rng([n, *levels.values()])
@@ -120,6 +126,7 @@ def _many_groups() -> pd.DataFrame:
 
 
 GROUP_PEERS = ("rstanarm", "nutpie centred", "nutpie noncentred")
+HORSESHOE_PEERS = ("rstanarm horseshoe", "nutpie horseshoe")
 GIBBS_PEERS = ("MCMCpack", "bayesm")
 GLM_PEERS = ("rstanarm", "MCMCpack", "nutpie")
 CASES = {
@@ -188,6 +195,18 @@ CASES = {
         GROUP_PEERS,
         formula="y ~ x0 + x1 + x2 + x3 + (1 | g)",
         peer_draws=400,
+    ),
+    "horseshoe": Case(
+        "Horseshoe, diabetes",
+        _diabetes,
+        "gaussian",
+        HORSESHOE_PEERS,
+        method="gibbs",
+        prior="horseshoe",
+        peer_draws=2000,
+    ),
+    "horseshoe-logistic": Case(
+        "Horseshoe, logistic, 500 × 21", _few_matter, "binomial", HORSESHOE_PEERS, prior="horseshoe", peer_draws=2000
     ),
     "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie lasso",), method="bayes_lasso"),
 }

@@ -1,6 +1,6 @@
 # Rscript peers.R PEER FILE FAMILY FORMULA SD [DRAWS] -> JSON: seconds, the least bulk ESS, the coefficients' means and sds.
 arguments <- commandArgs(TRUE)
-peer <- arguments[1]; data <- read.csv(arguments[2]); family <- arguments[3]
+peer <- sub(" .*", "", arguments[1]); data <- read.csv(arguments[2]); family <- arguments[3]
 formula <- as.formula(arguments[4]); sd <- as.numeric(arguments[5])
 suppressMessages(library(peer, character.only = TRUE))
 set.seed(1)
@@ -17,6 +17,19 @@ bayesm <- function() {
   fit <- runiregGibbs(list(y = data$y, X = x), list(A = diag(sd^-2, ncol(x)), nu = 1, ssq = 1), list(R = length, nprint = 0))
   cbind(unclass(fit$betadraw), c(fit$sigmasqdraw))
 }
+# On standardised columns, with the scales of docs/priors.md. Sigma keeps rstanarm's own weak prior.
+horseshoe <- function(settings) {
+  x <- as.matrix(data[names(data) != "y"]); y <- data$y; n <- nrow(x); k <- ncol(x)
+  sizes <- apply(x, 2, stats::sd) * sqrt(1 - 1 / n); expected <- min(k / 2, 5); binary <- family == "binomial"
+  slab <- 2.5 * if (binary) 1 else stats::sd(y)
+  global <- expected / (k - expected) / sqrt(n * if (binary) mean(y) * (1 - mean(y)) else 1)
+  settings$prior <- hs(global_scale = global, slab_df = 4, slab_scale = slab)
+  settings$prior_intercept <- normal(if (binary) qlogis(mean(y)) else mean(y), slab)
+  standard <- data.frame(y, sweep(x, 2, sizes, "/"))
+  draws <- as.matrix(do.call(stan_glm, c(list(y ~ ., get(family)(), standard, mean_PPD = FALSE), settings)))
+  draws[, 1 + 1:k] <- sweep(draws[, 1 + 1:k], 2, sizes, "/")
+  draws
+}
 # A column of ones stands in for the intercept, whose prior rstanarm would otherwise centre.
 rstanarm <- function() {
   draws <- if (nrow(data) > 1e4) 500 else 4000
@@ -27,6 +40,7 @@ rstanarm <- function() {
     settings$prior <- R2(0.5, "mean")
     return(as.matrix(do.call(stan_polr, c(list(formula, transform(data, y = factor(y))), settings))))
   }
+  if (endsWith(arguments[1], "horseshoe")) return(horseshoe(settings))
   if (grepl("|", arguments[4], fixed = TRUE)) {
     fit <- do.call(stan_glmer, c(list(formula, data, get(family)(), prior_intercept = normal(0, sd)), settings))
     return(as.matrix(fit)[, !startsWith(colnames(as.matrix(fit)), "b[")])

@@ -83,3 +83,31 @@ def lasso(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
         pm.Deterministic("Intercept", centre - x.mean(0) @ slopes)
         pm.Normal("y", centre + (x - x.mean(0)) @ slopes, sigma, observed=y)
     return model, ["Intercept", "slopes"]
+
+
+def horseshoe(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    """As Piironen and Vehtari (2017) write it, with the scales of docs/priors.md."""
+    x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
+    (n, k), binary = x.shape, family == "binomial"
+    unit, expected = 1.0 if binary else y.std(ddof=1), min(k / 2, 5)
+    with pm.Model() as model:
+        if binary:
+            sigma, centre = (y.mean() * (1 - y.mean())) ** -0.5, np.log(y.mean() / (1 - y.mean()))
+        elif k < n:
+            sigma, centre = pm.Deterministic("sigma", unit * pm.math.exp(pm.Flat("log_scale"))), y.mean()
+        else:
+            precision = pm.Gamma("precision", 0.5, unit**2 / n / 2)
+            sigma, centre = pm.Deterministic("sigma", precision**-0.5), y.mean()
+        tau = expected / (k - expected) * sigma / n**0.5 * pm.HalfCauchy("tau", 1)
+        local = pm.HalfCauchy("local", 1, shape=k)
+        slab = (2.5 * unit) ** 2 * pm.InverseGamma("slab", 2, 2)
+        regularised = pm.math.sqrt(slab * local**2 / (slab + tau**2 * local**2))
+        slopes = pm.Normal("z", shape=k) * tau * regularised / x.std(axis=0)
+        level = centre + 2.5 * unit * pm.Normal("level")
+        pm.Deterministic("beta", pm.math.concatenate([[level - x.mean(axis=0) @ slopes], slopes]))
+        eta = level + (x - x.mean(axis=0)) @ slopes
+        if binary:
+            pm.Bernoulli("y", logit_p=eta, observed=y)
+        else:
+            pm.Normal("y", eta, sigma, observed=y)
+    return model, ["beta"]

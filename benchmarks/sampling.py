@@ -61,7 +61,7 @@ def peer(name: str, case: Case, path: Path, python: str) -> Result:
     if program == "nutpie":
         command = [python, str(HERE / "nutpie_peer.py"), model or "from_formula"]
     else:
-        command = ["Rscript", str(HERE / "peers.R"), program]
+        command = ["Rscript", str(HERE / "peers.R"), name]
     command += [str(path), case.family, case.formula, str(case.sd)]
     if case.peer_draws:
         command.append(str(case.peer_draws))

@@ -99,6 +99,8 @@ def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None
     for index, e in enumerate(posterior.coefficients):
         absent, weaker, stronger = (variant[index] if variant else None for variant in variants)
         sd, shifts = used.sds[index] * unit, [shift for shift in (weaker, stronger) if shift]
+        if used.dfs and e.sd is None:  # its tail is the prior's own
+            found.append(Sensitivity(index, sd, None, None, None, None, False, True, 1.0))
         if not (e.sd and np.isfinite(sd)):
             continue
         sizes = [_size(shift, e.sd, widths[index]) for shift in shifts]

@@ -11,7 +11,7 @@ SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
     "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
-    "penalised": ["Choice of penalty", "validation", "The lasso fit keeps"],
+    "penalised": ["Choice of penalty", "validation", "The lasso fit keeps", "Piironen"],
     "repeated": ["the last visit", "Covariance over time", "missing at random", "left out as a whole"],
     "robust": ["HC3", "clustered by Chick"],
     "survival": ["Kaplan–Meier", "hazard ratio", "time ratio", "164 events", "cox.zph", "Predicted survival"],

@@ -9,42 +9,15 @@ import arviz
 import numpy as np
 import nutpie
 import pandas as pd
-import pymc as pm
 
 HERE = Path(__file__).parent
 sparse = runpy.run_path(str(HERE.parent / "support" / "sparse.py"))["sparse"]
-
-
-def model(data, binary):
-    """As Piironen and Vehtari (2017) write it, with the scales of docs/priors.md."""
-    x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
-    n, k = x.shape
-    unit, expected = 1.0 if binary else y.std(ddof=1), min(k / 2, 5)
-    with pm.Model() as found:
-        if binary:
-            sigma, centre = (y.mean() * (1 - y.mean())) ** -0.5, np.log(y.mean() / (1 - y.mean()))
-        elif k < n:
-            sigma, centre = pm.Deterministic("sigma", unit * pm.math.exp(pm.Flat("log_sigma"))), y.mean()
-        else:
-            precision = pm.Gamma("precision", 0.5, unit**2 / n / 2)
-            sigma, centre = pm.Deterministic("sigma", precision**-0.5), y.mean()
-        tau = expected / (k - expected) * sigma / n**0.5 * pm.HalfCauchy("tau", 1)
-        local = pm.HalfCauchy("local", 1, shape=k)
-        slab = (2.5 * unit) ** 2 * pm.InverseGamma("slab", 2, 2)
-        regularised = pm.math.sqrt(slab * local**2 / (slab + tau**2 * local**2))
-        slopes = pm.Normal("z", shape=k) * tau * regularised / x.std(axis=0)
-        level = centre + 2.5 * unit * pm.Normal("level")
-        pm.Deterministic("beta", pm.math.concatenate([[level - x.mean(axis=0) @ slopes], slopes]))
-        eta = level + (x - x.mean(axis=0)) @ slopes
-        if binary:
-            pm.Bernoulli("y", logit_p=eta, observed=y)
-        else:
-            pm.Normal("y", eta, sigma, observed=y)
-    return found
+horseshoe = runpy.run_path(str(HERE.parents[1] / "benchmarks" / "pymc_models.py"))["horseshoe"]
 
 
 def summary(data, binary=False):
-    compiled = nutpie.compile_pymc_model(model(data, binary))
+    model, _ = horseshoe(data, "binomial" if binary else "gaussian", "y ~ .", 0.0)
+    compiled = nutpie.compile_pymc_model(model)
     started = time.process_time()
     run = nutpie.sample(compiled, draws=15_000, tune=1000, chains=1, seed=1, target_accept=0.99, progress_bar=False)
     seconds = time.process_time() - started

@@ -43,8 +43,7 @@ def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
 
 def _student_wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
     details = [
-        f"{f'{df:g} degrees of freedom' if df else 'normal'}, centre {write.significant(mean)}, "
-        f"scale {write.significant(scale)}"
+        f"{f'ν = {df:g}' if df else 'normal'}, centre {write.significant(mean)}, scale {write.significant(scale)}"
         for df, (mean, scale) in zip(used.dfs, printed_moments(used), strict=True)
     ]
     in_paper = "independent Student t priors on the coefficients"

@@ -36,6 +36,8 @@ def priors(question: Question) -> Iterator[str]:
     steady = [fit for fit in steady if all(row.sensitive is False for row in further[fit.label])]
     swayed = [fit for fit in question.speakers if any(row.sensitive for row in further[fit.label])]
     untried = [fit for fit in with_prior if fit not in (*conflicting, *leaning, *steady, *swayed)]
+    if sparse := [fit for fit in with_prior if fit.prior and fit.prior.horseshoe]:
+        yield f"In {words.fit_names(subject, sparse)} a horseshoe prior pulls small effects towards zero, by design."
     if conflicting:
         names = words.fit_names(subject, conflicting)
         yield f"In {names} the prior conflicts with the data{_of(question, conflicting)}."

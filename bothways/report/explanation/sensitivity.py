@@ -61,6 +61,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         caption += " The draws were reweighted."
     if "refitted" in routes:
         caption += REFITTED
+    if any(not fit.estimates[row.index].sd for fit, row in found):
+        caption += " A coefficient without a posterior SD has the prior's own tail, so it counts as sensitive."
     if None in routes:
         caption += " A dashed shift's posterior is improper, or needed a refit that was too costly or failed."
     spans = (("", 2), ("Prior", 2), ("Flat", 1), ("Power ½", 2), ("Power 2", 2), ("", 2))
@@ -95,7 +97,9 @@ def _reassurances(subject: Subject) -> Iterator[str]:
         else:
             in_part.append(fit.label)
     if in_full:
-        yield f"No coefficient of {listing(in_full)} is sensitive to the prior, or in conflict with it."
+        has_others = any(found.variance_sensitivities for _, found in explained(subject))
+        prior = "the coefficients' prior" if has_others else "the prior"
+        yield f"No coefficient of {listing(in_full)} is sensitive to {prior}, or in conflict with it."
     if in_part:
         yield f"Halving or doubling the prior's variance changes the coefficients of {listing(in_part)} little."
 
