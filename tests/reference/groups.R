@@ -44,7 +44,13 @@ by_tmb <- function(formula, keys, family, further = function(fit) list(), ...) {
   table <- do.call(rbind, parts)
   # Before 1.1.10, glmmTMB's dispersion formula is that of the variance.
   if (packageVersion("glmmTMB") < "1.1.10") table[grepl("sigma~", terms), ] <- table[grepl("sigma~", terms), ] / 2
-  case(formula, keys, fit, estimates(terms, table[, 1], table[, 2]), c(components(VarCorr(fit)$cond), further(fit)))
+  found <- case(
+    formula, keys, fit, estimates(terms, table[, 1], table[, 2]), c(components(VarCorr(fit)$cond), further(fit)))
+  if (endsWith(formula, "(1 | ward) + (1 | rater)")) {
+    found$wald <- list("sd(Intercept|ward)" = exp(fit$fit$par[names(fit$fit$par) == "theta"][[1]] +
+      c(-1, 1) * qnorm(0.975) * sqrt(diag(fit$sdr$cov.fixed))[names(fit$fit$par) == "theta"][[1]]))
+  }
+  found
 }
 by_clmm <- function(formula, points) {
   fit <- clmm(as.formula(sub("grade", "factor(grade)", formula)), data = wards, nAGQ = points)
@@ -104,9 +110,16 @@ cases$slopes_quadrature <- by_grid(
   "event ~ x + arm + (x | ward)", list(family = "binomial"), c(0, 0.5, -0.5, 1, 0, 0.5), plane,
   function(p) -log1p(exp((1 - 2 * wards$event) * (c(x %*% p[1:3]) + x[, 1:2] %*% factor_of(p) %*% t(plane)))),
   function(p) components(list(ward = tcrossprod(factor_of(p)))))
-line <- matrix(seq(-6, 6, 0.1))
+line <- matrix(seq(-6, 6, 0.05))
 cases$negbinomial_quadrature <- by_grid(
   "count ~ x + arm + offset(log(days)) + (1 | ward)", list(family = "negbinomial"), c(0, 0.5, -0.5, 1, 0.5), line,
   function(p) dnbinom(wards$count, exp(p[5]), mu = wards$days * exp(outer(c(x %*% p[1:3]), p[4] * c(line), "+")), log = TRUE),
   function(p) list(theta = exp(p[5]), "sd(Intercept|ward)" = abs(p[4])))
+cases$weibull_quadrature <- by_grid(
+  "Surv(cost, days > 1) ~ x + arm + (1 | ward)", list(family = "weibull"), c(0, 0.5, -0.5, 1, -0.5), line,
+  function(p) {
+    standard <- (log(wards$cost) - outer(c(x %*% p[1:3]), p[4] * c(line), "+")) / exp(p[5])
+    (wards$days > 1) * (standard - p[5] - log(wards$cost)) - exp(standard)
+  },
+  function(p) list(scale = exp(p[5]), "sd(Intercept|ward)" = abs(p[4])))
 freeze(cases, "groups")
