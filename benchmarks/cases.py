@@ -156,11 +156,11 @@ CASES = {
         ("MCMCpack", "nutpie"),
     ),
     "ordinal": Case(
-        "Ordinal, 3,000 × 4, five categories",
-        lambda: simulated("ordinal", 3000, 4),
+        "Ordinal, 1,000 × 4, five categories",
+        lambda: simulated("ordinal", 1000, 4),
         "ordinal",
         ("rstanarm", "nutpie ordinal"),
-        peer_draws=1000,
+        peer_draws=2000,
     ),
     "mixed": Case(
         "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), sd=1000, formula="y ~ Days + (1 | Subject)"

@@ -9,7 +9,7 @@ from scipy.special import logit, ndtri
 from bothways.config.options import FitOptions, resolved
 from bothways.coverage.simulation import repeated, set_response
 from bothways.methods import run_fit
-from support.calibration import REPLICATIONS, is_calibrated
+from support.calibration import is_calibrated
 from support.fitting import fit
 
 ERRORS = {"logit": logit, "probit": ndtri, "cloglog": lambda u: np.log(-np.log1p(-u))}
@@ -35,7 +35,7 @@ def experiment_for(link, rows):
     return experiment
 
 
-@pytest.mark.parametrize("replications", REPLICATIONS)
+@pytest.mark.parametrize("replications", [25, pytest.param(1000, marks=pytest.mark.slow)])
 def test_the_draws_are_calibrated(replications):
     assert is_calibrated(experiment_for("logit", 20), replications)
 

@@ -22,7 +22,7 @@ def subject_of(formula, data, **keys):
     ("order", "ratio", "extreme"),
     [
         (WORDS, "12.2 for warm against cold (95% confidence interval 4.3 to 34.4", "15.6 more in 100 in the highest"),
-        (WORDS[::-1], "0.0818 for warm against cold", "15.6 more in 100 in the lowest"),
+        (WORDS[::-1], "0.082 for warm against cold", "15.6 more in 100 in the lowest"),
     ],
 )
 def test_the_answer_follows_the_order_and_shows_it(order, ratio, extreme):
@@ -35,7 +35,7 @@ def test_the_answer_follows_the_order_and_shows_it(order, ratio, extreme):
 
 def test_without_a_ratio_the_answer_is_the_latent_shift():
     said = prose(text.blocks(subject_of("rating ~ temp + contact", WINE, focus="temp", link="probit")))
-    assert "latent rating was higher by 1.499 probits" in said
+    assert "latent rating was higher by 1.50 probits" in said
 
 
 def test_the_figure_stacks_the_probabilities():
