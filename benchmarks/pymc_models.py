@@ -58,7 +58,7 @@ def from_formula(data: pd.DataFrame, family: str, formula: str, sd: float) -> Bu
 def ordinal(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
     """With bothways' prior on the thresholds, and its form of the likelihood, which is faster than PyMC's own."""
     x, y = data.drop(columns="y").to_numpy(), data["y"].to_numpy()
-    cuts = y.max()
+    cuts = int(y.max())
     shares = np.cumsum(np.bincount(y))[:-1] / len(y)
     with pm.Model() as model:
         eta = pm.math.dot(x - x.mean(0), pm.Normal("slopes", 0, sd, shape=x.shape[1]))
