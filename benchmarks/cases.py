@@ -160,7 +160,6 @@ CASES = {
         lambda: simulated("ordinal", 1000, 4),
         "ordinal",
         ("rstanarm", "nutpie ordinal"),
-        peer_draws=2000,
     ),
     "mixed": Case(
         "Mixed, sleepstudy", _sleep, "gaussian", ("rstanarm", "nutpie"), sd=1000, formula="y ~ Days + (1 | Subject)"

@@ -26,6 +26,7 @@ seconds = time.perf_counter() - started
 
 values = [posterior[name].to_numpy()[0].reshape(draws, -1) for name in common]
 coefficients = (np.stack(values, axis=2) if family == "multinomial" else np.hstack(values)).reshape(draws, -1)
-scales = [posterior[name].to_numpy()[0] for name in posterior.data_vars if name.endswith(("sigma", "penalty"))]
+scale_names = [name for name in posterior.data_vars if name.endswith(("sigma", "penalty"))]
+scales = [column for name in scale_names for column in posterior[name].to_numpy()[0].reshape(draws, -1).T]
 ess = min(float(arviz.ess(column[None])) for column in [*coefficients.T, *scales])
 print(json.dumps({"seconds": seconds, "ess": ess, "mean": list(coefficients.mean(0)), "sd": list(coefficients.std(0))}))

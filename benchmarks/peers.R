@@ -38,6 +38,7 @@ rstanarm <- function() {
   settings <- list(prior = normal(0, sd), chains = 1, warmup = warmup, iter = warmup + draws, refresh = 0)
   if (family == "ordinal") {  # stan_polr takes no normal prior; with so many rows that makes no difference
     settings$prior <- R2(0.5, "mean")
+    settings$iter <- warmup + 500  # it is slow
     return(as.matrix(do.call(stan_polr, c(list(formula, transform(data, y = factor(y))), settings))))
   }
   if (endsWith(arguments[1], "horseshoe")) return(horseshoe(settings))
