@@ -13,6 +13,7 @@ from scipy.signal import lfilter
 
 from benchmarks.cases import ROOT, grouped, simulated
 from benchmarks.commands import BOTHWAYS, measured, ours
+from benchmarks.likelihood import with_groups
 
 _SMALL = 500  # rows
 _PENALISED = {"fits": dict.fromkeys(("ridge", "lasso", "bayes_lasso"))}
@@ -68,6 +69,11 @@ JOBS = {
     "groups": Job("5,000 groups, 100,000 rows", lambda: grouped(100_000, g=5000), {"formula": "y ~ x0 + (1 | g)"}),
     "slopes": Job(
         "5,000 groups with slopes, 100,000 rows", lambda: grouped(100_000, g=5000), {"formula": "y ~ x0 + (x0 | g)"}
+    ),
+    "logistic-groups": Job(
+        "Logistic `mle`, 20,000 groups, 1,000,000 rows",
+        lambda: with_groups("binomial", 1_000_000, g=20_000),
+        {"formula": "y ~ x0 + x1 + x2 + x3 + x4 + (1 | g)", "family": "binomial", "fits": {"mle": None}},
     ),
     "crossed-groups": Job(
         "400 × 400 crossed groups, 20,000 rows",

@@ -30,7 +30,7 @@ class Case(NamedTuple):
     method: str = "mle"
 
 
-def _grouped(family: str, rows: int, slopes: float = 0.0, nested: bool = False, **levels: int) -> pd.DataFrame:
+def with_groups(family: str, rows: int, slopes: float = 0.0, nested: bool = False, **levels: int) -> pd.DataFrame:
     """Five predictors, and an intercept for each level of each grouping. `slopes` is the sd of x0's in the first."""
     rng = np.random.default_rng(rows)
     data = pd.DataFrame(rng.standard_normal((rows, 5)).round(4), columns=[f"x{j}" for j in range(5)])
@@ -56,7 +56,7 @@ def _mixed(title: str, family: str, terms: str, peers: list[str], **shape: Any) 
         "lme4": f"lme4::glmer({formula}, data, {in_r})",
     }
     keys = {"formula": formula, "family": family}
-    return Case(title, lambda: _grouped(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
+    return Case(title, lambda: with_groups(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
 
 
 def _trial(units: int, visits: int) -> pd.DataFrame:

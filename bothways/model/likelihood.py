@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 import numpy as np
 from scipy.linalg import block_diag
 
-from bothways.arrays import Floats, Mask
+from bothways.arrays import Floats, Integers, Mask
 from bothways.families import Family
 from bothways.families.links import bounded_exp
 from bothways.families.ordinal import Ordinal
@@ -92,7 +92,7 @@ class Likelihood:
         """The reverse of `freed`, at this point's values, if no parameter has a formula."""
         return replace(self, family=self.family.given(np.exp(point[self.mean_dimension :])), free=())
 
-    def restricted(self, rows: Mask | slice, directions: Floats) -> "Likelihood":
+    def restricted(self, rows: Mask | Integers | slice, directions: Floats) -> "Likelihood":
         """To some rows, and to some orthonormal directions of each of the mean's runs."""
         return replace(
             self,
@@ -269,7 +269,7 @@ class Likelihood:
         return _tiles(count, len(self.z), _CACHED_CELLS // self.predictors)
 
 
-def _at(columns: Floats, rows: Mask | slice) -> Floats:
+def _at(columns: Floats, rows: Mask | Integers | slice) -> Floats:
     return columns if len(columns) == 1 else columns[rows]
 
 

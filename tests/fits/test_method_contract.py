@@ -30,8 +30,8 @@ def models_for(method):
 
 
 CASES = {f"{method.module}-{model.family}": (method, model) for method in METHODS for model in models_for(method)}
-# The slowest method knows nothing of its family, so most of its cases wait for `make calibrate`.
-SLOW = {name for name in CASES if name.startswith("glmm_bayes-")} - {"glmm_bayes-binomial", "glmm_bayes-student"}
+# The slowest methods know nothing of their family, so most of their cases wait for `make calibrate`.
+SLOW = {name for name in CASES if name.startswith("glmm_") and not name.endswith(("-binomial", "-student"))}
 PARAMETERS = [
     pytest.param(*case, id=name, marks=[pytest.mark.slow] if name in SLOW else []) for name, case in CASES.items()
 ]
@@ -146,6 +146,8 @@ def test_predictions_agree_with_adjusted_means(method, model):
     summaries = ENDS if method.interval == "credible" else ["estimate", *ENDS]
     if "Wald intervals for predictions" in method.summary:  # its other intervals are then of another kind
         summaries = ["estimate"]
+    if model.groups and not model.linear:  # adjusted means are a typical group's, and not the population's
+        predicted = result.predictions.query("kind == 'typical'")
     means = rows(result, "it", "derived").loc[["mean(arm[a])", "mean(arm[b])"], summaries].to_numpy()
     np.testing.assert_allclose(predicted[summaries], family_of(model).link.inverse(means), rtol=1e-4)
 

@@ -164,7 +164,7 @@ class Integrand:
             if slope @ step > min(earlier / 30, max(system.size / 10, 1.0)) and slope @ step > _DECREMENT:
                 curvature = self._curvature(family, loadings, eta)[0]
                 step = curvature.solve(slope)
-            decrement = slope @ step
+            decrement = float(slope @ step)
             if not np.isfinite(decrement):
                 break
             if decrement < _QUADRATIC:
