@@ -141,7 +141,8 @@ def _check_prior(fit: str, prior: Prior, method: Method, model: Outline) -> None
     if prior.mixture and prior.mixture not in method.mixtures:
         able = [other.name for other in methods_for(model).values() if prior.mixture in other.mixtures]
         remedy = f"Use `method: {able[0]}`." if able else "State a normal prior with `sd`, or use `prior: auto`."
-        raise ValueError(f"{fit}: in {model.name}, {method.name} cannot take a {prior.mixture} prior. {remedy}")
+        family = f" with `family: {model.family}`" if model.groups else ""
+        raise ValueError(f"{fit}: in {model.name}{family}, {method.name} cannot take a {prior.mixture} prior. {remedy}")
 
 
 def _printed_number(text: str) -> str:

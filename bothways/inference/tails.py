@@ -65,3 +65,14 @@ def notes(orders: Mapping[Key, float]) -> tuple[str, ...]:
         for lack in ("mean or SD", "SD")
         if (terms := [Estimate(*key).label for key in lacks if lacks[key] == lack])
     )
+
+
+def beyond_hamiltonian(orders: Mapping[Key, float]) -> str | None:
+    """Why a sampler that takes its steps from the posterior's covariance cannot run, if there is no covariance."""
+    terms = [Estimate(*key).label for key, order in orders.items() if order <= 2]
+    if not terms:
+        return None
+    return (
+        f"Not fitted: the data set no bound on {listing(terms)}, and with group terms so heavy a tail as this t "
+        "prior's cannot be sampled reliably. Use `df: 3` or more."
+    )

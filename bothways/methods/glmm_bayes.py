@@ -46,6 +46,10 @@ def fit(request: Request) -> Fit:
     elif separation := parting(likelihood):
         notes += (f"Here {separation.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
 
+    orders = tails.moment_orders(model, likelihood, separation)
+    if reason := tails.beyond_hamiltonian(orders):
+        return replace(existence.without_numbers(request, reason), prior=prior.used)
+
     ungrouped = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
     groupings = [GroupColumns.of(design, index) for index in range(len(design.groupings))]
     posterior = GroupPosterior(model, ungrouped, groupings)
@@ -54,9 +58,7 @@ def fit(request: Request) -> Fit:
     sampling = Sampling(request, model, posterior.parameters)
     chains = sampling.run(kernel, kernel.unmixed_effects)
     kept = kernel.with_effects()
-    found = sampling.fit(
-        chains, notes, with_effects=kept, tail_orders=tails.moment_orders(model, likelihood, separation)
-    )
+    found = sampling.fit(chains, notes, with_effects=kept, tail_orders=orders)
     slowest = np.min([chains.diagnostics["ess_bulk"], chains.diagnostics["ess_tail"]])
     ess = min(len(kept), slowest * kept.chains / kernel.chains)
     return replace(found, estimates=found.estimates + group_rows(request, model, sampling.parameters, kept, ess))
