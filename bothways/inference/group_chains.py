@@ -5,13 +5,14 @@ both. They take a column for each chain, where the kernel has a row.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.model.group_coordinates import Standardised, rough_mode
+from bothways.model.group_coordinates import RoughMode, Standardised, rough_mode
 from bothways.model.group_posterior import GroupPosterior, Tile
 from bothways.model.parameters import Parameters
 from bothways.numerics.arrow import Arrow
@@ -25,6 +26,7 @@ _STORED_NUMBERS = 10_000_000
 _AVERAGED_CELLS = 1_000_000  # rows times draws
 _TOLERANCE = 0.01  # of a gradient, in standard errors
 _RHAT_LIMIT = 1.05
+_LEAST_SHARE = 1e-3  # of the posterior, for a second mode to matter
 
 
 class GroupKernel(HamiltonianChains):
@@ -33,14 +35,21 @@ class GroupKernel(HamiltonianChains):
     name = "Hamiltonian Monte Carlo over the group effects"
     squared_error = 0.2  # with many effects, the errors add up from many small ones
 
-    def __init__(self, posterior: GroupPosterior, chains: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, posterior: GroupPosterior, starts: Sequence[Floats], chains: int, rng: np.random.Generator
+    ) -> None:
+        """A mode is sought from each of the `starts`, which are points of the likelihood. Chains begin at the best."""
         self.posterior, self.chains, self.rng = posterior, chains, rng
         count, point = len(posterior.is_sd), posterior.layout.point
         self.head = np.r_[:count, count + point.start : count + point.stop]
         self.dimension = len(self.head)
         self.divergences, self.accepted = 0, []
         with np.errstate(all="ignore"):
-            self._warm_up()
+            modes = [rough_mode(posterior, start) for start in starts]
+            best = max(modes, key=lambda mode: mode.log_mass)
+            self._warm_up(best)
+        least = best.log_mass + math.log(_LEAST_SHARE)
+        self.rivals = [mode.state[self.head] for mode in modes if mode is not best and mode.log_mass > least]
         self._start_run()
         self.kept = ThinnedDraws(self.points, _STORED_NUMBERS)
 
@@ -62,6 +71,15 @@ class GroupKernel(HamiltonianChains):
         rhat = np.delete(self.kept.rhat(), self.head).max()
         return [] if rhat < _RHAT_LIMIT else [f"a group effect's R-hat is {rhat:.3f}, not below {_RHAT_LIMIT}"]
 
+    def missed_modes(self, draws: Floats) -> list[str]:
+        """`draws` are all its states, (draw, dimension)."""
+        count = len(self.posterior.is_sd)
+        least, greatest = draws[:, count:].min(axis=0), draws[:, count:].max(axis=0)
+        room = greatest - least  # a rough mode can lie somewhat outside the draws that belong to it
+        if any(np.any(np.abs(rival[count:] - (least + greatest) / 2) > room) for rival in self.rivals):
+            return ["the prior and the data conflict, which gives a second mode that no chain reached"]
+        return []
+
     def _evaluate(self, standard: Floats) -> tuple[Floats, Floats]:
         states, values = self.standardised.evaluate(self.shape.points(standard.T))
         return states.T, values
@@ -79,11 +97,9 @@ class GroupKernel(HamiltonianChains):
             if np.allclose(quick(standard) + standard, self.kicks, rtol=_TOLERANCE, atol=_TOLERANCE):
                 self.gradient = quick
 
-    def _warm_up(self) -> None:
-        standardised, mode, sds = rough_mode(self.posterior)
-        self._take(
-            standardised, Arrow.diagonal(mode, sds, self.head), self.rng.uniform(-1, 1, (self.chains, len(mode)))
-        )
+    def _warm_up(self, mode: RoughMode) -> None:
+        starts = self.rng.uniform(-1, 1, (self.chains, len(mode.centre)))
+        self._take(mode.standardised, Arrow.diagonal(mode.centre, mode.sds, self.head), starts)
         self.step_size = 0.3
         for number, window in enumerate(_WINDOWS, 1):
             settled = self._refit(self._window(window))

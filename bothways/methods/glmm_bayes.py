@@ -5,6 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from bothways.arrays import Floats
+from bothways.design.design import Design
+from bothways.errors import listing
 from bothways.inference import existence, tails
 from bothways.inference.group_chains import GroupKernel
 from bothways.inference.group_draws import group_rows
@@ -16,7 +19,8 @@ from bothways.methods.glm_bayes import learn_from
 from bothways.model.group_posterior import GroupPosterior
 from bothways.model.grouped import GroupColumns
 from bothways.model.likelihood import Likelihood
-from bothways.model.posterior import Posterior, find_mode
+from bothways.model.model import Model
+from bothways.model.posterior import Posterior, find_mode, normal_rows
 from bothways.model.priors import normal_prior, unseen_directions
 from bothways.numerics.hmc import CHAINS, chains_for
 from bothways.results import Fit
@@ -52,13 +56,41 @@ def fit(request: Request) -> Fit:
 
     ungrouped = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())
     groupings = [GroupColumns.of(design, index) for index in range(len(design.groupings))]
+    notes += _unvarying_notes(design, groupings)
     posterior = GroupPosterior(model, ungrouped, groupings)
     count = chains_for(likelihood.z.size) if (request.options.ess or 0) >= _LONG_RUN else CHAINS
-    kernel = GroupKernel(posterior, count, request.rng)
+    kernel = GroupKernel(posterior, _starts(model, ungrouped.likelihood), count, request.rng)
     sampling = Sampling(request, model, posterior.parameters)
     chains = sampling.run(kernel, kernel.unmixed_effects)
+    chains = replace(chains, failures=(*chains.failures, *kernel.missed_modes(sampling.states)))
     kept = kernel.with_effects()
     found = sampling.fit(chains, notes, with_effects=kept, tail_orders=orders)
     slowest = np.min([chains.diagnostics["ess_bulk"], chains.diagnostics["ess_tail"]])
     ess = min(len(kept), slowest * kept.chains / kernel.chains)
     return replace(found, estimates=found.estimates + group_rows(request, model, sampling.parameters, kept, ess))
+
+
+def _starts(model: Model, likelihood: Likelihood) -> list[Floats]:
+    """A prior with heavy tails that conflicts with the data can leave one mode near each."""
+    near_data = likelihood.start()
+    if not model.normal_prior.is_mixture:
+        return [near_data]
+    rows, size = normal_rows(model, likelihood), likelihood.mean_dimension
+    return [near_data, np.r_[np.linalg.solve(rows.root, rows.target)[:size], near_data[size:]]]
+
+
+def _unvarying_notes(design: Design, groupings: list[GroupColumns]) -> tuple[str, ...]:
+    """Where every group's rows are all events or all not, the likelihood rises with their sd for ever."""
+    if not design.outline.has("events"):
+        return ()
+    y = design.store.read("y")
+    names = []
+    for grouping, columns in zip(design.groupings, groupings, strict=True):
+        if not np.any((columns.sums(y) > 0) & (columns.sums(1 - y) > 0)):
+            names.append(grouping.name)
+    if not names:
+        return ()
+    return (
+        f"Here the response never varies within a level of {listing(names)}, so the data set no upper bound on its sd. "
+        "How far that and the coefficients go depends on the prior alone.",
+    )

@@ -5,6 +5,7 @@ Arrays have a column for each chain.
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
@@ -101,15 +102,25 @@ class Standardised:
         return np.concatenate([self.scale.pull_back(normal, spreads, log_slopes, in_spreads), gradient])
 
 
-def rough_mode(posterior: GroupPosterior) -> tuple[Standardised, Floats, Floats]:
-    """Newton steps in the effects and in their sds by turns. Returns coordinates, and the mode and sds in them.
+class RoughMode(NamedTuple):
+    standardised: Standardised
+    centre: Floats
+    sds: Floats
+    """Both are in its coordinates."""
+    state: Floats
+    log_mass: float
+    """Of the posterior around it, up to a constant."""
+
+
+def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
+    """Newton steps in the effects and in their sds by turns, from a point of the likelihood.
 
     With z at zero the density in t is nearly the marginal one, which has a mode even where the joint density has none.
     """
     count, layout = len(posterior.is_sd), posterior.layout
     state = np.zeros((count + layout.size, 1))
     state[:count][posterior.is_sd] = math.log(_FIRST_SD)
-    state[count:][layout.point, 0] = posterior.likelihood.start()
+    state[count:][layout.point, 0] = start
     for iteration in range(_MOST_NEWTON_STEPS):
         progress.report("Newton step", iteration + 1)
         found = Standardised.near(posterior, state)
@@ -125,10 +136,11 @@ def rough_mode(posterior: GroupPosterior) -> tuple[Standardised, Floats, Floats]
         step = np.zeros(at.shape)
         step[:count] = np.clip(covariance @ slopes[:, :1], -1, 1)
         at, further_gain = _climb(found, at, step)
-        state = found.evaluate(at)[0]
+        state, value = found.evaluate(at)
         if gain + further_gain < 1:
             break
-    return found, at[:, 0], sds
+    log_volume = np.log(np.diag(found.stand_in.factor)).sum()
+    return RoughMode(found, at[:, 0], sds, state[:, 0], float(value[0] + log_volume))
 
 
 def _climb(found: Standardised, at: Floats, step: Floats) -> tuple[Floats, float]:

@@ -83,8 +83,8 @@ class Caught(Exception):
 def coordinates_of(formula, family, monkeypatch, **keys):
     """Those in which the sampler would start."""
 
-    def catch(joint):
-        raise Caught(rough_mode(joint))
+    def catch(joint, start):
+        raise Caught(rough_mode(joint, start))
 
     monkeypatch.setattr(group_chains, "rough_mode", catch)
     with pytest.raises(Caught) as caught:
@@ -105,7 +105,7 @@ def coordinates_of(formula, family, monkeypatch, **keys):
     ],
 )
 def test_the_change_of_variables_has_the_gradient_and_inverse_that_it_claims(formula, family, keys, monkeypatch):
-    found, mode, sds = coordinates_of(formula, family, monkeypatch, **keys)
+    found, mode, sds, *_ = coordinates_of(formula, family, monkeypatch, **keys)
     point = (mode + sds * np.random.default_rng(1).normal(size=len(mode)))[:, None]
     shifts = 1e-5 * np.eye(len(point))
     (ahead, higher), (behind, lower) = found.evaluate(point + shifts), found.evaluate(point - shifts)
@@ -156,3 +156,22 @@ def test_kept_effects_are_few_and_belong_to_their_draws(monkeypatch):
     assert kept.effects[0].shape == (len(kept), 45, 1) and 5000 < kept.effects[0].size <= 20_000
     assert np.isin(kept.coefficients[:, 1].round(10), every.coefficients[:, 1].round(10)).all()
     assert np.corrcoef(kept.factors[0][:, 0, 0], kept.effects[0].std(axis=(1, 2)))[0, 1] > 0.6
+
+
+def test_groups_that_never_vary_are_said_to_leave_their_sd_to_the_prior():
+    data = STUDY.assign(event=STUDY["item"] % 2)
+    found = posterior("event ~ x + (1 | item) + (1 | person)", data, "binomial", 100, max_draws=1000)
+    assert "never varies within a level of item, so" in notes(found, "bayes")
+
+
+def test_a_t_prior_in_conflict_with_the_data_hides_no_mode():
+    """By quadrature, the slope's mode near the data has 18% of the posterior at one scale, and 99.9% at the other."""
+    rows = np.arange(2000)
+    x = np.where(rows % 2, 1, -1)
+    data = {"x": x, "y": ((rows // 2 % 5 < 3) == (x > 0)).astype(int), "g": rows // 400}
+    both, one = (
+        posterior("y ~ x + (1 | g)", data, "binomial", 100, prior={"sd": {"x": scale}, "df": 10})
+        for scale in (0.002, 0.005)
+    )
+    assert both.fits["bayes"].status == "not_converged" and "second mode" in notes(both, "bayes")
+    assert one.estimates.set_index("term").lower["x"] > 0.2
