@@ -3,7 +3,7 @@
 import numpy as np
 
 from bothways.arrays import Floats, one_thread
-from bothways.checks.fitted import fitted
+from bothways.checks.fitted import fitted, with_group_effects
 from bothways.design.observations import Observations
 from bothways.errors import InputError
 from bothways.families.support import Times
@@ -14,7 +14,7 @@ from bothways.model.partial_likelihood import PartialLikelihood
 
 def expected_events(solution: Solution) -> Floats:
     """(1, row): the cumulative hazard over each row's own follow-up, at the estimates."""
-    model, estimate = solution.model, solution.parameters.typical()
+    model, estimate = solution.model, with_group_effects(solution).typical()
     with one_thread():
         if model.outline.has("baseline hazard"):
             likelihood = PartialLikelihood.of(model)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bothways.checks import group_effects
 from bothways.checks.concordance import concordance
-from bothways.checks.fitted import attempt
+from bothways.checks.fitted import FittedEffects, attempt, fitted, with_group_effects
 from bothways.checks.proportional_hazards import Proportionality, proportional_hazards
 from bothways.checks.weibull_shape import Shape, weibull_shape
 from bothways.design.observations import Observations
@@ -18,7 +19,10 @@ NO_EVIDENCE = "the partial likelihood is not the probability of the data"
 
 def diagnose_survival(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     model, design = case.model, case.design
-    estimate = fit.solution.parameters.typical()
+    at_estimate = fitted(model, with_group_effects(fit.solution).typical())
+    if isinstance(at_estimate, FittedEffects):
+        at_estimate = group_effects.with_drawn_effects(at_estimate, case.rng(fit, "group effects"))
+    estimate = at_estimate.parameters
     checks, shape, proportionality = [], None, None
     if design.coding.terms:
         proportionality, reason = attempt(lambda: proportional_hazards(model))
@@ -26,9 +30,12 @@ def diagnose_survival(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         checks.append(proportionality.check)
     is_cox = design.outline.has("baseline hazard")
     if not is_cox:
-        shape, reason = attempt(lambda: weibull_shape(model, estimate, rows))
+        shape, reason = attempt(lambda: weibull_shape(at_estimate, rows))
         shape = shape or Shape(Check("weibull_shape", skipped=reason))
         checks.append(shape.check)
+    if isinstance(at_estimate, FittedEffects):
+        normality, reason = attempt(lambda: group_effects.normality(at_estimate))
+        checks.append(normality or Check("group_normality", skipped=reason))
     agreement = None
     if design.coding.terms and fit.draws is None:
         eta = np.concatenate([block.x @ estimate.coefficients[0] + block.offset for block in design.blocks()])

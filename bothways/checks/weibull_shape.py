@@ -10,13 +10,11 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from bothways.arrays import Floats, Mask
-from bothways.checks.fitted import UnavailableError, require_finite
+from bothways.checks.fitted import Fitted, UnavailableError, require_finite
 from bothways.design.kaplan_meier import KaplanMeier, Spells
 from bothways.design.observations import Observations
 from bothways.families.support import Times
 from bothways.families.weibull import Weibull
-from bothways.model.model import Model
-from bothways.model.parameters import Parameters
 from bothways.results.criticism import SIGNIFICANCE, Check
 
 _MOST_BANDS, _FEWEST_BANDS, _EVENTS_PER_BAND = 5, 3, 8
@@ -31,16 +29,16 @@ class Shape(NamedTuple):
     """Survival by the model, and by the Kaplan-Meier estimate from the residuals."""
 
 
-def weibull_shape(model: Model, estimate: Parameters, rows: Observations) -> Shape:
-    if model.design.groupings:
-        raise UnavailableError("the groups' effects are estimated from the same events")
+def weibull_shape(estimate: Fitted, rows: Observations) -> Shape:
+    """Any group effects must be a draw from their distribution given the data."""
+    model = estimate.model
     times, is_event = Times.unpack(rows.y)
     bands = min(int(is_event.sum()) // _EVENTS_PER_BAND, _MOST_BANDS)
     if bands < _FEWEST_BANDS:
         raise UnavailableError(f"there are fewer than {_FEWEST_BANDS * _EVENTS_PER_BAND} events")
-    family = model.family_at(estimate, rows)
+    family, eta = estimate.conditional(rows)
     assert isinstance(family, Weibull)
-    hazards = np.exp(family.log_hazard(np.log(times), model.eta(estimate, rows))).ravel()
+    hazards = np.exp(family.log_hazard(np.log(times), eta)).ravel()
     require_finite(hazards)
     in_mean = rows.x @ model.reduction.basis / np.reshape(family.values[0], (-1, 1))
     in_scale = np.ones((len(rows), 1))

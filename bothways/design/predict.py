@@ -11,7 +11,7 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats, Integers
 from bothways.config.schema import Analysis
-from bothways.design.design import NO_GROUP, Design, NewRows
+from bothways.design.design import Design, NewRows
 from bothways.design.encoder import ModelEncoder
 from bothways.design.follow_up import time_column, write_horizons
 from bothways.design.repeated import at_visits
@@ -74,9 +74,6 @@ def with_predictions(
     design.write_rows("predict", rows)
     if design.outline.has("censored"):
         write_horizons(design, table, encoder)
-        if np.any(rows.groups != NO_GROUP):
-            warning = "Survival is predicted for a typical group, whichever groups `predict` names."
-            profile = replace(profile, warnings=(*design.profile.warnings, warning))
     cells = ({name: table.cell_text(name, row) for name in table.columns} for row in range(len(table))[:_SHOWN_ROWS])
     texts = tuple({name: text for name, text in row.items() if text} for row in cells)
     return replace(design, feedback=feedback, profile=replace(profile, predict_rows=texts))

@@ -64,7 +64,7 @@ class Linear:
 
 
 @dataclass(frozen=True)
-class _Mean:
+class MeanResponse:
     means: Means
     rows: NewRows
 
@@ -93,4 +93,4 @@ class _Mean:
 
 def mean_response(model: Model, rows: NewRows, typical: bool = False) -> Quantity:
     """For each outcome in turn, at each row: over all groups, or in a `typical` one."""
-    return Linear(rows.x, rows.offset) if model.outline.linear else _Mean(Means(model, typical), rows)
+    return Linear(rows.x, rows.offset) if model.outline.linear else MeanResponse(Means(model, typical), rows)

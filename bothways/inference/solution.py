@@ -13,7 +13,7 @@ from bothways.arrays import Floats, Mask, row_norms, triangle
 from bothways.design.design import NO_GROUP, NewRows
 from bothways.families.binomial import Logit
 from bothways.inference.predictive import NODES, mixture_quantile, unknown_variances, weights_of_new
-from bothways.inference.quantities import Linear, Quantity, mean_response
+from bothways.inference.quantities import Linear, MeanResponse, Quantity, mean_response
 from bothways.inference.tabulate import Columns, blanked
 from bothways.model.means import Means, known_shift
 from bothways.model.model import Model
@@ -180,22 +180,15 @@ class Wald:
         return sd if self.least_sd is None else np.where(sd < row_norms(gradient @ self.least_sd), np.nan, sd)
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
-        quantity = mean_response(self.model, rows)
-        mean = self.summarise(quantity)
-        if self.model.normal_errors and not self.model.design.groupings:
+        is_grouped = bool(self.model.design.groupings)
+        mean = (
+            self.in_groups(Means(self.model), rows) if is_grouped else self.summarise(mean_response(self.model, rows))
+        )
+        if self.model.normal_errors and not is_grouped:
             return mean, self._new_normal(mean["estimate"], self.sd(rows.x), rows.precision**-0.5)
-        eta, variance = self.model.eta(self.parameters, rows)[0], self.sd(rows.x) ** 2
-        if self.model.design.groupings:
-            eta = eta + known_shift(self.model.design, self.parameters, rows)
-            if self.eta_variance is not None and np.any(rows.groups >= 0):
-                variance = self.eta_variance(rows)
-            unseen, unnamed = unknown_variances(self.model, self.parameters, rows)
-            is_named = np.resize(np.any(rows.groups != NO_GROUP, axis=1), len(mean["estimate"]))
-            if is_named.any():
-                own = self._in_groups(rows, eta, variance + unseen[0], unseen, unnamed)
-                own = blanked(own, np.isnan(mean["estimate"]))
-                mean = {name: np.where(is_named, own[name], mean[name]) for name in own}
-            variance = variance + unseen[0] + unnamed[0]
+        eta, variance = self._linear_predictor(rows)
+        if is_grouped:
+            variance = variance + np.sum(unknown_variances(self.model, self.parameters, rows), axis=0)[0]
         new = blanked(self._new_observation(rows, mean["estimate"], eta, variance), np.isnan(mean["estimate"]))
         return mean, new, *_typical(self, rows, errors)
 
@@ -215,26 +208,44 @@ class Wald:
             new[end] = mixture_quantile(family, etas, weights, tail, design.discrete)
         return new
 
-    def _in_groups(self, rows: NewRows, eta: Floats, variance: Floats, unseen: Floats, unnamed: Floats) -> Columns:
-        """The mean of the groups that the rows name, whose linear predictor `eta` is uncertain by `variance`.
+    def _linear_predictor(self, rows: NewRows) -> tuple[Floats, Floats]:
+        """With the effects of the rows' known groups; and its variance."""
+        eta = self.model.eta(self.parameters, rows)[0]
+        if self.eta_variance is None or not np.any(rows.groups >= 0):
+            return eta, self.sd(rows.x) ** 2
+        return eta + known_shift(self.model.design, self.parameters, rows), self.eta_variance(rows)
 
-        The ends are quantiles over eta, since the mean of a middle category does not rise with it. The family's own
-        parameters then widen them by the delta method.
+    def in_groups(self, means: Means, rows: NewRows, errors: bool = True) -> Columns:
+        """The mean of the groups that each row names, or of the population if it names none."""
+        population = self.summarise(MeanResponse(means, rows))
+        is_named = np.resize(np.any(rows.groups != NO_GROUP, axis=1), len(population["estimate"]))
+        if not is_named.any():
+            return population
+        own = blanked(self._in_named_groups(means, rows), np.isnan(population["estimate"]))
+        return {name: np.where(is_named, own[name], population[name]) for name in own}
+
+    def _in_named_groups(self, means: Means, rows: NewRows) -> Columns:
+        """The ends are quantiles over eta, since the mean of a middle category does not rise with it.
+
+        The family's own parameters then widen them by the delta method.
         """
-        means, estimate = Means(self.model), self.parameters
+        estimate = self.parameters
+        unseen, unnamed = unknown_variances(self.model, estimate, rows)
+        eta, variance = self._linear_predictor(rows)
+        variance = variance + unseen[0]
         deviates = ndtri(np.clip(np.linspace(0, 1, _QUANTILES), 1e-4, 1 - 1e-4))[:, None, None]
-        spread = means.normalised(means.around(estimate, rows, eta + deviates * np.sqrt(variance), unnamed))
-        lower, middle, upper = np.quantile(spread[0], [(1 - self.level) / 2, 0.5, (1 + self.level) / 2], axis=0)
+        spread, _, back = means.normalised(means.around(estimate, rows, eta + deviates * np.sqrt(variance), unnamed))
+        lower, middle, upper = np.quantile(spread, [(1 - self.level) / 2, 0.5, (1 + self.level) / 2], axis=0)
         further = np.zeros(middle.shape)
-        there = mean_response(self.model, rows._replace(offset=eta[0] - rows.x @ self.centre), typical=True)
+        there = MeanResponse(replace(means, typical=True), rows._replace(offset=eta[0] - rows.x @ self.centre))
         if there.uses_rest:
             gradient = there.tangent(estimate).gradient
             added = self.sd(gradient, self.through_rest(there)) ** 2 - self.sd(gradient) ** 2
             further = ndtri((1 + self.level) / 2) * np.sqrt(np.maximum(added, 0)).reshape(middle.shape)
         return {
             "estimate": means.around(estimate, rows, eta[None], unseen + unnamed).ravel(),
-            "lower": spread[2](middle - np.hypot(middle - lower, further)).ravel(),
-            "upper": spread[2](middle + np.hypot(upper - middle, further)).ravel(),
+            "lower": back(middle - np.hypot(middle - lower, further)).ravel(),
+            "upper": back(middle + np.hypot(upper - middle, further)).ravel(),
         }
 
     def forecast(self, paths: Paths, errors: bool) -> tuple[Columns, Columns]:
@@ -315,19 +326,28 @@ class Draws:
             return draws.bands(mean, draws.with_noise(mean, rows.precision[:, None] ** -0.5), errors)
         return draws.bands(mean, draws._simulated(rows, self.model.eta(draws.parameters, rows)), errors)
 
+    def in_groups(self, means: Means, rows: NewRows, errors: bool = True) -> Columns:
+        """As `Wald.in_groups`."""
+        draws, eta, unnamed = self._given_groups(rows, errors)
+        mean = means.around(draws.parameters, rows, eta, unnamed).reshape(len(eta), -1).T
+        return summary(draws.parameters.by_chain(mean), self.level, errors=errors)
+
     def _in_groups(self, rows: NewRows, errors: bool) -> tuple[Columns, Columns]:
-        """A new group's effects are drawn. Those of groups that a row does not name are averaged over."""
+        draws, eta, unnamed = self._given_groups(rows, errors)
+        mean = Means(self.model).around(draws.parameters, rows, eta, unnamed).reshape(len(eta), -1).T
+        eta = eta + (np.sqrt(unnamed) * self.rng.standard_normal((len(eta), 1)))[:, None]
+        return draws.bands(mean, draws._simulated(rows, eta), errors)
+
+    def _given_groups(self, rows: NewRows, errors: bool) -> tuple["Draws", Floats, Floats]:
+        """Some draws, their eta with the effects of known and new groups, and the variance of those not named."""
         model, is_known = self.model, np.any(rows.groups >= 0)
         parameters = self.with_effects if is_known and self.with_effects else self.parameters
         parameters = parameters.thinned(_CURVE_DRAWS if errors else _AVERAGED_CURVE_DRAWS)
         unseen, unnamed = unknown_variances(model, parameters, rows)
-        first, second = self.rng.standard_normal((2, len(parameters), 1))
-        eta = model.eta(parameters, rows) + (np.sqrt(unseen) * first)[:, None]
+        eta = model.eta(parameters, rows) + (np.sqrt(unseen) * self.rng.standard_normal((len(parameters), 1)))[:, None]
         if is_known:
             eta += known_shift(model.design, parameters, rows)[:, None]
-        mean = Means(model).around(parameters, rows, eta, unnamed).reshape(len(parameters), -1).T
-        draws = replace(self, parameters=parameters)
-        return draws.bands(mean, draws._simulated(rows, eta + (np.sqrt(unnamed) * second)[:, None]), errors)
+        return replace(self, parameters=parameters), eta, unnamed
 
     def _simulated(self, rows: NewRows, eta: Floats) -> Floats:
         """(outcome and row, draw): new observations."""

@@ -14,6 +14,7 @@ from bothways.families.weibull import Weibull
 from bothways.inference.quantities import Tangent
 from bothways.inference.solution import Draws, Solution, Wald, summary
 from bothways.inference.tabulate import PREDICTION_FIELDS, Columns, blanked
+from bothways.model.means import Survivals
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.model.partial_likelihood import PartialLikelihood
@@ -49,6 +50,8 @@ def predicted(design: Design, name: str, solution: Solution | None) -> tuple[Pre
 def _estimator(solution: Solution | None, strata: Integers, times: Floats, errors: bool) -> Estimator:
     if solution is None:
         return lambda rows, some: {}
+    if solution.model.design.groupings:
+        return lambda rows, some: _in_groups(solution, rows, times[some], errors)
     if not solution.model.outline.has("baseline hazard"):
         return lambda rows, some: solution.summarise(_Survival(solution.model, rows, times[some]), errors)
     likelihood = PartialLikelihood.of(solution.model)
@@ -68,9 +71,15 @@ def _estimator(solution: Solution | None, strata: Integers, times: Floats, error
     return estimator
 
 
+def _in_groups(solution: Solution, rows: NewRows, times: Floats, errors: bool) -> Columns:
+    assert isinstance(solution, Wald | Draws)
+    scale = np.min(solution.model.family_at(solution.parameters.typical(), rows).values[0])
+    return solution.in_groups(Survivals(solution.model, times=times, scale=float(scale)), rows, errors)
+
+
 @dataclass(frozen=True)
 class _Survival:
-    """In a Weibull model, and in a group whose effects are zero."""
+    """In a Weibull model without group terms."""
 
     model: Model
     rows: NewRows

@@ -5,17 +5,18 @@ where s is the sd of what the group effects add to that row, which a random slop
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import logit
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
-from bothways.families import Family
-from bothways.families.links import CLOGLOG, LOG, expit
+from bothways.families.links import LOG, LOGIT, PROBIT, bounded_exp, expit
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+
+OfEta = Callable[[Floats], Floats]
 
 _REACH = 6.0  # standard deviations
 _WIDEST_STEP = 0.8
@@ -43,12 +44,12 @@ class Means:
 
     def slopes(self, estimate: Parameters, rows: NewRows) -> Floats:
         """(outcome, linear predictor, row): the derivative of `at` in eta."""
-        slopes = self._family(estimate, rows).mean_slopes
+        _, slopes = self._functions(estimate, rows)
         return self._averaged(slopes, self.model.eta(estimate, rows), self._variance(estimate, rows))[0]
 
     def around(self, parameters: Parameters, rows: NewRows, eta: Floats, variance: Floats) -> Floats:
         """(draw, outcome, row): over normal linear predictors with these means and variances (draw, row)."""
-        return self._averaged(self._family(parameters, rows).mean, eta, variance)
+        return self._averaged(self._functions(parameters, rows)[0], eta, variance)
 
     def normalised(self, mean: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         """On the scale where its estimate is nearest to normal, with that scale's derivative and its inverse."""
@@ -59,16 +60,19 @@ class Means:
         inside = np.clip(mean, 1e-300, 1 - 2.0**-53)
         return logit(inside), 1 / (inside * (1 - inside)), expit
 
-    def _family(self, parameters: Parameters, rows: NewRows) -> Family:
+    def _functions(self, parameters: Parameters, rows: NewRows) -> tuple[OfEta, OfEta]:
+        """The mean given the group effects, and its slopes."""
         family = self.model.family
-        return self.model.family_at(parameters, rows) if family.mean_uses_parameters else family
+        if family.mean_uses_parameters:
+            family = self.model.family_at(parameters, rows)
+        return family.mean, family.mean_slopes
 
     def _variance(self, parameters: Parameters, rows: NewRows) -> Floats:
         if not self.is_averaged:
             return np.zeros((1, 1))
         return sum((variance for variance, _ in group_variances(self.model.design, parameters, rows)), np.zeros((1, 1)))
 
-    def _averaged(self, function: Callable[[Floats], Floats], eta: Floats, variance: Floats) -> Floats:
+    def _averaged(self, function: OfEta, eta: Floats, variance: Floats) -> Floats:
         sd = np.sqrt(variance)[:, None]
         return sum((weight * function(eta + node * sd) for node, weight in self._nodes(variance)), np.zeros(()))
 
@@ -82,11 +86,43 @@ class Means:
         if not sd or self.model.outline.linear:
             return iter([(0.0, 1.0)])
         link = self.model.family.link
-        step = min((0.5 if link in (CLOGLOG, LOG) else 1.0) / sd, _WIDEST_STEP)
+        step = min((1.0 if link in (LOGIT, PROBIT) else 0.5) / sd, _WIDEST_STEP)
         top = _REACH + sd if link is LOG else _REACH  # e^(s u) moves the mass up by s
         nodes = step * np.arange(-np.ceil(_REACH / step), np.ceil(top / step) + 1)
         weights = np.exp(-(nodes**2) / 2)
         return zip(nodes.tolist(), (weights / weights.sum()).tolist(), strict=True)
+
+
+@dataclass(frozen=True)
+class Survivals(Means):
+    """The mean of having no event by each row's time, in a Weibull model."""
+
+    times: Floats = field(kw_only=True)
+    scale: float = field(kw_only=True)
+    """Roughly the least that the family's takes. The smaller it is, the steeper the curve in eta."""
+
+    @property
+    def uses_rest(self) -> bool:
+        return True
+
+    def normalised(self, mean: Floats) -> tuple[Floats, Floats, OfEta]:
+        inside = np.clip(mean, 1e-300, 1 - 2.0**-53)
+        hazard = -np.log(inside)
+        return -np.log(hazard), 1 / (inside * hazard), lambda value: np.exp(-bounded_exp(-value))
+
+    def _functions(self, parameters: Parameters, rows: NewRows) -> tuple[OfEta, OfEta]:
+        (scale,) = self.model.family_at(parameters, rows).values
+
+        def hazard(eta: Floats) -> Floats:
+            return bounded_exp((np.log(self.times) - eta) / scale)
+
+        def slopes(eta: Floats) -> Floats:
+            return (hazard(eta) * np.exp(-hazard(eta)) / scale)[..., None, :]
+
+        return lambda eta: np.exp(-hazard(eta)), slopes
+
+    def _nodes(self, variance: Floats) -> Iterator[tuple[float, float]]:
+        return super()._nodes(variance / self.scale**2)
 
 
 def _by_grouping(design: Design, rows: NewRows) -> Iterator[tuple[Floats, Integers]]:

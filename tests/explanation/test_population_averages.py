@@ -31,6 +31,13 @@ def test_differences_match_r(toenail, term, estimate, sd):
     assert [found["estimate"], found["sd"]] == pytest.approx([estimate, sd], rel=1e-3)
 
 
+def test_the_report_says_which_effect_is_which(toenail):
+    page = toenail._repr_html_()
+    assert "the odds ratio for treatment, for a given patient, was 0.45" in page
+    assert "Averaged over the population, the odds ratio amounts to 3.6 fewer cases in 100" in page
+    assert "For a typical patient, whose group effects are zero, the difference is −1.71" in page
+
+
 def test_a_hypothesis_has_the_same_errors(toenail):
     expected = rows(toenail, "mle", "derived").loc["effect" + ARMS, "p_value"]
     assert toenail.fits["mle"].statistics["p_value(lower)"] == pytest.approx(expected, rel=1e-6)
@@ -116,3 +123,21 @@ def test_under_a_log_link_a_posterior_gives_medians():
     assert np.isnan(found["sd"])
     mean = result.predictions.set_index("kind").loc["mean"]
     assert abs(mean["estimate"] - np.median(np.exp(a + b + sd**2 / 2))) < 4 * mean["mcse"]
+
+
+def test_weibull_survival_is_the_population_s_or_the_named_group_s():
+    data = sites(4)
+    data["time"] = np.exp(0.3 * data["x"] + np.sin(data["site"])) * np.random.default_rng(4).weibull(3, len(data))
+    new = [{"x": 1, "time": 1.5}, {"x": 1, "time": 1.5, "site": 2}]
+    result = fit(
+        "Surv(time, event) ~ x + (1 | site)", data, family="weibull", predict=new, group_effects=True, fits=MLE
+    )
+    (a, b), (scale, sd) = rows(result, "mle")["estimate"], rows(result, "mle", "auxiliary")["estimate"]
+
+    def survival(effect):
+        return np.exp(-np.exp((np.log(1.5) - a - b - effect) / scale))
+
+    population = quad(lambda u: survival(sd * u) * norm.pdf(u), -8, 8)[0]
+    own = survival(rows(result, "mle", "group").loc["Intercept|site[2]", "estimate"])
+    assert result.predictions["estimate"].tolist() == pytest.approx([population, own], rel=1e-5)
+    assert result.fitted().sum() == pytest.approx(data["event"].sum(), rel=0.05)

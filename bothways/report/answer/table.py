@@ -144,7 +144,7 @@ def _groups(question: Question) -> dict[str, list[Entry]]:
             groups[scale_name(question, is_ratio=False) + averaged] = differences
         elif len(differences) <= _MOST_BY_CATEGORY:
             groups[_IN_PROBABILITY + averaged] = differences
-    if design.has_two_means and question.is_focused and not design.response.classes:
+    if design.has_two_means and question.is_focused and not (is_ordinal or design.outline.has("censored")):
         heading = f"{scale_name(question, is_ratio=False)}, for a typical {population.group(question.subject)}"
         groups[heading] = [entry for answer in question.answers for entry in _typical_entries(question, answer)]
     if question.is_focused:

@@ -150,7 +150,7 @@ def _about_predictions(subject: Subject) -> str:
     if surv(subject).start is not None:
         text += " The predictors keep these values from the start."
     if subject.design.groupings:
-        text += " All are for a typical group, whose effects are zero."
+        text += " Survival is averaged over the groups, unless a row names its own."
     return text
 
 
