@@ -4,6 +4,7 @@ import io
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -125,6 +126,20 @@ def _many_groups() -> pd.DataFrame:
     return _with_groups(pd.Series(rng.random(len(eta)) < expit(eta)), list(x), g=level)
 
 
+def with_zeros(n: int, k: int, theta: float | None = None) -> pd.DataFrame:
+    """Poisson or negative binomial counts, of which a third or so are structural zeros, and more as x0 rises."""
+    rng = np.random.default_rng([n, k])
+    x = rng.normal(size=(n, k - 1)).round(4)
+    rate = np.exp(1 + x @ np.linspace(0.4, -0.2, k - 1)) * (rng.gamma(theta, 1 / theta, n) if theta else 1)
+    is_counted = rng.random(n) > expit(0.8 * x[:, 0] - 0.7)
+    return pd.DataFrame(x).add_prefix("x").assign(y=rng.poisson(rate) * is_counted)
+
+
+def _zero_inflated(title: str, family: str, theta: float | None = None) -> Case:
+    data = partial(with_zeros, 3000, 4, theta)
+    return Case(title, data, family, ("nutpie zero_inflated",), keys={"submodels": {"zero": "~ x0"}}, peer_draws=1000)
+
+
 GROUP_PEERS = ("rstanarm", "nutpie centred", "nutpie noncentred")
 HORSESHOE_PEERS = ("rstanarm horseshoe", "nutpie horseshoe")
 GIBBS_PEERS = ("MCMCpack", "bayesm")
@@ -207,5 +222,7 @@ CASES = {
     "horseshoe-logistic": Case(
         "Horseshoe, logistic, 500 × 21", _few_matter, "binomial", HORSESHOE_PEERS, prior="horseshoe", peer_draws=2000
     ),
+    "zip": _zero_inflated("Zero-inflated Poisson, 3,000 × 4", "zero_inflated_poisson"),
+    "zinb": _zero_inflated("Zero-inflated negative binomial, 3,000 × 4", "zero_inflated_negbinomial", 2.0),
     "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie lasso",), method="bayes_lasso"),
 }

@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import expit
 
 import bothways
-from benchmarks.cases import simulated
+from benchmarks.cases import simulated, with_zeros
 from benchmarks.commands import HERE
 
 _SAME_ACCURACY = 0.05  # standard errors
@@ -57,6 +57,17 @@ def _mixed(title: str, family: str, terms: str, peers: list[str], **shape: Any) 
     }
     keys = {"formula": formula, "family": family}
     return Case(title, lambda: with_groups(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
+
+
+def _two_parts(title: str, family: str, in_pscl: str, in_glmmtmb: str) -> Case:
+    formula = "y ~ x0 + x1 + x2 + x3 + x4"
+    has_theta = family.endswith("negbinomial")
+    calls = {
+        "pscl": f"pscl::{in_pscl}({formula} | x0 + x1, data, dist = '{'negbin' if has_theta else 'poisson'}')",
+        "glmmTMB": f"glmmTMB::glmmTMB({formula}, data, {in_glmmtmb}, ziformula = ~ x0 + x1)",
+    }
+    keys = {"formula": formula, "family": family, "submodels": {"zero": "~ x0 + x1"}}
+    return Case(title, lambda: with_zeros(50_000, 6, 2.0 if has_theta else None), keys, calls)
 
 
 def _trial(units: int, visits: int) -> pd.DataFrame:
@@ -113,6 +124,13 @@ CASES = {
     ),
     "mle-negbinomial": _mixed(
         "Negative binomial, 50,000 rows in 1,000 groups", "negbinomial", "(1 | g)", ["glmmTMB"], g=1000
+    ),
+    "mle-zip": _two_parts("Zero-inflated Poisson, 50,000 rows", "zero_inflated_poisson", "zeroinfl", "poisson"),
+    "mle-zinb": _two_parts(
+        "Zero-inflated negative binomial, 50,000 rows", "zero_inflated_negbinomial", "zeroinfl", "nbinom2"
+    ),
+    "mle-hurdle": _two_parts(
+        "Hurdle negative binomial, 50,000 rows", "hurdle_negbinomial", "hurdle", "truncated_nbinom2"
     ),
 }
 HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greatest gap, in standard errors"]

@@ -111,3 +111,21 @@ def horseshoe(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built
         else:
             pm.Normal("y", eta, sigma, observed=y)
     return model, ["beta"]
+
+
+def zero_inflated(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    """Every predictor is in the count part, and x0 in the zero part, under the priors that bothways gives it.
+
+    The other parameters' names end in sigma, so that they count towards the least ESS.
+    """
+    x = np.c_[np.ones(len(data)), data.drop(columns="y")]
+    standard = ((data.x0 - data.x0.mean()) / data.x0.std(ddof=0)).to_numpy()
+    with pm.Model() as model:
+        rate = pm.math.exp(x @ pm.Normal("coefficients", 0, sd, shape=x.shape[1]))
+        counted = pm.math.sigmoid(-pm.Normal("level_sigma", 0, 2) - pm.Normal("slope_sigma", 0, 2) * standard)
+        if family == "zero_inflated_poisson":
+            pm.ZeroInflatedPoisson("y", counted, rate, observed=data.y)
+        else:
+            theta = pm.LogNormal("theta_sigma", 2, 3)
+            pm.ZeroInflatedNegativeBinomial("y", psi=counted, mu=rate, alpha=theta, observed=data.y)
+    return model, ["coefficients"]

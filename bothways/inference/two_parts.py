@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -26,7 +26,10 @@ _VANISHED = 1e-6  # of theta
 _SAME_HEIGHT = 1e-6
 _STAYS_PUT = 1e-3  # standard errors
 _MANY_ROWS = 5000
+# A few zeros at one end of a predictor often let a step gain this much, which is a likelihood-ratio test's 5% point.
+_CHANCE_GAIN = 3.0
 _MOST_TILTS = 4
+_LEAST_GAP = 1e-6  # in sds of a column
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class Summit:
     likelihood: Likelihood
     point: Floats
     converged: bool
+    below_step: float = 0.0
+    """How much higher the likelihood is where a step in the zero part makes some zeros certain."""
 
     @cached_property
     def height(self) -> float:
@@ -116,7 +121,7 @@ class WaldAtInfinity(Wald):
         stays = np.ones(len(sd), bool)
         for parameters in self.further_off:
             stays &= np.abs(quantity.tangent(parameters).value - tangent.value) < _STAYS_PUT * sd
-        if self.has_certain_zeros and tangent.back is None:  # a difference would take a mean of 0 as known exactly
+        if self.has_certain_zeros and tangent.rests_on:  # an average difference would take a mean of 0 as known
             stays[:] = False
         return blanked(Wald.summarise(replace(self, known=self.model.reduction.estimable), quantity), ~stays)
 
@@ -129,16 +134,22 @@ def highest_summit(likelihood: Likelihood) -> Summit:
     best = _climb(likelihood, start)
     if not family.is_mixture:
         return best
-    other = _climb(likelihood, _with_log_odds(likelihood, start, -3.0))
-    agreed = abs(other.height - best.height) < _SAME_HEIGHT
-    best = _higher(best, other)
-    if agreed and len(likelihood.z) > _MANY_ROWS and not best.lost.size:
+    summits = [best, _climb(likelihood, _with_log_odds(likelihood, start, -3.0))]
+    agreed = abs(summits[1].height - best.height) < _SAME_HEIGHT
+    if not (agreed and len(likelihood.z) > _MANY_ROWS and not best.lost.size):
+        summits += [_climb(likelihood, tilted) for tilted in _tilted(likelihood, start)]
+    best = reduce(_higher, summits)
+    if not best.lost.size:
         return best
-    for tilted in _tilted(likelihood, start):
-        best = _higher(best, _climb(likelihood, tilted))
-    if best.lost.size:  # far out the likelihood is level, even if it rises on the way back
-        start[: likelihood.mean_dimension] = best.point[: likelihood.mean_dimension]
-        best = _higher(best, _climb(likelihood, _with_log_odds(likelihood, start, best.log_parameters[0].clip(-4, 4))))
+    # Far out the likelihood is level, even if it rises on the way back.
+    start[: likelihood.mean_dimension] = best.point[: likelihood.mean_dimension]
+    summits.append(_climb(likelihood, _with_log_odds(likelihood, start, best.log_parameters[0].clip(-4, 4))))
+    best = _higher(best, summits[-1])
+    finite = [one for one in summits if one.converged and not one.lost.size and one.factor is not None]
+    if finite and best.lost.size and np.any(best.log_parameters[0] > _FAR):
+        highest_finite = reduce(_higher, finite)
+        if best.height - highest_finite.height < _CHANCE_GAIN:
+            return replace(highest_finite, below_step=best.height - highest_finite.height)
     return best
 
 
@@ -156,10 +167,19 @@ def _zeros_to_zero_part(likelihood: Likelihood) -> Floats:
 
 
 def _tilted(likelihood: Likelihood, start: Floats) -> Iterator[Floats]:
-    """With structural zeros at one end of each of the zero part's first columns, and then at the other."""
+    """With structural zeros at one end of each of the zero part's first columns, and then at the other.
+
+    Where only zeros lie at that end, a step that makes them certain may be higher than any maximum.
+    """
+    is_zero = likelihood.y[0] == 0
     for column in likelihood.free[0].T[1 : 1 + _MOST_TILTS]:
-        for sign in (1, -1):
-            yield _with_log_odds(likelihood, start, np.clip(3 * sign * column - 3, -_FAR, _FAR))
+        for values in (column, -column):
+            yield _with_log_odds(likelihood, start, np.clip(3 * values - 3, -_FAR, _FAR))
+            last_count = values[~is_zero].max()
+            beyond = values[values > last_count + _LEAST_GAP]
+            if len(beyond):
+                across_gap = (values - last_count) / (beyond.min() - last_count)
+                yield _with_log_odds(likelihood, start, _FAR * (2 * across_gap - 1))
 
 
 def _with_log_odds(likelihood: Likelihood, point: Floats, log_odds: Floats | float) -> Floats:

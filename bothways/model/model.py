@@ -13,6 +13,7 @@ from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
 from bothways.design.reduction import Reduction, reduce_rows
 from bothways.families import Family, Parameter
+from bothways.families.links import bounded_exp
 from bothways.families.ordinal import Ordinal
 from bothways.model import autoregression, dependence, groups, unstructured
 from bothways.model.parameters import Parameters
@@ -202,7 +203,7 @@ class Model:
         family, values = self.family, []
         for parameter in family.parameters:
             own = parameters.further[parameter.name]
-            by_row = np.exp(self._log_parameter(parameter.name, own, rows)) if own.ndim == 2 else own[:, None]
+            by_row = bounded_exp(self._log_parameter(parameter.name, own, rows)) if own.ndim == 2 else own[:, None]
             # One estimate's values also go with an eta that has no axis for draws.
             values.append(by_row if len(parameters) == 1 else by_row[:, None])
         if family.limit is not None and np.isinf(values[-1]).all():

@@ -105,8 +105,10 @@ def _effects(subject: Subject) -> Iterator[str]:
         intervals = ", with confidence intervals by the delta method" if delta else ""
         yield f"Differences on the response's scale are average marginal effects{intervals}."
     if effects.answers and subject.design.has_two_means:
+        ratios = "each part's ratios" if subject.design.outline.has("two parts") else "ratios"
         yield (
-            "Coefficients and ratios are conditional on the group effects. Means and their differences were averaged "
+            f"Coefficients and {ratios} are conditional on the group effects. "
+            "Means and their differences were averaged "
             "over the fitted distribution of those effects by numerical integration, with intervals that include the "
             "uncertainty of its variances; those for a typical group have the effects at zero."
             + population.medians(subject)

@@ -1,9 +1,8 @@
-# Zero-inflated and hurdle counts, by glmmTMB: with groups, and their effects on the overall mean. Run zeros.R first.
+# Zero-inflated and hurdle counts, by glmmTMB: their effects on the overall mean. Run zeros.R first.
 suppressMessages({library(glmmTMB); library(marginaleffects)})
 options(marginaleffects_safe = FALSE)
 source("common.R")
 catch <- read_data("data/catch.csv")
-salamanders <- example_data("counts/salamanders")
 families <- list(
   zero_inflated_poisson = poisson, zero_inflated_negbinomial = nbinom2,
   hurdle_poisson = truncated_poisson, hurdle_negbinomial = truncated_nbinom2)
@@ -12,16 +11,10 @@ ends <- function(found) list(
 cases <- list()
 for (name in names(families)) {
   fit <- glmmTMB(fish ~ depth + gear, catch, families[[name]], ziformula = ~ wind + gear)
-  mixed <- glmmTMB(count ~ mined + cover + (1 | site), salamanders, families[[name]], ziformula = ~mined)
-  table <- do.call(rbind, coef(summary(mixed))[c("cond", "zi")])
   cases[[name]] <- list(
     gear = ends(avg_comparisons(fit, variables = "gear", type = "response")),
     gear_ratio = ends(avg_comparisons(fit, variables = "gear", type = "response", comparison = "lnratioavg", transform = exp)),
     depth = ends(avg_slopes(fit, variables = "depth", type = "response", eps = 1e-3)),
-    wind = ends(avg_slopes(fit, variables = "wind", type = "response", eps = 1e-3)),
-    mixed = c(
-      list(term = c("Intercept", "mined[yes]", "cover", "zero~Intercept", "zero~mined[yes]")),
-      wald(table[, 1], table[, 2])),
-    site_sd = sqrt(VarCorr(mixed)$cond$site[1]))
+    wind = ends(avg_slopes(fit, variables = "wind", type = "response", eps = 1e-3)))
 }
 freeze(cases, "zeros_effects")

@@ -237,7 +237,8 @@ def _forest(question: Question) -> Iterator[Block]:
             caption += " (uncorrected)"
         is_held = question.answers[0].adjusted_for or subject.design.has_offset
         caption += ", with all else at typical values." if is_held else "."
-        caption += population.of_means(subject)
+        if population.of_means(subject) not in caption:
+            caption += population.of_means(subject)
     legend: Line = words.legend(subject, fits) if len(every) > 1 else ()
     yield Figure(line(caption), panels, columns, legend, name="effects")
 

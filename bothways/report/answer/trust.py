@@ -20,10 +20,11 @@ from bothways.results.explanation import GROUP_SDS, Sensitivity, VarianceSensiti
 def priors(question: Question) -> Iterator[str]:
     """On the coefficients that the answer rests on. A prior is cleared only if it was tried on all of them."""
     subject, asked = question.subject, _asked(question)
-    if not asked:  # a model of thresholds alone
+    in_zero_part = _in_zero_part(question)
+    if not asked and not in_zero_part:  # a model of thresholds alone
         return
     with_prior = [fit for fit in question.speakers if fit.prior and fit.prior.kind != "flat"]
-    further = {fit.label: _further(fit, asked) for fit in question.speakers}
+    further = {fit.label: _further(fit, asked | in_zero_part) for fit in question.speakers}
 
     def where(test: Callable[[Sensitivity], bool]) -> list[Fit]:
         return [fit for fit in with_prior if any(map(test, _sensitivities(fit, asked)))]
@@ -86,6 +87,16 @@ def _asked(question: Question) -> set[int]:
         return question.coefficients_of(subject.analysis.focus)
     slopes = {index for index, key in enumerate(subject.coefficients) if key[2] != INTERCEPT}
     return slopes or set(range(len(subject.coefficients)))
+
+
+def _in_zero_part(question: Question) -> set[int]:
+    """The places of the asked terms there, which follow the coefficients in `Fit.estimates`."""
+    subject = question.subject
+    if not subject.design.outline.has("two parts"):
+        return set()
+    coding, columns = subject.design.submodels["zero"], set(subject.analysis.focus or question.predictors)
+    variables = [index for index, variable in enumerate(coding.variables) if columns & set(variable.sources)]
+    return {len(subject.coefficients) + index for index in coding.columns_using(variables)}
 
 
 def _sensitivities(fit: Fit, asked: set[int]) -> list[Sensitivity]:

@@ -15,6 +15,7 @@ from bothways.results.explanation import Gap, Split
 _MOST_SPLITS = 12
 _MOST_NAMED = 8
 _NOTABLE = 0.1  # standard errors
+_APART = 0.25  # likewise
 _RULE = (
     "Two results agree if their estimates lie within a tenth of a standard error and the widths of their intervals "
     "within 10%. They differ slightly up to a quarter, provided that both intervals say the same of zero."
@@ -46,6 +47,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     yield Paragraph(line(_RULE))
     yield from _verdicts(subject, pairs)
+    if subject.design.outline.has("two parts"):
+        for own in {(pair.reference.label, pair.fit.label): pair for pair in pairs}.values():
+            text = " ".join(_zero_part(own.reference, own.fit))
+            yield Paragraph(line("In the zero part, ", subject.tag(own.reference), " and ", subject.tag(own.fit), text))
     compared = {fit.label for pair in pairs for fit in (pair.fit, pair.reference)}
     if point_only := [fit.label for fit in subject.fits if not fit.interval]:
         yield Paragraph(line(f"Without intervals, {listing(point_only)} cannot be judged by this rule."))
@@ -54,6 +59,23 @@ def blocks(subject: Subject) -> Iterator[Block]:
     notable = [pair for pair in pairs if pair.gap.verdict != "agree" or _cancels(pair)]
     if notable:
         yield _splits(subject, sorted(notable, key=lambda pair: pair.gap.index))
+
+
+def _zero_part(reference: Fit, fit: Fit) -> Iterator[str]:
+    """Its gaps are not split, since a flat prior on it can leave the posterior improper."""
+    own = {row.key: row for row in fit.estimates}
+    rows = [row for row in reference.estimates if row.role == "auxiliary" and row.term.startswith("zero~")]
+    gaps = {row.term: abs((own[row.key].estimate or 0) - (row.estimate or 0)) / row.sd for row in rows if row.sd}
+    if apart := [term for term, gap in gaps.items() if gap >= _APART]:
+        yield f" differ on {listing(apart, most=_MOST_NAMED)}, by up to {max(gaps.values()):.1f} standard errors."
+        yield (
+            "Where the data allow a probability near 0 or 1, the likelihood of its log odds levels off on that side. "
+            "The Wald interval ignores this; the posterior follows it, as far as the prior allows."
+        )
+    else:
+        yield " lie within a quarter of a standard error of each other." if gaps else " cannot be compared."
+    if lacking := [row.term for row in rows if not row.sd]:
+        yield f"The likelihood has no maximum in {listing(lacking, most=_MOST_NAMED)}, so there the prior sets a bound."
 
 
 def _cancels(pair: _Pair) -> bool:
@@ -69,7 +91,8 @@ def _verdicts(subject: Subject, pairs: list[_Pair]) -> Iterator[Paragraph]:
         own = {fit.label: [p for p in pairs if p.fit is fit and p.reference is reference] for fit in subject.fits}
         alike = [label for label, found in own.items() if _agree_throughout(subject, found)]
         if alike:
-            yield Paragraph(line(subject.tag(reference), f" agrees with {listing(alike)} on every coefficient."))
+            part = " of the count part" if subject.design.outline.has("two parts") else ""
+            yield Paragraph(line(subject.tag(reference), f" agrees with {listing(alike)} on every coefficient{part}."))
         for label, found in own.items():
             if found and label not in alike:
                 text = " ".join(_account(subject, found))
