@@ -246,7 +246,7 @@ METHODS = (
     Method(
         "bayes", "cox_bayes", _partial, "default", "credible", _SAMPLED, "#e69f00",
         "the posterior from the partial likelihood, by Markov chain Monte Carlo.",
-        "Markov chain Monte Carlo on the partial likelihood",
+        "Markov chain Monte Carlo on the partial likelihood", mixtures=_MIXTURES,
     ),
     Method(
         "firth", "firth", _logistic, "further", "confidence", (), "#117733",

@@ -4,6 +4,7 @@ import numpy as np
 
 from bothways.arrays import Floats, Mask, row_norms
 from bothways.errors import listing
+from bothways.inference.separation import Separation
 from bothways.model.model import Model
 from bothways.model.partial_likelihood import PartialLikelihood, PartialMaximum
 
@@ -18,6 +19,12 @@ def determined(model: Model, whole: PartialLikelihood, maximum: PartialMaximum, 
     """Which linear functions of the working coefficients have an estimate."""
     unknown = np.c_[maximum.flat, maximum.seen @ maximum.runaway]
     return model.reduction.estimable(rows) & ~moves_with(rows @ whole.to_working, unknown)
+
+
+def unbounded(maximum: PartialMaximum) -> Separation | None:
+    """It names no rows."""
+    directions = np.c_[maximum.flat, maximum.seen @ maximum.runaway]
+    return Separation(np.zeros(0, bool), directions, _NEGLIGIBLE) if directions.size else None
 
 
 def clauses(model: Model, whole: PartialLikelihood, maximum: PartialMaximum) -> list[str]:

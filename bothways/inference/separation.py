@@ -24,10 +24,12 @@ class Separation:
     """The rows that are predicted with certainty in the limit."""
     directions: Floats
     """An orthonormal basis of what the other rows leave undetermined."""
+    rounding: float = 1e-7
+    """How well the directions are known."""
 
     def affects(self, functionals: Floats) -> Mask:
         """Which linear functions of theta have no finite estimate."""
-        return row_norms(functionals @ self.directions) > 1e-7 * row_norms(functionals)
+        return row_norms(functionals @ self.directions) > self.rounding * row_norms(functionals)
 
     def clause(self, model: Model, likelihood: Likelihood) -> str:
         affected = self.affects(model.to_printed @ likelihood.to_working)

@@ -34,7 +34,7 @@ def moment_orders(
         likelihood = likelihood.freed() if len(separation.directions) > likelihood.dimension else likelihood
         unbounded |= separation.affects(model.for_each_predictor(reduction.to_printed) @ likelihood.to_working)
         steps = model.for_each_predictor(np.linalg.pinv(reduction.r @ likelihood.basis) @ reduction.r @ to_working).T
-        alone |= _runs_off(likelihood, steps, unbounded & ~alone)
+        alone |= _runs_off(likelihood, steps, unbounded & ~alone & np.isfinite(prior.dfs))
     dfs = np.where(unbounded, prior.dfs, np.inf)
     partners = np.array([np.delete(dfs, index).min(initial=np.inf) for index in range(len(dfs))])
     # With no heavy partner, it is still unbounded alone if the family's parameters can follow it.
@@ -67,12 +67,12 @@ def notes(orders: Mapping[Key, float]) -> tuple[str, ...]:
     )
 
 
-def beyond_hamiltonian(orders: Mapping[Key, float]) -> str | None:
-    """Why a sampler that takes its steps from the posterior's covariance cannot run, if there is no covariance."""
+def too_heavy(orders: Mapping[Key, float]) -> str | None:
+    """The reason to give, for a sampler that cannot follow a posterior without a variance."""
     terms = [Estimate(*key).label for key, order in orders.items() if order <= 2]
     if not terms:
         return None
     return (
-        f"Not fitted: the data set no bound on {listing(terms)}, and with group terms so heavy a tail as this t "
+        f"Not fitted: the data set no bound on {listing(terms)}, and in this model so heavy a tail as this t "
         "prior's cannot be sampled reliably. Use `df: 3` or more."
     )

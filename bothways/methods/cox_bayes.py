@@ -1,17 +1,20 @@
 """The posterior of Cox's model, with the partial likelihood as its likelihood."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.inference import existence, monotone
+from bothways.inference import existence, monotone, tails
+from bothways.inference.guided_chains import guided_kernel
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.model.partial_likelihood import PartialLikelihood, PartialMaximum
 from bothways.model.posterior import Normal, Posterior, find_mode
 from bothways.model.priors import normal_prior, unseen_directions
 from bothways.model.priors.auto import AutoPrior, RoughFit
+from bothways.model.priors.horseshoe import InterceptOnly
 from bothways.numerics.hmc import chains_for
 from bothways.numerics.independence import sample_near_normal
 from bothways.numerics.target import Ellipsoid
@@ -24,7 +27,8 @@ def fit(request: Request) -> Fit:
     design, reduction = request.design, request.reduction
     likelihood = PartialLikelihood.of(request.model)
     learn = partial(_learn_from, likelihood)
-    prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn)
+    level = InterceptOnly(np.zeros(1), float(likelihood.events.sum()))  # each event tells 1 of a standardised slope
+    prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn, level=lambda: level)
     model = request.model.under(prior)
     maximum = PartialMaximum.of(likelihood)
     clauses = monotone.clauses(model, likelihood, maximum)
@@ -38,9 +42,15 @@ def fit(request: Request) -> Fit:
     posterior = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)))
     mode = find_mode(posterior)
     sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
-    chains = sample_near_normal(
-        posterior, Ellipsoid(mode.point, mode.factor), sampling.run, request.rng, chains_for(likelihood.z.size)
-    )
+    laplace = Ellipsoid(mode.point, mode.factor)
+    if prior.is_mixture:
+        unbounded = monotone.unbounded(maximum)
+        orders = tails.moment_orders(model, likelihood, unbounded)
+        if reason := tails.too_heavy(orders):  # the risks would underflow, which would cut the tail off
+            return replace(existence.without_numbers(request, reason), prior=prior.used)
+        chains = sampling.run(guided_kernel(request, model, posterior.likelihood, laplace, unbounded))
+        return sampling.fit(chains, notes, tail_orders=orders)
+    chains = sample_near_normal(posterior, laplace, sampling.run, request.rng, chains_for(likelihood.z.size))
     return sampling.fit(chains, notes)
 
 

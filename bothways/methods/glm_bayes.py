@@ -3,24 +3,21 @@
 from functools import partial
 
 import numpy as np
-from scipy.linalg import orth
 
 from bothways.arrays import Floats
 from bothways.checks.dispersion import dispersion
 from bothways.inference import existence, tails
+from bothways.inference.guided_chains import guided_kernel
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
-from bothways.inference.separation import Separation, find_separation
+from bothways.inference.separation import find_separation
 from bothways.inference.thresholds import parting
 from bothways.model.approximations import cubic_bound, quick_gradient
 from bothways.model.likelihood import Likelihood
-from bothways.model.model import Model
-from bothways.model.posterior import Mode, Normal, Posterior, find_mode, normal_rows
-from bothways.model.priors import mixtures, normal_prior, unseen_directions
+from bothways.model.posterior import Mode, Normal, Posterior, find_mode
+from bothways.model.priors import normal_prior, unseen_directions
 from bothways.model.priors.auto import AutoPrior, RoughFit
 from bothways.model.priors.horseshoe import InterceptOnly
-from bothways.numerics import shrinkage
-from bothways.numerics.driver import Kernel
 from bothways.numerics.hmc import chains_for
 from bothways.numerics.independence import sample_near_normal
 from bothways.numerics.target import Ellipsoid
@@ -28,7 +25,6 @@ from bothways.results import Fit, Learnt
 
 _PILOT_WIDTH = 3.0  # times the shared prior's; any wider, and many slopes together come near to separating the data
 _STRETCH = 0.01
-_START_SPREAD = 0.3  # of the Laplace approximation, whose full width can reach past a steep wall
 
 
 def fit(request: Request) -> Fit:
@@ -62,7 +58,7 @@ def fit(request: Request) -> Fit:
     laplace = Ellipsoid(mode.point, mode.factor)
     sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
     if prior.is_mixture:
-        chains = sampling.run(_guided(request, model, posterior.likelihood, laplace, separation))
+        chains = sampling.run(guided_kernel(request, model, posterior.likelihood, laplace, separation))
         orders = tails.moment_orders(model, likelihood, separation)
         return sampling.fit(chains, notes + dispersion_notes, tail_orders=orders, statistics=statistics)
     chains = sample_near_normal(
@@ -75,23 +71,6 @@ def fit(request: Request) -> Fit:
         partial(quick_gradient, posterior),
     )
     return sampling.fit(chains, notes + dispersion_notes, statistics=statistics)
-
-
-def _guided(
-    request: Request, model: Model, likelihood: Likelihood, laplace: Ellipsoid, separation: Separation | None
-) -> Kernel:
-    rows, prior, rng = normal_rows(model, likelihood), model.normal_prior, request.rng
-    factor = np.linalg.inv(rows.root)
-    noise = rng.standard_normal((shrinkage.chains_for(request.options.ess), likelihood.dimension))
-    starts = laplace.points(_START_SPREAD * noise)
-    unbounded = None
-    if separation and prior.used.dfs:  # the horseshoe's slab keeps its tails short
-        working = separation.directions[: model.predictors * model.reduction.rank]
-        by_class = working.reshape(model.predictors, model.reduction.rank, -1)
-        padded = np.pad(by_class, ((0, 0), (0, len(model.reduction.aliased)), (0, 0))).reshape(-1, working.shape[1])
-        unbounded = orth(np.pad(padded, ((0, likelihood.dimension - len(padded)), (0, 0))))
-    scales = mixtures.scales(model.design, prior)
-    return shrinkage.GuidedKernel(likelihood, Ellipsoid(factor @ rows.target, factor), scales, starts, rng, unbounded)
 
 
 def intercept_only(likelihood: Likelihood, has_gaps: bool) -> InterceptOnly:

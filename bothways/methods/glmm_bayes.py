@@ -51,7 +51,7 @@ def fit(request: Request) -> Fit:
         notes += (f"Here {separation.clause(model, likelihood.freed())}. How far these go depends on the prior alone.",)
 
     orders = tails.moment_orders(model, likelihood, separation)
-    if reason := tails.beyond_hamiltonian(orders):
+    if reason := tails.too_heavy(orders):  # the kernel takes its steps from a covariance, and there is none
         return replace(existence.without_numbers(request, reason), prior=prior.used)
 
     ungrouped = Posterior.of(model, likelihood.padded(unseen_directions(reduction, prior.root)).freed())

@@ -61,6 +61,27 @@ def test_a_t_prior_under_separation(df, summaries):
     assert ("No posterior mean or SD is given for x" in notes(result, "bayes")) == (df == 1)
 
 
+def test_a_t_prior_with_a_monotone_partial_likelihood():
+    """Every event of the first five rows comes before those of the others."""
+    x = np.repeat([1, 0], 5)
+    fits = {"bayes": {"prior": {"df": 5, "sd": 1}, "ess": 1000}}
+    found = rows(
+        fit("Surv(t, d) ~ x", {"t": np.arange(1, 11), "d": [1] * 10, "x": x}, family="cox", fits=fits), "bayes"
+    )
+
+    def log_density(a, b):
+        return -sum(np.logaddexp(np.log(left), np.log(5) - b) for left in range(1, 6)) + stats.t.logpdf(b, 5) - a**2
+
+    assert_matches(found.loc["x"], slope_by_quadrature(log_density))
+
+
+def test_heavy_tails_with_group_terms_get_no_numbers_and_a_remedy():
+    data = {"x": X, "y": (X > 0).astype(int), "g": list("abcabcabca")}
+    result = fit("y ~ x + (1 | g)", data, family="binomial", fits={"bayes": {"prior": {"df": 1, "sd": 2.5}}})
+    assert result.fits["bayes"].status == "not_estimable"
+    assert "Use `df: 3` or more" in notes(result, "bayes")
+
+
 def diabetes():
     return pd.read_csv(ROOT / "examples" / "penalised" / "diabetes.csv").rename(columns={"progression": "y"})
 
@@ -74,7 +95,8 @@ def diabetes():
     ],
 )
 def test_the_horseshoe_matches_nutpie(case, data, family, method):
-    found = fit("y ~ .", data(), family=family, fits={method: {"prior": "horseshoe", "ess": 2000}})
+    options = {"prior": "horseshoe", "ess": 500 if case == "wide" else 4000}
+    found = fit("y ~ .", data(), family=family, fits={method: options})
     assert found.fits[method].status == "ok"
     assert_matches(found.iloc[: len(NUTPIE[case]["sd"])], NUTPIE[case])
 

@@ -91,7 +91,7 @@ def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
         f'tau tilde "Half-Cauchy"(0, {write.in_math(tau)}{" thin sigma" if in_sigmas else ""})',
         f"{SLAB_DF:g} ({write.in_math(slab)} slash c)^2 tilde chi^2_{SLAB_DF:g}",
     ]
-    if design.coding.intercept and not design.outline.has("thresholds"):  # whose own wording has the level
+    if design.coding.intercept and not design.printed.start:  # thresholds have their own wording, and hazards no level
         centre = write.in_math(used.learnt.centres[0]) if len(design.outcomes) == 1 else "log(n_c slash n_0)"
         formulas.append(f'macron(bold(x))^top bold(beta) tilde "Normal"({centre}, ({write.in_math(slab)})^2)')
         in_paper = f"a normal prior (SD {write.significant(slab)}) on the average linear predictor, {in_paper}"

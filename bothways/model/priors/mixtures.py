@@ -7,13 +7,13 @@ from bothways.arrays import Floats
 from bothways.design.design import Design
 from bothways.model.priors import horseshoe
 from bothways.model.priors.base import NormalPrior
-from bothways.numerics.scales import HorseshoeScales, Scales, StudentScales
+from bothways.numerics.scales import HorseshoeScales, StudentScales
 from bothways.results import PriorUsed
 
 _NODES = 2001
 
 
-def scales(design: Design, prior: NormalPrior) -> Scales:
+def scales(design: Design, prior: NormalPrior) -> StudentScales | HorseshoeScales:
     if used := prior.used.horseshoe:
         rows = np.flatnonzero(horseshoe.shrunk(design))
         return HorseshoeScales(rows, used.global_scale / used.slab_scale, horseshoe.SLAB_DF)
