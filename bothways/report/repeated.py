@@ -27,8 +27,8 @@ def assumptions(subject: Subject) -> str:
     design, unit = subject.design, _unit(subject)
     if design.visits:
         text = (
-            f"The model gives each {_time(subject)} its own variance, and each pair its own correlation within a "
-            f"{unit}."
+            f"The model gives each {_time(subject)} its own variance, and each pair its own correlation within the "
+            f"same {unit}."
         )
     else:
         past = "the one before it" if design.ar == 1 else f"the {design.ar} before it"
@@ -77,7 +77,7 @@ def covariance(subject: Subject) -> Iterator[Block]:
             texts = ["" if own is None else digits.number(own.estimate, -2, own.mcse) for own in earlier]
             rows.append((Cell(visit), *map(tables.numeric, [subject.rounded(found[sd]).estimate, *texts])))
         groups.append([(subject.cell(fit), *rows[0]), *((Cell(), *row) for row in rows[1:])])
-    caption = f"The errors' SD at each {_time(subject)}, and their correlations within a {_unit(subject)}."
+    caption = f"The errors' SD at each {_time(subject)}, and their correlations within the same {_unit(subject)}."
     if len(columns) < len(visits) - 1:
         caption += f" Those with the first {len(columns)} times are shown."
     caption += " estimates.csv has every interval."

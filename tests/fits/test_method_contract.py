@@ -102,6 +102,8 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
         own = found.solution.model.auxiliary_keys
         assert keys[len(coefficients) :][: len(own)] == own
         printed = found.solution.model.threshold_terms or [one.name for one in family_of(model).parameters]
+        if model.unstructured:
+            printed = ["sigma[0]", "sigma[1]", "cor[0,1]"]
         assert set(printed) <= {term.split("~")[0] for _, _, term in own}
 
 

@@ -139,6 +139,17 @@ def test_a_new_observation_has_the_sd_of_its_visit():
         assert np.isnan(upper[2])
 
 
+def test_the_advice_on_serial_correlation_leads_to_a_model_that_passes():
+    def has_failed(method, **keys):
+        checks = (
+            fit("y ~ arm + x", PANEL, checks=True, fits={method: None}, **keys).fits[method].criticism.diagnosis.checks
+        )
+        return any(check.failed for check in checks)
+
+    assert has_failed("ols", **WITHIN)
+    assert not has_failed("reml", **FREE)
+
+
 def test_a_t_prior_with_many_degrees_of_freedom_is_the_normal_one():
     fits = {
         name: {"method": "bayes", "prior": {"sd": 0.3} | df, "ess": 400}

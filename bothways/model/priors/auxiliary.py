@@ -47,8 +47,8 @@ def wordings(design: Design, used: PriorUsed, write: Numerals) -> Iterator[Wordi
         yield Wording(
             "a uniform prior on each correlation, from an inverse Wishart's correlation matrix",
             ('R_(s t) tilde "Uniform"(-1, 1)',),
-            "Each time's $sigma$ has the prior below. The correlations $bold(R)$ are those of an inverse Wishart matrix "
-            f"on {len(design.visits) + 1} degrees of freedom.",
+            "Each time's $sigma$ has the prior below. The correlations $bold(R)$ are those of an inverse Wishart "
+            f"matrix on {len(design.visits) + 1} degrees of freedom.",
         )
     if design.ar:
         yield Wording(

@@ -159,7 +159,8 @@ def _at(subject: Subject, column: str, text: str) -> str:
             return f"with {name}" if text.lower() == present else f"without {name}"
     if _NUMERAL.fullmatch(text):
         return f"at {name} {value(subject, column, text)}"
-    return f"for {name} {text}" if len(text) == 1 else f"for {text}"
+    where = "at" if subject.design.visits and column == subject.analysis.time_column else "for"
+    return f"{where} {name} {text}" if len(text) == 1 else f"{where} {text}"
 
 
 def at_level(subject: Subject, column: str, text: str) -> str:
