@@ -28,11 +28,14 @@ def moment_orders(
     if not prior.used.dfs:
         return {}
     unbounded = np.tile(reduction.is_arbitrary, model.predictors)
-    to_working = np.linalg.inv(reduction.to_printed)
+    to_rows = reduction.to_printed.copy()
+    if model.design.printed.start:  # an unprinted intercept has its normal prior on the mean linear predictor
+        to_rows[0] = reduction.means[:-1]
+    to_working = np.linalg.inv(to_rows)
     alone = np.tile(~np.any(reduction.r @ to_working, axis=0), model.predictors)
     if likelihood is not None and separation is not None:
         likelihood = likelihood.freed() if len(separation.directions) > likelihood.dimension else likelihood
-        unbounded |= separation.affects(model.for_each_predictor(reduction.to_printed) @ likelihood.to_working)
+        unbounded |= separation.affects(model.for_each_predictor(to_rows) @ likelihood.to_working)
         steps = model.for_each_predictor(np.linalg.pinv(reduction.r @ likelihood.basis) @ reduction.r @ to_working).T
         alone |= _runs_off(likelihood, steps, unbounded & ~alone & np.isfinite(prior.dfs))
     dfs = np.where(unbounded, prior.dfs, np.inf)
@@ -40,9 +43,8 @@ def moment_orders(
     # With no heavy partner, it is still unbounded alone if the family's parameters can follow it.
     alone |= np.count_nonzero(unbounded) == 1 or bool(likelihood and likelihood.free)
     orders = dfs + np.where(alone, 0.0, partners)
-    hidden = len(orders) - len(model.coefficient_keys)  # an intercept that shows only in the thresholds
-    found = dict(zip(model.coefficient_keys, orders[hidden:].tolist(), strict=True))
-    found |= {("auxiliary", "", term): float(orders[0]) for term in model.threshold_terms}
+    found = dict(zip(model.coefficient_keys, orders[model.design.printed].tolist(), strict=True))
+    found |= {("auxiliary", "", term): float(orders.min()) for term in model.threshold_terms}
     return {key: order for key, order in found.items() if np.isfinite(order)}
 
 
