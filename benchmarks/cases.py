@@ -140,6 +140,21 @@ def _zero_inflated(title: str, family: str, theta: float | None = None) -> Case:
     return Case(title, data, family, ("nutpie zero_inflated",), keys={"submodels": {"zero": "~ x0"}}, peer_draws=1000)
 
 
+def _lung() -> pd.DataFrame:
+    data = pd.read_csv(ROOT / "examples/survival/lung.csv").dropna()
+    predictors = {"x0": (data.sex == "Female").astype(int), "x1": (data.age - 60) / 10, "x2": data.ecog}
+    return pd.DataFrame({"y": data.time / 365, "status": (data.status == "dead").astype(int), **predictors})
+
+
+def _censored() -> pd.DataFrame:
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(rng.standard_normal((3000, 3)), columns=["x0", "x1", "x2"])
+    times = np.exp(data.to_numpy() @ [0.5, -0.3, 0.2]) * rng.weibull(1.4, len(data))
+    ends = rng.uniform(0, 3, len(data))
+    return data.assign(y=np.minimum(times, ends), status=(times <= ends).astype(int))
+
+
+_SURV = "Surv(y, status) ~ x0 + x1 + x2"
 GROUP_PEERS = ("rstanarm", "nutpie centred", "nutpie noncentred")
 HORSESHOE_PEERS = ("rstanarm horseshoe", "nutpie horseshoe")
 GIBBS_PEERS = ("MCMCpack", "bayesm")
@@ -224,5 +239,7 @@ CASES = {
     ),
     "zip": _zero_inflated("Zero-inflated Poisson, 3,000 × 4", "zero_inflated_poisson"),
     "zinb": _zero_inflated("Zero-inflated negative binomial, 3,000 × 4", "zero_inflated_negbinomial", 2.0),
+    "weibull": Case("Weibull, 3,000 × 4", _censored, "weibull", ("nutpie weibull",), formula=_SURV),
+    "weibull-lung": Case("Weibull, lung", _lung, "weibull", ("nutpie weibull",), formula=_SURV),
     "lasso": Case("Bayesian lasso, diabetes", _diabetes, "gaussian", ("nutpie lasso",), method="bayes_lasso"),
 }

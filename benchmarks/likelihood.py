@@ -70,6 +70,22 @@ def _two_parts(title: str, family: str, in_pscl: str, in_glmmtmb: str) -> Case:
     return Case(title, lambda: with_zeros(50_000, 6, 2.0 if has_theta else None), keys, calls)
 
 
+def _censored(rows: int, ties: bool) -> pd.DataFrame:
+    """Five predictors, and Weibull times of which about a third are censored."""
+    rng = np.random.default_rng(rows)
+    data = pd.DataFrame(rng.standard_normal((rows, 5)).round(4), columns=[f"x{j}" for j in range(5)])
+    times = 500 * np.exp(data.to_numpy() @ [0.5, -0.3, 0.2, 0.1, 0.0]) * rng.weibull(1.4, rows)
+    ends = rng.uniform(0, 1500, rows)
+    observed = np.minimum(times, ends)
+    return data.assign(time=np.ceil(observed) if ties else observed, status=(times <= ends).astype(int))
+
+
+def _survival(title: str, family: str, function: str, ties: bool = True) -> Case:
+    formula = "Surv(time, status) ~ x0 + x1 + x2 + x3 + x4"
+    peers = {"survival": f"survival::{function}({formula}, data)"}
+    return Case(title, lambda: _censored(50_000, ties), {"formula": formula, "family": family}, peers)
+
+
 def _trial(units: int, visits: int) -> pd.DataFrame:
     """Two arms, with drop-out and missed visits."""
     rng = np.random.default_rng(units)
@@ -132,6 +148,9 @@ CASES = {
     "mle-hurdle": _two_parts(
         "Hurdle negative binomial, 50,000 rows", "hurdle_negbinomial", "hurdle", "truncated_nbinom2"
     ),
+    "mle-cox": _survival("Cox, 50,000 rows, times in whole days", "cox", "coxph"),
+    "mle-cox-untied": _survival("Cox, 50,000 rows, no ties", "cox", "coxph", ties=False),
+    "mle-weibull": _survival("Weibull, 50,000 rows", "weibull", "survreg"),
 }
 HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greatest gap, in standard errors"]
 

@@ -128,4 +128,13 @@ def zero_inflated(data: pd.DataFrame, family: str, formula: str, sd: float) -> B
         else:
             theta = pm.LogNormal("theta_sigma", 2, 3)
             pm.ZeroInflatedNegativeBinomial("y", psi=counted, mu=rate, alpha=theta, observed=data.y)
+
+
+def weibull(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:
+    x = np.c_[np.ones(len(data)), data.drop(columns=["y", "status"])]
+    with pm.Model() as model:
+        eta = pm.math.dot(x, pm.Normal("coefficients", 0, sd, shape=x.shape[1]))
+        sigma = pm.LogNormal("sigma", 0, 1)
+        residuals = (np.log(data.y.to_numpy()) - eta) / sigma
+        pm.Potential("times", data.status.to_numpy() * (residuals - pm.math.log(sigma)) - pm.math.exp(residuals))
     return model, ["coefficients"]

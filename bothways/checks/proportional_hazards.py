@@ -88,7 +88,7 @@ def _drifts(
     """The scaled Schoenfeld residuals, averaged over periods with equally many events. The worst term comes first."""
     sets, coding = whole.risk_sets, model.design.coding
     functionals = model.reduction.to_printed @ whole.to_working
-    is_unknown = moves_with(functionals, np.c_[maximum.flat, maximum.seen @ maximum.runaway])
+    is_unknown = moves_with(functionals, maximum.unknown)
     known = [j for j in range(1, len(coding.columns)) if not (is_unknown[j] or model.reduction.is_arbitrary[j])]
     known = sorted(known, key=lambda j: coding.term_name(coding.columns[j].term) != worst)[:_MOST_DRIFTS]
     rows = functionals[known] @ maximum.seen

@@ -77,7 +77,7 @@ def described(
     design.store.write("derived", rows)
     curve = None
     if design.outline.has("censored"):
-        design = replace(design, profile=with_follow_up(design, scenarios, encoder, analysis.focus))
+        design = replace(design, profile=with_follow_up(design, scenarios, encoder, analysis.focus, effects))
     else:
         curve = _curve(design, scenarios, encoder, selection, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))

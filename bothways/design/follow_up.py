@@ -27,8 +27,10 @@ _MOST_TICKS = 6
 _MOST_HORIZONS = 3
 
 
-def with_follow_up(design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: list[str]) -> Profile:
-    """Also writes the rows of the predicted curves to the store."""
+def with_follow_up(
+    design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: list[str], effects: bool
+) -> Profile:
+    """With `effects`, it also writes the rows of the predicted curves to the store."""
     spells = Spells.of(design)
     predictors = columns_of(scenarios.nodes)
     column = next(iter(focus or predictors), "")
@@ -37,7 +39,7 @@ def with_follow_up(design: Design, scenarios: Scenarios, encoder: ModelEncoder, 
     events = float(spells.weights @ spells.is_event)
     has_start = "start" in design.store.slots
     ends = KaplanMeier.of(spells.reversed())
-    settings = _write_curve_rows(design, scenarios, encoder, column, float(spells.stop.max()))
+    settings = _write_curve_rows(design, scenarios, encoder, column, float(spells.stop.max())) if effects else ()
     follow_up = FollowUp(
         events=events,
         exposure=float(spells.weights @ (spells.stop - np.maximum(spells.start, 0))),

@@ -33,7 +33,8 @@ class Spells(NamedTuple):
         return self._replace(is_event=~self.is_event)
 
     def at_risk(self, times: Floats) -> Floats:
-        return self._from(self.stop, times) - self._from(self.start, times)
+        staying = self._from(self.stop, times)
+        return staying - self._from(self.start, times) if np.isfinite(self.start).any() else staying
 
     def _from(self, ends: Floats, times: Floats) -> Floats:
         """How many `ends` are at or after each of these rising times."""
@@ -51,9 +52,12 @@ class KaplanMeier:
 
     @classmethod
     def of(cls, spells: Spells) -> "KaplanMeier":
-        times, places = np.unique(spells.stop[spells.is_event], return_inverse=True)
-        events = np.bincount(places, spells.weights[spells.is_event], len(times))
-        at_risk = spells.at_risk(times)
+        times, places = np.unique(spells.stop, return_inverse=True)
+        events = np.bincount(places, spells.weights * spells.is_event, len(times))
+        at_risk = np.cumsum(np.bincount(places, spells.weights)[::-1])[::-1]
+        if np.isfinite(spells.start).any():
+            at_risk = spells.at_risk(times)
+        times, events, at_risk = times[events > 0], events[events > 0], at_risk[events > 0]
         left = np.where(at_risk > events, at_risk - events, np.nan)
         return cls(times, np.cumprod(1 - events / at_risk), np.sqrt(np.cumsum(events / (at_risk * left))))
 

@@ -17,8 +17,7 @@ def moves_with(functionals: Floats, directions: Floats) -> Mask:
 
 def determined(model: Model, whole: PartialLikelihood, maximum: PartialMaximum, rows: Floats) -> Mask:
     """Which linear functions of the working coefficients have an estimate."""
-    unknown = np.c_[maximum.flat, maximum.seen @ maximum.runaway]
-    return model.reduction.estimable(rows) & ~moves_with(rows @ whole.to_working, unknown)
+    return model.reduction.estimable(rows) & ~moves_with(rows @ whole.to_working, maximum.unknown)
 
 
 def unbounded(maximum: PartialMaximum) -> Separation | None:

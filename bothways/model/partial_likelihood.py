@@ -14,6 +14,7 @@ from bothways.model.risk_sets import RiskSets
 from bothways.numerics.optimise import maximise, positive_root
 
 _CELLS_AT_ONCE = 1 << 17
+_SAFE_LOG = 50.0
 _FLAT = 1e-11  # of the information that events give on a column of unit variance
 _DECREMENT = 1e-9
 _LONGEST_STEP = 5.0  # in the sd of the linear predictor
@@ -48,11 +49,18 @@ class PartialLikelihood(Likelihood):
         """Of each row."""
         return self.weights * self.y[1]
 
+    @cached_property
+    def _by_row(self) -> Floats:
+        """z in the order that sparse products want."""
+        return np.ascontiguousarray(self.z)
+
     def log_risks(self, points: Floats) -> tuple[Floats, Floats]:
-        """(row, point), less the greatest of each point's, which is returned beside them."""
+        """(row, point), less a shift for each point that keeps exp from overflowing, which is returned beside them."""
         eta = np.asarray(self.z @ points.T, float)
         if self._has_offset:
             eta += self.offset[:, None]
+        if -_SAFE_LOG < eta[0].min() and eta.max() < _SAFE_LOG:
+            return eta, np.zeros(len(points))
         greatest = eta.max(axis=0)
         eta -= greatest
         return eta, greatest
@@ -90,9 +98,10 @@ class PartialLikelihood(Likelihood):
         """Each row's risk (row, 1), each event's total risk (event, 1), and the mean of z under that risk."""
         risks = self.risks(self.log_risks(point[None])[0])
         totals = self.risk_sets.sums(risks)
-        return risks, totals, self.risk_sets.sums(np.multiply(risks, self.z, order="C")) / totals
+        return risks, totals, self.risk_sets.sums(risks * self._by_row) / totals
 
     def information(self, point: Floats, expected: bool = False) -> Floats:
+        """The sum over events of the covariance of z in the risk set."""
         return self.weighted_information(point, np.ones((len(self.risk_sets.moments), 1)))[0]
 
     def weighted_information(self, point: Floats, weights: Floats) -> list[Floats]:
@@ -139,6 +148,11 @@ class PartialMaximum:
             sizes, directions = np.linalg.eigh(likelihood.information(mode.point))
             is_spent = sizes < _SPENT * np.ptp(likelihood.z @ directions, axis=0) ** 2
         return cls(likelihood, mode, seen, axes[:, is_flat], directions[:, is_spent], directions[:, ~is_spent])
+
+    @property
+    def unknown(self) -> Floats:
+        """The flat directions and the runaway ones."""
+        return np.c_[self.flat, self.seen @ self.runaway]
 
     @property
     def factor(self) -> Floats:

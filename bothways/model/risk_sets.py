@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design
@@ -35,14 +35,14 @@ class RiskSets:
         distinct, ranks = np.unique(spells.stop, return_inverse=True)
         span = len(distinct) + 1
         stops = strata * span + ranks + 1
-        moments = np.unique(stops[spells.is_event])
+        keys, places = np.unique(stops, return_inverse=True) if strata.any() else (np.arange(1, span), ranks)
+        has_event = np.bincount(places[spells.is_event], minlength=len(keys)) > 0
+        moments = keys[has_event]
         bounds = np.searchsorted(moments, np.arange(strata.max() + 2) * span)
         first = bounds[strata]
         if np.isfinite(spells.start[0]):
             first = np.searchsorted(moments, strata * span + np.searchsorted(distinct, spells.start, "right"), "right")
-        return cls(
-            spells, strata, distinct[moments % span - 1], bounds, first, np.searchsorted(moments, stops, "right")
-        )
+        return cls(spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event)[places])
 
     @cached_property
     def _changes(self) -> csr_array:
@@ -75,9 +75,16 @@ class RiskSets:
         return np.repeat(np.arange(len(self.times)), self.counts)
 
     @cached_property
-    def _shares(self) -> Floats:
-        """(event, 1): l/d."""
-        return ((np.arange(len(self.moments)) - self.event_bounds[self.moments]) / self.counts[self.moments])[:, None]
+    def _efron(self) -> csr_array:
+        """(event, twice the moments): 1 for the moment's whole risk set, and then -l/d for the rows that fail in it."""
+        events, count = np.arange(len(self.moments)), len(self.times)
+        shares = (events - self.event_bounds[self.moments]) / self.counts[self.moments]
+        entries = np.c_[np.ones(len(events)), -shares].ravel(), np.c_[self.moments, count + self.moments].ravel()
+        return csr_array((*entries, 2 * np.arange(len(events) + 1)), (len(events), 2 * count))
+
+    @cached_property
+    def _of_rows(self) -> csr_array:
+        return csr_array(vstack([self._changes, self._failures]).T)
 
     @property
     def _has_ties(self) -> bool:
@@ -88,14 +95,15 @@ class RiskSets:
         totals = self.running(self._changes @ values, backwards=True)
         if not self._has_ties:
             return totals
-        return totals[self.moments] - self._shares * (self._failures @ values)[self.moments]
+        return self._efron @ np.concatenate([totals, self._failures @ values])
 
     def spread(self, values: Floats) -> Floats:
         """(event, k) -> (row, k): the transpose of `sums`, which adds up the events that each row is at risk at."""
-        totals = self._changes.T @ self.running(self.by_moment(values))
-        if self._has_ties:
-            totals -= self._failures.T @ self.by_moment(self._shares * values)
-        return totals
+        if not self._has_ties:
+            return self._changes.T @ self.running(values.copy())
+        both = self._efron.T @ values
+        self.running(both[: len(self.times)])
+        return self._of_rows @ both
 
     @cached_property
     def _members(self) -> csr_array:

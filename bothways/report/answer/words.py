@@ -28,6 +28,7 @@ _PARAMETERS = {
     "nu": "Degrees of freedom ν",
     "phi": "Precision φ",
     "shape": "Shape",
+    "scale": "Weibull scale (1/shape)",
     "lambda": "Penalty λ",
 }
 _GROUP_TERM = re.compile(r"(sd|cor|icc)\((?:(.*)\|)?(.*)\)")

@@ -155,6 +155,8 @@ def _main_fit(subject: Subject, approach: str) -> Fit | None:
 def _response(subject: Subject) -> str:
     wording, event = subject.wording, subject.design.response.event
     text = f"{wording.response} ({wording.response_unit})" if wording.response_unit else wording.response
+    if not subject.design.has_mean:  # the event is a value of the status, and not of the time
+        return text
     return text if event is None or event.lower() in ("1", "yes", "true") else f"{text} = {event}"
 
 

@@ -17,6 +17,7 @@ _STATISTICS = {
     "r_squared": ("R²", -4),
     "adjusted_r_squared": ("adjusted R²", -4),
     "log_likelihood": ("log-likelihood", -2),
+    "log_partial_likelihood": ("log partial likelihood", -2),
     "aic": ("AIC", -2),
     "reml_criterion": ("REML criterion", -2),
     "dispersion": ("Pearson dispersion", -2),
