@@ -45,7 +45,7 @@ def with_follow_up(
         exposure=float(spells.weights @ (spells.stop - np.maximum(spells.start, 0))),
         median=None if has_start else first_below_half(ends.times, ends.survival),
         longest=float(spells.stop.max()),
-        middle_event=float(np.quantile(spells.stop[spells.is_event], 0.5, method="lower")),
+        middle_event=_event_quantile(spells, 0.5),
         strata=len(encoder.strata.combinations) if encoder.strata else 0,
         ticks=tuple(ticks.tolist()),
         column=column,
@@ -73,6 +73,12 @@ def _arms(scenarios: Scenarios, column: str) -> tuple[tuple[str, ...], Integers]
     if middle == numbers.max():
         return (f"below {middle:.6g}", f"{middle:.6g}"), (numbers == middle).astype(np.int8)
     return (f"up to {middle:.6g}", f"above {middle:.6g}"), (numbers > middle).astype(np.int8)
+
+
+def _event_quantile(spells: Spells, share: float) -> float:
+    events = spells.part(spells.is_event)
+    weights = events.weights if np.ptp(events.weights) else None  # equal ones would only cost a sort
+    return float(np.quantile(events.stop, share, weights=weights, method="inverted_cdf"))
 
 
 def _round_times(longest: float) -> Floats:
@@ -144,24 +150,23 @@ def _strata(encoder: ModelEncoder, table: Table) -> Integers:
     return encoder.strata.codes(table) if encoder.strata else np.zeros(len(table), np.int64)
 
 
-def time_column(formula: Formula) -> str | None:
-    """The column in which a row to predict for may give its own time."""
-    if not formula.response.is_call("Surv"):
-        return None
-    stop = surv_of(formula.response).stop
-    return stop.head if stop.kind == "name" else None
+def time_columns(formula: Formula) -> list[str]:
+    """The columns in which a row to predict for may give its own time."""
+    return surv_of(formula.response).stop.columns if formula.response.is_call("Surv") else []
 
 
 def write_horizons(design: Design, table: Table, encoder: ModelEncoder) -> None:
     """The strata of the rows to predict for, and their times: their own, or else a few round ones."""
-    assert design.profile.follow_up is not None
-    if time_column(encoder.formula) in table.columns:
+    if set(time_columns(encoder.formula)) <= set(table.columns):
         stop, evaluator = surv_of(encoder.formula.response).stop, Evaluator(table)
         own = evaluator.numbers(stop)
         refuse_rows(stop, evaluator, own, own <= 0, "but a time to predict for must be above zero.")
         times = own[:, None]
     else:
-        times = np.tile(design.profile.follow_up.ticks[1 : _MOST_HORIZONS + 1], (len(table), 1))
+        spells = Spells.of(design)
+        busiest = 2 * _event_quantile(spells, 0.75)
+        horizons = _round_times(min(busiest or math.inf, float(spells.stop.max())))[1 : _MOST_HORIZONS + 1]
+        times = np.tile(horizons, (len(table), 1))
     design.store.write("predict.times", times)
     design.store.write("predict.strata", _strata(encoder, table))
 

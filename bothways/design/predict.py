@@ -13,7 +13,7 @@ from bothways.arrays import Floats, Integers
 from bothways.config.schema import Analysis
 from bothways.design.design import Design, NewRows
 from bothways.design.encoder import ModelEncoder
-from bothways.design.follow_up import time_column, write_horizons
+from bothways.design.follow_up import time_columns, write_horizons
 from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection, read_weights
 from bothways.design.timeline import Moments, Timeline, count_before, scattered
@@ -114,7 +114,7 @@ def read_predict(
         if name not in source.names:
             raise InputError(f"the rows need a value for the column {quoted(name)}.")
     # No row may lack these, if they are given at all.
-    complete = [*required, analysis.time_column, time_column(formula)]
+    complete = [*required, analysis.time_column, *time_columns(formula)]
     if analysis.weights and design.weighting == "precision" and not design.discrete:
         complete.append(analysis.weights.column)
     complete += formula.lags

@@ -59,7 +59,7 @@ class PartialLikelihood(Likelihood):
         eta = np.asarray(self.z @ points.T, float)
         if self._has_offset:
             eta += self.offset[:, None]
-        if -_SAFE_LOG < eta[0].min() and eta.max() < _SAFE_LOG:
+        if eta[0].min() > -_SAFE_LOG and eta.max() < _SAFE_LOG:
             return eta, np.zeros(len(points))
         greatest = eta.max(axis=0)
         eta -= greatest

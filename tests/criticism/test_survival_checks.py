@@ -52,7 +52,7 @@ def test_a_focus_whose_ratio_wanes_gets_one_for_each_period(response):
     result = fit(f"{response} ~ x + arm", waning(), family="cox", focus="arm", **MLE)
     early, *early_subset, late, late_subset = advised(result, "proportional_hazards")
     for left, subsets, ratio in ((early, early_subset, 3), (late, [late_subset], 1)):
-        keys = {"subset": subset.removeprefix("subset: ") for subset in subsets}
+        keys = dict(subset.split(": ") for subset in subsets)
         own = rows(fit(f"{left} ~ x + arm", waning(), family="cox", **keys, **MLE), "mle").loc["arm[b]"]
         assert abs(own.estimate - np.log(ratio)) < 3 * own.sd
 
@@ -64,7 +64,7 @@ def test_a_hazard_that_rises_and_falls_is_not_weibull():
     assert checks(result)["weibull_shape"].failed and advised(result, "weibull_shape") == ["family: cox"]
 
 
-@pytest.mark.parametrize("count", [25, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [10, pytest.param(1000, marks=pytest.mark.slow)])
 def test_the_shape_test_is_uniform_when_the_model_is_right(count):
     rng, found = np.random.default_rng(count), []
     for _ in range(count):

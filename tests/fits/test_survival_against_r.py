@@ -124,3 +124,10 @@ def test_an_offset_is_a_coefficient_held_fixed():
     free = fit("Surv(time, status) ~ sex + ecog", LUNG, **keys)
     at_estimate = fit(f"Surv(time, status) ~ sex + offset(ecog * {rows(free, 'mle').estimate['ecog']})", LUNG, **keys)
     np.testing.assert_allclose(at_estimate.predictions.estimate, free.predictions.estimate, rtol=1e-6)
+
+
+def test_a_row_to_predict_for_gives_its_time_as_the_data_do():
+    keys = {"family": "cox", "event": "dead", "predict": [{"age": 60, "time": 730}, {"age": 60, "time": 2000}], **MLE}
+    days, years = (fit(f"Surv({time}, status) ~ age", LUNG, **keys).predictions for time in ("time", "time / 365"))
+    assert years.outcome.iloc[0] == "2" and days.estimate.isna().tolist() == [False, True]
+    np.testing.assert_allclose(years.estimate, days.estimate)

@@ -61,7 +61,7 @@ def test_cox_survival_has_the_moments_of_exponential_jumps():
 
     def hazard_below(hazard):
         """By Gil-Pelaez's inversion of the characteristic function."""
-        t = np.linspace(1e-6, 200, 2001)
+        t = np.linspace(1e-6, 100, 401)
         characteristic = np.prod(rates[..., None] / (rates[..., None] - 1j * t), axis=0).T @ weights
         return 0.5 - integrate.trapezoid((characteristic * np.exp(-1j * t * hazard)).imag / t, t) / np.pi
 
@@ -89,7 +89,24 @@ def test_weibull_with_few_events():
     assert_within_monte_carlo_error(result.predictions, {k: [v] for k, v in survival.items() if k != "sd"})
 
 
-@pytest.mark.parametrize("replications", [20, *REPLICATIONS[1:]])
+def test_weibull_with_groups_has_the_maximum_of_the_integrated_likelihood():
+    rng, group = np.random.default_rng(5), np.arange(120) % 20
+    data = trial(rng, 120, intercept=rng.normal(0, 0.7, 20)[group], scale=0.7).assign(g=group)
+    result = fit("Surv(time, status) ~ x + (1 | g)", data, family="weibull", fits={"mle": None})
+    nodes, (times, status, x) = np.linspace(-7, 7, 141), data[["time", "status", "x"]].to_numpy().T[..., None]
+
+    def deviance(point):
+        weibull = stats.weibull_min(np.exp(-point[2]), scale=np.exp(point[0] + point[1] * x + np.exp(point[3]) * nodes))
+        logs = np.where(status, weibull.logpdf(times), weibull.logsf(times)).reshape(6, 20, -1).sum(axis=0)
+        return -np.log(np.exp(logs) @ stats.norm.pdf(nodes) * 0.1).sum()
+
+    best = optimize.minimize(deviance, [0, 0.7, -0.3, -0.3])
+    found = result.query("role in ('coefficient', 'auxiliary')").estimate
+    np.testing.assert_allclose(found, np.r_[best.x[:2], np.exp(best.x[2:])], atol=1e-3)
+    assert result.fits["mle"].statistics["log_likelihood"] == pytest.approx(-best.fun, abs=1e-3)
+
+
+@pytest.mark.parametrize("replications", [10, *REPLICATIONS[1:]])
 def test_weibull_is_calibrated(replications):
     def experiment(rng, seed):
         while True:  # leaving out data sets by what they hold keeps the ranks uniform

@@ -186,7 +186,7 @@ def predictions(subject: Subject, in_appendix: bool) -> Iterator[Block]:
         settings = [
             f"{subject.label(column)} {words.value(subject, column, text)}"
             for column, text in values
-            if column != surv(subject).stop.label
+            if column not in surv(subject).stop.columns
         ]
         body.append([(Cell(listing(settings, most=6) or f"Row {row}", rows=1 + len(rest)), *top), *map(tuple, rest)])
     names = (Cell(words.fit_heading(subject, fit), "right", colour=subject.colours[fit.label]) for fit in subject.fits)
