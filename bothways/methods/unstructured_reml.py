@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bothways import progress
-from bothways.arrays import Floats, row_norms
+from bothways.arrays import Floats, row_norms, triangle
 from bothways.design.design import NO_VISIT, NewRows
 from bothways.inference import existence, tabulate
 from bothways.inference.anova import satterthwaite_tests
@@ -99,7 +99,7 @@ class _Point:
         """To L exp(S) L', which is always positive definite. No variance changes more than e^2 times."""
         logs, axes = np.linalg.eigh(np.tensordot(step, self.axes, 1))
         logs /= max(np.abs(logs).max() / 2, 1.0)
-        upper = np.linalg.qr((self.root @ axes * np.exp(logs / 2)).T, mode="r")
+        upper = triangle((self.root @ axes * np.exp(logs / 2)).T)
         return _Point(self.system, upper.T * np.sign(np.diag(upper)))
 
     @cached_property

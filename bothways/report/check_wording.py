@@ -245,8 +245,8 @@ def _serial_correlation(subject: Subject, check: Check) -> Line:
     if further := _further_lag(subject):
         return line(opening, "The lagged response's coefficient is biased too. Try adding ", code(further), ".")
     if suits_ar:
-        free = "or, if the units share a few scheduled visits, `covariance: unstructured`"
-        return line(opening, *marked(f"Try `ar: 1` {free}, with the default `fits`."))
+        keys = "`ar: 1` or, if the units share a few scheduled visits, `covariance: unstructured`"
+        return line(opening, *marked(f"Try {keys}, with the default `fits`."))
     if design.outline.has("normal errors") and not design.weighting and analysis.series_by:
         replacing = " in place of the group terms" if design.groupings else ""
         free = marked(f" If the units share a few scheduled visits, prefer `covariance: unstructured`{replacing}.")
