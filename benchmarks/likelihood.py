@@ -124,7 +124,7 @@ CASES = {
         "Poisson, 50,000 rows in 5,000 groups nested in 500",
         "poisson",
         "(1 | g) + (1 | h)",
-        _BOTH,
+        ["glmmTMB"],
         nested=True,
         g=5000,
         h=500,

@@ -22,7 +22,7 @@ from bothways.results import Estimate, VarianceIntervals
 _ZERO = 0.01  # in standard errors
 _FLAT, _FLAT_SHARE = 0.1, 1e-3
 _TANGENT = 2e-4  # in standard errors
-_PROFILE_TOLERANCE = 1e-6
+_PROFILE_TOLERANCE, _PROFILE_STEPS = 1e-5, 25
 _CELLS_OF_OVERHEAD = 15_000
 _MOST_PROFILED_CELLS = 400_000
 _MOST_PROFILED_CELLS_IN_NEED = 4_000_000
@@ -113,7 +113,7 @@ class GroupEstimates:
         variances = self.integrand.variances
         is_vague = np.any(row_norms(self.factor[variances]) > 0.3) or self.singular()
         most = _MOST_PROFILED_CELLS_IN_NEED if levels < _FEW_LEVELS or is_vague else _MOST_PROFILED_CELLS
-        if searches * (self.found.rule.cells + _CELLS_OF_OVERHEAD) > most:
+        if searches * (self.found.profiling_rule.cells + _CELLS_OF_OVERHEAD) > most:
             moved = Surface(
                 lambda steps: (steps, self._components(self.point + steps @ self.factor.T)), len(self.point)
             )
@@ -122,7 +122,7 @@ class GroupEstimates:
 
     def _surface(self) -> Surface:
         """Points next to the first, which the search asks for to take differences, are put on its tangent."""
-        factor = self.found.rough_factor
+        factor, greatest = self.found.rough_factor, self._height(self.found.top.point)[0]
 
         def rises(steps: Floats) -> Iterator[float]:
             anchor = None
@@ -130,16 +130,16 @@ class GroupEstimates:
                 if anchor is None or np.abs(step - anchor).max() > _TANGENT:
                     anchor = step
                     value, slope = self._height(self.found.top.point + factor @ step)
-                yield 2 * (self.found.top.value - value - slope @ factor @ (step - anchor))
+                yield 2 * (greatest - value - slope @ factor @ (step - anchor))
 
         def at(steps: Floats) -> tuple[Floats, dict[str, Floats]]:
             return np.array(list(rises(steps))), self._components(self.found.top.point + steps @ factor.T)
 
-        return Surface(at, len(factor), _PROFILE_TOLERANCE)
+        return Surface(at, len(factor), _PROFILE_TOLERANCE, _PROFILE_STEPS)
 
     def _height(self, point: Floats) -> tuple[float, Floats]:
         try:
-            value, slope, _ = self.found.rule.height(point)
+            value, slope, _ = self.found.profiling_rule.height(point)
         except NUMERICAL_ERRORS:
             return np.nan, np.zeros(len(point))
         return value, slope

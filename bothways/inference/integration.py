@@ -16,9 +16,10 @@ from bothways.numerics.ascent import Top, ascend
 
 _POINTS = {1: (5, 9, 15, 25, 45, 81, 151, 301), 2: (3, 5, 7, 11, 17, 27, 43, 69)}
 """For each number of effects: the nodes along each, in turn."""
-_MOST_CELLS = 300_000_000  # rows times nodes
+_FEW_CELLS, _MOST_CELLS = 8000, 300_000_000  # rows times nodes
 _SETTLED = 0.005
 _NEARLY_SETTLED = 0.05  # will do where there is no finer rule
+_SPARE = 1.7  # a settled rule has about this many times the points that it needs
 _NEWTON_STEPS, _BFGS_STEPS = 40, 300
 _ROUNDS = 5
 _VAST_SD = 60.0  # on the link's scale, or in residual sds
@@ -54,6 +55,21 @@ class Integrated:
         """Of the covariance, with no standard error above one."""
         curvatures, axes = np.linalg.eigh(self.top.information)
         return axes / np.sqrt(np.maximum(np.abs(curvatures), 1.0))
+
+    @cached_property
+    def profiling_rule(self) -> Quadrature | Laplace:
+        """Quadrature needs points in proportion to the variance, which is greater at the far end of an interval."""
+        if isinstance(self.rule, Laplace):
+            return self.rule
+        point, unit = self.top.point, self.integrand.likelihood.unit
+        far = np.abs(point) + 2.5 * np.minimum(row_norms(self.rough_factor), 0.5)
+        here, there = (1 + np.sum((self.integrand.entry_values(own) / unit) ** 2) for own in (point, far))
+        grouping = self.rule.grouping
+        nearly_free = (_FEW_CELLS / len(grouping.codes)) ** (1 / grouping.size)
+        needed = max(self.rule.points, self.rule.points * there / here / _SPARE, nearly_free)
+        choices = _POINTS[grouping.size]
+        points = next((points for points in choices if points >= needed), choices[-1])
+        return Quadrature(self.integrand, points, self.rule.last)
 
     def bias(self, factor: Floats) -> float:
         """The most that the omitted term would move a coordinate, in the standard errors that `factor` gives."""

@@ -28,6 +28,8 @@ class Surface(NamedTuple):
     dimension: int
     tolerance: float = 1e-9
     """Of the search for a limit. It must be above the error in the rise."""
+    most_steps: int = 100
+    """In each round of that search."""
 
 
 class _Scale(NamedTuple):
@@ -66,14 +68,18 @@ def profile_limits(design: Design, surface: Surface, estimates: Mapping[str, flo
 
         # The correlations that the data allow can lie in more than one piece.
         nudges = (0.05, 1.0, -1.0) if scale is _CORRELATION else (0.05,)
-        searches = (greatest(signed, surface.dimension, cutoff, nudge, surface.tolerance) for nudge in nudges)
+        searches = (
+            greatest(signed, surface.dimension, cutoff, nudge, surface.tolerance, surface.most_steps)
+            for nudge in nudges
+        )
         value, is_cut_off = max(searches, key=lambda found: np.nan_to_num(found[0], nan=-np.inf))
         found = float((sign * value) ** (1 / scale.power))
         if is_cut_off:
             return found
         end = scale.ends[sign > 0]
         reach = np.ptp(surface.at(np.r_[np.zeros((1, surface.dimension)), np.eye(surface.dimension)])[1][term])
-        return end if abs(found - end) < _NEAR * reach else np.nan
+        near = max(_NEAR, 20 * np.sqrt(surface.tolerance))  # an sd is the root of what was searched
+        return end if abs(found - end) < near * reach else np.nan
 
     limits: Limits = {}
     for term, scale in _scales(design).items():

@@ -1,11 +1,12 @@
 """Maximum likelihood for group terms in any family, with Wald intervals from the observed information."""
 
 from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Mask
+from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask
 from bothways.inference import existence, integration
 from bothways.inference.anova import wald_tests
 from bothways.inference.finish import coefficients, finish
@@ -37,13 +38,14 @@ _UNSETTLED = (
 )
 _SEPARATED_WITHIN = (
     "Not estimable: the data show separation within groups. Given an effect for each group, every row is predicted "
-    "correctly, as when no group's response ever varies, so a group sd runs to infinity and the coefficients with it. "
-    f"{existence.USE_A_PROPER_PRIOR}"
+    "correctly, as when no group's response ever varies. A group sd can then run to infinity, and the coefficients "
+    f"with it, so no finite estimate can be trusted. {existence.USE_A_PROPER_PRIOR}"
 )
 _VAST = (
     "Not estimable: a group sd runs to infinity, as when an effect for each group separates some of the responses. "
     f"{existence.USE_A_PROPER_PRIOR}"
 )
+_STRETCHED_SD = 200.0
 _DRIFT = 0.01
 _MOST_BIAS = 0.25  # in standard errors
 _LEAST_INFORMATION = 1.25  # of a level: that of five even binary rows
@@ -121,7 +123,9 @@ def _blanked(rows: tuple[Estimate, ...], terms: Container[str]) -> tuple[Estimat
 
 
 def _failure(request: Request, held: Likelihood, estimates: GroupEstimates) -> Fit | None:
-    """Laplace's approximation has a maximum even where the likelihood has none, so it proves nothing by having one."""
+    """Under separation within groups a maximum proves nothing: Laplace's approximation always has one, and the
+    likelihood itself can rise again beyond one.
+    """
     model, found = request.model, estimates.found
     dropped = np.c_[estimates.flat, estimates.lost]
     last_step = found.top.last_step - dropped @ (found.top.last_step @ dropped)
@@ -132,7 +136,7 @@ def _failure(request: Request, held: Likelihood, estimates: GroupEstimates) -> F
     if not is_found and (parted := parting(held)):
         reason = f"Not estimable: {parted.clause(model, held.freed())}. {existence.USE_A_PROPER_PRIOR}"
         return existence.without_numbers(request, reason)
-    if not (is_found and by_quadrature) and model.design.discrete and _predicts_every_row(found):
+    if _is_separated_within(found):
         return existence.without_numbers(request, _SEPARATED_WITHIN)
     if found.is_vast:
         return existence.without_numbers(request, _VAST)
@@ -145,11 +149,29 @@ def _failure(request: Request, held: Likelihood, estimates: GroupEstimates) -> F
     return None
 
 
-def _predicts_every_row(found: Integrated) -> bool:
-    """Whether, given the groups' modes, each row's response is likelier than not."""
-    likelihood, family = found.integrand.likelihood, found.integrand.family_at(found.top.point)
-    one_each = np.ones(len(likelihood.z))
-    return bool(np.all(family.log_probability(likelihood.y, found.modes.eta, one_each) > np.log(0.5)))
+def _is_separated_within(found: Integrated) -> bool:
+    """Whether the groups' modes make each row's category likelier than not. Where an sd is large that is also asked
+    with the latent scale stretched, as the likelihood may be higher at the far end of it.
+    """
+    integrand, point = found.integrand, found.top.point
+    likelihood = integrand.likelihood
+    if likelihood.family.latent_variance is None or np.any(likelihood.y % 1):  # a row with both outcomes is not
+        return False
+
+    def predicts_every_row(at: Floats, eta: Floats) -> bool:
+        return bool(np.all(integrand.family_at(at).log_density(likelihood.y, eta) > np.log(0.5)))
+
+    if predicts_every_row(point, found.modes.eta):
+        return True
+    sd = np.linalg.norm(integrand.entry_values(point))
+    if not np.sqrt(likelihood.family.latent_variance) < sd < _STRETCHED_SD:
+        return False
+    mean, widths, entries = np.split(point, [likelihood.mean_dimension, likelihood.dimension])
+    stretch = _STRETCHED_SD / sd
+    stretched = np.r_[mean * stretch, widths + np.log(stretch), np.arcsinh(np.sinh(entries) * stretch)]
+    with suppress(*NUMERICAL_ERRORS):
+        return predicts_every_row(stretched, integrand.modes(stretched, found.modes).eta)
+    return False
 
 
 def _finished(

@@ -15,7 +15,12 @@ _MOST_ROUNDS = 10
 
 
 def greatest(
-    function: Callable[[Floats], tuple[Floats, Floats]], dimension: int, cutoff: float, nudge: float, tolerance: float
+    function: Callable[[Floats], tuple[Floats, Floats]],
+    dimension: int,
+    cutoff: float,
+    nudge: float,
+    tolerance: float,
+    most_steps: int,
 ) -> tuple[float, bool]:
     """The greatest value, NaN if it is not found, and whether the deviance reaches the cut-off there.
 
@@ -49,7 +54,7 @@ def greatest(
             bounds=np.c_[start - _BOX, start + _BOX],
             constraints={"type": "ineq", "fun": lambda z: at(tuple(z))[0][1], "jac": lambda z: at(tuple(z))[1][1]},
             method="SLSQP",
-            options={"ftol": tolerance, "maxiter": 100},
+            options={"ftol": tolerance, "maxiter": most_steps},
         )
         if found.success and np.abs(found.x - start).max() < 0.99 * _BOX:
             (rise,), (value,) = function(found.x[None])

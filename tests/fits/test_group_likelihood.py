@@ -120,6 +120,19 @@ def test_separation_within_groups_has_no_number(terms, family, response):
     assert result.estimate.isna().all()
 
 
+def test_a_local_maximum_does_not_hide_separation_within_groups():
+    """The log-likelihood has a peak of -25.46 at an sd of 5.8, and tends to -25.24 as the sd runs to infinity."""
+    data = pd.read_csv(REFERENCE / "data/local_maximum.csv")
+    assert "separation within groups" in notes(mle("y ~ x + (1 | g)", data, family="binomial"), "mle")
+
+
+def test_rare_events_out_of_many_trials_are_not_separated(wald_intervals):
+    data, effect, rng = panel(30, 4)
+    data["y"] = rng.binomial(500, expit(effect / 2 - 4))
+    result = mle("cbind(y, 500 - y) ~ x + (1 | g) + (1 | h)", data, family="binomial")
+    assert rows(result, "mle").estimate["Intercept"] == pytest.approx(effect.mean() / 2 - 4, abs=0.1)
+
+
 def test_a_separated_level_leaves_the_rest_to_the_other_rows(wald_intervals):
     data, effect, rng = panel(30, 8)
     data["kind"] = np.where(data.h == 0, "rare", "common")
