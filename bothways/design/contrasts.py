@@ -120,8 +120,8 @@ class ReferenceGrid:
             columns = [index for index, column in enumerate(coding.columns) if column.term == term]
             axes = self._with_parents([*self.term_axes[term], *own])
             places, weights, coded = self._grid(axes, variables, len(columns) + len(cells))
-            levels = [code[places[axis]] for code, axis in zip(codes, own, strict=True)]
-            levels = np.reshape(levels, (len(own), len(weights))).T
+            by_factor = [code[places[axis]] for code, axis in zip(codes, own, strict=True)]
+            levels = np.reshape(by_factor, (len(own), len(weights))).T
             shares = weights * np.all(cells[:, None] == levels, axis=2)
             with np.errstate(invalid="ignore"):
                 shares /= shares.sum(axis=1, keepdims=True)

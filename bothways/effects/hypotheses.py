@@ -145,6 +145,8 @@ class Hypotheses:
         wald: Wald = fit.solution
         size = len(wald.centre)
         further = [term for term in dict.fromkeys(terms) if term not in self.entries]
+        if any(row.term in further and row.estimate is None for row in fit.estimates):
+            raise _UntestableError(_NOT_ESTIMABLE)
         if any(term not in wald.auxiliary for term in further):
             raise _UntestableError("a Wald test does not suit a variance or shape; see its interval")
         # So does the part of a term that comes from the parameters beside the coefficients.

@@ -78,18 +78,17 @@ def lost_terms(model: Model, summit: Summit) -> dict[str, int]:
 def limit_notes(model: Model, summit: Summit, lost: dict[str, int]) -> Iterator[str]:
     family = model.family
     assert isinstance(family, TwoParts)
+    advice = existence.USE_A_PROPER_PRIOR
     if in_zero_part := [term for term, part in lost.items() if part == 1]:
-        yield f"Not estimable: {listing(in_zero_part, most=None)}. {_zero_part_cause(family, summit)}"
+        yield f"Not estimable: {listing(in_zero_part, most=None)}. {_zero_part_cause(family, summit)} {advice}"
     if in_count_part := [term for term, part in lost.items() if part != 1]:
-        yield f"Not estimable: {listing(in_count_part, most=None)}. {_count_part_cause(summit)}"
+        yield f"Not estimable: {listing(in_count_part, most=None)}. {_count_part_cause(summit)} {advice}"
     if summit.below_step:
         yield (
             "The zero part is weakly determined. These estimates are the highest finite maximum, but the "
             f"log-likelihood is {summit.below_step:.1f} higher if the zeros at one end of a predictor are taken as "
             "certain, which chance could explain. Rely on the Bayesian fit, or simplify `submodels`."
         )
-    if lost:
-        yield existence.USE_A_PROPER_PRIOR
     if family.limit is not None and len(summit.likelihood.free) < len(family.parameters):
         yield family.limit.note
 

@@ -35,7 +35,7 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
     if len(every) > len(quoted):
         yield f"These are the first {len(quoted)} of {len(every):,} comparisons."
     yield from _lacking(question, answer, first, quoted)
-    if len(every) > 1:
+    if len(every) > 1 and not subject.design.outline.has("two parts"):  # whose test is not of the overall mean
         yield from omnibus.overall(question, answer, first)
     if second and (blind_spot := _blind_spot(question, first, second[0], quoted)):
         yield _posterior(question, answer, first, second[0], quoted, directed=False)
