@@ -128,6 +128,7 @@ def zero_inflated(data: pd.DataFrame, family: str, formula: str, sd: float) -> B
         else:
             theta = pm.LogNormal("theta_sigma", 2, 3)
             pm.ZeroInflatedNegativeBinomial("y", psi=counted, mu=rate, alpha=theta, observed=data.y)
+    return model, ["coefficients"]
 
 
 def weibull(data: pd.DataFrame, family: str, formula: str, sd: float) -> Built:

@@ -33,7 +33,7 @@ def event_residuals(solution: Solution, kind: str) -> Floats:
         raise InputError("pearson residuals are not defined for censored times. Use kind='response' or 'deviance'.")
     is_event = Times.unpack(solution.model.design.store.read("y"))[1]
     expected = expected_events(solution)
-    martingale = is_event - expected
+    martingale: Floats = is_event - expected
     if kind == "response":
         return martingale
     return np.sign(martingale) * np.sqrt(np.maximum(-2 * (martingale + np.log(np.where(is_event, expected, 1))), 0))

@@ -16,7 +16,7 @@ from bothways.errors import InputError
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.survival import surv_of
 from bothways.formula.terms import Formula, columns_of
-from bothways.formula.values import as_labels, number_label
+from bothways.formula.values import as_labels
 from bothways.reading.table import Table
 
 _MOST_ARMS = 6
@@ -82,7 +82,7 @@ def _event_quantile(spells: Spells, share: float) -> float:
 
 
 def _round_times(longest: float) -> Floats:
-    power = 10.0 ** math.floor(math.log10(longest / _MOST_TICKS))
+    power: float = 10.0 ** math.floor(math.log10(longest / _MOST_TICKS))
     step = next(factor * power for factor in (1, 2, 5, 10, 20) if longest / (factor * power) <= _MOST_TICKS)
     return np.array([float(f"{step * count:.6g}") for count in range(int(longest / step + 1e-9) + 1)])
 
@@ -169,7 +169,3 @@ def write_horizons(design: Design, table: Table, encoder: ModelEncoder) -> None:
         times = np.tile(horizons, (len(table), 1))
     design.store.write("predict.times", times)
     design.store.write("predict.strata", _strata(encoder, table))
-
-
-def time_labels(times: Floats) -> list[list[str]]:
-    return [[number_label(time) for time in row] for row in times.tolist()]

@@ -8,9 +8,9 @@ from scipy.special import stdtrit
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
-from bothways.design.follow_up import time_labels
 from bothways.families.links import bounded_exp
 from bothways.families.weibull import Weibull
+from bothways.formula.values import number_label
 from bothways.inference.quantities import Tangent
 from bothways.inference.solution import Draws, Solution, Wald, summary
 from bothways.inference.tabulate import PREDICTION_FIELDS, Columns, blanked
@@ -36,7 +36,7 @@ def predicted(design: Design, name: str, solution: Solution | None) -> tuple[Pre
     table = design.store.read(f"{name}.times")
     owners, times = np.repeat(np.arange(len(table)), table.shape[1]), table.ravel()
     estimator = _estimator(solution, design.store.read(f"{name}.strata")[owners], times, errors=name == "predict")
-    labels = [label for row in time_labels(table) for label in row]
+    labels = [number_label(time) for time in times.tolist()]
     records = []
     for some in np.split(np.arange(len(times)), range(_AT_ONCE, len(times), _AT_ONCE)):
         with np.errstate(all="ignore"):
