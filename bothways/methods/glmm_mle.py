@@ -238,7 +238,7 @@ def _notes(model: Model, estimates: GroupEstimates, record: Integration) -> Iter
     if record.doubtful:
         yield (
             "These group terms need Laplace's approximation, and each group's rows say too little for it to be "
-            "accurate. The estimates may be biased, the group sds most of all. Rely on the Bayesian fit, which makes "
+            "accurate. The estimates may be biased, the group SDs most of all. Rely on the Bayesian fit, which makes "
             "no such approximation."
         )
     if singular := estimates.singular():
