@@ -1,5 +1,7 @@
 """What a reader is told of an ordinal model."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from bothways.report.answer import figure, text, trust
 from bothways.report.canvas import house_style
 from support import ROOT
 from support.fitting import fit
+from support.projects import bothways, succeeded
 from support.sections import prose
 
 WINE = pd.read_csv(ROOT / "examples/ordinal/wine.csv")
@@ -64,3 +67,14 @@ def test_an_empty_category_and_a_check_not_made_are_named():
     subject = fit("rating ~ temp", AS_WORDS, fits={"mle": {"se": {"cluster": "judge"}}}, **keys)._subject
     assert "No row used has rating 'unbearable'" in prose(trust.cautions(subject))
     assert "Proportional odds was not checked" in prose(text.blocks(subject))
+
+
+@pytest.mark.slow
+def test_the_example_runs_and_verifies(tmp_path):
+    for name in ("config.yaml", "wine.csv"):
+        shutil.copy(ROOT / "examples/ordinal" / name, tmp_path)
+    succeeded(bothways("run", "--cores", 2, cwd=tmp_path))
+    page = (tmp_path / "reports/report.html").read_text()
+    assert "21.4 for warm against cold" in page  # exp(3.0619), from clmm
+    assert "Proportional odds, by term" in page and "held at one draw from their posterior" in page
+    succeeded(bothways("verify", cwd=tmp_path))

@@ -21,7 +21,8 @@ def counts(subject: Subject) -> str:
     text = f"From lowest to highest, the categories of {name} are {order(classes)}"
     if len(classes) > _MOST_SHOWN:
         return f"{text}."
-    return f"{text}, with {listing((f'{count:,.0f}' for count in design.profile.outcomes), most=None)} {subject.analysis.observations}."
+    sizes = listing((f"{count:,.0f}" for count in design.profile.outcomes), most=None)
+    return f"{text}, with {sizes} {subject.analysis.observations}."
 
 
 def meaning(subject: Subject) -> str:
