@@ -21,7 +21,8 @@ compiled = nutpie.compile_pymc_model(model)
 started = time.perf_counter()
 usual_draws = 500 if len(data) > 10_000 else 4000
 draws = int(cap[0]) if cap else usual_draws
-posterior = nutpie.sample(compiled, draws=draws, tune=400, chains=1, seed=1, progress_bar=False).posterior
+warm_up = 400 if draws >= 500 else 150
+posterior = nutpie.sample(compiled, draws=draws, tune=warm_up, chains=1, seed=1, progress_bar=False).posterior
 seconds = time.perf_counter() - started
 
 values = [posterior[name].to_numpy()[0].reshape(draws, -1) for name in common]

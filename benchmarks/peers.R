@@ -34,7 +34,7 @@ horseshoe <- function(settings) {
 rstanarm <- function() {
   draws <- if (nrow(data) > 1e4) 500 else 4000
   if (!is.na(arguments[6])) draws <- as.numeric(arguments[6])
-  warmup <- if (draws < 500) 200 else 500
+  warmup <- if (draws < 500) 150 else 500
   settings <- list(prior = normal(0, sd), chains = 1, warmup = warmup, iter = warmup + draws, refresh = 0)
   if (family == "ordinal") {  # stan_polr takes no normal prior; with so many rows that makes no difference
     settings$prior <- R2(0.5, "mean")

@@ -19,7 +19,7 @@ class Layer(NamedTuple):
 
     grouping: int
     effect: int
-    index: int
+    place: int
     """Among the effects of all groupings."""
     span: slice
     """In `latent`."""
@@ -58,7 +58,7 @@ class Layout:
 
     @cached_property
     def layers(self) -> list[Layer]:
-        return sorted(self.leading + self.nested, key=lambda layer: layer.index)
+        return sorted(self.leading + self.nested, key=lambda layer: layer.place)
 
     @cached_property
     def size(self) -> int:

@@ -122,7 +122,7 @@ class GroupPosterior:
         """K (effects, effects, chains), lower triangular, which makes a level's effects independent and standard."""
         found = np.zeros((len(self.levels), len(self.levels), spreads.shape[1]))
         for block, layers in zip(self.blocks, self.correlated, strict=True):
-            own = slice(layers[0].index, layers[-1].index + 1)
+            own = slice(layers[0].place, layers[-1].place + 1)
             found[own, own] = _block_whitener(spreads[block.parameters], block.size) / self.scale
         return found
 
@@ -139,10 +139,10 @@ class GroupPosterior:
         in_whitener = np.zeros(whitener.shape)
         for layers in self.correlated:
             for position, layer in enumerate(layers):
-                a, standard = layer.index, _whitened(latent, whitener, layer, layers)
+                a, standard = layer.place, _whitened(latent, whitener, layer, layers)
                 for other in layers[: position + 1]:
-                    in_latent[other.span] -= whitener[a, other.index] * standard
-                    in_whitener[a, other.index] = -np.einsum("jc,jc->c", standard, latent[other.span])
+                    in_latent[other.span] -= whitener[a, other.place] * standard
+                    in_whitener[a, other.place] = -np.einsum("jc,jc->c", standard, latent[other.span])
                 in_whitener[a, a] += self.levels[a] / whitener[a, a]
         return in_whitener
 
@@ -153,7 +153,7 @@ class GroupPosterior:
         for block, layers in zip(self.blocks, self.correlated, strict=True):
             if block.size == 1:
                 continue
-            own = slice(layers[0].index, layers[-1].index + 1)
+            own = slice(layers[0].place, layers[-1].place + 1)
             values = spreads[block.parameters]
             shifted = values[:, None] + _STEP * np.eye(len(values))[:, block.size :, None]
             moved = _block_whitener(shifted.reshape(len(values), -1), block.size) / self.scale
@@ -177,9 +177,9 @@ def _block_whitener(spreads: Floats, size: int) -> Floats:
 
 
 def _whitened(latent: Floats, whitener: Floats, layer: Layer, block: Sequence[Layer]) -> Floats:
-    total = whitener[layer.index, layer.index] * latent[layer.span]
-    for other in block[: layer.index - block[0].index]:
-        total += whitener[layer.index, other.index] * latent[other.span]
+    total = whitener[layer.place, layer.place] * latent[layer.span]
+    for other in block[: layer.place - block[0].place]:
+        total += whitener[layer.place, other.place] * latent[other.span]
     return total
 
 

@@ -83,10 +83,10 @@ class Leading:
 
     def conditional(self, latent: Floats, whitener: Floats) -> tuple[Floats, Floats]:
         """The mean and sd along the axes."""
-        a = self.layer.index
+        a = self.layer.place
         linear = self.linear - self.coupling @ latent[: self.layer.span.start]
         for other in self.correlated:
-            linear -= whitener[a, a] * whitener[a, other.index] * (self.axes.T @ latent[other.span])
+            linear -= whitener[a, a] * whitener[a, other.place] * (self.axes.T @ latent[other.span])
         variance = 1 / (self.information + whitener[a, a] ** 2)
         return linear * variance, np.sqrt(variance)
 
@@ -150,7 +150,7 @@ class StandIn:
     def _eliminate_layer(
         self, system: Floats, centre: Floats, layer: Layer, correlated: list[Layer], whitener: Floats
     ) -> Floats:
-        span, a = layer.span, layer.index
+        span, a = layer.span, layer.place
         curvatures, axes = np.linalg.eigh(system[span, span])
         information = np.maximum(curvatures, 0)
         rows = axes.T @ np.delete(system[span], span, axis=1)
@@ -158,9 +158,9 @@ class StandIn:
         self.leading.insert(0, Leading(layer, correlated, axes, information[:, None], rows[:, -1:], rows[:, :-1]))
         rows, rest = rows.copy(), np.delete(system[: span.start], span, axis=1)
         for one in correlated:
-            rows[:, one.span] += whitener[a, a] * whitener[a, one.index] * axes.T
+            rows[:, one.span] += whitener[a, a] * whitener[a, one.place] * axes.T
             for other in correlated:
-                rest[one.span, other.span] += whitener[a, one.index] * whitener[a, other.index] * np.eye(len(axes))
+                rest[one.span, other.span] += whitener[a, one.place] * whitener[a, other.place] * np.eye(len(axes))
         return rest - (rows[:, :-1].T / (information + whitener[a, a] ** 2)) @ rows
 
     @cached_property
@@ -168,7 +168,7 @@ class StandIn:
         """The pairs of nested layers that the prior links, and their places in the whitener."""
         nested = self.layout.nested
         pairs = ((a, b) for a, b in self.entries if nested[a].grouping == nested[b].grouping)
-        return [(a, b, nested[a].index, nested[b].index) for a, b in pairs]
+        return [(a, b, nested[a].place, nested[b].place) for a, b in pairs]
 
     def _by_layer(self, nested: Floats) -> list[Floats]:
         return [nested[span.start - self.before : span.stop - self.before] for span in self.spans]
@@ -223,7 +223,7 @@ class StandIn:
         gradient[point] = self.factor.T @ gradient[point]
         gradient[: point.start] -= self.point_coupling.T @ gradient[point]
         for leading, (mean, sd) in zip(self.leading[::-1], mapped.leading[::-1], strict=True):
-            span, a = leading.layer.span, leading.layer.index
+            span, a = leading.layer.span, leading.layer.place
             gradient[span] = sd * (leading.axes.T @ gradient[span])
             in_linear_term = sd * gradient[span]
             in_pivot = -in_linear_term * (mean + sd * standard[span] / 2) - sd**2 / 2
@@ -232,6 +232,6 @@ class StandIn:
             for other in leading.correlated:
                 unrotated = leading.axes @ in_linear_term
                 in_product = -np.einsum("jc,jc->c", unrotated, latent[other.span])
-                in_whitener[a, a] += in_product * whitener[a, other.index]
-                in_whitener[a, other.index] += in_product * whitener[a, a]
-                gradient[other.span] -= whitener[a, a] * whitener[a, other.index] * unrotated
+                in_whitener[a, a] += in_product * whitener[a, other.place]
+                in_whitener[a, other.place] += in_product * whitener[a, a]
+                gradient[other.span] -= whitener[a, a] * whitener[a, other.place] * unrotated
