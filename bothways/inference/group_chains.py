@@ -1,7 +1,7 @@
 """Hamiltonian Monte Carlo over coefficients, group effects and their sds together. docs/sampling.md describes it.
 
-Two maps lead from the sampler's coordinates to the model's: the linear `Arrow`, and then `Standardised`. Warm-up refits
-both. They take a column for each chain, where the kernel has a row.
+Three maps lead from the sampler's coordinates to the model's: a `Bend`, the linear `Arrow`, and `Standardised`. Warm-up
+refits them all. They take a column for each chain, where the kernel has a row.
 """
 
 import math
@@ -15,7 +15,7 @@ from bothways.arrays import Floats
 from bothways.model.group_coordinates import RoughMode, Standardised, rough_mode
 from bothways.model.group_posterior import GroupPosterior, Tile
 from bothways.model.parameters import Parameters
-from bothways.numerics.arrow import Arrow
+from bothways.numerics.arrow import Arrow, Bend
 from bothways.numerics.hmc import HamiltonianChains
 from bothways.numerics.thinning import ThinnedDraws
 
@@ -81,14 +81,17 @@ class GroupKernel(HamiltonianChains):
         return []
 
     def _evaluate(self, standard: Floats) -> tuple[Floats, Floats]:
-        states, values = self.standardised.evaluate(self.shape.points(standard.T))
-        return states.T, values
+        bent, slopes, _ = self.bend.bent(np.ascontiguousarray(standard.T))
+        states, values = self.standardised.evaluate(self.shape.points(bent))
+        return states.T, values + np.log(slopes).sum(axis=0)
 
     def _gradient(self, tiles: list[Tile], standard: Floats) -> Floats:
-        return self.shape.pull_back(self.standardised.gradient(self.shape.points(standard.T), tiles)).T
+        bent, slopes, curvatures = self.bend.bent(np.ascontiguousarray(standard.T))
+        in_bent = self.shape.pull_back(self.standardised.gradient(self.shape.points(bent), tiles))
+        return (in_bent * slopes + curvatures / slopes).T
 
-    def _take(self, standardised: Standardised, shape: Arrow, standard: Floats) -> None:
-        self.standardised, self.shape = standardised, shape
+    def _take(self, standardised: Standardised, shape: Arrow, bend: Bend, standard: Floats) -> None:
+        self.standardised, self.shape, self.bend = standardised, shape, bend
         self.points, self.values = self._evaluate(standard)
         self.gradient = partial(self._gradient, self.posterior.tiles)
         self._stand_at(standard)
@@ -99,7 +102,7 @@ class GroupKernel(HamiltonianChains):
 
     def _warm_up(self, mode: RoughMode) -> None:
         starts = self.rng.uniform(-1, 1, (self.chains, len(mode.centre)))
-        self._take(mode.standardised, Arrow.diagonal(mode.centre, mode.sds, self.head), starts)
+        self._take(mode.standardised, Arrow.diagonal(mode.centre, mode.sds, self.head), Bend(np.zeros(1)), starts)
         self.step_size = 0.3
         for number, window in enumerate(_WINDOWS, 1):
             settled = self._refit(self._window(window))
@@ -128,8 +131,10 @@ class GroupKernel(HamiltonianChains):
         averaged = max(_AVERAGED_CELLS // len(self.posterior.likelihood.z), self.chains)
         some = np.sort(self.rng.permutation(len(states))[:averaged])
         standardised = Standardised.near(self.posterior, np.ascontiguousarray(states[some].T))
-        shape = Arrow.fitted(self._coordinates(standardised, states), self.head)
-        self._take(standardised, shape, shape.standard(standardised.coordinates(self.points.T)).T)
+        coordinates = self._coordinates(standardised, states)
+        shape = Arrow.fitted(coordinates, self.head)
+        bend = Bend.fitted(shape.standard(coordinates))
+        self._take(standardised, shape, bend, bend.standard(shape.standard(standardised.coordinates(self.points.T))).T)
         shift, ratio = np.abs(earlier.mean(axis=1)).max(), np.exp(np.abs(np.log(earlier.std(axis=1))).max())
         return bool(shift < _SETTLED_SHIFT and ratio < _SETTLED_RATIO)
 

@@ -216,10 +216,10 @@ class StandIn:
             in_standard, in_entries, in_linear = mapped.elimination.pull_back(*parts)
             gradient[: self.before] -= self.transposed @ np.concatenate(in_linear)
             np.concatenate(in_standard, out=gradient[self.before :])
-            for a, b, one, other in self._within_groupings:
+            for a, b, row, column in self._within_groupings:
                 in_prior = in_entries[a, b].sum(axis=0)
-                in_whitener[:, one] += in_prior * whitener[:, other]
-                in_whitener[:, other] += in_prior * whitener[:, one]
+                in_whitener[:, row] += in_prior * whitener[:, column]
+                in_whitener[:, column] += in_prior * whitener[:, row]
         gradient[point] = self.factor.T @ gradient[point]
         gradient[: point.start] -= self.point_coupling.T @ gradient[point]
         for leading, (mean, sd) in zip(self.leading[::-1], mapped.leading[::-1], strict=True):

@@ -1,4 +1,7 @@
-"""A mass matrix for very many coordinates: dense among a few, the head, with each of the rest regressed on those."""
+"""A mass matrix for very many coordinates: dense among a few, the head, with each of the rest regressed on those.
+
+What a regression leaves may be skewed, with a wall on one side that would shorten every step. `Bend` straightens it.
+"""
 
 from dataclasses import dataclass
 
@@ -8,6 +11,34 @@ from bothways.arrays import Floats, Integers
 
 _DRAWS_PER_EFFECTIVE = 2.0
 _LEAST_SD = 1e-6
+_MEAN_RADIUS, _SKEWNESS_PER_BEND = 1.355, 1.7  # for a standard normal s
+_GREATEST_BEND = 0.6
+
+
+@dataclass(frozen=True)
+class Bend:
+    """s + size (r - mean r), with r = sqrt(1 + s^2): a slope of 1 - size on the left, and 1 + size on the right."""
+
+    sizes: Floats
+
+    @classmethod
+    def fitted(cls, draws: Floats) -> "Bend":
+        """To standardised draws."""
+        squares = draws**2
+        skewness = np.nan_to_num(np.mean(squares * draws, axis=1) / squares.mean(axis=1) ** 1.5)[:, None]
+        skewness *= _trust(skewness, 6 * _DRAWS_PER_EFFECTIVE / draws.shape[1])
+        return cls(np.clip(skewness / _SKEWNESS_PER_BEND, -_GREATEST_BEND, _GREATEST_BEND))
+
+    def bent(self, standard: Floats) -> tuple[Floats, Floats, Floats]:
+        """With its first and second derivatives."""
+        squared = 1 + standard**2
+        radius = np.sqrt(squared)
+        ratio = self.sizes / radius
+        return standard + self.sizes * (radius - _MEAN_RADIUS), 1 + ratio * standard, ratio / squared
+
+    def standard(self, bent: Floats) -> Floats:
+        shifted, rest = bent + self.sizes * _MEAN_RADIUS, 1 - self.sizes**2
+        return (shifted - self.sizes * np.sqrt(shifted**2 + rest)) / rest
 
 
 @dataclass(frozen=True)
@@ -52,7 +83,6 @@ class Arrow:
         return cls(centre, scales, slopes, head)
 
     def points(self, standard: Floats) -> Floats:
-        standard = np.ascontiguousarray(standard)
         points = self.slopes @ standard[self.head]
         points += self.centre
         points += self.scales * standard
