@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from bothways.arrays import Floats
 from bothways.design.coding import INTERCEPT
-from bothways.model.priors import mixtures
+from bothways.model.priors import marginals
 from bothways.results import Estimate, Fit, finite
 from bothways.results.explanation import Cause, Gap, Sensitivity, Shift, Split, Tipping, VarianceSensitivity
 from bothways.sensitivity.posterior import Posterior, Refits, reported, reported_errors
@@ -137,7 +137,7 @@ def _conflict_p(refits: Refits, fit: Fit, index: int, sd: float) -> float | None
     """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
     e = refits.classical.estimates[index]
     assert fit.prior is not None
-    mixture = mixtures.variances(refits.design, fit.prior, index, fit.sigma)
+    mixture = marginals.variances(refits.design, fit.prior, index, fit.sigma)
     if e.estimate is None or not e.sd or len(refits.model.reduction.aliased) or mixture is None:
         return None
     variances, weights = mixture

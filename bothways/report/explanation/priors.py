@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from bothways.arrays import Floats
 from bothways.errors import listing
-from bothways.model.priors import mixtures
+from bothways.model.priors import marginals
 from bothways.report import canvas, digits
 from bothways.report.explanation.common import explained, largest, rough
 from bothways.report.explanation.sensitivity import REFITTED, rows
@@ -61,7 +61,7 @@ class _Mixture(NamedTuple):
 
 def _prior(subject: Subject, fit: Fit, row: Sensitivity) -> _Normal | _Mixture | None:
     assert fit.prior is not None
-    parts = mixtures.variances(subject.design, fit.prior, row.index, fit.sigma)
+    parts = marginals.variances(subject.design, fit.prior, row.index, fit.sigma)
     if parts is None:
         return None
     normal = _Normal(fit.prior.means[row.index], row.prior_sd)
