@@ -137,7 +137,7 @@ def _conflict_p(refits: Refits, fit: Fit, index: int, sd: float) -> float | None
     """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
     e = refits.classical.estimates[index]
     assert fit.prior is not None
-    mixture = marginals.variances(refits.design, fit.prior, index, fit.sigma)
+    mixture = marginals.variances(refits.design, fit.prior, index, refits.classical.sigma)
     if e.estimate is None or not e.sd or len(refits.model.reduction.aliased) or mixture is None:
         return None
     variances, weights = mixture
