@@ -129,10 +129,11 @@ def _standardised(drawn: FittedEffects) -> Iterator[tuple[str, Floats]]:
 
 def normality(drawn: FittedEffects) -> Check:
     """Shapiro and Wilk's test of each effect; Bonferroni over them all."""
-    found = [(*map(float, shapiro(values)), name) for name, values in _standardised(drawn)]
+    found = {name: shapiro(values) for name, values in _standardised(drawn)}
     if not found:
         raise UnavailableError(f"no grouping has {_LEAST_LEVELS} levels and a variance above zero")
-    statistic, least, name = min(found, key=lambda own: own[1])
+    name = min(found, key=lambda own: found[own].pvalue)
+    statistic, least = map(float, found[name])
     p_value = min(least * len(found), 1.0)
     return Check("group_normality", p_value < SIGNIFICANCE and statistic < NEAR_NORMAL, statistic, p_value, name)
 
