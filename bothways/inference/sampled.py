@@ -86,6 +86,7 @@ class Sampling:
         if tail_orders:
             limits = [min(limit, tail_orders.get(key, np.inf)) for key, limit in zip(self.keys, limits, strict=True)]
             notes = [*notes, *tails.notes(tail_orders)]
+            self.parameters = replace(self.parameters, heavy_tailed=min(tail_orders.values()) <= 2)
         least = min(limits[: max(len(model.coefficient_keys), 1)])
         columns = summary(chains.reported, request.level, np.array(limits), not request.frugal) | chains.diagnostics
         solution = Draws(model, self.parameters, request.level, request.rng, least, self.density, self.states)

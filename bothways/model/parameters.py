@@ -7,6 +7,8 @@ import numpy as np
 
 from bothways.arrays import Floats
 
+_CENTRAL_SHARE = 0.8
+
 
 @dataclass(frozen=True)
 class Parameters:
@@ -25,6 +27,8 @@ class Parameters:
     """L (draw, visit, visit), lower triangular, where the errors have the free covariance sigma^2 L L'."""
     effects: tuple[Floats, ...] = ()
     """For each grouping, its levels' standardised effects (draw, levels, p), where a fit keeps them."""
+    heavy_tailed: bool = False
+    """Whether a coefficient has no posterior variance, so that a few draws can carry their mean away."""
 
     def __len__(self) -> int:
         return len(self.coefficients)
@@ -58,7 +62,12 @@ class Parameters:
         if len(self) == 1:
             return self
         medians = replace(self, coefficients=self.coefficients[:1])._mapped(lambda v: np.median(v, axis=0)[None], 1)
-        return replace(medians, coefficients=self.coefficients.mean(axis=0)[None])
+        central = self.coefficients
+        if self.heavy_tailed:  # whole draws are left out, which keeps the coefficients in step with each other
+            gaps = np.abs(central - np.median(central, axis=0))
+            distances = np.max(gaps / np.maximum(np.median(gaps, axis=0), 1e-300), axis=1)
+            central = central[distances <= np.quantile(distances, _CENTRAL_SHARE)]
+        return replace(medians, coefficients=central.mean(axis=0)[None])
 
     def _mapped(self, change: Callable[[Floats], Floats], chains: int) -> "Parameters":
         return Parameters(
@@ -69,4 +78,5 @@ class Parameters:
             chains,
             None if self.visit_roots is None else change(self.visit_roots),
             tuple(map(change, self.effects)),
+            heavy_tailed=self.heavy_tailed,
         )
