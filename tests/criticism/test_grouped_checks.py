@@ -81,7 +81,7 @@ TRUE_MODELS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TRUE_MODELS)
 def test_true_models_seldom_fail(name, monkeypatch):
-    monkeypatch.setattr("criticism_helpers.run_fit", partial(run_fit, frugal=True))  # without profile intervals
+    monkeypatch.setattr("criticism_helpers.run_fit", partial(run_fit, frugal=True))
     sizes, family, draw = TRUE_MODELS[name]
     alarms = []
     for seed in range(100):
