@@ -223,7 +223,7 @@ CASES = {
         "binomial",
         GROUP_PEERS,
         formula="y ~ x0 + x1 + x2 + x3 + (1 | g)",
-        peer_draws=250,
+        peer_draws=800,
     ),
     "horseshoe": Case(
         "Horseshoe, diabetes",
