@@ -89,7 +89,7 @@ def _round_times(longest: float) -> Floats:
 
 def _curve(name: str, spells: Spells, ticks: Floats) -> SurvivalCurve:
     whole = KaplanMeier.of(spells)
-    steps = np.arange(len(whole.times))
+    steps: Integers = np.arange(len(whole.times))
     if len(steps) > _MOST_STEPS:
         steps = _shown_steps(whole)
     censored = np.unique(spells.stop[~spells.is_event & np.isinf(spells.start)])
