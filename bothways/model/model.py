@@ -15,7 +15,7 @@ from bothways.design.reduction import Reduction, reduce_rows
 from bothways.families import Family, Parameter
 from bothways.families.links import bounded_exp
 from bothways.families.ordinal import Ordinal
-from bothways.model import autoregression, dependence, groups, unstructured
+from bothways.model import autoregression, dependence, groups, unstructured, visit_terms
 from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
 from bothways.model.priors.auto import AutoPrior
@@ -141,7 +141,7 @@ class Model:
     @property
     def auxiliary_keys(self) -> list[Key]:
         if self.design.visits:
-            return [("auxiliary", "", term) for term in unstructured.terms(self.design.visits)]
+            return [("auxiliary", "", term) for term in visit_terms.terms(self.design.visits)]
         terms = self.threshold_terms
         for parameter in self._printed_parameters:
             terms += self.submodels[parameter.name].terms if parameter.name in self.submodels else [parameter.name]
@@ -154,7 +154,7 @@ class Model:
         """The values of the `auxiliary_keys`, by term."""
         if (roots := parameters.visit_roots) is not None:
             covariance = parameters.further["sigma"][:, None, None] ** 2 * (roots @ roots.mT)
-            return dict(zip(unstructured.terms(self.design.visits), unstructured.printed(covariance).T, strict=True))
+            return dict(zip(visit_terms.terms(self.design.visits), unstructured.printed(covariance).T, strict=True))
         found: dict[str, Floats] = {}
         if self.threshold_terms:
             found |= dict(zip(self.threshold_terms, self.thresholds(parameters), strict=True))

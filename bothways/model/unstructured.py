@@ -5,7 +5,6 @@ correlations, and then log sigma.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 from scipy.special import gammaln, multigammaln
@@ -13,6 +12,7 @@ from scipy.special import gammaln, multigammaln
 from bothways.arrays import Floats, row_norms
 from bothways.design.stretches import Pattern
 from bothways.model.groups import covariance_factor
+from bothways.model.visit_terms import correlation_terms, sd_terms
 from bothways.numerics.gaussian_block import whitener
 
 SINGULAR = (
@@ -20,18 +20,6 @@ SINGULAR = (
     "or group terms in place of `covariance`."
 )
 _LEAST_INNOVATION = 1e-4  # its sd, as a share of its visit's
-
-
-def sd_terms(visits: Sequence[str]) -> list[str]:
-    return [f"sigma[{visit}]" for visit in visits]
-
-
-def correlation_terms(visits: Sequence[str]) -> list[str]:
-    return [f"cor[{one},{other}]" for one, other in combinations(visits, 2)]
-
-
-def terms(visits: Sequence[str]) -> list[str]:
-    return sd_terms(visits) + correlation_terms(visits)
 
 
 def printed(covariance: Floats) -> Floats:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from bothways.design.design import Design
-from bothways.model import unstructured
+from bothways.model import visit_terms
 from bothways.report import digits, tables
 from bothways.report.answer import words
 from bothways.report.references import cite
@@ -59,7 +59,7 @@ def methods(subject: Subject) -> Iterator[str]:
 
 def is_correlation(design: Design, term: str) -> bool:
     """Those between visits are too many for a list of parameters."""
-    return term in unstructured.correlation_terms(design.visits)
+    return term in visit_terms.correlation_terms(design.visits)
 
 
 def covariance(subject: Subject) -> Iterator[Block]:
@@ -67,12 +67,12 @@ def covariance(subject: Subject) -> Iterator[Block]:
     fits = [fit for fit in subject.fits if fit.status == "ok"]
     if not visits or not fits:
         return
-    pairs = dict(zip(combinations(visits, 2), unstructured.correlation_terms(visits), strict=True))
+    pairs = dict(zip(combinations(visits, 2), visit_terms.correlation_terms(visits), strict=True))
     columns, groups = visits[:-1][:_MOST_COLUMNS], []
     for fit in fits:
         found = {estimate.term: estimate for estimate in fit.estimates if estimate.role == "auxiliary"}
         rows = []
-        for visit, sd in zip(visits, unstructured.sd_terms(visits), strict=True):
+        for visit, sd in zip(visits, visit_terms.sd_terms(visits), strict=True):
             earlier = (found.get(pairs.get((other, visit), "")) for other in columns)
             texts = ["" if own is None else digits.number(own.estimate, -2, own.mcse) for own in earlier]
             rows.append((Cell(visit), *map(tables.numeric, [subject.rounded(found[sd]).estimate, *texts])))

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from bothways.config.options import Cluster
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.model.unstructured import sd_terms
+from bothways.model.visit_terms import sd_terms
 from bothways.report import digits
 from bothways.report.labels import singular
 from bothways.report.subject import Subject
