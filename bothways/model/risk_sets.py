@@ -42,7 +42,7 @@ class RiskSets:
         first = bounds[strata]
         if np.isfinite(spells.start[0]):
             first = np.searchsorted(moments, strata * span + np.searchsorted(distinct, spells.start, "right"), "right")
-        return cls(spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event)[places])
+        return cls(spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event.astype(np.int64))[places])
 
     @cached_property
     def _changes(self) -> csr_array:
