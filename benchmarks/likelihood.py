@@ -138,6 +138,12 @@ CASES = {
         {"formula": "y ~ .", "family": "ordinal"},
         {"clm": "ordinal::clm(factor(y) ~ ., data = data)", "polr": "MASS::polr(factor(y) ~ ., data, Hess = TRUE)"},
     ),
+    "mle-probit": Case(
+        "Ordered probit, 50,000 × 11, five categories",
+        lambda: simulated("ordinal", 50_000, 11),
+        {"formula": "y ~ .", "family": "ordinal", "link": "probit"},
+        {"clm": "ordinal::clm(factor(y) ~ ., data = data, link = 'probit')"},
+    ),
     "mle-negbinomial": _mixed(
         "Negative binomial, 50,000 rows in 1,000 groups", "negbinomial", "(1 | g)", ["glmmTMB"], g=1000
     ),

@@ -45,5 +45,13 @@ def inverse_triangle(upper: Floats) -> Floats:
     return solve_triangular(upper, np.eye(len(upper)), check_finite=False)
 
 
+def observed_quantiles(values: Floats, shares: list[float], weights: Floats) -> Floats:
+    """The least values with these shares of the weight at or below them."""
+    if np.ptp(weights):
+        return np.quantile(values, shares, weights=weights, method="inverted_cdf")
+    ranks = np.ceil(len(values) * np.array(shares)).astype(int)
+    return np.sort(values)[ranks - 1]  # a plain sort is vectorised, and np.quantile's partition is not
+
+
 def row_norms(matrix: Floats) -> Floats:
     return np.linalg.norm(matrix, axis=-1)

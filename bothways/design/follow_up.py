@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats, Integers, observed_quantiles
 from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder
 from bothways.design.kaplan_meier import KaplanMeier, Spells, first_below_half
@@ -68,8 +68,7 @@ def _arms(scenarios: Scenarios, column: str) -> tuple[tuple[str, ...], Integers]
     if predictor.levels:
         return predictor.levels, as_labels(table.values(column, as_typed=True)).recoded(predictor.levels).codes
     numbers = table.numbers(column)
-    weights = scenarios.counts
-    middle = np.quantile(scenarios.sample.numbers(column), 0.5, weights=weights, method="inverted_cdf")
+    (middle,) = observed_quantiles(scenarios.sample.numbers(column), [0.5], scenarios.counts)
     if middle == numbers.max():
         return (f"below {middle:.6g}", f"{middle:.6g}"), (numbers == middle).astype(np.int8)
     return (f"up to {middle:.6g}", f"above {middle:.6g}"), (numbers > middle).astype(np.int8)
@@ -77,8 +76,7 @@ def _arms(scenarios: Scenarios, column: str) -> tuple[tuple[str, ...], Integers]
 
 def _event_quantile(spells: Spells, share: float) -> float:
     events = spells.part(spells.is_event)
-    weights = events.weights if np.ptp(events.weights) else None  # equal ones would only cost a sort
-    return float(np.quantile(events.stop, share, weights=weights, method="inverted_cdf"))
+    return float(observed_quantiles(events.stop, [share], events.weights)[0])
 
 
 def _round_times(longest: float) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers, Mask
+from bothways.arrays import Floats, Mask
 from bothways.design.design import Design
 from bothways.families.support import Times
 
@@ -25,7 +25,8 @@ class Spells(NamedTuple):
     def of(cls, design: Design) -> "Spells":
         return cls(design.vector("start", -np.inf), *Times.unpack(design.store.read("y")), design.frequency())
 
-    def part(self, rows: Mask | Integers) -> "Spells":
+    def part(self, chosen: Mask) -> "Spells":
+        rows = np.flatnonzero(chosen)  # a mask is several times as slow to index by
         return Spells._make(field[rows] for field in self)
 
     def reversed(self) -> "Spells":

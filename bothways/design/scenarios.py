@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from bothways import limits
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats, Integers, observed_quantiles
 from bothways.design.encoder import Encoder
 from bothways.design.sample import representative_rows
 from bothways.errors import InputError
@@ -213,8 +213,7 @@ class Scenarios:
     def _quantile_rows(self, name: str, shares: list[float]) -> Integers:
         """The first row of the sample with each quantile."""
         numbers = self.sample.numbers(name)
-        weights = self.counts if np.ptp(self.counts) else None  # equal ones would only cost a sort
-        quantiles = np.quantile(numbers, shares, method="inverted_cdf", weights=weights)
+        quantiles = observed_quantiles(numbers, shares, self.counts)
         return np.argmax(numbers == quantiles[:, None], axis=1)
 
 

@@ -81,6 +81,8 @@ class Family(ABC):
     """Whether `mean` and `mean_slopes` need the `values`, as where some counts are structural zeros."""
     latent_variance: ClassVar[float | None] = None
     """Where the response is a continuous one cut at thresholds: the variance of that one's errors."""
+    is_poisson_in_status: ClassVar[bool] = False
+    """Whether the density is Poisson's of the status y[1], with log mean (y[0] - eta) / scale, over scale^status."""
 
     def __init__(self, *values: Any) -> None:
         self.values = values
@@ -223,6 +225,18 @@ class CountFamily(ExponentialFamily):
     @abstractmethod
     def simulate_positive(self, eta: Floats, rng: np.random.Generator) -> Floats:
         """(..., n): a new count, given that it is not zero."""
+
+
+class JointFamily(Family):
+    """It has closed forms for what is slow row by row, as long as no parameter has a formula."""
+
+    @abstractmethod
+    def summed_scores(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """`scores` at eta (point, 1, n), which it may overwrite. The parameters' are summed: (point, parameter)."""
+
+    @abstractmethod
+    def joint_information(self, y: Floats, eta: Floats, z: Floats, weights: Floats) -> Floats:
+        """The observed information of the coefficients of z and the logarithms of the parameters."""
 
 
 class OneParameterFamily(ExponentialFamily):

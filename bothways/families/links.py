@@ -8,6 +8,8 @@ from scipy.special import ndtr
 
 from bothways.arrays import Floats
 
+_LOWEST_CAP = 60
+
 
 @dataclass(frozen=True)
 class Link:
@@ -30,12 +32,14 @@ def expit_slope(eta: Floats) -> Floats:
 
 
 def bounded_exp(eta: Floats) -> Floats:
+    if eta.max(initial=0) <= _LOWEST_CAP:  # looking is cheaper than capping
+        return np.exp(eta)
     return np.exp(capped(eta))
 
 
 def capped(eta: Floats) -> Floats:
     """Short of where exp would overflow, which is far sooner in single precision."""
-    return np.minimum(eta, 600 if eta.dtype == np.float64 else 60)
+    return np.minimum(eta, 600 if eta.dtype == np.float64 else _LOWEST_CAP)
 
 
 IDENTITY = Link("", "{0}", lambda eta: eta, np.ones_like)

@@ -13,7 +13,7 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.families import latent
-from bothways.families.base import FURTHER_TERM, Family, Parameter
+from bothways.families.base import FURTHER_TERM, JointFamily, Parameter
 from bothways.families.latent import FAR
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT
 from bothways.families.support import Ranks
@@ -24,7 +24,7 @@ _LARGEST_EXPONENT = 80  # that single precision can hold
 _MOST_FACTORS = 8  # of that size, so that their product cannot overflow
 
 
-class Ordinal(Family):
+class Ordinal(JointFamily):
     support = Ranks()
     limit = None
     mean_uses_parameters = True
@@ -118,7 +118,6 @@ class Ordinal(Family):
         return below - above, [width * (above * upper - below * lower) for width, lower, upper in each]
 
     def summed_scores(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
-        """`scores` at eta (point, 1, n), with the widths' summed over the rows: (point, width). It is far faster."""
         below, above = self._ratios(y, eta)
         lower, upper = self._moves(y)
         sums = above[:, 0] @ (upper * weights).T - below[:, 0] @ (lower * weights).T
@@ -136,7 +135,6 @@ class Ordinal(Family):
         return -below, above, in_lower, -below * above, in_upper
 
     def joint_information(self, y: Floats, eta: Floats, z: Floats, weights: Floats) -> Floats:
-        """The observed information of the coefficients of z and the log widths, which differences would make slow."""
         down, up, in_lower, between, in_upper = (
             part[0] * weights for part in self.error_curvatures(*self.bounds(y, eta))
         )

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import gammaln
 
 from bothways.arrays import Floats
-from bothways.families.base import Family, Parameter
+from bothways.families.base import JointFamily, Parameter
 from bothways.families.links import Link, bounded_exp
 from bothways.families.support import Times
 
 
-class Weibull(Family):
+class Weibull(JointFamily):
     """y holds the log time and the status."""
 
     title = "Weibull"
@@ -22,6 +22,7 @@ class Weibull(Family):
     limit = None
     remedy = "`family: cox`, which leaves the hazard's shape free"
     mean_uses_parameters = True
+    is_poisson_in_status = True
 
     @property
     def multiplied(self) -> str:
@@ -61,6 +62,27 @@ class Weibull(Family):
     def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
         residual = self.log_hazard(y[0], eta)
         return [residual * (bounded_exp(residual) - y[1]) - y[1]]
+
+    def summed_scores(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        shape = 1 / self.values[0]
+        residual = np.subtract(y[0], eta, out=eta)
+        residual *= shape
+        excess = bounded_exp(residual)
+        excess -= y[1]
+        residual *= excess
+        excess *= shape
+        return excess, residual @ weights - y[1] @ weights
+
+    def joint_information(self, y: Floats, eta: Floats, z: Floats, weights: Floats) -> Floats:
+        scale = np.asarray(self.values[0]).item()
+        residual = self.log_hazard(y[0], eta)[0]
+        hazard = bounded_exp(residual) * weights
+        in_scale = hazard * (1 + residual) - y[1] * weights
+        total = np.empty((z.shape[1] + 1,) * 2)
+        total[:-1, :-1] = (z.T * hazard) @ z / scale**2
+        total[-1, :-1] = total[:-1, -1] = in_scale @ z / scale
+        total[-1, -1] = in_scale @ residual
+        return total
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return (bounded_exp(self.log_hazard(y[0], eta)) / self.values[0] ** 2)[None]

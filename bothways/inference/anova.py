@@ -24,6 +24,7 @@ MOST_TERMS = 40  # for likelihood ratios, each of which costs a fit
 _CELLS_AT_ONCE = 1 << 22
 _MOST_ITERATIONS = 30
 _DECREMENT = 1e-13  # below Newton's, as the curvature here is only an estimate
+_MANY_ROWS = 10_000  # beyond which so small a gain is lost in the rounding of their sum, and the tolerance grows
 
 
 def comparisons(design: Design, kind: int) -> Iterator[tuple[str, Mask, Mask]]:
@@ -241,6 +242,8 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
     inverses = np.array([span @ span.T for span in spans])
     points = inverses @ (root.T @ (root @ mode.point))
     climbing, steps, slopes = np.arange(len(bases)), np.zeros_like(points), np.zeros_like(points)
+    rounding = len(likelihood.z) if len(likelihood.z) > _MANY_ROWS else 1
+    tolerance = _DECREMENT * rounding * min(likelihood.weights.min(), 1.0)
     with np.errstate(all="ignore"):
         for iteration in range(_MOST_ITERATIONS):
             progress.report("smaller models, step", iteration + 1)
@@ -250,11 +253,12 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
                 steps[index], slopes[index] = inverses[index] @ slope, slope
             points[climbing] += steps[climbing]
             decrements = np.abs(np.vecdot(steps[climbing], slopes[climbing]))
-            climbing = climbing[decrements > _DECREMENT * min(likelihood.weights.min(), 1.0)]
+            climbing = climbing[decrements > tolerance]
             if not len(climbing):
                 break
         # A wild step can spoil the estimated curvature, so the full model's must agree that this is the top.
-        at_top = np.array([np.linalg.norm(slope @ span) for slope, span in zip(slopes, spans, strict=True)]) < 1e-5
+        remaining = np.array([np.linalg.norm(slope @ span) for slope, span in zip(slopes, spans, strict=True)])
+    at_top = remaining < 1e-5 * np.sqrt(rounding)
     # A free parameter's score also vanishes on the way to infinity, so one that went far is not trusted.
     at_top &= np.all(np.abs(points - mode.point)[:, likelihood.mean_dimension :] < 3, axis=1)
     return np.where(at_top, safe_log_density(likelihood, points), np.nan)

@@ -7,7 +7,9 @@ import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.families.base import OneParameterFamily
-from bothways.model.posterior import Posterior
+from bothways.model.likelihood import Likelihood
+from bothways.model.poisson_form import PoissonForm
+from bothways.model.posterior import LogPrior, Posterior
 from bothways.numerics.target import Approximation, Ellipsoid, Gradient, standard_gradient
 
 _MOST_COEFFICIENTS = 100
@@ -25,6 +27,8 @@ def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Approximation | Non
     """
     likelihood, centre = posterior.likelihood, laplace.centre
     family, m, d = likelihood.family, likelihood.predictors, len(centre)
+    if form := _poisson_form(likelihood, centre):
+        return _bound_through_counts(form, posterior.prior, laplace)
     if not isinstance(family, OneParameterFamily) or d > _MOST_COEFFICIENTS or len(likelihood.z) < max(d**3, 200):
         return None
     by_class = np.pad(laplace.factor.reshape(m, -1, d), ((1, 0), (0, 0), (0, 0)))
@@ -63,8 +67,34 @@ def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Approximation | Non
     return approximate
 
 
+def _poisson_form(likelihood: Likelihood, origin: Floats) -> PoissonForm | None:
+    has_form = likelihood.family.is_poisson_in_status and likelihood.has_constant_parameters
+    if not has_form or likelihood.z.size > _MOST_CELLS_COPIED:
+        return None
+    return PoissonForm.of(likelihood, origin)
+
+
+def _bound_through_counts(form: PoissonForm, prior: LogPrior, laplace: Ellipsoid) -> Approximation | None:
+    of_counts = cubic_bound(Posterior.flat(form.counts), form.shape(laplace.factor))
+    if of_counts is None:
+        return None
+
+    def approximate(points: Floats) -> tuple[Floats, Floats]:
+        values, error = of_counts(form.coefficients(points))
+        return values + form.scale_term(points) + prior.log_density(points), error
+
+    return approximate
+
+
+def _gradient_through_counts(form: PoissonForm, prior: LogPrior, shape: Ellipsoid) -> Gradient:
+    standardised = prior.standardised(shape)
+    return lambda standard: form.gradient(shape.points(standard)) @ shape.factor + standardised.gradient(standard)
+
+
 def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     """In the shape's standard coordinates, and in single precision where that is close enough. It is twice as fast."""
+    if form := _poisson_form(posterior.likelihood, shape.centre):
+        return _gradient_through_counts(form, posterior.prior, shape)
     exact = standard_gradient(posterior, shape)
     if posterior.likelihood.free or posterior.likelihood.z.size > _MOST_CELLS_COPIED:
         return exact

@@ -11,8 +11,8 @@ from scipy.linalg import block_diag
 
 from bothways.arrays import Floats, Integers, Mask
 from bothways.families import Family
+from bothways.families.base import JointFamily
 from bothways.families.links import bounded_exp
-from bothways.families.ordinal import Ordinal
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
@@ -116,7 +116,7 @@ class Likelihood:
 
     # Coordinates
 
-    @property
+    @cached_property
     def mean_dimension(self) -> int:
         return self.predictors * self.z.shape[1]
 
@@ -173,6 +173,8 @@ class Likelihood:
 
     def log_parameters(self, points: Floats, rows: slice = slice(None)) -> list[Floats]:
         """The linear predictor of each free parameter, which broadcasts against eta."""
+        if self.has_constant_parameters:
+            return [points[..., None, span] for span in self.spans]
         pairs = zip(self.spans, self.free, strict=True)
         return [(points[..., span] @ _at(columns, rows).T)[..., None, :] for span, columns in pairs]
 
@@ -199,7 +201,7 @@ class Likelihood:
             others: Sequence[Floats] = ()
             if not self.free:
                 score = family.score(y, eta)
-            elif isinstance(family, Ordinal):
+            elif self.has_constant_parameters and isinstance(family, JointFamily):
                 score, sums = family.summed_scores(y, eta, self.weights[rows])
                 total[some, self.mean_dimension :] += sums
             else:
@@ -208,7 +210,7 @@ class Likelihood:
                 score *= self.weights[rows]
             in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
             total[some, : self.mean_dimension] += in_mean.reshape(len(score), -1)
-            for span, columns, own in zip(self.spans, self.free, others, strict=False):
+            for own, span, columns in zip(others, self.spans, self.free, strict=False):
                 total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
         return total
 
@@ -222,7 +224,7 @@ class Likelihood:
         mean = slice(self.mean_dimension)
         for rows in self.row_blocks():
             family, eta = self.family_at(point, rows), self.eta(point, rows)
-            if self.free and isinstance(family, Ordinal) and not expected:
+            if isinstance(family, JointFamily) and self.has_constant_parameters and not expected:
                 total += family.joint_information(self.y[:, rows], eta, self.z[rows], self.weights[rows])
                 continue
             curvature = family.information(eta) if expected else family.curvature(self.y[:, rows], eta)
@@ -256,6 +258,11 @@ class Likelihood:
             pairs = zip(family.parameter_scores(y, eta), self.free, strict=True)
             parts += [score.T * _at(columns, rows) for score, columns in pairs]
         return np.hstack(parts) * self.weights[rows, None]
+
+    @cached_property
+    def has_constant_parameters(self) -> bool:
+        """Whether there are free parameters, and each is the same in every row."""
+        return bool(self.free) and all(np.array_equal(columns, CONSTANT) for columns in self.free)
 
     @cached_property
     def _has_offset(self) -> bool:

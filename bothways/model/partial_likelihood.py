@@ -14,6 +14,7 @@ from bothways.model.risk_sets import RiskSets
 from bothways.numerics.optimise import maximise, positive_root
 
 _CELLS_AT_ONCE = 1 << 17
+_FEWEST_AT_ONCE = 8  # points; fewer are faster one by one, which stays in the cache
 _SAFE_LOG = 50.0
 _FLAT = 1e-11  # of the information that events give on a column of unit variance
 _DECREMENT = 1e-9
@@ -73,7 +74,9 @@ class PartialLikelihood(Likelihood):
         return risks
 
     def batches(self, count: int) -> Iterator[slice]:
-        size = max(_CELLS_AT_ONCE // len(self.z), 8)
+        size = _CELLS_AT_ONCE // len(self.z)
+        if size < _FEWEST_AT_ONCE:
+            size = 1
         return (slice(start, start + size) for start in range(0, count, size))
 
     def log_density(self, points: Floats) -> Floats:

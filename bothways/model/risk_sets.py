@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csc_array, csr_array, vstack
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design
@@ -42,16 +42,21 @@ class RiskSets:
         first = bounds[strata]
         if np.isfinite(spells.start[0]):
             first = np.searchsorted(moments, strata * span + np.searchsorted(distinct, spells.start, "right"), "right")
-        return cls(spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event.astype(np.int64))[places])
+        return cls(
+            spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event.astype(np.int64))[places]
+        )
 
     @cached_property
-    def _changes(self) -> csr_array:
-        """(moment, row): 1 where a row joins the risk set as time runs backwards, and -1 where it leaves."""
+    def _changes(self) -> csc_array:
+        """(moment, row): 1 where a row joins the risk set as time runs backwards, and -1 where it leaves.
+
+        It is stored by row of the data: as these have equally many entries, its products are several times as fast.
+        """
         joins = np.flatnonzero(self.after > self.first)
         leaves = joins[self.first[joins] > self.bounds[self.strata[joins]]]
         signs = np.r_[np.ones(len(joins)), -np.ones(len(leaves))]
         places = np.r_[self.after[joins], self.first[leaves]] - 1, np.r_[joins, leaves]
-        return csr_array((signs, places), (len(self.times), len(self.strata)))
+        return csc_array((signs, places), (len(self.times), len(self.strata)))
 
     @cached_property
     def _failures(self) -> csr_array:

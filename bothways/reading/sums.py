@@ -160,10 +160,11 @@ def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
         values = column.values[rows, None]
         reach = column.places[rows, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
         sums = totals[rows, None] - totals[starts]
-        near[rows, starts] |= np.abs(values - sums) <= reach
         if column is finest:
             means = sums / (counts[rows, None] - counts[starts])
             near[rows, starts] |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
+        sums -= values
+        near[rows, starts] |= np.abs(sums, out=sums) <= reach
     return np.divmod(np.flatnonzero(near & np.tri(size, k=-1, dtype=bool)), size)
 
 
