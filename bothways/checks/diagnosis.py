@@ -65,15 +65,24 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     source = (
         "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
     )
+    is_drawn = case.design.groupings and not case.design.outline.has("normal errors")
+    count = group_effects.affordable_draws(case.design, len(rows)) if is_drawn else 1
+    found = [_at_one_draw(case, fit, rows, f"group effects {draw}") for draw in range(count)]
+    checks = list(group_effects.middle_results([own.checks for own in found]))
+    if len(case.design.coding.terms) > 1:
+        checks.append(_made("collinearity", lambda: collinearity(case.design)))
+    return replace(found[0], source=source, checks=tuple(checks))
+
+
+def _at_one_draw(case: Case, fit: Fit, rows: Observations, stream: str) -> Diagnosis:
+    """`stream` names the random numbers of the group effects, where a model has them to draw."""
     examine = diagnose_survival if case.design.outline.has("censored") else _from_residuals
-    found, reason = attempt(lambda: examine(case, fit, rows))
+    found, reason = attempt(lambda: examine(case, fit, rows, case.rng(fit, stream)))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
     if len(case.model.threshold_terms) > 1 and case.design.coding.terms:
-        checks.insert(0, _made("proportional_odds", lambda: _proportional_odds(case, fit, rows)))
-    if len(case.design.coding.terms) > 1:
-        checks.append(_made("collinearity", lambda: collinearity(case.design)))
-    return replace(found, source=source, checks=tuple(checks))
+        checks.insert(0, _made("proportional_odds", lambda: _proportional_odds(case, fit, rows, case.rng(fit, stream))))
+    return replace(found, checks=tuple(checks))
 
 
 def _made(name: str, make: Callable[[], Check]) -> Check:
@@ -83,11 +92,11 @@ def _made(name: str, make: Callable[[], Check]) -> Check:
     return check
 
 
-def _proportional_odds(case: Case, fit: Fit, rows: Observations) -> Check:
+def _proportional_odds(case: Case, fit: Fit, rows: Observations, rng: np.random.Generator) -> Check:
     family, offset = case.model.family, rows.offset
     assert isinstance(family, Ordinal)
     if case.design.groupings:
-        offset = offset + known_shift(case.design, _estimate(case, fit).parameters, rows.grouped)[0]
+        offset = offset + known_shift(case.design, _estimate(case, fit, rng).parameters, rows.grouped)[0]
     return proportional_odds(family, rows, offset, case.model.reduction.basis)
 
 
@@ -100,7 +109,7 @@ def _overdispersion(case: Case) -> Iterator[Check]:
             return
 
 
-def _estimate(case: Case, fit: Fit) -> Fitted:
+def _estimate(case: Case, fit: Fit, rng: np.random.Generator) -> Fitted:
     model, reduction = case.model, case.model.reduction
     if model.outline.least_squares:
         if not reduction.rss:
@@ -116,11 +125,11 @@ def _estimate(case: Case, fit: Fit) -> Fitted:
         estimate = replace(estimate, further={"sigma": sigma})
     found = fitted(model, estimate)
     if isinstance(found, FittedEffects):
-        return group_effects.with_drawn_effects(found, case.rng(fit, "group effects"))
+        return group_effects.with_drawn_effects(found, rng)
     return found
 
 
-def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
+def _from_residuals(case: Case, fit: Fit, rows: Observations, rng: np.random.Generator) -> Diagnosis:
     design, reduction = case.design, case.model.reduction
     if not case.model.is_distribution:
         raise UnavailableError(NOT_A_DISTRIBUTION)
@@ -128,7 +137,7 @@ def _from_residuals(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         raise UnavailableError(f"there are fewer than {_LEAST_DF} residual degrees of freedom")
     if len(rows) * reduction.rank * len(design.outcomes) ** 2 > _MOST_CELLS:
         raise UnavailableError("it would take too long with so many coefficients")
-    model = Linearised(_estimate(case, fit), rows, reduction.basis)
+    model = Linearised(_estimate(case, fit, rng), rows, reduction.basis)
     influence = Influence(model, next((c.value or 1.0 for c in _overdispersion(case) if c.failed), 1.0))
     leverage, cook, *_ = influence.measures(model)
     residuals, usable = model.normal_residuals(leverage, case.rng(fit, "residuals")), leverage < FULL_LEVERAGE

@@ -1,11 +1,11 @@
-"""One draw of the group effects given the data, and the checks that rest on it.
+"""Draws of the group effects given the data, and the checks that rest on them.
 
 Residuals at the effects' modes are too small, and the modes are not normal, even where the model is right. But if
 the effects are drawn from their distribution given the data, effects and data together are a draw from the model
 (Waagepetersen, 2006). The effects are then normal, and the rows independent given them, so the usual checks hold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +16,7 @@ from bothways.arrays import Floats
 from bothways.checks.dispersion import dispersion, is_overdispersed
 from bothways.checks.fitted import FittedEffects, UnavailableError
 from bothways.checks.residual_checks import NEAR_NORMAL
+from bothways.design.design import Design
 from bothways.design.observations import Observations
 from bothways.design.sample import spread_sample
 from bothways.families import Family
@@ -27,6 +28,8 @@ _GRID = np.sinh(np.linspace(-3.2, 3.2, 41))  # in conditional sds: close togethe
 _NEWTON_STEPS = 4
 _SWEEPS = 12
 _MOST_CELLS = 300_000_000
+_MOST_DRAWS, _CELLS_FOR_DRAWS = 25, 30_000_000
+_CELLS_OF_CHECKS = 20  # for each row examined and pair of coefficients
 _LEAST_LEVELS, _MOST_LEVELS = 8, 5000
 _LEAST_SD = 1e-3
 _MOST_POINTS = 60
@@ -64,6 +67,28 @@ class _Rows:
         ends = np.cumsum(masses, axis=0)
         shares = np.clip((uniform * ends[-1] - ends + masses) / np.maximum(masses, 1e-300), 0, 1)
         return grid[0] + np.sum(shares * np.diff(grid, axis=0), axis=0)
+
+
+def affordable_draws(design: Design, examined: int) -> int:
+    """An odd number, so that a check has a middle result."""
+    count = sum(len(grouping.effects) for grouping in design.groupings)
+    sweeps = 1 if count == 1 else _SWEEPS
+    cells = design.rows * count * sweeps * len(_GRID) + _CELLS_OF_CHECKS * examined * len(design.names) ** 2
+    draws = min(_MOST_DRAWS, _CELLS_FOR_DRAWS // cells)
+    return draws if draws % 2 else max(draws - 1, 1)
+
+
+def middle_results(draws: Sequence[Sequence[Check]]) -> tuple[Check, ...]:
+    """Each check at the draw that is the median for it, so that one unlucky draw decides nothing."""
+    by_name: dict[str, list[Check]] = {}
+    for checks in draws:
+        for check in checks:
+            by_name.setdefault(check.name, []).append(check)
+
+    def severity(check: Check) -> tuple[bool, float]:
+        return check.failed, -np.inf if check.p_value is None else -check.p_value
+
+    return tuple(sorted(own, key=severity)[len(own) // 2] for own in by_name.values())
 
 
 def with_drawn_effects(estimate: FittedEffects, rng: np.random.Generator) -> FittedEffects:

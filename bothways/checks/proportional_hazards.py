@@ -1,5 +1,6 @@
 """Does a hazard ratio change with time? The score test of Grambsch and Therneau (1994), as in cox.zph."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from bothways.design.kaplan_meier import KaplanMeier
 from bothways.inference.monotone import moves_with
 from bothways.inference.term_hypotheses import owners
 from bothways.model.model import Model
+from bothways.model.parameters import Parameters
 from bothways.model.partial_likelihood import PartialLikelihood, PartialMaximum
 from bothways.results.criticism import SIGNIFICANCE, Check, Drift, Period, TimeTest
 
@@ -28,12 +30,14 @@ class Proportionality(NamedTuple):
     drifts: tuple[Drift, ...] = ()
 
 
-def proportional_hazards(model: Model) -> Proportionality:
-    """Always at the maximum of the partial likelihood, whichever fits there are."""
+def proportional_hazards(model: Model, estimate: Parameters) -> Proportionality:
+    """Always at the maximum of the partial likelihood, whichever fits there are. `estimate` gives a Weibull scale."""
     design = model.design
     if design.groupings or design.submodels or not design.coding.intercept:
         raise UnavailableError("it needs an intercept, and no group terms or `submodels`")
     whole = PartialLikelihood.of(model)
+    if not design.outline.has("baseline hazard"):  # the offset is of log time, and Cox's is of the log hazard
+        whole = replace(whole, offset=-whole.offset / estimate.further["scale"].item())
     if whole.events.sum() < _FEWEST_EVENTS:
         raise UnavailableError(f"there are fewer than {_FEWEST_EVENTS} events")
     maximum = PartialMaximum.of(whole)
@@ -65,8 +69,7 @@ def proportional_hazards(model: Model) -> Proportionality:
         raise UnavailableError("the events are at too few different times")
     tests = [test for test in tests if test.df]
     worst = min(tests, key=lambda test: (test.p_value, -test.chi_squared))
-    count = len(tests) + (len(tests) > 1)
-    p_value = min(count * min(worst.p_value, overall.p_value), 1.0)
+    p_value = min(overall.p_value, len(tests) * worst.p_value)
     is_large = overall.chi_squared / sets.counts.sum() > _LEAST_CORRELATION**2
     failed = bool(p_value < SIGNIFICANCE and is_large)
     check = Check("proportional_hazards", failed, worst.chi_squared, p_value, worst.term)

@@ -17,15 +17,15 @@ NO_LOO = "each term of the partial likelihood involves all who are at risk, and 
 NO_EVIDENCE = "the partial likelihood is not the probability of the data"
 
 
-def diagnose_survival(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
+def diagnose_survival(case: Case, fit: Fit, rows: Observations, rng: np.random.Generator) -> Diagnosis:
     model, design = case.model, case.design
     at_estimate = fitted(model, with_group_effects(fit.solution).typical())
     if isinstance(at_estimate, FittedEffects):
-        at_estimate = group_effects.with_drawn_effects(at_estimate, case.rng(fit, "group effects"))
+        at_estimate = group_effects.with_drawn_effects(at_estimate, rng)
     estimate = at_estimate.parameters
     checks, shape, proportionality = [], None, None
     if design.coding.terms:
-        proportionality, reason = attempt(lambda: proportional_hazards(model))
+        proportionality, reason = attempt(lambda: proportional_hazards(model, estimate))
         proportionality = proportionality or Proportionality(Check("proportional_hazards", skipped=reason))
         checks.append(proportionality.check)
     is_cox = design.outline.has("baseline hazard")

@@ -130,5 +130,12 @@ def singular_note(groupings: list[str]) -> str:
     )
 
 
+def unbounded_note(terms: list[str]) -> str:
+    return (
+        f"There is no confidence interval for {listing(terms)}: the profile likelihood was not found to fall far "
+        "enough on both sides, so the data may set no limit. A Bayesian interval then rests on its prior."
+    )
+
+
 def undetermined_note(terms: list[str]) -> str:
     return f"Not estimable: the data cannot tell apart {listing(terms)}. Simplify the group terms."

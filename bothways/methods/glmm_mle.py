@@ -18,7 +18,7 @@ from bothways.inference.separation import find_separation, null_space
 from bothways.inference.solution import Rest, Wald
 from bothways.inference.thresholds import parting, with_thresholds
 from bothways.inference.two_parts import Summit, WaldAtInfinity
-from bothways.inference.variance_intervals import singular_note, undetermined_note, with_limits
+from bothways.inference.variance_intervals import singular_note, unbounded_note, undetermined_note, with_limits
 from bothways.methods import glm_mle, two_part_mle
 from bothways.model import groups
 from bothways.model.grouped import GroupedLikelihood
@@ -181,12 +181,17 @@ def _finished(
     method, limits = estimates.limits()
     keys = [("auxiliary", "", term) for term in groups.component_terms(design)]
     record = _integration(model, estimates)
+    components = with_limits(keys, estimates.components, limits)
+    notes += tuple(_notes(model, estimates, record))
+    unbounded = [row.term for row in components if row.estimate is not None and row.lower is None]
+    if unbounded and method == "profile":
+        notes += (unbounded_note(unbounded),)
     found = finish(
         request,
         wald,
-        coefficients(wald) + further + with_limits(keys, estimates.components, limits),
+        coefficients(wald) + further + components,
         statistics=_statistics(model, estimates.found),
-        notes=notes + tuple(_notes(model, estimates, record)),
+        notes=notes,
         integration=record,
     )
     if not request.frugal:

@@ -314,7 +314,8 @@ def _spread_formula(subject: Subject) -> Line:
     """A continuous family's first parameter sets its spread."""
     design, analysis = subject.design, subject.analysis
     variables = [variable.text for variable in design.coding.variables if "lag(" not in variable.text]
-    if design.response.binary or design.ar or design.weighting == "precision" or analysis.submodels or not variables:
+    is_refused = design.outline.correlated or design.weighting == "precision"
+    if is_refused or design.response.binary or analysis.submodels or not variables:
         return ()
     formula = json.dumps("~ " + " + ".join(variables), ensure_ascii=False)  # quoted, as it may hold a comma
     option = f"submodels: {{{design.distribution.parameters[0].name}: {formula}}}"
@@ -329,7 +330,7 @@ def _normality(subject: Subject, check: Check) -> Line:
     if check.about != "heavy":
         return line(opening, "Look for a grouping that the model leaves out, or for limits on the response.")
     advice = line(opening, "Check the rows at the ends of the Q-Q plot for errors")
-    if design.outline.least_squares and design.weighting != "precision":
+    if design.outline.has("normal errors") and not design.outline.correlated and design.weighting != "precision":
         advice += marked(", and compare `family: student` with its default `fits`, which outliers move little")
     return advice + line(".")
 

@@ -1,6 +1,7 @@
 """Under a curved link, an effect within groups is not the effect on the population. These words say which is which."""
 
 from bothways.errors import listing
+from bothways.formula.terms import parse_formula
 from bothways.report.answer import words
 from bothways.report.subject import Subject
 from bothways.results import Fit
@@ -16,6 +17,13 @@ def group(subject: Subject) -> str:
 def within(subject: Subject) -> str:
     """For a ratio or a coefficient."""
     return f"for a given {group(subject)}"
+
+
+def groups_with_slope(subject: Subject, column: str) -> str:
+    """Those that have an effect of this column of their own. Empty if there are none."""
+    terms = (node for node in parse_formula(subject.analysis.formula).walk() if node.is_operator("|", "||"))
+    names = [name for term in terms if column in term.children[0].columns for name in term.children[1].columns]
+    return listing(words.label(subject, name) for name in dict.fromkeys(names))
 
 
 def typical(subject: Subject) -> str:

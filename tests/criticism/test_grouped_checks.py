@@ -10,9 +10,10 @@ from scipy.special import expit, logsumexp
 from scipy.stats import kstest, poisson
 
 from bothways.checks.fitted import fitted
-from bothways.checks.group_effects import with_drawn_effects
+from bothways.checks.group_effects import middle_results, with_drawn_effects
 from bothways.design.observations import Observations
 from bothways.methods import run_fit
+from bothways.results.criticism import Check
 
 
 def study(seed, groups, size, sd=1.0, effects=None):
@@ -67,6 +68,21 @@ def test_each_fault_is_found():
     assert "curvature" in failed(checked(data, rng.binomial(1, expit(eta + 0.6 * data["x"] ** 2 - 1)), "binomial"))
     rng, data, eta = study(3, 100, 10, effects=lambda rng, count: rng.choice([-1, 1], count))
     assert failed(checked(data, rng.poisson(np.exp(eta + 1)), "poisson")) == {"group_normality"}
+
+
+def test_a_check_is_that_of_its_median_draw():
+    def draw(calibration, curvature):
+        return [Check("calibration", calibration < 0.01, p_value=calibration), Check("curvature", p_value=curvature)]
+
+    found = middle_results([draw(0.002, 0.5), draw(0.24, 0.9), draw(0.05, 0.1)])
+    assert [(check.failed, check.p_value) for check in found] == [(False, 0.05), (False, 0.5)]
+
+
+def test_a_p_value_varies_less_with_the_seed_than_that_of_one_draw():
+    """Groups of two binary rows say little of their effects, so one draw's p-value is nearly uniform: sd 0.29."""
+    rng, data, eta = study(5, 100, 2)
+    y = rng.binomial(1, expit(eta))
+    assert np.std([checked(data, y, "binomial", seed)["group_normality"].p_value for seed in range(6)]) < 0.15
 
 
 TRUE_MODELS = {

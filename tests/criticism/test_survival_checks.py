@@ -73,3 +73,23 @@ def test_the_shape_test_is_uniform_when_the_model_is_right(count):
         found.append(checks(fit("Surv(time, status) ~ x", data, family="weibull", **MLE))["weibull_shape"].p_value)
     assert stats.kstest(found, "uniform").pvalue > 1e-3
     assert stats.binom.sf(np.sum(np.less(found, 0.01)) - 1, count, 0.01) > 1e-3
+
+
+def test_a_weibull_offset_is_put_on_the_hazard_scale_for_the_check():
+    """The offset is a strong cause of the time, which with the wrong sign would make any ratio wane."""
+    rng = np.random.default_rng(3)
+    x, known = rng.normal(size=(2, 500))
+    data = censored(np.exp(x + known) * rng.weibull(2, 500), rng, x=x, known=known)
+    weibull = fit("Surv(time, status) ~ x + offset(known)", data, family="weibull", **MLE)
+    data["known"] /= -rows(weibull, "mle", "auxiliary").estimate["scale"]
+    cox = fit("Surv(time, status) ~ x + offset(known)", data, family="cox", **MLE)
+    assert checks(weibull)["proportional_hazards"].value == pytest.approx(checks(cox)["proportional_hazards"].value)
+    assert not checks(weibull)["proportional_hazards"].failed
+
+
+def test_the_overall_test_of_proportional_hazards_is_not_diluted_by_the_terms():
+    rng, data = np.random.default_rng(4), waning(200)
+    data[["u", "v"]] = rng.normal(size=(200, 2))
+    result = fit("Surv(time, status) ~ x + arm + u + v", data, family="cox", **MLE)
+    *terms, overall = (test.p_value for test in result.fits["mle"].criticism.diagnosis.time_tests)
+    assert checks(result)["proportional_hazards"].p_value == pytest.approx(min(overall, 4 * min(terms)))

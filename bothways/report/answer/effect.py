@@ -51,7 +51,7 @@ def sentences(question: Question, answer: Answer) -> Iterator[str]:
         yield from _absolute(question, answer, first)
         yield from _typical(question, answer, first)
     if question.is_focused and len(every) == 1 and not by_level(answer):
-        yield from _doubt(question, every[0])
+        yield from _doubt(question, answer, every[0])
     if question.is_focused:
         yield from parts.sentences(question, answer.column, quoted, first)
     yield from _levels(question, answer)
@@ -132,6 +132,8 @@ def _finding(
         return f"the {measure} for {words.label(subject, answer.column)}{where} was {listing(predicates)}"
     if subject.design.has_two_means and not question.is_latent(given[0][0]):
         return f"{sample.mean_response(question)} in the population was {listing(predicates)}"
+    if subject.design.has_two_means:
+        return f"{sample.mean_response(question)}, {population.within(subject)}, was {listing(predicates)}"
     return f"{sample.mean_response(question)} was {listing(predicates)}"
 
 
@@ -266,11 +268,20 @@ def _corrected(question: Question, answer: Answer, comparisons: list[Comparison]
     yield f"{remedy}, the {subject.percent} confidence interval is {listing(clauses)}."
 
 
-def _doubt(question: Question, comparison: Comparison) -> Iterator[str]:
+def _doubt(question: Question, answer: Answer, comparison: Comparison) -> Iterator[str]:
     """So that "higher by" is not read as settled."""
     numbers = [question.number(fit, comparison) for fit in question.leaders([comparison])]
     if all(number.has_interval and not side(number.tested) for number in numbers):
-        yield "The data are also compatible with no association."
+        where = f" for a typical {population.group(question.subject)}" if _varying_by(question, answer) else ""
+        yield f"The data are also compatible with no association{where}."
+
+
+def _varying_by(question: Question, answer: Answer) -> str:
+    """Where groups have their own slopes, the population's mean can change though the typical ratio is 1."""
+    design = question.subject.design
+    if not design.has_two_means or design.outline.has("two parts"):  # whose ratios are the population's
+        return ""
+    return population.groups_with_slope(question.subject, answer.column)
 
 
 def _most_trusted(question: Question, fit: Fit, comparisons: list[Comparison]) -> tuple[Fit, list[Comparison], str]:
@@ -317,7 +328,10 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
     if clauses:
         what = "" if subject.design.is_probability else f"a difference in {sample.mean_response(question)} of "
         lead = "Averaged over the population" if subject.design.has_two_means else "On average"
-        yield f"{lead}, the {question.ratio_name} amounts to {what}{listing(clauses)}."
+        amounts = "amounts"
+        if groups := _varying_by(question, answer):
+            amounts = f"and its variation by {groups} amount"
+        yield f"{lead}, the {question.ratio_name} {amounts} to {what}{listing(clauses)}."
 
 
 def _typical(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
@@ -348,9 +362,10 @@ def _end_categories(question: Question, answer: Answer, fit: Fit) -> Iterator[st
         if number.row.estimate < 0:  # the interval keeps its signs
             details = f"difference {number.text.estimate}; {details}"
         change = f"{size} {'more' if number.row.estimate > 0 else 'fewer'} in 100"
-        clauses.append(f"{change} in the {end} category, {category} ({details})")
+        than = "" if clauses else f", {words.than(subject, answer, by_category[''])}"
+        clauses.append(f"{change} in the {end} category, {category}{than} ({details})")
     lead = "Averaged over the population" if subject.design.has_two_means else "On average"
-    yield f"{lead}, {words.than(subject, answer, by_category[''])} there are {', and '.join(clauses)}."
+    yield f"{lead}, there are {', and '.join(clauses)}."
 
 
 def _hazard_ratios(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import pairwise
 
 from bothways.config.options import Cluster
 from bothways.design.coding import INTERCEPT
@@ -113,8 +114,9 @@ def variation(subject: Subject, term: str) -> str:
     """A parameter beside the coefficients. Empty if it has no name but its own."""
     if lag := re.fullmatch(r"ar\[?(\d+)]?", term):
         return f"Autoregression at lag {lag[1]}"
-    if cut := re.fullmatch(r"threshold\[(.*)]", term, re.DOTALL):
-        return f"Threshold {cut[1].replace('|', ' | ')}"
+    for low, high in pairwise(subject.design.response.classes):
+        if term == f"threshold[{low}|{high}]":
+            return f"Threshold {low} | {high}"
     if visit := dict(zip(sd_terms(subject.design.visits), subject.design.visits, strict=True)).get(term):
         return f"Residual SD {_at(subject, subject.analysis.time_column or 'time', visit)}"
     found = _GROUP_TERM.fullmatch(term)

@@ -50,7 +50,7 @@ def _by_term(subject: Subject, check: Check) -> Block:
         "at every threshold. The p-values are not adjusted for multiplicity."
     )
     if subject.design.groupings:
-        caption += " The group effects are held at one draw from their posterior."
+        caption += " The group effects are held at a draw from their posterior."
     if any(part.is_score for part in check.parts):
         caption += " A score test stands in where the thresholds of that larger model cross."
     if any(part.p_value is None for part in check.parts):
@@ -74,7 +74,7 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         "level, if the departure is large enough to matter. With few rows, passing is weak evidence."
     )
     if subject.design.groupings and not subject.design.outline.has("normal errors"):
-        caption += " The tests take one draw of the group effects as given, so they best see faults within groups."
+        caption += " The tests take drawn group effects as given, so they best see faults within groups."
     if subject.design.clusters:
         caption += " The tests take rows as independent, so clustering can set them off."
     header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)

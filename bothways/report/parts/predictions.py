@@ -30,15 +30,14 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if subject.design.profile.follow_up:
         yield from curves.predictions(subject, in_appendix=False)
     elif cases:
-        fits = subject.fits[:_MOST_MAIN_ROWS]
-        yield _table(subject, cases[: _MOST_MAIN_ROWS // len(fits)], fits, "predictions")
+        yield _table(subject, _main_cases(subject), subject.fits[:_MOST_MAIN_ROWS], "predictions")
 
 
 def in_full(subject: Subject) -> Iterator[Block]:
     cases = _cases(subject)
     if subject.design.profile.follow_up:
         yield from curves.predictions(subject, in_appendix=True)
-    elif len(cases) * len(subject.fits) > _MOST_MAIN_ROWS:
+    elif cases and (len(cases) > len(_main_cases(subject)) or len(subject.fits) > _MOST_MAIN_ROWS):
         yield Heading("Predictions")
         yield _table(subject, cases[:_MOST_GROUPS], subject.fits, "further-predictions")
 
@@ -47,6 +46,15 @@ def _cases(subject: Subject) -> list[tuple[int, str]]:
     design = subject.design
     rows = range(1, len(design.profile.predict_rows) + 1)
     return [(row, outcome) for row in rows for outcome in design.response.classes or ("",)]
+
+
+def _main_cases(subject: Subject) -> list[tuple[int, str]]:
+    """A row keeps all its classes, as their probabilities are read together."""
+    classes = len(subject.design.response.classes) or 1
+    room = max(_MOST_MAIN_ROWS // len(subject.fits), 1)
+    if classes <= _MOST_CLASSES:
+        room = max(room // classes, 1) * classes
+    return _cases(subject)[:room]
 
 
 def _table(subject: Subject, cases: list[tuple[int, str]], fits: Sequence[Fit], name: str) -> Block:
