@@ -51,6 +51,7 @@ class Ordinal(JointFamily):
             "Pr(y_i <= j) = p_(i j)",
             f"{self.link.notation.format('p_(i j)')} = theta_j - eta_i",
             f"eta_i = {linear}",
+            "w_j = theta_j - theta_(j - 1)",
         )
 
     # Cuts and thresholds
@@ -282,7 +283,7 @@ def _at(by_category: Floats, y: Floats) -> Floats:
 @cache
 def _width_parameters(categories: tuple[str, ...]) -> tuple[Parameter, ...]:
     prior = float(np.log(_SPAN / (len(categories) - 1))), _WIDTH_PRIOR_SD
-    return tuple(Parameter(f"width[{name}]", "(theta_j - theta_(j - 1))", prior) for name in categories[1:-1])
+    return tuple(Parameter(f"width[{name}]", "w_j", prior) for name in categories[1:-1])
 
 
 @cache
