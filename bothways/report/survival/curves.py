@@ -52,6 +52,8 @@ def kaplan_meier(subject: Subject) -> Iterator[Block]:
         caption += " Ticks mark censored times."
     if by and surv(subject).start is not None:
         caption += " Each row counts under its own value, so one who changes it moves between the curves."
+    if subject.design.clusters and surv(subject).start is not None:
+        caption += " If one can have several events, all count, so curves and medians are not of the time to the first."
     panel = Panel(line(), canvas.to_svg(axes), f"Kaplan–Meier curves{by}, with the numbers at risk")
     legend = _legend(subject, [arm.name for arm in own.arms])
     yield Figure(line(caption), (panel,), 1, legend, name="kaplan-meier")
