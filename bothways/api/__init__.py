@@ -19,13 +19,13 @@ from bothways.config.loading import validate_config
 from bothways.config.schema import Analysis, Config
 from bothways.design.build import build_design
 from bothways.design.extract import Extract
-from bothways.design.survey import Survey, survey
+from bothways.design.preview import Preview, preview
 from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import InputError
 from bothways.inference.request import Case
 from bothways.methods import run_fit
 from bothways.model.model import Model
-from bothways.pipeline.surveys import settled
+from bothways.pipeline.previews import settled
 from bothways.reading.formats import from_frame
 from bothways.report.check_wording import failure_sentences
 from bothways.report.subject import Subject
@@ -64,7 +64,7 @@ def fit(
         elif key == "data":
             raise InputError(f"`data` must be a data frame, a mapping of columns or a path, not {type(data).__name__}.")
     config = validate_config({"seed": seed, "level": level, "analyses": {name: {"formula": formula, **keys}}})
-    config = settled(config, lambda analyses: _surveys(analyses, frames.get("data")))
+    config = settled(config, lambda analyses: _previews(analyses, frames.get("data")))
     # Only a report names the files. A missing one is for the reader to refuse.
     digests = {path: file_digest(Path(path)) for path in paths if checks and Path(path).is_file()}
     analyses = {own: _analysed(config, own, frames, checks) for own in config.analyses}
@@ -74,10 +74,10 @@ def fit(
     return Comparison._of(Run(config, analyses, digests, checks))
 
 
-def _surveys(analyses: Mapping[str, Analysis], frame: Any) -> dict[str, Survey]:
+def _previews(analyses: Mapping[str, Analysis], frame: Any) -> dict[str, Preview]:
     found = {}
     for name, analysis in analyses.items():
-        found[name] = survey(analysis, Path(), None if frame is None else from_frame(frame, analysis))
+        found[name] = preview(analysis, Path(), None if frame is None else from_frame(frame, analysis))
     return found
 
 

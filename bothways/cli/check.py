@@ -11,7 +11,7 @@ from bothways.config.loading import load_config
 from bothways.config.schema import Analysis
 from bothways.design.build import build_design
 from bothways.design.design import Design
-from bothways.design.survey import surveys
+from bothways.design.preview import previews
 from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import listing, located
 from bothways.inference import tabulate
@@ -21,7 +21,7 @@ from bothways.model.groups import effect_keys
 from bothways.model.model import Model
 from bothways.model.priors import check_prior
 from bothways.pipeline.plan import data_digests
-from bothways.pipeline.surveys import settled
+from bothways.pipeline.previews import settled
 from bothways.report.parts.data import kind_of, rows_sentence, values_of
 from bothways.report.text import printable
 from bothways.results import Estimate
@@ -31,7 +31,7 @@ def check_project(path: Path) -> Iterator[str]:
     config = load_config(path)
     for name, analysis in as_written(config).items():
         data_digests(path.parent, name, analysis)
-    config = settled(config, partial(surveys, folder=path.parent))
+    config = settled(config, partial(previews, folder=path.parent))
     for name, analysis in config.analyses.items():
         with (
             advising_on_level(analysis),

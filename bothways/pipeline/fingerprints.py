@@ -46,7 +46,7 @@ _PACKAGES = {
     "section": ("matplotlib",),
     "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "python-docx", "lxml", "snakemake"),
 }
-_WIRING = ("Snakefile", "scripts/handover.py", "scripts/isolated.py", "scripts/publish.py", "scripts/survey.py")
+_WIRING = ("Snakefile", "scripts/handover.py", "scripts/isolated.py", "scripts/publish.py", "scripts/preview.py")
 STAGES = tuple(_PACKAGES)
 
 

@@ -20,7 +20,7 @@ from bothways.config.by import with_level_advice
 from bothways.config.loading import load_config
 from bothways.config.schema import WORDING, Analysis, Config
 from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, storage_problem, suggestion
-from bothways.pipeline import files, fingerprints, publish, resources, stopping, surveys, workers
+from bothways.pipeline import files, fingerprints, previews, publish, resources, stopping, workers
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
@@ -72,9 +72,9 @@ class Plan:
         """The host's own values of the variables that are changed while conda builds its environment."""
         self.config: Config = load_config(config_file, overrides)
         self.folder = config_file.parent
-        self.surveyor = surveys.Surveyor(self.folder, data_digests)
+        self.previewer = previews.Previewer(self.folder, data_digests)
         if not os.environ.get(EXTRACTS_VARIABLE):  # a bundle has an extract for each level already
-            self.config = surveys.settled(self.config, self.surveyor)
+            self.config = previews.settled(self.config, self.previewer)
         self.jobs: dict[str, dict[str, Any]] = {}
         """Each job's name, and all that it needs to know."""
         self.stages: dict[str, str] = {}
@@ -202,7 +202,7 @@ class Plan:
         except BlockingIOError:
             stop("another run is working in this folder. Wait for it to end.", 1)
         publish.refuse_foreign_files(self.report)
-        self.surveyor.remember()
+        self.previewer.remember()
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
                 remove(path)

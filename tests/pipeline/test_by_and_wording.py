@@ -14,7 +14,7 @@ from bothways.config.by import expanded
 from bothways.config.loading import validate_config
 from bothways.errors import InputError
 from bothways.pipeline.plan import Plan
-from bothways.pipeline.surveys import Surveyor
+from bothways.pipeline.previews import Previewer
 from support.fitting import fit
 from support.projects import bothways, succeeded
 
@@ -129,7 +129,7 @@ def test_a_run_by_level_is_right_is_planned_again_unread_and_verifies_from_a_bun
     succeeded(bothways("bundle", "--output", "b.zip", cwd=tmp_path))
     succeeded(bothways("verify", "b.zip", cwd=tmp_path))
 
-    monkeypatch.delattr(Surveyor, "_read")
+    monkeypatch.delattr(Previewer, "_read")
     assert Plan(config, {}).is_published
     # A manifest that leaves out a level does not decide what is recomputed.
     stated = json.loads(Path("reports/manifest.json").read_text())["config"] | {"tables": {}}

@@ -1,18 +1,18 @@
-"""survey.py FOLDER < analyses > their surveys. It runs while the jobs are planned, and so is no job itself."""
+"""preview.py FOLDER < analyses > their previews. It runs while the jobs are planned, and so is no job itself."""
 
 import json
 import sys
 from pathlib import Path
 
 from bothways.config.schema import Analysis
-from bothways.design.survey import surveys
+from bothways.design.preview import previews
 from bothways.errors import InputError, storage_problem
 
 if __name__ == "__main__":
     analyses = {name: Analysis(**keys) for name, keys in json.load(sys.stdin).items()}
     try:
-        found = surveys(analyses, Path(sys.argv[1]))
+        found = previews(analyses, Path(sys.argv[1]))
     except (InputError, OSError) as error:
         json.dump({"problem": storage_problem(error) or str(error)}, sys.stdout)
     else:
-        json.dump({"surveys": found}, sys.stdout)
+        json.dump({"previews": found}, sys.stdout)

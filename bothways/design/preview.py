@@ -18,20 +18,20 @@ from bothways.reading.source import Source
 from bothways.reading.table import read_table
 
 
-class Survey(TypedDict):
+class Preview(TypedDict):
     columns: list[str]
     levels: list[str]
 
 
-def surveys(analyses: Mapping[str, Analysis], folder: Path) -> dict[str, Survey]:
+def previews(analyses: Mapping[str, Analysis], folder: Path) -> dict[str, Preview]:
     found = {}
     for name, analysis in analyses.items():
         with located(f"analyses.{name}"):
-            found[name] = survey(analysis, folder)
+            found[name] = preview(analysis, folder)
     return found
 
 
-def survey(analysis: Analysis, folder: Path, data: Source | None = None) -> Survey:
+def preview(analysis: Analysis, folder: Path, data: Source | None = None) -> Preview:
     """`data` stands in for the analysis's file."""
     tree, _ = parsed(analysis, columns=())
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))

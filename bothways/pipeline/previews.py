@@ -19,24 +19,24 @@ from bothways.errors import InputError
 from bothways.pipeline import files, fingerprints
 from bothways.serial import digest, write_bytes
 
-_REMEMBERED = files.RESULTS / "bothways-surveys.json"
+_REMEMBERED = files.RESULTS / "bothways-previews.json"
 _DECISIVE = {*Reading.model_fields, "formula", "subset", "by", "levels", "reference"}
 
-Surveys = Mapping[str, Mapping[str, Any]]
-"""By analysis, as design/survey.py makes them."""
+Previews = Mapping[str, Mapping[str, Any]]
+"""By analysis, as design/preview.py makes them."""
 
 
-def settled(config: Config, survey: Callable[[dict[str, Analysis]], Surveys]) -> Config:
-    """With an analysis for each level of `by`. `survey` is handed the analyses whose files must be looked at."""
+def settled(config: Config, preview: Callable[[dict[str, Analysis]], Previews]) -> Config:
+    """With an analysis for each level of `by`. `preview` is handed the analyses whose files must be looked at."""
     analyses = as_written(config)
     unsure = needing_columns(config, analyses)
-    found = survey({name: own for name, own in analyses.items() if own.by is not None or name in unsure})
+    found = preview({name: own for name, own in analyses.items() if own.by is not None or name in unsure})
     check_wording(config, analyses, {name: own["columns"] for name, own in found.items()})
     return expanded(config, {name: own["levels"] for name, own in found.items() if own["levels"]})
 
 
-class Surveyor:
-    """Surveys for a run, which takes what it can from the last one."""
+class Previewer:
+    """Previews for a run, which takes what it can from the last one."""
 
     def __init__(self, folder: Path, data_digests: Callable[[Path, str, Analysis], dict[str, str]]) -> None:
         self.folder = folder
@@ -44,7 +44,7 @@ class Surveyor:
         self.known: dict[str, Any] = {}
         """By the digest of all that each depends on."""
 
-    def __call__(self, analyses: dict[str, Analysis]) -> Surveys:
+    def __call__(self, analyses: dict[str, Analysis]) -> Previews:
         if not analyses:
             return {}
         keys = {name: self._key(name, analysis) for name, analysis in analyses.items()}
@@ -67,10 +67,10 @@ class Surveyor:
         tools = [fingerprints.stage_code("prepare"), fingerprints.stage_versions("prepare")]
         return digest([data, analysis.model_dump(mode="json", include=_DECISIVE), tools])
 
-    def _read(self, analyses: dict[str, Analysis]) -> Surveys:
+    def _read(self, analyses: dict[str, Analysis]) -> Previews:
         request = {name: analysis.model_dump(mode="json", exclude_none=True) for name, analysis in analyses.items()}
         done = subprocess.run(
-            [sys.executable, "-P", str(fingerprints.SCRIPTS / "survey.py"), str(self.folder)],
+            [sys.executable, "-P", str(fingerprints.SCRIPTS / "preview.py"), str(self.folder)],
             input=json.dumps(request).encode(),
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": str(fingerprints.PACKAGE.parent)},
@@ -79,4 +79,4 @@ class Surveyor:
         answer = json.loads(done.stdout)
         if "problem" in answer:
             raise InputError(answer["problem"])
-        return answer["surveys"]
+        return answer["previews"]
