@@ -33,4 +33,6 @@ FEWEST_SIMULATIONS, SIMULATIONS = 20, 10_000  # data sets at each sample size
 SIMULATED_OBSERVATIONS = 100_000  # before the rows are repeated
 SIMULATED_COEFFICIENTS = 100  # later ones are fitted, but not followed
 
+FEWEST_IMPUTATIONS, IMPUTATIONS = 5, 500
+
 STORED_NUMBERS = 50_000_000  # draws times parameters, in one fit

@@ -108,6 +108,8 @@ class Analysis(Reading):
     """Fit: numbers printed elsewhere, to be checked against it."""
     simulate: Annotated[Whole, Field(ge=limits.FEWEST_SIMULATIONS, le=limits.SIMULATIONS)] | None = None
     """How many data sets to draw from the fitted model, to measure each method's bias and coverage."""
+    impute: Annotated[Whole, Field(ge=limits.FEWEST_IMPUTATIONS, le=limits.IMPUTATIONS)] | None = None
+    """How many times to fill in the missing values by multiple imputation. Without it, incomplete rows are left out."""
 
     @property
     def outline(self) -> Outline:
@@ -177,7 +179,19 @@ class Analysis(Reading):
             raise ValueError("`hypotheses` needs a fit with intervals. Add one, such as `ols`.")
         if self.simulate:
             self._check_simulation()
+        if self.impute:
+            self._check_pooling()
         return self
+
+    def _check_pooling(self) -> None:
+        if self.simulate:
+            raise ValueError("`simulate` draws complete data sets, so it cannot judge `impute`. Remove one of them.")
+        for label in self.fits:
+            if not self.method(label).interval:
+                raise ValueError(
+                    f"fit {quoted(label)}: `impute` pools each fit's uncertainty, and {self.fits[label].method} gives "
+                    "none. Remove the fit, or `impute`."
+                )
 
     def _check_simulation(self) -> None:
         response, *right = parse_formula(self.formula).children
