@@ -13,9 +13,9 @@ from scipy.linalg import solve_triangular
 from bothways import limits, progress
 from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask, one_thread
 from bothways.coverage.censoring import Censoring
+from bothways.design.condensed import reduce_design
 from bothways.design.design import Design
 from bothways.design.observations import Observations
-from bothways.design.reduction import reduce_rows
 from bothways.design.stretches import write_stretches
 from bothways.errors import InputError
 from bothways.inference.request import Case, fit_seed
@@ -163,7 +163,7 @@ def set_response(design: Design, y: Floats) -> None:
     """For a design from `repeated`."""
     design.store.write("y", y)
     centre = float(np.median(y - design.vector("offset", 0.0)))
-    reduce_rows(design.blocks(), design.coding, centre).write(design.store)
+    reduce_design(design, centre).write(design.store)
 
 
 def tally(design: Design, fits: Sequence[Fit], batches: Sequence[Floats], datasets: int) -> Simulation:

@@ -13,6 +13,7 @@ from bothways import limits
 from bothways.arrays import one_thread
 from bothways.config.schema import Analysis
 from bothways.design.coding import INTERCEPT
+from bothways.design.condensed import reduce_design
 from bothways.design.describe import described, profile_of
 from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder, check_magnitude
@@ -253,7 +254,7 @@ def _write_clusters(table: Table, names: list[str], store: Store) -> None:
 
 def _reduce(design: Design) -> None:
     centre = float(np.median(design.store.read("y") - design.vector("offset", 0.0)))
-    reduction = reduce_rows(design.blocks(), design.coding, centre)
+    reduction = reduce_design(design, centre)
     if not reduction.rank:
         raise InputError("every column of the design is zero, so there is nothing to estimate.")
     reduction.write(design.store)

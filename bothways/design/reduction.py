@@ -119,6 +119,12 @@ def reduce_rows(
         rows[:, -1] = y - centre - offset
         factor = triangle(factor, rows * np.sqrt(weights)[:, None])
         log_weights += float(np.log(weights).sum())
+    return reduction_of(factor, coding, centre, log_weights)
+
+
+def reduction_of(factor: Floats, coding: Coding, centre: float, log_weights: float) -> Reduction:
+    """From the triangular factor of the weighted [W, y - centre], led by a column of ones if W has no intercept."""
+    k = len(coding.columns)
     root_weight, data = factor[0, 0], factor[:, -k - 1 :]
     origin = np.r_[centre, np.zeros(k - 1)]
     to_printed = coding.to_printed()

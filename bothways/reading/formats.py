@@ -112,7 +112,7 @@ def _series(values: Any) -> pl.Series:
     if values.dtype.name == "category":
         levels = pl.Series([str(level) for level in values.cat.categories.array], dtype=pl.String)
         return as_factor(values.cat.codes.to_numpy(), levels)
-    text = [None if lacking else str(value) for value, lacking in zip(values, absent, strict=True)]
+    text = [None if lacking else str(value) for value, lacking in zip(values.tolist(), absent.tolist(), strict=True)]
     return pl.Series(text, dtype=pl.String)
 
 

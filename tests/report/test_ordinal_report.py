@@ -76,5 +76,5 @@ def test_the_example_runs_and_verifies(tmp_path):
     succeeded(bothways("run", "--cores", 2, cwd=tmp_path))
     page = (tmp_path / "reports/report.html").read_text()
     assert "21.4 for warm against cold" in page  # exp(3.0619), from clmm
-    assert "Proportional odds, by term" in page and "held at one draw from their posterior" in page
+    assert "Proportional odds, by term" in page and "held at a draw from their posterior" in page
     succeeded(bothways("verify", cwd=tmp_path))
