@@ -17,6 +17,7 @@ Trait = Literal[
     "censored",
     "baseline hazard",
     "two parts",
+    "absorbs effects",
 ]
 """
 normal errors: the coefficients integrate out exactly, which gives least squares, REML and `ar`.
@@ -28,6 +29,7 @@ baseline hazard: it is left free and takes in the intercept, so the fits use the
 precision weights: R's `weights=` has a meaning.
 no group terms: there is no single linear predictor of independent rows for them to shift.
 two parts: zeros have a part of their own, and either part may lack an estimate while the other has one.
+absorbs effects: fixed effects after | can be projected out of each step of weighted least squares.
 """
 
 
@@ -40,9 +42,9 @@ class FamilyRecord:
 
 # Each is the module of that name in families/.
 FAMILIES = {
-    "gaussian": FamilyRecord(("identity",), ("normal errors", "precision weights")),
-    "binomial": FamilyRecord(("logit", "probit", "cloglog"), ("events", "precision weights")),
-    "poisson": FamilyRecord(("log",), ("precision weights",)),
+    "gaussian": FamilyRecord(("identity",), ("normal errors", "precision weights", "absorbs effects")),
+    "binomial": FamilyRecord(("logit", "probit", "cloglog"), ("events", "precision weights", "absorbs effects")),
+    "poisson": FamilyRecord(("log",), ("precision weights", "absorbs effects")),
     "negbinomial": FamilyRecord(("log",), ("precision weights",)),
     "gamma": FamilyRecord(("log",), ("precision weights",)),
     "multinomial": FamilyRecord(("logit",), ("classes", "precision weights", "no group terms")),
@@ -69,6 +71,9 @@ class Outline:
     ar: bool = False
     submodels: bool = False
     unstructured: bool = False
+    absorbed: bool = False
+    """Whether fixed effects are absorbed: y ~ x | firm."""
+    instrumented: bool = False
 
     def has(self, trait: Trait) -> bool:
         if self.submodels and trait in ("normal errors", "precision weights"):  # both need one sigma for all rows

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema, SkipJsonSchema
 
 from bothways import limits
+from bothways.config.absorbed import check_absorbed
 from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
@@ -15,7 +16,7 @@ from bothways.config.survival import check_survival
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.hypotheses import parse_hypothesis
 from bothways.formula.syntax import Node, parse
-from bothways.formula.terms import has_group_terms, has_lags, parse_formula
+from bothways.formula.terms import formula_parts, has_group_terms, has_lags, parse_formula
 
 __all__ = ["FILE_ORDER", "Analysis", "Config", "FitOptions", "Prior", "Reading", "Weights", "json_schema"]
 
@@ -160,6 +161,7 @@ class Analysis(Reading):
                 parse_hypothesis(text)
             except InputError as error:
                 raise ValueError(f"hypotheses.{name}: {error}") from None
+        check_absorbed(self)
         check_survival(self)
         self._check_covariance(outline)
         self._check_model(outline)

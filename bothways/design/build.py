@@ -155,7 +155,7 @@ def _read(
     data: Source, analysis: Analysis, formula: Formula, subset: Node | None, declared: set[str], scratch: Path
 ) -> Extract:
     """Types the columns that the analysis names, and selects its rows."""
-    expressions = [formula.response, *formula.predictors, *formula.grouping]
+    expressions = [formula.response, *formula.predictors, *formula.grouping, *formula.instruments]
     conditions = [subset] if subset else []
     weights = [analysis.weights.column] if analysis.weights else []
     used = list(dict.fromkeys([*columns_of(expressions), *weights, *analysis.cluster_columns]))

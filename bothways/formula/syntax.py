@@ -38,7 +38,7 @@ _BINDING = {"~": 1, "|": 2, "||": 2, "&": 3, "&&": 3, "+": 6, "-": 6, "*": 7, "/
 _BINDING |= dict.fromkeys(COMPARISONS, COMPARISON_BINDING) | {"%in%": 8, "%%": 8, "%/%": 8, ":": 9, "^": 11}
 _PREFIX_BINDING = {"!": 4, "-": 10, "+": 10}
 _UNSPACED = {"^", "/", ":", "%%", "%/%"}
-_Kind = Literal["number", "string", "name", "dot", "call", "operator", "group"]
+_Kind = Literal["number", "string", "name", "dot", "call", "operator", "group", "parts"]
 
 
 @dataclass(frozen=True)
@@ -150,10 +150,11 @@ class Parser:
         if not text:
             raise InputError(f"{quoted(self.source)} ends too soon. Is a term or a bracket missing?")
         advice = "Put backticks around a column name that holds spaces or symbols: `body mass`."
-        raise InputError(
-            f"unexpected {quoted(text)} at character {start + 1} of {quoted(self.source)}. "
-            + ("To compare, write ==." if text == "=" else advice)
-        )
+        if text == "=":
+            advice = "To compare, write ==."
+        if text == "[" and "|" in self.source[:start]:
+            advice = "Slopes cannot be absorbed. For a slope at each level, write the term factor(g):x."
+        raise InputError(f"unexpected {quoted(text)} at character {start + 1} of {quoted(self.source)}. {advice}")
 
     def expression(self, tighter_than: int) -> Node:
         self.nesting += 1

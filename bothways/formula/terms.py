@@ -1,11 +1,12 @@
 """R's term algebra: `a * b - a` becomes a list of terms, each a set of variables."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from bothways import limits
 from bothways.errors import InputError, quoted
+from bothways.formula.parts import Parts, absorbed_sets, parts_of, with_parts
 from bothways.formula.syntax import SHADOWED_CONSTANTS, Node, column_node, parse
 
 Term = frozenset[Node]
@@ -23,6 +24,12 @@ class Formula:
     submodels: tuple[tuple[str, "Formula"], ...] = ()
     """The family's parameters that have formulas, in the family's order."""
     strata: tuple[Node, ...] = ()
+    absorbed: tuple[tuple[Node, ...], ...] = ()
+    """For each set of fixed effects, the variables whose combinations have one."""
+    endogenous: tuple[tuple[Node, ...], ...] = ()
+    """Those of `terms` that are instrumented."""
+    first_stage: "Formula | None" = None
+    """The exogenous terms and the instruments."""
 
     @cached_property
     def variables(self) -> list[Node]:
@@ -37,12 +44,21 @@ class Formula:
 
     @cached_property
     def grouping(self) -> list[Node]:
-        return list(dict.fromkeys(node for group in self.groups for node in group.factor))
+        """The variables that name groups, of group terms or of absorbed effects."""
+        factors = [*(group.factor for group in self.groups), *self.absorbed]
+        return list(dict.fromkeys(node for factor in factors for node in factor))
+
+    @property
+    def instruments(self) -> list[Node]:
+        """The variables that only the first stage has."""
+        variables = self.first_stage.variables if self.first_stage else []
+        return [node for node in variables if node not in self.variables]
 
     @cached_property
     def lags(self) -> dict[str, Node]:
         """The lagged columns, by their names in the table."""
-        nodes = (node for root in [self.response, *self.predictors, *self.grouping] for node in root.walk())
+        roots = [self.response, *self.predictors, *self.grouping, *self.instruments]
+        nodes = (node for root in roots for node in root.walk())
         return {node.column: node for node in nodes if node.kind == "name" and node.lag}
 
 
@@ -77,34 +93,53 @@ def has_lags(source: str) -> bool:
 def parse_formula(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) -> Node:
     """`columns` are as for `parse`."""
     tree = parse(source, columns) if "~" in source and not source.lstrip().startswith("~") else None
-    if tree is None or not tree.is_operator("~") or tree.children[0].is_operator("~"):
+    if tree is None or not tree.is_operator("~"):
         raise InputError(f"{quoted(source)} needs one ~, with the response on its left: y ~ x.")
-    if tree.children[1].is_operator("|", "||"):
-        raise InputError(_bare_bar_advice(*tree.children))
-    return tree
+    return with_parts(tree)
 
 
-def _bare_bar_advice(response: Node, bar: Node) -> str:
-    """R's packages give a | outside brackets several meanings, which are different models."""
-    before, after = bar.children
-    if bar.head == "||" or (before.is_operator("+") and before.children[-1].text == "1"):
-        return "put brackets around each group term: y ~ x + (1 | g)."
-    factors = " + ".join(f"factor({node.text})" for node in after.walk() if node.kind == "name")
-    is_sum_of_columns = all(node.kind == "name" or node.is_operator("+") for node in after.walk())
-    if before.is_operator("|") or not is_sum_of_columns:
-        example = "y ~ x + factor(g)"
-    else:
-        example = f"{response.text} ~ {before.text} + {factors}"
-    return (
-        f"a | outside brackets is not available. If it stands for fixed effects, as in fixest, write {example}, "
-        "which has the same slopes. Instruments and two-part models cannot be fitted."
-    )
+def formula_parts(source: str) -> Parts:
+    return parts_of(parse_formula(source).children[1])
 
 
 def expand(tree: Node, other_columns: Sequence[str]) -> Formula:
-    """`other_columns` is what a dot may stand for."""
+    """`other_columns` is what a dot may stand for, less the response and the columns after a |."""
     response, right = tree.children
-    return _expanded(response, right, [column_node(name) for name in other_columns if name not in response.columns])
+    parts = parts_of(right)
+    taken = columns_of([response, *filter(None, parts[1:])])
+    dot = [column_node(name) for name in other_columns if name not in taken]
+    formula = _expanded(response, _plus(parts.terms, parts.endogenous), dot)
+    if parts.endogenous is not None:
+        endogenous = set(map(frozenset, _expanded(response, parts.endogenous, []).terms))
+        formula = replace(
+            formula,
+            endogenous=tuple(term for term in formula.terms if frozenset(term) in endogenous),
+            first_stage=_expanded(response, _plus(parts.terms, parts.instruments), dot),
+        )
+    if parts.absorbed is not None:
+        formula = _absorbing(formula, absorbed_sets(parts.absorbed))
+    return formula
+
+
+def _plus(left: Node, right: Node | None) -> Node:
+    return left if right is None else Node(f"{left.text} + {right.text}", "operator", "+", (left, right))
+
+
+def _absorbing(formula: Formula, sets: tuple[tuple[Node, ...], ...]) -> Formula:
+    """The effects take in the intercept, so factors are coded as they are beside one, whatever was written."""
+    if not formula.terms:
+        raise InputError("the model has no coefficients, as absorbed effects are not printed. Add a predictor before |.")
+    for variables in sets:
+        if variables == (formula.response,):
+            raise InputError(f"the response {quoted(formula.response.label)} cannot be absorbed.")
+        if len(variables) == 1 and variables in formula.terms:
+            raise InputError(
+                f"{quoted(variables[0].label)} is both a predictor and absorbed, so it has no coefficient. Remove it "
+                "from one side of |. If | stands for instruments, as in ivreg, write y ~ w | x ~ z, where z "
+                "instruments x."
+            )
+    first_stage = formula.first_stage and replace(formula.first_stage, intercept=True)
+    return replace(formula, intercept=True, absorbed=sets, first_stage=first_stage)
 
 
 def parse_submodel(response: Node, source: str, columns: Collection[str]) -> Formula:
@@ -112,6 +147,8 @@ def parse_submodel(response: Node, source: str, columns: Collection[str]) -> For
     if not source.lstrip().startswith("~"):
         raise InputError(f"{quoted(source)} must begin with ~, as in `~ group`.")
     right = parse_formula(f"y {source}", columns).children[1]
+    if right.kind == "parts":
+        raise InputError("it cannot have absorbed effects or instruments.")
     formula = _expanded(response, right, [])
     if (
         formula.groups
