@@ -59,6 +59,8 @@ FAMILIES = {
     "weibull": FamilyRecord(("log",), ("censored",)),
 }
 DEFAULT_FAMILY = "gaussian"
+Feature = Literal["absorbed effects", "instruments"]
+"""What a method would silently ignore, unless its record says that it `handles` it."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,11 @@ class Outline:
         return trait in FAMILIES[self.family].traits
 
     @property
+    def features(self) -> tuple[Feature, ...]:
+        present: dict[Feature, bool] = {"absorbed effects": self.absorbed, "instruments": self.instrumented}
+        return tuple(feature for feature, has in present.items() if has)
+
+    @property
     def correlated(self) -> bool:
         """Whether the errors are correlated within a series."""
         return self.ar or self.unstructured
@@ -98,6 +105,8 @@ class Outline:
     @property
     def name(self) -> str:
         """With its article, for messages."""
+        if self.features:
+            return f"a model with {' and '.join(self.features)}"
         if self.ar:
             return "an autoregressive model"
         if self.unstructured:
@@ -141,6 +150,7 @@ class Method:
     """Whether it sets slopes to exactly zero."""
     mixtures: tuple[ScaleMixture, ...] = ()
     """The priors that it takes for the coefficients, beside the normal."""
+    handles: tuple[Feature, ...] = ()
 
     @property
     def title(self) -> str:
@@ -293,7 +303,8 @@ OPTION_DEFAULTS = {"prior": "auto", "ess": 4000, "se": "classical", "penalty": "
 
 
 def methods_for(model: Outline) -> dict[str, Method]:
-    return {method.name: method for method in METHODS if method.accepts(model)}
+    able = (method for method in METHODS if set(model.features) <= set(method.handles))
+    return {method.name: method for method in able if method.accepts(model)}
 
 
 def reference_method(model: Outline) -> Method:

@@ -115,8 +115,16 @@ class Analysis(Reading):
     @property
     def outline(self) -> Outline:
         link = self.link or FAMILIES[self.family].links[0]
+        parts = formula_parts(self.formula)
         return Outline(
-            self.family, link, has_group_terms(self.formula), bool(self.ar), bool(self.submodels), bool(self.covariance)
+            self.family,
+            link,
+            groups=has_group_terms(self.formula),
+            ar=bool(self.ar),
+            submodels=bool(self.submodels),
+            unstructured=bool(self.covariance),
+            absorbed=parts.absorbed is not None,
+            instrumented=parts.instruments is not None,
         )
 
     @property
@@ -167,6 +175,8 @@ class Analysis(Reading):
         self._check_model(outline)
         self._check_order(lagged)
         self._check_by()
+        if not methods_for(outline):
+            raise ValueError(f"no method can fit {outline.name}, with `family: {self.family}`.")
         object.__setattr__(self, "focus", list(dict.fromkeys(self.focus)))
         given = self.fits or {
             name: FitOptions() for name, found in methods_for(outline).items() if found.role != "further"

@@ -128,7 +128,9 @@ def _plus(left: Node, right: Node | None) -> Node:
 def _absorbing(formula: Formula, sets: tuple[tuple[Node, ...], ...]) -> Formula:
     """The effects take in the intercept, so factors are coded as they are beside one, whatever was written."""
     if not formula.terms:
-        raise InputError("the model has no coefficients, as absorbed effects are not printed. Add a predictor before |.")
+        raise InputError(
+            "the model has no coefficients, as absorbed effects are not printed. Add a predictor before |."
+        )
     for variables in sets:
         if variables == (formula.response,):
             raise InputError(f"the response {quoted(formula.response.label)} cannot be absorbed.")
