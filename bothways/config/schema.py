@@ -30,6 +30,7 @@ else:
     LinkName = Literal[*dict.fromkeys(link for family in FAMILIES.values() for link in family.links)]
 
 
+Parentheses = Literal["interval", "se"]
 WORDING = ("title", "description", "observations", "labels", "units")
 """The keys of an analysis that change the report's words, and no number."""
 
@@ -298,6 +299,8 @@ class Config(Section):
     """Column, or expression of a formula: its unit in every analysis."""
     tables: dict[Text, Annotated[Names, Field(min_length=1)]] = Field(default={}, max_length=limits.ANALYSES)
     """Name: the analyses to set side by side."""
+    parentheses: Parentheses = "interval"
+    """What `tables` give with each estimate: its interval, or `se` for a coefficient with its standard error below."""
 
     @model_validator(mode="after")
     def _share_wording(self) -> Self:

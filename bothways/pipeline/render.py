@@ -52,7 +52,7 @@ def with_pages(
         with_levels(sections, list(subjects.values())),
         fits,
         provenance,
-        tables_sections(config.tables, subjects),
+        tables_sections(config.tables, subjects, config.parentheses),
     )
     pages = abridged(document)
     formulas.convert_all(document)

@@ -25,8 +25,12 @@ def subject_of(formula, data, **keys):
 @pytest.mark.parametrize(
     ("order", "ratio", "extreme"),
     [
-        (WORDS, "12.2 for warm against cold (95% confidence interval 4.3 to 34.4", "15.6 more in 100 in the highest"),
-        (WORDS[::-1], "0.082 for warm against cold", "15.6 more in 100 in the lowest"),
+        (
+            WORDS,
+            "12.2 for warm against cold (95% confidence interval 4.3 to 34.4",
+            "highest category, extreme, was higher by 15.6 percentage points for warm than for cold",
+        ),
+        (WORDS[::-1], "0.082 for warm against cold", "that of the lowest, extreme, was higher by 15.6 ("),
     ],
 )
 def test_the_answer_follows_the_order_and_shows_it(order, ratio, extreme):
@@ -34,7 +38,7 @@ def test_the_answer_follows_the_order_and_shows_it(order, ratio, extreme):
     said = prose(text.blocks(subject_of("rating ~ temp + contact", AS_WORDS, focus="temp", levels={"rating": order})))
     assert " < ".join(order) in said and f"towards rating {order[-1]}" in said
     assert f"odds ratio of a higher category for temp was {ratio}" in said
-    assert f"{extreme} category, extreme" in said
+    assert extreme in said
 
 
 def test_without_a_ratio_the_answer_is_the_latent_shift():

@@ -361,11 +361,14 @@ def _end_categories(question: Question, answer: Answer, fit: Fit) -> Iterator[st
         details = interval(question, number, named=not clauses)
         if number.row.estimate < 0:  # the interval keeps its signs
             details = f"difference {number.text.estimate}; {details}"
-        change = f"{size} {'more' if number.row.estimate > 0 else 'fewer'} in 100"
-        than = "" if clauses else f", {words.than(subject, answer, by_category[''])}"
-        clauses.append(f"{change} in the {end} category, {category}{than} ({details})")
+        change = f"{'higher' if number.row.estimate > 0 else 'lower'} by {size}"
+        if clauses:
+            clauses.append(f"that of the {end}, {category}, was {change} ({details})")
+        else:
+            change += f" percentage points {words.than(subject, answer, by_category[''])}"
+            clauses.append(f"the probability of the {end} category, {category}, was {change} ({details})")
     lead = "Averaged over the population" if subject.design.has_two_means else "On average"
-    yield f"{lead}, there are {', and '.join(clauses)}."
+    yield f"{lead}, {', and '.join(clauses)}."
 
 
 def _hazard_ratios(question: Question, answer: Answer, fit: Fit, comparisons: list[Comparison]) -> Iterator[str]:

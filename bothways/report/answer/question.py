@@ -137,9 +137,9 @@ class Question:
         return Number(fit, ratio, link, is_ratio=True)
 
     def hazard_ratio(self, fit: Fit, comparison: Comparison) -> Number:
-        """Beside a ratio of times, whose test it shares."""
-        ratio, link = (self.row(fit, "", term) for term in (comparison.hazard_ratio, comparison.link))
-        return Number(fit, ratio, link, is_ratio=True)
+        """Beside a ratio of times. Its row has its own p-value, which allows for the scale as its interval does."""
+        ratio = self.row(fit, "", comparison.hazard_ratio)
+        return Number(fit, ratio, ratio, is_ratio=True)
 
     def difference(self, fit: Fit, comparison: Comparison) -> Number:
         """That of two probabilities is in percentage points."""

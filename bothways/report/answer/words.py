@@ -100,9 +100,15 @@ def label(subject: Subject, column: str) -> str:
     first, *rest = text.split() or [""]
     is_name = not first[1:].islower() or (bool(rest) and rest[0].istitle())
     is_as_typed = text == column or any(text == own.name for own in subject.design.profile.columns)
-    if is_as_typed or is_name or re.search(rf"[\w,] {re.escape(first)}\b", subject.analysis.description):
+    if is_as_typed or is_name or _is_proper_noun(first, subject.analysis.description):
         return text
     return text[0].lower() + text[1:]
+
+
+def _is_proper_noun(word: str, description: str) -> bool:
+    """As in "the Apgar score". A word inside a longer name, as in "the Beck Depression Inventory", may be common."""
+    before = r"(\b[a-z]\w*|,|(^|[.!?]\s+)\w+)"  # a word without a capital, or one that opens a sentence
+    return bool(re.search(rf"{before} {re.escape(word)}\b(?! [A-Z])", description))
 
 
 def grouping(subject: Subject, name: str) -> str:
@@ -147,7 +153,10 @@ def value(subject: Subject, column: str, text: str) -> str:
     """A level or a value, with its unit if it is a number."""
     if _LONG_DECIMAL.fullmatch(text):
         text = digits.number(float(text), min(digits.place_of(float(text), 4) or 0, -2))
-    return f"{text} {subject.unit(column)}".rstrip() if _NUMERAL.fullmatch(text) else text
+    unit = subject.unit(column)
+    if text == "1" and unit != "%":
+        unit = singular(unit)
+    return f"{text} {unit}".rstrip() if _NUMERAL.fullmatch(text) else text
 
 
 def setting(subject: Subject, within: Setting) -> str:

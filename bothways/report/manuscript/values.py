@@ -7,12 +7,14 @@ from bothways.report.subject import Subject
 from bothways.results import Estimate, Fit
 
 _PLACES = {
-    **dict.fromkeys(("r_squared", "adjusted_r_squared", "correlation", "concordance"), -4),
+    **dict.fromkeys(("r_squared", "within_r_squared", "adjusted_r_squared", "correlation", "concordance"), -4),
     **dict.fromkeys(("log_likelihood", "aic", "reml_criterion", "dispersion"), -2),
     **dict.fromkeys(("log_partial_likelihood", "partial_aic", "likelihood_ratio"), -2),
     **dict.fromkeys(("elpd_loo", "elpd_loo_se", "p_loo"), -1),
 }
 _P_VALUE = re.compile(r"(\w+_)?p_value(\(.*)?", re.DOTALL)
+BELOW = "\n"
+"""Parts an estimate from the standard error that goes below it."""
 _SUREST = 0.999  # no number of draws shows a probability of 1
 
 
@@ -30,6 +32,14 @@ def with_interval(e: Estimate) -> str:
     if e.lower is None and e.upper is None:
         return "" if e.estimate is None else text.estimate
     return f"{text.estimate} ({text.lower} to {text.upper})"
+
+
+def over_error(e: Estimate, marks: str = "") -> str:
+    """Such as "−0.656" over "(0.292)", both to the third digit of the standard error."""
+    estimate = digits.number(e.estimate, digits.place_of(e.sd or e.estimate)) + marks
+    if e.sd is None:
+        return estimate
+    return f"{estimate}{BELOW}({digits.number(e.sd, digits.place_of(e.sd))})"
 
 
 def statistic(subject: Subject, fit: Fit, name: str) -> str:
