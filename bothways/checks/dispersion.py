@@ -58,6 +58,8 @@ def dispersion(model: Model, likelihood: Likelihood, theta: Floats) -> tuple[dic
     """Pearson's chi-squared over its degrees of freedom at theta, and a note if it is too large."""
     design, family, df = model.design, model.family, model.residual_df
     single_trials = design.is_probability and not design.response.trials
+    if design.outline.survey:  # whose errors rest on no variance, and whose rows are not independent
+        return {}, ()
     if not isinstance(family, OneParameterFamily) or single_trials or design.response.fractional or df < 1:
         return {}, ()
     ratio, p_value = pearson(likelihood, theta) / df, _p_value(design, family, likelihood, theta, df)

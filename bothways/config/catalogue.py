@@ -59,7 +59,7 @@ FAMILIES = {
     "weibull": FamilyRecord(("log",), ("censored",)),
 }
 DEFAULT_FAMILY = "gaussian"
-Feature = Literal["absorbed effects", "instruments"]
+Feature = Literal["absorbed effects", "instruments", "a survey design"]
 """What a method would silently ignore, unless its record says that it `handles` it."""
 
 
@@ -76,6 +76,8 @@ class Outline:
     absorbed: bool = False
     """Whether fixed effects are absorbed: y ~ x | firm."""
     instrumented: bool = False
+    survey: bool = False
+    """Whether the rows are a sample with weights, strata or clusters, from whose design the errors must come."""
 
     def has(self, trait: Trait) -> bool:
         if self.submodels and trait in ("normal errors", "precision weights"):  # both need one sigma for all rows
@@ -84,7 +86,11 @@ class Outline:
 
     @property
     def features(self) -> tuple[Feature, ...]:
-        present: dict[Feature, bool] = {"absorbed effects": self.absorbed, "instruments": self.instrumented}
+        present: dict[Feature, bool] = {
+            "absorbed effects": self.absorbed,
+            "instruments": self.instrumented,
+            "a survey design": self.survey,
+        }
         return tuple(feature for feature, has in present.items() if has)
 
     @property
@@ -213,6 +219,7 @@ _TITLES = {
 }
 _SAMPLED = ("prior", "ess", "max_draws")
 _MIXTURES: tuple[ScaleMixture, ...] = ("Student t", "horseshoe")
+_SURVEY: tuple[Feature, ...] = ("a survey design",)
 _PENALISED = ("penalty", "standardize")
 _SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"
 _MCMC = ("#e69f00", "the posterior, by Markov chain Monte Carlo.", "Markov chain Monte Carlo")
@@ -222,7 +229,7 @@ _WALD = ("#332288", "maximum likelihood, with Wald intervals.", "maximum likelih
 METHODS = (
     Method(
         "ols", "ols", _least_squares, "reference", "confidence", ("se",), "#222222",
-        "least squares, with t intervals.", "ordinary least squares", "t intervals",
+        "least squares, with t intervals.", "ordinary least squares", "t intervals", handles=_SURVEY,
     ),
     Method(
         "noninformative", "noninformative", _least_squares, "default", "credible", ("ess",), "#56b4e9",
@@ -251,12 +258,13 @@ METHODS = (
         "Gibbs sampling under the Laplace prior of Park and Casella, on centred columns of unit length.",
         "the Bayesian lasso {bayes_lasso}",
     ),
-    Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD),
-    Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD),
+    Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
+    Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
     Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
     Method(
         "mle", "cox_mle", _partial, "reference", "confidence", ("se",), "#332288",
         "maximum partial likelihood, with Wald intervals.", "maximum partial likelihood", "Wald intervals",
+        handles=_SURVEY,
     ),
     Method(
         "bayes", "cox_bayes", _partial, "default", "credible", _SAMPLED, "#e69f00",

@@ -1,5 +1,6 @@
 """What the config says of one fit: its options, and numbers printed elsewhere to check it against."""
 
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
 from bothways.config.catalogue import OPTION_DEFAULTS, Method, Outline, ScaleMixture, methods_for
 from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
+from bothways.config.survey import SURVEY
 from bothways.errors import listing, quoted, suggestion
 
 
@@ -98,7 +100,9 @@ class FitOptions(Section):
     """A positive number that multiplies the penalty term, or `cv` to choose it by cross-validation."""
     standardize: bool | None = None
     """Whether the penalty applies to columns scaled to unit variance."""
-    se: Annotated[Literal["classical", "hc3"] | Cluster | None, expecting("classical, hc3 or {cluster: COLUMN}")] = None
+    se: Annotated[
+        Literal["survey", "classical", "hc3"] | Cluster | None, expecting("classical, hc3 or {cluster: COLUMN}")
+    ] = None
     """The standard errors: `classical`, `hc3` (not for a response of classes) or `{cluster: COLUMN}`."""
 
 
@@ -107,6 +111,11 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
     name = options.method or label
     choices = methods_for(model)
     fit = f"fit {quoted(label)}"
+    if name not in choices and model.survey and name in methods_for(replace(model, survey=False)):
+        raise ValueError(
+            f"{fit}: {name} is not available with {SURVEY}, as it would ignore how the sample was drawn. "
+            f"The methods that follow the design are {listing(choices)}."
+        )
     if name not in choices:
         raise ValueError(
             f"{fit}: {model.name} has no method {quoted(name)}. "
@@ -117,11 +126,20 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
     if refused := sorted(options.model_fields_set - {"method", *honoured, *implied}):
         takes = listing(f"`{option}`" for option in honoured) or "no options"
         raise ValueError(f"{fit}: in {model.name}, {name} cannot honour `{refused[0]}`. It takes {takes}.")
+    if model.survey and options.se not in (None, "survey"):
+        raise ValueError(
+            f"{fit}: with {SURVEY}, the standard errors follow the design. Remove `se`, and name any clusters in "
+            "`survey: {cluster: COLUMN}`."
+        )
+    if options.se == "survey" and not model.survey:
+        raise ValueError(f"{fit}: `se: survey` needs {SURVEY}.")
     if stated := stated_prior(options.prior):
         _check_prior(fit, stated, choices[name], model)
     if options.se == "hc3" and model.has("classes"):
         raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
+    if model.survey and "se" in honoured:
+        defaults["se"] = "survey"
     if implied and "se" not in honoured:  # it changes nothing, so it must not make two configs differ
         defaults["se"] = None
     return options.model_copy(update={"method": name, **defaults})

@@ -12,6 +12,7 @@ from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
+from bothways.config.survey import Survey, check_survey
 from bothways.config.survival import check_survival
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.hypotheses import parse_hypothesis
@@ -46,8 +47,8 @@ class Weights(Section):
     """A column of row weights."""
 
     column: Text
-    kind: Literal["frequency", "precision"]
-    """`frequency`: each row stands for that many. `precision`: R's `weights=`."""
+    kind: Literal["frequency", "precision", "sampling"]
+    """`frequency`: each row stands for that many. `precision`: R's `weights=`. `sampling`: a survey's weights."""
 
 
 class Analysis(Reading):
@@ -86,6 +87,8 @@ class Analysis(Reading):
     by_level: SkipJsonSchema[Text | None] = None
     """The level that this repetition is for. It is set from the data: see by.py."""
     weights: Weights | None = None
+    survey: Survey | None = None
+    """The strata and clusters of a sample survey, for design-based errors."""
     predict: Annotated[
         Text | list[dict[Text, Text]] | None, expecting("a list of rows, such as [{x: 1}], or a file's path")
     ] = None
@@ -126,6 +129,7 @@ class Analysis(Reading):
             unstructured=bool(self.covariance),
             absorbed=parts.absorbed is not None,
             instrumented=parts.instruments is not None,
+            survey=self.is_survey,
         )
 
     @property
@@ -150,6 +154,17 @@ class Analysis(Reading):
         return list(dict.fromkeys(fit.se.cluster for fit in self.fits.values() if isinstance(fit.se, Cluster)))
 
     @property
+    def is_survey(self) -> bool:
+        return self.survey is not None or (self.weights is not None and self.weights.kind == "sampling")
+
+    @property
+    def survey_columns(self) -> list[str]:
+        """Those of its strata and clusters."""
+        if self.survey is None:
+            return []
+        return [name for name in (self.survey.strata, self.survey.cluster) if name is not None]
+
+    @property
     def time_column(self) -> str | None:
         return None if self.order_by == FILE_ORDER else self.order_by
 
@@ -172,6 +187,7 @@ class Analysis(Reading):
                 raise ValueError(f"hypotheses.{name}: {error}") from None
         check_absorbed(self)
         check_survival(self)
+        check_survey(self)
         self._check_covariance(outline)
         self._check_model(outline)
         self._check_order(lagged)
@@ -242,7 +258,7 @@ class Analysis(Reading):
         if self.ar and (not outline.has("normal errors") or self.weights):
             raise ValueError("`ar` needs `family: gaussian`, without `weights`.")
         if self.weights and self.weights.kind == "precision" and not outline.has("precision weights"):
-            raise ValueError(f"`family: {self.family}` has no precision weights. Only `kind: frequency` applies.")
+            raise ValueError(f"`family: {self.family}` has no precision weights. Use frequency or sampling weights.")
 
     def _check_covariance(self, outline: Outline) -> None:
         if self.covariance is None:
@@ -264,7 +280,9 @@ class Analysis(Reading):
                 "from there; a dot leaves it out. To test whether an effect differs between its levels, remove `by` "
                 "and fit an interaction."
             )
-        if self.by in (self.time_column, self.weights and self.weights.column, *self.cluster_columns):
+        if self.by in (self.time_column, self.weights and self.weights.column, *self.cluster_columns) or (
+            self.survey and self.by == self.survey.cluster
+        ):
             raise ValueError(
                 f"`by` holds {quoted(self.by)} constant in each analysis, so it cannot also give the times, weights "
                 "or clusters."

@@ -104,7 +104,7 @@ def arms_of(
     """`table` has the rows used."""
     labels = _categories(table, before.column, declared, _MOST_ARMS)
     assert labels is not None
-    frequency = design.frequency() if design.weighting == "frequency" else None
+    frequency = design.frequency() if design.is_counted else None
     split = _Split(labels.recoded(before.levels).codes, len(before.levels), frequency)
     units = _units(design, analysis)
     unit, examples = _unit_within_arms(units, split)
@@ -123,7 +123,7 @@ def arms_of(
         else:
             columns.append(_column(name, values, split, ""))
     return Arms(
-        n=_with_total(split.counts()),
+        n=_with_total((split._replace(frequency=None) if design.outline.survey else split).counts()),
         units=tuple(Tally(name, _distinct(codes, split)) for name, codes in units.items()),
         columns=tuple(columns),
         attendance=before,

@@ -24,6 +24,7 @@ from bothways.design.reduction import reduce_rows
 from bothways.design.repeated import with_correlated_errors
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
+from bothways.design.survey import Clusters
 from bothways.design.survival import read_times
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
@@ -99,7 +100,9 @@ def formula_of(analysis: Analysis, columns: Collection[str]) -> tuple[Formula, N
     tree, subset = parsed(analysis, columns)
     weights = analysis.weights.column if analysis.weights else None
     with located("formula"):
-        formula = expand(tree, [name for name in columns if name and name not in (weights, analysis.by)])
+        formula = expand(
+            tree, [name for name in columns if name and name not in (weights, analysis.by, *analysis.survey_columns)]
+        )
     formula = replace(formula, submodels=_submodels(analysis, formula.response, columns))
     _check_focus(analysis, formula)
     return formula, subset
@@ -158,7 +161,9 @@ def _read(
     expressions = [formula.response, *formula.predictors, *formula.grouping, *formula.instruments]
     conditions = [subset] if subset else []
     weights = [analysis.weights.column] if analysis.weights else []
-    used = list(dict.fromkeys([*columns_of(expressions), *weights, *analysis.cluster_columns]))
+    used = list(
+        dict.fromkeys([*columns_of(expressions), *weights, *analysis.survey_columns, *analysis.cluster_columns])
+    )
     unlagged = [formula.lags[name].head if name in formula.lags else name for name in used]
     by = [] if analysis.by is None else [analysis.by]
     names = list(dict.fromkeys([*unlagged, *columns_of(conditions), *analysis.time_columns, *by]))
@@ -198,6 +203,8 @@ def _code(
             store.write(name, array)
     _write_order(selection, formula, store)
     _write_clusters(selection.table, analysis.cluster_columns, store)
+    if selection.stratum_sizes is not None:
+        Clusters.of(selection.table, analysis, selection.stratum_sizes).write(store)
     design = Design(
         outline=analysis.outline,
         response=response,

@@ -18,6 +18,7 @@ from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection
 from bothways.design.sample import spread_sample
 from bothways.design.scenarios import Scenarios
+from bothways.design.survey import Clusters, survey_profile
 from bothways.errors import InputError
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, Value, as_labels
@@ -32,13 +33,20 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
     selection = extract.selection
     table = selection.table
     modelled = columns_of([formula.response, *formula.predictors])
-    identifiers = {*analysis.cluster_columns, *columns_of(formula.grouping), analysis.series_by}
-    frequency = selection.frequency(analysis)
+    identifiers = {
+        *analysis.survey_columns,
+        *analysis.cluster_columns,
+        *columns_of(formula.grouping),
+        analysis.series_by,
+    }
+    frequency = selection.weights if design.is_counted else None
     columns = []
     for name, missing in selection.missing.items():
         values = table.values(name, as_typed=name in declared)
         if name in identifiers and name not in modelled:
             columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
+        elif analysis.weights and name == analysis.weights.column and design.outline.survey:
+            columns.append(_profile_column(name, table.columns[name].kind, values, missing, None))
         else:
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, frequency))
     before = selection.attendance
@@ -50,6 +58,7 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
         columns=tuple(columns),
         labels={name: label for name, label in extract.source.variable_labels.items() if name in used},
         arms=None if before is None else arms_of(design, table, before, analysis, formula, declared),
+        survey=survey_profile(Clusters.read(design.store), selection.weights) if design.outline.survey else None,
     )
 
 

@@ -30,7 +30,7 @@ class Block(NamedTuple):
     """The response: a proportion if binomial, and the class's number if it has classes."""
     offset: Floats
     weights: Floats
-    """Each row's multiplier in the log-likelihood: frequency or precision, times binomial trials."""
+    """Each row's multiplier in the log-likelihood: its weight of any kind, times binomial trials."""
     rows: slice
 
 
@@ -215,10 +215,19 @@ class Design:
         return np.full(len(range(self.rows)[start:stop]), default)
 
     def frequency(self) -> Floats:
-        """How many observations each row stands for."""
-        if self.weighting != "frequency":
+        """How many observations each row stands for, in any average. Sampling weights have a mean of 1."""
+        if not self.is_counted:
             return np.ones(self.rows)
         return self.vector("weights", 1.0) / self.vector("trials", 1.0)
+
+    def copies(self) -> Floats:
+        """How many observations each row is."""
+        return self.frequency() if self.weighting == "frequency" else np.ones(self.rows)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether the weights say how much each row counts, and not how precise it is."""
+        return self.weighting in ("frequency", "sampling")
 
     def reduction(self) -> Reduction:
         return Reduction.read(self.store)

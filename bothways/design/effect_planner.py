@@ -364,7 +364,7 @@ def _response_sd(design: Design) -> float | None:
     if design.n <= 1:
         return None
     squares = design.store.read("y")
-    weights = design.frequency() if design.weighting == "frequency" else None
+    weights = design.frequency() if design.is_counted else None
     squares = squares - np.average(squares, weights=weights)
     squares *= squares
     return math.sqrt(np.average(squares, weights=weights) * design.n / (design.n - 1)) or None

@@ -69,6 +69,8 @@ def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapp
     }
     if selection.attendance is not None:
         index["attendance"] = asdict(selection.attendance)
+    if selection.stratum_sizes is not None:
+        index["stratum_sizes"] = selection.stratum_sizes
     if selection.timeline is not None:
         index["timeline"] = _save_timeline(folder / _TIMELINE, _trimmed(selection.timeline, extract, lags))
     if extract.predict is not None and isinstance(analysis.predict, str):
@@ -87,6 +89,7 @@ def load_extract(folder: Path, analysis: Analysis) -> Extract:
         warnings=index["warnings"],
         timeline=_load_timeline(folder / _TIMELINE, index["timeline"]) if "timeline" in index else None,
         attendance=_load_attendance(index["attendance"]) if "attendance" in index else None,
+        stratum_sizes=index.get("stratum_sizes"),
     )
     source = Source(
         names=index["names"],

@@ -81,11 +81,11 @@ class Observations:
     @cached_property
     def weights(self) -> Floats:
         """Of one observation: its precision, or its binomial trials."""
-        return self.read("trials" if self.design.weighting == "frequency" else "weights", 1.0)
+        return self.read("trials" if self.design.is_counted else "weights", 1.0)
 
     @property
     def frequency(self) -> Floats:
-        return self.read("weights", 1.0) / self.weights if self.design.weighting == "frequency" else np.ones(len(self))
+        return self.read("weights", 1.0) / self.weights if self.design.is_counted else np.ones(len(self))
 
     @cached_property
     def kinds(self) -> Integers:

@@ -126,6 +126,20 @@ class FollowUp:
 
 
 @dataclass(frozen=True)
+class SurveyProfile:
+    """The strata and clusters that have rows in use."""
+
+    strata: int = 1
+    clusters: int = 0
+    empty_clusters: int = 0
+    """The others of those strata, which count for the variance."""
+    weight_ratio: float = 1.0
+    """The greatest weight over the least."""
+    weighting_effect: float = 1.0
+    """Kish's design effect of unequal weights: their mean square over their squared mean."""
+
+
+@dataclass(frozen=True)
 class Profile:
     source: str = ""
     rows_read: int = 0
@@ -147,3 +161,4 @@ class Profile:
     """If a focus is categorical."""
     follow_up: FollowUp | None = None
     """If the response is censored."""
+    survey: SurveyProfile | None = None

@@ -10,6 +10,7 @@ from bothways.config.schema import FILE_ORDER, Analysis, Weights
 from bothways.design.arms import attendance
 from bothways.design.profile import Attendance
 from bothways.design.response import refuse_rows
+from bothways.design.survey import refuse_missing_design, stratum_sizes
 from bothways.design.timeline import Moments, Timeline
 from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator, factor_columns
@@ -29,6 +30,8 @@ class Selection(NamedTuple):
     warnings: list[str]
     timeline: Timeline | None
     attendance: Attendance | None
+    stratum_sizes: list[int] | None = None
+    """Of a survey: see survey.py."""
 
     def frequency(self, analysis: Analysis) -> Floats | None:
         """The weights, if they count observations."""
@@ -45,6 +48,7 @@ def select_rows(
     screen: Callable[[Table], None],
 ) -> Selection:
     """`screen` sees the rows within `subset`, and may refuse them."""
+    whole = file
     table, warnings = within_subset(file, subset)
     screen(table)
     left_out = {"subset": len(file) - len(table)}
@@ -61,6 +65,8 @@ def select_rows(
         table = timeline.with_lags(timeline.table, Moments(timeline.series, timeline.periods), formula.lags)
         if formula.lags:
             warnings += timeline.gap_warnings()
+    if analysis.is_survey:
+        refuse_missing_design(table, analysis)
     complete, missing = _complete(table, used)
     kept, weights = complete, None
     if analysis.weights is not None:
@@ -70,7 +76,8 @@ def select_rows(
         weights = weights[weights > 0]
     left_out |= {"missing": len(table) - len(complete), "weight": len(complete) - len(kept)}
     before = attendance(table, missing, analysis, formula, declared)
-    return Selection(kept, weights, left_out, missing, warnings, timeline, before)
+    sizes = stratum_sizes(whole, kept, analysis) if analysis.is_survey else None
+    return Selection(kept, weights, left_out, missing, warnings, timeline, before, sizes)
 
 
 def within_subset(file: Table, subset: Node | None) -> tuple[Table, list[str]]:
@@ -93,10 +100,15 @@ def read_weights(table: Table, weighting: Weights) -> Floats:
     weights = evaluator.numbers(node)
     refuse_rows(node, evaluator, weights, weights < 0, "but a weight cannot be negative.")
     if weighting.kind == "frequency":
-        advice = "but a frequency must be a whole number. For R's weights=, use `kind: precision`."
+        advice = (
+            "but a frequency must be a whole number. For R's weights=, use `kind: precision`, and for a survey's, "
+            "`kind: sampling`."
+        )
         refuse_rows(node, evaluator, weights, weights % 1 != 0, advice)
     if not weights.any():
         raise InputError(f"{quoted(weighting.column)} is zero in every row.")
+    if weighting.kind == "sampling":  # only their ratios matter, and at a mean of 1 they add up to the rows used
+        return weights / weights[weights > 0].mean()
     return weights
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers, triangle
 from bothways.config.options import Cluster
+from bothways.inference.design_based import design_based
 from bothways.inference.request import Request
 
 ROUNDING = 1e-6
@@ -31,6 +32,8 @@ class Robust(NamedTuple):
 def sandwich(request: Request, bread: Floats, blocks: Iterable[Scores]) -> Robust:
     """`bread` is the inverse of the information."""
     design, choice, df = request.design, request.options.se, request.model.residual_df
+    if choice == "survey":
+        return Robust(*design_based(request.model, bread, blocks))
     if isinstance(choice, Cluster):
         codes = design.store.read(f"cluster{design.clusters.index(choice.cluster)}")
         totals = np.zeros((codes.max() + 1, len(bread)))

@@ -91,7 +91,7 @@ class Model:
     def is_distribution(self) -> bool:
         """Whether the likelihood is a probability of the data, as checks and simulations need it to be."""
         design = self.design
-        if design.response.fractional:
+        if design.response.fractional or design.outline.survey:
             return False
         if self.normal_errors or design.weighting != "precision":
             return True

@@ -51,6 +51,18 @@ class PartialLikelihood(Likelihood):
         return self.weights * self.y[1]
 
     @cached_property
+    def _event_weights(self) -> Floats | None:
+        """(event, 1): as in coxph, tied events share their rows' mean weight. None if each counts once."""
+        sets = self.risk_sets
+        if np.array_equal(self.weights, sets.copies):
+            return None
+        return (sets.of_failures(self.weights) / sets.counts)[sets.moments, None]
+
+    def weighted(self, values: Floats) -> Floats:
+        """(event, k): times each event's weight."""
+        return values if self._event_weights is None else values * self._event_weights
+
+    @cached_property
     def _by_row(self) -> Floats:
         """z in the order that sparse products want."""
         return np.ascontiguousarray(self.z)
@@ -84,13 +96,13 @@ class PartialLikelihood(Likelihood):
         for some in self.batches(len(points)):
             eta, _ = self.log_risks(points[some])
             total[some] = self.events @ eta
-            total[some] -= np.log(self.risk_sets.sums(self.risks(eta))).sum(axis=0)
+            total[some] -= self.weighted(np.log(self.risk_sets.sums(self.risks(eta)))).sum(axis=0)
         return total
 
     def expected(self, points: Floats) -> Floats:
         """(row, point): each row's expected number of events."""
         risks = self.risks(self.log_risks(points)[0])
-        risks *= self.risk_sets.spread(1 / self.risk_sets.sums(risks))
+        risks *= self.risk_sets.spread(self.weighted(1 / self.risk_sets.sums(risks)))
         return risks
 
     def gradient(self, points: Floats) -> Floats:
@@ -105,7 +117,7 @@ class PartialLikelihood(Likelihood):
 
     def information(self, point: Floats, expected: bool = False) -> Floats:
         """The sum over events of the covariance of z in the risk set."""
-        return self.weighted_information(point, np.ones((len(self.risk_sets.moments), 1)))[0]
+        return self.weighted_information(point, self.weighted(np.ones((len(self.risk_sets.moments), 1))))[0]
 
     def weighted_information(self, point: Floats, weights: Floats) -> list[Floats]:
         """For each column of weights (event, k): the weighted sum of the covariances of z in the risk sets."""
@@ -119,7 +131,9 @@ class PartialLikelihood(Likelihood):
         sets = self.risk_sets
         risks, totals, means = self.risk_means(point)
         at_own_event = (sets.by_moment(means) / sets.counts[:, None])[sets.after - 1]
-        expected = risks * (self.z * sets.spread(1 / totals) - sets.spread(means / totals))
+        expected = risks * (
+            self.z * sets.spread(self.weighted(1 / totals)) - sets.spread(self.weighted(means / totals))
+        )
         return (self.events[:, None] * (self.z - at_own_event) - expected)[rows]
 
 

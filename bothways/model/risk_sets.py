@@ -27,6 +27,8 @@ class RiskSets:
     first: Integers
     after: Integers
     """Each row is at risk from its `first` moment up to, but not at, this one."""
+    copies: Floats
+    """How many tied observations each row is."""
 
     @classmethod
     def of(cls, design: Design) -> "RiskSets":
@@ -42,9 +44,8 @@ class RiskSets:
         first = bounds[strata]
         if np.isfinite(spells.start[0]):
             first = np.searchsorted(moments, strata * span + np.searchsorted(distinct, spells.start, "right"), "right")
-        return cls(
-            spells, strata, distinct[moments % span - 1], bounds, first, np.cumsum(has_event.astype(np.int64))[places]
-        )
+        after = np.cumsum(has_event.astype(np.int64))[places]
+        return cls(spells, strata, distinct[moments % span - 1], bounds, first, after, design.copies())
 
     @cached_property
     def _changes(self) -> csc_array:
@@ -67,7 +68,7 @@ class RiskSets:
     @cached_property
     def counts(self) -> Integers:
         """Of the events at each moment."""
-        return np.rint(self._failures @ self.spells.weights).astype(np.int64)
+        return np.rint(self._failures @ self.copies).astype(np.int64)
 
     @cached_property
     def event_bounds(self) -> Integers:

@@ -1,0 +1,61 @@
+# Design-based fits by the survey package. It also writes the data of examples/survey.
+source("common.R")
+suppressMessages(library(survey))
+data(api); data(nhanes)
+
+write.csv(with(nhanes, data.frame(
+  stratum = SDMVSTRA, psu = SDMVPSU, weight = round(WTMEC2YR, 2),
+  high_cholesterol = c("no", "yes")[HI_CHOL + 1], sex = c("male", "female")[RIAGENDR],
+  age = c("0-19", "20-39", "40-59", "60+")[as.integer(agecat)],
+  race = c("Hispanic", "white", "Black", "other")[race])), "../../examples/survey/nhanes.csv", row.names = FALSE, quote = FALSE)
+columns <- c("stype", "dnum", "pw", "api00", "ell", "meals", "mobility", "enroll", "avg.ed", "awards")
+write.csv(transform(apistrat[columns], pw = round(pw, 2), avg.ed = round(avg.ed, 2)), "../../examples/survey/schools.csv",
+          row.names = FALSE, quote = FALSE)
+people <- example_data("survey/nhanes")
+schools <- example_data("survey/schools")
+districts <- through_csv(apiclus2[columns], "districts")
+# The design of the lung data is made up, and is the same in the tests.
+lung <- transform(example_data("survival/lung"), w = 1 + seq_along(time) %% 7, s = seq_along(time) %% 4, c = seq_along(time) %% 9)
+
+national <- svydesign(~psu, strata = ~stratum, weights = ~weight, nest = TRUE, data = people)
+stratified <- svydesign(~1, strata = ~stype, weights = ~pw, data = schools)
+clustered <- svydesign(~dnum, weights = ~pw, data = districts)
+followed <- svydesign(~c, strata = ~s, weights = ~w, nest = TRUE, data = lung)
+tight <- glm.control(1e-13, 100)
+
+described <- function(fit, df, tested = c(), kept = seq_along(coef(fit))) list(
+  terms = listed(names(coef(fit))[kept]), coefficients = wald(coef(fit)[kept], sqrt(diag(vcov(fit)))[kept], df),
+  tests = lapply(setNames(nm = tested), function(term) c(regTermTest(fit, term)$p)))
+general <- function(formula, design, family = gaussian(), tested = c()) {
+  fit <- do.call(svyglm, list(formula, design, family = family, control = tight))
+  found <- described(fit, fit$df.residual, tested)
+  found$coefficients[c("lower", "upper")] <- list(listed(confint(fit)[, 1]), listed(confint(fit)[, 2]))
+  found
+}
+cholesterol <- I(high_cholesterol == "yes") ~ sex + age + race
+ordered <- svyolr(cut(api00, c(0, 550, 650, 750, 1000)) ~ ell + stype, stratified, control = list(reltol = 1e-15, ndeps = rep(1e-5, 6)))
+cox <- svycoxph(Surv(time, status == "dead") ~ age + sex, followed)
+weibull <- svysurvreg(Surv(time, status == "dead") ~ age + sex, followed)
+logistic <- svyglm(cholesterol, national, family = quasibinomial(), control = tight)
+margins <- svypredmeans(svyglm(I(high_cholesterol == "yes") ~ age + race, subset(national, !is.na(high_cholesterol)),
+                               family = quasibinomial(), control = tight), ~sex)
+curve <- svykm(Surv(time, status == "dead") ~ 1, subset(followed, sex == "Female"))
+
+freeze(list(
+  stratified = general(api00 ~ ell + meals + stype, stratified, tested = "stype"),
+  weights_alone = general(api00 ~ ell, svydesign(~1, weights = ~pw, data = schools)),
+  no_weights = general(api00 ~ ell, svydesign(~dnum, weights = ~one, data = transform(districts, one = 1))),
+  incomplete = general(api00 ~ ell + enroll, clustered),
+  domain = general(api00 ~ ell, subset(clustered, stype == "H")),
+  domain_of_rows = general(api00 ~ ell, subset(stratified, awards == "No")),
+  emptied_clusters = general(I(high_cholesterol == "yes") ~ sex, subset(national, race == "Black" & age == "60+"), quasibinomial()),
+  logistic = general(cholesterol, national, quasibinomial(), c("age", "race")),
+  probit = general(cholesterol, national, quasibinomial("probit")),
+  poisson = general(enroll ~ ell + stype, clustered, quasipoisson(), "stype"),
+  gamma = general(enroll ~ ell + stype, stratified, Gamma("log")),
+  ordinal = described(ordered, ordered$df.residual, "stype", 1:3),
+  cox = described(cox, cox$degf.resid),
+  weibull = described(weibull, weibull$degf.resid, kept = 1:3),
+  margins = list(risks = listed(coef(margins)), levels = listed(names(coef(margins))), sd = listed(SE(margins))),
+  curve = list(times = listed(curve$time), survival = listed(curve$surv))
+), "survey")
