@@ -81,8 +81,23 @@ PriorChoice = Annotated[
 
 
 class Cluster(Section):
-    cluster: Text
-    """The column whose values mark rows that are not independent."""
+    cluster: Annotated[Text | list[Text], expecting("a column, or a list of two")]
+    """The column whose values mark rows that are not independent, or a list of two such."""
+    intervals: Literal["adjusted", "conventional"] = "adjusted"
+    """`conventional` always uses t on one less than the clusters, however few of them carry an estimate."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.cluster,) if isinstance(self.cluster, str) else tuple(self.cluster)
+
+    @model_validator(mode="after")
+    def _one_or_two(self) -> Self:
+        if len(self.columns) not in (1, 2) or len(set(self.columns)) < len(self.columns):
+            raise ValueError("errors are clustered by one column, or by two different ones.")
+        return self
+
+
+HETEROSKEDASTIC = ("hc1", "hc2", "hc3")
 
 
 class FitOptions(Section):
@@ -101,9 +116,10 @@ class FitOptions(Section):
     standardize: bool | None = None
     """Whether the penalty applies to columns scaled to unit variance."""
     se: Annotated[
-        Literal["survey", "classical", "hc3"] | Cluster | None, expecting("classical, hc3 or {cluster: COLUMN}")
+        Literal["survey", "classical", "hc1", "hc2", "hc3"] | Cluster | None,
+        expecting("classical, hc1, hc2, hc3 or {cluster: COLUMN}"),
     ] = None
-    """The standard errors: `classical`, `hc3` (not for a response of classes) or `{cluster: COLUMN}`."""
+    """The standard errors: `classical`, `hc1`, `hc2`, `hc3`, `{cluster: COLUMN}` or `{cluster: [A, B]}`."""
 
 
 def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
@@ -135,8 +151,13 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
         raise ValueError(f"{fit}: `se: survey` needs {SURVEY}.")
     if stated := stated_prior(options.prior):
         _check_prior(fit, stated, choices[name], model)
-    if options.se == "hc3" and model.has("classes"):
-        raise ValueError(f"{fit}: `se: hc3` is not defined for {model.name}. Clustered errors are.")
+    if options.se in ("hc2", "hc3") and model.has("classes"):
+        raise ValueError(f"{fit}: `se: {options.se}` is not defined for {model.name}. `hc1` and clustered errors are.")
+    if options.se in ("hc2", "hc3") and model.absorbed:
+        raise ValueError(
+            f"{fit}: `se: {options.se}` needs each row's leverage, which absorbed effects hide. "
+            "Use `hc1` or clustered errors, or write the effects as ordinary terms."
+        )
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
     if model.survey and "se" in honoured:
         defaults["se"] = "survey"

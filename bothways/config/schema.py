@@ -151,7 +151,8 @@ class Analysis(Reading):
 
     @property
     def cluster_columns(self) -> list[str]:
-        return list(dict.fromkeys(fit.se.cluster for fit in self.fits.values() if isinstance(fit.se, Cluster)))
+        clustered = [fit.se for fit in self.fits.values() if isinstance(fit.se, Cluster)]
+        return list(dict.fromkeys(name for choice in clustered for name in choice.columns))
 
     @property
     def is_survey(self) -> bool:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bothways.config.catalogue import FAMILIES
+from bothways.config.options import HETEROSKEDASTIC
 from bothways.errors import InputError, quoted
 from bothways.formula.survival import Surv, surv_of
 from bothways.formula.syntax import Node
@@ -62,5 +63,7 @@ def _check_keys(analysis: "Analysis", times: Surv) -> None:
             "`simulate` is not available with Surv(start, stop, status), as the predictors are not known past the "
             "observed events. Remove `simulate`."
         )
-    if any(fit.se == "hc3" for fit in analysis.fits.values()):
-        raise ValueError(f"`se: hc3` is not defined for {family}. For robust errors, write `se: {{cluster: COLUMN}}`.")
+    if kinds := [fit.se for fit in analysis.fits.values() if fit.se in HETEROSKEDASTIC]:
+        raise ValueError(
+            f"`se: {kinds[0]}` is not defined for {family}. For robust errors, write `se: {{cluster: COLUMN}}`."
+        )

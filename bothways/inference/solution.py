@@ -14,6 +14,7 @@ from bothways.design.design import NO_GROUP, NewRows
 from bothways.families.binomial import Logit
 from bothways.inference.predictive import NODES, mixture_quantile, unknown_variances, weights_of_new
 from bothways.inference.quantities import Linear, MeanResponse, Quantity, mean_response
+from bothways.inference.sandwich import Robust
 from bothways.inference.tabulate import Columns, blanked
 from bothways.model.means import Means, known_shift
 from bothways.model.model import Model
@@ -112,6 +113,8 @@ class Wald:
     """Without it, the parameters beside the coefficients count as known."""
     eta_variance: Callable[[NewRows], Floats] | None = None
     """With group terms: that of each row's fixed terms plus the effects of its known groups."""
+    robust: Robust | None = None
+    """Where `factor` is a sandwich's."""
 
     @property
     def centre(self) -> Floats:
@@ -123,17 +126,25 @@ class Wald:
         sd = self.sd(gradient, self.through_rest(quantity))
         if self.least_estimate is not None:
             value = np.where(~(sd > 0) & (np.abs(value) < row_norms(gradient @ self.least_estimate)), 0.0, value)
-        df = np.broadcast_to(self.df(gradient) if callable(self.df) else self.df, len(value))
-        columns = t_summary(value, sd, df, self.level)
+        stretch, df = self.t_reference(gradient, len(value))
+        columns = t_summary(value, stretch * sd, df, self.level)
         if isinstance(quantity, Linear) and quantity.compared is not None:
             for row in np.flatnonzero((quantity.compared > 2) & (sd > 0)).tolist():
                 _adjust_by_tukey(columns, row, int(quantity.compared[row]), float(df[row]), self.level)
+        columns["sd"] = np.where(np.isnan(columns["sd"]), np.nan, sd)
         if back is not None:
             columns = {name: back(columns[name]) for name in ("estimate", "lower", "upper")}
         known = self.known(gradient)
         for entry, rows in enumerate(rests_on):
             known[entry] &= self.known(rows).all()
         return blanked(columns, ~known)
+
+    def t_reference(self, gradient: Floats, count: int) -> tuple[Floats, Floats]:
+        """For each function: what its standard error is multiplied by to give a t statistic, and that t's df."""
+        if self.robust is None or self.robust.few_clusters is None or not count:
+            return np.ones(count), np.broadcast_to(self.df(gradient) if callable(self.df) else self.df, count)
+        factor, df = np.array([self.robust.few_clusters.reference(row[None]) for row in gradient]).T
+        return factor**-0.5, df
 
     def through_rest(self, quantity: Quantity) -> Floats | None:
         """(entry, column of `factor`): how the quantity varies with the parameters beside the coefficients."""
@@ -162,7 +173,12 @@ class Wald:
         if np.any(np.abs(np.diag(root)) <= least):
             return None
         scores = solve_triangular(root, gaps, trans="T")[given:]
-        return JointTest(len(scores), float(scores @ scores), self._joint_df(rows, spread))
+        if self.robust is None or self.robust.few_clusters is None:
+            return JointTest(len(scores), float(scores @ scores), self._joint_df(rows, spread))
+        reference = self.robust.few_clusters.reference(rows, given)
+        if not reference.exists:
+            return None
+        return JointTest(len(scores), float(reference.factor * scores @ scores), reference.df)
 
     def _joint_df(self, rows: Floats, spread: Floats) -> float:
         """Fai and Cornelius (1996): that of the F whose mean is the mean of the independent squared t statistics."""

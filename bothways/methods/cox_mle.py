@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import chdtrc
 
+from bothways.arrays import Floats, row_norms
 from bothways.inference import existence, monotone
 from bothways.inference.anova import MOST_TERMS, analysis_of_deviance, wald_tests
 from bothways.inference.finish import coefficients, finish
@@ -41,14 +42,14 @@ def fit(request: Request) -> Fit:
     factor = maximum.factor
     errors = Robust(factor, np.inf)
     if not is_classical:
-        scores = likelihood.row_scores(mode.point, slice(None))
-        errors = sandwich(request, factor @ factor.T, [Scores(scores, np.zeros(len(scores)), slice(None))])
+        scores = _scores(likelihood, mode.point, factor)
+        errors = sandwich(request, factor @ factor.T, lambda: [scores], likelihood.to_working)
     estimate = Parameters(likelihood.working(mode.point[None]))
     known = partial(monotone.determined, model, whole, maximum)
     wald = Wald(model, estimate, likelihood.to_working @ errors.factor, request.level, errors.df, known)
     if not is_classical:
         rounding = ROUNDING * likelihood.to_working @ factor
-        wald = replace(wald, least_sd=rounding, least_estimate=rounding)
+        wald = replace(wald, least_sd=rounding, least_estimate=rounding, robust=errors)
 
     tests: tuple[AnovaRow, ...] = ()
     if not request.frugal and is_classical and len(model.design.coding.terms) <= MOST_TERMS:
@@ -58,6 +59,15 @@ def fit(request: Request) -> Fit:
     estimates = coefficients(wald)
     notes += existence.zero_error_notes(estimates)
     return finish(request, wald, estimates, statistics=_statistics(maximum, is_classical), anova=tests, notes=notes)
+
+
+def _scores(likelihood: PartialLikelihood, point: Floats, factor: Floats) -> Scores:
+    """An event informs by its distance from its risk set's mean, which splitting a row in time leaves alone."""
+    sets = likelihood.risk_sets
+    means = sets.by_moment(likelihood.risk_means(point)[2]) / sets.counts[:, None]
+    columns = (likelihood.z - means[sets.after - 1]) * np.sqrt(likelihood.events)[:, None]
+    leverage = row_norms(columns @ factor) ** 2
+    return Scores(likelihood.row_scores(point, slice(None)), leverage, slice(None), columns, likelihood.events)
 
 
 def _statistics(maximum: PartialMaximum, is_classical: bool) -> dict[str, float | None]:

@@ -154,11 +154,11 @@ def robust(request: Request, estimate: Maximum, rows: Integers) -> Robust:
         for some in likelihood.row_blocks():
             information = likelihood.family_at(point, some).information(likelihood.eta(point, some))[0, 0]
             spread = row_norms(likelihood.z[some] @ hat[: likelihood.z.shape[1]]) ** 2
-            yield Scores(
-                likelihood.row_scores(point, some), information * likelihood.weights[some] * spread, rows[some]
-            )
+            weights = information * likelihood.weights[some]
+            columns = likelihood.z[some] * np.sqrt(weights)[:, None] if likelihood.predictors == 1 else None
+            yield Scores(likelihood.row_scores(point, some), weights * spread, rows[some], columns, weights)
 
-    return sandwich(request, estimate.factor @ estimate.factor.T, blocks())
+    return sandwich(request, estimate.factor @ estimate.factor.T, blocks, likelihood.to_working)
 
 
 def wald_of(request: Request, likelihood: Likelihood, mode: Mode, estimate: Maximum, errors: Robust) -> Wald:
@@ -168,7 +168,7 @@ def wald_of(request: Request, likelihood: Likelihood, mode: Mode, estimate: Maxi
     used = estimate.likelihood
     parameters = replace(likelihood.parameters(mode.point[None]), further=further)
     parameters = replace(parameters, coefficients=used.working(estimate.point[None]))
-    wald = Wald(request.model, parameters, used.to_working @ errors.factor, request.level, errors.df)
+    wald = Wald(request.model, parameters, used.to_working @ errors.factor, request.level, errors.df, robust=errors)
     for parameter, span in zip(likelihood.family.parameters, likelihood.spans, strict=True):
         if submodel := request.model.submodels.get(parameter.name):
             rows = submodel.reduction.to_printed @ likelihood.submodels[parameter.name][1] @ errors.factor[span]

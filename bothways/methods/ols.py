@@ -1,6 +1,7 @@
 """Ordinary least squares, with t intervals and the ANOVA table."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from statsmodels.regression.linear_model import OLS
@@ -33,7 +34,7 @@ def fit(request: Request) -> Fit:
         point, errors, sigma = _by_statsmodels(model)
         software = ("statsmodels",)
     if not classical and reduction.rss:
-        errors = sandwich(request, np.eye(reduction.rank), _scores(model, point))
+        errors = sandwich(request, np.eye(reduction.rank), partial(_scores, model, point), reduction.basis)
     wald = Wald(
         model,
         Parameters((reduction.basis @ point + reduction.origin)[None], {"sigma": np.array([sigma])}),
@@ -43,6 +44,7 @@ def fit(request: Request) -> Fit:
         reduction.estimable,
         least_sd=None if classical else ROUNDING * sigma * reduction.basis,
         least_estimate=reduction.noise * reduction.basis,
+        robust=errors,
     )
     estimates = coefficients(wald)
     noise = {"estimate": np.array([sigma, sigma**2])}
@@ -95,7 +97,8 @@ def _by_statsmodels(model: Model) -> tuple[Floats, Robust, float]:
 def _scores(model: Model, point: Floats) -> Iterator[Scores]:
     for block in model.design.blocks():
         columns, response = _orthonormal_rows(model, block)
-        yield Scores(columns * (response - columns @ point)[:, None], np.vecdot(columns, columns), block.rows)
+        scores = columns * (response - columns @ point)[:, None]
+        yield Scores(scores, np.vecdot(columns, columns), block.rows, columns, block.weights)
 
 
 def _statistics(model: Model) -> dict[str, float | None]:

@@ -195,7 +195,7 @@ def _robust_errors(subject: Subject) -> Line:
     method = reference_method(subject.design.outline)
     if "se" not in method.options:
         return ()
-    robust = [label for label, fit in subject.analysis.fits.items() if fit.se == "hc3" or isinstance(fit.se, Cluster)]
+    robust = [label for label, fit in subject.analysis.fits.items() if fit.se not in (None, "classical")]
     if robust:
         return line(f" The standard errors of {listing(robust)} already allow for it.")
     return line(" To keep the model and mend the standard errors, try ", code(f"{method.name}: {{se: hc3}}"), ".")
@@ -267,7 +267,7 @@ def _further_lag(subject: Subject) -> str:
 def _clustered_errors(subject: Subject) -> Line:
     analysis, unit = subject.analysis, subject.analysis.series_by
     method = reference_method(replace(subject.design.outline, groups=False)).name
-    allowing = [label for label, fit in analysis.fits.items() if isinstance(fit.se, Cluster) and fit.se.cluster == unit]
+    allowing = [label for label, fit in analysis.fits.items() if isinstance(fit.se, Cluster) and unit in fit.se.columns]
     if allowing:
         return line(f"The standard errors of {listing(allowing)} already allow for it.")
     option = code(f"{method}: {{se: {{cluster: {unit or 'stretch'}}}}}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bothways.config.options import Cluster
+from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
@@ -168,9 +168,12 @@ def _labelled(subject: Subject, prior: PriorUsed) -> PriorUsed:
 def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
     options = subject.analysis.fits[fit.label]
     if isinstance(options.se, Cluster):
-        yield f"t intervals from standard errors clustered by {words.label(subject, options.se.cluster)}"
-    elif options.se == "hc3":
-        yield f"t intervals from HC3 standard errors {cite('hc3')}"
+        text = f"t intervals from standard errors clustered by {words.clusters(subject, options.se)}"
+        if options.se.intervals == "adjusted":
+            text += f", widened where few clusters carry an estimate {cite('few_clusters')}"
+        yield text
+    elif options.se in HETEROSKEDASTIC:
+        yield f"t intervals from {str(options.se).upper()} standard errors {cite('hc3')}"
     elif options.penalty is not None:
         cv = options.penalty == "cv"
         penalty = "chosen by cross-validation" if cv else f"of {digits.significant(float(options.penalty), 6)}"

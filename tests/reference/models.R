@@ -30,7 +30,8 @@ robust <- function(model, data, cluster, keys = list()) {
   formula <- deparse1(formula(model))
   list(hc3 = case(data, formula, list(method = method, se = "hc3"), keys = keys,
                   coefficient = wald(coef(model), sqrt(diag(vcovHC(model, "HC3"))), df.residual(model))),
-       cluster = case(data, formula, list(method = method, se = list(cluster = cluster)), keys = keys,
+       cluster = case(data, formula, list(method = method, se = list(cluster = cluster, intervals = "conventional")),
+                      keys = keys,
                       coefficient = wald(coef(model), sqrt(diag(vcovCL(model, data[[cluster]], type = "HC1"))),
                                          length(unique(data[[cluster]])) - 1)))
 }

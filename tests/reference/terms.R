@@ -59,6 +59,6 @@ cases <- c(cases, list(
     Anova(glm(y ~ arm * dose, Gamma("log"), trial, epsilon = 1e-13), type = 3, test.statistic = "F"),
     df = "Df", f = "F values", p_value = "Pr(>F)"))),
   hc3 = case(trial, "y ~ arm * dose + sex * visit", only("ols", se = "hc3"), robust(two_way, vcovHC(two_way))),
-  clustered = case(trial, "y ~ arm * dose + sex * visit", only("ols", se = list(cluster = "id")),
+  clustered = case(trial, "y ~ arm * dose + sex * visit", only("ols", se = list(cluster = "id", intervals = "conventional")),
     robust(two_way, vcovCL(two_way, trial$id)))))
 freeze(cases, "terms")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bothways.config.options import Cluster
+from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.errors import listing
 from bothways.report import digits, population
 from bothways.report.answer import agreement, omnibus, ordered, parts, sample, words
@@ -210,9 +210,9 @@ def _blind_spot(question: Question, first: Fit, posterior: Fit, comparisons: lis
     subject = question.subject
     errors = subject.analysis.fits[first.label].se
     if isinstance(errors, Cluster):
-        cluster = words.label(subject, errors.cluster)
+        cluster = " or ".join(words.label(subject, name) for name in errors.columns)
         fault = f"treats {subject.analysis.observations} from the same {cluster} as independent"
-    elif errors == "hc3" and not agreement.agree(question, first, posterior, comparisons):
+    elif errors in HETEROSKEDASTIC and not agreement.agree(question, first, posterior, comparisons):
         fault = "trusts the model's variance"
     else:
         return ""

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bothways.config.options import Cluster
+from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.design.coding import INTERCEPT
 from bothways.formula.syntax import parse
 from bothways.report import digits
@@ -63,7 +63,7 @@ class Question:
 
         def assumptions(fit: Fit) -> int:
             errors = self.subject.analysis.fits[fit.label].se
-            return 0 if isinstance(errors, Cluster) else 1 if errors == "hc3" else 2
+            return 0 if isinstance(errors, Cluster) else 1 if errors in HETEROSKEDASTIC else 2
 
         finished = [fit for fit in self.subject.fits if fit.status == "ok"]
         trusted = [fit for fit in finished if not (fit.integration and fit.integration.doubtful)]

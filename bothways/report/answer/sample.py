@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from operator import itemgetter
 
-from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
 from bothways.report import repeated
@@ -115,7 +114,7 @@ def mean_response(question: Question) -> str:
 
 def ignored_clusters(subject: Subject) -> Iterator[str]:
     """For a table that sets a posterior beside clustered errors."""
-    clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
+    clusters = subject.analysis.cluster_columns
     if clusters and any(fit.interval == "credible" for fit in subject.fits):
         names = listing(words.label(subject, name) for name in sorted(clusters))
         yield f"The posterior ignores the clustering by {names}, so it may overstate the evidence."
@@ -132,7 +131,7 @@ def independence(subject: Subject) -> str:
     text = f"The model treats {rows} as independent"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"
-    clusters = {fit.se.cluster for fit in subject.analysis.fits.values() if isinstance(fit.se, Cluster)}
+    clusters = subject.analysis.cluster_columns
     if clusters:
         shared = " or ".join(words.label(subject, name) for name in sorted(clusters))
         return f"{text}; only the clustered errors allow for the likeness of those from the same {shared}."

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from bothways.config.options import Cluster
+from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.model.visit_terms import sd_terms
@@ -53,11 +53,15 @@ def fit_titles(subject: Subject) -> dict[str, tuple[str, str]]:
     return {label: own if repeats[own] == 1 else (own[0], f"“{label}”") for label, own in titles.items()}
 
 
+def clusters(subject: Subject, choice: Cluster) -> str:
+    return listing(label(subject, name) for name in choice.columns)
+
+
 def _qualifier(subject: Subject, fit: Fit, has_twin: bool) -> str:
     errors = subject.analysis.fits[fit.label].se
     if isinstance(errors, Cluster):
-        return f"with errors clustered by {label(subject, errors.cluster)}"
-    if errors == "hc3":
+        return f"with errors clustered by {clusters(subject, errors)}"
+    if errors in HETEROSKEDASTIC:
         return "with robust errors"
     if has_twin and fit.prior and fit.prior.kind in PRIORS:
         return f"with {PRIORS[fit.prior.kind]}"

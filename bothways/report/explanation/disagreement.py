@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from bothways.config.options import HETEROSKEDASTIC
 from bothways.errors import listing
 from bothways.report import digits, population
 from bothways.report.explanation.common import explained, largest, signed
@@ -180,7 +181,7 @@ def _shape(subject: Subject, reference: Fit) -> str:
 
 
 def _assumption(subject: Subject, reference: Fit) -> str:
-    unequal = subject.analysis.fits[reference.label].se == "hc3"
+    unequal = subject.analysis.fits[reference.label].se in HETEROSKEDASTIC
     return "trusts the model's variance" if unequal else "takes the rows as independent"
 
 

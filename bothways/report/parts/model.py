@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bothways.config.options import Cluster
+from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.model import priors
@@ -126,14 +126,25 @@ def _method_words(subject: Subject, fit: Fit) -> str:
         scale = "columns scaled to unit variance" if options.standardize else "the columns as they are"
         words += f" The penalty is {choice} and applies to {scale}. No interval is given, as none would be valid."
     if isinstance(options.se, Cluster):
-        scaling = "no scaling" if subject.design.outline.has("censored") else "HC1 scaling"
-        words += (
-            f" Standard errors are clustered by {options.se.cluster}, with {scaling} and t on one degree of freedom "
-            "fewer than the clusters."
-        )
-    if options.se == "hc3":
-        words += " Standard errors are HC3, with t on the residual degrees of freedom."
+        words += _clustering(subject, options.se)
+    if options.se in HETEROSKEDASTIC:
+        words += f" Standard errors are {str(options.se).upper()}, with t on the residual degrees of freedom."
     return words
+
+
+def _clustering(subject: Subject, choice: Cluster) -> str:
+    scaling = "no scaling" if subject.design.outline.has("censored") else "HC1 scaling"
+    clusters = "the clusters" if len(choice.columns) == 1 else "the smaller number of clusters"
+    text = (
+        f" Standard errors are clustered by {listing(choice.columns)}, with {scaling} and t on one degree of freedom "
+        f"fewer than {clusters}."
+    )
+    if choice.intervals == "adjusted":
+        text += (
+            " Where so few clusters carry an estimate that this would overstate the evidence, its interval and "
+            "p-value allow for that, and its standard error is left as it is."
+        )
+    return text
 
 
 def _prior_tables(subject: Subject, tabulated: list[tuple[Fit, PriorUsed]]) -> Iterator[Block]:
