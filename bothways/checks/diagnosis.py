@@ -65,6 +65,9 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
     source = (
         "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
     )
+    if case.design.outline.survey:  # the other checks take the rows to be independent and equally likely
+        has_several = len(case.design.coding.terms) > 1
+        return Diagnosis(source, (_made("collinearity", lambda: collinearity(case.design)),) if has_several else ())
     is_drawn = case.design.groupings and not case.design.outline.has("normal errors")
     count = group_effects.affordable_draws(case.design, len(rows)) if is_drawn else 1
     found = [_at_one_draw(case, fit, rows, f"group effects {draw}") for draw in range(count)]

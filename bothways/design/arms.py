@@ -1,6 +1,7 @@
 """The data split by the focus, for the descriptive table. An arm is a level of the focus, in a trial or not."""
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +28,15 @@ class _Split(NamedTuple):
     codes: Integers
     arms: int
     frequency: Floats | None = None
+    is_sample: bool = False
+    """Whether those are sampling weights, which go into means and percentages but not into counts."""
 
     def __call__(self, rows: Mask | Integers) -> "_Split":
-        return _Split(self.codes[rows], self.arms, None if self.frequency is None else self.frequency[rows])
+        return self._replace(codes=self.codes[rows], frequency=None if self.frequency is None else self.frequency[rows])
+
+    @property
+    def for_counts(self) -> "_Split":
+        return _Split(self.codes, self.arms) if self.is_sample else self
 
     def blocks(self) -> Iterator[tuple[slice, Integers, Floats | None]]:
         for start in range(0, len(self.codes), _BLOCK):
@@ -105,7 +112,7 @@ def arms_of(
     labels = _categories(table, before.column, declared, _MOST_ARMS)
     assert labels is not None
     frequency = design.frequency() if design.is_counted else None
-    split = _Split(labels.recoded(before.levels).codes, len(before.levels), frequency)
+    split = _Split(labels.recoded(before.levels).codes, len(before.levels), frequency, design.weighting == "sampling")
     units = _units(design, analysis)
     unit, examples = _unit_within_arms(units, split)
     hidden = {before.column, *_identifiers(analysis, formula)}
@@ -118,12 +125,12 @@ def arms_of(
         if name in hidden:
             continue
         values = _categories(table, name, declared, _MOST_LEVELS) or table.values(name, as_typed=name in declared)
-        if unit and _is_constant(values, units[unit], examples):
+        if unit and not split.is_sample and _is_constant(values, units[unit], examples):
             columns.append(_column(name, values[examples], _Split(split.codes[examples], split.arms), unit))
         else:
             columns.append(_column(name, values, split, ""))
     return Arms(
-        n=_with_total((split._replace(frequency=None) if design.outline.survey else split).counts()),
+        n=_with_total(split.for_counts.counts()),
         units=tuple(Tally(name, _distinct(codes, split)) for name, codes in units.items()),
         columns=tuple(columns),
         attendance=before,
@@ -243,11 +250,14 @@ def _distinct(units: Integers, split: _Split) -> tuple[float, ...]:
 
 def _column(name: str, values: Value, split: _Split, unit: str) -> ColumnByArm:
     if isinstance(values, Labels):
-        counts = split.crossed(values)
+        counts = split.for_counts.crossed(values)
         present = np.flatnonzero(counts.any(axis=1))
         if len(present) > _MOST_LEVELS:
             return ColumnByArm(name, unit, distinct=(*(counts > 0).sum(axis=0).tolist(), len(present)))
         levels = tuple(Tally(values.levels[code], _with_total(counts[code])) for code in present)
+        if split.is_sample:
+            sums = split.crossed(values)[present]
+            levels = tuple(replace(tally, weighted=_with_total(own)) for tally, own in zip(levels, sums, strict=True))
         return ColumnByArm(name, unit, levels=levels)
     n = split.counts()
     with np.errstate(all="ignore"):  # an arm may be empty, and a column such as x in I(x > 0) infinite
@@ -256,8 +266,10 @@ def _column(name: str, values: Value, split: _Split, unit: str) -> ColumnByArm:
         shifts = np.append(sums / n, sums.sum() / n.sum())
         within = split.sums(values, origin + shifts[:-1], 2)
         between = (n * (shifts[:-1] - shifts[-1]) ** 2)[n > 0].sum()
-        sds = np.sqrt(np.append(within, within.sum() + between) / (np.append(n, n.sum()) - 1))
-    sds[np.append(n, n.sum()) < 2] = np.nan
+        sizes = np.array(_with_total(split.for_counts.counts()))
+        mean_weights = np.append(n, n.sum()) / sizes
+        sds = np.sqrt(np.append(within, within.sum() + between) / mean_weights / (sizes - 1))
+    sds[sizes < 2] = np.nan
     return ColumnByArm(name, unit, means=_finite(origin + shifts), sds=_finite(sds))
 
 

@@ -45,7 +45,7 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
         values = table.values(name, as_typed=name in declared)
         if name in identifiers and name not in modelled:
             columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
-        elif analysis.weights and name == analysis.weights.column and design.outline.survey:
+        elif design.outline.survey and (isinstance(values, Labels) or name not in modelled):  # counts, or the weights
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, None))
         else:
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, frequency))
@@ -92,7 +92,11 @@ def described(
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
     if design.is_probability:
-        profile = replace(profile, outcomes=_outcomes(design, counts), trials=float(counts.sum()))
+        observed = design.copies() * design.vector("trials", 1.0)
+        profile = replace(profile, outcomes=_outcomes(design, observed), trials=float(observed.sum()))
+        if profile.survey:
+            shares = tuple(total / float(counts.sum()) for total in _outcomes(design, counts))
+            profile = replace(profile, survey=replace(profile.survey, outcome_shares=shares))
     if effects:
         plan_effects(design, scenarios, encoder, analysis.focus)
     return replace(design, derived=derived, profile=profile)

@@ -45,7 +45,8 @@ class Factors:
     def ordered(self, node: Node, labels: Labels) -> Labels:
         """With the baseline first, and without levels that no row has."""
         levels = labels.present()
-        aggregated = self.model.weights is not None or self.model.formula.lstrip().startswith("cbind")
+        has_counts = self.model.weights is not None and not self.model.is_survey
+        aggregated = has_counts or self.model.formula.lstrip().startswith("cbind")
         _check_count(node.label, len(levels), one_for_each_row=len(levels) == len(labels) and not aggregated)
         self.seen += _names(node)
         self._warn_of_twins(node.label, levels)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers, observed_quantiles
+from bothways.arrays import Floats, Integers, Mask, observed_quantiles
 from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder
 from bothways.design.kaplan_meier import KaplanMeier, Spells, first_below_half
 from bothways.design.profile import FollowUp, Profile, SurvivalCurve
 from bothways.design.response import refuse_rows
 from bothways.design.scenarios import Scenarios
+from bothways.design.survey import Clusters
 from bothways.errors import InputError
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.survival import surv_of
@@ -36,20 +37,21 @@ def with_follow_up(
     column = next(iter(focus or predictors), "")
     names, codes = _arms(scenarios, column)
     ticks = _round_times(float(spells.stop.max()))
-    events = float(spells.weights @ spells.is_event)
+    copies = design.copies()
+    events = float(copies @ spells.is_event)
     has_start = "start" in design.store.slots
     ends = KaplanMeier.of(spells.reversed())
     settings = _write_curve_rows(design, scenarios, encoder, column, float(spells.stop.max())) if effects else ()
     follow_up = FollowUp(
         events=events,
-        exposure=float(spells.weights @ (spells.stop - np.maximum(spells.start, 0))),
+        exposure=float(copies @ (spells.stop - np.maximum(spells.start, 0))),
         median=None if has_start else first_below_half(ends.times, ends.survival),
         longest=float(spells.stop.max()),
         middle_event=_event_quantile(spells, 0.5),
         strata=len(encoder.strata.combinations) if encoder.strata else 0,
         ticks=tuple(ticks.tolist()),
         column=column,
-        arms=tuple(_curve(name, spells.part(codes == code), ticks) for code, name in enumerate(names)),
+        arms=tuple(_curve(design, name, spells, codes == code, ticks) for code, name in enumerate(names)),
         settings=settings,
         held=scenarios.typical_texts(name for name in scenarios.typical if name != column),
     )
@@ -85,25 +87,33 @@ def _round_times(longest: float) -> Floats:
     return np.array([float(f"{step * count:.6g}") for count in range(int(longest / step + 1e-9) + 1)])
 
 
-def _curve(name: str, spells: Spells, ticks: Floats) -> SurvivalCurve:
+def _curve(design: Design, name: str, everyone: Spells, chosen: Mask, ticks: Floats) -> SurvivalCurve:
+    """A survey's curve is weighted, and its counts are not."""
+    spells = everyone.part(chosen)
     whole = KaplanMeier.of(spells)
     steps: Integers = np.arange(len(whole.times))
     if len(steps) > _MOST_STEPS:
         steps = _shown_steps(whole)
+    log_sd = whole.log_sd[steps]
+    counted = spells
+    if design.outline.survey:
+        clusters = Clusters.read(design.store)
+        log_sd = whole.design_based_log_sd(spells, steps, clusters._replace(of_rows=clusters.of_rows[chosen]))
+        counted = spells._replace(weights=np.ones(len(spells.stop)))
     censored = np.unique(spells.stop[~spells.is_event & np.isinf(spells.start)])
     # The first count is of those who enter at the origin, and are at risk just after it.
-    at_risk = spells.at_risk(ticks)
-    at_risk[0] = spells.weights @ (spells.start <= 0)
+    at_risk = counted.at_risk(ticks)
+    at_risk[0] = counted.weights @ (spells.start <= 0)
     return SurvivalCurve(
         name=name,
-        n=float(spells.weights.sum()),
-        events=float(spells.weights @ spells.is_event),
+        n=float(counted.weights.sum()),
+        events=float(counted.weights @ spells.is_event),
         median=first_below_half(whole.times, whole.survival),
         longest=float(spells.stop.max()),
         at_risk=tuple(at_risk.tolist()),
         times=tuple(whole.times[steps].tolist()),
         survival=tuple(whole.survival[steps].tolist()),
-        log_sd=tuple(None if math.isnan(sd) else sd for sd in whole.log_sd[steps].tolist()),
+        log_sd=tuple(None if math.isnan(sd) else sd for sd in log_sd.tolist()),
         censored=tuple(censored.tolist()) if len(censored) <= _MOST_MARKS else (),
         is_thinned=len(steps) < len(whole.times),
     )

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats, Mask
+from bothways.arrays import Floats, Integers, Mask
 from bothways.design.design import Design
+from bothways.design.survey import Clusters
 from bothways.families.support import Times
 
 _ROUNDING = 1e-9
@@ -59,8 +60,25 @@ class KaplanMeier:
         if np.isfinite(spells.start).any():
             at_risk = spells.at_risk(times)
         times, events, at_risk = times[events > 0], events[events > 0], at_risk[events > 0]
+        at_risk = np.where(at_risk - events < _ROUNDING * events, events, at_risk)  # weights need not be whole
         left = np.where(at_risk > events, at_risk - events, np.nan)
         return cls(times, np.cumprod(1 - events / at_risk), np.sqrt(np.cumsum(events / (at_risk * left))))
+
+    def design_based_log_sd(self, spells: Spells, steps: Integers, clusters: Clusters) -> Floats:
+        """At some steps, from each row's influence on log survival. `clusters.of_rows` go with the spells."""
+        at_risk = spells.at_risk(self.times)
+        places = np.searchsorted(self.times, spells.stop, "right")
+        entries = np.searchsorted(self.times, spells.start, "right")
+        events = np.bincount(places, spells.weights * spells.is_event, len(self.times) + 1)[1:]
+        left = np.where(self.survival > 0, at_risk - events, np.nan)
+        expected = np.r_[0.0, np.cumsum(events / (at_risk * left))]
+        observed = np.where(spells.is_event, np.r_[np.nan, 1 / left][places], 0.0)
+        found = np.empty(len(steps))
+        for index, passed in enumerate((steps + 1).tolist()):
+            influence = np.where(places <= passed, observed, 0.0)
+            influence -= expected[np.minimum(places, passed)] - expected[np.minimum(entries, passed)]
+            found[index] = np.linalg.norm(clusters.deviations(clusters.totals(spells.weights * influence)[None]))
+        return np.where(self.survival[steps] > 0, found, np.nan)
 
     def before(self, times: Floats) -> Floats:
         """Survival just before each time."""

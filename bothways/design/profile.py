@@ -43,6 +43,8 @@ class Series:
 class Tally:
     name: str = ""
     counts: tuple[float, ...] = ()
+    weighted: tuple[float, ...] = ()
+    """Under sampling weights, their sums, from which percentages are taken."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,8 @@ class SurveyProfile:
     """The greatest weight over the least."""
     weighting_effect: float = 1.0
     """Kish's design effect of unequal weights: their mean square over their squared mean."""
+    outcome_shares: tuple[float, ...] = ()
+    """Weighted, for each of `Profile.outcomes`."""
 
 
 @dataclass(frozen=True)

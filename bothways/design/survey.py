@@ -40,6 +40,21 @@ class Clusters(NamedTuple):
     def df(self) -> int:
         return len(self.strata) - len(self.sizes)
 
+    def totals(self, values: Floats) -> Floats:
+        """In each cluster, of one value for each row."""
+        return np.bincount(self.of_rows, values, len(self.strata))
+
+    def deviations(self, totals: Floats) -> Floats:
+        """Of totals (quantity, cluster): a matrix D for which D D' is the covariance of their sums.
+
+        That is, over the strata, n / (n - 1) times the squares of the n totals about their mean. A cluster with no
+        row in use has a total of zero.
+        """
+        means = np.array([np.bincount(self.strata, total) for total in totals]) / self.sizes
+        scale = np.sqrt(self.sizes / (self.sizes - 1))
+        empty = self.sizes - np.bincount(self.strata)
+        return np.c_[(totals - means[:, self.strata]) * scale[self.strata], means * scale * np.sqrt(empty)]
+
 
 def refuse_missing_design(table: Table, analysis: Analysis) -> None:
     """Dropping such rows as incomplete would silently change the population that is described."""

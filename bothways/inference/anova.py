@@ -126,6 +126,8 @@ def wald_tests(wald: Wald, robust: bool = False) -> tuple[AnovaRow, ...]:
         both = np.concatenate([given, rows])
         return wald.test(both, both @ wald.centre, given=len(given))
 
+    if wald.model.outline.survey:
+        return tests_of_terms(wald.model, test, "design-based Wald")
     return tests_of_terms(wald.model, test, "robust Wald" if robust else "Wald")
 
 

@@ -20,7 +20,7 @@ def design_based(model: Model, bread: Floats, blocks: Iterable["Scores"]) -> tup
     totals = np.zeros((len(bread), len(clusters.strata)))
     for block in blocks:
         _add(totals, clusters.of_rows[block.rows], block.scores)
-    factor = bread @ _root_of_variance(totals, clusters).T
+    factor = bread @ triangle(clusters.deviations(totals).T).T
     coefficients = model.reduction.rank
     if model.outline.has("baseline hazard"):
         coefficients -= 1
@@ -37,17 +37,3 @@ def design_based(model: Model, bread: Floats, blocks: Iterable["Scores"]) -> tup
 def _add(totals: Floats, codes: Integers, scores: Floats) -> None:
     for total, column in zip(totals, scores.T, strict=True):
         np.add.at(total, codes, column)
-
-
-def _root_of_variance(totals: Floats, clusters: Clusters) -> Floats:
-    """Of the sum over strata of n / (n - 1) times the squares of its n clusters' totals about their mean.
-
-    `totals` are (parameter, cluster). A cluster with no row in use has a total of zero.
-    """
-    strata, sizes = clusters.strata, clusters.sizes
-    means = np.array([np.bincount(strata, total) for total in totals]) / sizes
-    scale = np.sqrt(sizes / (sizes - 1))
-    empty = sizes - np.bincount(strata)
-    totals -= means[:, strata]
-    totals *= scale[strata]
-    return triangle(totals.T, (means * scale * np.sqrt(empty)).T)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats, Integers, row_norms, triangle
 from bothways.design.design import Design, NewRows
+from bothways.design.survey import Clusters
 from bothways.families.links import bounded_exp
 from bothways.families.weibull import Weibull
 from bothways.formula.values import number_label
@@ -106,15 +107,19 @@ def _by_delta_method(wald: Wald, likelihood: PartialLikelihood, moments: Integer
     point = likelihood.points(model, wald.centre)
     _, totals, means = likelihood.risk_means(point)
     greatest = likelihood.log_risks(point[None])[1]
-    sums = sets.running(sets.by_moment(np.c_[1 / totals, totals**-2, means / totals]))
+    sums = sets.running(sets.by_moment(likelihood.weighted(np.c_[1 / totals, totals**-2, means / totals])))
     to_columns = model.reduction.r[1:] / np.sqrt(model.reduction.total_weight)
     reach = stdtrit(wald.df, (1 + wald.level) / 2)
+    if model.outline.survey:
+        design_based = _SurveyHazard(wald, likelihood, point).log_sd
 
     def estimator(rows: NewRows, some: Integers) -> Columns:
         own, centred = sums[moments[some]], rows.x - model.reduction.means[:-1]
         hazard = own[:, 0] * np.exp(centred @ wald.centre + rows.offset - greatest)
         gradient = centred - own[:, 2:] / own[:, :1] @ to_columns
         sd = hazard * np.sqrt(own[:, 1] / own[:, 0] ** 2 + wald.sd(gradient) ** 2)
+        if model.outline.survey:
+            sd = hazard * design_based(moments[some], own[:, 0], gradient)
         columns = {
             "estimate": np.exp(-hazard),
             "lower": np.exp(-hazard - reach * sd),
@@ -123,6 +128,37 @@ def _by_delta_method(wald: Wald, likelihood: PartialLikelihood, moments: Integer
         return blanked(columns, ~wald.known(gradient))
 
     return estimator
+
+
+class _SurveyHazard:
+    """In a survey the baseline hazard and the coefficients vary together, so each row's influence on both is summed."""
+
+    def __init__(self, wald: Wald, likelihood: PartialLikelihood, point: Floats) -> None:
+        self.likelihood = likelihood
+        self.clusters = Clusters.read(wald.model.design.store)
+        self.risks, self.totals, _ = likelihood.risk_means(point)
+        scores = np.array([self.clusters.totals(column) for column in likelihood.row_scores(point, slice(None)).T])
+        bread = np.linalg.pinv(likelihood.information(point), hermitian=True)
+        self.coefficients = likelihood.to_working @ bread @ self.clusters.deviations(scores)
+        self.root = triangle(self.coefficients.T)
+
+    def log_sd(self, moments: Integers, baselines: Floats, gradients: Floats) -> Floats:
+        """Of each case's cumulative hazard, from the baseline's at its moment and the gradient of its logarithm."""
+        variances = row_norms(gradients @ self.root.T) ** 2
+        for moment in np.unique(moments[moments >= 0]).tolist():
+            cases = moments == moment
+            own = self._baseline(moment) / baselines[cases][0]
+            variances[cases] += own @ own + 2 * gradients[cases] @ (self.coefficients @ own)
+        return np.sqrt(variances)
+
+    def _baseline(self, moment: int) -> Floats:
+        """The clusters' deviations for the cumulative baseline hazard, with the coefficients held."""
+        likelihood, sets = self.likelihood, self.likelihood.risk_sets
+        first = sets.bounds[np.searchsorted(sets.bounds, moment, "right") - 1]
+        jumps = ((first <= sets.moments) & (sets.moments <= moment))[:, None] / self.totals
+        observed = likelihood.events * (sets.by_moment(jumps)[:, 0] / sets.counts)[sets.after - 1]
+        expected = self.risks * sets.spread(likelihood.weighted(jumps / self.totals))
+        return self.clusters.deviations(self.clusters.totals(observed - expected[:, 0])[None])[0]
 
 
 def _by_draws(draws: Draws, likelihood: PartialLikelihood, moments: Integers, errors: bool) -> Estimator:

@@ -189,13 +189,14 @@ def parameter_estimates(request: Request, likelihood: Likelihood, mode: Mode, er
     model, factor = request.model, errors.factor
     if len(factor) < likelihood.dimension:  # as in R's MASS, the parameter is then taken with the coefficients held
         factor = np.diag(np.diag(likelihood.information(mode.point)) ** -0.5)
+        if model.outline.survey:  # whose design that error would ignore
+            factor = factor * np.nan
     keys, found = iter(model.auxiliary_keys), list[Estimate]()
     for parameter, span in zip(likelihood.family.parameters, likelihood.spans, strict=True):
         submodel = model.submodels.get(parameter.name)
         rows = submodel.reduction.to_printed @ likelihood.submodels[parameter.name][1] if submodel else np.eye(1)
-        columns = t_summary(
-            rows @ mode.point[span], row_norms(rows @ factor[span]), errors.df if submodel else np.inf, request.level
-        )
+        df = errors.df if submodel or model.outline.survey else np.inf
+        columns = t_summary(rows @ mode.point[span], row_norms(rows @ factor[span]), df, request.level)
         if not submodel:
             with np.errstate(over="ignore"):
                 value, lower, upper = (np.exp(columns[name]) for name in ("estimate", "lower", "upper"))

@@ -7,7 +7,7 @@ from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import check_wording, digits, population, repeated
+from bothways.report import check_wording, digits, population, repeated, survey
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -61,6 +61,8 @@ def _data(subject: Subject) -> Iterator[str]:
         yield f"It was fitted to the rows where {words.label(subject, analysis.by)} is {analysis.by_level}."
     if analysis.weights:
         yield f"The column {analysis.weights.column} gave {analysis.weights.kind} weights."
+    if design.outline.survey:
+        yield from survey.methods(subject)
     if profile.follow_up:
         yield from survival.methods(subject)
     elif response.event is not None:
@@ -141,6 +143,8 @@ def _estimation(subject: Subject) -> str:
 
 def _way(subject: Subject, fit: Fit) -> str:
     text = f"by {with_citations(subject.analysis.method(fit.label).in_paper)}"
+    if survey.is_weighted(subject) and fit.interval == "confidence":
+        text = f"by survey-weighted {text.removeprefix('by ').removeprefix('ordinary ')}"
     details = list(_intervals(subject, fit))
     if fit.integration is not None:
         details.insert(0, integration(subject, fit.integration, cited=True))
@@ -174,6 +178,8 @@ def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
         yield text
     elif options.se in HETEROSKEDASTIC:
         yield f"t intervals from {str(options.se).upper()} standard errors {cite('hc3')}"
+    elif options.se == "survey":
+        yield "design-based t intervals"
     elif options.penalty is not None:
         cv = options.penalty == "cv"
         penalty = "chosen by cross-validation" if cv else f"of {digits.significant(float(options.penalty), 6)}"

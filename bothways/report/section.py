@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report import canvas, criticism, explanation, repeated
+from bothways.report import canvas, criticism, explanation, repeated, survey
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
 from bothways.report.methods_text import analysis_methods
@@ -41,6 +41,7 @@ APPENDIX: Sequence[Part] = [
     data.blocks,
     model.blocks,
     estimates.blocks,
+    survey.blocks,
     explanation.blocks,
     estimates.derived,
     figure.others,

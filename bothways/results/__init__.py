@@ -15,7 +15,9 @@ from bothways.results.explanation import Explanation
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
 
-TermTest = Literal["F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald"]
+TermTest = Literal[
+    "F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald", "design-based Wald"
+]
 VarianceIntervals = Literal["", "profile", "Wald"]
 
 

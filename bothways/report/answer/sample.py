@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
-from bothways.report import repeated
+from bothways.report import repeated, survey
 from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
@@ -35,7 +35,7 @@ def size(subject: Subject) -> str:
     }
     if dropped := [f"{counted(count, 'row')} {reason}" for reason, count in reasons.items() if count]:
         text += f", and leaves out {listing(dropped)}"
-    return f"{text}. {_outcomes(subject)}".rstrip()
+    return " ".join(filter(None, [f"{text}.", _outcomes(subject), survey.shares(subject)]))
 
 
 def _arms(subject: Subject) -> str:
@@ -81,7 +81,7 @@ def _outcomes(subject: Subject) -> str:
     if design.response.trials:
         return f"The trials gave {counted(counts[0], 'event')}."
     share = counts[0] / design.n
-    percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 else ""
+    percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 and not survey.is_weighted(subject) else ""
     return f"The outcome, {event(subject)}, occurred in {counts[0]:,.0f} of the {design.n:,.0f}{percent}."
 
 
@@ -123,6 +123,8 @@ def ignored_clusters(subject: Subject) -> Iterator[str]:
 def independence(subject: Subject) -> str:
     design = subject.design
     rows = "trials" if design.response.trials else subject.analysis.observations
+    if design.outline.survey:
+        return survey.in_brief(subject)
     if design.groupings:
         shared = " or ".join(words.grouping(subject, grouping.name) for grouping in design.groupings)
         return f"The model allows for the likeness of {rows} from the same {shared}, and takes all else as independent."

@@ -6,7 +6,7 @@ from dataclasses import replace
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.families.base import CountFamily
-from bothways.report import check_wording, digits
+from bothways.report import check_wording, digits, survey
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.explanation.variances import prior_name
@@ -119,7 +119,9 @@ def checks(subject: Subject) -> Iterator[str]:
     yield from map(check_wording.doubt, doubts)
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
-    if made and not found and not doubts:
+    if subject.design.outline.survey:
+        yield survey.CHECKS
+    elif made and not found and not doubts:
         yield "No model check failed."
     for check in check_wording.checks(subject):
         if check.name == "proportional_odds" and check.skipped:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bothways.report import check_wording, digits, tables
+from bothways.report import check_wording, digits, survey, tables
 from bothways.report.answer import words
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
@@ -13,10 +13,12 @@ from bothways.results.criticism import SIGNIFICANCE, Check, Diagnosis
 
 def blocks(subject: Subject) -> Iterator[Block]:
     diagnosis, examined = _diagnosis(subject)
-    if diagnosis is None:
+    if diagnosis is None or not diagnosis.checks:
         return
     yield Heading("Model checks")
-    if examined < round(subject.design.n) and not subject.design.profile.follow_up:
+    if subject.design.outline.survey:
+        yield Paragraph(line(survey.CHECKS))
+    elif examined < round(subject.design.n) and not subject.design.profile.follow_up:
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)

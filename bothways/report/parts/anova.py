@@ -21,6 +21,7 @@ TEST_NAMES: dict[TermTest, str] = {
     "Satterthwaite": "F tests on Satterthwaite's degrees of freedom",
     "Wald": "Wald tests",
     "robust Wald": "Wald tests with robust errors",
+    "design-based Wald": "design-based Wald tests",
 }
 
 
@@ -74,6 +75,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
 
 
 def _heading(design: Design) -> str:
+    if design.outline.survey:
+        return "Tests of terms"
     if design.outline.has("normal errors"):
         return "Analysis of variance"
     return "Analysis of deviance" if isinstance(design.distribution, ExponentialFamily) else "Tests of terms"
@@ -120,7 +123,7 @@ def _interacting_covariates(subject: Subject) -> list[str]:
 
 def _columns(design: Design, rows: Sequence[AnovaRow]) -> tuple[str, ...]:
     has_f = any(row.f is not None for row in rows)
-    if rows[0].test in ("Satterthwaite", "Wald", "robust Wald", "penalised likelihood ratio"):
+    if rows[0].test in ("Satterthwaite", "Wald", "robust Wald", "design-based Wald", "penalised likelihood ratio"):
         return ("DF", "Denominator DF", "F", "p") if has_f else ("DF", "χ²", "p")
     if design.outline.has("normal errors"):
         return "DF", "Sum of squares", "Mean square", "F", "p"

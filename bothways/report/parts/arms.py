@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bothways.design.profile import Arms, Attendance, ColumnByArm
 from bothways.formula.dates import date_label
 from bothways.formula.terms import parse_formula
-from bothways.report import digits
+from bothways.report import digits, survey
 from bothways.report.answer import words
 from bothways.report.subject import Subject
 from bothways.report.tables import table
@@ -50,6 +50,8 @@ def _described(subject: Subject, arms: Arms, order: Sequence[int]) -> Table:
     response = parse_formula(subject.analysis.formula).children[0].columns
     columns = sorted(arms.columns[:MOST_COLUMNS], key=lambda column: column.name in response)
     caption = f"The observations used, by {words.label(subject, arms.attendance.column)}."
+    if survey.is_weighted(subject):
+        caption += " Percentages, means and SDs are weighted, and counts are not."
     if once := [column for column in columns if column.per]:
         unit = " × ".join(words.label(subject, name) for name in once[0].per.split(":"))
         caption += f" A dagger (†) marks what is the same throughout each {unit}, and is counted once for each."
@@ -64,10 +66,13 @@ def _column_rows(subject: Subject, column: ColumnByArm, shown: Sequence[int]) ->
     if column.distinct:
         return [_row(f"{name}, number of levels", [_count(n) for n in column.distinct], shown)]
     if column.levels:
-        totals = [sum(counts) for counts in zip(*(tally.counts for tally in column.levels), strict=True)]
+        totals = [sum(own) for own in zip(*(tally.weighted or tally.counts for tally in column.levels), strict=True)]
         order = _in_model_order(subject, column.name, [tally.name for tally in column.levels])
         tallies = (column.levels[index] for index in order)
-        return [_row(f"{name}: {own.name}, n (%)", _shares(own.counts, totals), shown) for own in tallies]
+        unit = "weighted %" if survey.is_weighted(subject) else "%"
+        return [
+            _row(f"{name}: {own.name}, n ({unit})", _shares(own.counts, totals, own.weighted), shown) for own in tallies
+        ]
     moments = list(zip(column.means, column.sds, strict=True))
     place = digits.place_of(column.sds[-1]) if column.sds[-1] else None
     if any(own.name == column.name and own.kind == "date" for own in subject.design.profile.columns):
@@ -94,6 +99,8 @@ def _missing(subject: Subject, before: Attendance, order: Sequence[int]) -> Tabl
         [_row("Left out for a missing value, n (%)", _shares(_summed(before.incomplete), total), shown)],
     ]
     caption = f"Missing values, by {words.label(subject, before.column)}. An observation may lack several."
+    if survey.is_weighted(subject):
+        caption += " These numbers are not weighted."
     return table(line(caption), _header(subject, before, order, further), groups, name="missing")
 
 
@@ -131,6 +138,6 @@ def _count(n: float) -> str:
     return f"{n:,.0f}"
 
 
-def _shares(counts: Sequence[float], totals: Sequence[float]) -> list[str]:
-    pairs = zip(counts, totals, strict=True)
-    return [f"{_count(count)} ({100 * count / total:.1f})" if total else _count(count) for count, total in pairs]
+def _shares(counts: Sequence[float], totals: Sequence[float], weighted: Sequence[float] = ()) -> list[str]:
+    cells = zip(counts, weighted or counts, totals, strict=True)
+    return [f"{_count(count)} ({100 * part / total:.1f})" if total else _count(count) for count, part, total in cells]

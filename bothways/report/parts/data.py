@@ -23,6 +23,7 @@ _REASONS = {
 _WEIGHTING = {
     "frequency": "Each row stands for as many observations as its weight.",
     "precision": "Each row's variance is inversely proportional to its weight.",
+    "sampling": "Each row represents a share of the population in proportion to its weight.",
 }
 
 
@@ -40,6 +41,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     columns = design.profile.columns
     caption = "The columns in use, summarised over the rows used. A row may be missing in several columns."
+    if design.weighting == "sampling":
+        caption += " The means and SDs of the model's columns are weighted, and counts are not."
     if len(columns) > arms.MOST_COLUMNS:
         caption += f" Only the first {arms.MOST_COLUMNS} of {len(columns):,} are listed."
     rows = [(Cell(c.name), Cell(kind_of(c)), Cell(values_of(c)), numeric(f"{c.missing:,}")) for c in columns]

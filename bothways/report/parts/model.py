@@ -7,7 +7,7 @@ from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.model import priors
 from bothways.model.priors.base import printed_moments
-from bothways.report import digits, repeated
+from bothways.report import digits, repeated, survey
 from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
 from bothways.report.survival import words as survival
@@ -125,6 +125,8 @@ def _method_words(subject: Subject, fit: Fit) -> str:
         choice = "chosen by cross-validation" if options.penalty == "cv" else "fixed"
         scale = "columns scaled to unit variance" if options.standardize else "the columns as they are"
         words += f" The penalty is {choice} and applies to {scale}. No interval is given, as none would be valid."
+    if options.se == "survey":
+        words += survey.ERRORS
     if isinstance(options.se, Cluster):
         words += _clustering(subject, options.se)
     if options.se in HETEROSKEDASTIC:

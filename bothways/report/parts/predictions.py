@@ -135,6 +135,8 @@ def _curve_caption(subject: Subject, curve: Curve) -> str:
     if curve.held:
         held = (f"{words.label(subject, name)} at {words.value(subject, name, value)}" for name, value in curve.held)
         text += f" The curve holds {listing(held, most=8)}; the points keep their own values."
+    if subject.design.weighting == "sampling":
+        text += " The curve is weighted, and the points do not show their weights."
     if len(curve.points) < subject.design.rows:
         text += f" {len(curve.points):,} of the {subject.design.rows:,} rows are drawn."
     if len(subject.design.response.classes) > _MOST_CLASSES:

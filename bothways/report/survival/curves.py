@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from bothways.arrays import Floats
 from bothways.design.kaplan_meier import first_below_half
@@ -48,6 +48,8 @@ def kaplan_meier(subject: Subject) -> Iterator[Block]:
     by = f" by {words.label(subject, own.column)}" if len(names) > 1 else ""
     caption = f"Kaplan–Meier estimates of survival{by}, not adjusted for other predictors"
     caption += f", with {subject.percent} confidence bands at each time." if len(names) <= _MOST_BANDS else "."
+    if subject.design.weighting == "sampling":
+        caption += " The curves are weighted, and the numbers at risk are not."
     if any(arm.censored for arm in own.arms):
         caption += " Ticks mark censored times."
     if by and surv(subject).start is not None:
@@ -78,7 +80,9 @@ def _time_axis(subject: Subject) -> str:
 
 def _band(subject: Subject, arm: SurvivalCurve) -> tuple[Floats, Floats]:
     """On the log scale, as survfit's default."""
-    reach = np.exp(ndtri((1 + subject.level) / 2) * np.array(arm.log_sd, float))
+    survey, tail = subject.design.profile.survey, (1 + subject.level) / 2
+    quantile = stdtrit(survey.clusters - survey.strata, tail) if survey else ndtri(tail)
+    reach = np.exp(quantile * np.array(arm.log_sd, float))
     return np.array(arm.survival) / reach, np.minimum(np.array(arm.survival) * reach, 1)
 
 
@@ -117,6 +121,8 @@ def medians(subject: Subject) -> Iterator[Block]:
     header = tables.headings(first, count, "Events", "Median", f"{subject.percent} confidence interval")
     unit = f" ({subject.wording.response_unit})" if subject.wording.response_unit else ""
     caption = f"Median {words.response(subject)}{unit}, where the Kaplan–Meier curve reaches one half."
+    if subject.design.weighting == "sampling":
+        caption += " The curve is weighted, and the counts are not."
     if any(arm.is_thinned for arm in own.arms):
         caption += " With so many events, the curves and intervals use some hundreds of their steps."
     yield tables.table(line(caption), header, [rows], name="median-survival")

@@ -49,7 +49,8 @@ def events(subject: Subject) -> str:
     text += f" and {counted(design.n - own.events, 'censored time')}."
     if own.median is None:
         return f"{text} The longest follow-up was {time(subject, own.longest)}."
-    return f"{text} Median follow-up was {time(subject, own.median)}."
+    median = "The weighted median" if design.weighting == "sampling" else "Median"
+    return f"{text} {median} follow-up was {time(subject, own.median)}."
 
 
 def strata(subject: Subject) -> str:
