@@ -10,7 +10,7 @@ from bothways.design.observations import Observations
 from bothways.inference import survival_curves, tabulate
 from bothways.inference.quantities import Linear
 from bothways.inference.request import Request
-from bothways.inference.solution import Paths, Solution
+from bothways.inference.solution import Paths, Solution, Wald
 from bothways.model.autoregression import error_growth, recurse
 from bothways.model.model import Model
 from bothways.results import Estimate, Fit, Prediction
@@ -60,7 +60,7 @@ def finish(
             return predicted(asked, "predict")
         return tabulate.predicted(asked, "predict", lambda rows, _: solution.forecast(_fed(Model(asked), rows), True))
 
-    return Fit(
+    fit = Fit(
         request.method.interval,
         estimates,
         predictions=forecaster(design),
@@ -71,6 +71,9 @@ def finish(
         solution=solution,
         **fields,
     )
+    if isinstance(solution, Wald) and solution.robust and solution.robust.survey:
+        return solution.robust.survey.applied(fit)
+    return fit
 
 
 def _fed(model: Model, rows: NewRows) -> Paths:

@@ -11,7 +11,7 @@ from bothways.arrays import Floats, Integers, row_norms, triangle
 from bothways.config.options import Cluster
 from bothways.design.design import Design
 from bothways.inference.cluster_sums import Blocks, Scores, Totals, clustering, totals
-from bothways.inference.design_based import design_based
+from bothways.inference.design_based import DesignBased
 from bothways.inference.few_clusters import FewClusters
 from bothways.inference.request import Request
 from bothways.model.model import Model
@@ -36,6 +36,7 @@ class Robust(NamedTuple):
     few_clusters: FewClusters | None = None
     source: "Sandwich | None" = None
     """From which other kinds of error can be had."""
+    survey: DesignBased | None = None
 
 
 def sandwich(
@@ -47,7 +48,8 @@ def sandwich(
     """
     model, choice = request.model, request.options.se
     if choice == "survey":
-        return Robust(*design_based(model, bread, blocks()))
+        found = DesignBased.of(model, bread, blocks, np.eye(len(bread)) if to_working is None else to_working)
+        return Robust(found.factor, found.df, found.notes, survey=found)
     df = model.residual_df
     if coefficients is not None:
         df = model.design.n - coefficients

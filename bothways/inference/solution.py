@@ -129,7 +129,7 @@ class Wald:
         stretch, df = self.t_reference(gradient, len(value))
         columns = t_summary(value, stretch * sd, df, self.level)
         if isinstance(quantity, Linear) and quantity.compared is not None:
-            for row in np.flatnonzero((quantity.compared > 2) & (sd > 0)).tolist():
+            for row in np.flatnonzero((quantity.compared > 2) & (sd > 0) & (df > 0)).tolist():
                 _adjust_by_tukey(columns, row, int(quantity.compared[row]), float(df[row]), self.level)
         columns["sd"] = np.where(np.isnan(columns["sd"]), np.nan, sd)
         if back is not None:
@@ -164,7 +164,7 @@ class Wald:
         if len(rows) > self.factor.shape[1] or not self.known(rows).all():
             return None
         spread = rows @ self.factor[: rows.shape[1]]
-        if not np.isfinite(spread).all():
+        if not np.isfinite(spread).all() or (not callable(self.df) and np.isnan(self.df)):
             return None
         root = triangle(spread.T)
         least = _SINGULAR * row_norms(spread)

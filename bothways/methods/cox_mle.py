@@ -57,7 +57,7 @@ def fit(request: Request) -> Fit:
     elif not request.frugal:
         tests = wald_tests(wald, robust=not is_classical)
     estimates = coefficients(wald)
-    notes += existence.zero_error_notes(estimates)
+    notes += errors.notes or existence.zero_error_notes(estimates)
     return finish(request, wald, estimates, statistics=_statistics(maximum, is_classical), anova=tests, notes=notes)
 
 
