@@ -84,7 +84,7 @@ def explain(case: Case) -> list[Fit]:
 def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
     case, found, failed = refits.case, Explanation(), list[str]()
     with _guarded("effects", failed):
-        fit, described = with_effects(fit, terms, _correction(refits, fit))
+        fit, described = with_effects(fit, terms, correction_of(refits, fit))
         found = replace(found, effects=described)
     if fit.interval == "credible" and case.model.coefficient_keys:  # thresholds alone leave none
         with _guarded("comparison and sensitivity", failed):
@@ -103,7 +103,7 @@ def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
     return replace(fit, explanation=replace(found, failed=tuple(failed)))
 
 
-def _correction(refits: Refits, fit: Fit) -> Correction | None:
+def correction_of(refits: Refits, fit: Fit) -> Correction | None:
     """The fit again, with a covariance that allows for what its checks found, unless the user has such a fit."""
     case, diagnosis = refits.case, fit.criticism.diagnosis if fit.criticism else None
     options = case.options[fit.label]
@@ -114,7 +114,7 @@ def _correction(refits: Refits, fit: Fit) -> Correction | None:
         return None
     if "overdispersion" in doubts:
         wald: Wald = fit.solution
-        factor = wald.factor * np.sqrt(doubts["overdispersion"].value or np.nan)
+        factor = wald.factor * np.sqrt(fit.statistics.get("dispersion") or doubts["overdispersion"].value or np.nan)
         return Correction("dispersion", replace(wald, factor=factor, df=case.model.residual_df))
     if "unequal_variance" in doubts:
         robust = options.model_copy(update={"se": "hc3"})

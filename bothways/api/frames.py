@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 import pandas as pd
 
 from bothways.results import Fit
-from bothways.results.tables import COLUMNS, TEXT_COLUMNS, table_records
+from bothways.results.tables import TEXT_COLUMNS, columns_of, table_records
 
 _COUNT_COLUMNS = ("row", "type")
 
@@ -31,5 +31,5 @@ def own_index(given: Any) -> pd.Index | None:
 
 def table_frame(analyses: Mapping[str, Sequence[Fit]], table: str) -> pd.DataFrame:
     """What the CSV file of this name would hold."""
-    frame = pd.DataFrame(table_records(analyses)[table], columns=list(COLUMNS[table]))
+    frame = pd.DataFrame(table_records(analyses)[table], columns=list(columns_of(table, analyses)))
     return frame.astype({column: float for column in frame if column not in TEXT_COLUMNS + _COUNT_COLUMNS})

@@ -111,6 +111,12 @@ def _compare_row(
         allowed, error = None, error_of(new, column)
         if tolerance.is_diagnostic(column):
             passes = tolerance.diagnostics_agree(new, column, x, y)
+        elif column == "den_df" and new.get("imputations"):  # it follows the variance between imputations, wildly
+            passes = x > 0 and not pinned
+        elif error is not None and min(x, y) > 0 and tolerance.is_p_value(new, column):  # judged by its logarithm
+            other = (error_of(old, column) or 0) / x if standard is Standard.PEERS else error / y
+            reach = monte_carlo.allowance(new, column, math.hypot(error / y, other))
+            passes = abs(math.log(x / y)) <= reach and not pinned
         else:
             other = error_of(old, column) if standard is Standard.PEERS else error
             allowed = close
@@ -139,6 +145,9 @@ def _same_draws(old: Row, new: Row) -> bool:
 
     if "datasets" in new:
         return _same_datasets(old, new)
+    if "mcse_f" in new:
+        errors = number(old.get("mcse_f")), number(new.get("mcse_f"))
+        return bool(errors[0] and errors[1] and abs(errors[0] - errors[1]) < _SAME_DRAWS * errors[1])
     # A new observation's estimate and interval come from different draws.
     one_sample = error_of(new, "estimate") is not None and new.get("kind") != "new"
     return one_sample and any(map(agrees, ("sd", "mcse"))) and any(map(agrees, ("estimate", "lower", "upper")))

@@ -19,6 +19,7 @@ _NO_SPREAD, _ZERO, _LOG_UNITS = 1e-6, 1e-12, 1e-3
 _LOG_STATISTICS = ("log_", "elpd", "aic", "bic")
 _NORMAL_DF = 1000
 _MCSE_FACTOR, _ESS_FACTOR, _RHAT_GAP = 10.0, 5.0, 0.01
+_FMI_ERRORS = 6.0
 _ENDS = ("lower", "upper")
 _SIMULATED = ("truth", "bias", "rmse", "width")
 _SHARES = {"coverage": "with_interval", "with_estimate": "", "with_interval": ""}
@@ -34,7 +35,11 @@ def number(text: str | None) -> float | None:
 
 
 def is_diagnostic(column: str) -> bool:
-    return column.startswith(("mcse", "ess", "rhat"))
+    return column.startswith(("mcse", "ess", "rhat", "fmi"))
+
+
+def is_p_value(row: Row, column: str) -> bool:
+    return column == "p_value" or (column == "value" and row.get("statistic", "").startswith("p_value("))
 
 
 def spread(row: Row) -> float | None:
@@ -74,6 +79,10 @@ def error_of(row: Row, column: str) -> float | None:
 
 def diagnostics_agree(row: Row, column: str, old: float, new: float) -> bool:
     """R-hat, ESS and MCSE are noisy themselves, and follow a chain length that the sampler chooses as it goes."""
+    if column == "fmi":  # the variance between imputations is known to a factor of about 1 ± sqrt(2 / (m - 1))
+        return abs(old - new) <= _FMI_ERRORS * math.sqrt(2 / ((number(row.get("imputations")) or 2) - 1)) / 4
+    if column == "mcse_p_value" or (column == "mcse" and is_p_value(row, "value")):  # it moves as its p-value does
+        return min(old, new) >= 0
     if column == "rhat":
         return abs(old - new) <= max(_RHAT_GAP, new - 1)
     if "_loo" in row.get("statistic", ""):  # this error jumps whenever a noisy Pareto k passes 0.5
@@ -102,6 +111,8 @@ class MonteCarlo:
         tail = (1 - self.level) / 2
         # A quantile's error is the gap between two draws that lie 2 sqrt(ESS p (1 - p)) ranks apart.
         df = math.sqrt(max(size, 1) * (tail * (1 - tail) if column in _ENDS else 1))
+        if imputations := number(row.get("imputations")):  # the error is then estimated from so few values
+            df = min(df, imputations - 1)
         critical = _critical(max(round(df), 2), self.comparisons)
         if column not in _ENDS or not is_count(row):
             return critical * error

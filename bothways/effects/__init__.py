@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bothways.design.effect_plan import Sweep
-from bothways.effects.direction import directions
+from bothways.effects.direction import Shares, directions, shares_of
 from bothways.effects.rows import estimates, quantities
 from bothways.effects.terms import Terms
 from bothways.inference.quantities import mean_response
@@ -23,8 +23,10 @@ class Correction(NamedTuple):
     solution: Solution
 
 
-def with_effects(fit: Fit, terms: Terms, correction: Correction | None) -> tuple[Fit, Effects]:
-    """The fit with further rows and statistics, and the record that names them."""
+def with_effects(
+    fit: Fit, terms: Terms, correction: Correction | None, positive: Shares | None = None
+) -> tuple[Fit, Effects]:
+    """The fit with further rows and statistics, and the record that names them. `positive` is for pooled draws."""
     plan, solution = terms.plan, fit.solution
     coefficients = {(e.outcome, e.term): e for e in fit.estimates if e.role == "coefficient"}
     rows = estimates(terms, terms.derived, solution, coefficients)
@@ -37,7 +39,7 @@ def with_effects(fit: Fit, terms: Terms, correction: Correction | None) -> tuple
     if correction and answers:
         rows += _corrected_rows(terms, correction.solution)
         effects = _with_corrections(effects, correction)
-    shares = directions(terms, solution.parameters) if fit.interval == "credible" else {}
+    shares = directions(terms, positive or shares_of(solution.parameters)) if fit.interval == "credible" else {}
     fit = replace(
         fit,
         estimates=(*fit.estimates, *rows),

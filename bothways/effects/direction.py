@@ -1,6 +1,7 @@
 """The posterior probability that an effect is positive."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -13,8 +14,15 @@ from bothways.model.parameters import Parameters
 _MOST_COSTLY_DRAWS = 4000
 _ADDED_DRAWS = 4
 
+Shares = Callable[[Quantity, list[int]], tuple[Floats, Floats]]
+"""The probability that each of some entries of a quantity is positive, and its Monte Carlo error."""
 
-def directions(terms: Terms, parameters: Parameters) -> dict[str, tuple[float, float]]:
+
+def shares_of(parameters: Parameters) -> Shares:
+    return lambda quantity, places: shares_above_zero(_draws(quantity, places, parameters))
+
+
+def directions(terms: Terms, positive: Shares) -> dict[str, tuple[float, float]]:
     """For each comparison, its statistic's value and Monte Carlo error."""
     quantities: dict[int, Quantity] = {}
     places: dict[int, dict[str, int]] = {}
@@ -24,7 +32,7 @@ def directions(terms: Terms, parameters: Parameters) -> dict[str, tuple[float, f
         places.setdefault(id(quantity), {})[comparison.direction] = place
     found = {}
     for key, quantity in quantities.items():
-        shares, errors = shares_above_zero(_draws(quantity, list(places[key].values()), parameters))
+        shares, errors = positive(quantity, list(places[key].values()))
         for name, share, error in zip(places[key], shares.tolist(), errors.tolist(), strict=True):
             if math.isfinite(error):
                 found[name] = share, error

@@ -24,9 +24,10 @@ from bothways.results import Estimate, Fit, Hypothesis, finite
 
 _REDUNDANT = 1e-9
 _NOT_ESTIMABLE = "its terms cannot be estimated with a standard error"
+NOT_TOGETHER = "its terms cannot be estimated together, with standard errors"
 
 
-class _UntestableError(Exception):
+class UntestableError(Exception):
     """Its message completes "No test: "."""
 
 
@@ -105,6 +106,11 @@ class Hypotheses:
 
     def _probability(self, margins: Sequence[Combination], draws: Parameters) -> tuple[float | None, float | None]:
         """That all are positive."""
+        (share,), (error,) = shares_above_zero(self.least_margin(margins, draws)[None])
+        return (finite(share), finite(error)) if np.isfinite(error) else (None, None)
+
+    def least_margin(self, margins: Sequence[Combination], draws: Parameters) -> Floats:
+        """(chain, step)."""
         terms = dict.fromkeys(term for margin in margins for term in margin.weights)
         entries = {term: self.entries[term] for term in terms if term in self.entries}
         draws = draws.thinned(min((own.most_draws or len(draws) for own, _ in entries.values()), default=len(draws)))
@@ -116,9 +122,17 @@ class Hypotheses:
                 quantity, place = _one_row(quantity, place), 0
             values[term] = quantity.at(draws)[place]
         sizes = [m.constant + sum(weight * values[term] for term, weight in m.weights.items()) for m in margins]
-        least = np.array(sizes).min(axis=0)
-        (share,), (error,) = shares_above_zero(draws.by_chain(least[None]))
-        return (finite(share), finite(error)) if np.isfinite(error) else (None, None)
+        return draws.by_chain(np.array(sizes).min(axis=0))
+
+    def to_first_order(
+        self, record: Hypothesis, margins: Sequence[Combination], fit: Fit
+    ) -> tuple[Wald, Floats, Floats]:
+        """The margins' gradients, in the coordinates of the solution returned, and their values."""
+        wald, terms = self._linearised(fit, [term for margin in margins for term in margin.weights])
+        lines = [_line(margin, terms) for margin in margins]
+        if record.is_equality:
+            lines = _without_redundant(wald, lines)
+        return wald, np.array([line.gradient for line in lines]), np.array([line.value for line in lines])
 
     def _frequentist(
         self, record: Hypothesis, margins: Sequence[Combination], fit: Fit
@@ -132,10 +146,10 @@ class Hypotheses:
             lines = _without_redundant(wald, lines)
             test = wald.test(np.array([line.gradient for line in lines]), np.array([line.value for line in lines]))
             if test is None:
-                raise _UntestableError("its terms cannot be estimated together, with standard errors")
+                raise UntestableError(NOT_TOGETHER)
             if len(lines) == 1 and not np.isclose(p_value := _two_sided(wald, lines[0]), test.p_value, atol=0):
                 return record, p_value  # from a profile, as the fit's intervals are
-        except _UntestableError as reason:
+        except UntestableError as reason:
             return replace(record, untested=str(reason)), None
         den_df = finite(test.den_df)
         return replace(record, df=test.df, chi_squared=test.chi_squared, den_df=den_df), test.p_value
@@ -146,9 +160,9 @@ class Hypotheses:
         size = len(wald.centre)
         further = [term for term in dict.fromkeys(terms) if term not in self.entries]
         if any(row.term in further and row.estimate is None for row in fit.estimates):
-            raise _UntestableError(_NOT_ESTIMABLE)
+            raise UntestableError(_NOT_ESTIMABLE)
         if any(term not in wald.auxiliary for term in further):
-            raise _UntestableError("a Wald test does not suit a variance or shape; see its interval")
+            raise UntestableError("a Wald test does not suit a variance or shape; see its interval")
         # So does the part of a term that comes from the parameters beside the coefficients.
         added = {term: wald.auxiliary[term] for term in further}
         for term in sorted(set(terms).difference(further)):
@@ -165,7 +179,7 @@ class Hypotheses:
             tangent = quantity.tangent(wald.parameters)
             gradient = tangent.gradient[place]
             if not (np.isfinite(tangent.value[place]) and _is_known(wald, tangent, place)):
-                raise _UntestableError(_NOT_ESTIMABLE)
+                raise UntestableError(_NOT_ESTIMABLE)
             origin = replace(wald.parameters, coefficients=0 * wald.parameters.coefficients)
             is_exact = np.array_equal(gradient, quantity.tangent(origin).gradient[place])
             lines[term] = _Line(tangent.value[place], np.r_[gradient, own], is_exact, tangent.back)
@@ -221,7 +235,7 @@ def _on_own_scale(line: _Line) -> _Line:
 def _inverse(rising: Callable[[Floats], Floats], target: float) -> float:
     least, greatest = rising(np.array([-700.0, 700.0]))
     if not least < target < greatest:
-        raise _UntestableError(f"the term cannot be {target + 0:g}")
+        raise UntestableError(f"the term cannot be {target + 0:g}")
     return float(brentq(lambda value: rising(np.array([value]))[0] - target, -700, 700, xtol=1e-14, maxiter=2000))
 
 
@@ -233,7 +247,7 @@ def _two_sided(wald: Wald, line: _Line) -> float:
         test = wald.test(row, np.array([line.value]))
         p_value = np.nan if test is None else test.p_value
     if np.isnan(p_value):
-        raise _UntestableError(_NOT_ESTIMABLE)
+        raise UntestableError(_NOT_ESTIMABLE)
     return float(p_value)
 
 
@@ -255,5 +269,5 @@ def _without_redundant(wald: Wald, lines: Sequence[_Line]) -> list[_Line]:
         if np.linalg.norm(own - shares @ earlier) > _REDUNDANT * np.linalg.norm(own):
             kept.append(line)
         elif abs(line.value - shares @ [one.value for one in kept]) > 1e-6 * np.linalg.norm(own):
-            raise _UntestableError("its equalities contradict each other")
+            raise UntestableError("its equalities contradict each other")
     return kept

@@ -99,12 +99,19 @@ def tests_of_terms(
     model: Model, test: Callable[[Floats, Floats], JointTest | None], name: TermTest
 ) -> tuple[AnovaRow, ...]:
     """Types II and III. `test` takes the functions to test, and those that are given to be zero."""
+
+    def row(kind: int, term: str, rows: Floats, given: Floats) -> AnovaRow:
+        return anova_row(kind, term, test(rows, given) if len(rows) else None, name)
+
+    return rows_of_terms(model, row)
+
+
+def rows_of_terms(model: Model, tested: Callable[[int, str, Floats, Floats], AnovaRow]) -> tuple[AnovaRow, ...]:
+    """`tested` takes the type, the term's name, its functions and those that are given to be zero."""
     coding = model.design.coding
 
     def row(kind: int, term: int, rows: Floats, given: Floats) -> AnovaRow:
-        rows = model.for_each_predictor(rows)
-        found = test(rows, model.for_each_predictor(given)) if len(rows) else None
-        return anova_row(kind, coding.term_name(term), found, name)
+        return tested(kind, coding.term_name(term), model.for_each_predictor(rows), model.for_each_predictor(given))
 
     second = [row(2, term, *hypothesis) for term, hypothesis in enumerate(type_2(coding, model.reduction))]
     third = enumerate(type_3(coding, model.reduction))

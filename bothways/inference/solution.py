@@ -130,7 +130,7 @@ class Wald:
         columns = t_summary(value, stretch * sd, df, self.level)
         if isinstance(quantity, Linear) and quantity.compared is not None:
             for row in np.flatnonzero((quantity.compared > 2) & (sd > 0) & (df > 0)).tolist():
-                _adjust_by_tukey(columns, row, int(quantity.compared[row]), float(df[row]), self.level)
+                adjust_by_tukey(columns, row, int(quantity.compared[row]), float(df[row]), self.level)
         columns["sd"] = np.where(np.isnan(columns["sd"]), np.nan, sd)
         if back is not None:
             columns = {name: back(columns[name]) for name in ("estimate", "lower", "upper")}
@@ -282,7 +282,7 @@ def t_summary(estimate: Floats, sd: Floats, df: Any, level: float) -> dict[str, 
     return {"estimate": estimate, "sd": sd, "lower": estimate - half, "upper": estimate + half, "p_value": p_value}
 
 
-def _adjust_by_tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: float) -> None:
+def adjust_by_tukey(columns: dict[str, Floats], row: int, means: int, df: float, level: float) -> None:
     """Makes one difference's interval and p-value simultaneous over all pairs."""
     estimate, unit = columns["estimate"][row], columns["sd"][row] / np.sqrt(2)
     half = range_quantile(level, means, df) * unit

@@ -31,6 +31,7 @@ _FIRST_USED_BY = {
         "effects",
         "sensitivity",
         "assessment.py",
+        "pooling",
         "results",
     ),
     "simulate": ("coverage",),

@@ -14,9 +14,10 @@ from bothways.results.explanation import Explanation
 
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
+COMPLETE_CASES = "complete_cases("
 
 TermTest = Literal[
-    "F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald", "design-based Wald"
+    "F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald", "design-based Wald", "D1"
 ]
 VarianceIntervals = Literal["", "profile", "Wald"]
 
@@ -38,6 +39,9 @@ class Estimate:
     ess_bulk: float | None = None
     ess_tail: float | None = None
     rhat: float | None = None
+    mcse_p_value: float | None = None
+    fmi: float | None = None
+    """The fraction of missing information. Only a pooled row has these two."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -75,6 +79,9 @@ class AnovaRow:
     den_df: float | None = None
     """Of an F test: the denominator's degrees of freedom."""
     test: TermTest | Literal[""] = ""
+    mcse_f: float | None = None
+    mcse_p_value: float | None = None
+    """Only a pooled test has these two."""
 
 
 @dataclass(frozen=True)
@@ -185,6 +192,21 @@ class Integration:
 
 
 @dataclass(frozen=True)
+class Pooling:
+    """Of a fit to several completed data sets."""
+
+    imputations: int
+    complete_cases: float = 0
+    """How many observations the same fit has without imputation. Its rows are named by `on_complete_cases`."""
+    no_complete_cases: str = ""
+    """Why there is no such fit."""
+
+
+def on_complete_cases(term: str) -> str:
+    return f"{COMPLETE_CASES}{term})" if term else ""
+
+
+@dataclass(frozen=True)
 class Marginal:
     """One parameter's posterior density, on an even grid from `start` to `stop`."""
 
@@ -235,6 +257,7 @@ class Fit:
     variance_intervals: VarianceIntervals = ""
     """How a frequentist fit of a mixed model found the intervals of its variance components."""
     integration: Integration | None = None
+    pooling: Pooling | None = None
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

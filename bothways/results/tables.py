@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from bothways.results import Fit, tabled_tests
+from bothways.results import COMPLETE_CASES, Fit, tabled_tests
 from bothways.results.simulation import Performance, Simulation
 from bothways.serial import digest
 
@@ -25,6 +25,12 @@ COLUMNS = {
     "anova.csv": ("analysis", "type", "term", "df", "sum_sq", "f", "p_value", "den_df", "test"),
 }
 """The tables that every report has."""
+_WHEN_POOLED = {
+    "estimates.csv": ("imputations", "fmi", "mcse_p_value"),
+    "predictions.csv": ("imputations",),
+    "statistics.csv": ("imputations",),
+    "anova.csv": ("imputations", "mcse_f", "mcse_p_value"),
+}
 SIMULATION = "simulation.csv"
 TABLES = (*COLUMNS, SIMULATION)
 KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
@@ -43,24 +49,36 @@ def record_name(analysis: str) -> str:
     return f"analyses/{'-'.join([*words, digest(analysis)[:8]])}.json"
 
 
+def columns_of(table: str, analyses: Mapping[str, Sequence[Fit]]) -> tuple[str, ...]:
+    is_pooled = any(fit.pooling for fits in analyses.values() for fit in fits)
+    return COLUMNS[table] + _WHEN_POOLED[table] if is_pooled else COLUMNS[table]
+
+
+def _pooled_over(fit: Fit, term: str = "") -> Record:
+    """How many imputations are behind a row."""
+    if fit.pooling is None or term.startswith((COMPLETE_CASES, "replicates_above[")):
+        return {}
+    return {"imputations": fit.pooling.imputations}
+
+
 def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Record]]:
     tables: dict[str, list[Record]] = {name: [] for name in COLUMNS}
     for analysis, fits in analyses.items():
         for fit in fits:
             owner = {"analysis": analysis, "fit": fit.label, "interval": fit.interval}
-            tables["estimates.csv"] += [owner | vars(estimate) for estimate in fit.estimates]
-            tables["predictions.csv"] += [owner | vars(prediction) for prediction in fit.predictions]
+            tables["estimates.csv"] += [owner | vars(estimate) | _pooled_over(fit, estimate.term) for estimate in fit.estimates]
+            tables["predictions.csv"] += [owner | vars(prediction) | _pooled_over(fit) for prediction in fit.predictions]
             tables["statistics.csv"] += [
-                owner | {"statistic": k, "value": v, "mcse": fit.statistic_errors.get(k)}
+                owner | {"statistic": k, "value": v, "mcse": fit.statistic_errors.get(k)} | _pooled_over(fit, k)
                 for k, v in fit.statistics.items()
             ]
         if tested := tabled_tests(fits):
-            tables["anova.csv"] += [{"analysis": analysis} | vars(row) for row in tested.anova]
+            tables["anova.csv"] += [{"analysis": analysis} | vars(row) | _pooled_over(tested) for row in tested.anova]
     return tables
 
 
 def csv_files(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, bytes]:
-    return {name: _csv(COLUMNS[name], records) for name, records in table_records(analyses).items()}
+    return {name: _csv(columns_of(name, analyses), records) for name, records in table_records(analyses).items()}
 
 
 def simulation_file(analyses: Mapping[str, Simulation]) -> dict[str, bytes]:

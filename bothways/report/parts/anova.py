@@ -20,6 +20,7 @@ TEST_NAMES: dict[TermTest, str] = {
     "penalised likelihood ratio": "penalised likelihood-ratio tests",
     "Satterthwaite": "F tests on Satterthwaite's degrees of freedom",
     "Wald": "Wald tests",
+    "D1": "Wald tests pooled over the imputations (D1)",
     "robust Wald": "Wald tests with robust errors",
     "design-based Wald": "design-based Wald tests",
 }
@@ -123,7 +124,7 @@ def _interacting_covariates(subject: Subject) -> list[str]:
 
 def _columns(design: Design, rows: Sequence[AnovaRow]) -> tuple[str, ...]:
     has_f = any(row.f is not None for row in rows)
-    if rows[0].test in ("Satterthwaite", "Wald", "robust Wald", "design-based Wald", "penalised likelihood ratio"):
+    if rows[0].test in ("Satterthwaite", "Wald", "robust Wald", "design-based Wald", "D1", "penalised likelihood ratio"):
         return ("DF", "Denominator DF", "F", "p") if has_f else ("DF", "χ²", "p")
     if design.outline.has("normal errors"):
         return "DF", "Sum of squares", "Mean square", "F", "p"
