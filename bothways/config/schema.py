@@ -10,6 +10,7 @@ from bothways import limits
 from bothways.config.absorbed import check_absorbed
 from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
+from bothways.config.imputation import ImputationChoice
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
 from bothways.config.survey import Survey, check_survey
@@ -113,7 +114,7 @@ class Analysis(Reading):
     """Fit: numbers printed elsewhere, to be checked against it."""
     simulate: Annotated[Whole, Field(ge=limits.FEWEST_SIMULATIONS, le=limits.SIMULATIONS)] | None = None
     """How many data sets to draw from the fitted model, to measure each method's bias and coverage."""
-    impute: Annotated[Whole, Field(ge=limits.FEWEST_IMPUTATIONS, le=limits.IMPUTATIONS)] | None = None
+    impute: ImputationChoice | None = None
     """How many times to fill in the missing values by multiple imputation. Without it, incomplete rows are left out."""
 
     @property

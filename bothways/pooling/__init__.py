@@ -16,7 +16,7 @@ from bothways.pooling.complete_cases import with_complete_cases
 from bothways.pooling.explanation import explained
 from bothways.pooling.fits import pooled_fit
 from bothways.pooling.hypotheses import with_hypotheses
-from bothways.results import Fit
+from bothways.results import Fit, Pooling
 
 _LEAST_ESS = 100
 
@@ -26,7 +26,9 @@ def imputation_seed(seed: int, analysis: str, number: int) -> int:
     return fit_seed(seed, analysis, f"\0imputation {number}")
 
 
-def pooled_fits(case: Case, completed: Sequence[Design], complete_cases: Design | str, checks: bool = True) -> list[Fit]:
+def pooled_fits(
+    case: Case, completed: Sequence[Design], complete_cases: Design | str, checks: bool = True
+) -> list[Fit]:
     """`case` has no fits yet. `complete_cases` is the design without imputation, or else why there is none."""
     members = {label: _members(case, completed, label) for label in case.options}
     with one_thread(), progress.task(case.name):
@@ -35,7 +37,7 @@ def pooled_fits(case: Case, completed: Sequence[Design], complete_cases: Design 
         if checks:
             first = replace(case, design=completed[0], fits=[own[0] for own in members.values()])
             fits = explained(replace(first, fits=assess(first)), fits, members, completed)
-        return with_complete_cases(replace(case, fits=fits), len(completed), complete_cases, checks)
+        return with_complete_cases(replace(case, fits=fits), Pooling(len(completed)), complete_cases)
 
 
 def _members(case: Case, completed: Sequence[Design], label: str) -> list[Fit]:

@@ -17,7 +17,14 @@ LKJ_SHAPE = 1.0
 COMPLETE_CASES = "complete_cases("
 
 TermTest = Literal[
-    "F", "likelihood ratio", "penalised likelihood ratio", "Satterthwaite", "Wald", "robust Wald", "design-based Wald", "D1"
+    "F",
+    "likelihood ratio",
+    "penalised likelihood ratio",
+    "Satterthwaite",
+    "Wald",
+    "robust Wald",
+    "design-based Wald",
+    "D1",
 ]
 VarianceIntervals = Literal["", "profile", "Wald"]
 

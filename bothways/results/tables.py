@@ -66,8 +66,12 @@ def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Recor
     for analysis, fits in analyses.items():
         for fit in fits:
             owner = {"analysis": analysis, "fit": fit.label, "interval": fit.interval}
-            tables["estimates.csv"] += [owner | vars(estimate) | _pooled_over(fit, estimate.term) for estimate in fit.estimates]
-            tables["predictions.csv"] += [owner | vars(prediction) | _pooled_over(fit) for prediction in fit.predictions]
+            tables["estimates.csv"] += [
+                owner | vars(estimate) | _pooled_over(fit, estimate.term) for estimate in fit.estimates
+            ]
+            tables["predictions.csv"] += [
+                owner | vars(prediction) | _pooled_over(fit) for prediction in fit.predictions
+            ]
             tables["statistics.csv"] += [
                 owner | {"statistic": k, "value": v, "mcse": fit.statistic_errors.get(k)} | _pooled_over(fit, k)
                 for k, v in fit.statistics.items()

@@ -124,7 +124,14 @@ def _interacting_covariates(subject: Subject) -> list[str]:
 
 def _columns(design: Design, rows: Sequence[AnovaRow]) -> tuple[str, ...]:
     has_f = any(row.f is not None for row in rows)
-    if rows[0].test in ("Satterthwaite", "Wald", "robust Wald", "design-based Wald", "D1", "penalised likelihood ratio"):
+    if rows[0].test in (
+        "Satterthwaite",
+        "Wald",
+        "robust Wald",
+        "design-based Wald",
+        "D1",
+        "penalised likelihood ratio",
+    ):
         return ("DF", "Denominator DF", "F", "p") if has_f else ("DF", "χ²", "p")
     if design.outline.has("normal errors"):
         return "DF", "Sum of squares", "Mean square", "F", "p"
