@@ -40,6 +40,7 @@ from bothways.results.criticism import Check, Diagnosis, Point
 NOT_A_DISTRIBUTION = (
     "with precision weights or a fractional response this family's likelihood is not a probability distribution"
 )
+_ENDOGENOUS = "their tests take every predictor to be exogenous"
 _LEAST_DF = 5
 _MOST_CELLS = 10_000_000
 _MOST_POINTS, _EXTREMES = 300, 10
@@ -62,6 +63,8 @@ def reference_fit(case: Case) -> Fit | None:
 
 
 def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
+    if case.design.instruments:  # whose own tests come with the fit
+        return Diagnosis(fit.label, (Check("residuals", skipped=_ENDOGENOUS),))
     source = (
         "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
     )

@@ -168,6 +168,10 @@ def _least_squares(model: Outline) -> bool:
     return model.least_squares
 
 
+def _instrumented(model: Outline) -> bool:
+    return model.least_squares and model.instrumented
+
+
 def _generalised(model: Outline) -> bool:
     return not model.has("normal errors") and not model.groups and not _partial(model)
 
@@ -206,6 +210,7 @@ def _unstructured(model: Outline) -> bool:
 
 _TITLES = {
     "ols": "least-squares",
+    "2sls": "two-stage least-squares",
     "noninformative": "noninformative Bayesian",
     "conjugate": "conjugate Bayesian",
     "gibbs": "Gibbs",
@@ -257,6 +262,11 @@ METHODS = (
         "bayes_lasso", "bayes_lasso", _least_squares, "further", "credible", ("ess", "max_draws"), "#999933",
         "Gibbs sampling under the Laplace prior of Park and Casella, on centred columns of unit length.",
         "the Bayesian lasso {bayes_lasso}",
+    ),
+    Method(
+        "2sls", "two_stage", _instrumented, "reference", "confidence", ("se",), "#222222",
+        "two-stage least squares, with t intervals and Anderson-Rubin sets.", "two-stage least squares", "t intervals",
+        handles=("instruments", "a survey design"),
     ),
     Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
     Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),

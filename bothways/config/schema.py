@@ -11,6 +11,7 @@ from bothways.config.absorbed import check_absorbed
 from bothways.config.catalogue import DEFAULT_FAMILY, FAMILIES, METHODS, OPTION_DEFAULTS, Method, Outline, methods_for
 from bothways.config.fields import Section, Text, Whole, expecting
 from bothways.config.imputation import ImputationChoice
+from bothways.config.instruments import check_instruments, instrumented_columns
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
 from bothways.config.survey import Survey, check_survey
@@ -187,6 +188,7 @@ class Analysis(Reading):
                 parse_hypothesis(text)
             except InputError as error:
                 raise ValueError(f"hypotheses.{name}: {error}") from None
+        check_instruments(self)
         check_absorbed(self)
         check_survival(self)
         check_survey(self)
@@ -196,7 +198,7 @@ class Analysis(Reading):
         self._check_by()
         if not methods_for(outline):
             raise ValueError(f"no method can fit {outline.name}, with `family: {self.family}`.")
-        object.__setattr__(self, "focus", list(dict.fromkeys(self.focus)))
+        object.__setattr__(self, "focus", list(dict.fromkeys(self.focus)) or instrumented_columns(self))
         given = self.fits or {
             name: FitOptions() for name, found in methods_for(outline).items() if found.role != "further"
         }

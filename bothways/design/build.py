@@ -19,6 +19,7 @@ from bothways.design.design import Design
 from bothways.design.encoder import ModelEncoder, check_magnitude
 from bothways.design.extract import Extract
 from bothways.design.factors import Factors
+from bothways.design.first_stage import code_instruments, with_first_stage
 from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
 from bothways.design.repeated import with_correlated_errors
@@ -77,6 +78,7 @@ def build_design(
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
                 profile = beside.submit(profile_of, design, taken, analysis, formula, factors.declared)
                 _reduce(design)
+                design = with_first_stage(design)
         design = replace(design, profile=profile.result())
         design = described(design, analysis, selection, encoder, factors.declared, effects)
         with located("predict"):
@@ -194,6 +196,7 @@ def _code(
         response, y, trials, start = read_response(formula.response, analysis, evaluator, factors, weights)
     check_magnitude(formula.response, y)
     encoder = ModelEncoder(formula, evaluator, factors, store, selection.table)
+    instruments = code_instruments(formula, encoder.fixed.coding, evaluator, factors, store)
     factors.check_all_used()
     factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
     if trials is not None:  # a proportion's weights are its trials already
@@ -220,6 +223,7 @@ def _code(
         group_effects=analysis.group_effects,
         clusters=tuple(analysis.cluster_columns),
         hypotheses=analysis.hypotheses,
+        instruments=instruments,
     )
     _check_model(design)
     _check_group_sizes(design)

@@ -32,7 +32,7 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
     """How each column was read, and which rows were left out."""
     selection = extract.selection
     table = selection.table
-    modelled = columns_of([formula.response, *formula.predictors])
+    modelled = columns_of([formula.response, *formula.predictors, *formula.instruments])
     identifiers = {
         *analysis.survey_columns,
         *analysis.cluster_columns,

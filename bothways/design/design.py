@@ -12,6 +12,7 @@ from bothways import serial
 from bothways.arrays import Floats, Integers
 from bothways.config.catalogue import Outline
 from bothways.design.coding import Coding
+from bothways.design.instruments import Instruments
 from bothways.design.profile import Profile
 from bothways.design.reduction import Reduction
 from bothways.design.stretches import Stretches
@@ -135,6 +136,7 @@ class Design:
     """As the config has them."""
     feedback: tuple[tuple[int, int], ...] = ()
     """(column, lag) of each lagged response that forecasts must fill in from earlier forecasts."""
+    instruments: Instruments | None = None
     profile: Profile = field(default_factory=Profile)
 
     @property

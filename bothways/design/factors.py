@@ -20,7 +20,7 @@ _FEWEST_ROWS_OF_AN_ID = 50
 class Factors:
     def __init__(self, model: Analysis, formula: Formula) -> None:
         self.model = model
-        expressions = [formula.response, *formula.predictors]
+        expressions = [formula.response, *formula.predictors, *formula.instruments]
         self.made_factors = {name for node in expressions for name in factor_columns(node)}
         """The columns that the formula itself makes factors of, as in factor(dose)."""
         named = [*formula.grouping, *filter(self.declares, expressions)]

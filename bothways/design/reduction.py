@@ -134,7 +134,7 @@ def reduction_of(factor: Floats, coding: Coding, centre: float, log_weights: flo
     uncentre[:k, k] = origin
     exact = [all(coding.variables[variable].levels for variable, _ in column.parts) for column in coding.columns]
     noise = np.where([*exact, False], 0.0, _INPUT_ROUNDING * row_norms((data @ uncentre).T))
-    r, kept, rss = _drop_aliased(data, noise)
+    r, kept, rss = drop_aliased(data, noise)
     return Reduction(
         r=r[:, :k],
         z=r[:, k],
@@ -149,7 +149,7 @@ def reduction_of(factor: Floats, coding: Coding, centre: float, log_weights: flo
     )
 
 
-def _drop_aliased(data: Floats, noise: Floats) -> tuple[Floats, Integers, float]:
+def drop_aliased(data: Floats, noise: Floats) -> tuple[Floats, Integers, float]:
     """Householder steps from left to right, skipping each column that the kept ones already explain.
 
     The last column is the response. Returns the factor's rows, the kept columns and the residual sum of squares.

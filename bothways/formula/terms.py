@@ -49,6 +49,12 @@ class Formula:
         return list(dict.fromkeys(node for factor in factors for node in factor))
 
     @property
+    def excluded(self) -> list[tuple[Node, ...]]:
+        """The terms that only the first stage has."""
+        own = set(map(frozenset, self.terms))
+        return [term for term in self.first_stage.terms if frozenset(term) not in own] if self.first_stage else []
+
+    @property
     def instruments(self) -> list[Node]:
         """The variables that only the first stage has."""
         variables = self.first_stage.variables if self.first_stage else []

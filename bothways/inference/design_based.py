@@ -34,7 +34,10 @@ class DesignBased:
     """Of each printed coefficient."""
 
     @classmethod
-    def of(cls, model: Model, bread: Floats, blocks: Blocks, to_working: Floats) -> "DesignBased":
+    def of(
+        cls, model: Model, bread: Floats, blocks: Blocks, to_working: Floats, coefficients: int | None
+    ) -> "DesignBased":
+        """`coefficients` are given for a regression that is not the model's own, which has no design effects."""
         design = model.design
         clusters, weights = Clusters.read(design.store), design.frequency()
         totals = np.zeros((len(bread), len(clusters.strata)))
@@ -44,11 +47,13 @@ class DesignBased:
                 np.add.at(total, clusters.of_rows[block.rows], column)
             simple += (block.scores.T / weights[block.rows]) @ block.scores
         factor = bread @ triangle(clusters.deviations(totals).T).T
+        if coefficients is not None:
+            return cls(factor, *_degrees_of_freedom(model, clusters, coefficients), np.empty(0))
         printed = model.to_printed @ to_working
         influence = printed @ bread
         with np.errstate(all="ignore"):
             effects = row_norms(printed @ factor) ** 2 / np.vecdot(influence @ simple, influence) * (1 - 1 / design.n)
-        return cls(factor, *_degrees_of_freedom(model, clusters), effects)
+        return cls(factor, *_degrees_of_freedom(model, clusters, model.reduction.rank), effects)
 
     def applied(self, fit: Fit) -> Fit:
         """With the design's statistics in place of those that a weighted likelihood does not have."""
@@ -61,9 +66,8 @@ class DesignBased:
         return replace(fit, statistics=statistics)
 
 
-def _degrees_of_freedom(model: Model, clusters: Clusters) -> tuple[float, tuple[str, ...]]:
+def _degrees_of_freedom(model: Model, clusters: Clusters, coefficients: int) -> tuple[float, tuple[str, ...]]:
     """As svyglm and svycoxph count them, with any note."""
-    coefficients = model.reduction.rank
     if model.outline.has("baseline hazard"):
         coefficients -= 1
     df = clusters.df + 1 - coefficients

@@ -48,7 +48,8 @@ def sandwich(
     """
     model, choice = request.model, request.options.se
     if choice == "survey":
-        found = DesignBased.of(model, bread, blocks, np.eye(len(bread)) if to_working is None else to_working)
+        to_working = np.eye(len(bread)) if to_working is None else to_working
+        found = DesignBased.of(model, bread, blocks, to_working, coefficients)
         return Robust(found.factor, found.df, found.notes, survey=found)
     df = model.residual_df
     if coefficients is not None:

@@ -30,7 +30,7 @@ _ARITHMETIC = ("+", "-", "*", "/", "^", "%%", "<", "<=", ">", ">=")
 
 def measured_columns(table: Table, formula: Formula, analysis: Analysis, declared: Collection[str]) -> list[str]:
     """The columns whose values enter the model as numbers."""
-    roots = [formula.response, *formula.predictors]
+    roots = [formula.response, *formula.predictors, *formula.instruments]
     named = [node.head for root in roots for node in root.walk() if node.kind == "name"]
     # The codes of a column that is labelled throughout matter only where they are computed with.
     computed = {child.head for root in roots for node in root.walk() if _computes(node) for child in node.children}

@@ -11,6 +11,7 @@ from bothways.config.catalogue import Interval
 from bothways.formula.hypotheses import Statement
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation
+from bothways.results.instruments import Identification
 
 LASSO_HYPERPRIOR = (1.0, 1.78)  # the shape and rate of lambda^2, as in Park and Casella (2008)
 LKJ_SHAPE = 1.0
@@ -265,6 +266,7 @@ class Fit:
     """How a frequentist fit of a mixed model found the intervals of its variance components."""
     integration: Integration | None = None
     pooling: Pooling | None = None
+    identification: Identification | None = None
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

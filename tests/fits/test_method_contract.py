@@ -20,7 +20,7 @@ OPTIONS["se"] = {"cluster": "g"}
 
 def models_for(method):
     """The plainest model of each family that the method accepts. Richer ones are tried only if it accepts none."""
-    for structure in ({}, {"groups": True}, {"ar": True}, {"unstructured": True}):
+    for structure in ({}, {"groups": True}, {"ar": True}, {"unstructured": True}, {"instrumented": True}):
         models = [Outline(name, record.links[0], **structure) for name, record in FAMILIES.items()]
         models = [model for model in models if not model.correlated or model.has("normal errors")]
         models = [model for model in models if not (model.groups and model.has("no group terms"))]
@@ -67,6 +67,9 @@ def run(method, model, data):
         data = data.assign(unit=data.time // 2, visit=data.time % 2)
         new["visit"] = 1
     formula = "y ~ x + arm + (1 | g)" if model.groups else "y ~ x + arm"
+    if model.instrumented:
+        formula = "y ~ 1 | x + arm ~ z + I(arm == 'b' | time < 100)"
+        data = data.assign(z=data.x / data.x.std() + np.sin(data.time))
     if model.has("censored"):
         formula = formula.replace("y", "Surv(y, y > 0)", 1)
     options = {"ess": 400} if "ess" in method.options else {}
@@ -111,13 +114,13 @@ def test_its_intervals_are_of_the_stated_kind_and_hold_the_estimates(method, mod
     result = fitted(method, model)
     assert result.fits["it"].interval == method.interval
     assert (result.fits["it"].draws is not None) == (method.interval == "credible")
-    slopes = result.query("role in ('coefficient', 'derived')")
+    slopes = result.query("role in ('coefficient', 'derived') and not term.str.startswith('anderson_rubin')")
     assert slopes[[*ENDS]].notna().eq(bool(method.interval)).all(axis=None)
     # A profile interval comes without a standard error.
     assert slopes.sd[~slopes.term.str.startswith("icc(")].notna().eq(bool(method.interval)).all()
     assert rows(result, "it").p_value.notna().eq(method.interval == "confidence").all()
     for table in (result.estimates, result.predictions.query("kind == 'mean'")):
-        bounded = table.dropna(subset=ENDS)
+        bounded = table[~table.get("term", table.fit).str.startswith("anderson_rubin")].dropna(subset=ENDS)
         assert (bounded.lower < bounded.estimate).all() and (bounded.estimate < bounded.upper).all()
 
 
