@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from bothways.config.catalogue import reference_method
 from bothways.errors import InputError, quoted
 from bothways.formula.terms import Formula, columns_of, expand, parse_formula
 
@@ -27,6 +28,16 @@ def check_instruments(analysis: "Analysis") -> None:
     if analysis.simulate:
         raise ValueError(
             "`simulate` holds the predictors fixed, which would make an endogenous one exogenous. Remove `simulate`."
+        )
+    if analysis.impute:
+        raise ValueError(
+            f"{refusal} `impute`, as Rubin's rules would hide a weak instrument. Remove it to use the complete rows."
+        )
+    methods = {options.method or label for label, options in analysis.fits.items()}
+    if methods and (reference := reference_method(outline).name) not in methods:
+        raise ValueError(
+            f"a model with instruments needs the fit `{reference}`, which finds whether they are weak. Add it. For "
+            "least squares alone, write an analysis without instruments."
         )
     try:
         _check_roles(_formula(analysis))
