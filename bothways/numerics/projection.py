@@ -1,0 +1,75 @@
+"""Takes the effects of several sets of levels out of a column by weighted least squares, with no dummy columns.
+
+The set with the most levels is eliminated exactly, by its means. That leaves one equation for each level of the
+others, which level_equations.py solves. The solution is refined against the rows until it no longer changes them.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from bothways.arrays import Floats, Integers
+from bothways.numerics.level_equations import LevelEquations, NotConvergedError
+
+_TOLERANCE = 1e-10  # of what is left of the column
+_ROUNDING = 1e-15  # of the column as it came
+_MOST_SWEEPS = 100
+
+
+class Projection:
+    def __init__(self, codes: Sequence[Integers], weights: Floats | None = None) -> None:
+        """Each set's codes count from 0. No weights means that all are 1."""
+        self.codes = sorted((np.asarray(own, np.intp) for own in codes), key=lambda own: -own.max())
+        self.weights = weights
+        self.equations = LevelEquations(self.codes, weights)
+
+    def under(self, weights: Floats) -> "Projection":
+        """The same levels with other weights."""
+        other = copy(self)
+        other.weights = weights
+        other.equations = LevelEquations(self.codes, weights, self.equations.is_hard)
+        return other
+
+    def residuals(self, columns: Floats) -> Floats:
+        """Of (rows,) or (rows, k). Residuals under other weights give the same answer, and are a warm start."""
+        result = np.array(columns, float, order="F")
+        for column in result.T if result.ndim == 2 else [result]:
+            self._refine(column)
+        return result
+
+    def sweep(self, weighted: Floats) -> Floats:
+        """Nearly the fitted values of a column, given its product with the weights. They are exactly sums of effects."""
+        return self._on_rows(self.equations.solve(self._sums(weighted)))
+
+    def _refine(self, column: Floats) -> None:
+        floor = None
+        for _ in range(_MOST_SWEEPS):
+            weighted = self._weighted(column)
+            size = np.sqrt(weighted @ column)
+            floor = _ROUNDING * size if floor is None else floor
+            if size <= floor:
+                column[:] = 0.0
+                return
+            sums = self._sums(weighted)
+            effects = self.equations.solve(sums, size)
+            # The sum of squares that these effects explain is known without a pass over the rows.
+            if abs(sum(map(np.dot, effects, sums))) <= (_TOLERANCE * size) ** 2:
+                return
+            fitted = self._on_rows(effects)
+            column -= fitted
+            if self._weighted(fitted) @ fitted <= (_TOLERANCE * size) ** 2:
+                return
+        raise NotConvergedError
+
+    def _weighted(self, column: Floats) -> Floats:
+        return column if self.weights is None else column * self.weights
+
+    def _sums(self, weighted: Floats) -> list[Floats]:
+        return [np.bincount(own, weighted) for own in self.codes]
+
+    def _on_rows(self, effects: list[Floats]) -> Floats:
+        fitted = effects[0].take(self.codes[0])
+        for own, codes in zip(effects[1:], self.codes[1:], strict=True):
+            fitted += own.take(codes)
+        return fitted
