@@ -184,6 +184,10 @@ def _one_part(model: Outline) -> bool:
     return _generalised(model) and not model.has("two parts")
 
 
+def _absorbing(model: Outline) -> bool:
+    return _generalised(model) and model.absorbed and model.has("absorbs effects")
+
+
 def _two_parts(model: Outline) -> bool:
     return _generalised(model) and model.has("two parts")
 
@@ -225,6 +229,7 @@ _TITLES = {
 _SAMPLED = ("prior", "ess", "max_draws")
 _MIXTURES: tuple[ScaleMixture, ...] = ("Student t", "horseshoe")
 _SURVEY: tuple[Feature, ...] = ("a survey design",)
+_ABSORBED: tuple[Feature, ...] = ("absorbed effects", *_SURVEY)
 _PENALISED = ("penalty", "standardize")
 _SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"
 _MCMC = ("#e69f00", "the posterior, by Markov chain Monte Carlo.", "Markov chain Monte Carlo")
@@ -234,7 +239,7 @@ _WALD = ("#332288", "maximum likelihood, with Wald intervals.", "maximum likelih
 METHODS = (
     Method(
         "ols", "ols", _least_squares, "reference", "confidence", ("se",), "#222222",
-        "least squares, with t intervals.", "ordinary least squares", "t intervals", handles=_SURVEY,
+        "least squares, with t intervals.", "ordinary least squares", "t intervals", handles=_ABSORBED,
     ),
     Method(
         "noninformative", "noninformative", _least_squares, "default", "credible", ("ess",), "#56b4e9",
@@ -269,6 +274,7 @@ METHODS = (
         handles=("instruments", "a survey design"),
     ),
     Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
+    Method("mle", "absorbed_mle", _absorbing, "reference", "confidence", ("se",), *_WALD, handles=_ABSORBED),
     Method("mle", "two_part_mle", _two_parts, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
     Method("bayes", "glm_bayes", _generalised, "default", "credible", _SAMPLED, *_MCMC, mixtures=_MIXTURES),
     Method(

@@ -1,5 +1,6 @@
 """What the config says of one fit: its options, and numbers printed elsewhere to check it against."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, Self
@@ -122,8 +123,11 @@ class FitOptions(Section):
     """The standard errors: `classical`, `hc1`, `hc2`, `hc3`, `{cluster: COLUMN}` or `{cluster: [A, B]}`."""
 
 
-def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
-    """The options with every default written out, once the method is known to honour them."""
+def resolved(label: str, options: FitOptions, model: Outline, absorbed: Sequence[str] = ()) -> FitOptions:
+    """The options with every default written out, once the method is known to honour them.
+
+    `absorbed` names the sets of fixed effects. Errors cluster on the first.
+    """
     name = options.method or label
     choices = methods_for(model)
     fit = f"fit {quoted(label)}"
@@ -159,6 +163,8 @@ def resolved(label: str, options: FitOptions, model: Outline) -> FitOptions:
             "Use `hc1` or clustered errors, or write the effects as ordinary terms."
         )
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
+    if absorbed and "se" in defaults:
+        defaults["se"] = Cluster(cluster=absorbed[0])
     if model.survey and "se" in honoured:
         defaults["se"] = "survey"
     if implied and "se" not in honoured:  # it changes nothing, so it must not make two configs differ

@@ -18,6 +18,7 @@ from bothways.config.survey import Survey, check_survey
 from bothways.config.survival import check_survival
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.hypotheses import parse_hypothesis
+from bothways.formula.parts import absorbed_sets, set_name
 from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import formula_parts, has_group_terms, has_lags, parse_formula
 
@@ -152,7 +153,20 @@ class Analysis(Reading):
         return methods_for(self.outline)[self.fits[label].method]
 
     @property
+    def absorbed_names(self) -> list[str]:
+        """Of the sets of absorbed effects."""
+        return [set_name(variables) for variables in absorbed_sets(formula_parts(self.formula).absorbed)]
+
+    @property
     def cluster_columns(self) -> list[str]:
+        """The `clusters`, less sets of absorbed effects such as region^year, which are no column."""
+        sets = absorbed_sets(formula_parts(self.formula).absorbed)
+        derived = [set_name(own) for own in sets if len(own) > 1 or own[0].kind != "name"]
+        return [name for name in self.clusters if name not in derived]
+
+    @property
+    def clusters(self) -> list[str]:
+        """The columns, or sets of absorbed effects, by which some fit's errors are clustered."""
         clustered = [fit.se for fit in self.fits.values() if isinstance(fit.se, Cluster)]
         return list(dict.fromkeys(name for choice in clustered for name in choice.columns))
 
@@ -181,6 +195,7 @@ class Analysis(Reading):
         try:
             outline = self.outline
             lagged = has_lags(self.formula)
+            absorbed = self.absorbed_names
         except InputError as error:
             raise ValueError(f"formula: {error}") from None
         for name, text in self.hypotheses.items():
@@ -202,7 +217,9 @@ class Analysis(Reading):
         given = self.fits or {
             name: FitOptions() for name, found in methods_for(outline).items() if found.role != "further"
         }
-        object.__setattr__(self, "fits", {label: resolved(label, options, outline) for label, options in given.items()})
+        object.__setattr__(
+            self, "fits", {label: resolved(label, options, outline, absorbed) for label, options in given.items()}
+        )
         for label in self.published:
             if label not in self.fits:
                 raise ValueError(

@@ -6,12 +6,15 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import NamedTuple
 
 import numpy as np
 
 from bothways import limits
-from bothways.arrays import one_thread
+from bothways.arrays import Integers, one_thread
 from bothways.config.schema import Analysis
+from bothways.design.absorbed_newton import separated_rows
+from bothways.design.absorbed_rows import Kept, renumbered
 from bothways.design.coding import INTERCEPT
 from bothways.design.condensed import reduce_design
 from bothways.design.describe import described, profile_of
@@ -27,6 +30,7 @@ from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
 from bothways.design.survey import Clusters
 from bothways.design.survival import read_times
+from bothways.design.within import reduce_within
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
 from bothways.families.base import OneParameterFamily
@@ -73,11 +77,13 @@ def build_design(
         factors = Factors(analysis, formula)
         with located(analysis.data):
             taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
-            selection = taken.selection
-            design, encoder = _code(selection, analysis, formula, factors, Store(store))
+            code = _code_absorbing if formula.absorbed else _code
+            design, encoder, selection, _ = code(taken.selection, analysis, formula, factors, Store(store))
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
-                profile = beside.submit(profile_of, design, taken, analysis, formula, factors.declared)
-                _reduce(design)
+                fitted = replace(taken, selection=selection)
+                profile = beside.submit(profile_of, design, fitted, analysis, formula, factors.declared)
+                if not design.absorbed:
+                    _reduce(design)
                 design = with_first_stage(design)
         design = replace(design, profile=profile.result())
         design = described(design, analysis, selection, encoder, factors.declared, effects)
@@ -182,20 +188,50 @@ def _read(
     return Extract(data, len(table), selection, predict=None)
 
 
-def _code(
+class _Coded(NamedTuple):
+    design: Design
+    encoder: ModelEncoder
+    selection: Selection
+    """Less any rows that absorbed effects leave without information."""
+    kept: Kept | None
+
+
+def _code_absorbing(
     selection: Selection, analysis: Analysis, formula: Formula, factors: Factors, store: Store
-) -> tuple[Design, ModelEncoder]:
+) -> _Coded:
+    """With the reduction. Separated rows show only in a fit, after which the rest are coded again."""
+    evaluator = Evaluator(selection.table, selection.frequency(analysis))
+    kept = Kept.every_row(formula.absorbed, selection.table, evaluator)
+    while True:
+        coded = _code(selection, analysis, formula, factors, store, kept)
+        design = reduce_within(coded.design)
+        separated = None if design.outline.linear else separated_rows(design)
+        if separated is None:
+            return coded._replace(design=design)
+        assert coded.kept is not None
+        kept = coded.kept.without_separated(separated)
+
+
+def _code(
+    selection: Selection, analysis: Analysis, formula: Formula, factors: Factors, store: Store, kept: Kept | None = None
+) -> _Coded:
     """Evaluates both sides of the formula, and writes what the fits read to `store`."""
     frequency = selection.frequency(analysis)
     weights = selection.weights
     evaluator = Evaluator(selection.table, frequency)
-    support = family_of(analysis.family, analysis.outline.link).support
+    family = family_of(analysis.family, analysis.outline.link)
+    support = family.support
     if isinstance(support, Times):
         response, y, trials, start = read_times(formula.response, analysis, selection.table, support, weights)
     else:
         response, y, trials, start = read_response(formula.response, analysis, evaluator, factors, weights)
     check_magnitude(formula.response, y)
-    encoder = ModelEncoder(formula, evaluator, factors, store, selection.table)
+    mask = None
+    if kept:
+        kept = kept.informative(family, y, frequency)
+        # Without a mask the store takes over the table's own files, which a second coding would write over.
+        mask = None if analysis.outline.linear and kept.mask.all() else kept.mask
+    encoder = ModelEncoder(formula, evaluator, factors, store, selection.table, mask)
     instruments = code_instruments(formula, encoder.fixed.coding, evaluator, factors, store)
     factors.check_all_used()
     factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
@@ -203,17 +239,22 @@ def _code(
         weights = trials if weights is None or weights is trials else trials * weights
     for name, array in {"y": y, "trials": trials, "weights": weights, "start": start}.items():
         if array is not None:
-            store.write(name, array)
+            store.write(name, kept.of(array) if kept else array)
+    if kept:
+        selection = kept.within(selection, analysis)
+        frequency = selection.frequency(analysis)
+        for index, codes in enumerate(kept.codes):
+            store.write(f"absorbed{index}", codes.astype(np.int32))
     _write_order(selection, formula, store)
-    _write_clusters(selection.table, analysis.cluster_columns, store)
+    _write_clusters(selection.table, analysis.clusters, kept.by_name if kept else {}, store)
     if selection.stratum_sizes is not None:
         Clusters.of(selection.table, analysis, selection.stratum_sizes).write(store)
     design = Design(
         outline=analysis.outline,
         response=response,
         coding=encoder.fixed.coding,
-        rows=len(y),
-        n=len(y) if frequency is None else float(frequency.sum()),
+        rows=len(selection.table),
+        n=len(selection.table) if frequency is None else float(frequency.sum()),
         weighting=analysis.weights.kind if analysis.weights else None,
         has_offset=bool(formula.offsets),
         store=store,
@@ -221,13 +262,14 @@ def _code(
         groupings=encoder.groupings,
         submodels=encoder.submodels,
         group_effects=analysis.group_effects,
-        clusters=tuple(analysis.cluster_columns),
+        clusters=tuple(analysis.clusters),
+        absorbed=kept.record(frequency) if kept else None,
         hypotheses=analysis.hypotheses,
         instruments=instruments,
     )
     _check_model(design)
     _check_group_sizes(design)
-    return with_correlated_errors(design, selection), encoder
+    return _Coded(with_correlated_errors(design, selection), encoder, selection, kept)
 
 
 def _check_group_sizes(design: Design) -> None:
@@ -255,10 +297,10 @@ def _write_order(selection: Selection, formula: Formula, store: Store) -> None:
         store.write("periods", moments.periods)
 
 
-def _write_clusters(table: Table, names: list[str], store: Store) -> None:
+def _write_clusters(table: Table, names: list[str], absorbed: dict[str, Integers], store: Store) -> None:
     for index, name in enumerate(names):
-        found, codes = np.unique(table.labels(name).codes, return_inverse=True)
-        if len(found) < 2:
+        codes = absorbed[name] if name in absorbed else renumbered(table.labels(name).codes)
+        if not codes.any():
             raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
         store.write(f"cluster{index}", codes)
 

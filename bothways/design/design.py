@@ -1,6 +1,6 @@
 """The Design: the rows and coding that every fit of an analysis shares. Its arrays stay on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ import numpy as np
 from bothways import serial
 from bothways.arrays import Floats, Integers
 from bothways.config.catalogue import Outline
+from bothways.design.absorbed import Absorbed, count_parameters, is_nested
 from bothways.design.coding import Coding
 from bothways.design.instruments import Instruments
 from bothways.design.profile import Profile
@@ -19,6 +20,7 @@ from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
 from bothways.families.links import LOG
 from bothways.families.support import Amounts
+from bothways.numerics.projection import Projection
 from bothways.reading.store import Store
 
 _BLOCK_CELLS = 1 << 17
@@ -138,6 +140,7 @@ class Design:
     """(column, lag) of each lagged response that forecasts must fill in from earlier forecasts."""
     instruments: Instruments | None = None
     profile: Profile = field(default_factory=Profile)
+    absorbed: Absorbed | None = None
 
     @property
     def names(self) -> list[str]:
@@ -155,8 +158,11 @@ class Design:
 
     @property
     def printed(self) -> slice:
-        """The columns whose coefficients are printed. Thresholds or a baseline hazard take the intercept's place."""
-        return slice(1 if self.outline.has("thresholds") or self.outline.has("baseline hazard") else 0, None)
+        """The columns whose coefficients are printed. Thresholds, a baseline hazard or absorbed effects take the
+        intercept's place.
+        """
+        is_replaced = self.outline.has("thresholds") or self.outline.has("baseline hazard") or self.outline.absorbed
+        return slice(1 if is_replaced else 0, None)
 
     @property
     def distribution(self) -> Family:
@@ -198,18 +204,60 @@ class Design:
     def block_rows(self) -> int:
         return max(_BLOCK_CELLS // len(self.coding.columns), 4 * len(self.coding.columns))
 
+    def row_slices(self) -> Iterator[slice]:
+        """Of a size fixed by the design alone, so that sums never depend on the machine."""
+        size = self.block_rows
+        return (slice(start, min(start + size, self.rows)) for start in range(0, self.rows, size))
+
     def blocks(self) -> Iterator[Block]:
-        """Blocks of a size fixed by the design alone, so that sums never depend on the machine."""
-        for start in range(0, self.rows, self.block_rows):
-            stop = min(start + self.block_rows, self.rows)
+        """The rows as a fit takes them. A linear model's absorbed effects are already taken out."""
+        return self.within_blocks() if self.absorbed and self.outline.linear else self.raw_blocks()
+
+    def raw_blocks(self) -> Iterator[Block]:
+        for rows in self.row_slices():
+            start, stop = rows.start, rows.stop
             values = [self.store.read(f"variable{i}", start, stop) for i in range(len(self.coding.variables))]
             yield Block(
                 self.coding.matrix(values, stop - start),
                 self.store.read("y", start, stop),
                 self.vector("offset", 0.0, start, stop),
                 self.vector("weights", 1.0, start, stop),
-                slice(start, stop),
+                rows,
             )
+
+    def within_blocks(self) -> Iterator[Block]:
+        """Without the absorbed effects, which leaves the intercept's column alone. The response has lost its offset."""
+        count = len(self.coding.columns)
+        for rows in self.row_slices():
+            start, stop = rows.start, rows.stop
+            x = np.ones((stop - start, count), order="F")
+            for index in range(1, count):
+                x[:, index] = self.store.read(f"within{index}", start, stop)
+            y = self.store.read(f"within{count}", start, stop)
+            yield Block(x, y, np.zeros(len(y)), self.vector("weights", 1.0, start, stop), rows)
+
+    def within_columns(self, basis: Floats) -> Floats:
+        """(row, direction): the transformed columns along each direction of `basis`."""
+        columns = np.empty((self.rows, basis.shape[1]), order="F")
+        for block in self.within_blocks():
+            columns[block.rows] = block.x @ basis
+        return columns
+
+    def absorbed_codes(self) -> list[Integers]:
+        """Each row's level in each set of absorbed effects."""
+        sets = self.absorbed.sets if self.absorbed else ()
+        return [self.store.read(f"absorbed{index}") for index in range(len(sets))]
+
+    def projection(self, weights: Floats | None = None) -> Projection:
+        """Of the absorbed effects, under the rows' own weights unless others are given."""
+        if weights is None and "weights" in self.store.slots:
+            weights = self.store.read("weights")
+        return Projection(self.absorbed_codes(), weights)
+
+    def parameters_not_nested(self, clusterings: Sequence[Integers]) -> int:
+        """The intercept, and the absorbed effects of each set whose levels do not lie within one of these."""
+        free = [own for own in self.absorbed_codes() if not any(is_nested(own, codes) for codes in clusterings)]
+        return count_parameters([int(own.max()) + 1 for own in free])
 
     def vector(self, name: str, default: float, start: int = 0, stop: int | None = None) -> Floats:
         if name in self.store.slots:

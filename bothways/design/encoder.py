@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from bothways import limits
-from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.arrays import Floats, Mask, inverse_triangle, triangle
 from bothways.design.coding import Coding, Variable, code_terms
 from bothways.design.design import NEW_GROUP, NO_GROUP, Grouping, NewRows
 from bothways.design.factors import Factors
@@ -30,9 +30,15 @@ _NEAR = 0.75  # difflib's ratio: about one wrong letter in four
 
 class Encoder:
     def __init__(
-        self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store | None = None, first_slot: int = 0
+        self,
+        formula: Formula,
+        evaluator: Evaluator,
+        factors: Factors,
+        store: Store | None = None,
+        first_slot: int = 0,
+        kept: Mask | None = None,
     ) -> None:
-        """Learns the coding, and writes each variable and the offset to any `store`."""
+        """Learns the coding from all rows, and writes each variable and the offset of those `kept` to any `store`."""
         self.formula = formula
         self.factors = factors
         self.memory: dict[str, Any] = evaluator.memory
@@ -46,9 +52,10 @@ class Encoder:
             else:
                 variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
             if store is not None:
-                _keep(store, f"variable{first_slot + index}", node, value, evaluator.table)
+                _keep(store, f"variable{first_slot + index}", node, value, evaluator.table, kept)
         if formula.offsets and store is not None:
-            store.write("offset", self._offset(evaluator))
+            offset = self._offset(evaluator)
+            store.write("offset", offset if kept is None else offset[kept])
         position = {node: index for index, node in enumerate(formula.variables)}
         terms = [tuple(position[node] for node in term) for term in formula.terms]
         self.coding: Coding = code_terms(variables, terms, formula.intercept)
@@ -88,8 +95,11 @@ class Encoder:
         return sum(map(evaluator.numbers, self.formula.offsets), np.zeros(len(evaluator.table)))
 
 
-def _keep(store: Store, slot: str, node: Node, value: Value, table: Columns) -> None:
-    if node.kind == "name" and isinstance(table, Table) and not isinstance(value, Labels):
+def _keep(store: Store, slot: str, node: Node, value: Value, table: Columns, kept: Mask | None) -> None:
+    if kept is not None:
+        values = value.codes if isinstance(value, Labels) else value
+        store.write(slot, values.compress(kept, axis=0))
+    elif node.kind == "name" and isinstance(table, Table) and not isinstance(value, Labels):
         table.store(node.column, value, store, slot)
     else:
         store.write(slot, value.codes if isinstance(value, Labels) else value)
@@ -150,10 +160,18 @@ class _Group:
 
 
 class ModelEncoder:
-    def __init__(self, formula: Formula, evaluator: Evaluator, factors: Factors, store: Store, table: Table) -> None:
+    def __init__(
+        self,
+        formula: Formula,
+        evaluator: Evaluator,
+        factors: Factors,
+        store: Store,
+        table: Table,
+        kept: Mask | None = None,
+    ) -> None:
         """Learns every coding from `table`, and writes what the fits need to `store`."""
         self.formula = formula
-        self.fixed = Encoder(formula, evaluator, factors, store)
+        self.fixed = Encoder(formula, evaluator, factors, store, kept=kept)
         self.strata: Strata | None = None
         if formula.strata:
             self.strata, strata = Strata.learn(formula.strata, table, evaluator)

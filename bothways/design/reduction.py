@@ -104,9 +104,15 @@ class Reduction:
 
 
 def reduce_rows(
-    blocks: Iterable[tuple[Floats, Floats, Floats, Floats, slice]], coding: Coding, centre: float
+    blocks: Iterable[tuple[Floats, Floats, Floats, Floats, slice]],
+    coding: Coding,
+    centre: float,
+    errors: Floats | float = 0.0,
 ) -> Reduction:
-    """`centre` is roughly the mean of response minus offset."""
+    """`centre` is roughly the mean of response minus offset.
+
+    `errors` bound the weighted norm of what an earlier step may have got wrong in each column, then the response.
+    """
     k = len(coding.columns)
     centre = centre if coding.intercept else 0.0
     # A column of ones leads even without an intercept, since it gives the means.
@@ -119,10 +125,12 @@ def reduce_rows(
         rows[:, -1] = y - centre - offset
         factor = triangle(factor, rows * np.sqrt(weights)[:, None])
         log_weights += float(np.log(weights).sum())
-    return reduction_of(factor, coding, centre, log_weights)
+    return reduction_of(factor, coding, centre, log_weights, errors)
 
 
-def reduction_of(factor: Floats, coding: Coding, centre: float, log_weights: float) -> Reduction:
+def reduction_of(
+    factor: Floats, coding: Coding, centre: float, log_weights: float, errors: Floats | float = 0.0
+) -> Reduction:
     """From the triangular factor of the weighted [W, y - centre], led by a column of ones if W has no intercept."""
     k = len(coding.columns)
     root_weight, data = factor[0, 0], factor[:, -k - 1 :]
@@ -134,7 +142,7 @@ def reduction_of(factor: Floats, coding: Coding, centre: float, log_weights: flo
     uncentre[:k, k] = origin
     exact = [all(coding.variables[variable].levels for variable, _ in column.parts) for column in coding.columns]
     noise = np.where([*exact, False], 0.0, _INPUT_ROUNDING * row_norms((data @ uncentre).T))
-    r, kept, rss = drop_aliased(data, noise)
+    r, kept, rss = drop_aliased(data, noise + errors)
     return Reduction(
         r=r[:, :k],
         z=r[:, k],

@@ -73,6 +73,10 @@ def absorbed_sets(part: Node | None) -> tuple[tuple[Node, ...], ...]:
     return tuple(found.values())
 
 
+def set_name(variables: tuple[Node, ...]) -> str:
+    return "^".join(node.label for node in variables)
+
+
 def _joined(node: Node, *operators: str) -> list[Node]:
     found, pending = [], [node]
     while pending:

@@ -63,7 +63,7 @@ def f_test(sum_sq: float, df: float, reduction: Reduction, df_residual: float) -
 
 
 def anova(design: Design, reduction: Reduction) -> tuple[AnovaRow, ...]:
-    df_residual = design.n - reduction.rank
+    df_residual = Model(design).residual_df
 
     def row(kind: int, name: str, effects: Floats) -> AnovaRow:
         df = len(effects)

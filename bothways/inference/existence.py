@@ -13,6 +13,10 @@ from bothways.model.model import Model
 from bothways.results import Estimate, Fit, Prediction
 
 USE_A_PROPER_PRIOR = "A fit with a proper prior, such as auto, still exists."
+NO_MAXIMUM = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
+QUASI_LIKELIHOOD = (
+    "The response is fractional, so this is a quasi-likelihood fit: it models only the mean, and has no likelihood."
+)
 EXACT_FIT = "the model fits the data exactly, so nothing is left to estimate the noise from"
 
 
@@ -69,10 +73,17 @@ def collinearity(model: Model) -> str:
         involved = listing(names[entangled.any(axis=1)], most=None)
         shortage = f"{counted(design.rows, 'row')} cannot determine {len(names):,} coefficients"
         return f"{shortage}, which leaves {involved} collinear"
+    if design.absorbed:
+        names[0] = "the fixed effects"
     clauses, empty = [], []
     for column, involved_in in zip(reduction.aliased, entangled.T, strict=True):
         others = names[involved_in & (np.arange(len(names)) != column)]
-        if len(others):
+        if design.absorbed and names[column] in design.absorbed.columns:
+            clauses.append(f"{names[column]} is absorbed by the fixed effects, which leave none of its variation")
+        elif design.absorbed:
+            together = listing([*others[others != names[0]], names[0]], most=None)
+            clauses.append(f"{names[column]} is collinear with {together}")
+        elif len(others):
             clauses.append(f"{names[column]} is collinear with {listing(others, most=None)}")
         else:
             empty.append(names[column])
@@ -88,6 +99,8 @@ def aliasing_notes(model: Model) -> tuple[str, ...]:
     if not len(model.reduction.aliased):
         return ()
     names = np.array(model.design.names, dtype=object)[model.reduction.is_arbitrary]
+    if model.design.absorbed:
+        return (_absorbed_note(model, names[names != "Intercept"].tolist()),)
     if model.threshold_terms:
         names[names == "Intercept"] = "the thresholds"
     arbitrary = listing(names, most=None)
@@ -96,6 +109,17 @@ def aliasing_notes(model: Model) -> tuple[str, ...]:
         f"Not estimable (aliased): {arbitrary}. In these data {collinearity(model)}. Any number for "
         "these would depend on which column is left out. The other coefficients and the fitted values do not. "
         f"To estimate more, remove the redundant term{other}.",
+    )
+
+
+def _absorbed_note(model: Model, terms: list[str]) -> str:
+    assert model.design.absorbed is not None
+    rows = "In these data"
+    if separated := model.design.absorbed.separated:
+        rows = f"The data show separation: {counted(separated, 'row')} can be predicted with certainty. In the others,"
+    return (
+        f"Not estimable: {listing(terms, most=None)}. {rows} {collinearity(model)}. "
+        "The other coefficients are not affected."
     )
 
 

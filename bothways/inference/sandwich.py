@@ -109,6 +109,8 @@ class Sandwich:
         if design.outline.has("censored"):  # as in R's survival, where splitting a row in time changes nothing
             return 1.0
         df = self.df
+        if design.absorbed:  # effects that lie within clusters cost no degree of freedom
+            df += design.absorbed.parameters - design.parameters_not_nested(ways)
         return count / (count - 1) * (design.n - 1) / df if df > 0 else np.nan
 
     def _few_clusters(

@@ -27,6 +27,8 @@ def check_response(design: Design, options: FitOptions) -> None:
         whole = "For a rate, model the count with offset(log(exposure))."
     if design.groupings:
         robust = "remove the group terms and cluster the errors by the group: `fits: {mle: {se: {cluster: COLUMN}}}`"
+    elif design.absorbed:
+        robust = "remove `se: classical`, which leaves clustered errors"
     else:
         robust = "give every fit robust errors: `fits: {mle: {se: hc3}}`"
     raise InputError(

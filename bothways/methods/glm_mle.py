@@ -31,10 +31,6 @@ from bothways.model.posterior import Mode, Posterior, find_mode
 from bothways.numerics.optimise import positive_root
 from bothways.results import AnovaRow, Estimate, Fit, finite
 
-FAILED = "Maximum likelihood did not converge, so there are no estimates. Look for extreme values."
-_QUASI_LIKELIHOOD = (
-    "The response is fractional, so this is a quasi-likelihood fit: it models only the mean, and has no likelihood."
-)
 _LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
 
 
@@ -75,7 +71,7 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, f"Not estimable: {existence.runaway(mode.runaway)}.")
     estimate = _with_errors(model, likelihood, mode) if mode.converged else None
     if estimate is None:
-        return existence.without_numbers(request, FAILED, "not_converged")
+        return existence.without_numbers(request, existence.NO_MAXIMUM, "not_converged")
 
     def known(x: Floats) -> Mask:
         estimable = request.reduction.estimable(x)
@@ -92,7 +88,7 @@ def fit(request: Request) -> Fit:
     if model.family.limit is not None and len(likelihood.free) < len(model.family.parameters):
         notes += (model.family.limit.note,)
     if design.response.fractional:
-        notes += (_QUASI_LIKELIHOOD,)
+        notes += (existence.QUASI_LIKELIHOOD,)
     notes += errors.notes or existence.zero_error_notes(estimates)
     spread, spread_notes = dispersion(model, estimate.likelihood, estimate.point)
     tested = (

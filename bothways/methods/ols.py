@@ -120,6 +120,20 @@ def _statistics(model: Model) -> dict[str, float | None]:
             "aic": 2 * (reduction.rank + 1) - 2 * log_likelihood,  # R counts sigma as a parameter
             "deviance": rss,
         }
-    if intercept and len(design.names) == reduction.rank == 2:
+        if design.absorbed:
+            values |= _with_effects(model, r_squared, log_likelihood)
+    if intercept and len(design.names) == reduction.rank == 2 and not design.absorbed:
         values["correlation"] = np.copysign(np.sqrt(r_squared), reduction.z[1] * reduction.r[1, 1])
     return {name: finite(value) for name, value in values.items()}
+
+
+def _with_effects(model: Model, within: float, log_likelihood: float) -> dict[str, float]:
+    """The statistics that count absorbed effects as part of the fit."""
+    design, df = model.design, model.residual_df
+    unexplained = np.divide(model.reduction.rss, design.store.read("total_sum_sq")[0])
+    return {
+        "within_r_squared": within,
+        "r_squared": 1 - unexplained,
+        "adjusted_r_squared": 1 - np.divide(unexplained * (design.n - 1), df),
+        "aic": 2 * (design.n - df + 1) - 2 * log_likelihood,
+    }

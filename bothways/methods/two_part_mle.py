@@ -28,7 +28,7 @@ def fit(request: Request) -> Fit:
     summit = highest_summit(Likelihood.of(model).freed())
     likelihood = summit.likelihood
     if not summit.converged or summit.factor is None:
-        return existence.without_numbers(request, glm_mle.FAILED, "not_converged")
+        return existence.without_numbers(request, existence.NO_MAXIMUM, "not_converged")
     lost = lost_terms(model, summit)
     notes = (*existence.aliasing_notes(model), *limit_notes(model, summit, lost))
     if summit.lost.shape[1] == likelihood.dimension:

@@ -76,7 +76,8 @@ class Model:
     @property
     def residual_df(self) -> float:
         gaps = len(self.threshold_terms[1:])  # one threshold is counted as the intercept
-        return self.design.n - self.reduction.rank * self.predictors - gaps
+        absorbed = self.design.absorbed.parameters - 1 if self.design.absorbed else 0  # as is one effect
+        return self.design.n - self.reduction.rank * self.predictors - gaps - absorbed
 
     @property
     def normal_errors(self) -> bool:

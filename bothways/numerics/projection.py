@@ -39,7 +39,7 @@ class Projection:
         return result
 
     def sweep(self, weighted: Floats) -> Floats:
-        """Nearly the fitted values of a column, given its product with the weights. They are exactly sums of effects."""
+        """Sums of effects that are nearly the fitted values of a column, given its product with the weights."""
         return self._on_rows(self.equations.solve(self._sums(weighted)))
 
     def _refine(self, column: Floats) -> None:

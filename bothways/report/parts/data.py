@@ -19,6 +19,9 @@ _REASONS = {
     "no_level": "whose level is missing",
     "missing": "with a missing value",
     "weight": "with a weight of zero",
+    "singleton": "alone in a level of the fixed effects",
+    "no_variation": "in levels of the fixed effects whose response never varies",
+    "separated": "predicted with certainty (separation)",
 }
 _WEIGHTING = {
     "frequency": "Each row stands for as many observations as its weight.",

@@ -1,0 +1,139 @@
+"""Newton's method for a generalised linear model with absorbed effects, which also finds separated rows.
+
+Each step is a weighted least-squares fit, from which the effects are projected out. They are never held, as the
+linear predictor carries them. It belongs to the design because separated rows must be left out of every fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bothways import progress
+from bothways.arrays import Floats, Mask
+from bothways.design.absorbed_rows import pull_of
+from bothways.design.design import Design
+from bothways.families import Family
+from bothways.numerics.projection import Projection
+
+_MOST_STEPS = 200
+_MOST_HALVINGS = 40
+_LAST_STEP = 1e-5  # in any row's linear predictor. The error after it is about its square.
+_LONGEST_STEP = 10.0  # except towards a row's own end of the range
+_STANDING_STILL = 1e-7  # beside the rows that run away
+_RUNNING = 1e-4
+_FLAT = 1e-13  # a gain, as a share of the total weight, that rounding hides
+_FLAT_STEPS = 5
+_WEIGHTLESS = 1e-9
+
+
+class Point(NamedTuple):
+    coefficients: Floats
+    """Working ones. The intercept's is zero."""
+    eta: Floats
+    """With the effects and the offset."""
+
+
+class Ascent(NamedTuple):
+    point: Point
+    converged: bool
+    separated: Mask | None = None
+
+
+def maximise(design: Design, weights: Floats | None = None, start: Point | None = None, slopes: bool = True) -> Ascent:
+    """`weights` stand in for the rows' own. Without `slopes`, only the effects move from the `start`."""
+    family, y = design.distribution, design.store.read("y")
+    weights = design.vector("weights", 1.0) if weights is None else weights
+    basis = design.reduction().basis[:, 1:] if slopes else np.zeros((len(design.names), 0))
+    columns = design.within_columns(basis)
+    projection = design.projection()
+    with np.errstate(all="ignore"):
+        start = start or stored_point(design)
+        if start is None:
+            offset, guess = design.vector("offset", 0.0), family.start(y)
+            curvature, score = _derivatives(family, y, weights, guess)
+            step, change = _step(projection.under(curvature), columns, score + curvature * (guess - offset))
+            start = Point(basis @ step, offset + change)
+        return _climb(family, y, weights, columns, basis, projection, start)
+
+
+def stored_point(design: Design) -> Point | None:
+    """The maximum, once the search for separated rows has found it."""
+    if "maximum.eta" not in design.store.slots:
+        return None
+    return Point(*(design.store.read(f"maximum.{name}") for name in Point._fields))
+
+
+def separated_rows(design: Design) -> Mask | None:
+    """If there are none, the maximum is kept as a start for the fits."""
+    try:
+        found = maximise(design)
+    except np.linalg.LinAlgError:  # each fit meets it again, and says so
+        return None
+    if found.converged:
+        for name, values in found.point._asdict().items():
+            design.store.write(f"maximum.{name}", values)
+    return found.separated
+
+
+def _climb(
+    family: Family, y: Floats, weights: Floats, columns: Floats, basis: Floats, projection: Projection, start: Point
+) -> Ascent:
+    coefficients, eta = start
+    pull = pull_of(family, y)
+    is_interior = pull == 0
+    height = family.log_density(y[None], eta[None]) @ weights
+    flat_steps, total = 0, 0.0
+    for count in range(_MOST_STEPS):
+        progress.report("step", count + 1)
+        curvature, score = _derivatives(family, y, weights, eta)
+        total = total or curvature.sum()
+        projection = projection.under(curvature)
+        step, change = _step(projection, columns, score)
+        longest = max(change.max(), -change.min())
+        if not np.isfinite(longest):
+            break
+        if longest < _LAST_STEP:
+            return Ascent(Point(coefficients + basis @ step, eta + change), True)
+
+        # A step that takes some rows towards their end of the range and moves no other can be repeated for ever.
+        outward = change * pull
+        against = max(-outward.min(), np.abs(change * is_interior).max())
+        if against < _STANDING_STILL * longest:
+            return Ascent(Point(coefficients, eta), False, outward > _RUNNING * longest)
+
+        # Rows whose weight is lost in rounding may drift for ever, and hide such a step.
+        gain = score @ change
+        flat_steps = flat_steps + 1 if gain < _FLAT * total else 0
+        if flat_steps >= _FLAT_STEPS:
+            is_weightless = ~is_interior & (curvature < _WEIGHTLESS * weights * total / weights.sum())
+            if np.abs(change[~is_weightless]).max(initial=0.0) < _LAST_STEP:
+                if np.abs(columns @ step).max() < _LAST_STEP:
+                    return Ascent(Point(coefficients, eta), True)
+                return Ascent(Point(coefficients, eta), False, is_weightless)
+
+        length = min(1.0, _LONGEST_STEP / against)
+        for _ in range(_MOST_HALVINGS):
+            moved = eta + length * change
+            reached = family.log_density(y[None], moved[None]) @ weights
+            if reached >= height - 1e-11 * (abs(height) + total):
+                break
+            length /= 2
+        else:
+            break
+        coefficients, eta, height = coefficients + length * basis @ step, moved, reached
+    return Ascent(Point(coefficients, eta), False)
+
+
+def _derivatives(family: Family, y: Floats, weights: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    """Each row's weighted curvature and score."""
+    curvature = np.maximum(family.curvature(y[None], eta[None])[0, 0], 1e-200)
+    return curvature * weights, family.score(y[None], eta[None])[0] * weights
+
+
+def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Floats, Floats]:
+    """That of the slopes, and that of the linear predictor. The columns are brought up to date with the weights."""
+    for column in columns.T:
+        column -= projection.sweep(column * projection.weights)
+    information = np.array([(column * projection.weights) @ columns for column in columns.T])
+    step = np.linalg.solve(information.reshape(columns.shape[1], columns.shape[1]), score @ columns)
+    return step, projection.sweep(score) + columns @ step
