@@ -232,7 +232,7 @@ def _code(
         # Without a mask the store takes over the table's own files, which a second coding would write over.
         mask = None if analysis.outline.linear and kept.mask.all() else kept.mask
     encoder = ModelEncoder(formula, evaluator, factors, store, selection.table, mask)
-    instruments = code_instruments(formula, encoder.fixed.coding, evaluator, factors, store)
+    instruments = code_instruments(formula, encoder.fixed.coding, evaluator, factors, store, mask)
     factors.check_all_used()
     factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
     if trials is not None:  # a proportion's weights are its trials already
@@ -243,6 +243,7 @@ def _code(
     if kept:
         selection = kept.within(selection, analysis)
         frequency = selection.frequency(analysis)
+        store.write("kept", kept.mask)
         for index, codes in enumerate(kept.codes):
             store.write(f"absorbed{index}", codes.astype(np.int32))
     _write_order(selection, formula, store)

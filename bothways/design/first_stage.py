@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers, row_norms, triangle
+from bothways.arrays import Floats, Integers, Mask, row_norms, triangle
 from bothways.design.coding import Coding
 from bothways.design.design import Design
 from bothways.design.encoder import Encoder
@@ -21,13 +21,13 @@ _EXPLAINED = 1e-7  # what may be left of a column's length, as in R's lm
 
 
 def code_instruments(
-    formula: Formula, structural: Coding, evaluator: Evaluator, factors: Factors, store: Store
+    formula: Formula, structural: Coding, evaluator: Evaluator, factors: Factors, store: Store, kept: Mask | None
 ) -> Instruments | None:
     """Factors among them are coded as in a regression on the controls and the instruments."""
     if formula.first_stage is None:
         return None
     first_stage = replace(formula.first_stage, offsets=())
-    coding = Encoder(first_stage, evaluator, factors, store, first_slot=len(structural.variables)).coding
+    coding = Encoder(first_stage, evaluator, factors, store, first_slot=len(structural.variables), kept=kept).coding
     excluded = _columns_of(coding, [first_stage.terms.index(term) for term in formula.excluded])
     endogenous = _columns_of(structural, [formula.terms.index(term) for term in formula.endogenous])
     store.write(TO_PRINTED, coding.to_printed()[np.ix_(excluded, excluded)])

@@ -20,7 +20,14 @@ OPTIONS["se"] = {"cluster": "g"}
 
 def models_for(method):
     """The plainest model of each family that the method accepts. Richer ones are tried only if it accepts none."""
-    for structure in ({}, {"groups": True}, {"ar": True}, {"unstructured": True}, {"instrumented": True}):
+    for structure in (
+        {},
+        {"groups": True},
+        {"ar": True},
+        {"unstructured": True},
+        {"instrumented": True},
+        {"absorbed": True},
+    ):
         models = [Outline(name, record.links[0], **structure) for name, record in FAMILIES.items()]
         models = [model for model in models if not model.correlated or model.has("normal errors")]
         models = [model for model in models if not (model.groups and model.has("no group terms"))]
@@ -70,6 +77,8 @@ def run(method, model, data):
     if model.instrumented:
         formula = "y ~ 1 | x + arm ~ z + I(arm == 'b' | time < 100)"
         data = data.assign(z=data.x / data.x.std() + np.sin(data.time))
+    if model.absorbed:
+        formula, new = f"{formula} | g", None
     if model.has("censored"):
         formula = formula.replace("y", "Surv(y, y > 0)", 1)
     options = {"ess": 400} if "ess" in method.options else {}
@@ -98,7 +107,7 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
     keys = [estimate.key for estimate in found.estimates]
     assert len(set(keys)) == len(keys)
     coefficients = [key for key in keys if key[0] == "coefficient"]
-    printed = list(TRUTH)[model.has("thresholds") or model.has("baseline hazard") :]
+    printed = list(TRUTH)[model.has("thresholds") or model.has("baseline hazard") or model.absorbed :]
     assert [term for _, _, term in coefficients] == printed * predictors_of(model.family)
     assert keys[: len(coefficients)] == coefficients
     if method.interval:
@@ -139,6 +148,9 @@ def test_a_contrast_of_one_term_is_that_term(method, model):
 def test_predictions_agree_with_adjusted_means(method, model):
     result = fitted(method, model)
     predicted = result.predictions.query("kind == 'mean'")
+    if model.absorbed:  # whose level is in effects that are not estimated
+        assert predicted.empty
+        return
     if model.has("censored"):  # which predicts survival, and no mean
         assert (np.diff(result.predictions.estimate.to_numpy().reshape(2, -1)) <= 0).all()
         return

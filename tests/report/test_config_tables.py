@@ -34,6 +34,12 @@ def models_of(method):
             yield f"`{name}` with `ar`"
         if "normal errors" in record.traits and method.accepts(Outline(name, record.links[0], unstructured=True)):
             yield f"`{name}` with `covariance`"
+        if (
+            not links
+            and method.accepts(Outline(name, record.links[0], absorbed=True))
+            and "absorbed effects" in method.handles
+        ):
+            yield f"`{name}` with absorbed effects"
     grouped = [
         name
         for name, record in FAMILIES.items()
