@@ -110,6 +110,19 @@ def _repeated(title: str, units: int, visits: int, errors: dict[str, Any], peers
     return Case(title, lambda: _trial(units, visits), keys, {peer: calls[peer] for peer in peers}, "reml")
 
 
+def _survey(title: str, family: str, method: str, in_r: str) -> Case:
+    """R's time includes svydesign, as ours includes reading the design."""
+
+    def data() -> pd.DataFrame:
+        rows = with_groups("binomial", 200_000, g=1000)
+        return rows.assign(s=rows.g // 2, w=np.random.default_rng(1).lognormal(0, 0.7, len(rows)).round(4))
+
+    formula = "y ~ x0 + x1 + x2 + x3 + x4"
+    design = {"weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "s", "cluster": "g"}}
+    call = f"survey::svyglm({formula}, svydesign(~g, strata = ~s, weights = ~w, data = data), family = {in_r})"
+    return Case(title, data, {"formula": formula, "family": family, **design}, {"svyglm": call}, method)
+
+
 _FREE = {"covariance": "unstructured"}
 _BOTH = ["glmmTMB", "lme4"]
 CASES = {
@@ -156,6 +169,8 @@ CASES = {
     ),
     "mle-cox": _survival("Cox, 50,000 rows, times in whole days", "cox", "coxph"),
     "mle-cox-untied": _survival("Cox, 50,000 rows, no ties", "cox", "coxph", ties=False),
+    "mle-survey": _survey("Logistic, a survey of 200,000 in 1,000 clusters", "binomial", "mle", "quasibinomial"),
+    "ols-survey": _survey("Linear, a survey of 200,000 in 1,000 clusters", "gaussian", "ols", "gaussian"),
     "mle-weibull": _survival("Weibull, 50,000 rows", "weibull", "survreg"),
 }
 HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greatest gap, in standard errors"]

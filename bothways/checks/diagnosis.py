@@ -25,6 +25,7 @@ from bothways.checks.linearised import Linearised
 from bothways.checks.proportional_odds import proportional_odds
 from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation
+from bothways.checks.survey import survey_checks
 from bothways.checks.survival import diagnose_survival
 from bothways.design.observations import Observations
 from bothways.families.base import CountFamily
@@ -69,8 +70,10 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
         "least squares" if case.design.outline.least_squares and case.method(fit).role != "reference" else fit.label
     )
     if case.design.outline.survey:  # the other checks take the rows to be independent and equally likely
-        has_several = len(case.design.coding.terms) > 1
-        return Diagnosis(source, (_made("collinearity", lambda: collinearity(case.design)),) if has_several else ())
+        valid = survey_checks(case.model)
+        if len(case.design.coding.terms) > 1:
+            valid["collinearity"] = lambda: collinearity(case.design)
+        return Diagnosis(source, tuple(_made(name, make) for name, make in valid.items()))
     is_drawn = case.design.groupings and not case.design.outline.has("normal errors")
     count = group_effects.affordable_draws(case.design, len(rows)) if is_drawn else 1
     found = [_at_one_draw(case, fit, rows, f"group effects {draw}") for draw in range(count)]

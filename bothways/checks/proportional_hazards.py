@@ -18,7 +18,7 @@ from bothways.model.partial_likelihood import PartialLikelihood, PartialMaximum
 from bothways.results.criticism import SIGNIFICANCE, Check, Drift, Period, TimeTest
 
 _FEWEST_EVENTS = 10
-_LEAST_CORRELATION = 0.03  # of the residuals with time; a log hazard ratio then drifts by about 0.1 per sd in all
+LEAST_CORRELATION = 0.03  # of the residuals with time; a log hazard ratio then drifts by about 0.1 per sd in all
 _NEGLIGIBLE = 1e-9
 _MOST_PERIODS, _EVENTS_PER_PERIOD = 6, 10
 _MOST_DRIFTS = 6
@@ -70,7 +70,7 @@ def proportional_hazards(model: Model, estimate: Parameters) -> Proportionality:
     tests = [test for test in tests if test.df]
     worst = min(tests, key=lambda test: (test.p_value, -test.chi_squared))
     p_value = min(overall.p_value, len(tests) * worst.p_value)
-    is_large = overall.chi_squared / sets.counts.sum() > _LEAST_CORRELATION**2
+    is_large = overall.chi_squared / sets.counts.sum() > LEAST_CORRELATION**2
     failed = bool(p_value < SIGNIFICANCE and is_large)
     check = Check("proportional_hazards", failed, worst.chi_squared, p_value, worst.term)
     return Proportionality(check, (*tests, overall), _drifts(model, whole, maximum, schoenfeld, worst.term))

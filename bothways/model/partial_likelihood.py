@@ -128,13 +128,16 @@ class PartialLikelihood(Likelihood):
 
     def row_scores(self, point: Floats, rows: slice) -> Floats:
         """The score residuals, as in Therneau and Grambsch (2000)."""
+        return self.timed_scores(point, np.ones(len(self.risk_sets.times)))[rows]
+
+    def timed_scores(self, point: Floats, clock: Floats) -> Floats:
+        """Those of z times a function of time, which has a value for each moment."""
         sets = self.risk_sets
         risks, totals, means = self.risk_means(point)
         at_own_event = (sets.by_moment(means) / sets.counts[:, None])[sets.after - 1]
-        expected = risks * (
-            self.z * sets.spread(self.weighted(1 / totals)) - sets.spread(self.weighted(means / totals))
-        )
-        return (self.events[:, None] * (self.z - at_own_event) - expected)[rows]
+        weights = self.weighted(clock[sets.moments, None])
+        expected = risks * (self.z * sets.spread(weights / totals) - sets.spread(weights * means / totals))
+        return (self.events * clock[sets.after - 1])[:, None] * (self.z - at_own_event) - expected
 
 
 @dataclass(frozen=True)

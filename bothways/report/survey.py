@@ -10,7 +10,7 @@ from bothways.report.subject import Subject, quantity
 from bothways.report.view import Block, Cell, Heading, Paragraph, line
 from bothways.results import Estimate, Fit
 
-CHECKS = "Checks of the model's shape were not made, as their tests need a simple random sample."
+CHECKS = "Checks that need a simple random sample, such as residual plots, were not made."
 ERRORS = (
     " Standard errors follow the survey's design, and every interval and test is by t or F on the design's degrees "
     "of freedom, less those of the slopes."

@@ -62,6 +62,8 @@ def as_text(paths):
         {"formula": "y ~ day + I(x > 0)", "predict": [{"day": "2024-04-01", "x": 1, "name": "someone"}]},
         {"formula": "y ~ x + site", "predict": "new.csv", "reference": {"site": "west"}},
         {"formula": "y ~ x", "subset": 'name != "secret 0"', "missing": {"consent": ["?"]}},
+        {"formula": "y ~ x", "weights": {"column": "w", "kind": "sampling"}, "survey": {"cluster": "site"}},
+        {"formula": "y ~ x", "weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "site"}},
         {"formula": "y ~ x", "subset": "x < max(x)", "weights": None},
         {"formula": "y ~ x", "order_by": "day", "ar": 1, "subset": "w > 0 & consent == 'yes'", "weights": None},
     ],

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from support import ROOT
 from support.fitting import fit, rows
@@ -54,3 +55,43 @@ def test_coefficients_and_tests_of_terms(name):
     tests = {row.term: row.p_value for row in result.fits[label].anova if row.type == 2}
     for term, p_value in dict(R[name]["tests"]).items():
         np.testing.assert_allclose(tests[term], p_value, rtol=10 * tolerance)
+
+
+def profile(result):
+    return result._subject.design.profile
+
+
+def test_a_difference_in_risk_is_averaged_with_the_weights():
+    result = fit(CHOLESTEROL, fits={"mle": None}, focus="sex", checks=True, **NATIONAL)
+    (comparison,) = result.fits["mle"].explanation.effects.answers[0].comparisons
+    found = rows(result, "mle", "derived").estimate[comparison.difference]
+    assert found == pytest.approx(R["margins"]["difference"], rel=1e-5)
+
+
+def test_the_descriptive_table_is_weighted_and_its_counts_are_not():
+    arms = profile(fit("api00 ~ awards + ell + stype", fits={"ols": None}, focus="awards", **STRATIFIED)).arms
+    columns = {column.name: column for column in arms.columns}
+    np.testing.assert_allclose(columns["ell"].means[:2], R["described"]["means"])
+    np.testing.assert_allclose(np.square(columns["ell"].sds[:2]), R["described"]["variances"])
+    np.testing.assert_allclose([own.weighted[-1] / 200 for own in columns["stype"].levels], R["described"]["shares"])
+    assert [own.counts[-1] for own in columns["stype"].levels] == [100, 50, 50]
+    assert arms.n == (*SCHOOLS.awards.value_counts().sort_index(), 200)
+
+
+def test_the_design_effect_of_a_mean():
+    statistics = fit("api00 ~ 1", fits={"ols": None}, **CLUSTERED).fits["ols"].statistics
+    assert statistics["design_effect(Intercept)"] == pytest.approx(R["described"]["design_effect"])
+
+
+def test_survival_curves():
+    times = [180, 365, 730]
+    new = [{"age": 70, "sex": "Male", "time": time} for time in times]
+    result = fit("Surv(time, status) ~ sex + age", family="cox", fits={"mle": None}, predict=new, **FOLLOWED)
+    women = profile(result).follow_up.arms[0]
+    steps = np.searchsorted(women.times, times, "right") - 1
+    np.testing.assert_allclose(np.array(women.survival)[steps], R["curve"]["survival"])
+    np.testing.assert_allclose(np.array(women.log_sd)[steps], R["curve"]["log_sd"], rtol=1e-5)
+    assert (women.n, women.events, women.at_risk[0]) == (90, 53, 90)
+    hazard, sd, df = (np.array(R["cox_hazard"][name]) for name in ("estimate", "sd", "df"))
+    np.testing.assert_allclose(-np.log(result.predictions.estimate), hazard, rtol=1e-5)
+    np.testing.assert_allclose(-np.log(result.predictions.lower), hazard + stats.t.ppf(0.975, df) * sd, rtol=1e-5)

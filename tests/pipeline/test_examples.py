@@ -14,6 +14,7 @@ SECTIONS = {
     "penalised": ["Choice of penalty", "validation", "The lasso fit keeps", "Piironen"],
     "repeated": ["the last visit", "Covariance over time", "missing at random", "left out as a whole"],
     "robust": ["HC3", "clustered by Chick"],
+    "survey": ["31 clusters in 15 strata", "weighted %", "Design effects", "design-based Wald", "Binder"],
     "survival": ["Kaplan–Meier", "hazard ratio", "time ratio", "164 events", "cox.zph", "Predicted survival"],
     "time_series": ["The series", "Autocorrelation", "ar2"],
 }

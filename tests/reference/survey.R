@@ -36,10 +36,31 @@ cholesterol <- I(high_cholesterol == "yes") ~ sex + age + race
 ordered <- svyolr(cut(api00, c(0, 550, 650, 750, 1000)) ~ ell + stype, stratified, control = list(reltol = 1e-15, ndeps = rep(1e-5, 6)))
 cox <- svycoxph(Surv(time, status == "dead") ~ age + sex, followed)
 weibull <- svysurvreg(Surv(time, status == "dead") ~ age + sex, followed)
-logistic <- svyglm(cholesterol, national, family = quasibinomial(), control = tight)
 margins <- svypredmeans(svyglm(I(high_cholesterol == "yes") ~ age + race, subset(national, !is.na(high_cholesterol)),
                                family = quasibinomial(), control = tight), ~sex)
 curve <- svykm(Surv(time, status == "dead") ~ 1, subset(followed, sex == "Female"))
+
+# A statistic's design-based error, from its numerical derivative in each cluster's weight.
+linearised <- function(statistic) {
+  cluster <- interaction(lung$s, lung$c)
+  slopes <- t(sapply(levels(cluster), function(one) {
+    step <- 1e-5 * (cluster == one)
+    (statistic(lung$w * (1 + step)) - statistic(lung$w * (1 - step))) / 2e-5
+  }))
+  stratum <- lung$s[match(levels(cluster), cluster)]
+  listed(SE(svytotal(slopes, svydesign(~1, strata = ~stratum, weights = rep(1, 36), data = data.frame(stratum)))))
+}
+times <- c(180, 365, 730)
+log_survival <- function(w) {
+  lung$w <- w
+  log(summary(survfit(Surv(time, status == "dead") ~ 1, lung, weights = w, subset = sex == "Female"), times)$surv)
+}
+cox_hazard <- function(w) {
+  lung$w <- w
+  fit <- coxph(Surv(time, status == "dead") ~ age + sex, lung, weights = w, model = TRUE, eps = 1e-11)
+  -log(summary(survfit(fit, data.frame(age = 70, sex = "Male"), se.fit = FALSE), times)$surv)
+}
+by_award <- function(formula, statistic) listed(unlist(svyby(formula, ~awards, stratified, statistic, keep.var = FALSE)[-1]))
 
 freeze(list(
   stratified = general(api00 ~ ell + meals + stype, stratified, tested = "stype"),
@@ -56,6 +77,10 @@ freeze(list(
   ordinal = described(ordered, ordered$df.residual, "stype", 1:3),
   cox = described(cox, cox$degf.resid),
   weibull = described(weibull, weibull$degf.resid, kept = 1:3),
-  margins = list(risks = listed(coef(margins)), levels = listed(names(coef(margins))), sd = listed(SE(margins))),
-  curve = list(times = listed(curve$time), survival = listed(curve$surv))
+  margins = list(difference = coef(margins)[["male"]] - coef(margins)[["female"]]),
+  described = list(means = by_award(~ell, svymean), variances = by_award(~ell, svyvar),
+                   shares = listed(coef(svymean(~stype, stratified))),
+                   design_effect = c(deff(svymean(~api00, clustered, deff = "replace")))),
+  curve = list(survival = listed(curve$surv[findInterval(times, curve$time)]), log_sd = linearised(log_survival)),
+  cox_hazard = list(estimate = listed(cox_hazard(lung$w)), sd = linearised(cox_hazard), df = cox$degf.resid)
 ), "survey")

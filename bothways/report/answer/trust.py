@@ -119,10 +119,10 @@ def checks(subject: Subject) -> Iterator[str]:
     yield from map(check_wording.doubt, doubts)
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
+    if made and not found and not doubts:
+        yield "No model check failed."
     if subject.design.outline.survey:
         yield survey.CHECKS
-    elif made and not found and not doubts:
-        yield "No model check failed."
     for check in check_wording.checks(subject):
         if check.name == "proportional_odds" and check.skipped:
             yield f"Proportional odds was not checked, as {check.skipped}."

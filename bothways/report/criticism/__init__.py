@@ -17,7 +17,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Model checks")
     if subject.design.outline.survey:
-        yield Paragraph(line(survey.CHECKS))
+        yield Paragraph(line(f"{survey.CHECKS} The tests below take their variance from the survey's design."))
     elif examined < round(subject.design.n) and not subject.design.profile.follow_up:
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))

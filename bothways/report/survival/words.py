@@ -63,7 +63,8 @@ def strata(subject: Subject) -> str:
 def assumptions(subject: Subject) -> Iterator[str]:
     own = subject.design.profile.follow_up
     if own and own.events < subject.design.n:
-        yield "It assumes that censoring says nothing of the risk, given the predictors."
+        who = "The model" if subject.design.outline.survey else "It"
+        yield f"{who} assumes that censoring says nothing of the risk, given the predictors."
     if own and own.strata:
         yield f"Each level of {strata(subject)} ({own.strata:,} in all) has a baseline hazard of its own."
 
