@@ -27,7 +27,7 @@ class Factors:
         self.declared = {node.head for node in named if node.kind == "name"} | self.made_factors
         """The columns that the user means as labels, whatever they hold."""
         self.declared.update(*map(factor_columns, formula.grouping), model.cluster_columns, model.time_columns)
-        self.declared.update(filter(None, [model.by]))
+        self.declared.update(filter(None, [model.by]), model.survey_columns)
         self.declared -= {model.time_column}
         self.seen: list[str] = []
         self.applied: set[tuple[str, str]] = set()

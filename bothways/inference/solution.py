@@ -193,7 +193,9 @@ class Wald:
         """NaN where it is zero up to rounding, since that would claim certainty."""
         spread = gradient @ self.factor[: gradient.shape[1]]
         sd = row_norms(spread if through_rest is None else spread + through_rest)
-        return sd if self.least_sd is None else np.where(sd < row_norms(gradient @ self.least_sd), np.nan, sd)
+        if self.least_sd is None:
+            return sd
+        return np.where(sd < row_norms(gradient @ self.least_sd[: gradient.shape[1]]), np.nan, sd)
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
         is_grouped = bool(self.model.design.groupings)
