@@ -20,6 +20,7 @@ from bothways.effects.hypotheses import Hypotheses
 from bothways.inference.request import Case
 from bothways.inference.solution import Wald
 from bothways.methods import run_fit
+from bothways.methods.conventions import conventions
 from bothways.results import Fit
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation, Shift
@@ -32,7 +33,13 @@ _MOST_STATISTICS = 60
 def assess(case: Case) -> list[Fit]:
     with one_thread(), progress.task(case.name):
         case = replace(case, fits=list(map(Hypotheses(case.model).tested, case.fits)))
-        return explain(replace(case, fits=criticise(case)))
+        return [_with_conventions(case, fit) for fit in explain(replace(case, fits=criticise(case)))]
+
+
+def _with_conventions(case: Case, fit: Fit) -> Fit:
+    if fit.label not in case.published or fit.status != "ok":
+        return fit
+    return replace(fit, conventions=conventions(case.design, case.options[fit.label]))
 
 
 def criticise(case: Case) -> list[Fit]:

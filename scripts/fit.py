@@ -16,7 +16,7 @@ def fit(job: str, spec: Spec) -> None:
     options = {label: FitOptions(**given) for label, given in spec["fits"].items()}
     with located(f"analyses.{name}"):
         fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
-        fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits))
+        fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits, spec.get("published", ())))
     save_fits(job, [sketched(fit, spec["level"]) for fit in fits])
     note_machine(job)
 

@@ -97,7 +97,7 @@ def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool
         )
         fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
         if checks:
-            fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits))
+            fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits, analysis.published_errors))
         else:
             fits = list(map(Hypotheses(Model(design)).tested, fits))
         hold_arrays(design.store, Path(scratch))

@@ -8,6 +8,7 @@ from typing import Any
 from bothways.audit.compare import Compared, Verdict
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.published import Published
+from bothways.results.tables import SIMULATION
 
 _ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
 _ALIASED = "Not estimable (aliased)"
@@ -30,6 +31,9 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
             named.append(replace(found, verdict=Verdict.ADDED))
         elif found.analysis in unlisted and found.new is None and ("role", "group") in found.key:
             reason = "groups' effects are now listed only with `group_effects: true`"
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        elif _release(old)[1:] < (0, 4) and _follows_few_clusters(found, new):
+            reason = "clustered intervals and tests now allow for few clusters"
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif old.has_old_config and not new.has_old_config and (reason := _correction(found, old, new, means)):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
@@ -63,6 +67,23 @@ def _is_added(found: Compared, old: Published) -> bool:
         row = old.tables[found.table][found.key]
         return row.get("interval") == "confidence" and not (row.get("lower") or row.get("upper"))
     return found.new is not None and found.column not in old.tables[found.table][found.key]
+
+
+def _follows_few_clusters(found: Compared, new: Published) -> bool:
+    """Whether it is an interval's end or a test, of a fit with clustered errors. No estimate or standard error is."""
+    fits = new.manifest["config"]["analyses"].get(found.analysis, {}).get("fits", {})
+    errors = {label: options["se"] for label, options in fits.items() if isinstance(options.get("se"), dict)}
+    adjusted = [label for label, se in errors.items() if se.get("intervals") != "conventional"]
+    if found.old is None or found.new is None or not adjusted:
+        return False
+    if found.table == "anova.csv":
+        is_robust = new.tables[found.table][found.key].get("test") == "robust Wald"
+        return is_robust and found.column in ("df", "f", "p_value", "den_df")
+    if found.table == "statistics.csv":
+        return found.fit in adjusted and dict(found.key)["statistic"].startswith("p_value[")
+    if found.table == SIMULATION:
+        return found.fit in adjusted and found.column.startswith(("coverage", "width", "mean_width", "failed"))
+    return found.fit in adjusted and found.column in ("lower", "upper", "p_value")
 
 
 def _adjusted_means(record: Any) -> set[str]:

@@ -158,6 +158,16 @@ class Analysis(Reading):
         return [set_name(variables) for variables in absorbed_sets(formula_parts(self.formula).absorbed)]
 
     @property
+    def published_errors(self) -> list[str]:
+        """The labels of the fits whose printed standard errors or intervals could follow another convention."""
+        return [
+            label
+            for label, table in self.published.items()
+            if self.method(label).interval == "confidence"
+            and any(term.sd or term.lower or term.upper for term in table.terms.values())
+        ]
+
+    @property
     def cluster_columns(self) -> list[str]:
         """The `clusters`, less sets of absorbed effects such as region^year, which are no column."""
         sets = absorbed_sets(formula_parts(self.formula).absorbed)

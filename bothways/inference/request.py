@@ -1,6 +1,6 @@
 """What a method is asked to do, and the analysis that its fit belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,6 +61,8 @@ class Case:
     level: float
     seed: int
     fits: list[Fit]
+    published: Collection[str] = ()
+    """The labels of the fits that printed standard errors are checked against."""
 
     @cached_property
     def model(self) -> Model:

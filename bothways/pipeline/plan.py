@@ -102,7 +102,8 @@ class Plan:
         model["fits"] = clustered
         design = self._add("prepare", name, {"model": model, **self._add_inputs(name, analysis)})
         settings = {"level": self.config.level, "seed": self.config.seed}
-        fits = self._add("fit", name, {"fits": dumped["fits"], **settings, "after": [design]})
+        published = {"published": analysis.published_errors} if analysis.published_errors else {}
+        fits = self._add("fit", name, {"fits": dumped["fits"], **published, **settings, "after": [design]})
         after = [design, fits]
         if analysis.simulate:
             after = [*after, self._add_simulation(name, analysis.simulate, self.jobs[fits] | {"after": after})]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from bothways.config.catalogue import Interval
 from bothways.formula.hypotheses import Statement
+from bothways.results.conventions import Convention
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation
 from bothways.results.instruments import Identification
@@ -267,6 +268,8 @@ class Fit:
     integration: Integration | None = None
     pooling: Pooling | None = None
     identification: Identification | None = None
+    conventions: tuple[Convention, ...] = ()
+    """Only for a fit that printed numbers are checked against."""
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from bothways.checks.published import Comparison, all_consistent, compare
+from bothways.checks.published import Comparison, Match, all_consistent, compare, matching_convention
 from bothways.config.options import PublishedTable
-from bothways.errors import located
+from bothways.errors import counted, located
 from bothways.report import digits
 from bothways.report.answer import words
 from bothways.report.subject import Subject, quantity
 from bothways.report.tables import headings, numeric, table
-from bothways.report.view import Block, Cell, Heading, Paragraph, Row, line
+from bothways.report.view import Block, Cell, Heading, Line, Paragraph, Row, code, line
 from bothways.results import Fit
 
 _MOST_MAIN_ROWS = 8
@@ -17,11 +17,13 @@ _SUMMARIES = {"estimate": "estimate", "sd": "SE or SD", "lower": "lower end", "u
 
 
 def checked(subject: Subject) -> Iterator[tuple[Fit, list[Comparison]]]:
+    """Under the convention that a table follows, where that is not the fit's own."""
     for fit in subject.fits:
         if fit.label in subject.analysis.published:
             with located(f"analyses.{subject.name}: published.{fit.label}"):
                 comparisons = compare(subject.analysis.published[fit.label], fit, subject.level)
-            yield fit, comparisons
+            match = matching_convention(subject.analysis.published[fit.label], fit, subject.level)
+            yield fit, match.comparisons if match else comparisons
 
 
 def in_brief(subject: Subject) -> Iterator[Block]:
@@ -35,7 +37,12 @@ def in_brief(subject: Subject) -> Iterator[Block]:
             sources.append((given, []))
         sources[-1][1].append((fit, comparisons))
     for given, results in sources:
-        yield Paragraph(line(_verdict(subject, given.source, results)))
+        matches = {fit.label: matching_convention(given, fit, subject.level) for fit, _ in results}
+        if plain := [(fit, found) for fit, found in results if matches[fit.label] is None]:
+            yield Paragraph(line(_verdict(subject, given.source, plain)))
+        for fit, _ in results:
+            if match := matches[fit.label]:
+                yield Paragraph(_by_convention(subject, given.source, fit, match))
     for _, results in sources[:1]:
         yield _side_by_side(subject, results)
 
@@ -47,6 +54,29 @@ def _verdict(subject: Subject, source: str, results: list[tuple[Fit, list[Compar
         if (fits := [fit for fit, found in results if all_consistent(found) == agree])
     ]
     return f"The published numbers{f' from {source}' if source else ''} are {', and '.join(clauses)}."
+
+
+def _by_convention(subject: Subject, source: str, fit: Fit, match: Match) -> Line:
+    errors = f"standard errors that are {match.convention.name}"
+    if match.by_normal:
+        errors += ", and intervals from the normal distribution"
+    elif any(comparison.summary in ("lower", "upper") for comparison in match.comparisons):
+        errors += ", and their conventional intervals"
+    numbers = f"The published numbers{f' from {source}' if source else ''}"
+    name = words.fit_names(subject, [fit])
+    if match.is_firm:
+        text = f"{numbers} follow another convention than {name}. They are consistent with {errors}."
+    else:
+        text = (
+            f"{numbers} may follow another convention than {name}. They agree with {errors}, but too few digits "
+            "are given to rule out chance."
+        )
+    if match.others:
+        text += f" At the digits printed, {counted(match.others, 'other convention')} would do as well."
+    text += " Our numbers in the comparison are under the one named."
+    if not match.option:
+        return line(text, " No option gives those standard errors.")
+    return line(text, " For those standard errors, write ", code(match.option), ".")
 
 
 def _side_by_side(subject: Subject, results: list[tuple[Fit, list[Comparison]]]) -> Block:
@@ -74,7 +104,11 @@ def blocks(subject: Subject) -> Iterator[Block]:
     for fit, comparisons in checked(subject):
         given, failures = subject.analysis.published[fit.label], sum(not c.consistent for c in comparisons)
         outcome = f"{failures} of {len(comparisons)} numbers are not" if failures else "all the numbers are"
-        yield Paragraph(line(f"From {given.source or 'the source'}, {outcome} consistent with ", subject.tag(fit), "."))
+        if match := matching_convention(given, fit, subject.level):
+            yield Paragraph(_by_convention(subject, given.source, fit, match))
+        else:
+            opening = f"From {given.source or 'the source'}, {outcome} consistent with "
+            yield Paragraph(line(opening, subject.tag(fit), "."))
         sampled = f", and for the Monte Carlo error of its {given.draws:,} draws" if given.draws else ""
         yield table(
             line(
