@@ -80,9 +80,9 @@ def _follows_few_clusters(found: Compared, new: Published) -> bool:
         is_robust = new.tables[found.table][found.key].get("test") == "robust Wald"
         return is_robust and found.column in ("df", "f", "p_value", "den_df")
     if found.table == "statistics.csv":
-        return found.fit in adjusted and dict(found.key)["statistic"].startswith("p_value[")
+        return found.fit in adjusted and dict(found.key)["statistic"].startswith("p_value(")
     if found.table == SIMULATION:
-        return found.fit in adjusted and found.column.startswith(("coverage", "width", "mean_width", "failed"))
+        return found.fit in adjusted and found.column.removeprefix("mcse_") in ("coverage", "width")
     return found.fit in adjusted and found.column in ("lower", "upper", "p_value")
 
 

@@ -82,7 +82,7 @@ PriorChoice = Annotated[
 
 
 class Cluster(Section):
-    cluster: Annotated[Text | list[Text], expecting("a column, or a list of two")]
+    cluster: Text | list[Text]
     """The column whose values mark rows that are not independent, or a list of two such."""
     intervals: Literal["adjusted", "conventional"] = "adjusted"
     """`conventional` always uses t on one less than the clusters, however few of them carry an estimate."""
@@ -118,7 +118,7 @@ class FitOptions(Section):
     """Whether the penalty applies to columns scaled to unit variance."""
     se: Annotated[
         Literal["survey", "classical", "hc1", "hc2", "hc3"] | Cluster | None,
-        expecting("classical, hc1, hc2, hc3 or {cluster: COLUMN}"),
+        expecting("classical, hc1, hc2, hc3, {cluster: COLUMN} or, with two different columns, {cluster: [A, B]}"),
     ] = None
     """The standard errors: `classical`, `hc1`, `hc2`, `hc3`, `{cluster: COLUMN}` or `{cluster: [A, B]}`."""
 

@@ -9,6 +9,7 @@ from scipy.linalg import null_space
 
 from bothways.arrays import Floats, Integers, row_norms, triangle
 from bothways.config.options import Cluster
+from bothways.design.absorbed import is_nested
 from bothways.design.design import Design
 from bothways.inference.cluster_sums import Blocks, Scores, Totals, clustering, totals
 from bothways.inference.design_based import DesignBased
@@ -117,11 +118,13 @@ class Sandwich:
         self, ways: Sequence[Integers], sums: Sequence[Totals], scale: float, count: int
     ) -> FewClusters | None:
         to_working = np.eye(len(self.bread)) if self.to_working is None else self.to_working
-        found = []
+        design, found = self.model.design, []
         for codes, total in zip(ways, sums, strict=False):
             if not total.are_many:
-                frequency = self.model.design.frequency()
-                found.append(clustering(self.blocks, codes, total.leverage, frequency, [], to_working, scale))
+                crossing = [effects for effects in design.absorbed_codes() if not is_nested(effects, codes)]
+                found.append(
+                    clustering(self.blocks, codes, total.leverage, design.frequency(), crossing, to_working, scale)
+                )
         return FewClusters(tuple(found), count - 1) if found else None
 
     def _two_way(self, first: Floats, second: Floats, both: Floats) -> tuple[Floats, tuple[str, ...]]:

@@ -25,8 +25,10 @@ def with_thresholds(
     assert isinstance(model.family, Ordinal)
     intercept, widths = model.reduction.to_printed[0], slice(likelihood.mean_dimension, likelihood.dimension)
     rows = (model.family.cut_matrix * np.exp(point[widths])) @ factor[widths] - intercept @ wald.factor
-    df = np.inf if callable(wald.df) else wald.df
-    columns = t_summary(model.thresholds(wald.parameters)[:, 0], row_norms(rows), df, wald.level)
+    # With few clusters, a threshold is as uncertain as the intercept whose place it takes.
+    stretch, df = (1.0, np.inf) if callable(wald.df) else wald.t_reference(intercept[None], 1)
+    columns = t_summary(model.thresholds(wald.parameters)[:, 0], stretch * row_norms(rows), df, wald.level)
+    columns["sd"] = columns["sd"] / stretch
     del columns["p_value"]
     keys = model.auxiliary_keys[: len(rows)]
     if model.reduction.is_arbitrary[0] or not wald.known(intercept[None])[0]:

@@ -106,6 +106,9 @@ def _other_scales(source: Sandwich, codes: Integers) -> dict[str, float]:
 
 def _columns_in_use(design: Design) -> dict[str, Integers]:
     columns = {name: design.store.read(f"cluster{index}") for index, name in enumerate(design.clusters)}
+    if design.absorbed:
+        sets = zip(design.absorbed.sets, design.absorbed_codes(), strict=True)
+        columns |= {own.name: codes for own, codes in sets}
     return columns | {name: codes for name, codes in _factors(design).items() if codes.max() >= _FEWEST_LEVELS - 1}
 
 

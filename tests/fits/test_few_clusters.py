@@ -1,0 +1,145 @@
+"""Intervals and tests where few clusters carry an estimate: against clubSandwich, dense algebra and simulation."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import special, stats
+
+from support.fitting import fit, rows
+from support.oracles import REFERENCE, frozen
+
+CLUB = frozen("conventions")
+GRUNFELD = pd.read_csv(REFERENCE / "data" / "grunfeld.csv")
+MODELS = {
+    "linear": ("y ~ between + within + treated", "gaussian", "ols"),
+    "absorbed": ("y ~ within + trend + treated:late | g + period", "gaussian", "ols"),
+    "logistic": ("y ~ between + within + treated", "binomial", "mle"),
+}
+
+
+def clustered(formula, data, cluster="g", family="gaussian", method="ols", intervals="adjusted", **keys):
+    se = {"cluster": cluster, "intervals": intervals}
+    return fit(formula, data, family=family, fits={"it": {"method": method, "se": se}}, **keys)
+
+
+def panel(rng, clusters, balanced, family="gaussian"):
+    """No predictor has an effect. A cluster has a level and a trend of its own; a sixth are treated, and at least two."""
+    sizes = np.full(clusters, 5) if balanced else rng.permutation(np.geomspace(1, 15, clusters).round().astype(int))
+    g = np.repeat(np.arange(clusters), 4 * sizes)
+    period = np.arange(len(g)) % 4
+    signal = 0.5 * rng.normal(size=clusters)[g] + 0.15 * rng.normal(size=clusters)[g] * (period - 1.5)
+    y = signal + rng.normal(size=len(g))
+    if family == "binomial":
+        y = rng.random(len(g)) < special.expit(1.6 * signal)
+    predictors = {
+        "between": rng.normal(size=clusters)[g],
+        "within": rng.normal(size=len(g)),
+        "trend": rng.normal(size=clusters)[g] * period,
+        "treated": g < max(clusters // 6, 2),
+        "late": period > 1,
+    }
+    return pd.DataFrame({"y": y, "g": g, "period": period, **predictors}).astype(float)
+
+
+def clustering_of(result):
+    wald = result.fits["it"].solution
+    return wald.robust.few_clusters.ways[0], wald.model.to_printed
+
+
+@pytest.mark.parametrize(("name", "more"), [("pooled", ""), ("with_effects", "+ factor(firm) + factor(year)")])
+def test_degrees_of_freedom_without_a_random_effect_are_club_sandwich_s(name, more):
+    way, printed = clustering_of(clustered(f"inv ~ value + capital {more}", GRUNFELD, "firm"))
+    way = replace(way, sums=0 * way.sums, all_sums=0 * way.all_sums)
+    assert [way.moments(printed[[row]])[1] for row in (1, 2)] == pytest.approx(CLUB[name]["each"], rel=1e-8)
+    assert way.moments(printed[1:3])[1] - 1 == pytest.approx(CLUB[name]["joint"], rel=1e-8)
+
+
+def test_interval_follows_from_the_dense_quadratic_form():
+    data = panel(np.random.default_rng(1), 8, balanced=False)
+    found = rows(clustered("y ~ between + within", data), "it").loc["between"]
+    x, member = np.c_[np.ones(len(data)), data.between, data.within], np.eye(8)[data.g.astype(int)]
+    n, sizes = len(x), member.sum(axis=0)
+    annihilator = np.eye(n) - x @ np.linalg.pinv(x)
+    residuals = annihilator @ data.y
+    between = np.sum((residuals @ member) ** 2 / sizes)
+    within = (residuals @ residuals - between) / (n - 8)
+    errors = np.eye(n) + (between / within - 7) / (n - sizes @ sizes / n) * member @ member.T
+    assert errors[0, 1] > 0
+    influence = np.linalg.pinv(x)[1]
+    scores = annihilator @ (member * influence[:, None])
+    form = scores.T @ errors @ scores
+    bias = 8 / 7 * (n - 1) / (n - 3) * np.trace(form) / (influence @ errors @ influence)
+    t = stats.t(np.trace(form) ** 2 / np.sum(form**2), scale=found["sd"] / np.sqrt(bias))
+    assert found["upper"] - found["estimate"] == pytest.approx(t.ppf(0.975))
+    assert found["p_value"] == pytest.approx(2 * t.sf(abs(found["estimate"])))
+
+
+def test_absorbed_effects_give_the_intervals_of_written_ones():
+    absorbed = rows(clustered("inv ~ value + capital | firm + year", GRUNFELD, "firm"), "it")
+    written = rows(clustered("inv ~ value + capital + factor(firm) + factor(year)", GRUNFELD, "firm"), "it")
+    np.testing.assert_allclose(absorbed["upper"], written["upper"][absorbed.index], rtol=1e-6)
+
+
+def test_every_test_of_one_difference_agrees_and_the_standard_error_stays():
+    data = panel(np.random.default_rng(2), 8, balanced=False).assign(arm=lambda own: np.where(own.treated, "b", "a"))
+    keys = {"hypotheses": {"none": "arm[b] = 0"}, "means": ["arm"]}
+    result = clustered("y ~ arm + within", data, **keys)
+    ours = rows(result, "it").loc["arm[b]"]
+    conventional = rows(clustered("y ~ arm + within", data, intervals="conventional"), "it").loc["arm[b]"]
+    assert ours["sd"] == conventional["sd"] and ours["p_value"] > conventional["p_value"]
+    p_values = [
+        result.fits["it"].statistics["p_value(none)"],
+        result.anova.query("term == 'arm'")["p_value"].iloc[0],
+        rows(result, "it", "derived").filter(like=" - ", axis=0)["p_value"].iloc[0],
+    ]
+    assert p_values == pytest.approx([ours["p_value"]] * 3)
+
+
+@pytest.mark.parametrize("intervals", ["adjusted", "conventional"])
+def test_a_hypothesis_too_large_for_the_clusters_has_no_test(intervals):
+    tests = clustered("inv ~ value + factor(year)", GRUNFELD, "firm", intervals=intervals).anova.query("type == 2")
+    assert tests["p_value"].isna().tolist() == [False, True]
+
+
+def test_frequencies_give_what_repeated_rows_do():
+    data = panel(np.random.default_rng(3), 6, balanced=False).assign(count=lambda own: 1 + own.period)
+    weighted = clustered("y ~ between + within", data, weights={"column": "count", "kind": "frequency"})
+    repeated = clustered("y ~ between + within", data.loc[data.index.repeat(data["count"])])
+    np.testing.assert_allclose(rows(weighted, "it")["upper"], rows(repeated, "it")["upper"])
+
+
+def test_two_treated_clusters_are_found_among_thousands():
+    rng, g = np.random.default_rng(4), np.arange(20_000) // 4
+    data = pd.DataFrame({"y": rng.normal(size=len(g)), "x": rng.normal(size=len(g)), "treated": 1.0 * (g < 2), "g": g})
+    found = rows(clustered("y ~ x + treated", data), "it")
+    multiples = (found["upper"] - found["estimate"]) / found["sd"]
+    assert multiples["x"] == pytest.approx(stats.t.ppf(0.975, 4999))
+    # The variance of a mean of two, from their own residuals, is half the truth and has one degree of freedom.
+    assert multiples["treated"] == pytest.approx(np.sqrt(2) * stats.t.ppf(0.975, 1), rel=0.02)
+
+
+def coverage(model, clusters, balanced, datasets):
+    """Of each slope's default and conventional interval, and the share of joint tests of the first two that reject."""
+    formula, family, method = MODELS[model]
+    joint = {"both": "within = 0, trend = 0" if model == "absorbed" else "between = 0, within = 0"}
+    rng, covered, rejected = np.random.default_rng([clusters, balanced]), [], []
+    for _ in range(datasets):
+        data = panel(rng, clusters, balanced, family)
+        result = clustered(formula, data, family=family, method=method, hypotheses=joint).fits["it"]
+        slopes = [row for row in result.estimates if row.role == "coefficient" and row.term != "Intercept"]
+        reach = stats.t.ppf(0.975, clusters - 1)
+        if all(row.sd for row in slopes):
+            covered.append([(row.lower < 0 < row.upper, abs(row.estimate) < reach * row.sd) for row in slopes])
+            rejected.append((result.statistics["p_value(both)"] or 1.0) < 0.05)
+    return np.mean(covered, axis=0).T, np.mean(rejected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("balanced", [True, False])
+@pytest.mark.parametrize("clusters", [6, 12, 50])
+@pytest.mark.parametrize("model", MODELS)
+def test_default_intervals_cover(model, clusters, balanced):
+    (default, _), rejected = coverage(model, clusters, balanced, 500)
+    assert default.min() > 0.91 and rejected < 0.09
