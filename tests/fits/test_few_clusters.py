@@ -84,7 +84,7 @@ def test_absorbed_effects_give_the_intervals_of_written_ones():
 
 def test_every_test_of_one_difference_agrees_and_the_standard_error_stays():
     data = panel(np.random.default_rng(2), 8, balanced=False).assign(arm=lambda own: np.where(own.treated, "b", "a"))
-    keys = {"hypotheses": {"none": "arm[b] = 0"}, "means": ["arm"]}
+    keys = {"hypotheses": {"none": "arm[b] = 0"}}
     result = clustered("y ~ arm + within", data, **keys)
     ours = rows(result, "it").loc["arm[b]"]
     conventional = rows(clustered("y ~ arm + within", data, intervals="conventional"), "it").loc["arm[b]"]
