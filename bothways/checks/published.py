@@ -91,7 +91,7 @@ def all_consistent(comparisons: Iterable[Comparison]) -> bool:
 
 
 def matching_convention(table: PublishedTable, fit: Fit, level: float) -> Match | None:
-    """For a table that the fit's own numbers do not match. The fit needs its `conventions`: see methods/conventions.py."""
+    """For a table that the fit's own numbers do not match. The fit needs its `conventions`."""
     if table.draws or not fit.conventions or all_consistent(compare(table, fit, level)):
         return None
     tried = [

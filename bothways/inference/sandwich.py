@@ -45,7 +45,7 @@ def sandwich(
 ) -> Robust:
     """`bread` is the inverse of the information, and `to_working` turns its parameters into working coefficients.
 
-    `coefficients` is the count in the small-sample factor, if the regression is not the model's own.
+    `coefficients` counts the columns, beside any absorbed effects, if the regression is not the model's own.
     """
     model, choice = request.model, request.options.se
     if choice == "survey":
@@ -54,7 +54,7 @@ def sandwich(
         return Robust(found.factor, found.df, found.notes, survey=found)
     df = model.residual_df
     if coefficients is not None:
-        df = model.design.n - coefficients
+        df += model.reduction.rank - coefficients
     source = Sandwich(model, bread, blocks, to_working, df)
     if isinstance(choice, Cluster):
         errors = source.clustered(cluster_codes(model.design, choice), adjusted=choice.intervals == "adjusted")

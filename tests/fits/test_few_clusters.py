@@ -25,7 +25,7 @@ def clustered(formula, data, cluster="g", family="gaussian", method="ols", inter
 
 
 def panel(rng, clusters, balanced, family="gaussian"):
-    """No predictor has an effect. A cluster has a level and a trend of its own; a sixth are treated, and at least two."""
+    """No predictor has an effect. A cluster has a level and a trend of its own; a sixth, or two, are treated."""
     sizes = np.full(clusters, 5) if balanced else rng.permutation(np.geomspace(1, 15, clusters).round().astype(int))
     g = np.repeat(np.arange(clusters), 4 * sizes)
     period = np.arange(len(g)) % 4
