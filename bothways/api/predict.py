@@ -12,6 +12,7 @@ import pandas as pd
 from bothways.api.frames import is_frame, is_path, own_index, table_frame
 from bothways.api.held import Held
 from bothways.arrays import one_thread
+from bothways.config.absorbed import NO_PREDICTIONS
 from bothways.config.loading import validate_config
 from bothways.design.design import Design
 from bothways.design.predict import open_predict, read_predict, with_predictions
@@ -24,6 +25,8 @@ from bothways.results import Fit, Prediction
 
 def predictions(held: Held, rows: Any, fits: list[Fit]) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """The rows of predictions.csv under the index of `rows`, and any warnings about them."""
+    if held.subject.design.outline.absorbed:
+        raise InputError(f"predict() is not available with absorbed fixed effects (after |), {NO_PREDICTIONS}")
     with one_thread():
         design, index = _with_rows(held, rows)
         answered = [Fit(fit.interval, (), predictions=_forecasts(fit, design), label=fit.label) for fit in fits]

@@ -33,19 +33,20 @@ def fitted_values(solution: Solution) -> Floats:
             for rows in Observations.every_row(design):
                 family, eta = some.conditional(rows)
                 total[:, rows.index] += family.mean(eta).sum(axis=0)
-        if isinstance(solution, Wald) and solution.model.predictors == 1:  # separated rows have no estimate
+        if isinstance(solution, Wald) and solution.model.predictors == 1 and not design.absorbed:
+            # Separated rows have no estimate.
             for block in design.blocks():
                 total[:, block.rows] = np.where(solution.known(block.x), total[:, block.rows], np.nan)
     return total / draws
 
 
 def _to_average_over(solution: Solution) -> Fitted:
-    """The draws; or their mean, where the fitted value is linear in all that varies."""
+    """The draws; or their mean, where the fitted value is linear in all that varies or effects are absorbed."""
     model, parameters = solution.model, with_group_effects(solution)
     design = model.design
     if isinstance(solution, MultivariateT):
         return fitted(model, replace(parameters.typical(), coefficients=solution.centre[None]))
-    if model.outline.linear and not design.groupings and not design.outline.correlated:
+    if model.outline.absorbed or (model.outline.linear and not design.groupings and not design.outline.correlated):
         return fitted(model, parameters.typical())
     found = fitted(model, parameters)
     most = _MOST_CELLS // (design.rows * model.predictors + _cells_of_groups(found))

@@ -163,7 +163,7 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
             values = compute(_solved(held.subject, fit).solution)
             for outcome, own in zip(held.subject.design.response.classes or (name,), values, strict=True):
                 column = columns.setdefault(outcome, np.full(len(index), np.nan))
-                column[held.extract.selection.table.rows] = own
+                column[held.extract.fitted_rows] = own
         frame = pd.DataFrame(columns, index)
         return frame if analyses[0].subject.design.response.classes else frame[name]
 

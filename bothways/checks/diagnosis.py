@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from bothways.arrays import Floats, Mask
-from bothways.checks import group_effects, residual_checks, zeros
+from bothways.checks import absorbed, group_effects, residual_checks, zeros
 from bothways.checks.collinearity import collinearity
 from bothways.checks.dispersion import is_overdispersed
 from bothways.checks.fitted import (
@@ -86,6 +86,8 @@ def diagnose(case: Case, fit: Fit, rows: Observations) -> Diagnosis:
 def _at_one_draw(case: Case, fit: Fit, rows: Observations, stream: str) -> Diagnosis:
     """`stream` names the random numbers of the group effects, where a model has them to draw."""
     examine = diagnose_survival if case.design.outline.has("censored") else _from_residuals
+    if case.design.absorbed:
+        examine = _within_effects
     found, reason = attempt(lambda: examine(case, fit, rows, case.rng(fit, stream)))
     found = found or Diagnosis("", (Check("residuals", skipped=reason),))
     checks = [*_overdispersion(case), *found.checks]
@@ -136,6 +138,13 @@ def _estimate(case: Case, fit: Fit, rng: np.random.Generator) -> Fitted:
     if isinstance(found, FittedEffects):
         return group_effects.with_drawn_effects(found, rng)
     return found
+
+
+def _within_effects(case: Case, fit: Fit, rows: Observations, rng: np.random.Generator) -> Diagnosis:
+    checks = [Check("residuals", skipped=absorbed.NO_RESIDUAL_CHECKS)]
+    if any(len(variable.centres) == 1 for variable in case.design.coding.variables):
+        checks.insert(0, _made("curvature", lambda: absorbed.curvature(_estimate(case, fit, rng))))
+    return Diagnosis(fit.label, tuple(checks))
 
 
 def _from_residuals(case: Case, fit: Fit, rows: Observations, rng: np.random.Generator) -> Diagnosis:

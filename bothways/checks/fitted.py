@@ -11,6 +11,7 @@ from bothways.arrays import NUMERICAL_ERRORS, Floats
 from bothways.design.observations import Observations
 from bothways.families import Family
 from bothways.inference.solution import Draws, Solution
+from bothways.model.absorbed import linear_predictor
 from bothways.model.grouped import GroupColumns
 from bothways.model.integrated import Coordinates
 from bothways.model.means import known_shift
@@ -175,7 +176,21 @@ class FittedSeries(Fitted):
             yield some.by_unit(self.log_densities(some))
 
 
+@dataclass(frozen=True)
+class FittedAbsorbed(Fitted):
+    """The absorbed effects are at their best for the coefficients."""
+
+    @cached_property
+    def _eta(self) -> Floats:
+        return np.array([linear_predictor(self.model, working) for working in self.parameters.coefficients])
+
+    def conditional(self, rows: Observations) -> tuple[Family, Floats]:
+        return self.model.family_at(self.parameters, rows), self._eta[:, None, rows.index]
+
+
 def fitted(model: Model, parameters: Parameters) -> Fitted:
+    if model.outline.absorbed:
+        return FittedAbsorbed(model, parameters)
     if parameters.effects:
         return FittedEffects(model, parameters)
     if model.design.groupings:

@@ -8,6 +8,10 @@ if TYPE_CHECKING:
     from bothways.config.schema import Analysis
 
 _FAMILIES = ", ".join(name for name, record in FAMILIES.items() if "absorbs effects" in record.traits)
+NO_PREDICTIONS = (
+    "as a prediction needs each effect and its error. Write them as terms, y ~ x + factor(g), or ask for a difference "
+    "with `contrasts`."
+)
 
 
 def check_absorbed(analysis: "Analysis") -> None:
@@ -28,5 +32,9 @@ def check_absorbed(analysis: "Analysis") -> None:
     for key in ("ar", "covariance", "submodels"):
         if getattr(analysis, key):
             raise ValueError(f"{refusal} `{key}`. {as_terms}, or remove `{key}`.")
+    if analysis.predict is not None:
+        raise ValueError(f"{refusal} `predict`, {NO_PREDICTIONS}")
+    if analysis.simulate:
+        raise ValueError(f"{refusal} `simulate`. {as_terms}, or remove `simulate`.")
     if analysis.group_effects:
         raise ValueError(f"{refusal} `group_effects`. To list them, write them as terms: y ~ x + factor(g).")

@@ -99,7 +99,7 @@ def build_design(
             if new_rows is not None:
                 design = with_predictions(design, new_rows, analysis, selection, encoder)
         if keep:
-            keep(replace(taken, predict=new_rows, encoder=encoder))
+            keep(replace(taken, predict=new_rows, encoder=encoder, fitted_rows=selection.table.rows))
         return design
 
 

@@ -41,7 +41,9 @@ def derived_rows(
         for factor in factors:
             if (rows := grid.rows(factor)) is not None:
                 found += _means(coding.variables[factor], rows)
-    if design.outline.has("baseline hazard"):  # without an intercept, only differences have a meaning
+    if (
+        design.outline.has("baseline hazard") or design.outline.absorbed
+    ):  # without an intercept, only differences have a meaning
         found = [(derived, row) for derived, row in found if derived.kind != "mean"]
     for derived, _ in found[len(contrasts) :]:
         if derived.term in contrasts:

@@ -87,7 +87,7 @@ def described(
     curve = None
     if design.outline.has("censored"):
         design = replace(design, profile=with_follow_up(design, scenarios, encoder, analysis.focus, effects))
-    else:
+    elif design.has_fitted_means:
         curve = _curve(design, scenarios, encoder, selection, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
     profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)

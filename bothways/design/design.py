@@ -188,8 +188,21 @@ class Design:
 
     @property
     def has_mean(self) -> bool:
-        """Whether effects are also given on the response's mean. Censoring leaves that to extrapolation."""
-        return not self.outline.has("censored")
+        """Whether effects are also given on the response's mean.
+
+        Censoring leaves that to extrapolation. Under a link it depends on absorbed effects, which have no errors.
+        """
+        return not self.outline.has("censored") and (self.outline.linear or not self.outline.absorbed)
+
+    @property
+    def has_fitted_means(self) -> bool:
+        """Whether the mean itself is known at values of the predictors. Absorbed effects leave only differences."""
+        return self.has_mean and not self.outline.absorbed
+
+    @property
+    def has_latent_scale(self) -> bool:
+        """Whether an effect is told as a shift of the linear predictor, for want of one mean or a ratio."""
+        return self.outline.has("thresholds") or not (self.has_mean or self.distribution.ratio)
 
     @property
     def discrete(self) -> bool:

@@ -159,6 +159,8 @@ class EffectPlan:
     """Of a linear model whose response is a logarithm."""
     response_sd: float | None = None
     """Of a linear model."""
+    absorbed: tuple[str, ...] = ()
+    """The columns whose own effects are lost in the fixed effects."""
 
 
 def write_plan(design: Design, plan: EffectPlan) -> None:

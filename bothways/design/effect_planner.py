@@ -30,6 +30,7 @@ _MOST_EFFECTS = 24
 _MOST_WITHIN = 48  # effects within levels or at quartiles, where there is no focus
 _MOST_CELLS = 100
 _MOST_LINES = 8  # in an interaction plot
+_ABSORBED = 1e-6  # of a column's length, left after the fixed effects
 _LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 
 
@@ -52,6 +53,7 @@ class _Planner:
         self.predictor = cache(scenarios.predictor)
         self.slots = (f"effects.{number}" for number in count())
         self.room_within = math.inf if focus else _MOST_WITHIN
+        self.absorbed = tuple(name for name in self.names if design.absorbed and self._is_absorbed(name))
 
     def plan(self) -> EffectPlan:
         averages: dict[str, list[Change]] = {}
@@ -73,20 +75,35 @@ class _Planner:
         for name in self.focus or averages:
             if question := self._question(name, averages.get(name, []), len(questions)):
                 questions.append(question)
-            elif self.focus:
+            elif self.focus and name not in self.absorbed:
                 raise InputError(f"focus: {quoted(name)} has no effect to report, as {self._obstacle(name)}")
         is_linear = self.design.outline.linear
         held = [*self.names, *columns_of(self.formula.offsets), *self.side.names]
         return EffectPlan(
             changes=tuple(change for found in averages.values() for change in found),
             sweeps=tuple(sweeps),
-            omitted=tuple(name for name in self.names if name not in averages),
+            omitted=tuple(name for name in self.names if name not in averages and name not in self.absorbed),
+            absorbed=self.absorbed,
             held=self.scenarios.typical_texts(dict.fromkeys(held)),
             questions=tuple(questions),
             exposure=self.exposure,
             log_base=_log_base(self.formula.response) if is_linear else None,
             response_sd=_response_sd(self.design) if is_linear else None,
         )
+
+    def _is_absorbed(self, name: str) -> bool:
+        """Whether the fixed effects take in a column's own effect, even if the formula has it only in interactions."""
+        design, coding = self.design, self.design.coding
+        assert design.absorbed
+        alone = {(index,) for index in self.scenarios.made_from(name)}
+        own = [column.name for column in coding.columns if column.parts and coding.terms[column.term] in alone]
+        if own:
+            return set(own) <= set(design.absorbed.columns)
+        table = self.scenarios.table
+        values = table.labels(name).codes if self.predictor(name).levels else table.numbers(name)
+        centred = values - values.mean()
+        left = design.projection().residuals(centred[:, None])
+        return bool(np.linalg.norm(left) <= _ABSORBED * np.linalg.norm(centred))
 
     def _obstacle(self, name: str) -> str:
         if name in columns_of(self.formula.offsets):
@@ -104,7 +121,7 @@ class _Planner:
     # Changes
 
     def _averages(self, predictor: Predictor) -> list[Change]:
-        if predictor.partial or predictor.name in columns_of(self.formula.offsets):
+        if predictor.partial or predictor.name in (*columns_of(self.formula.offsets), *self.absorbed):
             return []
         if predictor.levels:
             return self._changes(predictor, {})
@@ -271,7 +288,7 @@ class _Planner:
         # A single factor's adjusted means are on the link's scale, which says too little of these means.
         fewest = 1 if self.side.matter else 2
         if (
-            not self.design.has_mean
+            not self.design.has_fitted_means
             or len(factors) < fewest
             or size > _MOST_CELLS
             or any(factor.partial for factor in factors)
@@ -321,7 +338,7 @@ class _Planner:
         return found
 
     def _sweep(self, predictor: Predictor, within: Setting, fixed: Mapping[str, Value]) -> dict[Sweep, NewRows]:
-        if not self.design.has_mean:
+        if not self.design.has_fitted_means:
             return {}
         try:
             grid, table = self.scenarios.sweep(predictor, _GRID_POINTS, fixed)

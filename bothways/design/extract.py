@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from bothways import serial
+from bothways.arrays import Integers
 from bothways.config.schema import Analysis
 from bothways.design.encoder import ModelEncoder
 from bothways.design.predict import lagged_entries
@@ -41,6 +42,8 @@ class Extract:
     predict: Table | None
     encoder: ModelEncoder | None = None
     """What the coding has learnt from the rows, once it has. It is not saved."""
+    fitted_rows: Integers | None = None
+    """Likewise, the rows of the file that are fitted. Absorbed effects may leave fewer than `selection` has."""
 
 
 def save_extract(folder: Path, extract: Extract, analysis: Analysis, files: Mapping[str, str]) -> None:

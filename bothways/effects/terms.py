@@ -60,6 +60,7 @@ class Terms:
             marginal=marginal,
             repeated=tuple(repeated),
             omitted=self.plan.omitted,
+            absorbed=self.plan.absorbed,
             held=self.plan.held,
             answers=tuple(self._answer(question, place) for place, question in enumerate(self.plan.questions)),
             answer_ratio=self.answer_ratio,
@@ -127,7 +128,7 @@ class Terms:
                     differences.append(change)
                 if self.model.family.ratio and not coefficient and self._has_link(change):
                     links[self._free(f"log_{self._ratio_term(change)}")] = change
-                elif self.model.threshold_terms and not coefficient:
+                elif self.design.has_latent_scale and not coefficient:
                     links[self._free(f"latent_effect({change.label})")] = change
         self._enter_differences(differences)
         if links:
@@ -172,11 +173,11 @@ class Terms:
         is_linear = self.model.outline.linear
         coefficient = self._coefficient(change) if answer.is_coefficient else ""
         difference = coefficient if coefficient and is_linear else self._free(change.term)
-        if self.model.threshold_terms and not outcome:  # of all categories at once, on the latent scale
+        if self.design.has_latent_scale and not outcome:  # of any categories, it is of all at once
             name = f"log_{self._ratio_term(change)}" if self.ratio else f"latent_effect({change.label})"
             difference = coefficient or self._free(name)
         typical = self._typical(difference)
-        if self.plan.exposure:
+        if self.plan.exposure and self.design.has_mean:
             per_unit = 1 / self._mean_exposures[change.among]
             if typical:
                 typical = self._define(f"typical_rate_difference({change.label})", (outcome, typical), per_unit)

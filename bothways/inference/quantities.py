@@ -93,4 +93,5 @@ class MeanResponse:
 
 def mean_response(model: Model, rows: NewRows, typical: bool = False) -> Quantity:
     """For each outcome in turn, at each row: over all groups, or in a `typical` one."""
+    assert not (model.outline.absorbed and len(rows.x)), "absorbed effects leave no intercept for a mean"
     return Linear(rows.x, rows.offset) if model.outline.linear else MeanResponse(Means(model, typical), rows)

@@ -7,7 +7,7 @@ from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import check_wording, digits, population, repeated, survey
+from bothways.report import check_wording, digits, panel, population, repeated, survey
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -40,7 +40,7 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
             f"{listing(f'{n:,}' for n in simulation.sizes)} observations."
         )
     model = f"{'an' if model_name(design)[0] in 'Ao' else 'a'} {model_name(design)} regression"
-    if not design.outline.linear and design.has_mean and not design.is_probability:  # whose names tell their links
+    if not (design.outline.linear or design.outline.has("censored") or design.is_probability):  # their names tell it
         model += f" with a {design.outline.link} link"
     subset = line(" in the subset ", code(subject.analysis.subset)) if subject.analysis.subset else line()
     return line(
@@ -86,6 +86,7 @@ def _data(subject: Subject) -> Iterator[str]:
     if design.outline.has("two parts"):
         yield "Ratios of means and differences refer to the overall mean count, zeros included."
     yield from repeated.methods(subject)
+    yield from panel.methods(subject)
     if design.groupings:
         sizes = listing(
             f"{len(own.levels):,} levels of {words.grouping(subject, own.name)}" for own in design.groupings

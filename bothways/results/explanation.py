@@ -221,6 +221,8 @@ class Effects:
     """What the answers' ratios are ratios of: `ratio`, or "geometric mean" for a response that is a logarithm."""
     exposure: str = ""
     """Under a log link with an offset: the answers' differences, means and curves are for one unit of this."""
+    absorbed: tuple[str, ...] = ()
+    """The columns whose own effects are lost in the fixed effects."""
     response_sd: float | None = None
     """If standardised effects are in standard deviations of the response."""
     correction: Literal["", "dispersion", "hc3"] = ""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.errors import listing
-from bothways.report import digits, population
+from bothways.report import digits, panel, population
 from bothways.report.answer import agreement, omnibus, ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, at_last_visit, averages, by_level, corrected, overall
 from bothways.report.subject import side
@@ -73,6 +73,8 @@ def in_brief(question: Question, answer: Answer) -> str:
         lead += f"{words.setting(subject, final[0].within)}, "
     elif answer.modifiers or by_level(answer):
         lead = "after adjustment and on average, " if lead else "on average, "
+    if within := panel.within(subject):
+        lead = f"{within}, {lead}"
     text = words.capitalised(lead + _finding(question, answer, fit, quoted, note, tested=False))
     return text + (f", among {len(every):,} comparisons" if len(every) > len(quoted) else "")
 
@@ -80,7 +82,7 @@ def in_brief(question: Question, answer: Answer) -> str:
 def _lead(question: Question, answer: Answer, fit: Fit) -> str:
     subject, clauses = question.subject, []
     if answer.adjusted_for and question.is_focused:
-        others = [name for name in answer.adjusted_for if name not in answer.modifiers]
+        others = [name for name in answer.adjusted_for if name not in (*answer.modifiers, *question.effects.absorbed)]
         if others:
             clauses.append(f"adjusted for {listing((words.label(subject, name) for name in others), most=8)}")
     if final := at_last_visit(subject, answer):
@@ -93,6 +95,8 @@ def _lead(question: Question, answer: Answer, fit: Fit) -> str:
         clauses.append("between the quartiles")
     elif by_level(answer):
         clauses.append("averaged over the observations")
+    if within := panel.within(subject):
+        clauses.insert(0, within)
     lead = ", and ".join(clauses) + ", " if clauses else ""
     rivals = [other for other in subject.fits if other.interval == "confidence" and other is not fit]
     if fit.interval != "confidence" or rivals:
@@ -146,7 +150,7 @@ def _size(number: Number) -> str:
 def _with_unit(question: Question, text: str) -> str:
     subject = question.subject
     unit = "percentage points" if subject.design.is_probability else subject.wording.response_unit
-    if subject.design.outline.has("thresholds"):
+    if subject.design.has_latent_scale:
         unit = ordered.latent_unit(subject)
     return f"{text} {unit}".rstrip()
 
@@ -297,7 +301,7 @@ def _absolute(question: Question, answer: Answer, fit: Fit) -> Iterator[str]:
     """What a ratio comes to in the response's own terms."""
     subject = question.subject
     comparisons = averages(answer)
-    if question.is_latent(comparisons[0]):
+    if subject.design.outline.has("thresholds"):
         yield from _end_categories(question, answer, fit)
         return
     if not subject.design.has_mean:

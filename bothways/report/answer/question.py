@@ -111,6 +111,19 @@ class Question:
     def term_columns(self, term: int) -> set[str]:
         return {name for variable in self.subject.design.coding.terms[term] for name in self.variable_columns[variable]}
 
+    @cached_property
+    def absorbed_interactions(self) -> list[str]:
+        """The coefficients of products that the fixed effects leave, though they absorb a part that was asked about."""
+        design, absorbed = self.subject.design, set(self.effects.absorbed)
+        asked = absorbed & set(self.subject.analysis.focus)
+        found = []
+        for column in design.coding.columns:
+            if len(column.parts) > 1 and design.absorbed and column.name not in design.absorbed.columns:
+                sources = self.term_columns(column.term)
+                if sources <= absorbed or sources & asked:
+                    found.append(column.name)
+        return found
+
     def coefficients_of(self, columns: list[str]) -> set[int]:
         """Their places in `Fit.estimates`."""
         design = self.subject.design
@@ -148,8 +161,8 @@ class Question:
         return Number(fit, row, row, factor=100.0 if is_probability else 1.0)
 
     def is_latent(self, comparison: Comparison | Estimate) -> bool:
-        """Whether it is of all of an ordinal response's categories at once, and so of no probability."""
-        return self.subject.design.outline.has("thresholds") and not comparison.outcome
+        """Whether it is of no probability, as an effect on all of an ordinal response's categories at once is."""
+        return self.subject.design.has_latent_scale and not comparison.outcome
 
     def grand_mean(self, fit: Fit) -> Number:
         """The intercept on the response's scale."""

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
-from bothways.report import repeated, survey
+from bothways.report import panel, repeated, survey
 from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
@@ -22,7 +22,8 @@ def size(subject: Subject) -> str:
     text += _arms(subject)
     if design.response.trials:
         text += f" with {counted(design.profile.trials, 'trial')} in all"
-    if found := units(subject):
+    absorbed = {effects.name for effects in panel.sets(subject)}
+    if found := {name: count for name, count in units(subject).items() if name not in absorbed}:
         groups = (
             f"{words.grouping(subject, name)} ({count:,} in all)"
             for name, count in sorted(found.items(), key=itemgetter(1))
@@ -107,7 +108,7 @@ def mean_response(question: Question) -> str:
     if exposure := question.effects.exposure:
         unit = singular(subject.unit(exposure)) or "unit"
         return f"{words.response(subject)} per {unit} of {words.label(subject, exposure)}"
-    if subject.design.outline.has("thresholds"):
+    if subject.design.has_latent_scale:
         return f"latent {words.response(subject)}"
     return fitted(subject)
 
@@ -131,6 +132,8 @@ def independence(subject: Subject) -> str:
     if design.outline.correlated:
         return repeated.assumptions(subject)
     text = f"The model treats {rows} as independent"
+    if design.absorbed:
+        text += " apart from their fixed effects"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"
     clusters = subject.analysis.cluster_columns

@@ -113,7 +113,7 @@ def scale_name(question: Question, is_ratio: bool) -> str:
         return f"{words.capitalised(question.ratio_name)} of a higher category"
     if is_ratio:
         return words.capitalised(question.ratio_name)
-    if subject.design.outline.has("thresholds"):
+    if subject.design.has_latent_scale:
         return f"Difference in {sample.mean_response(question)} ({ordered.latent_unit(subject)})"
     if subject.design.is_probability:
         return _IN_PROBABILITY
@@ -208,7 +208,7 @@ def _plain_coefficients(question: Question) -> list[Key]:
     uses = Counter(name for own in columns for name in own)
     names = []
     for column in coding.columns[design.printed]:
-        if column.parts:
+        if column.parts and column.name not in question.absorbed_interactions:
             variable = coding.variables[column.parts[0][0]]
             own = columns[column.term]
             is_alone = len(column.parts) == 1 and all(uses[name] == 1 for name in own)
@@ -245,9 +245,9 @@ def _term(subject: Subject, key: Key) -> str:
     text = subject.wording.term(term) if role == "coefficient" else term
     coding = subject.design.coding
     if role == "coefficient" and coding.intercept and term != INTERCEPT:
-        index, choice = coding.columns[coding.names.index(term)].parts[0]
+        (index, choice), *others = coding.columns[coding.names.index(term)].parts
         variable = coding.variables[index]
-        if choice < len(variable.levels):
+        if choice < len(variable.levels) and not others:
             comparison = Comparison(variable.levels[choice], variable.levels[0])
             text = effect_label(subject, Answer(variable.label), comparison, with_class=False)
     return text + _for_class(subject, outcome, against_baseline=True)

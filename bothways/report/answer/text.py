@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import check_wording, population
+from bothways.report import check_wording, panel, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.subject import Subject
@@ -19,9 +19,11 @@ _MOST_COMPARISONS = 10
 def blocks(subject: Subject) -> Iterator[Block]:
     question = Question(subject)
     told, _ = _split(question)
-    setting = [sample.size(subject), *_adjustment(question)]
+    setting = [sample.size(subject), *panel.setting(subject), *_adjustment(question)]
     if len(told) == 1:
         yield _paragraph(question, told[0], setting)
+        if interactions := " ".join(_interactions_alone(question)):
+            yield Paragraph(line(interactions))
     else:
         yield Paragraph(line(" ".join([*setting, *_without_predictors(question)])))
         yield from (_paragraph(question, answer, []) for answer in told)
@@ -56,6 +58,7 @@ def summary(subject: Subject) -> Paragraph:
     caveats = []
     if failed:
         caveats.append(f"{words.fit_names(subject, failed)} did not converge")
+    caveats += panel.biases(subject)
     if problems := trust.problems(subject):
         caveats.append(f"checks find {listing(problems, most=3)}")
     elif check_wording.doubts(subject):
@@ -101,6 +104,7 @@ def _untold(question: Question, told: list[Answer]) -> Iterator[str]:
     subject = question.subject
     columns = {answer.column for answer in told}
     untold = [name for name in subject.analysis.focus or question.predictors if name not in columns]
+    untold = [name for name in untold if name not in question.effects.absorbed]
     if told and untold:
         names = listing((words.label(subject, name) for name in untold), most=4)
         where = "appendix has" if question.is_focused else "tables have"
@@ -112,7 +116,8 @@ def _without_predictors(question: Question) -> Iterator[str]:
     subject = question.subject
     if not question.speakers:
         yield "No fit gives a result that can be used."
-    if not subject.design.has_mean or subject.design.names != [INTERCEPT] or subject.design.response.classes:
+    yield from _interactions_alone(question)
+    if not subject.design.has_fitted_means or subject.design.names != [INTERCEPT] or subject.design.response.classes:
         return
     numbers = [number for fit in question.speakers if (number := question.grand_mean(fit)).has_interval]
     leaders: dict[str, Number] = {}
@@ -134,6 +139,26 @@ def _without_predictors(question: Question) -> Iterator[str]:
             yield f"The count part's rate, which is not the overall mean, was {size}."
         else:
             yield f"{words.capitalised(sample.mean_response(question))} was {size}."
+
+
+def _interactions_alone(question: Question) -> Iterator[str]:
+    """As in a difference in differences, where the fixed effects absorb both parts of the product."""
+    subject = question.subject
+    ratios = dict(question.effects.ratios)
+    for term in question.absorbed_interactions[: effect.MOST_QUOTED]:
+        leaders: dict[str, Number] = {}
+        for fit in question.speakers:
+            row = question.row(fit, "", term)
+            number = Number(fit, question.row(fit, "", ratios.get(term, term)), row, is_ratio=term in ratios)
+            if number.has_interval and number.row.estimate is not None:
+                leaders.setdefault(fit.interval, number)
+        for index, number in enumerate(leaders.values()):
+            size = f"{number.text.estimate} ({effect.interval(question, number, named=True)})"
+            if index:
+                yield f"{words.capitalised(words.fit_name(subject, number.fit))} gives {size}."
+            else:
+                measure = question.ratio_name if number.is_ratio else "coefficient"
+                yield f"The {measure} of the interaction {subject.wording.term(term)} was {size}."
 
 
 def _selections(question: Question) -> Iterator[str]:

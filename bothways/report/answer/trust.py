@@ -6,7 +6,7 @@ from dataclasses import replace
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
 from bothways.families.base import CountFamily
-from bothways.report import check_wording, digits, survey
+from bothways.report import check_wording, digits, panel, survey
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.explanation.variances import prior_name
@@ -123,6 +123,8 @@ def checks(subject: Subject) -> Iterator[str]:
         yield "No model check failed."
     if subject.design.outline.survey:
         yield survey.CHECKS
+    if subject.design.absorbed:
+        yield "Single residuals are not examined in a model with absorbed effects."
     for check in check_wording.checks(subject):
         if check.name == "proportional_odds" and check.skipped:
             yield f"Proportional odds was not checked, as {check.skipped}."
@@ -167,6 +169,7 @@ def cautions(subject: Subject) -> Iterator[Paragraph]:
     """Each note once, with the fits it applies to. A failed check of overdispersion is in the answer already."""
     is_overdispersed = any(check.name == "overdispersion" for check in check_wording.failures(subject))
     owners: dict[str, list[Fit]] = {warning: [] for warning in subject.design.profile.warnings}
+    owners |= {warning: [] for warning in panel.cautions(subject)}
     for fit in subject.fits:
         for note in fit.notes:
             if is_overdispersed and OVERDISPERSED in note:

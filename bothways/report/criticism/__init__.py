@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bothways.report import check_wording, digits, survey, tables
+from bothways.report import check_wording, digits, panel, survey, tables
 from bothways.report.answer import words
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
@@ -18,7 +18,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Model checks")
     if subject.design.outline.survey:
         yield Paragraph(line(f"{survey.CHECKS} The tests below take their variance from the survey's design."))
-    elif examined < round(subject.design.n) and not subject.design.profile.follow_up:
+    elif examined < round(subject.design.n) and not (subject.design.profile.follow_up or subject.design.absorbed):
         text = f"Plots, residual tests and replicated data use {examined:,} of the {subject.design.n:,.0f} observations"
         yield Paragraph(line(f"{text}, spread evenly. Overdispersion, influence and collinearity use all."))
     yield from _table(subject, diagnosis)
@@ -77,7 +77,10 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
     )
     if subject.design.groupings and not subject.design.outline.has("normal errors"):
         caption += " The tests take drawn group effects as given, so they best see faults within groups."
-    if subject.design.clusters:
+    if absorbed := subject.design.absorbed:
+        unit = panel.name(subject, absorbed.sets[0])
+        caption += f" Each looks at what the fixed effects leave, and that of curvature is clustered by {unit}."
+    elif subject.design.clusters:
         caption += " The tests take rows as independent, so clustering can set them off."
     header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)
     yield tables.table(line(caption), header, [rows], wrapping=(2,))

@@ -126,7 +126,7 @@ class EffectTables:
             )
             for answer, one in self.comparisons
             if one.corrected_difference or ("derived", one.outcome, one.difference) in self.subject.estimates
-            if one.outcome or not design.response.classes  # an ordinal model's latent effect is of no probability
+            if one.outcome or not design.has_latent_scale  # a latent effect is of no probability
         ]
         shown = {*effects.repeated, *(entry.term for entry in entries)}
         others = [

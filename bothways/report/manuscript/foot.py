@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from bothways.config.options import HETEROSKEDASTIC, Cluster
+from bothways.design.coding import Variable
+from bothways.errors import listing
+from bothways.report import panel
 from bothways.report.answer import words
 from bothways.report.answer.sample import units
 from bothways.report.manuscript import values
@@ -9,9 +13,12 @@ from bothways.report.manuscript.columns import Column, filled, row_of
 from bothways.report.subject import Subject
 from bothways.report.view import Row
 
+_CLASSICAL = "Classical"
+_ERRORS = {None: _CLASSICAL, "classical": _CLASSICAL, "survey": "Survey design"}
 _STATISTICS = {
     "r_squared": "R²",
     "within_r_squared": "Within R²",
+    "pseudo_r_squared": "Pseudo-R²",
     "log_likelihood": "Log-likelihood",
     "aic": "AIC",
     "elpd_loo": "Leave-one-out elpd",
@@ -19,11 +26,61 @@ _STATISTICS = {
 
 
 def effects(columns: Sequence[Column]) -> list[Row]:
-    return []
+    """Yes or No, for each set of fixed effects that any analysis absorbs."""
+    names: dict[frozenset[str], str] = {}
+    for column in columns:
+        for own in panel.sets(column.subject):
+            names.setdefault(frozenset(own.variables), panel.name(column.subject, own))
+    return [
+        row_of(f"{words.capitalised(name)} effects", (_has_effects(column.subject, variables) for column in columns))
+        for variables, name in names.items()
+    ]
+
+
+def _has_effects(subject: Subject, variables: frozenset[str]) -> str:
+    """Effects written as a factor count too, and so do those that a finer set contains."""
+    coding = subject.design.coding
+    found = [set(own.variables) for own in panel.sets(subject)]
+    for term in coding.terms:
+        factors = [coding.variables[index] for index in term]
+        if all(factor.levels and _is_whole_column(factor) for factor in factors):
+            found.append({factor.sources[0] for factor in factors})
+    return "Yes" if any(variables <= own for own in found) else "No"
+
+
+def _is_whole_column(factor: Variable) -> bool:
+    """Unlike cut(year, 3)."""
+    return any(factor.label in (name, f"factor({name})", f"as.factor({name})") for name in factor.sources)
 
 
 def errors(columns: Sequence[Column]) -> list[Row]:
-    return []
+    """Left out where all are classical."""
+    kinds = [_kind_of_errors(column) for column in columns]
+    rows = [row_of("Clusters", map(_clusters, columns))]
+    if set(kinds) - {"", _CLASSICAL}:
+        rows.insert(0, row_of("Standard errors", kinds))
+    return filled(rows)
+
+
+def _kind_of_errors(column: Column) -> str:
+    if column.fit is None or column.fit.interval != "confidence":
+        return ""
+    choice = column.subject.analysis.fits[column.fit.label].se
+    if isinstance(choice, Cluster):
+        return f"Clustered by {words.clusters(column.subject, choice)}"
+    if choice in HETEROSKEDASTIC:
+        return f"Robust ({str(choice).upper()})"
+    return _ERRORS[choice]
+
+
+def _cluster_columns(column: Column) -> tuple[str, ...]:
+    choice = column.subject.analysis.fits[column.fit.label].se if column.fit else None
+    return choice.columns if isinstance(choice, Cluster) else ()
+
+
+def _clusters(column: Column) -> str:
+    counts = units(column.subject) | {own.name: own.levels for own in panel.sets(column.subject)}
+    return listing(values.count(counts[name]) for name in _cluster_columns(column) if name in counts)
 
 
 def sizes(columns: Sequence[Column]) -> list[Row]:
@@ -40,7 +97,8 @@ def _counts(subject: Subject) -> Iterator[tuple[str, float]]:
     for outcome, count in values.events(subject).items():
         yield f"N, {outcome}" if outcome else "Events", count
     for column, count in units(subject).items():
-        yield f"Groups, by {words.grouping(subject, column)}", count
+        if column not in subject.analysis.cluster_columns or column == subject.analysis.series_by:
+            yield f"Groups, by {words.grouping(subject, column)}", count
 
 
 def statistics(columns: Sequence[Column]) -> list[Row]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from bothways.config.schema import Parentheses
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.report import population, repeated
+from bothways.report import panel, population, repeated
 from bothways.report.answer import trust, words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -88,7 +88,7 @@ def _main_fit(subject: Subject, approach: str) -> Fit | None:
 def _response(subject: Subject) -> str:
     wording, event = subject.wording, subject.design.response.event
     text = f"{wording.response} ({wording.response_unit})" if wording.response_unit else wording.response
-    if not subject.design.has_mean:  # the event is a value of the status, and not of the time
+    if subject.design.outline.has("censored"):  # the event is a value of the status, and not of the time
         return text
     return text if event is None or event.lower() in ("1", "yes", "true") else f"{text} = {event}"
 
@@ -185,6 +185,7 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[Column], body: Sequenc
         yield f"{NO_RATIO} A coefficient, and not a ratio."
     for subject in subjects:
         yield from (f"{subject.heading}. {text}" for text in ignored_clusters(subject))
+        yield from (f"{subject.heading}: {bias}." for bias in panel.biases(subject))
         if problems := trust.problems(subject):
             yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 

@@ -7,7 +7,9 @@ from bothways.report.subject import Subject
 from bothways.results import Estimate, Fit
 
 _PLACES = {
-    **dict.fromkeys(("r_squared", "within_r_squared", "adjusted_r_squared", "correlation", "concordance"), -4),
+    **dict.fromkeys(
+        ("r_squared", "within_r_squared", "pseudo_r_squared", "adjusted_r_squared", "correlation", "concordance"), -4
+    ),
     **dict.fromkeys(("log_likelihood", "aic", "reml_criterion", "dispersion"), -2),
     **dict.fromkeys(("log_partial_likelihood", "partial_aic", "likelihood_ratio"), -2),
     **dict.fromkeys(("elpd_loo", "elpd_loo_se", "p_loo"), -1),

@@ -7,7 +7,7 @@ from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.model import priors
 from bothways.model.priors.base import printed_moments
-from bothways.report import digits, repeated, survey
+from bothways.report import digits, panel, repeated, survey
 from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
 from bothways.report.survival import words as survival
@@ -24,6 +24,8 @@ def model_name(design: Design) -> str:
     if design.visits:
         return "repeated-measures"
     title = design.distribution.title
+    if design.absorbed:
+        return f"fixed-effects {title}"
     return f"{title} mixed" if design.groupings else title
 
 
@@ -78,6 +80,8 @@ def _meaning(subject: Subject) -> Iterator[Span]:
     if design.groupings:
         sizes = listing(f"{len(grouping.levels):,} of {grouping.name}" for grouping in design.groupings)
         yield from marked(" Each group has effects $bold(u)_g$ of its own; there are {sizes}.", sizes=sizes)
+    if design.absorbed:
+        yield from marked(panel.meaning(subject), sizes=listing(own.name for own in design.absorbed.sets))
     if design.has_two_means:
         yield from marked(
             " The coefficients hold for given $bold(u)$. A typical group has $bold(u) = bold(0)$, and the "
@@ -96,6 +100,8 @@ def _meaning(subject: Subject) -> Iterator[Span]:
 
 def _equations(design: Design) -> tuple[str, ...]:
     linear = "bold(x)_i^top bold(beta)"
+    if design.absorbed:
+        linear += panel.equation_terms(len(design.absorbed.sets))
     if design.has_offset:
         linear += " + o_i"
     if design.visits:
