@@ -14,7 +14,7 @@ from bothways.config.imputation import ImputationChoice
 from bothways.config.instruments import check_instruments, instrumented_columns
 from bothways.config.options import Cluster, FitOptions, Prior, PublishedTable, resolved
 from bothways.config.reading import Reading
-from bothways.config.survey import Survey, check_survey
+from bothways.config.survey import Survey, check_survey, implied_survey
 from bothways.config.survival import check_survival
 from bothways.errors import InputError, quoted, suggestion
 from bothways.formula.hypotheses import parse_hypothesis
@@ -217,6 +217,7 @@ class Analysis(Reading):
         check_absorbed(self)
         check_survival(self)
         check_survey(self)
+        object.__setattr__(self, "survey", implied_survey(self))
         self._check_covariance(outline)
         self._check_model(outline)
         self._check_order(lagged)

@@ -3,6 +3,8 @@
 from typing import TYPE_CHECKING
 
 from bothways.config.fields import Section, Text
+from bothways.formula.parts import absorbed_sets, set_name
+from bothways.formula.terms import formula_parts
 
 if TYPE_CHECKING:
     from bothways.config.schema import Analysis
@@ -17,6 +19,20 @@ class Survey(Section):
     """The column of strata."""
     cluster: Text | None = None
     """The column of the units drawn first (PSUs). Names may repeat from one stratum to the next."""
+
+
+def implied_survey(analysis: "Analysis") -> Survey | None:
+    """Errors cluster on the first absorbed effects by default, and sampling weights must not undo that."""
+    sets = absorbed_sets(formula_parts(analysis.formula).absorbed)
+    if analysis.survey is not None or not analysis.is_survey or not sets:
+        return analysis.survey
+    first, *others = sets[0]
+    if others or first.kind != "name":
+        raise ValueError(
+            f"with sampling weights and the effects of {set_name(sets[0])}, name the clusters in "
+            "`survey: {cluster: COLUMN}`, or write `survey: {}` if the rows were sampled one by one."
+        )
+    return Survey(cluster=first.head)
 
 
 def check_survey(analysis: "Analysis") -> None:

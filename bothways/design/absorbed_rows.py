@@ -8,7 +8,7 @@ from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
 from bothways.design.absorbed import Absorbed, EffectSet
 from bothways.design.rows import Selection
-from bothways.design.survey import Clusters
+from bothways.design.survey_rows import clusters_of
 from bothways.errors import InputError, counted, listing, quoted
 from bothways.families import Family
 from bothways.families.support import Amounts
@@ -106,7 +106,7 @@ class Kept:
         """`selection` has the complete rows."""
         dropped, sizes = self.dropped, selection.stratum_sizes
         if sizes is not None:  # a stratum may have lost all of its rows
-            clusters = Clusters.of(selection.table, analysis, sizes)
+            clusters = clusters_of(selection.table, analysis, sizes)
             sizes = clusters.sizes[np.unique(clusters.strata[clusters.of_rows[self.mask]])].tolist()
         counts = {
             "singleton": dropped.singletons,

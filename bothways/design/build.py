@@ -28,7 +28,7 @@ from bothways.design.reduction import reduce_rows
 from bothways.design.repeated import with_correlated_errors
 from bothways.design.response import read_response
 from bothways.design.rows import Selection, select_rows
-from bothways.design.survey import Clusters
+from bothways.design.survey_rows import clusters_of
 from bothways.design.survival import read_times
 from bothways.design.within import reduce_within
 from bothways.errors import InputError, listing, located, quoted, suggestion
@@ -229,6 +229,9 @@ def _code(
     mask = None
     if kept:
         kept = kept.informative(family, y, frequency)
+        if weights is not None and analysis.is_survey:  # their mean must be 1 in the rows that are left
+            weights = weights / kept.of(weights).mean()
+            selection = selection._replace(weights=weights)
         # Without a mask the store takes over the table's own files, which a second coding would write over.
         mask = None if analysis.outline.linear and kept.mask.all() else kept.mask
     encoder = ModelEncoder(formula, evaluator, factors, store, selection.table, mask)
@@ -249,7 +252,7 @@ def _code(
     _write_order(selection, formula, store)
     _write_clusters(selection.table, analysis.clusters, kept.by_name if kept else {}, store)
     if selection.stratum_sizes is not None:
-        Clusters.of(selection.table, analysis, selection.stratum_sizes).write(store)
+        clusters_of(selection.table, analysis, selection.stratum_sizes).write(store)
     design = Design(
         outline=analysis.outline,
         response=response,

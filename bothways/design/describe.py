@@ -18,7 +18,8 @@ from bothways.design.repeated import at_visits
 from bothways.design.rows import Selection
 from bothways.design.sample import spread_sample
 from bothways.design.scenarios import Scenarios
-from bothways.design.survey import Clusters, survey_profile
+from bothways.design.survey import Clusters
+from bothways.design.survey_rows import survey_profile
 from bothways.errors import InputError
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, Value, as_labels

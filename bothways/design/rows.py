@@ -10,7 +10,7 @@ from bothways.config.schema import FILE_ORDER, Analysis, Weights
 from bothways.design.arms import attendance
 from bothways.design.profile import Attendance
 from bothways.design.response import refuse_rows
-from bothways.design.survey import refuse_missing_design, stratum_sizes
+from bothways.design.survey_rows import refuse_missing_design, stratum_sizes
 from bothways.design.timeline import Moments, Timeline
 from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator, factor_columns
@@ -31,7 +31,7 @@ class Selection(NamedTuple):
     timeline: Timeline | None
     attendance: Attendance | None
     stratum_sizes: list[int] | None = None
-    """Of a survey: see survey.py."""
+    """Of a survey: see survey_rows.py."""
 
     def frequency(self, analysis: Analysis) -> Floats | None:
         """The weights, if they count observations."""

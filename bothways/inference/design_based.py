@@ -67,7 +67,9 @@ class DesignBased:
 
 
 def _degrees_of_freedom(model: Model, clusters: Clusters, coefficients: int) -> tuple[float, tuple[str, ...]]:
-    """As svyglm and svycoxph count them, with any note."""
+    """As svyglm and svycoxph count them, with any note. Absorbed effects count unless they lie within clusters."""
+    if model.design.absorbed:
+        coefficients += model.design.parameters_not_nested([clusters.of_rows]) - 1
     if model.outline.has("baseline hazard"):
         coefficients -= 1
     df = clusters.df + 1 - coefficients

@@ -62,6 +62,17 @@ def test_every_way_of_leaving_rows_out_keeps_the_design():
     assert not np.allclose(reference("y ~ x", data[is_kept], **DESIGN).sd, expected.sd, rtol=0.01)
 
 
+def test_absorbed_effects_are_the_clusters_unless_the_design_names_others():
+    data = sample()
+    data.loc[0, ["unit", "w"]] = 99, 1000  # a singleton, which is left out
+    expected = reference("y ~ x + factor(unit)", data, weights=WEIGHTS, survey={"cluster": "unit"}).loc["x"]
+    result = fit("y ~ x | unit", data, weights=WEIGHTS, fits={"ols": None})
+    np.testing.assert_allclose(rows(result, "ols").loc["x", ["estimate", "sd"]].astype(float), expected[:2])
+    assert result.fits["ols"].statistics["df_residual"] == 18
+    without = fit("y ~ x | unit", data[1:], weights=WEIGHTS, fits={"ols": None})
+    np.testing.assert_allclose(rows(result, "ols", "auxiliary").estimate, rows(without, "ols", "auxiliary").estimate)
+
+
 def test_a_weighted_likelihood_has_no_aic():
     found = fit("count ~ x", sample(), family="poisson", fits={"mle": None}, **DESIGN).fits["mle"]
     assert set(found.statistics) == {"n", "df_residual", "design_effect(Intercept)", "design_effect(x)"}

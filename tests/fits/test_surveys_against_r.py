@@ -37,6 +37,9 @@ CASES = {
     "probit": (CHOLESTEROL, NATIONAL | {"link": "probit"}),
     "poisson": ("enroll ~ ell + stype", CLUSTERED | {"family": "poisson"}),
     "gamma": ("enroll ~ ell + stype", STRATIFIED | {"family": "gamma"}),
+    "absorbed": ("api00 ~ ell + meals | stype", CLUSTERED),
+    "absorbed_logistic": ("high_cholesterol ~ sex | age + race", NATIONAL),
+    "instrumented": ("api00 ~ mobility | meals ~ ell", STRATIFIED),
     "ordinal": ("cut(api00, c(0, 550, 650, 750, 1000)) ~ ell + stype", STRATIFIED | {"family": "ordinal"}),
     "cox": ("Surv(time, status) ~ age + sex", FOLLOWED | {"family": "cox"}),
     "weibull": ("Surv(time, status) ~ age + sex", FOLLOWED | {"family": "weibull"}),
@@ -46,7 +49,7 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_coefficients_and_tests_of_terms(name):
     formula, keys = CASES[name]
-    label = "mle" if "family" in keys else "ols"
+    label = "mle" if "family" in keys else "2sls" if name == "instrumented" else "ols"
     result = fit(formula, fits={label: None}, **keys)
     terms = [term.replace("(Intercept)", "Intercept") for term in R[name]["terms"]]
     found = rows(result, label).rename(index=lambda term: term.replace("[", "").replace("]", ""))

@@ -1,6 +1,6 @@
 # Design-based fits by the survey package. It also writes the data of examples/survey.
 source("common.R")
-suppressMessages(library(survey))
+suppressMessages({library(survey); library(AER)})
 data(api); data(nhanes)
 
 write.csv(with(nhanes, data.frame(
@@ -23,19 +23,23 @@ clustered <- svydesign(~dnum, weights = ~pw, data = districts)
 followed <- svydesign(~c, strata = ~s, weights = ~w, nest = TRUE, data = lung)
 tight <- glm.control(1e-13, 100)
 
-described <- function(fit, df, tested = c(), kept = seq_along(coef(fit))) list(
+described <- function(fit, df, tested = c(), kept = TRUE) list(
   terms = listed(names(coef(fit))[kept]), coefficients = wald(coef(fit)[kept], sqrt(diag(vcov(fit)))[kept], df),
   tests = lapply(setNames(nm = tested), function(term) c(regTermTest(fit, term)$p)))
-general <- function(formula, design, family = gaussian(), tested = c()) {
+general <- function(formula, design, family = gaussian(), tested = c(), kept = TRUE) {
   fit <- do.call(svyglm, list(formula, design, family = family, control = tight))
-  found <- described(fit, fit$df.residual, tested)
-  found$coefficients[c("lower", "upper")] <- list(listed(confint(fit)[, 1]), listed(confint(fit)[, 2]))
+  found <- described(fit, fit$df.residual, tested, kept)
+  found$coefficients[c("lower", "upper")] <- list(listed(confint(fit)[kept, 1]), listed(confint(fit)[kept, 2]))
   found
 }
 cholesterol <- I(high_cholesterol == "yes") ~ sex + age + race
 ordered <- svyolr(cut(api00, c(0, 550, 650, 750, 1000)) ~ ell + stype, stratified, control = list(reltol = 1e-15, ndeps = rep(1e-5, 6)))
 cox <- svycoxph(Surv(time, status == "dead") ~ age + sex, followed)
 weibull <- svysurvreg(Surv(time, status == "dead") ~ age + sex, followed)
+# The errors of svyivreg in survey 4.1 are some 70 times too large here, so these come from each row's influence.
+iv <- ivreg(api00 ~ meals + mobility | ell + mobility, data = schools, weights = pw)
+projected <- model.matrix(iv, "projected")
+influence <- (projected * residuals(iv)) %*% solve(crossprod(projected * sqrt(schools$pw)))
 margins <- svypredmeans(svyglm(I(high_cholesterol == "yes") ~ age + race, subset(national, !is.na(high_cholesterol)),
                                family = quasibinomial(), control = tight), ~sex)
 curve <- svykm(Surv(time, status == "dead") ~ 1, subset(followed, sex == "Female"))
@@ -74,6 +78,10 @@ freeze(list(
   probit = general(cholesterol, national, quasibinomial("probit")),
   poisson = general(enroll ~ ell + stype, clustered, quasipoisson(), "stype"),
   gamma = general(enroll ~ ell + stype, stratified, Gamma("log")),
+  absorbed = general(api00 ~ ell + meals + stype, clustered, kept = 2:3),
+  absorbed_logistic = general(cholesterol, national, quasibinomial(), kept = 2),
+  instrumented = list(terms = names(coef(iv)), coefficients = wald(coef(iv), SE(svytotal(influence, stratified)), degf(stratified) - 2),
+                      tests = list()),
   ordinal = described(ordered, ordered$df.residual, "stype", 1:3),
   cox = described(cox, cox$degf.resid),
   weibull = described(weibull, weibull$degf.resid, kept = 1:3),
