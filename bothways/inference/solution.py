@@ -146,6 +146,15 @@ class Wald:
         factor, df = np.array([self.robust.few_clusters.reference(row[None]) for row in gradient]).T
         return factor**-0.5, df
 
+    def _widened_sd(self, gradient: Floats) -> Floats:
+        """What gives each function's interval with t on `df`, however few clusters carry it."""
+        sd = self.sd(gradient)
+        if self.robust is None or self.robust.few_clusters is None:
+            return sd
+        stretch, df = self.t_reference(gradient, len(sd))
+        tail = (1 + self.level) / 2
+        return sd * stretch * stdtrit(df, tail) / stdtrit(self.df, tail)
+
     def through_rest(self, quantity: Quantity) -> Floats | None:
         """(entry, column of `factor`): how the quantity varies with the parameters beside the coefficients."""
         if not quantity.uses_rest or self.rest is None or not self.rest.nudges:
@@ -203,7 +212,7 @@ class Wald:
             self.in_groups(Means(self.model), rows) if is_grouped else self.summarise(mean_response(self.model, rows))
         )
         if self.model.normal_errors and not is_grouped:
-            return mean, self._new_normal(mean["estimate"], self.sd(rows.x), rows.precision**-0.5)
+            return mean, self._new_normal(mean["estimate"], self._widened_sd(rows.x), rows.precision**-0.5)
         eta, variance = self._linear_predictor(rows)
         if is_grouped:
             variance = variance + np.sum(unknown_variances(self.model, self.parameters, rows), axis=0)[0]
@@ -217,7 +226,7 @@ class Wald:
         family, sd = self.model.family_at(self.for_predictions or self.parameters, rows), np.sqrt(variance)
         if design.response.classes:  # each of which is an event
             eta, gradient, *_ = mean_response(self.model, rows).tangent(self.parameters)
-            family, sd = Logit(), self.sd(gradient)
+            family, sd = Logit(), self._widened_sd(gradient)
             if design.groupings:
                 eta, sd = Means(self.model).normalised(mean)[0], 0 * sd
         etas = eta.ravel() + stdtrit(self.df, ndtr(NODES))[:, None, None] * sd
@@ -230,7 +239,7 @@ class Wald:
         """With the effects of the rows' known groups; and its variance."""
         eta = self.model.eta(self.parameters, rows)[0]
         if self.eta_variance is None or not np.any(rows.groups >= 0):
-            return eta, self.sd(rows.x) ** 2
+            return eta, self._widened_sd(rows.x) ** 2
         return eta + known_shift(self.model.design, self.parameters, rows), self.eta_variance(rows)
 
     def in_groups(self, means: Means, rows: NewRows, errors: bool = True) -> Columns:

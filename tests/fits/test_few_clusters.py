@@ -103,6 +103,12 @@ def test_a_hypothesis_too_large_for_the_clusters_has_no_test(intervals):
     assert tests["p_value"].isna().tolist() == [False, True]
 
 
+def test_a_new_observation_is_no_surer_than_its_mean():
+    result = clustered("inv ~ value + capital", GRUNFELD, "firm", predict={"value": [20_000], "capital": [9_000]})
+    widths = {row.kind: row.upper - row.lower for row in result.fits["it"].predictions}
+    assert widths["new"] > widths["mean"]
+
+
 def test_frequencies_give_what_repeated_rows_do():
     data = panel(np.random.default_rng(3), 6, balanced=False).assign(count=lambda own: 1 + own.period)
     weighted = clustered("y ~ between + within", data, weights={"column": "count", "kind": "frequency"})

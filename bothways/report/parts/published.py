@@ -73,10 +73,15 @@ def _by_convention(subject: Subject, source: str, fit: Fit, match: Match) -> Lin
         )
     if match.others:
         text += f" At the digits printed, {counted(match.others, 'other convention')} would do as well."
-    text += " Our numbers in the comparison are under the one named."
     if not match.option:
         return line(text, " No option gives those standard errors.")
     return line(text, " For those standard errors, write ", code(match.option), ".")
+
+
+def _heading(subject: Subject, fit: Fit) -> str:
+    if match := matching_convention(subject.analysis.published[fit.label], fit, subject.level):
+        return f"Ours, with errors {match.convention.name}"
+    return words.fit_heading(subject, fit)
 
 
 def _side_by_side(subject: Subject, results: list[tuple[Fit, list[Comparison]]]) -> Block:
@@ -88,10 +93,7 @@ def _side_by_side(subject: Subject, results: list[tuple[Fit, list[Comparison]]])
             *_, ours, _, _, reading = _cells(subject, comparison)
             cells += [ours, Cell(reading.text, muted=comparison.consistent)]
         rows.append(tuple(cells))
-    names = (
-        Cell(words.fit_heading(subject, fit), "center", colour=subject.colours[fit.label], columns=2)
-        for fit, _ in results
-    )
+    names = (Cell(_heading(subject, fit), "center", colour=subject.colours[fit.label], columns=2) for fit, _ in results)
     caption = "The published numbers beside ours. The appendix has the allowance for rounding and chance"
     caption += ", and the other rows." if len(results[0][1]) > len(rows) else "."
     header = ((Cell("Term"), Cell("Summary"), numeric("Published"), *names),)
@@ -104,7 +106,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
     for fit, comparisons in checked(subject):
         given, failures = subject.analysis.published[fit.label], sum(not c.consistent for c in comparisons)
         outcome = f"{failures} of {len(comparisons)} numbers are not" if failures else "all the numbers are"
+        against = fit.label
         if match := matching_convention(given, fit, subject.level):
+            against += f", with standard errors that are {match.convention.name}"
             yield Paragraph(_by_convention(subject, given.source, fit, match))
         else:
             opening = f"From {given.source or 'the source'}, {outcome} consistent with "
@@ -112,7 +116,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         sampled = f", and for the Monte Carlo error of its {given.draws:,} draws" if given.draws else ""
         yield table(
             line(
-                f"Published numbers against {fit.label}. The allowance is for the source's rounding{sampled}, and for "
+                f"Published numbers against {against}. The allowance is for the source's rounding{sampled}, and for "
                 "our own Monte Carlo error. A table that is right exceeds it at most one time in a hundred."
             ),
             headings("Term", "Summary", "Published", "This fit", "Difference", "Allowance", "Verdict", text_columns=2),
