@@ -16,6 +16,7 @@ ERRORS = (
     "of freedom, less those of the slopes."
 )
 _MOST_ROWS = 60
+_MOST_SHARES = 6
 
 
 def is_weighted(subject: Subject) -> bool:
@@ -40,9 +41,9 @@ def layout(subject: Subject) -> str:
 
 def shares(subject: Subject) -> str:
     """Follows the counts of the outcomes."""
-    if not is_weighted(subject) or not (found := _profile(subject).outcome_shares):
+    if not is_weighted(subject) or not 0 < len(found := _profile(subject).outcome_shares) <= _MOST_SHARES:
         return ""
-    percentages = listing((f"{digits.number(100 * share, -1 if share > 0.001 else -3)}%" for share in found), most=6)
+    percentages = listing((f"{digits.number(100 * share, -1 if share > 0.001 else -3)}%" for share in found), most=None)
     return f"With the survey's weights, that is {percentages}."
 
 
@@ -60,7 +61,8 @@ def in_brief(subject: Subject) -> str:
     effects = [effect for _, effect in _design_effects(fit)] if fit else []
     if effects:
         ends = dict.fromkeys(digits.number(end, -1) for end in (min(effects), max(effects)))
-        text += f" The coefficients' variances are {' to '.join(ends)} times those of a simple random sample."
+        text += f" The design effect, or variance relative to a simple random sample, is {' to '.join(ends)}"
+        text += " for the coefficients." if len(effects) > 1 else "."
     return text
 
 

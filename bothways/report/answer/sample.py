@@ -36,7 +36,10 @@ def size(subject: Subject) -> str:
     }
     if dropped := [f"{counted(count, 'row')} {reason}" for reason, count in reasons.items() if count]:
         text += f", and leaves out {listing(dropped)}"
-    return " ".join(filter(None, [f"{text}.", _outcomes(subject), survey.shares(subject)]))
+    sentences = [f"{text}.", _outcomes(subject), survey.shares(subject)]
+    if design.outline.has("thresholds") and design.coding.terms:
+        sentences.append(ordered.meaning(subject))
+    return " ".join(filter(None, sentences))
 
 
 def _arms(subject: Subject) -> str:
@@ -73,9 +76,7 @@ def _outcomes(subject: Subject) -> str:
     if not counts:
         return ""
     if design.outline.has("thresholds"):
-        return (
-            f"{ordered.counts(subject)} {ordered.meaning(subject)}" if design.coding.terms else ordered.counts(subject)
-        )
+        return ordered.counts(subject)
     if design.response.classes:
         shares = (f"{name} in {count:,.0f}" for name, count in zip(design.response.classes, counts, strict=True))
         return f"The outcome was {listing(shares, most=6)}."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.design.coding import Variable
 from bothways.errors import listing
-from bothways.report import panel
+from bothways.report import panel, survey
 from bothways.report.answer import words
 from bothways.report.answer.sample import units
 from bothways.report.manuscript import values
@@ -56,7 +56,9 @@ def _is_whole_column(factor: Variable) -> bool:
 def errors(columns: Sequence[Column]) -> list[Row]:
     """Left out where all are classical."""
     kinds = [_kind_of_errors(column) for column in columns]
-    rows = [row_of("Clusters", map(_clusters, columns))]
+    rows = [row_of("Clusters", map(_clusters, columns)), row_of("Strata", map(_strata, columns))]
+    if any(survey.is_weighted(column.subject) for column in columns):
+        rows.append(row_of("Sampling weights", ("Yes" if survey.is_weighted(own.subject) else "No" for own in columns)))
     if set(kinds) - {"", _CLASSICAL}:
         rows.insert(0, row_of("Standard errors", kinds))
     return filled(rows)
@@ -78,7 +80,15 @@ def _cluster_columns(column: Column) -> tuple[str, ...]:
     return choice.columns if isinstance(choice, Cluster) else ()
 
 
+def _strata(column: Column) -> str:
+    named, profile = column.subject.analysis.survey, column.subject.design.profile.survey
+    return values.count(profile.strata) if named and named.strata and profile else ""
+
+
 def _clusters(column: Column) -> str:
+    named, profile = column.subject.analysis.survey, column.subject.design.profile.survey
+    if named and named.cluster and profile:
+        return values.count(profile.clusters)
     counts = units(column.subject) | {own.name: own.levels for own in panel.sets(column.subject)}
     return listing(values.count(counts[name]) for name in _cluster_columns(column) if name in counts)
 
