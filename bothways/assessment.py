@@ -28,6 +28,7 @@ from bothways.sensitivity.posterior import Refits, posterior_of
 from bothways.sensitivity.verdicts import gaps, sensitivities, tipping_points, variance_sensitivities
 
 _MOST_STATISTICS = 60
+_ONLY_THE_MEAN = "the bootstrap describes the mean, and gives the data no probability"
 
 
 def assess(case: Case) -> list[Fit]:
@@ -63,6 +64,8 @@ def criticise(case: Case) -> list[Fit]:
 def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> tuple[Criticism, Measured]:
     if fit.status != "ok" or fit.draws is None:
         return blank, {}
+    if case.method(fit).resamples:
+        return replace(blank, no_loo=_ONLY_THE_MEAN, no_evidence=_ONLY_THE_MEAN), {}
     if case.design.outline.has("baseline hazard"):
         return replace(blank, no_loo=NO_LOO, no_evidence=NO_EVIDENCE), {}
     if blank.outcome is None:
@@ -93,7 +96,8 @@ def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
     with _guarded("effects", failed):
         fit, described = with_effects(fit, terms, correction_of(refits, fit))
         found = replace(found, effects=described)
-    if fit.interval == "credible" and case.model.coefficient_keys:  # thresholds alone leave none
+    has_prior = fit.interval == "credible" and not case.method(fit).resamples
+    if has_prior and case.model.coefficient_keys:  # thresholds alone leave none
         with _guarded("comparison and sensitivity", failed):
             posterior = posterior_of(refits, fit)
             flat = posterior.scaled(0.0) if refits.flat_is_proper else None
@@ -114,7 +118,9 @@ def correction_of(refits: Refits, fit: Fit) -> Correction | None:
     """The fit again, with a covariance that allows for what its checks found, unless the user has such a fit."""
     case, diagnosis = refits.case, fit.criticism.diagnosis if fit.criticism else None
     options = case.options[fit.label]
-    if diagnosis is None or "se" not in case.method(fit).options or any(map(refits.is_robust, case.fits)):
+    if diagnosis is None or "se" not in case.method(fit).options or case.method(fit).resamples:
+        return None
+    if any(refits.is_robust(other) for other in case.fits if other.interval == "confidence"):
         return None
     doubts = {check.name: check for check in diagnosis.checks if check.failed or check.inconclusive}
     if "serial_correlation" in doubts:  # both corrections take the rows to be independent

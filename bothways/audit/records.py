@@ -76,7 +76,7 @@ def other_draws(fit: Fit, numbers: Sequence[Compared]) -> bool:
         return False
     sampled = _sampled(fit, numbers)
     repeated = {(found.key[2:], found.column) for found in sampled if _repeats(found)}
-    if fit.sampler is None:
+    if fit.sampler is None and fit.bootstrap is None:
         return not {((("statistic", name),), "value") for name in ("elpd_loo", "elpd_loo_se")} <= repeated
     coefficients = {found.key[2:] for found in sampled if ("role", "coefficient") in found.key}
     if any(repeated.isdisjoint({(key, "estimate"), (key, "sd")}) for key in coefficients):

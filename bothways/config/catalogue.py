@@ -5,7 +5,7 @@ A run is planned from this file, so it imports nothing numerical. The arithmetic
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 Trait = Literal[
     "normal errors",
@@ -157,6 +157,8 @@ class Method:
     mixtures: tuple[ScaleMixture, ...] = ()
     """The priors that it takes for the coefficients, beside the normal."""
     handles: tuple[Feature, ...] = ()
+    resamples: bool = False
+    """Whether its draws come from other weights on the data, and not from a likelihood and a prior."""
 
     @property
     def title(self) -> str:
@@ -212,7 +214,20 @@ def _unstructured(model: Outline) -> bool:
     return model.unstructured
 
 
+def _reweighable(model: Outline) -> bool:
+    return not model.groups and not model.correlated
+
+
+def _plain_reweighable(model: Outline) -> bool:
+    return _reweighable(model) and not model.features
+
+
+def _designed(model: Outline) -> bool:
+    return _reweighable(model) and bool(model.features)
+
+
 _TITLES = {
+    "bayes_bootstrap": "Bayesian bootstrap",
     "ols": "least-squares",
     "2sls": "two-stage least-squares",
     "noninformative": "noninformative Bayesian",
@@ -234,6 +249,11 @@ _PENALISED = ("penalty", "standardize")
 _SATTERTHWAITE = "t intervals on approximate degrees of freedom {satterthwaite}"
 _MCMC = ("#e69f00", "the posterior, by Markov chain Monte Carlo.", "Markov chain Monte Carlo")
 _WALD = ("#332288", "maximum likelihood, with Wald intervals.", "maximum likelihood", "Wald intervals")
+_BOOTSTRAP = (
+    "#cc6677",
+    "the frequentist estimate again under random (Dirichlet) weights on the rows or clusters.",
+    "the Bayesian bootstrap {bayesian_bootstrap}",
+)
 
 # fmt: off
 METHODS = (
@@ -319,6 +339,14 @@ METHODS = (
         "reml", "ar_reml", _autoregressive, "further", "confidence", (), "#44aa99",
         "restricted maximum likelihood, with t intervals on the residual degrees of freedom.",
         "restricted maximum likelihood", "t intervals",
+    ),
+    Method(
+        "bayes_bootstrap", "bayes_bootstrap", _plain_reweighable, "further", "credible", ("se", "ess"), *_BOOTSTRAP,
+        resamples=True,
+    ),
+    Method(
+        "bayes_bootstrap", "bayes_bootstrap", _designed, "default", "credible", ("se", "ess"), *_BOOTSTRAP,
+        handles=get_args(Feature), resamples=True,
     ),
 )
 # fmt: on

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
-from bothways.config.catalogue import OPTION_DEFAULTS, Method, Outline, ScaleMixture, methods_for
+from bothways.config.catalogue import METHODS, OPTION_DEFAULTS, Method, Outline, ScaleMixture, methods_for
 from bothways.config.fields import NonNegative, Positive, Section, Text, Whole, expecting
 from bothways.config.survey import SURVEY
 from bothways.errors import listing, quoted, suggestion
@@ -136,6 +136,11 @@ def resolved(label: str, options: FitOptions, model: Outline, absorbed: Sequence
             f"{fit}: {name} is not available with {SURVEY}, as it would ignore how the sample was drawn. "
             f"The methods that follow the design are {listing(choices)}."
         )
+    if name not in choices and any(method.name == name and method.resamples for method in METHODS):
+        raise ValueError(
+            f"{fit}: {name} is not available for {model.name}. Use `bayes`; or leave the dependence out of the model "
+            f"and weight whole groups or series, with `{name}: {{se: {{cluster: COLUMN}}}}`."
+        )
     if name not in choices:
         raise ValueError(
             f"{fit}: {model.name} has no method {quoted(name)}. "
@@ -165,6 +170,10 @@ def resolved(label: str, options: FitOptions, model: Outline, absorbed: Sequence
     defaults: dict[str, Any] = {key: OPTION_DEFAULTS.get(key) for key in honoured if getattr(options, key) is None}
     if absorbed and "se" in defaults:
         defaults["se"] = Cluster(cluster=absorbed[0])
+    if choices[name].resamples and options.se == "classical":
+        raise ValueError(f"{fit}: {name} has no classical errors. Remove `se`, or write `hc1` to weight single rows.")
+    if choices[name].resamples and defaults.get("se") == "classical":
+        defaults["se"] = "hc1"  # which assumes the same as weights on rows
     if model.survey and "se" in honoured:
         defaults["se"] = "survey"
     if implied and "se" not in honoured:  # it changes nothing, so it must not make two configs differ

@@ -231,6 +231,8 @@ class Analysis(Reading):
         object.__setattr__(
             self, "fits", {label: resolved(label, options, outline, absorbed) for label, options in given.items()}
         )
+        if outline.features:
+            self._share_clusters([label for label in given if given[label].se is None])
         for label in self.published:
             if label not in self.fits:
                 raise ValueError(
@@ -243,6 +245,13 @@ class Analysis(Reading):
         if self.impute:
             self._check_pooling()
         return self
+
+    def _share_clusters(self, without_se: list[str]) -> None:
+        """A bootstrap that is the model's default Bayesian fit follows the first frequentist fit's clusters."""
+        errors = [fit.se for label, fit in self.fits.items() if self.method(label).interval == "confidence"]
+        for label in without_se:
+            if self.method(label).resamples and errors and errors[0] != "classical":
+                self.fits[label] = self.fits[label].model_copy(update={"se": errors[0]})
 
     def _check_pooling(self) -> None:
         if self.simulate:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bothways.config.catalogue import FAMILIES
+from bothways.config.catalogue import FAMILIES, METHODS
 from bothways.config.options import HETEROSKEDASTIC
 from bothways.errors import InputError, quoted
 from bothways.formula.survival import Surv, surv_of
@@ -63,7 +63,9 @@ def _check_keys(analysis: "Analysis", times: Surv) -> None:
             "`simulate` is not available with Surv(start, stop, status), as the predictors are not known past the "
             "observed events. Remove `simulate`."
         )
-    if kinds := [fit.se for fit in analysis.fits.values() if fit.se in HETEROSKEDASTIC]:
+    resampling = {method.name for method in METHODS if method.resamples}
+    wald_fits = [fit for label, fit in analysis.fits.items() if (fit.method or label) not in resampling]
+    if kinds := [fit.se for fit in wald_fits if fit.se in HETEROSKEDASTIC]:
         raise ValueError(
             f"`se: {kinds[0]}` is not defined for {family}. For robust errors, write `se: {{cluster: COLUMN}}`."
         )

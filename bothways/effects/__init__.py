@@ -39,7 +39,10 @@ def with_effects(
     if correction and answers:
         rows += _corrected_rows(terms, correction.solution)
         effects = _with_corrections(effects, correction)
-    shares = directions(terms, positive or shares_of(solution.parameters)) if fit.interval == "credible" else {}
+    shares = {}
+    if fit.interval == "credible":
+        absent = {(e.outcome, e.term) for e in (*fit.estimates, *rows) if e.lower is None}
+        shares = directions(terms, positive or shares_of(solution.parameters), absent)
     fit = replace(
         fit,
         estimates=(*fit.estimates, *rows),

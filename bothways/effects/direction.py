@@ -1,7 +1,7 @@
 """The posterior probability that an effect is positive."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -22,12 +22,15 @@ def shares_of(parameters: Parameters) -> Shares:
     return lambda quantity, places: shares_above_zero(_draws(quantity, places, parameters))
 
 
-def directions(terms: Terms, positive: Shares) -> dict[str, tuple[float, float]]:
-    """For each comparison, its statistic's value and Monte Carlo error."""
+def directions(terms: Terms, positive: Shares, absent: Container[tuple[str, str]]) -> dict[str, tuple[float, float]]:
+    """For each comparison, its statistic's value and Monte Carlo error. `absent` rows have no posterior."""
     quantities: dict[int, Quantity] = {}
     places: dict[int, dict[str, int]] = {}
     for comparison in terms.effects.comparisons:
-        (quantity, place), _ = terms.as_function((comparison.outcome, comparison.link or comparison.difference))
+        row = comparison.outcome, comparison.link or comparison.difference
+        if row in absent:
+            continue
+        (quantity, place), _ = terms.as_function(row)
         quantities[id(quantity)] = quantity
         places.setdefault(id(quantity), {})[comparison.direction] = place
     found = {}

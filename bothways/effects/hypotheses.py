@@ -15,6 +15,8 @@ from bothways.effects.direction import shares_above_zero
 from bothways.errors import InputError, located, quoted, suggestion
 from bothways.formula.hypotheses import Combination, Statement, parse_hypothesis
 from bothways.inference import tabulate
+from bothways.inference.bootstrap.solution import has_posterior
+from bothways.inference.bootstrap.solution import has_posterior
 from bothways.inference.quantities import Linear, Quantity, Tangent
 from bothways.inference.solution import Wald
 from bothways.model import groups
@@ -99,15 +101,30 @@ class Hypotheses:
                 if fit.interval == "confidence":
                     record, statistics[record.p_value] = self._frequentist(record, margins, fit)
                 elif not record.is_equality:
-                    share, error = self._probability(margins, fit.solution.parameters)
+                    share, error = self._probability(margins, fit)
                     statistics[record.probability], errors[record.probability] = share, error
             records.append(record)
         return replace(fit, hypotheses=tuple(records), statistics=statistics, statistic_errors=errors)
 
-    def _probability(self, margins: Sequence[Combination], draws: Parameters) -> tuple[float | None, float | None]:
+    def _probability(self, margins: Sequence[Combination], fit: Fit) -> tuple[float | None, float | None]:
         """That all are positive."""
-        (share,), (error,) = shares_above_zero(self.least_margin(margins, draws)[None])
+        if not self.have_posteriors(margins, fit):
+            return None, None
+        (share,), (error,) = shares_above_zero(self.least_margin(margins, fit.solution.parameters)[None])
         return (finite(share), finite(error)) if np.isfinite(error) else (None, None)
+
+    def have_posteriors(self, margins: Sequence[Combination], fit: Fit) -> bool:
+        """Whether all their terms have. A bootstrap can lack some."""
+        if fit.bootstrap is None:
+            return True
+        found = {row.label for row in fit.estimates if row.lower is not None}
+        for term in (term for margin in margins for term in margin.weights if term not in found):
+            if term not in self.entries:
+                return False
+            quantity, place = self.entries[term]
+            if not has_posterior(fit.solution, quantity, [place])[0]:
+                return False
+        return True
 
     def least_margin(self, margins: Sequence[Combination], draws: Parameters) -> Floats:
         """(chain, step)."""

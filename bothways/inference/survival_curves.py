@@ -12,7 +12,8 @@ from bothways.design.survey import Clusters
 from bothways.families.links import bounded_exp
 from bothways.families.weibull import Weibull
 from bothways.formula.values import number_label
-from bothways.inference.quantities import Tangent
+from bothways.inference.bootstrap.solution import has_posterior
+from bothways.inference.quantities import Linear, Tangent
 from bothways.inference.solution import Draws, Solution, Wald, summary
 from bothways.inference.tabulate import PREDICTION_FIELDS, Columns, blanked
 from bothways.model.means import Survivals
@@ -180,6 +181,9 @@ def _by_draws(draws: Draws, likelihood: PartialLikelihood, moments: Integers, er
     def estimator(rows: NewRows, some: Integers) -> Columns:
         eta = (rows.x - model.reduction.means[:-1]) @ parameters.coefficients.T + rows.offset[:, None]
         survival = np.exp(-bounded_exp(eta + log_baseline[places[some]]))
-        return summary(parameters.by_chain(survival), draws.level, errors=errors)
+        columns = summary(parameters.by_chain(survival), draws.level, errors=errors)
+        return blanked(
+            columns, ~has_posterior(draws, Linear(rows.x - model.reduction.means[:-1]), list(range(len(some))))
+        )
 
     return estimator

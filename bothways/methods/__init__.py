@@ -7,6 +7,7 @@ import numpy as np
 
 from bothways import progress
 from bothways.arrays import one_thread
+from bothways.config.assumptions import assumptions
 from bothways.config.schema import FitOptions
 from bothways.design.design import Design
 from bothways.errors import InputError, located
@@ -58,4 +59,5 @@ def run_fit(
         except (FloatingPointError, np.linalg.LinAlgError) as error:
             reason = f"The fit did not converge: its arithmetic broke down ({error}). Look for extreme values."
             fit = without_numbers(request, reason, "not_converged")
-    return replace(fit, label=label, method=options.method, seed=own_seed)
+    assumes = assumptions(design.outline, options).words() if fit.interval else ""
+    return replace(fit, label=label, method=options.method, seed=own_seed, assumes=assumes)

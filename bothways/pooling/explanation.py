@@ -35,7 +35,7 @@ def explained(
         fit = _with_criticism(fit, assessed)
         if fit.status == "ok" and fit.solution is not None and assessed.explanation is not None:
             explanation = _of_first(assessed.explanation, assessed, fit)
-            if fit.interval == "credible":
+            if fit.interval == "credible" and fit.bootstrap is None:
                 explanation = replace(explanation, gaps=tuple(_gaps(fit, fits, members)))
             correction = _correction(first, assessed, members[fit.label], completed)
             fit = _with_effects(replace(fit, explanation=explanation), terms, correction)

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def pooled_fit(members: Sequence[Fit], level: float, ess: int | None) -> Fit:
         curve=pooled_predictions(solution, design, "curve", [own.curve for own in members], level),
         notes=_notes(members),
         prior=first.prior,
+        bootstrap=min((own.bootstrap for own in members if own.bootstrap), key=attrgetter("least_df"), default=None),
         variance_intervals=first.variance_intervals,
         integration=max((own.integration for own in members if own.integration), key=_is_doubtful, default=None),
         software=tuple(dict.fromkeys(name for member in members for name in member.software)),

@@ -44,6 +44,8 @@ def with_hypotheses(fit: Fit, members: Sequence[Fit], testers: Sequence[Hypothes
             statistics[record.p_value], errors[record.p_value] = finite(p_value), finite(error)
         elif not record.is_equality:
             share, error = _probability(fit.solution, margins, testers)
+            if not all(tester.have_posteriors(margins, own) for tester, own in zip(testers, members, strict=True)):
+                share, error = np.nan, np.nan
             statistics[record.probability], errors[record.probability] = finite(share), finite(error)
         records.append(record)
     return replace(fit, hypotheses=tuple(records), statistics=statistics, statistic_errors=errors)

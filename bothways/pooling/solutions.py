@@ -11,6 +11,7 @@ from bothways.arrays import Floats, Integers, triangle
 from bothways.inference.gaussian import MultivariateT
 from bothways.inference.quantities import Linear, Quantity, Tangent
 from bothways.inference.solution import Draws, JointTest, Wald, adjust_by_tukey
+from bothways.inference.tabulate import blanked
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.pooling.mixing import mixed_shares, mixed_summary
@@ -197,7 +198,8 @@ class Mixed:
         each = [member.summarise(own, errors=False) for member, own in pairs]  # which knows what moments exist
         estimates = np.array([columns["estimate"] for columns in each])
         sds = np.array([columns.get("sd", np.full(len(draws), np.nan)) for columns in each])
-        return mixed_summary(draws, estimates, sds, self.members[0].level, errors)
+        lacking = np.isnan([columns["lower"] for columns in each]).any(axis=0)
+        return blanked(mixed_summary(draws, estimates, sds, self.members[0].level, errors), lacking)
 
     def shares_above_zero(self, quantity: Quantity | PerImputation, places: list[int]) -> tuple[Floats, Floats]:
         versions = _versions(quantity, len(self.members))

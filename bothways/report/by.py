@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.errors import counted, listing
-from bothways.report import canvas, digits
+from bothways.report import assumptions, canvas, digits
 from bothways.report.answer import figure, words
 from bothways.report.answer.question import Number, Question, averages, corrected
 from bothways.report.answer.table import effect_label, scale_name
@@ -175,7 +175,11 @@ def _table(questions: list[Question], effects: dict[str, _Effect], series: list[
         groups.append(tuple(rows))
     if any(cell.text == digits.ABSENT for rows in groups for row in rows for cell in row):
         caption += " A dash marks an estimate that a level does not have, or whose fit did not converge."
-    return Table(line(caption), (tuple(header), tuple(kinds)), tuple(groups), name="levels")
+    note = assumptions.statement(
+        subject, (fit for fit in subject.fits if any(own.label == fit.label for own in series))
+    )
+    notes = (line(note),) if note else ()
+    return Table(line(caption), (tuple(header), tuple(kinds)), tuple(groups), name="levels", notes=notes)
 
 
 def _cells(number: Number | None, series: _Series) -> Row:

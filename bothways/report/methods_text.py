@@ -7,7 +7,7 @@ from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import check_wording, digits, panel, population, repeated, survey
+from bothways.report import assumptions, bootstrap, check_wording, digits, panel, population, repeated, survey
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -139,7 +139,7 @@ def _estimation(subject: Subject) -> str:
     if len(ways) == 1:
         return f"The model was estimated {ways[0]}."
     *earlier, last = (f"({number}) {way}" for number, way in enumerate(ways, 1))
-    return f"The model was estimated {'; '.join(earlier)}; and {last}."
+    return f"The model was estimated {'; '.join(earlier)}; and {last}. {assumptions.statement(subject)}".rstrip()
 
 
 def _way(subject: Subject, fit: Fit) -> str:
@@ -172,7 +172,9 @@ def _labelled(subject: Subject, prior: PriorUsed) -> PriorUsed:
 
 def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
     options = subject.analysis.fits[fit.label]
-    if isinstance(options.se, Cluster):
+    if subject.analysis.method(fit.label).resamples:
+        yield from bootstrap.in_paper(subject, fit)
+    elif isinstance(options.se, Cluster):
         text = f"t intervals from standard errors clustered by {words.clusters(subject, options.se)}"
         if options.se.intervals == "adjusted":
             text += f", widened where few clusters carry an estimate {cite('few_clusters')}"
@@ -195,7 +197,8 @@ def shared_methods(config: Config, fits: Sequence[Fit], versions: Mapping[str, s
     used = [name for kind, name in kinds.items() if any(fit.interval == kind for fit in fits)]
     sentences = [f"We report {digits.percent(config.level)} {listing(used)}."] if used else []
     if "credible" in {fit.interval for fit in fits}:
-        sentences.append("Bayesian point estimates are posterior means.")
+        exceptions = ", unless stated" if any(fit.bootstrap for fit in fits) else ""
+        sentences.append(f"Bayesian point estimates are posterior means{exceptions}.")
     libraries = ["NumPy", "SciPy", *sorted({name for fit in fits for name in fit.software})]
     if any(fit.sampler for fit in fits):
         libraries.append("arviz-stats")

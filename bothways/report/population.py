@@ -43,6 +43,11 @@ def of_means(subject: Subject) -> str:
 
 
 def medians(subject: Subject) -> str:
+    records = [fit.bootstrap for fit in subject.fits if fit.bootstrap]
+    if any(record.medians for record in records):
+        return " The bootstrap's estimates are posterior medians."
+    if records and subject.design.outline.link == "log" and subject.design.has_mean:
+        return " The bootstrap's estimates on the response's scale are posterior medians."
     if subject.design.has_lognormal_means and any(fit.interval == "credible" for fit in subject.fits):
         return " Bayesian estimates on the response's scale are posterior medians, as their means need not exist."
     return ""

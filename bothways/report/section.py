@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report import canvas, criticism, explanation, repeated, survey
+from bothways.report import assumptions, canvas, criticism, explanation, repeated, survey
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
 from bothways.report.methods_text import analysis_methods
@@ -33,6 +33,7 @@ MAIN: Sequence[Part] = [
     table.blocks,
     hypotheses.blocks,
     trust.remedies,
+    assumptions.advice,
     predictions.blocks,
     published.in_brief,
 ]
@@ -77,11 +78,11 @@ def build_section(
     blocks = description(subject) if subject.analysis.by is None else []  # the levels of `by` share theirs
     notes = subject.design.profile.warnings
     with canvas.house_style():
-        blocks += (block for part in main for block in part(subject))
-        appendix = [block for part in details for block in part(subject)]
+        blocks += (block for part in main for block in assumptions.with_notes(subject, part(subject)))
+        appendix = [block for part in details for block in assumptions.with_notes(subject, part(subject))]
         if simulation is not None:
             blocks += simulated.findings(subject, simulation)
-            appendix += simulated.blocks(subject, simulation)
+            appendix += assumptions.with_notes(subject, simulated.blocks(subject, simulation))
             notes = (*notes, *simulated.notes(simulation))
     return Section(
         subject.heading,

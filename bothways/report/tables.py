@@ -9,6 +9,8 @@ from typing import NamedTuple
 from bothways.report.text import text_width
 from bothways.report.view import Cell, Line, Row, Table, line
 
+CONTINUED = ", continued."
+"""Ends the caption of a table's later parts."""
 _PAGE_CHARACTERS = 100  # of numbers, leaving room for the first column
 _GAP_CHARACTERS = 1.5
 _HEADING_CHARACTERS = 18  # a fit's name wraps at this width
@@ -64,7 +66,7 @@ def by_fit(caption: str, contents: str, terms: Sequence[str], fits: Sequence[Col
             yield table(line(caption), ((Cell(), *names), (Cell("Term"), *subheadings)), groups)
         else:
             yield table(line(caption), ((Cell("Term"), *names),), [[row for group in groups for row in group]])
-        caption = f"The {contents}, continued."
+        caption = f"The {contents}{CONTINUED}"
 
 
 def _fitting_runs(fits: Sequence[Columns]) -> list[list[Columns]]:

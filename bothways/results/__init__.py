@@ -28,6 +28,7 @@ TermTest = Literal[
     "design-based Wald",
     "D1",
 ]
+Solving = Literal["exact", "one step", "effects held", "linear", "normal"]
 VarianceIntervals = Literal["", "profile", "Wald"]
 
 
@@ -190,6 +191,21 @@ class Sampler:
 
 
 @dataclass(frozen=True)
+class Bootstrap:
+    """How the Bayesian bootstrap drew. Nothing here depends on the seed."""
+
+    draws: int
+    clusters: tuple[int, ...]
+    """How many weights each way of clustering has. A row may be a cluster."""
+    solving: Solving
+    medians: bool
+    """Whether the estimates are medians, and each sd half the central 68% interval."""
+    least_df: float
+    most_stretch: float
+    """Of the widening for a small sample, over its axes."""
+
+
+@dataclass(frozen=True)
 class Integration:
     """How maximum likelihood integrated over the group effects, where the errors are not simply normal."""
 
@@ -270,6 +286,9 @@ class Fit:
     identification: Identification | None = None
     conventions: tuple[Convention, ...] = ()
     """Only for a fit that printed numbers are checked against."""
+    bootstrap: Bootstrap | None = None
+    assumes: str = ""
+    """About dependence and variance, in the words of config/assumptions.py."""
     criticism: Criticism | None = None
     explanation: Explanation | None = None
     sketch: Sketch | None = None

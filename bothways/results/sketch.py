@@ -36,6 +36,8 @@ def density_curve(marginal: Marginal) -> tuple[Floats, Floats]:
 
 def _marginal(sample: Floats, level: float) -> Marginal:
     """The density is a histogram smoothed by a normal kernel, over the bulk of the draws."""
+    if np.isnan(sample).any():  # it has no posterior
+        return Marginal(0.0, 1.0, 1.0, (0.0, 0.0), {})
     least, first, median, third, most = np.quantile(sample, [0.001, 0.25, 0.5, 0.75, 0.999])
     scale = (third - first) / 1.349 or abs(median) * 1e-15 or 1.0
     low, high = np.clip([(least - median) / scale - 0.3, (most - median) / scale + 0.3], -12, 12)

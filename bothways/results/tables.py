@@ -15,7 +15,7 @@ from bothways.serial import digest
 COLUMNS = {
     "estimates.csv": (
         *("analysis", "fit", "role", "outcome", "term", "estimate", "sd", "lower", "upper", "interval", "p_value"),
-        *("mcse", "mcse_sd", "mcse_lower", "mcse_upper", "ess_bulk", "ess_tail", "rhat"),
+        *("mcse", "mcse_sd", "mcse_lower", "mcse_upper", "ess_bulk", "ess_tail", "rhat", "assumes"),
     ),
     "predictions.csv": (
         *("analysis", "fit", "row", "outcome", "kind", "estimate", "lower", "upper"),
@@ -35,7 +35,7 @@ SIMULATION = "simulation.csv"
 TABLES = (*COLUMNS, SIMULATION)
 KEY_COLUMNS = ("analysis", "fit", "role", "type", "row", "outcome", "term", "kind", "statistic", "n")
 """These say which row it is. Every other column holds a value."""
-TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval", "test")
+TEXT_COLUMNS = ("analysis", "fit", "role", "outcome", "term", "kind", "statistic", "interval", "test", "assumes")
 RECORD = re.compile(r"analyses/[a-z0-9-]*[0-9a-f]{8}\.json")
 _NUMBER = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 _SPECIAL = re.compile(r'[",\r\n]')
@@ -65,7 +65,7 @@ def table_records(analyses: Mapping[str, Sequence[Fit]]) -> dict[str, list[Recor
     tables: dict[str, list[Record]] = {name: [] for name in COLUMNS}
     for analysis, fits in analyses.items():
         for fit in fits:
-            owner = {"analysis": analysis, "fit": fit.label, "interval": fit.interval}
+            owner = {"analysis": analysis, "fit": fit.label, "interval": fit.interval, "assumes": fit.assumes}
             tables["estimates.csv"] += [
                 owner | vars(estimate) | _pooled_over(fit, estimate.term) for estimate in fit.estimates
             ]

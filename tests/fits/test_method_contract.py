@@ -36,9 +36,12 @@ def models_for(method):
     raise AssertionError(f"no model is known that {method.module} accepts")
 
 
-CASES = {f"{method.module}-{model.family}": (method, model) for method in METHODS for model in models_for(method)}
+# As the default fit of a survey, say, the bootstrap is the same module again.
+RECORDS = [method for method in METHODS if not (method.resamples and method.role == "default")]
+CASES = {f"{method.module}-{model.family}": (method, model) for method in RECORDS for model in models_for(method)}
 # The slowest methods know nothing of their family, so most of their cases wait for `make calibrate`.
 SLOW = {name for name in CASES if name.startswith("glmm_") and not name.endswith(("-binomial", "-student"))}
+SLOW |= {name for name in CASES if name.startswith("bayes_bootstrap") and not name.endswith(("-gaussian", "-cox"))}
 PARAMETERS = [
     pytest.param(*case, id=name, marks=[pytest.mark.slow] if name in SLOW else []) for name, case in CASES.items()
 ]
@@ -112,6 +115,8 @@ def test_its_estimates_are_the_parameters_of_the_model(method, model):
     assert keys[: len(coefficients)] == coefficients
     if method.interval:
         own = found.solution.model.auxiliary_keys
+        if method.resamples and model.least_squares:  # which models only the mean
+            return
         assert keys[len(coefficients) :][: len(own)] == own
         printed = found.solution.model.threshold_terms or [one.name for one in family_of(model).parameters]
         if model.unstructured:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from bothways.errors import listing
-from bothways.report import population
+from bothways.report import assumptions, population
 from bothways.report.answer import words
 from bothways.report.answer.question import Number, Question
 from bothways.report.subject import side
@@ -26,13 +26,18 @@ class _Verdict(IntEnum):
 
 def verb(question: Question, first: Fit, second: Fit, comparisons: Sequence[Comparison]) -> str:
     """What comes between the second fit's name and its numbers."""
+    is_like = _assume_alike(question, first, second)
     return {
-        _Verdict.AGREE: "agrees:",
+        _Verdict.AGREE: "agrees:" if is_like else "is close, on other assumptions:",
         _Verdict.NOT_COMPARED: "gives",
         _Verdict.ON_THE_EDGE: "is close:",
         _Verdict.DIFFER: "differs:",
         _Verdict.OPPOSED: "points the other way:",
     }[_verdict(question, first, second, comparisons)]
+
+
+def _assume_alike(question: Question, first: Fit, second: Fit) -> bool:
+    return assumptions.of(question.subject, first) == assumptions.of(question.subject, second)
 
 
 def agree(question: Question, first: Fit, second: Fit, comparisons: Sequence[Comparison]) -> bool:
@@ -50,6 +55,11 @@ def sentences(question: Question, answer: Answer, leaders: list[Fit], comparison
             yield from _cause(question, answer, first, fit, is_leader=True)
     others = [fit for fit in question.speakers if all(fit is not leader for leader in leaders)]
     alike = [fit for fit in others if verdicts[fit.label] == _Verdict.AGREE]
+    unlike = [fit for fit in alike if not _assume_alike(question, first, fit)]
+    alike = [fit for fit in alike if fit not in unlike]
+    if unlike and question.is_focused:
+        names = words.capitalised(words.fit_names(subject, unlike))
+        yield f"{names} {'is' if len(unlike) == 1 else 'are'} close, on other assumptions."
     if alike and question.is_focused:
         yield _alike(question, leaders, alike, verdicts, is_all=len(alike) + len(leaders) == len(subject.fits))
     for fit in (fit for fit in others if verdicts[fit.label] != _Verdict.AGREE):
@@ -110,6 +120,10 @@ def _judged(first: Number, second: Number) -> _Verdict:
 
 def _cause(question: Question, answer: Answer, first: Fit, second: Fit, is_leader: bool = False) -> Iterator[str]:
     """That of the largest gap among the predictor's coefficients, if it is known."""
+    if second.bootstrap:
+        if not _assume_alike(question, first, second):
+            yield f"It assumes {assumptions.in_words(question.subject, second)}."
+        return
     own = question.coefficients_of([answer.column])
     every = second.explanation.gaps if second.explanation else ()
     gaps = [gap for gap in every if gap.reference == first.label and gap.index in own]

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.errors import listing
-from bothways.report import digits, panel, population
+from bothways.report import assumptions, digits, panel, population
 from bothways.report.answer import agreement, omnibus, ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, at_last_visit, averages, by_level, corrected, overall
 from bothways.report.subject import side
@@ -212,11 +211,15 @@ def _direction(question: Question, fit: Fit, comparison: Comparison, briefly: bo
 def _blind_spot(question: Question, first: Fit, posterior: Fit, comparisons: list[Comparison]) -> str:
     """What the posterior assumes, if the first fit's errors were chosen to do without it."""
     subject = question.subject
-    errors = subject.analysis.fits[first.label].se
-    if isinstance(errors, Cluster):
-        cluster = " or ".join(words.label(subject, name) for name in errors.columns)
+    own, other = assumptions.of(subject, first), assumptions.of(subject, posterior)
+    if ignored := [name for name in own.clusters if name not in other.clusters]:
+        cluster = " or ".join(words.label(subject, name) for name in ignored)
         fault = f"treats {subject.analysis.observations} from the same {cluster} as independent"
-    elif errors in HETEROSKEDASTIC and not agreement.agree(question, first, posterior, comparisons):
+    elif (
+        other.trusts_variance
+        and not own.trusts_variance
+        and not agreement.agree(question, first, posterior, comparisons)
+    ):
         fault = "trusts the model's variance"
     else:
         return ""

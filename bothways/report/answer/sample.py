@@ -1,6 +1,5 @@
 """Who was studied, and what the model takes to be independent."""
 
-from collections.abc import Iterator
 from operator import itemgetter
 
 from bothways.errors import counted, listing
@@ -114,14 +113,6 @@ def mean_response(question: Question) -> str:
     return fitted(subject)
 
 
-def ignored_clusters(subject: Subject) -> Iterator[str]:
-    """For a table that sets a posterior beside clustered errors."""
-    clusters = subject.analysis.cluster_columns
-    if clusters and any(fit.interval == "credible" for fit in subject.fits):
-        names = listing(words.label(subject, name) for name in sorted(clusters))
-        yield f"The posterior ignores the clustering by {names}, so it may overstate the evidence."
-
-
 def independence(subject: Subject) -> str:
     design = subject.design
     rows = "trials" if design.response.trials else subject.analysis.observations
@@ -140,7 +131,7 @@ def independence(subject: Subject) -> str:
     clusters = subject.analysis.cluster_columns
     if clusters:
         shared = " or ".join(words.label(subject, name) for name in sorted(clusters))
-        return f"{text}; only the clustered errors allow for the likeness of those from the same {shared}."
+        return f"{text}; only the clustered fits allow for the likeness of those from the same {shared}."
     if unit := subject.analysis.series_by:
         return f"{text}, even those from the same {words.label(subject, unit)}."
     return text + "."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import check_wording, panel, population
+from bothways.report import bootstrap, check_wording, panel, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.subject import Subject
@@ -32,6 +32,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         *_selections(question),
         sample.independence(subject),
         *survival.assumptions(subject),
+        *bootstrap.in_brief(subject),
         *trust.priors(question),
         *trust.checks(subject),
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bothways.errors import listing
+from bothways.report import bootstrap
 from bothways.report.explanation import disagreement, effects, priors, sensitivity, variances
 from bothways.report.explanation.common import explained
 from bothways.report.subject import Subject
@@ -12,7 +13,7 @@ from bothways.report.view import Block, Heading, Paragraph, line
 def blocks(subject: Subject) -> Iterator[Block]:
     for heading, parts in (
         ("Effects", [effects.blocks]),
-        ("Do the fits agree?", [disagreement.blocks]),
+        ("Do the fits agree?", [disagreement.blocks, bootstrap.agreement]),
         (
             "How much do the priors matter?",
             [sensitivity.blocks, variances.blocks, priors.densities, priors.predictive_check, priors.tipping_points],

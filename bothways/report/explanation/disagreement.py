@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bothways.config.options import HETEROSKEDASTIC
 from bothways.errors import listing
-from bothways.report import digits, population
+from bothways.report import assumptions, digits, population
 from bothways.report.explanation.common import explained, largest, signed
 from bothways.report.subject import Subject, quantity, side, title
 from bothways.report.tables import headings, numeric, table
@@ -47,6 +46,8 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if not (pairs := _pairs(subject)):
         return
     yield Paragraph(line(_RULE))
+    if caveat := assumptions.statement(subject, by_label=True):
+        yield Paragraph(line(f"{caveat} Where such fits agree, the numbers are close; neither confirms the other."))
     yield from _verdicts(subject, pairs)
     if subject.design.outline.has("two parts"):
         for own in {(pair.reference.label, pair.fit.label): pair for pair in pairs}.values():
@@ -55,7 +56,9 @@ def blocks(subject: Subject) -> Iterator[Block]:
     compared = {fit.label for pair in pairs for fit in (pair.fit, pair.reference)}
     if point_only := [fit.label for fit in subject.fits if not fit.interval]:
         yield Paragraph(line(f"Without intervals, {listing(point_only)} cannot be judged by this rule."))
-    if left_out := [title(fit) for fit in subject.fits if fit.interval and fit.label not in compared]:
+    if left_out := [
+        title(fit) for fit in subject.fits if fit.interval and fit.label not in compared and not fit.bootstrap
+    ]:
         yield Paragraph(line(f"No comparison could be made for {listing(left_out)}."))
     notable = [pair for pair in pairs if pair.gap.verdict != "agree" or _cancels(pair)]
     if notable:
@@ -181,8 +184,8 @@ def _shape(subject: Subject, reference: Fit) -> str:
 
 
 def _assumption(subject: Subject, reference: Fit) -> str:
-    unequal = subject.analysis.fits[reference.label].se in HETEROSKEDASTIC
-    return "trusts the model's variance" if unequal else "takes the rows as independent"
+    is_clustered = assumptions.of(subject, reference).clusters
+    return "takes the rows as independent" if is_clustered else "trusts the model's variance"
 
 
 def _splits(subject: Subject, pairs: list[_Pair]) -> Block:

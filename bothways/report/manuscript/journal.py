@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from bothways.config.schema import Parentheses
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.report import panel, population, repeated
+from bothways.report import assumptions, panel, population, repeated
 from bothways.report.answer import trust, words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
-from bothways.report.answer.sample import ignored_clusters
 from bothways.report.manuscript import foot
 from bothways.report.manuscript.columns import (
     CONDITIONAL,
@@ -184,8 +183,10 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[Column], body: Sequenc
     if NO_RATIO in cells:
         yield f"{NO_RATIO} A coefficient, and not a ratio."
     for subject in subjects:
-        yield from (f"{subject.heading}. {text}" for text in ignored_clusters(subject))
         yield from (f"{subject.heading}: {bias}." for bias in panel.biases(subject))
+        shown = [column.fit for column in columns if column.subject is subject and column.fit]
+        if text := assumptions.statement(subject, shown):
+            yield f"{subject.heading}. {text}"
         if problems := trust.problems(subject):
             yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 
@@ -208,6 +209,9 @@ def _methods(columns: Sequence[Column]) -> Iterator[str]:
 
 
 def _method(subject: Subject, fit: Fit) -> str:
+    if subject.analysis.method(fit.label).resamples:
+        centre = "median" if fit.bootstrap and fit.bootstrap.medians else "mean"
+        return f"the posterior {centre} of {words.fit_name(subject, fit)}"
     if fit.interval == "credible":
         prior = words.PRIORS.get(fit.prior.kind, "") if fit.prior else ""
         return f"the posterior mean under {prior or 'the prior of ' + words.fit_name(subject, fit)}"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from bothways.report import digits
+from bothways.report import assumptions, digits
 from bothways.report.answer.sample import units
 from bothways.report.exports.latex import escaped
 from bothways.report.manuscript import values
@@ -43,6 +43,8 @@ def _numbers(subject: Subject, fit: Fit) -> dict[str, Fields]:
         found.setdefault(name, _fields(subject, e))
     for name, value in _statistics(subject, fit):
         found[name] = {"text": value} | found.get(name, {}) | {"value": value}
+    if fit.interval and assumptions.statement(subject):
+        found.setdefault("assumes", {"text": assumptions.in_words(subject, fit)})
     if fit.status == "not_converged":
         for fields in found.values():
             fields["text"] += " (not converged)"

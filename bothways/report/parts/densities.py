@@ -16,7 +16,10 @@ def blocks(subject: Subject) -> Iterator[Block]:
     posteriors = [fit for fit in subject.fits if fit.label in subject.sketches]
     reference = [fit for fit in subject.fits if fit.interval == "confidence"][:1]
     keys, cut = subject.plotted(subject.parameters, _MOST_PANELS)
-    indices = {fit.label: {e.key: index for index, e in enumerate(subject.sampled(fit))} for fit in posteriors}
+    indices = {
+        fit.label: {e.key: index for index, e in enumerate(subject.sampled(fit)) if e.lower is not None}
+        for fit in posteriors
+    }
     keys = [key for key in keys if any(key in found for found in indices.values())]
     if not keys:
         return

@@ -65,6 +65,8 @@ def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[
     with_intervals = {fit.label for fit in fits if fit.interval}
     shown = [e for key in keys for label, e in subject.estimates[key].items() if label in with_intervals]
     caption = f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
+    if any(fit.bootstrap and fit.bootstrap.medians for fit in fits):
+        caption += " The bootstrap has the median, and half the central 68% interval."
     if absent:
         caption += " A dash marks a number that does not exist."
     if any(e.role != "auxiliary" and e.estimate is not None and e.lower is None for e in shown):

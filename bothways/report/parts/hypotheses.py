@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from bothways.errors import listing
 from bothways.formula.hypotheses import Combination
-from bothways.report.answer import sample, words
+from bothways.report.answer import words
 from bothways.report.parts.anova import quoted_test, uncorrected
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, table
@@ -87,7 +87,6 @@ def _caption(subject: Subject, hypotheses: Sequence[Hypothesis], fits: Sequence[
         sentences += filter(None, (uncorrected(subject, fit) for fit in fits))
     if "credible" in kinds and inequalities:
         sentences.append("A probability is the posterior probability that the statement is true.")
-        sentences += sample.ignored_clusters(subject)
     terms = {term for one in hypotheses for statement in one.statements for term in statement.margin.weights}
     if any(key[0] == "coefficient" and Estimate(*key).label in terms for key in subject.estimates):
         scale = "" if subject.design.outline.linear else f", on the {subject.design.outline.link} scale"

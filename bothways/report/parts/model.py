@@ -7,7 +7,7 @@ from bothways.design.design import Design
 from bothways.errors import listing
 from bothways.model import priors
 from bothways.model.priors.base import printed_moments
-from bothways.report import digits, panel, repeated, survey
+from bothways.report import bootstrap, digits, panel, repeated, survey
 from bothways.report.answer.ordered import order
 from bothways.report.subject import Subject, quantity
 from bothways.report.survival import words as survival
@@ -127,6 +127,8 @@ def _equations(design: Design) -> tuple[str, ...]:
 def _method_words(subject: Subject, fit: Fit) -> str:
     options = subject.analysis.fits[fit.label]
     words = subject.analysis.method(fit.label).summary
+    if subject.analysis.method(fit.label).resamples:
+        return words + bootstrap.account(subject, fit)
     if options.penalty is not None:
         choice = "chosen by cross-validation" if options.penalty == "cv" else "fixed"
         scale = "columns scaled to unit variance" if options.standardize else "the columns as they are"
