@@ -9,6 +9,7 @@ analyses:
       hc3: {method: ols, se: hc3}
       clustered: {method: ols, se: {cluster: Chick}}
       gibbs:
+      bayes_bootstrap: {se: {cluster: Chick}}
 
   seizures:
     description: Seizures at four visits in a trial of progabide (Thall and Vail, 1990).
@@ -19,3 +20,4 @@ analyses:
       mle:
       clustered: {method: mle, se: {cluster: subject}}
       bayes:
+      bayes_bootstrap: {se: {cluster: subject}}
