@@ -16,7 +16,6 @@ from bothways.errors import InputError, located, quoted, suggestion
 from bothways.formula.hypotheses import Combination, Statement, parse_hypothesis
 from bothways.inference import tabulate
 from bothways.inference.bootstrap.solution import has_posterior
-from bothways.inference.bootstrap.solution import has_posterior
 from bothways.inference.quantities import Linear, Quantity, Tangent
 from bothways.inference.solution import Wald
 from bothways.model import groups

@@ -47,7 +47,12 @@ def survey(rng):
     x = rng.normal(size=30)[g] + rng.normal(size=len(g))
     y = x + rng.normal(size=30)[g] + rng.normal(size=len(g))
     data = {"x": x, "y": y, "g": g, "s": g // 2, "w": np.exp(0.5 * rng.normal(size=len(g)))}
-    return "y ~ x", data, {}, {"weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "s", "cluster": "g"}}
+    return (
+        "y ~ x",
+        data,
+        {},
+        {"weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "s", "cluster": "g"}},
+    )
 
 
 def instrumented(rng):

@@ -11,7 +11,7 @@ from bothways.design.absorbed import is_nested
 from bothways.design.absorbed_newton import Point, maximise
 from bothways.design.design import Design
 from bothways.inference.bootstrap.least_squares import Equations
-from bothways.inference.bootstrap.problem import Problem, Run, Solver
+from bothways.inference.bootstrap.problem import Problem, Solver
 from bothways.inference.bootstrap.weights import Units, summing
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
