@@ -37,6 +37,8 @@ def curvature(estimate: Fitted) -> Check:
     root = np.sqrt(weights)[:, None]
     residuals = root[:, 0] * family.score(rows.y[None], eta).ravel() / information
     kept = np.setdiff1d(np.arange(1, len(design.names)), estimate.model.reduction.aliased)
+    if not len(kept):
+        raise UnavailableError("the fixed effects absorb every predictor")
     within = root * design.projection().under(weights).residuals(np.c_[squares, rows.x[:, kept]])
     added, columns = np.split(within, [len(numeric)], axis=1)
     span = orthonormal(columns / np.linalg.norm(columns, axis=0))

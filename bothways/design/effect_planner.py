@@ -95,7 +95,7 @@ class _Planner:
         """Whether the fixed effects take in a column's own effect, even if the formula has it only in interactions."""
         design, coding = self.design, self.design.coding
         assert design.absorbed
-        alone = {(index,) for index in self.scenarios.made_from(name)}
+        alone = {(index,) for index, node in enumerate(self.scenarios.nodes) if node.columns == [name]}
         own = [column.name for column in coding.columns if column.parts and coding.terms[column.term] in alone]
         if own:
             return set(own) <= set(design.absorbed.columns)

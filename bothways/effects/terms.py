@@ -243,6 +243,8 @@ class Terms:
         if found.ratio:
             term = f"{self.answer_ratio}_ratio_per_sd({change.label})"
             return self._define(term, (found.outcome, found.link), answer.sd, is_exponential=True)
+        if not self.design.has_mean:
+            return ""
         return self._define(f"effect_per_sd({change.label})", difference, answer.sd)
 
     def _means(self, question: Question, place: int) -> Iterator[CellMean]:

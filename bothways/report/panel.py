@@ -43,7 +43,7 @@ def setting(subject: Subject) -> Iterator[str]:
         "so only changes within them count."
     )
     yield from _dropped(subject)
-    yield from _absorbed_predictors(subject)
+    yield from absorbed_predictors(subject)
 
 
 def _dropped(subject: Subject) -> Iterator[str]:
@@ -62,7 +62,7 @@ def _dropped(subject: Subject) -> Iterator[str]:
         yield f"Rows that say nothing of such changes are left out: {listing(kinds)}."
 
 
-def _absorbed_predictors(subject: Subject) -> Iterator[str]:
+def absorbed_predictors(subject: Subject) -> Iterator[str]:
     """The fits' notes name any single coefficients that are lost."""
     names = [words.label(subject, column) for column in Question(subject).effects.absorbed]
     if names:
@@ -129,7 +129,7 @@ def methods(subject: Subject) -> Iterator[str]:
     if not sets(subject):
         return
     yield f"Fixed effects for {_sizes(subject)} were absorbed, so coefficients rest on the variation within them."
-    yield from _absorbed_predictors(subject)
+    yield from absorbed_predictors(subject)
     if any(_incidental_parameters(subject)):
         yield f"Estimates were not corrected for incidental parameter bias {cite('incidental_parameters')}."
     if any(_lagged_response(subject)):

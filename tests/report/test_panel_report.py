@@ -142,6 +142,17 @@ def test_a_difference_in_differences_is_told_by_its_interaction(terms, focus):
     assert rows(main)["treated × after"][0].startswith(expected)
 
 
+def test_a_product_inside_a_function_gives_its_absorbed_parts_no_effect():
+    result = fit("y ~ I(treated * after) | unit + period", panel(), checks=True, fits=OLS)
+    assert not [term for term in result.term if term.startswith("effect(")]
+    assert "interaction I(treated * after) was" in said(result)
+
+
+def test_a_model_whose_only_predictor_is_absorbed_says_so():
+    subject = fit("y ~ treated | unit", panel(), checks=True, fits=OLS)._subject
+    assert "treated" in prose(build_section(subject).blocks) and "absorb" in prose(build_section(subject).blocks)
+
+
 def test_a_lagged_response_is_warned_of_unless_only_periods_have_effects():
     keys = {"order_by": "period", "series_by": "unit", "checks": True, "fits": OLS}
     result = fit("y ~ lag(y) + x | unit", panel(), **keys)

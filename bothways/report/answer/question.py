@@ -118,9 +118,9 @@ class Question:
         asked = absorbed & set(self.subject.analysis.focus)
         found = []
         for column in design.coding.columns:
-            if len(column.parts) > 1 and design.absorbed and column.name not in design.absorbed.columns:
+            if column.parts and design.absorbed and column.name not in design.absorbed.columns:
                 sources = self.term_columns(column.term)
-                if sources <= absorbed or sources & asked:
+                if len(sources) > 1 and (sources <= absorbed or sources & asked):
                     found.append(column.name)
         return found
 

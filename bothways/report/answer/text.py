@@ -54,7 +54,8 @@ def summary(subject: Subject) -> Paragraph:
     if question.answers:
         text = effect.in_brief(question, question.answers[0])
     else:
-        text = next(_without_predictors(question), sample.size(subject)).removesuffix(".")
+        sentences = [*_without_predictors(question), *panel.absorbed_predictors(subject), sample.size(subject)]
+        text = sentences[0].removesuffix(".")
     failed = [fit for fit in subject.fits if fit.status == "not_converged"]
     caveats = []
     if failed:
