@@ -10,7 +10,6 @@ import numpy as np
 
 from bothways import progress
 from bothways.arrays import Floats, Mask
-from bothways.design.absorbed_rows import pull_of
 from bothways.design.design import Design
 from bothways.families import Family
 from bothways.numerics.projection import Projection
@@ -73,6 +72,12 @@ def separated_rows(design: Design) -> Mask | None:
         for name, values in found.point._asdict().items():
             design.store.write(f"maximum.{name}", values)
     return found.separated
+
+
+def pull_of(family: Family, y: Floats) -> Floats:
+    """1 or -1 for a row whose likelihood rises for ever as its linear predictor rises or falls, and otherwise 0."""
+    directions, room = family.recession(y[None], np.zeros((1, len(y))))
+    return np.where(np.isfinite(room[0]), directions[0, 0], 0.0)
 
 
 def _climb(

@@ -7,6 +7,7 @@ import numpy as np
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
 from bothways.design.absorbed import Absorbed, EffectSet
+from bothways.design.absorbed_newton import pull_of
 from bothways.design.rows import Selection
 from bothways.design.survey_rows import clusters_of
 from bothways.errors import InputError, counted, listing, quoted
@@ -128,12 +129,6 @@ class Kept:
             spread = float(sizes.min()), float(np.median(sizes)), float(sizes.max())
             sets.append(EffectSet(set_name(variables), tuple(node.label for node in variables), len(sizes), *spread))
         return replace(self.dropped, sets=tuple(sets))
-
-
-def pull_of(family: Family, y: Floats) -> Floats:
-    """1 or -1 for a row whose likelihood rises for ever as its linear predictor rises or falls, and otherwise 0."""
-    directions, room = family.recession(y[None], np.zeros((1, len(y))))
-    return np.where(np.isfinite(room[0]), directions[0, 0], 0.0)
 
 
 def _codes(node: Node, table: Table, evaluator: Evaluator) -> Integers:
