@@ -53,5 +53,19 @@ def observed_quantiles(values: Floats, shares: list[float], weights: Floats) -> 
     return np.sort(values)[ranks - 1]  # a plain sort is vectorised, and np.quantile's partition is not
 
 
+def ranked(values: Integers, dtype: type = np.intp) -> tuple[Integers, Integers]:
+    """The distinct values in order, and each entry's place among them. Unless they lie far apart, without a sort."""
+    least = int(values.min())
+    span = int(values.max()) - least + 1
+    if span > 4 * len(values):
+        distinct, places = np.unique(values, return_inverse=True)
+        return distinct, places.astype(dtype, copy=False)
+    shifted = values - least if least else values
+    is_used = np.zeros(span, bool)
+    is_used[shifted] = True
+    places = shifted.astype(dtype, copy=False) if is_used.all() else (np.cumsum(is_used, dtype=dtype) - 1)[shifted]
+    return np.flatnonzero(is_used) + least, places
+
+
 def row_norms(matrix: Floats) -> Floats:
     return np.linalg.norm(matrix, axis=-1)

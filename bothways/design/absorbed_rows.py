@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bothways.arrays import Floats, Integers, Mask
+from bothways.arrays import Floats, Integers, Mask, ranked
 from bothways.config.schema import Analysis
 from bothways.design.absorbed import Absorbed, EffectSet
 from bothways.design.absorbed_newton import pull_of
@@ -149,8 +149,4 @@ def _codes(node: Node, table: Table, evaluator: Evaluator) -> Integers:
 
 def renumbered(codes: Integers) -> Integers:
     """In the same order, without the numbers that no row has."""
-    codes = codes.astype(np.intp, copy=False)
-    if codes.max() > 4 * len(codes):
-        return np.unique(codes, return_inverse=True)[1]
-    is_used = np.bincount(codes) > 0
-    return codes if is_used.all() else (np.cumsum(is_used) - 1)[codes]
+    return ranked(codes)[1]

@@ -4,7 +4,7 @@ The set with the most levels is eliminated exactly, by its means. That leaves on
 others, which level_equations.py solves. The solution is refined against the rows until it no longer changes them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 
 import numpy as np
@@ -15,6 +15,7 @@ from bothways.numerics.level_equations import LevelEquations, NotConvergedError
 _TOLERANCE = 1e-10  # of what is left of the column
 _ROUNDING = 1e-15  # of the column as it came
 _MOST_SWEEPS = 100
+_BLOCK_ROWS = 1 << 14
 
 
 class Projection:
@@ -40,7 +41,10 @@ class Projection:
 
     def sweep(self, weighted: Floats) -> Floats:
         """Sums of effects that are nearly the fitted values of a column, given its product with the weights."""
-        return self._on_rows(self.equations.solve(self._sums(weighted)))
+        fitted = np.empty(len(weighted))
+        for rows, values in self._on_rows(self.equations.solve(self._sums(weighted))):
+            fitted[rows] = values
+        return fitted
 
     def _refine(self, column: Floats) -> None:
         floor = None
@@ -56,20 +60,25 @@ class Projection:
             # The sum of squares that these effects explain is known without a pass over the rows.
             if abs(sum(map(np.dot, effects, sums))) <= (_TOLERANCE * size) ** 2:
                 return
-            fitted = self._on_rows(effects)
-            column -= fitted
-            if self._weighted(fitted) @ fitted <= (_TOLERANCE * size) ** 2:
+            explained = 0.0
+            for rows, fitted in self._on_rows(effects):
+                column[rows] -= fitted
+                explained += self._weighted(fitted, rows) @ fitted
+            if explained <= (_TOLERANCE * size) ** 2:
                 return
         raise NotConvergedError
 
-    def _weighted(self, column: Floats) -> Floats:
-        return column if self.weights is None else column * self.weights
+    def _weighted(self, values: Floats, rows: slice = slice(None)) -> Floats:
+        return values if self.weights is None else values * self.weights[rows]
 
     def _sums(self, weighted: Floats) -> list[Floats]:
         return [np.bincount(own, weighted) for own in self.codes]
 
-    def _on_rows(self, effects: list[Floats]) -> Floats:
-        fitted = effects[0].take(self.codes[0])
-        for own, codes in zip(effects[1:], self.codes[1:], strict=True):
-            fitted += own.take(codes)
-        return fitted
+    def _on_rows(self, effects: list[Floats]) -> Iterator[tuple[slice, Floats]]:
+        """Each row's sum of effects, in blocks that stay in the cache."""
+        for start in range(0, len(self.codes[0]), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            fitted = effects[0][self.codes[0][rows]]
+            for own, codes in zip(effects[1:], self.codes[1:], strict=True):
+                fitted += own[codes[rows]]
+            yield rows, fitted

@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 import numpy as np
 import polars as pl
 
-from bothways.arrays import Integers, Mask
+from bothways.arrays import Integers, Mask, ranked
 from bothways.config.schema import Reading
 from bothways.errors import InputError, UnsettledError, quoted, suggestion
 from bothways.formula.dates import date_label
@@ -25,6 +25,7 @@ Refuse = Callable[[pl.Series, str], NoReturn]
 # 12 mph, $5, <0.1, 45%, 12:30. A few such values that recur are labels (5mg, 10mg); others are measurements.
 _DECORATED = r"""^(USD|EUR|GBP|CHF|R\$)?[-+−(<>=≤≥~'"\p{Sc}\s]*[0-9][0-9.,:\s]*[\p{L}\p{Sc}%°/²³*'")\s]*$"""
 _MOST_DECORATED_LABELS = 12
+_LARGEST_WHOLE = 1e15  # that a float holds and prints in full
 # As a spreadsheet's durations and times of day arrive: 1:30:00, or 2 days, 1:30:00.
 _DURATION = r"^-?([0-9]+ days?,? )?[0-9]+:[0-9]{2}:[0-9]{2}(\.[0-9]+)?$"
 _AMBIGUOUS = (
@@ -65,6 +66,27 @@ def type_column(
         return "date", _in_order(codes, distinct, days, numeric=True)
     _refuse_spoilt_numbers(name, distinct, counts, numbers.is_null(), refuse)
     return "text", _in_order(codes, distinct, distinct.str.to_lowercase())
+
+
+def whole_number_labels(cells: pl.Series, markers: Sequence[str]) -> Labels | None:
+    """What `type_column` makes of a factor that is stored as whole numbers, or None for any other column."""
+    if not cells.dtype.is_numeric():
+        return None
+    values = cells.cast(pl.Float64).to_numpy() if cells.null_count() else cells.to_numpy()
+    is_known = None
+    if values.dtype.kind == "f" or numeric_markers(markers):
+        is_known = ~np.isnan(values) & ~np.isin(values, numeric_markers(markers))
+        values = values[is_known]
+    if not len(values) or values.min() <= -_LARGEST_WHOLE or values.max() >= _LARGEST_WHOLE:
+        return None
+    whole = values.astype(np.int64, copy=False)
+    if values.dtype.kind == "f" and np.any(whole != values):
+        return None
+    distinct, codes = ranked(whole, np.int32)
+    if is_known is not None:
+        known, codes = codes, np.full(len(cells), -1, np.int32)
+        codes[is_known] = known
+    return Labels(codes, tuple(map(str, distinct.tolist())), distinct.astype(float))
 
 
 def trimmed(cells: pl.Series, markers: Sequence[str]) -> pl.Series:

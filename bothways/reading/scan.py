@@ -138,7 +138,11 @@ class Scan:
 
     def _keep_text(self, batch: pl.DataFrame, keys: Collection[str]) -> None:
         for key in keys:
-            self.texts[key].append(_as_text(batch[key], self.source.names[int(key)]).cast(pl.Categorical))
+            cells = batch[key]
+            if not self.source.line_wording and (cells.dtype.is_integer() or cells.dtype == pl.Float64):
+                self.texts[key].append(cells)  # often identifiers, which need not be spelt out row by row
+            else:
+                self.texts[key].append(as_text(cells, self.source.names[int(key)]).cast(pl.Categorical))
 
     def _spool(self, batch: pl.DataFrame) -> bool:
         """Appends the batch to the spools, and gives up those whose column is not plain numbers.
@@ -225,7 +229,7 @@ def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
             yield batch
 
 
-def _as_text(cells: pl.Series, name: str) -> pl.Series:
+def as_text(cells: pl.Series, name: str) -> pl.Series:
     if not has_text_form(cells.dtype):
         raise InputError(
             f"the column {quoted(name)} is of the type {cells.dtype.base_type()}. Convert it to numbers or text."

@@ -14,10 +14,10 @@ from bothways.config.schema import Reading
 from bothways.errors import InputError, UnsettledError, located, quoted
 from bothways.formula.dates import date_label
 from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_missing
-from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled
+from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled, whole_number_labels
 from bothways.reading.decoding import UNDECODED, require_decoded_names, undecoded
 from bothways.reading.numbers import Notation
-from bothways.reading.scan import Scan, Spool
+from bothways.reading.scan import Scan, Spool, as_text
 from bothways.reading.source import Source
 from bothways.reading.store import Store
 from bothways.reading.suspects import Suspects, count_notes, descriptions, summaries
@@ -52,7 +52,8 @@ class Table:
         column = self.columns[name]
         if isinstance(column.content, Spool):
             return column.content.first(len(self)) if self._is_whole else column.content.at(self.rows)
-        selected = column.content[self.rows]
+        is_everything = self._is_whole and isinstance(column.content, Labels) and len(column.content) == len(self)
+        selected = column.content if is_everything else column.content[self.rows]
         return as_numbers(selected) if column.kind in ("number", "date") and not as_typed else selected
 
     @cached_property
@@ -123,8 +124,8 @@ def read_table(
     """`factors` are the columns that the user declared to be so."""
     require_decoded_names(source.names, names)
     keys = {name: source.key(name) for name in names}
-    as_text = {key for name, key in keys.items() if name in factors}
-    scan = Scan(source, list(keys.values()), as_text, options, Path(mkdtemp(dir=scratch)))
+    declared = {key for name, key in keys.items() if name in factors}
+    scan = Scan(source, list(keys.values()), declared, options, Path(mkdtemp(dir=scratch)))
     table, notes = _rows_of(scan, options)
     for name, key in keys.items():
         _require_decoded_cells(scan.texts.get(key, []), name, table)
@@ -185,7 +186,7 @@ def _numbers_at(table: Table, name: str, entries: Integers) -> Floats:
 def _require_decoded_cells(batches: list[pl.Series], name: str, table: Table) -> None:
     start = 0
     for cells in batches:
-        if cells.unique().cast(pl.String).str.contains(UNDECODED, literal=True).any():
+        if not cells.dtype.is_numeric() and cells.unique().cast(pl.String).str.contains(UNDECODED, literal=True).any():
             entry = start + int(cells.cast(pl.String).str.contains(UNDECODED, literal=True).arg_true()[0])
             if entry <= table.rows[-1]:  # and so not in a note
                 raise undecoded(f"column {quoted(name)}: {table.place_of_entry(entry)}")
@@ -199,7 +200,11 @@ def _read_column(scan: Scan, name: str, declared: bool, entries: int, place: Cal
     dtype = scan.ending[key].dtype
     stored = dtype.categories if isinstance(dtype, pl.Enum) else scan.source.levels.get(name)
     categorical = stored is not None or dtype == pl.Categorical
-    cells = pl.concat(scan.texts.pop(key)).head(entries).cast(pl.String)
+    cells = pl.concat(scan.texts.pop(key)).head(entries)
+    is_plain = declared and not categorical and name not in scan.source.value_labels
+    if is_plain and (whole := whole_number_labels(cells, scan.options.markers(name))) is not None:
+        return Column("number", whole)
+    cells = as_text(cells, name) if cells.dtype.is_numeric() else cells.cast(pl.String)
     notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
     with located(f"column {quoted(name)}"):
         if name in scan.source.value_labels:
