@@ -6,6 +6,8 @@ import numpy as np
 
 from bothways.arrays import Integers
 
+_FIRST_ROWS = 10_000  # which nearly always show it, if two sets of levels cross
+
 
 @dataclass(frozen=True)
 class EffectSet:
@@ -44,6 +46,10 @@ def count_parameters(levels: list[int]) -> int:
 
 def is_nested(inner: Integers, outer: Integers) -> bool:
     """Whether all the rows of each inner level share an outer one."""
+    if np.array_equal(inner, outer):
+        return True
+    if len(inner) > _FIRST_ROWS and not is_nested(inner[:_FIRST_ROWS], outer[:_FIRST_ROWS]):
+        return False
     parents = np.empty(inner.max() + 1, outer.dtype)
     parents[inner] = outer
     return np.array_equal(parents.take(inner), outer)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats, Mask
+from bothways.arrays import Floats, Integers, Mask
 from bothways.design.design import Design
+from bothways.design.projection import Projection
 from bothways.families import Family
-from bothways.numerics.projection import Projection
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 40
@@ -23,6 +23,7 @@ _RUNNING = 1e-4
 _FLAT = 1e-13  # a gain, as a share of the total weight, that rounding hides
 _FLAT_STEPS = 5
 _WEIGHTLESS = 1e-9
+_BLOCK_ROWS = 1 << 13
 
 
 class Point(NamedTuple):
@@ -56,17 +57,17 @@ def maximise(design: Design, weights: Floats | None = None, start: Point | None 
 
 
 def stored_point(design: Design) -> Point | None:
-    """The maximum, once the search for separated rows has found it."""
+    """The maximum, as the search for separated rows left it. None if that did not converge."""
     if "maximum.eta" not in design.store.slots:
         return None
     return Point(*(design.store.read(f"maximum.{name}") for name in Point._fields))
 
 
 def separated_rows(design: Design) -> Mask | None:
-    """If there are none, the maximum is kept as a start for the fits."""
+    """If there are none, the maximum is kept for the fits."""
     try:
         found = maximise(design)
-    except np.linalg.LinAlgError:  # each fit meets it again, and says so
+    except np.linalg.LinAlgError:  # which leaves no maximum, as the fits then say
         return None
     if found.converged:
         for name, values in found.point._asdict().items():
@@ -74,10 +75,12 @@ def separated_rows(design: Design) -> Mask | None:
     return found.separated
 
 
-def pull_of(family: Family, y: Floats) -> Floats:
+def pull_of(family: Family, y: Floats) -> Integers:
     """1 or -1 for a row whose likelihood rises for ever as its linear predictor rises or falls, and otherwise 0."""
-    directions, room = family.recession(y[None], np.zeros((1, len(y))))
-    return np.where(np.isfinite(room[0]), directions[0, 0], 0.0)
+    ends = np.array([0.0, 1.0])  # of a count's range, or of a proportion's
+    directions, room = family.recession(ends[None], np.zeros((1, 2)))
+    at_zero, at_one = np.where(np.isfinite(room[0]), directions[0, 0], 0).astype(np.int8)
+    return (y == 0) * at_zero + (y == 1) * at_one
 
 
 def _climb(
@@ -137,8 +140,13 @@ def _derivatives(family: Family, y: Floats, weights: Floats, eta: Floats) -> tup
 
 def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Floats, Floats]:
     """That of the slopes, and that of the linear predictor. The columns are brought up to date with the weights."""
+    curvature = projection.weights
+    assert curvature is not None
     for column in columns.T:
-        column -= projection.sweep(column * projection.weights)
-    information = np.array([(column * projection.weights) @ columns for column in columns.T])
-    step = np.linalg.solve(information.reshape(columns.shape[1], columns.shape[1]), score @ columns)
+        column -= projection.sweep(column * curvature)
+    information = np.zeros((columns.shape[1], columns.shape[1]))
+    for start in range(0, len(columns), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        information += columns[rows].T * curvature[rows] @ columns[rows]
+    step = np.linalg.solve(information, score @ columns)
     return step, projection.sweep(score) + columns @ step

@@ -51,14 +51,14 @@ class Kept:
         """Leaving out one level's rows may leave another level with a single row, so this goes on until none does."""
         pull = None if isinstance(family.support, Amounts) else self.of(pull_of(family, y))
         counts = None if frequency is None else self.of(frequency)
-        codes, rows, dropped = self.codes, np.arange(len(self.codes[0])), self.dropped
+        codes, rows, dropped = self.codes, np.arange(len(self.codes[0]), dtype=np.int32), self.dropped
         settled = index = 0
         while settled < len(codes) and len(rows):
             own = codes[index]
-            is_single = np.bincount(own, counts) == 1
+            sizes = np.bincount(own)
+            is_single = (sizes if counts is None else np.bincount(own, counts)) == 1
             is_constant = np.zeros_like(is_single)
             if pull is not None:
-                sizes = np.bincount(own)
                 is_constant = (np.abs(np.bincount(own, pull)) == sizes) & (sizes > 0) & ~is_single
                 dropped = replace(
                     dropped,

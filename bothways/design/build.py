@@ -306,7 +306,7 @@ def _write_clusters(table: Table, names: list[str], absorbed: dict[str, Integers
         codes = absorbed[name] if name in absorbed else renumbered(table.labels(name).codes)
         if not codes.any():
             raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
-        store.write(f"cluster{index}", codes)
+        store.write(f"cluster{index}", codes.astype(np.int32))
 
 
 def _reduce(design: Design) -> None:

@@ -15,12 +15,12 @@ from bothways.design.absorbed import Absorbed, count_parameters, is_nested
 from bothways.design.coding import Coding
 from bothways.design.instruments import Instruments
 from bothways.design.profile import Profile
+from bothways.design.projection import Projection
 from bothways.design.reduction import Reduction
 from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
 from bothways.families.links import LOG
 from bothways.families.support import Amounts
-from bothways.numerics.projection import Projection
 from bothways.reading.store import Store
 
 _BLOCK_CELLS = 1 << 17

@@ -8,9 +8,9 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.design.design import Design
+from bothways.design.level_equations import NotConvergedError
 from bothways.design.reduction import reduce_rows
 from bothways.errors import InputError
-from bothways.numerics.level_equations import NotConvergedError
 
 # What may be left of a column that the effects explain: a share of it as it came, and with more than one set of
 # effects, which take iteration, a share of what is left of the columns that it is a combination of.
@@ -30,12 +30,13 @@ def reduce_within(design: Design) -> Design:
 
     def write(index: int, values: Floats) -> float:
         """Returns how much of the result may be error."""
+        before = norm(values)
         try:
-            left = projection.residuals(values)
+            projection.take_out(values)
         except NotConvergedError as error:
             raise InputError(f"{error}.") from None
-        design.store.write(f"within{index}", left)
-        return _ROUNDING * norm(values) + iteration * norm(left)
+        design.store.write(f"within{index}", values)
+        return _ROUNDING * before + iteration * norm(values)
 
     count = len(design.names)
     errors = [0.0, *(write(index, _column(design, index)) for index in range(1, count))]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle, triangle
-from bothways.design.absorbed_newton import maximise
+from bothways.design.absorbed_newton import stored_point
 from bothways.families import ExponentialFamily
 from bothways.inference import existence
 from bothways.inference.anova import wald_tests
@@ -20,16 +20,19 @@ from bothways.results import Fit, finite
 
 def fit(request: Request) -> Fit:
     model, design, reduction = request.model, request.design, request.reduction
-    (working, eta), converged, _ = maximise(design)
-    if not converged:
+    maximum = stored_point(design)
+    if maximum is None:
         return existence.without_numbers(request, existence.NO_MAXIMUM, "not_converged")
+    working, eta = maximum
     y, weights = design.store.read("y"), design.vector("weights", 1.0)
     information = model.family.information(eta[None])[0, 0] * weights
     score = model.family.score(y[None], eta[None])[0] * weights
 
     # With the effects projected out under these weights, the slopes' information and scores are the profile's.
     columns = design.within_columns(reduction.basis)
-    columns[:, 1:] = design.projection(information).residuals(columns[:, 1:])
+    projection = design.projection(information)
+    for column in columns.T[1:]:
+        projection.take_out(column)
     root = np.zeros((0, reduction.rank))
     for rows in design.row_slices():
         root = triangle(root, columns[rows] * np.sqrt(information[rows])[:, None])

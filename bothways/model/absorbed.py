@@ -4,8 +4,8 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.design.absorbed_newton import Point, maximise, stored_point
+from bothways.design.level_equations import NotConvergedError
 from bothways.model.model import Model
-from bothways.numerics.level_equations import NotConvergedError
 
 
 def linear_predictor(model: Model, working: Floats) -> Floats:

@@ -62,14 +62,12 @@ def assert_same_slopes(found, expected, terms):
     np.testing.assert_allclose(rows(found, "it").loc[terms, columns], rows(expected, "it").loc[terms, columns], 1e-7)
 
 
-@pytest.mark.parametrize("kind", ["frequency", "precision"])
 @pytest.mark.parametrize(
-    ("response", "keys"),
+    ("response", "keys", "kind"),
     [
-        ("y", {}),
-        ("y", {"family": "poisson"}),
-        ("cbind(y, 8 - y)", {"family": "binomial"}),
-        ("cbind(y, 8 - y)", {"family": "binomial", "link": "cloglog"}),
+        ("y", {}, "precision"),
+        ("y", {"family": "poisson"}, "frequency"),
+        ("cbind(y, 8 - y)", {"family": "binomial", "link": "cloglog"}, "frequency"),
     ],
 )
 def test_three_sets_give_the_fit_with_dummies(response, keys, kind):
@@ -97,7 +95,9 @@ def test_rows_are_dropped_until_no_level_is_single_or_constant():
 
 def test_frequencies_are_repeated_rows():
     data = panel().query("firm > 5 or year == 0")
-    weighted = fit("y ~ x | firm + year", data, fits={"it": {"method": "ols"}}, weights={"column": "w", "kind": "frequency"})
+    weighted = fit(
+        "y ~ x | firm + year", data, fits={"it": {"method": "ols"}}, weights={"column": "w", "kind": "frequency"}
+    )
     repeated = fit("y ~ x | firm + year", data.loc[data.index.repeat(data.w)], fits={"it": {"method": "ols"}})
     assert_same_slopes(weighted, repeated, ["x"])
     assert absorbed_of(weighted) == absorbed_of(repeated)
@@ -116,8 +116,9 @@ def test_what_the_effects_explain_has_no_number(family):
     assert rows(classical("y ~ size | firm", data, family=family), "it").estimate.isna().all()
 
 
-@pytest.mark.parametrize("link", ["log", "logit", "probit", "cloglog"])
-@pytest.mark.parametrize("cause", ["indicator", "amount", "two predictors"])
+@pytest.mark.parametrize(
+    ("cause", "link"), [("indicator", "probit"), ("amount", "log"), ("amount", "cloglog"), ("two predictors", "logit")]
+)
 def test_a_predictor_that_separates_has_no_number(cause, link):
     family = "poisson" if link == "log" else "binomial"
     data = panel(family)

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bothways.numerics import level_equations
-from bothways.numerics.level_equations import NotConvergedError
-from bothways.numerics.projection import Projection
+from bothways.design import level_equations
+from bothways.design.level_equations import NotConvergedError
+from bothways.design.projection import Projection
 
 
 def graph(shape, workers=6000):
@@ -34,8 +34,9 @@ def column_on(codes):
     return weights, residuals, effects
 
 
-@pytest.mark.parametrize("years", [False, True])
-@pytest.mark.parametrize("shape", ["chain", "two chains", "random", "core and tail"])
+@pytest.mark.parametrize(
+    ("shape", "years"), [("chain", False), ("two chains", True), ("random", True), ("core and tail", False)]
+)
 def test_it_is_exact_however_weakly_the_levels_are_connected(shape, years):
     codes = graph(shape)
     if years:

@@ -5,12 +5,12 @@ others, which level_equations.py solves. The solution is refined against the row
 """
 
 from collections.abc import Iterator, Sequence
-from copy import copy
+from functools import cached_property
 
 import numpy as np
 
 from bothways.arrays import Floats, Integers
-from bothways.numerics.level_equations import LevelEquations, NotConvergedError
+from bothways.design.level_equations import LevelEquations, NotConvergedError
 
 _TOLERANCE = 1e-10  # of what is left of the column
 _ROUNDING = 1e-15  # of the column as it came
@@ -21,22 +21,25 @@ _BLOCK_ROWS = 1 << 14
 class Projection:
     def __init__(self, codes: Sequence[Integers], weights: Floats | None = None) -> None:
         """Each set's codes count from 0. No weights means that all are 1."""
-        self.codes = sorted((np.asarray(own, np.intp) for own in codes), key=lambda own: -own.max())
+        self.codes = [np.asarray(own, np.intp) for own in sorted(codes, key=np.max, reverse=True)]
         self.weights = weights
-        self.equations = LevelEquations(self.codes, weights)
+        self.is_hard = False
+
+    @cached_property
+    def equations(self) -> LevelEquations:
+        return LevelEquations(self.codes, self.weights, self.is_hard)
 
     def under(self, weights: Floats) -> "Projection":
         """The same levels with other weights."""
-        other = copy(self)
-        other.weights = weights
-        other.equations = LevelEquations(self.codes, weights, self.equations.is_hard)
+        other = Projection(self.codes, weights)
+        other.is_hard = self.equations.is_hard if "equations" in vars(self) else self.is_hard
         return other
 
     def residuals(self, columns: Floats) -> Floats:
         """Of (rows,) or (rows, k). Residuals under other weights give the same answer, and are a warm start."""
         result = np.array(columns, float, order="F")
         for column in result.T if result.ndim == 2 else [result]:
-            self._refine(column)
+            self.take_out(column)
         return result
 
     def sweep(self, weighted: Floats) -> Floats:
@@ -46,7 +49,8 @@ class Projection:
             fitted[rows] = values
         return fitted
 
-    def _refine(self, column: Floats) -> None:
+    def take_out(self, column: Floats) -> None:
+        """Leaves the residuals in the column's place."""
         floor = None
         for _ in range(_MOST_SWEEPS):
             weighted = self._weighted(column)
