@@ -117,7 +117,8 @@ def _climb(
             if np.abs(change[~is_weightless]).max(initial=0.0) < _LAST_STEP:
                 if np.abs(columns @ step).max() < _LAST_STEP:
                     return Ascent(Point(coefficients, eta), True)
-                return Ascent(Point(coefficients, eta), False, is_weightless)
+                if outward.max() > _LAST_STEP:  # the fastest are left out, and the next fit finds any others
+                    return Ascent(Point(coefficients, eta), False, outward > outward.max() / 2)
 
         length = min(1.0, _LONGEST_STEP / against)
         for _ in range(_MOST_HALVINGS):

@@ -10,12 +10,12 @@ from bothways.arrays import Floats, Integers
 from bothways.design.absorbed import is_nested
 from bothways.design.absorbed_newton import Point, maximise
 from bothways.design.design import Design
+from bothways.design.projection import Projection
 from bothways.inference.bootstrap.least_squares import Equations
 from bothways.inference.bootstrap.problem import Problem, Solver
 from bothways.inference.bootstrap.weights import Units, summing
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
-from bothways.numerics.projection import Projection
 from bothways.results import Solving
 
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 150, 40_000_000
