@@ -39,7 +39,7 @@ def survey_checks(model: Model) -> dict[str, Callable[[], Check]]:
 def curvature(model: Model) -> Check:
     """Adds the square of each numeric predictor in turn."""
     likelihood, point = _maximum(model)
-    names, squares = [], []
+    names, squares = list[str](), list[Floats]()
     for index, variable in enumerate(model.design.coding.variables):
         if len(variable.centres) == 1 and len(names) < _MOST_SQUARES:
             values = model.design.store.read(f"variable{index}").ravel()
