@@ -59,7 +59,7 @@ FAMILIES = {
     "weibull": FamilyRecord(("log",), ("censored",)),
 }
 DEFAULT_FAMILY = "gaussian"
-Feature = Literal["absorbed effects", "instruments", "a survey design"]
+Feature = Literal["absorbed effects", "instruments", "absorbed effects", "a survey design"]
 """What a method would silently ignore, unless its record says that it `handles` it."""
 
 
@@ -291,7 +291,7 @@ METHODS = (
     Method(
         "2sls", "two_stage", _instrumented, "reference", "confidence", ("se",), "#222222",
         "two-stage least squares, with t intervals and Anderson-Rubin sets.", "two-stage least squares", "t intervals",
-        handles=("instruments", "a survey design"),
+        handles=("instruments", "absorbed effects", "a survey design"),
     ),
     Method("mle", "glm_mle", _one_part, "reference", "confidence", ("se",), *_WALD, handles=_SURVEY),
     Method("mle", "absorbed_mle", _absorbing, "reference", "confidence", ("se",), *_WALD, handles=_ABSORBED),

@@ -10,6 +10,8 @@ from bothways.report import assumptions, canvas, digits
 from bothways.report.answer import figure, words
 from bothways.report.answer.question import Number, Question, averages, corrected
 from bothways.report.answer.table import effect_label, scale_name
+from bothways.report.instruments.evidence import weak_evidence
+from bothways.report.instruments.tables import by_level
 from bothways.report.section import description
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, Row, Section, Span, Table, line
@@ -63,6 +65,9 @@ def _section(name: str, levels: list[Subject]) -> Section:
 
 
 def _effects(questions: list[Question], by: str) -> Iterator[Block]:
+    if any(weak_evidence(question.subject) for question in questions):
+        yield from by_level([question.subject for question in questions], list(map(_level, questions)), by)
+        return
     asked: dict[str, dict[int, Comparison]] = {}
     for place, question in enumerate(questions):
         for answer in question.answers:

@@ -11,6 +11,7 @@ from bothways.report import assumptions, bootstrap, check_wording, digits, panel
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
+from bothways.report.instruments import sentences as instruments
 from bothways.report.parts.anova import TEST_NAMES
 from bothways.report.parts.data import left_out
 from bothways.report.parts.integration import integration
@@ -28,7 +29,7 @@ _MOST_LISTED = 6
 def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
     design = subject.design
-    sentences = [*_data(subject), _estimation(subject), *_effects(subject), *_tests(subject)]
+    sentences = [*_data(subject), _estimation(subject), *instruments.methods(subject), *_effects(subject), *_tests(subject)]
     if any(check.parts for check in check_wording.checks(subject)):
         sentences.append("That each term shifts all thresholds alike was tested against models in which it does not.")
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):
@@ -39,7 +40,7 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
             f"by refitting {simulation.datasets:,} data sets drawn from the fitted model at each of "
             f"{listing(f'{n:,}' for n in simulation.sizes)} observations."
         )
-    model = f"{'an' if model_name(design)[0] in 'Ao' else 'a'} {model_name(design)} regression"
+    model = f"{'an' if model_name(design)[0] in 'Aio' else 'a'} {model_name(design)} regression"
     if not (design.outline.linear or design.outline.has("censored") or design.is_probability):  # their names tell it
         model += f" with a {design.outline.link} link"
     subset = line(" in the subset ", code(subject.analysis.subset)) if subject.analysis.subset else line()

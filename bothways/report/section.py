@@ -6,6 +6,7 @@ from bothways.config.schema import Analysis
 from bothways.report import assumptions, canvas, criticism, explanation, repeated, survey
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
+from bothways.report.instruments import tables as instruments
 from bothways.report.methods_text import analysis_methods
 from bothways.report.numbers import read_numbers
 from bothways.report.parts import (
@@ -42,6 +43,7 @@ APPENDIX: Sequence[Part] = [
     data.blocks,
     model.blocks,
     estimates.blocks,
+    instruments.appendix,
     survey.blocks,
     explanation.blocks,
     estimates.derived,

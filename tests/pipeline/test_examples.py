@@ -10,6 +10,7 @@ EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/conf
 SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
+    "instruments": ["exclusion restriction", "The instrument is weak", "Anderson-Rubin set", "Hansen"],
     "mixed": ["Group effects", "Satterthwaite", "cor(Intercept,Days|Subject)", "The fit is singular"],
     "penalised": ["Choice of penalty", "validation", "The lasso fit keeps", "Piironen"],
     "repeated": ["the last visit", "Covariance over time", "missing at random", "left out as a whole"],

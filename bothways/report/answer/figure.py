@@ -12,6 +12,8 @@ from bothways.errors import listing
 from bothways.report import canvas, digits, population
 from bothways.report.answer import sample, table, words
 from bothways.report.answer.question import Number, Question, averages
+from bothways.report.instruments.evidence import evidence
+from bothways.report.instruments.figure import figure as instrumented
 from bothways.report.parts import categories, predictions
 from bothways.report.subject import Subject
 from bothways.report.survival import curves
@@ -25,7 +27,7 @@ _HEIGHT = 2.1
 _FIT_INCHES, _EFFECT_INCHES = 0.26, 0.24  # of a forest plot's rows
 _MOST_ROWS = 10
 _MOST_PANELS = 4
-_Kind = Literal["survival", "forecast", "interaction", "curve", "categories", "forest"]
+_Kind = Literal["instruments", "survival", "forecast", "interaction", "curve", "categories", "forest"]
 
 
 class _Trace(NamedTuple):
@@ -39,6 +41,8 @@ class _Trace(NamedTuple):
 def blocks(subject: Subject) -> Iterator[Block]:
     question = Question(subject)
     match _kind(question):
+        case "instruments":
+            yield from instrumented(subject)
         case "survival":
             yield from curves.kaplan_meier(subject)
             yield from curves.medians(subject)
@@ -80,6 +84,8 @@ def others(subject: Subject) -> Iterator[Block]:
 
 def _kind(question: Question) -> _Kind:
     design, profile = question.subject.design, question.subject.design.profile
+    if evidence(question.subject):
+        return "instruments"
     if profile.follow_up:
         return "survival"
     if profile.series and profile.series.predict_times and any(fit.autocorrelation for fit in question.subject.fits):

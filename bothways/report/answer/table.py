@@ -11,6 +11,8 @@ from bothways.errors import counted, listing
 from bothways.report import digits, population, repeated
 from bothways.report.answer import ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
+from bothways.report.instruments.evidence import weak_evidence
+from bothways.report.instruments.tables import weak_table
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.view import Block, Cell, Row, Table, line
 from bothways.results import Estimate, Fit
@@ -43,6 +45,9 @@ class _Column(NamedTuple):
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
+    if weak := weak_evidence(subject):
+        yield weak_table(weak)
+        return
     question = Question(subject)
     groups = {heading: entries for heading, entries in _groups(question).items() if entries}
     columns = _columns(question, [entry for entries in groups.values() for entry in entries])

@@ -7,6 +7,8 @@ from bothways.errors import counted, listing
 from bothways.report import bootstrap, check_wording, panel, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
+from bothways.report.instruments import sentences as instruments
+from bothways.report.instruments.evidence import weak_evidence
 from bothways.report.subject import Subject
 from bothways.report.survival import words as survival
 from bothways.report.view import Block, Heading, Paragraph, Span, line
@@ -20,13 +22,16 @@ def blocks(subject: Subject) -> Iterator[Block]:
     question = Question(subject)
     told, _ = _split(question)
     setting = [sample.size(subject), *panel.setting(subject), *_adjustment(question)]
-    if len(told) == 1:
+    if weak := weak_evidence(subject):
+        yield instruments.weak_answer(weak, [sample.size(subject), *panel.setting(subject)])
+    elif len(told) == 1:
         yield _paragraph(question, told[0], setting)
         if interactions := " ".join(_interactions_alone(question)):
             yield Paragraph(line(interactions))
     else:
         yield Paragraph(line(" ".join([*setting, *_without_predictors(question)])))
         yield from (_paragraph(question, answer, []) for answer in told)
+    yield from instruments.paragraphs(subject)
     closing = [
         *_untold(question, told),
         *_selections(question),
@@ -43,7 +48,7 @@ def further(subject: Subject) -> Iterator[Block]:
     """The answers to a long list of questions that the main part has no room for."""
     question = Question(subject)
     _, untold = _split(question)
-    if untold and question.is_focused:
+    if untold and question.is_focused and not weak_evidence(subject):
         yield Heading("Further answers")
         yield from (_paragraph(question, answer, []) for answer in untold)
 
@@ -51,6 +56,8 @@ def further(subject: Subject) -> Iterator[Block]:
 def summary(subject: Subject) -> Paragraph:
     """One sentence, for the head of a report that has several analyses."""
     question = Question(subject)
+    if weak := weak_evidence(subject):
+        return Paragraph(line(Span(f"{subject.heading}.", "strong"), f" {instruments.weak_summary(weak)}."))
     if question.answers:
         text = effect.in_brief(question, question.answers[0])
     else:

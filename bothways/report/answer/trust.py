@@ -10,6 +10,7 @@ from bothways.report import check_wording, digits, panel, survey
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
 from bothways.report.explanation.variances import prior_name
+from bothways.report.instruments import sentences as instruments
 from bothways.report.subject import Subject
 from bothways.report.view import Line, Paragraph, Span, code, line
 from bothways.results import Fit
@@ -104,6 +105,8 @@ def _sensitivities(fit: Fit, asked: set[int]) -> list[Sensitivity]:
 
 
 def problems(subject: Subject) -> list[str]:
+    if subject.design.instruments:
+        return instruments.problems(subject)
     failures = check_wording.failures(subject)
     if not failures and check_wording.unlike_replicates(subject):
         return ["that the data look unlike those the model would produce"]

@@ -7,7 +7,8 @@ from functools import cached_property
 from bothways.config.schema import Parentheses
 from bothways.report.answer import words
 from bothways.report.answer.question import Question, by_level, corrected, overall
-from bothways.report.manuscript import values
+from bothways.report.instruments.evidence import weak_evidence
+from bothways.report.manuscript import instruments, values
 from bothways.report.manuscript.rows import Label, Term
 from bothways.report.subject import Subject
 from bothways.report.view import Cell, Row
@@ -82,6 +83,8 @@ class Column:
         if printed is None:
             return "Reference"
         marks = (CONDITIONAL if term.condition else "") + (IN_CURVE if term.in_curve else "")
+        if weak := instruments.weak_cell(self.subject, self.fit, printed, self.has_errors):
+            return weak + marks
         if printed in self.ratios:
             return self.text("derived", outcome, self.ratios[printed], marks)
         return self.text("coefficient", outcome, printed, marks + (NO_RATIO if self.ratios else ""))
@@ -90,7 +93,7 @@ class Column:
         """By heading and row: a focus's effects that no one coefficient gives, and those with corrected intervals."""
         subject = self.subject
         found: dict[tuple[str, str], str] = {}
-        for answer in self.effects.answers if self.fit else ():
+        for answer in self.effects.answers if self.fit and not weak_evidence(subject) else ():
             heading = f"Effect of {words.label(subject, answer.column)}"
             comparisons = [own for own in (*overall(answer), *by_level(answer)) if own.outcome == outcome]
             has_two_parts = subject.design.outline.has("two parts")

@@ -8,7 +8,7 @@ from bothways.errors import listing
 from bothways.report import panel, survey
 from bothways.report.answer import words
 from bothways.report.answer.sample import units
-from bothways.report.manuscript import values
+from bothways.report.manuscript import instruments, values
 from bothways.report.manuscript.columns import Column, filled, row_of
 from bothways.report.subject import Subject
 from bothways.report.view import Row
@@ -115,4 +115,8 @@ def statistics(columns: Sequence[Column]) -> list[Row]:
     def text(column: Column, name: str) -> str:
         return values.statistic(column.subject, column.fit, name) if column.fit and column.fit.status == "ok" else ""
 
-    return filled(row_of(label, (text(column, name) for column in columns)) for name, label in _STATISTICS.items())
+    rows = [row_of(label, (text(column, name) for column in columns)) for name, label in _STATISTICS.items()]
+    first_stages = [instruments.foot(column.subject, column.fit) for column in columns]
+    for label in dict.fromkeys(label for own in first_stages for label in own):
+        rows.append(row_of(label, (own.get(label, "") for own in first_stages)))
+    return filled(rows)

@@ -9,7 +9,7 @@ from bothways.report import assumptions, panel, population, repeated
 from bothways.report.answer import trust, words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
-from bothways.report.manuscript import foot
+from bothways.report.manuscript import foot, instruments
 from bothways.report.manuscript.columns import (
     CONDITIONAL,
     IN_CURVE,
@@ -187,6 +187,7 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[Column], body: Sequenc
         shown = [column.fit for column in columns if column.subject is subject and column.fit]
         if text := assumptions.statement(subject, shown):
             yield f"{subject.heading}. {text}"
+        yield from instruments.notes(subject)
         if problems := trust.problems(subject):
             yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 

@@ -9,6 +9,7 @@ from bothways.model import priors
 from bothways.model.priors.base import printed_moments
 from bothways.report import bootstrap, digits, panel, repeated, survey
 from bothways.report.answer.ordered import order
+from bothways.report.instruments import sentences as instruments
 from bothways.report.subject import Subject, quantity
 from bothways.report.survival import words as survival
 from bothways.report.tables import Columns, by_fit, numeric
@@ -16,9 +17,12 @@ from bothways.report.view import Block, Equations, Heading, Paragraph, Span, cod
 from bothways.results import Fit, PriorUsed
 
 _MOST_ROWS = 200
+_SLOPES = "bold(x)_i^top bold(beta)"
 
 
 def model_name(design: Design) -> str:
+    if design.instruments:
+        return "instrumental-variable"
     if design.ar:
         return f"AR({design.ar}) error"
     if design.visits:
@@ -87,6 +91,7 @@ def _meaning(subject: Subject) -> Iterator[Span]:
             " The coefficients hold for given $bold(u)$. A typical group has $bold(u) = bold(0)$, and the "
             "population's mean is the integral over $bold(u)$, which under this link is another number."
         )
+    yield from instruments.meaning(subject)
     if design.visits:
         yield from marked(repeated.MEANING)
     if design.ar:
@@ -99,11 +104,13 @@ def _meaning(subject: Subject) -> Iterator[Span]:
 
 
 def _equations(design: Design) -> tuple[str, ...]:
-    linear = "bold(x)_i^top bold(beta)"
+    linear = _SLOPES
     if design.absorbed:
         linear += panel.equation_terms(len(design.absorbed.sets))
     if design.has_offset:
         linear += " + o_i"
+    if design.instruments:
+        return instruments.equations(linear.removeprefix(_SLOPES))
     if design.visits:
         return f"y_i = {linear} + e_i", *repeated.EQUATIONS
     if design.ar:
