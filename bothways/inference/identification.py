@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.design.stages import TO_PRINTED, Stages
 from bothways.errors import listing
 from bothways.inference import specification, tabulate
@@ -18,6 +18,7 @@ from bothways.results import Estimate, finite
 from bothways.results import instruments as names
 from bothways.results.instruments import WEAK_BELOW, Endogenous, Identification
 
+_UNEQUAL_VARIANCE = 1.2  # at which a classical 95% interval covers 90%
 _MOST_TABLED = 50  # instruments' columns; more are the indicators of a large factor, whose levels may be names
 
 
@@ -140,7 +141,7 @@ class _Examination:
         overidentification, statistics = specification.overidentification(self.second, self.responses)
         self.statistics |= statistics | specification.wu_hausman(self.second)
         record = Identification(tuple(endogenous), overidentification)
-        return Findings(record, tuple(self.estimates), self.statistics, _notes(record))
+        return Findings(record, tuple(self.estimates), self.statistics, _weak_notes(record) or self._variance_notes())
 
     def _strengths(
         self, index: int, robust: _FirstStages, classical: _FirstStages, is_classical: bool
@@ -195,13 +196,29 @@ class _Examination:
             self._enter(own.tested.solution(mixture), rows, [names.first_stage(term, name) for name in instruments])
         self._enter(own.tested.solution(own.mixtures[:, -1]), rows, [names.reduced_form(name) for name in instruments])
 
+    def _variance_notes(self) -> tuple[str, ...]:
+        """In place of a test of the residuals' spread, which would take the predictors to be exogenous."""
+        if self.second.request.options.se != "classical":
+            return ()
+        assert self.second.regressors is not None
+        count = len(self.columns)
+        rows = self.to_printed @ self.second.regressors[self.stages.exogenous : -1, -count:]
+        robust = self.second.with_errors("hc1").errors(tested=slice(-count, None))
+        ratios = row_norms(rows @ robust.factor) / (self.second.spread[0, 0] * row_norms(rows))
+        if not ratios.max() > _UNEQUAL_VARIANCE:
+            return ()
+        return (
+            f"The robust standard error of {self.terms[ratios.argmax()]} is {ratios.max():.1f} times the classical "
+            "one, so the classical intervals are probably too narrow. Give the fit `se: hc1`.",
+        )
+
     def _enter(self, solution: Wald, rows: Floats, terms: list[str]) -> None:
         self.estimates += tabulate.estimates(
             [("derived", "", term) for term in terms], solution.summarise(Linear(rows))
         )
 
 
-def _notes(record: Identification) -> tuple[str, ...]:
+def _weak_notes(record: Identification) -> tuple[str, ...]:
     if not record.weak:
         return ()
     note = (
@@ -209,5 +226,5 @@ def _notes(record: Identification) -> tuple[str, ...]:
         "truth, and no standard error, p-value, Wald interval or credible interval of this model can be relied on."
     )
     if rows := [row for own in record.weak for row in own.pieces or ()]:
-        note += f" The Anderson-Rubin set can: the estimates have it as {listing(rows)}."
+        note += f" Use the Anderson-Rubin set, which is among the estimates as {listing(rows)}."
     return (note,)

@@ -29,7 +29,13 @@ _MOST_LISTED = 6
 def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
     """It states settings, and no number that depends on draws."""
     design = subject.design
-    sentences = [*_data(subject), _estimation(subject), *instruments.methods(subject), *_effects(subject), *_tests(subject)]
+    sentences = [
+        *_data(subject),
+        _estimation(subject),
+        *instruments.methods(subject),
+        *_effects(subject),
+        *_tests(subject),
+    ]
     if any(check.parts for check in check_wording.checks(subject)):
         sentences.append("That each term shifts all thresholds alike was tested against models in which it does not.")
     if any(fit.statistics.get("elpd_loo") is not None for fit in subject.fits):

@@ -88,7 +88,7 @@ def fit_names(subject: Subject, fits: list[Fit]) -> str:
 def fit_heading(subject: Subject, fit: Fit) -> str:
     """For a column or a legend, such as "Gibbs, flat prior". A fit that failed says so wherever its numbers are."""
     method, qualifier = fit_titles(subject)[fit.label]
-    text = capitalised(method.replace("-", " "))
+    text = capitalised(" ".join(method.rsplit("-", 1)))
     if qualifier:
         text += ", " + re.sub("^with (a |the )?", "", qualifier)
     return f"{text} (not converged)" if fit.status == "not_converged" else text

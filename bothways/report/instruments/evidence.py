@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from bothways.report import digits
 from bothways.report.answer import words
 from bothways.report.answer.question import Question
+from bothways.report.labels import singular
 from bothways.report.subject import Subject
 from bothways.results import Estimate, Fit
 from bothways.results.instruments import WEAK_BELOW, Endogenous, Identification
@@ -24,8 +25,17 @@ class Evidence:
 
     def name(self, own: Endogenous) -> str:
         """Inside a sentence."""
-        text = self.subject.wording.term(own.term)
-        return words.label(self.subject, own.term) if text == self.subject.label(own.term) else _lowered(text, own.term)
+        coding = self.subject.design.coding
+        names = []
+        for index, choice in coding.columns[coding.names.index(own.term)].parts:
+            variable = coding.variables[index]
+            name, level = words.label(self.subject, variable.label), self.subject.wording.level(variable, choice)
+            names.append(f"{name} ({level})" if level else name)
+        return " × ".join(names)
+
+    def coefficient(self, own: Endogenous) -> str:
+        unit = singular(self.subject.unit(own.term))
+        return f"the coefficient of {self.name(own)}" + (f" (per {unit})" if unit else "")
 
     def pieces(self, own: Endogenous) -> list[tuple[float, float]]:
         rows = map(self.row, own.pieces or ())
@@ -76,11 +86,6 @@ def f_text(value: float | None) -> str:
 def with_interval(e: Estimate) -> str:
     text = digits.interval(e.estimate, e.lower, e.upper)
     return text.estimate if e.lower is None else f"{text.estimate} ({text.lower} to {text.upper})"
-
-
-def _lowered(text: str, term: str) -> str:
-    is_word = text[1:2].islower() and text[0] != term[0]
-    return text[0].lower() + text[1:] if is_word else text
 
 
 def _piece_text(low: float, high: float) -> str:

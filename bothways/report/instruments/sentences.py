@@ -71,7 +71,7 @@ def _estimate(found: Evidence, own: Endogenous, value: float | None) -> str:
 
 
 def _set_clause(found: Evidence, own: Endogenous) -> str:
-    coefficient, pieces = f"the coefficient of {found.name(own)}", found.pieces(own)
+    coefficient, pieces = found.coefficient(own), found.pieces(own)
     if own.pieces is None:
         return f"{coefficient} has no valid interval, as these errors cannot test all of the instruments at once"
     if not pieces:
@@ -90,10 +90,10 @@ def paragraphs(subject: Subject) -> Iterator[Paragraph]:
     found = evidence(subject)
     if found is None:
         return
-    sentences = [_assumption(found)]
+    sentences = [_assumption(found), *_overidentification(found)]
     if not found.record.weak:
         sentences += _strength(found)
-    sentences += [*_overidentification(found), _least_squares(found)]
+    sentences.append(_least_squares(found))
     if subject.analysis.predict:
         sentences.append("Predictions are of what would follow from setting the predictors, and are no forecasts.")
     yield Paragraph(line(Span("Instruments.", "strong"), " " + " ".join(sentences)))
@@ -123,9 +123,9 @@ def _strength(found: Evidence) -> Iterator[str]:
         if not own.pieces:
             yield f"{clause}, but the Anderson-Rubin set is empty: no value of the coefficient fits the data."
             continue
-        coefficient = with_interval(found.row(own.term, "coefficient"))
+        estimate = with_interval(found.row(own.term, "coefficient"))
         yield (
-            f"{clause}. The coefficient of {found.name(own)} is {coefficient}, and its {subject.percent} "
+            f"{clause}. {words.capitalised(found.coefficient(own))} is {estimate}, and its {subject.percent} "
             f"Anderson-Rubin set, which would hold for weak instruments too, is {found.set_text(own)}."
         )
 

@@ -8,7 +8,7 @@ from bothways.report.instruments import figure
 from bothways.report.instruments.evidence import TESTS, Evidence, evidence, f_text, with_interval
 from bothways.report.subject import Subject
 from bothways.report.tables import headings, numeric, table
-from bothways.report.view import Block, Cell, Figure, Heading, Row, Table, line
+from bothways.report.view import Block, Cell, Figure, Heading, Paragraph, Row, Table, line
 from bothways.results import Estimate
 from bothways.results.instruments import first_stage, least_squares, reduced_form
 
@@ -70,6 +70,8 @@ def appendix(subject: Subject) -> Iterator[Block]:
     yield Heading("Instruments")
     yield from _first_stages(found)
     yield _tests(found)
+    if found.record.weak:
+        yield Paragraph(line("As the instruments are weak, no interval or test below can be relied on."), "warning")
 
 
 def _first_stages(found: Evidence) -> Iterator[Table]:
