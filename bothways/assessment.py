@@ -46,6 +46,8 @@ def _with_conventions(case: Case, fit: Fit) -> Fit:
 def criticise(case: Case) -> list[Fit]:
     rows, reference = Observations.examined(case.design), reference_fit(case)
     has_outcome = case.model.is_distribution and not case.design.outline.has("baseline hazard")
+    if case.design.instruments:  # whose equation is no model of the response given the predictors
+        has_outcome = False
     blank = Criticism(outcome_of(rows) if has_outcome else None, len(rows))
     fits = []
     for fit in case.fits:

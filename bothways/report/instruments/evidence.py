@@ -83,6 +83,11 @@ def f_text(value: float | None) -> str:
     return digits.number(value, -1, thresholds=[WEAK_BELOW])
 
 
+def number_text(value: float | None) -> str:
+    """To three digits, or to the unit."""
+    return digits.number(value, min(digits.place_of(value) or 0, 0))
+
+
 def with_interval(e: Estimate) -> str:
     text = digits.interval(e.estimate, e.lower, e.upper)
     return text.estimate if e.lower is None else f"{text.estimate} ({text.lower} to {text.upper})"
@@ -92,8 +97,8 @@ def _piece_text(low: float, high: float) -> str:
     if math.isinf(low) and math.isinf(high):
         return "any value"
     if math.isinf(low):
-        return f"at most {digits.number(high, digits.place_of(high))}"
+        return f"at most {number_text(high)}"
     if math.isinf(high):
-        return f"at least {digits.number(low, digits.place_of(low))}"
+        return f"at least {number_text(low)}"
     text = digits.interval(None, low, high)
     return f"{text.lower} to {text.upper}"

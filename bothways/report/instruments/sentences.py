@@ -4,9 +4,8 @@ import math
 from collections.abc import Iterator
 
 from bothways.errors import listing
-from bothways.report import digits
 from bothways.report.answer import words
-from bothways.report.instruments.evidence import TESTS, Evidence, evidence, f_text, with_interval
+from bothways.report.instruments.evidence import TESTS, Evidence, evidence, f_text, number_text, with_interval
 from bothways.report.references import cite
 from bothways.report.subject import Subject
 from bothways.report.view import Line, Paragraph, Span, line, marked
@@ -67,7 +66,7 @@ def _for(found: Evidence, own: Endogenous) -> str:
 
 
 def _estimate(found: Evidence, own: Endogenous, value: float | None) -> str:
-    return digits.number(value, digits.place_of(value)) + _for(found, own)
+    return number_text(value) + _for(found, own)
 
 
 def _set_clause(found: Evidence, own: Endogenous) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.errors import listing
 from bothways.report import digits
-from bothways.report.instruments.evidence import TESTS, evidence, f_text, weak_evidence
+from bothways.report.instruments.evidence import TESTS, evidence, f_text, number_text, weak_evidence
 from bothways.report.instruments.sentences import instrument_names
 from bothways.report.manuscript import values
 from bothways.report.subject import Subject
@@ -20,7 +20,7 @@ def weak_cell(subject: Subject, fit: Fit, term: str, is_stacked: bool) -> str:
     if found is None or own is None or fit.status != "ok":
         return ""
     value = subject.estimates["coefficient", "", term][fit.label].estimate
-    estimate = digits.number(value, digits.place_of(value))
+    estimate = number_text(value)
     text = found.set_text(own) if fit is found.fit else "no valid interval"
     return f"{estimate}{_IS_SET}{values.BELOW}[{text}]" if is_stacked else f"{estimate} [{text}]{_IS_SET}"
 
