@@ -68,7 +68,14 @@ def fit(request: Request) -> Fit:
         parameters = replace(problem.unpack(widening.widened(plain, request.rng)), chains=_CHAINS, heavy_tailed=medians)
     estimate = problem.unpack(np.zeros_like(plain[:1]))
     solution = Bootstrapped(
-        model, parameters, request.level, request.rng, estimate=estimate, known=known, medians=medians
+        model,
+        parameters,
+        request.level,
+        request.rng,
+        estimate=estimate,
+        known=known,
+        medians=medians,
+        frugal=request.frugal,
     )
     auxiliary, auxiliary_draws = _auxiliary(solution, reference, problem, widening)
     estimates = coefficients(solution) + auxiliary
@@ -128,7 +135,7 @@ def _auxiliary(
         draws = np.array(list(model.auxiliary(parameters).values()))
         is_absent = np.array([key not in exists for key in model.auxiliary_keys])
         draws[is_absent] = 0.0
-        columns = summarised(parameters.by_chain(draws), solution.level, True, True)
+        columns = summarised(parameters.by_chain(draws), solution.level, by_median=True, errors=not solution.frugal)
         size = problem.influence.shape[1]
         nudges = problem.unpack(_NUDGE * np.r_[np.eye(size), -np.eye(size)])
         nudged = np.array(list(model.auxiliary(nudges).values()))

@@ -42,11 +42,19 @@ def statement(subject: Subject, fits: Iterable[Fit] | None = None, by_label: boo
         if by_label:
             names = f"The {'fit' if len(own) == 1 else 'fits'} {listing((fit.label for fit in own), most=None)}"
         sentences.append(f"{names} {'assumes' if len(own) == 1 else 'assume'} {in_words(subject, own[0])}.")
-    ignored = sorted({name for own in kinds for name in of(subject, own[0]).clusters})
-    if ignored and any(not of(subject, own[0]).clusters for own in kinds):
+    clusterings = [set(of(subject, own[0]).clusters) for own in kinds]
+    if ignored := sorted(set.union(*clusterings) - set.intersection(*clusterings)):
         names = listing(words.label(subject, name) for name in ignored)
         sentences.append(f"A fit that ignores the clustering by {names} may overstate the evidence.")
     return " ".join(sentences)
+
+
+def beside_independence(subject: Subject) -> Iterator[str]:
+    """For the first page, which has said already that only clustered fits allow for clusters."""
+    clusterings = {of(subject, fit).clusters for fit in subject.fits if fit.interval}
+    is_told = () in clusterings and len(clusterings) == 2
+    if not is_told and (text := statement(subject)):
+        yield text
 
 
 def with_notes(subject: Subject, blocks: Iterable[Block]) -> Iterator[Block]:

@@ -35,11 +35,10 @@ def in_brief(subject: Subject) -> Iterator[str]:
     fits = [fit for fit in subject.fits if fit.bootstrap]
     if fits:
         weighted = " or on ".join(dict.fromkeys(_weighted(subject, fit) for fit in fits))
-        yield f"The Bayesian bootstrap refits the model under random weights on {weighted}."
-        yield "It has no prior on the effects."
+        yield f"The Bayesian bootstrap refits the model under random weights on {weighted}; it needs no prior."
     records = [fit.bootstrap for fit in fits if fit.bootstrap]
     if any(own.least_df < _NOTICEABLE_DF or own.most_stretch > _NOTICEABLE_STRETCH for own in records):
-        yield "Its intervals are widened for the small sample."
+        yield "Its intervals are widened, as a small sample would make them too narrow."
 
 
 def account(subject: Subject, fit: Fit) -> str:

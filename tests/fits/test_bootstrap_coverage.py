@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit, ndtr
 
-from support.fitting import fit
+from bothways.config.schema import Analysis
+from bothways.design.build import build_design
+from bothways.methods import run_fit
+from bothways.reading.formats import from_frame
 
 DATA_SETS = 500
 BY_G = {"se": {"cluster": "g"}}
@@ -78,13 +81,16 @@ CASES = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
-def test_the_interval_covers(case):
+def test_the_interval_covers(case, tmp_path):
     rng, covered = np.random.default_rng(1), []
     for seed in range(DATA_SETS):
         formula, data, options, keys = CASES[case](rng)
-        fits = {"bayes_bootstrap": {"ess": 1000, **options}} | ({"2sls": None} if "~ z" in formula else {})
-        result = fit(formula, pd.DataFrame(data), fits=fits, seed=seed, **keys)
-        (slope,) = (row for row in result.fits["bayes_bootstrap"].estimates if row.term == "x")
+        fits = {"bayes_bootstrap": {"ess": 1000, **options}} | ({"2sls": {}} if "~ z" in formula else {})
+        analysis = Analysis.model_validate({"data": "data", "formula": formula, "fits": fits, **keys})
+        source = from_frame(pd.DataFrame(data), analysis)
+        design = build_design(analysis, tmp_path, tmp_path / f"{seed}.bin", source, None, effects=False)
+        found = run_fit(design, case, "b", analysis.fits["bayes_bootstrap"], 0.95, seed, frugal=True)
+        (slope,) = (row for row in found.estimates if row.term == "x")
         covered.append(slope.lower < 1 < slope.upper)
-    print(f"\n{case}: {np.mean(covered):.3f}")
+    print(f"\n{case}: {np.mean(covered):.3f}", flush=True)
     assert 0.92 <= np.mean(covered) <= 0.99

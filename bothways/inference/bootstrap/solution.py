@@ -26,6 +26,8 @@ class Bootstrapped(Draws):
     """Which linear functions have a posterior at all."""
     medians: bool = field(kw_only=True)
     """Whether the tails are too heavy for means and sds."""
+    frugal: bool = False
+    """Whether nobody will read the Monte Carlo errors."""
 
     def knows(self, quantity: Quantity) -> Mask:
         _, gradient, _, rests_on = quantity.tangent(self.estimate)
@@ -39,7 +41,7 @@ class Bootstrapped(Draws):
         is_exponential = self.model.family.link is LOG and not isinstance(quantity, Linear)  # exp of a t has no mean
         with np.errstate(all="ignore"):
             draws = parameters.by_chain(quantity.at(parameters))
-            columns = summarised(draws, self.level, self.medians or is_exponential, errors)
+            columns = summarised(draws, self.level, self.medians or is_exponential, errors and not self.frugal)
         return blanked(columns, ~self.knows(quantity))
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:

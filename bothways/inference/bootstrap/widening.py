@@ -19,6 +19,7 @@ _NOTHING = 1e-11  # of the greatest information
 _WHOLE = 1 - 1e-7
 _TIE_BREAK = 1e-6
 _ROUNDING = 1e-5
+_MOST_ABSORBED = 0.25  # effects of two rows each leave the draws 4/5 of the variance, and larger ones no less
 
 
 class _Axes(NamedTuple):
@@ -107,7 +108,7 @@ class _Leverages:
             hidden = np.minimum(np.sum(axes * (square @ axes), axis=0), _WHOLE)
             # Way.share covers the clusters' number, and the strata. This is for their unequal leverage.
             uneven = (1 + hidden) / (1 - hidden) * (way.count - 1) / (way.count + 1)
-            variances.append(uneven / way.share * (1 + crossing_share / 2))
+            variances.append(uneven / way.share * (1 + min(2 * crossing_share, _MOST_ABSORBED)))
             concentration = (1 / way.copies) @ (way.by_cluster @ parts) ** 2
             dfs.append((1 - hidden) / concentration * way.df / (way.count - 1))
         stretch = np.sqrt(np.max(variances, axis=0))

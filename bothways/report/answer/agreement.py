@@ -123,6 +123,8 @@ def _cause(question: Question, answer: Answer, first: Fit, second: Fit, is_leade
     if second.bootstrap:
         if not _assume_alike(question, first, second):
             yield f"It assumes {assumptions.in_words(question.subject, second)}."
+        elif not second.pooling:
+            yield "Both assume the same, but the bootstrap follows any skew, and has its own rule for small samples."
         return
     own = question.coefficients_of([answer.column])
     every = second.explanation.gaps if second.explanation else ()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import bootstrap, check_wording, panel, population
+from bothways.report import assumptions, bootstrap, check_wording, panel, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.instruments import sentences as instruments
@@ -36,6 +36,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         *_untold(question, told),
         *_selections(question),
         sample.independence(subject),
+        *assumptions.beside_independence(subject),
         *survival.assumptions(subject),
         *bootstrap.in_brief(subject),
         *trust.priors(question),

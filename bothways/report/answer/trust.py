@@ -50,10 +50,11 @@ def priors(question: Question) -> Iterator[str]:
         causes = dict.fromkeys(row.prior for fit in swayed for row in further[fit.label] if row.sensitive)
         which = listing(prior_name(subject, cause) for cause in causes)
         yield f"In {words.fit_names(subject, swayed)} the answer is sensitive to the prior of {which}."
-    if steady and len(steady) == len(with_prior):
+    if steady and len(steady) == len(with_prior) and not any(fit.bootstrap for fit in question.speakers):
         yield "The answer hardly depends on the prior."
     elif steady:
-        yield f"In {words.fit_names(subject, steady)} it hardly depends on the prior."
+        what = "the answer" if len(steady) == len(with_prior) else "it"
+        yield f"In {words.fit_names(subject, steady)} {what} hardly depends on the prior."
     if untried := [fit for fit in untried if fit.explanation]:
         yield f"How far it depends on the prior in {words.fit_names(subject, untried)} is not settled."
     if any(_group_sds_lean(fit) for fit in question.speakers if fit not in swayed):
