@@ -25,7 +25,7 @@ analyses:
     weights: {column: pw, kind: sampling}
     survey: {strata: stype}
     labels:
-      api00: Academic Performance Index
+      api00: performance index
       meals: share on subsidised meals
       ell: share learning English
       mobility: share new to the school

@@ -123,6 +123,8 @@ def checks(subject: Subject) -> Iterator[str]:
     yield from map(check_wording.doubt, doubts)
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
+    if subject.design.outline.survey:  # where collinearity alone would say nothing of the model's shape
+        made = [check for check in made if check.name != "collinearity"]
     if made and not found and not doubts:
         yield "No model check failed."
     if subject.design.outline.survey:
