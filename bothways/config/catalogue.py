@@ -223,7 +223,9 @@ def _plain_reweighable(model: Outline) -> bool:
 
 
 def _designed(model: Outline) -> bool:
-    return _reweighable(model) and bool(model.features)
+    """Absorbed effects, instruments or a survey, where there is a frequentist fit to repeat."""
+    able = (own for own in METHODS if own.role == "reference" and set(model.features) <= set(own.handles))
+    return _reweighable(model) and bool(model.features) and any(own.accepts(model) for own in able)
 
 
 _TITLES = {

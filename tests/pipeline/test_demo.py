@@ -66,7 +66,7 @@ def test_every_chain_met_its_targets(demo):
 def test_the_files_have_their_documented_columns(demo):
     headers = {
         "estimates": "analysis,fit,role,outcome,term,estimate,sd,lower,upper,interval,p_value,"
-        "mcse,mcse_sd,mcse_lower,mcse_upper,ess_bulk,ess_tail,rhat",
+        "mcse,mcse_sd,mcse_lower,mcse_upper,ess_bulk,ess_tail,rhat,assumes",
         "predictions": "analysis,fit,row,outcome,kind,estimate,lower,upper,mcse,mcse_lower,mcse_upper",
         "statistics": "analysis,fit,statistic,value,mcse",
         "anova": "analysis,type,term,df,sum_sq,f,p_value,den_df,test",

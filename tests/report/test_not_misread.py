@@ -114,7 +114,7 @@ def test_tables_say_that_a_posterior_ignores_the_clusters():
     fits = {"ols": {"se": {"cluster": "Chick"}}, "noninformative": None}
     subject = subject_of("weight ~ Time", CHICKS, fits=fits, hypotheses={"grows": "Time > 0"})
     _, stated = hypotheses.blocks(subject)
-    assert "ignores the clustering by Chick" in joined(stated.caption)
+    assert "ignores the clustering by Chick" in joined(stated.notes[0])
     assert any("ignores the clustering by Chick" in joined(note) for note in journal_table("main", [subject]).notes)
 
 

@@ -2,6 +2,7 @@
 
 from operator import itemgetter
 
+from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
 from bothways.report import panel, repeated, survey
@@ -128,9 +129,11 @@ def independence(subject: Subject) -> str:
         text += " apart from their fixed effects"
     if has_lags(subject.analysis.formula):
         text += ", given the earlier values that it uses"
-    clusters = subject.analysis.cluster_columns
+    clusters = subject.analysis.clusters
     if clusters:
         shared = " or ".join(words.label(subject, name) for name in sorted(clusters))
+        if all(isinstance(fit.se, Cluster) for fit in subject.analysis.fits.values()):
+            return f"The intervals allow for the likeness of {rows} from the same {shared}, and for unequal variance."
         return f"{text}; only the clustered fits allow for the likeness of those from the same {shared}."
     if unit := subject.analysis.series_by:
         return f"{text}, even those from the same {words.label(subject, unit)}."

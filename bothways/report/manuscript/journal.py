@@ -164,6 +164,8 @@ def _parameters(columns: Sequence[Column]) -> list[Row]:
         slopes = set(subject.design.names)
         for key in subject.parameters:
             role, _, term = key
+            if column.fit and column.fit.bootstrap and column.fit.label not in subject.estimates[key]:
+                continue  # which has no sigma
             if role == "auxiliary" and term != "sigma2" and not repeated.is_correlation(subject.design, term):
                 own[words.variation(subject, term) or quantity(key)] = column.text(*key)
             elif role == "coefficient" and term not in slopes:
