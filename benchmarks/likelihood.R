@@ -12,6 +12,7 @@ coefficients <- switch(class(fit)[1],
   glmerMod = fixef(fit),
   zeroinfl = , hurdle = coef(fit, "count"),
   coef(fit))
+names(coefficients) <- sub("^fit_", "", names(coefficients))  # as fixest marks an instrumented term
 cat(jsonlite::toJSON(auto_unbox = TRUE, digits = NA, list(
   seconds = times[["user.self"]] + times[["sys.self"]],
   slopes = as.list(coefficients[names(coefficients) %in% names(data)]))))

@@ -123,6 +123,16 @@ def _survey(title: str, family: str, method: str, in_r: str) -> Case:
     return Case(title, data, {"formula": formula, "family": family, **design}, {"svyglm": call}, method)
 
 
+def _endogenous(rows: int) -> pd.DataFrame:
+    """Five controls, and two instruments for d."""
+    rng = np.random.default_rng(rows)
+    data = pd.DataFrame(rng.standard_normal((rows, 7)).round(4), columns=[*(f"x{j}" for j in range(5)), "z0", "z1"])
+    shared = rng.standard_normal(rows)
+    data["d"] = (0.3 * data.z0 + 0.2 * data.z1 + 0.5 * data.x0 + shared).round(4)
+    return data.assign(y=(data.d + 0.5 * data.x0 - 0.3 * data.x1 + shared + rng.standard_normal(rows)).round(4))
+
+
+_INSTRUMENTED = "y ~ x0 + x1 + x2 + x3 + x4 | d ~ z0 + z1"
 _FREE = {"covariance": "unstructured"}
 _BOTH = ["glmmTMB", "lme4"]
 CASES = {
@@ -166,6 +176,13 @@ CASES = {
     ),
     "mle-hurdle": _two_parts(
         "Hurdle negative binomial, 50,000 rows", "hurdle_negbinomial", "hurdle", "truncated_nbinom2"
+    ),
+    "2sls": Case(
+        "Two-stage least squares, 1,000,000 rows",
+        lambda: _endogenous(1_000_000),
+        {"formula": _INSTRUMENTED},
+        {"fixest": f"fixest::feols({_INSTRUMENTED}, data, nthreads = 1)"},
+        "2sls",
     ),
     "mle-cox": _survival("Cox, 50,000 rows, times in whole days", "cox", "coxph"),
     "mle-cox-untied": _survival("Cox, 50,000 rows, no ties", "cox", "coxph", ties=False),
