@@ -85,6 +85,10 @@ def _check_roles(formula: Formula) -> None:
             "there are too few instruments: all that follows the second ~ is a control already. An instrument must be "
             "left out of the response's equation, as z is in y ~ w | x ~ z."
         )
+    for term in formula.excluded:
+        if set(formula.response.columns) <= set(columns_of(term)):
+            name = ":".join(node.label for node in term)
+            raise InputError(f"the instrument {quoted(name)} is made from the response, so it is not valid. Remove it.")
     if formula.intercept != formula.first_stage.intercept:
         raise InputError("both stages have an intercept, or neither. Write `0 +` before the first | alone.")
     if set(formula.offsets) != set(formula.first_stage.offsets) or formula.first_stage.groups:

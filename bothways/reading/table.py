@@ -69,9 +69,11 @@ class Table:
         """Puts a column's `values` in the store: the file itself, if it holds just those."""
         spool = self.columns[name].content
         if isinstance(spool, Spool) and spool.only_batch is None and spool.length == len(self) and self._is_whole:
-            spool.path = store.adopt(slot, values, spool.path)
-        else:
-            store.write(slot, values)
+            is_taken = spool.path.parent == store.path  # by another formula that has this column
+            if not is_taken:
+                spool.path = store.adopt(slot, values, spool.path)
+                return
+        store.write(slot, values)
 
     def take(self, rows: Integers) -> "Table":
         return replace(self, rows=self.rows[rows])

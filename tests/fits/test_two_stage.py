@@ -109,6 +109,14 @@ def test_an_offset_is_taken_from_the_response():
     assert ends(with_offset, "log(price)") == near(ends(subtracted, "log(price)"), rel=1e-9)
 
 
+def test_both_stages_can_have_a_column_that_was_read_in_batches(monkeypatch):
+    formula = "hours ~ age | wage ~ education"
+    whole = two_stage(formula, WIVES)
+    monkeypatch.setattr("bothways.reading.formats._BATCH_CELLS", 400)
+    monkeypatch.setattr("bothways.reading.store._MOST_HELD_BYTES", 0)
+    assert two_stage(formula, WIVES).estimates == whole.estimates
+
+
 def test_a_weak_instrument_is_marked_and_a_strong_one_is_not():
     weak = two_stage(R["cases"]["weak"]["formula"], WIVES)
     assert [own.term for own in weak.identification.weak] == ["education"] and "are weak" in weak.notes[0]
@@ -138,6 +146,7 @@ def test_too_few_clusters_for_the_instruments_give_no_set():
         ("packs ~ 1 | price ~ sales_tax + I(-sales_tax)", {}, "the other instruments"),
         ("packs ~ price | price ~ sales_tax", {}, "'price' is endogenous, so it cannot also be"),
         ("packs ~ I(price^2) | price ~ sales_tax", {}, "is made from the endogenous 'price'"),
+        ("packs ~ 1 | price ~ log(packs)", {}, "is made from the response"),
         ("packs ~ 1 | price ~ I(price + 1)", {}, "determine 'price' exactly"),
         ("packs ~ 1 | price ~ sales_tax", {"family": "gamma"}, "not available with `family: gamma`"),
         ("packs ~ (1 | state) | price ~ sales_tax", {}, "not available with group terms"),

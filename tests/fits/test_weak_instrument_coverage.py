@@ -6,7 +6,7 @@ import pytest
 
 from support.fitting import fit
 
-ROWS, DATASETS = 300, 500
+ROWS, DATASETS = 300, 1000
 CASES = {"classical": (1, "classical"), "robust": (3, "hc3"), "clustered": (1, {"cluster": "g"})}
 
 

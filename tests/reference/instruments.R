@@ -56,6 +56,11 @@ case <- function(data, y, w, x, z, se, weights = NULL) {
       statistics[[sprintf("conditional_f(%s)", name)]] <- last(left, W, Z, robust)$f * ncol(Z) / (ncol(Z) - ncol(X) + 1)
     }
   }
+  if (ncol(X) == 1 && ncol(Z) > 1) {
+    own <- lm(X[, 1] ~ 0 + W + Z, weights = weight); at <- -seq_len(ncol(W))
+    Q <- crossprod(residuals(lm(Z ~ 0 + W, weights = weight)) * sqrt(weight))
+    statistics[[sprintf("effective_f(%s)", name)]] <- drop(coef(own)[at] %*% Q %*% coef(own)[at]) / sum(robust(own)[at, at] * Q)
+  }
   statistics$anderson_rubin_f <- last(Y, W, Z, V)$f
   statistics$wu_hausman_f <- last(Y, cbind(W, X), as.matrix(residuals(lm(X ~ 0 + all, weights = weight))), V)$f
   if (is.null(weights)) statistics$r_squared <- summary(fit)$r.squared

@@ -118,7 +118,10 @@ def _strength(found: Evidence) -> Iterator[str]:
         if own.pieces is None or value is None:
             yield "These errors cannot test all of the instruments at once, so their strength is in doubt."
             return
-        clause = f"The {_STRENGTHS[name]}{_for(found, own)} is {f_text(value)}, above the usual {WEAK_BELOW:g}"
+        clause = f"The {_STRENGTHS[name]}{_for(found, own)} is {f_text(value)}"
+        if effective := found.fit.statistics.get(own.statistic("effective_f")):
+            clause += f" and the effective F {f_text(effective)}"
+        clause += f", above the usual {WEAK_BELOW:g}"
         if not own.pieces:
             yield f"{clause}, but the Anderson-Rubin set is empty: no value of the coefficient fits the data."
             continue

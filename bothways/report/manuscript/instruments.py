@@ -35,6 +35,8 @@ def foot(subject: Subject, fit: Fit | None) -> dict[str, str]:
         name, value = found.strength(own)
         label = "First-stage F" if name == "first_stage_f" else f"Conditional F, {found.name(own)}"
         texts[label] = f_text(value)
+        if effective := found.fit.statistics.get(own.statistic("effective_f")):
+            texts["Effective F"] = f_text(effective)
     if test := found.record.overidentification:
         texts[f"{TESTS[test]}, p"] = digits.p_value(found.overidentification_p_value, 1 - subject.level)
     return texts
