@@ -62,4 +62,5 @@ def _jackknife_p_value(column: Floats, residuals: Floats, clusters: Integers) ->
     products, squares = np.bincount(clusters, column * residuals), np.bincount(clusters, column**2)
     slope = products.sum() / squares.sum()
     shifts = (products - slope * squares) / (squares.sum() - squares)
-    return float(2 * stdtr(len(shifts) - 1, -abs(slope) / np.linalg.norm(shifts)))
+    carrying = squares.sum() ** 2 / (squares @ squares)  # a square is large in few clusters, and only those count
+    return float(2 * stdtr(min(carrying, len(shifts) - 1), -abs(slope) / np.linalg.norm(shifts)))

@@ -29,6 +29,7 @@ analyses:
     focus: beer_tax
     fits:
       ols: {se: hc1}
+      bayes_bootstrap:
     published:
       ols:
         source: Stock and Watson's table 10.1, column 1
