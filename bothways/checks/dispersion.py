@@ -66,8 +66,9 @@ def dispersion(model: Model, likelihood: Likelihood, theta: Floats) -> tuple[dic
     statistics: dict[str, float | None] = {"dispersion": ratio, "dispersion_p_value": p_value}
     if not is_overdispersed(ratio, p_value):
         return statistics, ()
+    remedy = "the default, clustered errors" if design.absorbed else family.overdispersion_remedy
     return statistics, (
         f"{design.response.label} {OVERDISPERSED} a {family.title} model: it varies {ratio:.1f} times as much as "
         f"the model allows (Pearson's χ² over {df:,.0f} degrees of freedom). The intervals are too narrow, "
-        f"by a factor of about {np.sqrt(ratio):.1f}. Try {family.overdispersion_remedy}.",
+        f"by a factor of about {np.sqrt(ratio):.1f}. Try {remedy}.",
     )

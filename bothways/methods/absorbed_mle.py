@@ -1,10 +1,12 @@
 """Maximum likelihood with absorbed fixed effects, as fixest's feglm. Errors are from the expected information."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.checks.dispersion import dispersion
 from bothways.design.absorbed_newton import stored_point
 from bothways.families import ExponentialFamily
 from bothways.inference import existence
@@ -13,6 +15,7 @@ from bothways.inference.finish import coefficients, finish
 from bothways.inference.request import Request
 from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
+from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.results import Fit, finite
@@ -61,13 +64,18 @@ def fit(request: Request) -> Fit:
     )
     estimates = coefficients(wald)
     notes = existence.aliasing_notes(model)
+    spread: dict[str, float | None] = {}
+    if classical:  # other errors do not rest on the family's variance
+        at_estimate = replace(Likelihood.of(model), offset=eta)
+        spread, spread_notes = dispersion(model, at_estimate, np.zeros(reduction.rank))
+        notes += spread_notes
     if design.response.fractional:
         notes += (existence.QUASI_LIKELIHOOD,)
     return finish(
         request,
         wald,
         estimates,
-        statistics=_statistics(model, y, weights, eta),
+        statistics=_statistics(model, y, weights, eta) | spread,
         anova=() if request.frugal else wald_tests(wald, robust=not classical),
         notes=notes + (errors.notes or existence.zero_error_notes(estimates)),
     )

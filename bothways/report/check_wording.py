@@ -203,6 +203,8 @@ def _robust_errors(subject: Subject) -> Line:
 
 def _overdispersion(subject: Subject, check: Check) -> Line:
     opening = "intervals that rest on the model's variance are too narrow. Try "
+    if subject.design.absorbed:
+        return line(opening, *marked("the default, clustered errors: remove `se: classical`."))
     if subject.design.groupings and subject.design.is_probability:
         return line(opening, *marked("a group effect for each row: number the rows in a column, and add `(1 | row)`."))
     return line(opening, *other_family(subject), ".", *_robust_errors(subject))

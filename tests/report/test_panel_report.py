@@ -90,6 +90,15 @@ def test_a_poisson_model_gives_ratios(counts):
     assert "Within each state, net of year effects" in said(counts)
 
 
+def test_classical_errors_of_overdispersed_counts_are_flagged(counts):
+    keys = {"family": "poisson", "checks": True, "fits": {"mle": {"se": "classical"}}}
+    subject = fit(counts._subject.analysis.formula, COMPLETE, **keys)._subject
+    (check,) = (own for own in check_wording.failures(subject) if own.name == "overdispersion")
+    pearson = (counts.residuals(kind="pearson") ** 2).sum()
+    assert check.value == pytest.approx(pearson / (335 - 3 - 48 - 6))
+    assert "remove `se: classical`" in check_wording.plain_advice(subject, check)
+
+
 def test_fitted_values_and_residuals_include_the_effects(curved, counts):
     assert curved.fitted()[[0, 99]].tolist() == pytest.approx([2.39067915, 2.12704830])
     assert counts.fitted()[[0, 99]].tolist() == pytest.approx([1001.530553, 791.592706])
