@@ -112,7 +112,7 @@ def _by_delta_method(wald: Wald, likelihood: PartialLikelihood, moments: Integer
     to_columns = model.reduction.r[1:] / np.sqrt(model.reduction.total_weight)
     reach = stdtrit(wald.df, (1 + wald.level) / 2)
     if model.outline.survey:
-        design_based = _SurveyHazard(wald, likelihood, point).log_sd
+        design_based = _SurveyHazard(model, likelihood, point).log_sd
 
     def estimator(rows: NewRows, some: Integers) -> Columns:
         own, centred = sums[moments[some]], rows.x - model.reduction.means[:-1]
@@ -134,9 +134,9 @@ def _by_delta_method(wald: Wald, likelihood: PartialLikelihood, moments: Integer
 class _SurveyHazard:
     """In a survey the baseline hazard and the coefficients vary together, so each row's influence on both is summed."""
 
-    def __init__(self, wald: Wald, likelihood: PartialLikelihood, point: Floats) -> None:
+    def __init__(self, model: Model, likelihood: PartialLikelihood, point: Floats) -> None:
         self.likelihood = likelihood
-        self.clusters = Clusters.read(wald.model.design.store)
+        self.clusters = Clusters.read(model.design.store)
         self.risks, self.totals, _ = likelihood.risk_means(point)
         scores = np.array([self.clusters.totals(column) for column in likelihood.row_scores(point, slice(None)).T])
         bread = np.linalg.pinv(likelihood.information(point), hermitian=True)
@@ -152,6 +152,19 @@ class _SurveyHazard:
             variances[cases] += own @ own + 2 * gradients[cases] @ (self.coefficients @ own)
         return np.sqrt(variances)
 
+    def shifts(self, moments: Integers, moves: Floats, rng: np.random.Generator) -> Floats:
+        """(moment, draw): of the log baseline, given the coefficients' `moves`, to first order and with t tails."""
+        sets = self.likelihood.risk_sets
+        baselines = sets.running(sets.by_moment(self.likelihood.weighted(1 / self.totals)))[:, 0]
+        regression = np.linalg.pinv(self.coefficients)
+        noise = rng.standard_t(max(self.clusters.df, 1), len(moves))
+        found = np.zeros((len(moments), len(moves)))
+        for place in np.flatnonzero(moments >= 0).tolist():
+            own = self._baseline(int(moments[place])) / baselines[moments[place]]
+            slopes = own @ regression
+            found[place] = moves @ slopes + np.linalg.norm(own - slopes @ self.coefficients) * noise
+        return found
+
     def _baseline(self, moment: int) -> Floats:
         """The clusters' deviations for the cumulative baseline hazard, with the coefficients held."""
         likelihood, sets = self.likelihood, self.likelihood.risk_sets
@@ -165,7 +178,8 @@ class _SurveyHazard:
 def _by_draws(draws: Draws, likelihood: PartialLikelihood, moments: Integers, errors: bool) -> Estimator:
     """Given the coefficients, each event adds an exponential jump whose rate is the total risk at that event.
 
-    That is the posterior under a gamma process prior of no weight (Kalbfleisch, 1978).
+    That is the posterior under a gamma process prior of no weight (Kalbfleisch, 1978). In a survey, the jumps
+    are weighted and vary as its design has them.
     """
     sets, model = likelihood.risk_sets, draws.model
     parameters = draws.parameters.thinned(int(np.clip(_MOST_CELLS // len(likelihood.z), _FEWEST_DRAWS, _MOST_DRAWS)))
@@ -175,8 +189,15 @@ def _by_draws(draws: Draws, likelihood: PartialLikelihood, moments: Integers, er
     for some in likelihood.batches(len(points)):
         eta, greatest = likelihood.log_risks(points[some])
         totals = sets.sums(likelihood.risks(eta))
-        jumps = draws.rng.standard_exponential(totals.shape) / totals
+        if model.outline.survey:
+            jumps = likelihood.weighted(1 / totals)
+        else:
+            jumps = draws.rng.standard_exponential(totals.shape) / totals
         log_baseline[:, some] = np.log(sets.running(sets.by_moment(jumps))[needed]) - greatest
+    if model.outline.survey:
+        centre = np.median(parameters.coefficients, axis=0)
+        hazard = _SurveyHazard(model, likelihood, likelihood.points(model, centre))
+        log_baseline += hazard.shifts(needed, parameters.coefficients - centre, draws.rng)
 
     def estimator(rows: NewRows, some: Integers) -> Columns:
         eta = (rows.x - model.reduction.means[:-1]) @ parameters.coefficients.T + rows.offset[:, None]

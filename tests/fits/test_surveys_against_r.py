@@ -86,6 +86,17 @@ def test_the_design_effect_of_a_mean():
     assert statistics["design_effect(Intercept)"] == pytest.approx(R["described"]["design_effect"])
 
 
+def test_the_bootstraps_cox_predictions_follow_the_design():
+    new = [{"age": 70, "sex": "Male", "time": time} for time in (180, 365, 730)]
+    fits = {"bayes_bootstrap": {"ess": 1000}}
+    found = fit("Surv(time, status) ~ sex + age", family="cox", fits=fits, predict=new, **FOLLOWED).predictions
+    hazard, sd, df = (np.array(R["cox_hazard"][name]) for name in ("estimate", "sd", "df"))
+    logs = np.log(-np.log(found[["lower", "upper"]].to_numpy()))
+    # The draws are skewed, and their ends have Monte Carlo errors of a tenth of an sd.
+    assert np.all(np.abs(logs.mean(axis=1) - np.log(hazard)) < 0.4 * sd / hazard)
+    np.testing.assert_allclose(np.ptp(logs, axis=1), 2 * stats.t.ppf(0.975, df) * sd / hazard, rtol=0.15)
+
+
 def test_survival_curves():
     times = [180, 365, 730]
     new = [{"age": 70, "sex": "Male", "time": time} for time in times]
