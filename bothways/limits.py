@@ -34,5 +34,7 @@ SIMULATED_OBSERVATIONS = 100_000  # before the rows are repeated
 SIMULATED_COEFFICIENTS = 100  # later ones are fitted, but not followed
 
 FEWEST_IMPUTATIONS, IMPUTATIONS = 5, 500
+IMPUTED_LEVELS = 30
+IMPUTATION_COLUMNS, IMPUTATION_CELLS = 500, 100_000_000
 
 STORED_NUMBERS = 50_000_000  # draws times parameters, in one fit

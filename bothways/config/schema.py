@@ -243,6 +243,7 @@ class Analysis(Reading):
         if self.simulate:
             self._check_simulation()
         if self.impute:
+            self._check_imputation(lagged)
             self._check_pooling()
         return self
 
@@ -252,6 +253,18 @@ class Analysis(Reading):
         for label in without_se:
             if self.method(label).resamples and errors and errors[0] != "classical":
                 self.fits[label] = self.fits[label].model_copy(update={"se": errors[0]})
+
+    def _check_imputation(self, lagged: bool) -> None:
+        if lagged or self.ar:
+            raise ValueError(
+                f"`impute` is not available with {'lag()' if lagged else '`ar`'}, as it does not model how rows "
+                "depend on those before them. Remove `impute`."
+            )
+        if self.weights and self.weights.kind == "frequency":
+            raise ValueError(
+                "`impute` is not available with frequency weights, as each observation needs a value of its own. "
+                "Give each its own row, or remove `impute`."
+            )
 
     def _check_pooling(self) -> None:
         if self.simulate:

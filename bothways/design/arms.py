@@ -108,12 +108,15 @@ def attendance(
 def arms_of(
     design: Design, table: Table, before: Attendance, analysis: Analysis, formula: Formula, declared: Collection[str]
 ) -> Arms:
-    """`table` has the rows used."""
+    """`table` has the rows used. Under `impute` it has gaps, and only what is observed counts."""
     labels = _categories(table, before.column, declared, _MOST_ARMS)
     assert labels is not None
     frequency = design.frequency() if design.is_counted else None
     split = _Split(labels.recoded(before.levels).codes, len(before.levels), frequency, design.weighting == "sampling")
     units = _units(design, analysis)
+    if not (has_arm := split.codes >= 0).all():
+        table, split = table.where(has_arm), split(has_arm)
+        units = {name: np.unique(codes[has_arm], return_inverse=True)[1] for name, codes in units.items()}
     unit, examples = _unit_within_arms(units, split)
     hidden = {before.column, *_identifiers(analysis, formula)}
     if design.visits and analysis.time_column:  # attendance has the counts at each visit
@@ -125,10 +128,17 @@ def arms_of(
         if name in hidden:
             continue
         values = _categories(table, name, declared, _MOST_LEVELS) or table.values(name, as_typed=name in declared)
-        if unit and not split.is_sample and _is_constant(values, units[unit], examples):
-            columns.append(_column(name, values[examples], _Split(split.codes[examples], split.arms), unit))
+        own, own_units, own_examples = split, units.get(unit), examples
+        if analysis.impute and not (known := ~is_missing(values)).all():
+            if not known.any():
+                continue
+            values, own = values[known], split(known)
+            if own_units is not None:
+                _, own_examples, own_units = np.unique(own_units[known], return_index=True, return_inverse=True)
+        if own_units is not None and not split.is_sample and _is_constant(values, own_units, own_examples):
+            columns.append(_column(name, values[own_examples], _Split(own.codes[own_examples], split.arms), unit))
         else:
-            columns.append(_column(name, values, split, ""))
+            columns.append(_column(name, values, own, ""))
     return Arms(
         n=_with_total(split.for_counts.counts()),
         units=tuple(Tally(name, _distinct(codes, split)) for name, codes in units.items()),

@@ -19,22 +19,21 @@ from bothways.design.coding import INTERCEPT
 from bothways.design.condensed import reduce_design
 from bothways.design.describe import described, profile_of
 from bothways.design.design import Design
-from bothways.design.encoder import ModelEncoder, check_magnitude
+from bothways.design.encoder import ModelEncoder
 from bothways.design.extract import Extract
 from bothways.design.factors import Factors
 from bothways.design.first_stage import code_instruments, with_first_stage
+from bothways.design.missingness import Imputed, Missingness
+from bothways.design.outcome import read_outcome
 from bothways.design.predict import open_predict, read_predict, with_predictions
 from bothways.design.reduction import reduce_rows
 from bothways.design.repeated import with_correlated_errors
-from bothways.design.response import read_response
-from bothways.design.rows import Selection, select_rows
+from bothways.design.rows import Selection, complete_rows, select_rows
 from bothways.design.survey_rows import clusters_of
-from bothways.design.survival import read_times
 from bothways.design.within import reduce_within
 from bothways.errors import InputError, listing, located, quoted, suggestion
 from bothways.families import family_of
 from bothways.families.base import OneParameterFamily
-from bothways.families.support import Times
 from bothways.formula.dates import check_dates
 from bothways.formula.evaluate import Evaluator, check_calls
 from bothways.formula.syntax import Node, parse
@@ -55,11 +54,14 @@ def build_design(
     effects: bool = True,
     extract: Extract | None = None,
     keep: Callable[[Extract], None] | None = None,
+    imputation: int | None = None,
 ) -> Design:
     """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files.
 
     `store` is a new folder for the arrays. `effects` adds the rows that marginal effects need.
     An `extract` stands in for all of the files, and `keep` is handed one while its columns are still on disk.
+    Under `impute`, `imputation` is the seed of one completed data set. Without it the gaps hold mere placeholders:
+    that design describes the data and has the coding that all completed ones share, but must not be fitted.
     """
     tree, _ = parsed(analysis, columns=())
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
@@ -77,15 +79,20 @@ def build_design(
         factors = Factors(analysis, formula)
         with located(analysis.data):
             taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
+            selection, missingness, imputed = taken.selection, None, ()
+            if analysis.impute:
+                selection, missingness, imputed = _fill(selection, analysis, formula, imputation)
+            elif extract:
+                selection = complete_rows(selection, _used_columns(analysis, formula), analysis)
             code = _code_absorbing if formula.absorbed else _code
-            design, encoder, selection, _ = code(taken.selection, analysis, formula, factors, Store(store))
+            design, encoder, selection, _ = code(selection, analysis, formula, factors, Store(store))
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
                 fitted = replace(taken, selection=selection)
                 profile = beside.submit(profile_of, design, fitted, analysis, formula, factors.declared)
                 if not design.absorbed:
                     _reduce(design)
                 design = with_first_stage(design)
-        design = replace(design, profile=profile.result())
+        design = replace(design, profile=replace(profile.result(), missingness=missingness, imputed=imputed))
         design = described(design, analysis, selection, encoder, factors.declared, effects)
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=scratch))
@@ -168,10 +175,7 @@ def _read(
     """Types the columns that the analysis names, and selects its rows."""
     expressions = [formula.response, *formula.predictors, *formula.grouping, *formula.instruments]
     conditions = [subset] if subset else []
-    weights = [analysis.weights.column] if analysis.weights else []
-    used = list(
-        dict.fromkeys([*columns_of(expressions), *weights, *analysis.survey_columns, *analysis.cluster_columns])
-    )
+    used = _used_columns(analysis, formula)
     unlagged = [formula.lags[name].head if name in formula.lags else name for name in used]
     by = [] if analysis.by is None else [analysis.by]
     names = list(dict.fromkeys([*unlagged, *columns_of(conditions), *analysis.time_columns, *by]))
@@ -186,6 +190,21 @@ def _read(
     screen = partial(refuse_codes, names=measured, source=data, analysis=analysis)
     selection = select_rows(table, used, subset, analysis, formula, declared, screen)
     return Extract(data, len(table), selection, predict=None)
+
+
+def _used_columns(analysis: Analysis, formula: Formula) -> list[str]:
+    modelled = columns_of([formula.response, *formula.predictors, *formula.grouping, *formula.instruments])
+    weights = [analysis.weights.column] if analysis.weights else []
+    auxiliary = analysis.impute.using if analysis.impute else []
+    return list(dict.fromkeys([*modelled, *weights, *analysis.survey_columns, *analysis.cluster_columns, *auxiliary]))
+
+
+def _fill(
+    selection: Selection, analysis: Analysis, formula: Formula, seed: int | None
+) -> tuple[Selection, Missingness, tuple[Imputed, ...]]:
+    from bothways.design.imputation.completion import complete  # few analyses need it
+
+    return complete(selection, analysis, formula, seed)
 
 
 class _Coded(NamedTuple):
@@ -218,14 +237,9 @@ def _code(
     """Evaluates both sides of the formula, and writes what the fits read to `store`."""
     frequency = selection.frequency(analysis)
     weights = selection.weights
-    evaluator = Evaluator(selection.table, frequency)
+    evaluator = Evaluator(selection.table, frequency, selection.filling.memory if selection.filling else None)
     family = family_of(analysis.family, analysis.outline.link)
-    support = family.support
-    if isinstance(support, Times):
-        response, y, trials, start = read_times(formula.response, analysis, selection.table, support, weights)
-    else:
-        response, y, trials, start = read_response(formula.response, analysis, evaluator, factors, weights)
-    check_magnitude(formula.response, y)
+    response, y, trials, start = read_outcome(formula.response, analysis, selection.table, evaluator, factors, weights)
     mask = None
     if kept:
         kept = kept.informative(family, y, frequency)

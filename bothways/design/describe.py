@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, Mask
 from bothways.config.schema import Analysis
 from bothways.design.arms import arms_of
 from bothways.design.contrasts import derived_rows
@@ -32,7 +32,7 @@ _SERIES_POINTS = 300
 def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Formula, declared: set[str]) -> Profile:
     """How each column was read, and which rows were left out."""
     selection = extract.selection
-    table = selection.table
+    table = selection.observed
     modelled = columns_of([formula.response, *formula.predictors, *formula.instruments])
     identifiers = {
         *analysis.survey_columns,
@@ -44,12 +44,16 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
     columns = []
     for name, missing in selection.missing.items():
         values = table.values(name, as_typed=name in declared)
+        weights = frequency
+        if selection.filling:
+            known = selection.is_observed([name])
+            values, weights = values[known], None if frequency is None else frequency[known]
         if name in identifiers and name not in modelled:
             columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
         elif design.outline.survey and (isinstance(values, Labels) or name not in modelled):  # counts, or the weights
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, None))
         else:
-            columns.append(_profile_column(name, table.columns[name].kind, values, missing, frequency))
+            columns.append(_profile_column(name, table.columns[name].kind, values, missing, weights))
     before = selection.attendance
     used = {*selection.missing, *analysis.time_columns, analysis.by, *(node.head for node in formula.lags.values())}
     return Profile(
@@ -82,21 +86,23 @@ def described(
     """Writes the rows behind contrasts, adjusted means, the fitted curve and, if asked for, marginal `effects`."""
     counts = design.frequency() * design.vector("trials", 1.0)
     zero_part = encoder.submodel_encoders[0] if design.outline.has("two parts") else None
-    scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part)
+    scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part, selection.shared)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)
     design.store.write("derived", rows)
     curve = None
     if design.outline.has("censored"):
-        design = replace(design, profile=with_follow_up(design, scenarios, encoder, analysis.focus, effects))
+        design = replace(design, profile=with_follow_up(design, scenarios, encoder, selection, analysis.focus, effects))
     elif design.has_fitted_means:
         curve = _curve(design, scenarios, encoder, selection, analysis.focus)
     warnings = tuple(dict.fromkeys([*selection.warnings, *encoder.fixed.factors.warnings]))
-    profile = replace(design.profile, curve=curve, series=_series(design, selection), warnings=warnings)
+    has_response = selection.is_observed(encoder.formula.response.columns)
+    profile = replace(design.profile, curve=curve, series=_series(design, selection, has_response), warnings=warnings)
     if design.is_probability:
-        observed = design.copies() * design.vector("trials", 1.0)
+        observed = design.copies() * design.vector("trials", 1.0) * has_response
         profile = replace(profile, outcomes=_outcomes(design, observed), trials=float(observed.sum()))
         if profile.survey:
-            shares = tuple(total / float(counts.sum()) for total in _outcomes(design, counts))
+            known = counts * has_response
+            shares = tuple(total / float(known.sum()) for total in _outcomes(design, known))
             profile = replace(profile, survey=replace(profile.survey, outcome_shares=shares))
     if effects:
         plan_effects(design, scenarios, encoder, analysis.focus)
@@ -131,6 +137,7 @@ def _curve(
     design.write_rows("curve", at_visits(rows, table, selection, design))
 
     shown = spread_sample(design.rows, _SCATTER_POINTS)
+    shown = shown[selection.is_observed([along.name, *encoder.formula.response.columns])[shown]]
     sample = scenarios.table.take(shown)
     if along.levels:
         codes = sample.labels(along.name).recoded(along.levels).codes
@@ -143,13 +150,13 @@ def _curve(
     return Curve(along.name, tuple(grid.tolist()), along.levels, along.is_date, held, points)
 
 
-def _series(design: Design, selection: Selection) -> Series | None:
+def _series(design: Design, selection: Selection, has_response: Mask) -> Series | None:
     """The end of the response's series, for the report's plot of it."""
     timeline = selection.timeline
     if timeline is None or not timeline.even:
         return None
     if timeline.unit is not None:
         return Series(timeline.column or "row", timeline.is_date, ())
-    times = timeline.times(design.store.read("periods")[-_SERIES_POINTS:])
-    points = tuple(zip(times.tolist(), design.store.read("y")[-_SERIES_POINTS:].tolist(), strict=True))
+    times = timeline.times(design.store.read("periods")[has_response][-_SERIES_POINTS:])
+    points = tuple(zip(times.tolist(), design.store.read("y")[has_response][-_SERIES_POINTS:].tolist(), strict=True))
     return Series(timeline.column or "row", timeline.is_date, points)

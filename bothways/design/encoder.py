@@ -50,7 +50,8 @@ class Encoder:
                 value = factors.ordered(node, value)
                 variables.append(Variable(node.label, node.text, levels=value.levels, contrast=contrast))
             else:
-                variables.append(Variable(node.label, node.text, centres=_centres(value, evaluator.frequency)))
+                centres = self.memory.setdefault(f"centres of {node.text}", _centres(value, evaluator.frequency))
+                variables.append(Variable(node.label, node.text, centres=centres))
             if store is not None:
                 _keep(store, f"variable{first_slot + index}", node, value, evaluator.table, kept)
         if formula.offsets and store is not None:
@@ -289,6 +290,7 @@ def _learn(
             'factor has an effect for each level, so write a second factor as indicators: as.numeric(f == "b").'
         )
     basis = block_diag(*(inverse_triangle(triangle(part)) for part in columns))
+    basis = encoders[0].memory.setdefault(f"basis of {name}", basis)
     levels = tuple(":".join(one.levels[code] for one, code in zip(labels, row, strict=True)) for row in combinations)
     grouping = Grouping(name, levels, tuple(effects), tuple(part.shape[1] for part in columns))
     return _Group(factor, encoders, basis, labels, combinations), grouping, codes.ravel()

@@ -11,6 +11,7 @@ from bothways.design.encoder import ModelEncoder
 from bothways.design.kaplan_meier import KaplanMeier, Spells, first_below_half
 from bothways.design.profile import FollowUp, Profile, SurvivalCurve
 from bothways.design.response import refuse_rows
+from bothways.design.rows import Selection
 from bothways.design.scenarios import Scenarios
 from bothways.design.survey import Clusters
 from bothways.errors import InputError
@@ -29,13 +30,15 @@ _MOST_HORIZONS = 3
 
 
 def with_follow_up(
-    design: Design, scenarios: Scenarios, encoder: ModelEncoder, focus: list[str], effects: bool
+    design: Design, scenarios: Scenarios, encoder: ModelEncoder, selection: Selection, focus: list[str], effects: bool
 ) -> Profile:
     """With `effects`, it also writes the rows of the predicted curves to the store."""
     spells = Spells.of(design)
     predictors = columns_of(scenarios.nodes)
     column = next(iter(focus or predictors), "")
     names, codes = _arms(scenarios, column)
+    if len(names) > 1:
+        codes = np.where(selection.is_observed([column]), codes, -1)
     ticks = _round_times(float(spells.stop.max()))
     copies = design.copies()
     events = float(copies @ spells.is_event)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from bothways.design.missingness import Imputed, Missingness
+
 
 @dataclass(frozen=True)
 class ColumnProfile:
@@ -166,3 +168,7 @@ class Profile:
     follow_up: FollowUp | None = None
     """If the response is censored."""
     survey: SurveyProfile | None = None
+    missingness: Missingness | None = None
+    """Under `impute`."""
+    imputed: tuple[Imputed, ...] = ()
+    """Of one completed data set."""

@@ -1,7 +1,8 @@
 """The one row mask of an analysis: `subset`, then the level of `by`, lags, missing values and weights of zero."""
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,27 @@ from bothways.config.schema import FILE_ORDER, Analysis, Weights
 from bothways.design.arms import attendance
 from bothways.design.profile import Attendance
 from bothways.design.response import refuse_rows
-from bothways.design.survey_rows import refuse_missing_design, stratum_sizes
+from bothways.design.survey_rows import narrowed_sizes, refuse_missing_design, stratum_sizes
 from bothways.design.timeline import Moments, Timeline
 from bothways.errors import InputError, listing, located, quoted
 from bothways.formula.evaluate import Evaluator, factor_columns
 from bothways.formula.syntax import Node, column_node
-from bothways.formula.terms import Formula
+from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import LOGICAL_LEVELS, Labels, is_missing
-from bothways.reading.table import Table
+from bothways.reading.table import Column, Table
 
 _FEWEST_UNITS = 3  # two stretches are more often a before and an after
+
+
+class Filling(NamedTuple):
+    """What all the completed tables of an analysis share."""
+
+    observed: dict[str, Column]
+    """The incomplete columns, with their gaps."""
+    start: dict[str, Column]
+    """The same, filled in without regard to the other columns."""
+    memory: dict[str, Any]
+    """What the formula has learnt."""
 
 
 class Selection(NamedTuple):
@@ -32,6 +44,28 @@ class Selection(NamedTuple):
     attendance: Attendance | None
     stratum_sizes: list[int] | None = None
     """Of a survey: see survey_rows.py."""
+    filling: Filling | None = None
+    """If the table's gaps have been filled."""
+
+    @property
+    def observed(self) -> Table:
+        """Without any imputed values."""
+        return self._with_columns(self.filling.observed if self.filling else {})
+
+    @property
+    def shared(self) -> Table:
+        """Without gaps, and the same for every imputation."""
+        return self._with_columns(self.filling.start if self.filling else {})
+
+    def _with_columns(self, columns: dict[str, Column]) -> Table:
+        return replace(self.table, columns=self.table.columns | columns) if columns else self.table
+
+    def is_observed(self, names: Collection[str]) -> Mask:
+        """Which rows have values of their own in all these columns."""
+        known = np.ones(len(self.table), bool)
+        for name in self.filling.observed.keys() & names if self.filling else ():
+            known &= ~is_missing(self.observed.values(name))
+        return known
 
     def frequency(self, analysis: Analysis) -> Floats | None:
         """The weights, if they count observations."""
@@ -67,7 +101,8 @@ def select_rows(
             warnings += timeline.gap_warnings()
     if analysis.is_survey:
         refuse_missing_design(table, analysis)
-    complete, missing = _complete(table, used)
+    required = _never_imputed(analysis, formula) if analysis.impute else used
+    complete, missing = _complete(table, used, required)
     kept, weights = complete, None
     if analysis.weights is not None:
         with located("weights"):
@@ -75,9 +110,59 @@ def select_rows(
         kept = complete.where(weights > 0)
         weights = weights[weights > 0]
     left_out |= {"missing": len(table) - len(complete), "weight": len(complete) - len(kept)}
-    before = attendance(table, missing, analysis, formula, declared)
+    if analysis.impute:
+        _require_some_values(kept, used)
+        warnings += _unimputed_response_warnings(analysis, formula, missing, required)
+    decisive = {name: count for name, count in missing.items() if name in required}
+    before = attendance(table, decisive, analysis, formula, declared)
     sizes = stratum_sizes(whole, kept, analysis) if analysis.is_survey else None
     return Selection(kept, weights, left_out, missing, warnings, timeline, before, sizes)
+
+
+def _never_imputed(analysis: Analysis, formula: Formula) -> list[str]:
+    """The columns without which a row is left out even under `impute`."""
+    names = columns_of([*formula.grouping, *formula.strata])
+    names += [*analysis.cluster_columns, *analysis.survey_columns, *analysis.time_columns]
+    if analysis.weights:
+        names.append(analysis.weights.column)
+    # A likelihood does without missing responses, and an imputation model that is any simpler than it would bias it.
+    outline, response = analysis.outline, formula.response.columns
+    is_layered = outline.groups or outline.absorbed or outline.correlated or formula.submodels
+    is_weighted = analysis.weights and analysis.weights.kind == "precision"
+    is_compound = len(response) > 1 or outline.has("censored") or formula.response.is_call("cbind")
+    if is_layered or is_weighted or is_compound or set(response) & set(columns_of(formula.predictors)):
+        names += response
+    return names
+
+
+def _require_some_values(table: Table, used: list[str]) -> None:
+    for name in filter(table.may_lack, used):
+        if is_missing(table.values(name)).all():
+            raise InputError(f"{quoted(name)} is missing in every row used, so it cannot be imputed. Remove it.")
+
+
+def _unimputed_response_warnings(
+    analysis: Analysis, formula: Formula, missing: dict[str, int], required: list[str]
+) -> list[str]:
+    lacking = [name for name in formula.response.columns if missing[name] and name in required]
+    if not (lacking and analysis.impute and analysis.impute.using):
+        return []
+    return [
+        f"In this model the response is not imputed, so rows that lack {listing(lacking)} are left out, and the "
+        "columns of `using` inform only the imputed predictors."
+    ]
+
+
+def complete_rows(selection: Selection, used: list[str], analysis: Analysis) -> Selection:
+    """Of a selection that was made for `impute`. Any other is returned as it is."""
+    table, _ = _complete(selection.table, used, used)
+    missing = {name: count for name, count in selection.missing.items() if name in used}
+    if len(table) == len(selection.table):
+        return selection._replace(missing=missing)
+    left_out = selection.left_out | {"missing": selection.left_out["missing"] + len(selection.table) - len(table)}
+    weights = read_weights(table, analysis.weights) if analysis.weights else None
+    sizes = selection.stratum_sizes and narrowed_sizes(selection.stratum_sizes, selection.table, table, analysis)
+    return Selection(table, weights, left_out, missing, selection.warnings, selection.timeline, None, sizes)
 
 
 def within_subset(file: Table, subset: Node | None) -> tuple[Table, list[str]]:
@@ -123,12 +208,14 @@ def _subset(table: Table, condition: Node) -> tuple[Table, list[str]]:
     return table.where(truth.codes == 1), warnings
 
 
-def _complete(table: Table, used: list[str]) -> tuple[Table, dict[str, int]]:
+def _complete(table: Table, used: list[str], required: list[str]) -> tuple[Table, dict[str, int]]:
+    """The rows that have all the `required` columns, and how many lack each one that is `used`."""
     incomplete, missing = np.zeros(len(table), bool), dict.fromkeys(used, 0)
     for name in filter(table.may_lack, used):
         absent = is_missing(table.values(name))
         missing[name] = int(absent.sum())
-        incomplete |= absent
+        if name in required:
+            incomplete |= absent
     if incomplete.all():
         counts = listing(f"{quoted(name)} lacks {count:,}" for name, count in missing.items() if count)
         raise InputError(f"every row has a missing value: of {len(table):,} rows, {counts}.")

@@ -38,9 +38,18 @@ class Predictor:
 
 class Scenarios:
     def __init__(
-        self, table: Table, encoder: Encoder, factors: set[str], counts: Floats, zero_part: Encoder | None = None
+        self,
+        table: Table,
+        encoder: Encoder,
+        factors: set[str],
+        counts: Floats,
+        zero_part: Encoder | None = None,
+        ranked: Table | None = None,
     ) -> None:
-        """`counts` says how many observations each row stands for. The mean also depends on any `zero_part`."""
+        """`counts` says how many observations each row stands for. The mean also depends on any `zero_part`.
+
+        Typical values and quartiles come from `ranked`, if it is given: the same rows, filled in otherwise.
+        """
         self.encoders = [encoder] if zero_part is None else [encoder, zero_part]
         self.zero_nodes = [] if zero_part is None else list(zero_part.formula.variables)
         self.table = table
@@ -48,7 +57,7 @@ class Scenarios:
         self.factors = factors
         self.nodes = encoder.formula.variables
         rows, self.counts = representative_rows(counts, _MOST_RANKED)
-        self.sample = table.take(rows)
+        self.sample = (table if ranked is None else ranked).take(rows)
         self._slope_sizes: dict[tuple[int, str], Floats] = {}
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:

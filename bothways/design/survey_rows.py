@@ -45,6 +45,12 @@ def stratum_sizes(file: Table, used: Table, analysis: Analysis) -> list[int]:
     return sizes[in_use].tolist()
 
 
+def narrowed_sizes(sizes: list[int], used: Table, fewer: Table, analysis: Analysis) -> list[int]:
+    """`stratum_sizes` for some of the rows that were in use."""
+    remains = np.isin(np.unique(_stratum_codes(used, analysis)), _stratum_codes(fewer, analysis))
+    return np.array(sizes)[remains].tolist()
+
+
 def survey_profile(clusters: Clusters, weights: Floats | None) -> SurveyProfile:
     weights = np.ones(1) if weights is None else weights
     return SurveyProfile(

@@ -36,6 +36,8 @@ def measured_columns(table: Table, formula: Formula, analysis: Analysis, declare
     computed = {child.head for root in roots for node in root.walk() if _computes(node) for child in node.children}
     if not (analysis.outline.has("events") or analysis.outline.has("classes")):
         computed.add(formula.response.head)
+    if analysis.impute:
+        named += analysis.impute.using
     if analysis.weights:
         named.append(analysis.weights.column)
         computed.add(analysis.weights.column)
