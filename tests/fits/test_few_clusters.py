@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from scipy import special, stats
 
+from bothways.coverage.simulation import set_response
+from bothways.methods import run_fit
+from bothways.reading.store import Store
 from support.fitting import fit, rows
 from support.oracles import REFERENCE, frozen
 
@@ -24,15 +27,11 @@ def clustered(formula, data, cluster="g", family="gaussian", method="ols", inter
     return fit(formula, data, family=family, fits={"it": {"method": method, "se": se}}, **keys)
 
 
-def panel(rng, clusters, balanced, family="gaussian"):
-    """No predictor has an effect. A cluster has a level and a trend of its own; a sixth, or two, are treated."""
+def panel(rng, clusters, balanced):
+    """A sixth of the clusters, or two, are treated."""
     sizes = np.full(clusters, 5) if balanced else rng.permutation(np.geomspace(1, 15, clusters).round().astype(int))
     g = np.repeat(np.arange(clusters), 4 * sizes)
     period = np.arange(len(g)) % 4
-    signal = 0.5 * rng.normal(size=clusters)[g] + 0.15 * rng.normal(size=clusters)[g] * (period - 1.5)
-    y = signal + rng.normal(size=len(g))
-    if family == "binomial":
-        y = rng.random(len(g)) < special.expit(1.6 * signal)
     predictors = {
         "between": rng.normal(size=clusters)[g],
         "within": rng.normal(size=len(g)),
@@ -40,7 +39,16 @@ def panel(rng, clusters, balanced, family="gaussian"):
         "treated": g < max(clusters // 6, 2),
         "late": period > 1,
     }
-    return pd.DataFrame({"y": y, "g": g, "period": period, **predictors}).astype(float)
+    return pd.DataFrame({"y": response(rng, g, period), "g": g, "period": period, **predictors}).astype(float)
+
+
+def response(rng, g, period, family="gaussian"):
+    """No predictor has an effect. Each cluster has a level and a trend of its own."""
+    level, trend = rng.normal(size=(2, g.max() + 1))[:, g]
+    signal = 0.5 * level + 0.15 * trend * (period - 1.5)
+    if family == "binomial":
+        return 1.0 * (rng.random(len(g)) < special.expit(1.6 * signal))
+    return signal + rng.normal(size=len(g))
 
 
 def clustering_of(result):
@@ -126,19 +134,34 @@ def test_two_treated_clusters_are_found_among_thousands():
     assert multiples["treated"] == pytest.approx(np.sqrt(2) * stats.t.ppf(0.975, 1), rel=0.02)
 
 
+def simulated_fits(model, clusters, balanced, datasets):
+    """The predictors are drawn afresh for every 50 responses."""
+    formula, family, method = MODELS[model]
+    rng = np.random.default_rng([clusters, balanced])
+    for _ in range(datasets // 50):
+        data = panel(rng, clusters, balanced)
+        subject = clustered(formula, data.assign(y=1.0 * (data.y > 0)), family=family, method=method)._subject
+        design = replace(subject.design, store=Store())
+        for name in subject.design.store.slots.keys() - {"curve.x"}:
+            design.store.write(name, subject.design.store.read(name))
+        for _ in range(50):
+            y = response(rng, data.g.to_numpy(int), data.period.to_numpy(), family)
+            if design.absorbed:
+                design.store.write(f"within{len(design.names)}", design.projection().residuals(y[:, None])[:, 0])
+            set_response(design, y)
+            yield run_fit(design, "", "it", subject.analysis.fits["it"], 0.95, 0, frugal=True)
+
+
 def coverage(model, clusters, balanced, datasets):
     """Of each slope's default and conventional interval, and the share of joint tests of the first two that reject."""
-    formula, family, method = MODELS[model]
-    joint = {"both": "within = 0, trend = 0" if model == "absorbed" else "between = 0, within = 0"}
-    rng, covered, rejected = np.random.default_rng([clusters, balanced]), [], []
-    for _ in range(datasets):
-        data = panel(rng, clusters, balanced, family)
-        result = clustered(formula, data, family=family, method=method, hypotheses=joint).fits["it"]
+    covered, rejected, reach = [], [], stats.t.ppf(0.975, clusters - 1)
+    for result in simulated_fits(model, clusters, balanced, datasets):
         slopes = [row for row in result.estimates if row.role == "coefficient" and row.term != "Intercept"]
-        reach = stats.t.ppf(0.975, clusters - 1)
         if all(row.sd for row in slopes):
             covered.append([(row.lower < 0 < row.upper, abs(row.estimate) < reach * row.sd) for row in slopes])
-            rejected.append((result.statistics["p_value(both)"] or 1.0) < 0.05)
+            both = result.solution.model.to_printed[-3:-1]
+            test = result.solution.test(both, both @ result.solution.centre)
+            rejected.append(test is not None and test.p_value < 0.05)
     return np.mean(covered, axis=0).T, np.mean(rejected)
 
 
@@ -147,5 +170,5 @@ def coverage(model, clusters, balanced, datasets):
 @pytest.mark.parametrize("clusters", [6, 12, 50])
 @pytest.mark.parametrize("model", MODELS)
 def test_default_intervals_cover(model, clusters, balanced):
-    (default, _), rejected = coverage(model, clusters, balanced, 500)
+    (default, _), rejected = coverage(model, clusters, balanced, 1000)
     assert default.min() > 0.91 and rejected < 0.09

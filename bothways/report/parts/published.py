@@ -53,7 +53,14 @@ def _verdict(subject: Subject, source: str, results: list[tuple[Fit, list[Compar
         for relation, agree in (("consistent with", True), ("not consistent with", False))
         if (fits := [fit for fit, found in results if all_consistent(found) == agree])
     ]
-    return f"The published numbers{f' from {source}' if source else ''} are {', and '.join(clauses)}."
+    text = f"The published numbers{f' from {source}' if source else ''} are {', and '.join(clauses)}."
+    differing = {one.summary for fit, found in results if fit.conventions for one in found if not one.consistent}
+    if differing and "estimate" not in differing:
+        text += (
+            " The estimates agree, but the standard errors or intervals follow none of the usual conventions. If they "
+            "were clustered by a column that this analysis does not use, cluster by it."
+        )
+    return text
 
 
 def _by_convention(subject: Subject, source: str, fit: Fit, match: Match) -> Line:
