@@ -133,6 +133,25 @@ def _endogenous(rows: int) -> pd.DataFrame:
 
 
 _INSTRUMENTED = "y ~ x0 + x1 + x2 + x3 + x4 | d ~ z0 + z1"
+
+
+def _panel(family: str) -> pd.DataFrame:
+    """1,000,000 rows of 50,000 firms in 20 years, in no order. The predictors go with the firms' effects."""
+    rng = np.random.default_rng(1)
+    firm, year = np.divmod(rng.permutation(1_000_000), 20)
+    effect = rng.normal(0, 0.7, 50_000)[firm]
+    data = pd.DataFrame({f"x{j}": (rng.standard_normal(len(firm)) + effect / 2).round(4) for j in range(2)})
+    eta = data.to_numpy() @ [0.3, -0.2] + effect + year / 50
+    y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.normal(eta).round(4)
+    return data.assign(firm=firm, year=2000 + year, y=y)
+
+
+def _absorbed(title: str, family: str, method: str, function: str) -> Case:
+    formula = "y ~ x0 + x1 | firm + year"
+    call = f"fixest::{function}({formula}, data, cluster = ~firm, nthreads = 1, notes = FALSE)"
+    return Case(title, lambda: _panel(family), {"formula": formula, "family": family}, {"fixest": call}, method)
+
+
 _FREE = {"covariance": "unstructured"}
 _BOTH = ["glmmTMB", "lme4"]
 CASES = {
@@ -188,6 +207,8 @@ CASES = {
     "mle-cox-untied": _survival("Cox, 50,000 rows, no ties", "cox", "coxph", ties=False),
     "mle-survey": _survey("Logistic, a survey of 200,000 in 1,000 clusters", "binomial", "mle", "quasibinomial"),
     "ols-survey": _survey("Linear, a survey of 200,000 in 1,000 clusters", "gaussian", "ols", "gaussian"),
+    "ols-absorbed": _absorbed("Linear, 1,000,000 rows, 50,000 × 20 fixed effects", "gaussian", "ols", "feols"),
+    "mle-absorbed": _absorbed("Poisson, 1,000,000 rows, 50,000 × 20 fixed effects", "poisson", "mle", "fepois"),
     "mle-weibull": _survival("Weibull, 50,000 rows", "weibull", "survreg"),
 }
 HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greatest gap, in standard errors"]

@@ -4,6 +4,7 @@ Each step is a weighted least-squares fit, from which the effects are projected 
 linear predictor carries them. It belongs to the design because separated rows must be left out of every fit.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ _RUNNING = 1e-4
 _FLAT = 1e-13  # a gain, as a share of the total weight, that rounding hides
 _FLAT_STEPS = 5
 _WEIGHTLESS = 1e-9
-_BLOCK_ROWS = 1 << 13
+_BLOCK_ROWS = 1 << 15
 
 
 class Point(NamedTuple):
@@ -39,21 +40,48 @@ class Ascent(NamedTuple):
     separated: Mask | None = None
 
 
+class _Rows(NamedTuple):
+    """Its passes go block by block, which keeps the family's temporary arrays small."""
+
+    family: Family
+    y: Floats
+    weights: Floats
+
+    def height(self, eta: Floats) -> float:
+        blocks = _blocks(len(eta))
+        return sum(
+            float(self.family.log_density(self.y[None, own], eta[None, own]) @ self.weights[own]) for own in blocks
+        )
+
+    def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
+        """Each row's weighted curvature and score."""
+        curvature, score = np.empty_like(eta), np.empty_like(eta)
+        for own in _blocks(len(eta)):
+            at = self.y[None, own], eta[None, own]
+            curvature[own] = np.maximum(self.family.curvature(*at)[0, 0], 1e-200) * self.weights[own]
+            score[own] = self.family.score(*at)[0] * self.weights[own]
+        return curvature, score
+
+
+def _blocks(count: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS))
+
+
 def maximise(design: Design, weights: Floats | None = None, start: Point | None = None, slopes: bool = True) -> Ascent:
     """`weights` stand in for the rows' own. Without `slopes`, only the effects move from the `start`."""
-    family, y = design.distribution, design.store.read("y")
-    weights = design.vector("weights", 1.0) if weights is None else weights
+    if weights is None:
+        is_weighted = "weights" in design.store.slots
+        weights = design.store.read("weights") if is_weighted else np.broadcast_to(1.0, design.rows)
+    rows = _Rows(design.distribution, design.store.read("y"), weights)
     basis = design.reduction().basis[:, 1:] if slopes else np.zeros((len(design.names), 0))
     columns = design.within_columns(basis)
     projection = design.projection()
     with np.errstate(all="ignore"):
         start = start or stored_point(design)
         if start is None:
-            offset, guess = design.vector("offset", 0.0), family.start(y)
-            curvature, score = _derivatives(family, y, weights, guess)
-            step, change = _step(projection.under(curvature), columns, score + curvature * (guess - offset))
-            start = Point(basis @ step, offset + change)
-        return _climb(family, y, weights, columns, basis, projection, start)
+            step, eta = _first_step(design, rows, columns, projection)
+            start = Point(basis @ step, eta)
+        return _climb(rows, columns, basis, projection, start)
 
 
 def stored_point(design: Design) -> Point | None:
@@ -83,17 +111,15 @@ def pull_of(family: Family, y: Floats) -> Integers:
     return (y == 0) * at_zero + (y == 1) * at_one
 
 
-def _climb(
-    family: Family, y: Floats, weights: Floats, columns: Floats, basis: Floats, projection: Projection, start: Point
-) -> Ascent:
+def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, start: Point) -> Ascent:
     coefficients, eta = start
-    pull = pull_of(family, y)
+    pull = pull_of(rows.family, rows.y)
     is_interior = pull == 0
-    height = family.log_density(y[None], eta[None]) @ weights
+    height = rows.height(eta)
     flat_steps, total = 0, 0.0
     for count in range(_MOST_STEPS):
         progress.report("step", count + 1)
-        curvature, score = _derivatives(family, y, weights, eta)
+        curvature, score = rows.derivatives(eta)
         total = total or curvature.sum()
         projection = projection.under(curvature)
         step, change = _step(projection, columns, score)
@@ -105,7 +131,7 @@ def _climb(
 
         # A step that takes some rows towards their end of the range and moves no other can be repeated for ever.
         outward = change * pull
-        against = max(-outward.min(), np.abs(change * is_interior).max())
+        against = max(-outward.min(), np.abs(change[is_interior]).max(initial=0.0))
         if against < _STANDING_STILL * longest:
             return Ascent(Point(coefficients, eta), False, outward > _RUNNING * longest)
 
@@ -113,7 +139,7 @@ def _climb(
         gain = score @ change
         flat_steps = flat_steps + 1 if gain < _FLAT * total else 0
         if flat_steps >= _FLAT_STEPS:
-            is_weightless = ~is_interior & (curvature < _WEIGHTLESS * weights * total / weights.sum())
+            is_weightless = ~is_interior & (curvature < _WEIGHTLESS * rows.weights * total / rows.weights.sum())
             if np.abs(change[~is_weightless]).max(initial=0.0) < _LAST_STEP:
                 if np.abs(columns @ step).max() < _LAST_STEP:
                     return Ascent(Point(coefficients, eta), True)
@@ -123,20 +149,25 @@ def _climb(
         length = min(1.0, _LONGEST_STEP / against)
         for _ in range(_MOST_HALVINGS):
             moved = eta + length * change
-            reached = family.log_density(y[None], moved[None]) @ weights
+            reached = rows.height(moved)
             if reached >= height - 1e-11 * (abs(height) + total):
                 break
             length /= 2
         else:
             break
         coefficients, eta, height = coefficients + length * basis @ step, moved, reached
+        del score, change, outward  # each is as long as the data
     return Ascent(Point(coefficients, eta), False)
 
 
-def _derivatives(family: Family, y: Floats, weights: Floats, eta: Floats) -> tuple[Floats, Floats]:
-    """Each row's weighted curvature and score."""
-    curvature = np.maximum(family.curvature(y[None], eta[None])[0, 0], 1e-200)
-    return curvature * weights, family.score(y[None], eta[None])[0] * weights
+def _first_step(design: Design, rows: _Rows, columns: Floats, projection: Projection) -> tuple[Floats, Floats]:
+    """From a linear predictor near the data, which is not yet a sum of effects and slopes, to one that is."""
+    guess = rows.family.start(rows.y)
+    curvature, score = rows.derivatives(guess)
+    guess -= design.vector("offset", 0.0)
+    score += curvature * guess
+    step, change = _step(projection.under(curvature), columns, score)
+    return step, change + design.vector("offset", 0.0)
 
 
 def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Floats, Floats]:
@@ -146,8 +177,9 @@ def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Float
     for column in columns.T:
         column -= projection.sweep(column * curvature)
     information = np.zeros((columns.shape[1], columns.shape[1]))
-    for start in range(0, len(columns), _BLOCK_ROWS):
-        rows = slice(start, start + _BLOCK_ROWS)
+    for rows in _blocks(len(columns)):
         information += columns[rows].T * curvature[rows] @ columns[rows]
     step = np.linalg.solve(information, score @ columns)
-    return step, projection.sweep(score) + columns @ step
+    change = projection.sweep(score)
+    change += columns @ step
+    return step, change

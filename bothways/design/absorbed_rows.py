@@ -39,7 +39,7 @@ class Kept:
             own = _codes(first, table, evaluator)
             for node in others:
                 further = _codes(node, table, evaluator)
-                own = renumbered(own * (further.max() + 1) + further)
+                own = renumbered(own.astype(np.int64) * (further.max() + 1) + further)
             codes.append(own)
         return cls(sets, codes, np.ones(len(table), bool), Absorbed(()))
 
@@ -149,4 +149,4 @@ def _codes(node: Node, table: Table, evaluator: Evaluator) -> Integers:
 
 def renumbered(codes: Integers) -> Integers:
     """In the same order, without the numbers that no row has."""
-    return ranked(codes)[1]
+    return ranked(codes, np.int32)[1]

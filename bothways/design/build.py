@@ -262,7 +262,7 @@ def _code(
         frequency = selection.frequency(analysis)
         store.write("kept", kept.mask)
         for index, codes in enumerate(kept.codes):
-            store.write(f"absorbed{index}", codes.astype(np.int32))
+            store.write(f"absorbed{index}", codes)
     _write_order(selection, formula, store)
     _write_clusters(selection.table, analysis.clusters, kept.by_name if kept else {}, store)
     if selection.stratum_sizes is not None:
@@ -320,7 +320,7 @@ def _write_clusters(table: Table, names: list[str], absorbed: dict[str, Integers
         codes = absorbed[name] if name in absorbed else renumbered(table.labels(name).codes)
         if not codes.any():
             raise InputError(f"clustered errors need at least two clusters, but {quoted(name)} has one value.")
-        store.write(f"cluster{index}", codes.astype(np.int32))
+        store.write(f"cluster{index}", codes)
 
 
 def _reduce(design: Design) -> None:
