@@ -30,11 +30,11 @@ def mismatched():
 def test_tables_exports_and_methods_say_what_each_fit_assumes():
     result, section = mismatched()
     tables = [block for block in section.blocks if isinstance(block, Table)]
-    of_estimates = [table for table in tables if "stimate" in table.caption[0].text or table.name == "predictions"]
+    of_estimates = [table for table in tables if table.caption[0].text.startswith(("Estimate", "Predictions"))]
     assert len(of_estimates) >= 3
     for table in (*of_estimates, journal_table("main", [result._subject])):
-        for export in (markdown, spreadsheet, latex):
-            assert "independent clusters by Chick" in export.table(table)
+        for exported in (markdown.table(table), spreadsheet.table(table), latex.table(table, "main")):
+            assert "independent clusters by Chick" in exported
     assert DIFFERENT in "".join(span.text for span in section.methods)
     assert set(result.estimates.assumes) == {
         "independent clusters by Chick, with any variance",

@@ -11,6 +11,7 @@ from bothways.config.loading import validate_config
 from bothways.errors import InputError
 from bothways.report import canvas, check_wording
 from bothways.report.answer import figure, table, text
+from bothways.report.assumptions import with_notes
 from bothways.report.manuscript.journal import journal_table
 from bothways.report.methods_text import analysis_methods
 from bothways.report.parts import hypotheses
@@ -114,6 +115,7 @@ def test_tables_say_that_a_posterior_ignores_the_clusters():
     fits = {"ols": {"se": {"cluster": "Chick"}}, "noninformative": None}
     subject = subject_of("weight ~ Time", CHICKS, fits=fits, hypotheses={"grows": "Time > 0"})
     _, stated = hypotheses.blocks(subject)
+    (stated,) = with_notes(subject, [stated])
     assert "ignores the clustering by Chick" in joined(stated.notes[0])
     assert any("ignores the clustering by Chick" in joined(note) for note in journal_table("main", [subject]).notes)
 
