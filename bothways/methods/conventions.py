@@ -114,7 +114,7 @@ def _columns_in_use(design: Design) -> dict[str, Integers]:
 
 def _factors(design: Design) -> dict[str, Integers]:
     """The predictors whose levels are the values of one column."""
-    found = {}
+    found: dict[str, Integers] = {}
     for index, variable in enumerate(design.coding.variables):
         if variable.levels and len(variable.sources) == 1:
             (name,) = variable.sources

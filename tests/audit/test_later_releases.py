@@ -50,6 +50,18 @@ def test_a_large_correction_is_a_changed_conclusion(pair):
     assert conclusion.beyond_chance
 
 
+def test_few_clusters_explain_an_interval_but_no_standard_error(pair):
+    for folder in pair:
+        with editing_manifest(folder) as manifest:
+            manifest["config"]["analyses"]["cars"]["fits"]["ols"]["se"] = {"cluster": "maker"}
+    with editing_rows(pair[0]) as rows:
+        add(slope(rows, "ols"), 0.3, "lower")
+        add(slope(rows, "ols"), 0.3, "sd")
+    outcome = diff_reports(*pair)
+    assert [(found.column, "few clusters" in found.reason) for found in outcome.corrected] == [("lower", True)]
+    assert [found.column for found in outcome.changed] == ["sd"]
+
+
 def test_unlisted_groups_are_no_change_of_config(pair):
     for folder in pair:
         with editing_manifest(folder) as manifest:
