@@ -10,11 +10,13 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import eigvals
 
-from bothways.arrays import Floats, Mask
+from bothways.arrays import Floats, Mask, row_norms
 
 Piece = tuple[float, float]
 """An interval, whose ends may be infinite."""
 
+_NEARLY_REAL = 1e-3
+_SETTLED = 1e-6  # a step in radians, whose square is about what it would gain
 _ANGLES = 240
 _ZOOMS, _ZOOM_POINTS = 8, 17
 _STEPS = 40
@@ -32,7 +34,7 @@ class ReducedForm:
 
     def variance(self, a: Floats) -> Floats:
         """Of `coefficients @ a`. Here and below, `a` may have leading axes."""
-        return np.einsum("...e,...f,eifj->...ij", a, a, self.covariance)
+        return np.tensordot(a[..., :, None] * a[..., None, :], self.covariance, ((-2, -1), (0, 2)))
 
     def chi_squared(self, a: Floats) -> Floats:
         """Wald's statistic for the instruments, in the regression of this combination. Its scale does not matter."""
@@ -65,8 +67,9 @@ def _exact_pieces(form: ReducedForm, critical: float) -> list[Piece]:
     constant, linear, square = m[0, :, 0], m[0, :, 1] + m[1, :, 0], m[1, :, 1]
     unit, zero = np.eye(len(constant)), np.zeros_like(constant)
     roots = eigvals(np.block([[zero, unit], [-constant, -linear]]), np.block([[unit, zero], [zero, square]]))
-    # The real part of a complex root only splits a stretch, whose halves are joined again.
-    ends = np.r_[-np.inf, np.unique(roots[np.isfinite(roots)].real), np.inf]
+    roots = roots[np.isfinite(roots)]
+    # A false end only splits a stretch, whose halves are joined again.
+    ends = np.r_[-np.inf, np.unique(roots[np.abs(roots.imag) <= _NEARLY_REAL * np.abs(roots)].real), np.inf]
     middles = (np.arctan(ends[:-1]) + np.arctan(ends[1:])) / 2
     accepted = form.chi_squared(np.column_stack([np.cos(middles), np.sin(middles)])) <= critical
     return _joined(ends, accepted)
@@ -124,14 +127,21 @@ class _Projection:
         points = np.tile(self._starts, (len(angles), 1, 1))
         values = form.chi_squared(np.matvec(spans, points))
         lengths = np.ones_like(values)
+        is_moving = np.ones(values.shape, bool)
         for _ in range(_STEPS):
-            moved = points + lengths[..., None] * self._step(spans, points)
-            moved /= np.linalg.norm(moved, axis=-1, keepdims=True)
-            tried = form.chi_squared(np.matvec(spans, moved))
-            is_better = tried < values
-            points = np.where(is_better[..., None], moved, points)
-            values = np.where(is_better, tried, values)
-            lengths = np.where(is_better, np.minimum(2 * lengths, 1.0), lengths / 4)
+            is_moving &= values.min(axis=1, keepdims=True) > self.critical
+            at = np.nonzero(is_moving)
+            if not len(at[0]):
+                break
+            steps = lengths[at][:, None] * self._step(spans[at[0], 0], points[at])
+            moved = points[at] + steps
+            moved /= row_norms(moved)[:, None]
+            tried = form.chi_squared(np.matvec(spans[at[0], 0], moved))
+            is_better = tried < values[at]
+            points[at] = np.where(is_better[:, None], moved, points[at])
+            values[at] = np.where(is_better, tried, values[at])
+            lengths[at] = np.where(is_better, np.minimum(2 * lengths[at], 1.0), lengths[at] / 4)
+            is_moving[at] = row_norms(steps) > _SETTLED
         return values.min(axis=1) <= self.critical
 
     def _step(self, spans: Floats, points: Floats) -> Floats:
