@@ -45,8 +45,9 @@ class Bootstrapped(Draws):
         return blanked(columns, ~self.knows(quantity))
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
-        """It has no distribution for a new observation."""
-        return self.summarise(mean_response(self.model, rows), errors), {}
+        """A new observation has the mean's estimate, but no distribution."""
+        mean = self.summarise(mean_response(self.model, rows), errors)
+        return mean, {name: mean[name] for name in ("estimate", "mcse") if name in mean}
 
 
 def has_posterior(solution: Solution, quantity: Quantity, places: list[int]) -> Mask:

@@ -126,6 +126,8 @@ def _curve_caption(subject: Subject, curve: Curve) -> str:
     along = words.label(subject, curve.column)
     text = f"The data and the fitted mean against {along}, with {subject.percent} {band} for the mean (inner) "
     text += "and for a new observation (outer)."
+    if all(fit.bootstrap for fit in subject.fits):  # which predict no new observation
+        text = f"The data and the fitted mean against {along}, with {subject.percent} {band}."
     if subject.design.is_probability:
         text = f"The data and the fitted probability against {along}, with {subject.percent} {band}."
     if subject.design.has_two_means and subject.design.is_probability:
