@@ -19,7 +19,7 @@ tables:
   main: [pooled, states, two_way, base, laws, age_in_years, two_years]
 analyses:
   pooled:
-    title: (1) Pooled
+    title: Pooled
     description: >
       The 48 contiguous American states, each year from 1982 to 1988 (Ruhm, 1996). The tax is in 1988 dollars on a
       case of beer. Pooled, states with higher taxes have more deaths; the other columns compare each state with itself.
@@ -29,41 +29,44 @@ analyses:
     focus: beer_tax
     fits:
       ols: {se: hc1}
-      bayes_bootstrap:
     published:
       ols:
         source: Stock and Watson's table 10.1, column 1
         terms:
           beer_tax: {estimate: 0.36, sd: 0.05}
   states:
-    title: (2) State effects
+    title: State effects
     observations: state-years
     data: fatalities.csv
     formula: rate ~ beer_tax | state
     focus: beer_tax
+    fits: &as_in_the_book
+      ols: {se: {cluster: state, intervals: conventional}}
     published:
       ols:
         source: Stock and Watson's table 10.1, column 2
         terms:
           beer_tax: {estimate: -0.66, sd: 0.29}
   two_way:
-    title: (3) State and year
+    title: State and year
     observations: state-years
     data: fatalities.csv
     formula: rate ~ beer_tax | state + year
     focus: beer_tax
+    fits: *as_in_the_book
     published:
       ols:
         source: Stock and Watson's table 10.1, column 3
         terms:
           beer_tax: {estimate: -0.64, sd: 0.36}
   base:
-    title: (4) Laws and economy
+    title: Laws and economy
     observations: state-years
     data: fatalities.csv
     formula: rate ~ beer_tax + age_limit + punishment + miles + unemployment + log(income) | state + year
     levels: {age_limit: [21, 18, 19, 20]}
     focus: beer_tax
+    fits: *as_in_the_book
     published:
       ols:
         source: Stock and Watson's table 10.1, column 4
@@ -77,12 +80,13 @@ analyses:
           unemployment: {estimate: -0.063, sd: 0.013}
           log(income): {estimate: 1.82, sd: 0.64}
   laws:
-    title: (5) Laws alone
+    title: Laws alone
     observations: state-years
     data: fatalities.csv
     formula: rate ~ beer_tax + age_limit + punishment + miles | state + year
     levels: {age_limit: [21, 18, 19, 20]}
     focus: beer_tax
+    fits: *as_in_the_book
     published:
       ols:
         source: Stock and Watson's table 10.1, column 5
@@ -94,7 +98,7 @@ analyses:
           punishment[Yes]: {estimate: 0.085, sd: 0.112}
           miles: {estimate: 0.017, sd: 0.011}
   age_in_years:
-    title: (6) Age in years
+    title: Age in years
     description: >
       One of the table's 62 figures is not reproduced to its last digit: the standard error of the drinking age is
       0.02152, which the book prints as 0.021.
@@ -102,6 +106,7 @@ analyses:
     data: fatalities.csv
     formula: rate ~ beer_tax + drinking_age + punishment + miles + unemployment + log(income) | state + year
     focus: beer_tax
+    fits: *as_in_the_book
     published:
       ols:
         source: Stock and Watson's table 10.1, column 6
@@ -113,13 +118,14 @@ analyses:
           unemployment: {estimate: -0.063, sd: 0.013}
           log(income): {estimate: 1.79, sd: 0.64}
   two_years:
-    title: (7) 1982 and 1988
+    title: 1982 and 1988
     observations: state-years
     data: fatalities.csv
     formula: rate ~ beer_tax + age_limit + punishment + miles + unemployment + log(income) | state + year
     levels: {age_limit: [21, 18, 19, 20]}
     subset: year == 1982 | year == 1988
     focus: beer_tax
+    fits: *as_in_the_book
     published:
       ols:
         source: Stock and Watson's table 10.1, column 7
@@ -132,3 +138,12 @@ analyses:
           miles: {estimate: 0.124, sd: 0.049}
           unemployment: {estimate: -0.091, sd: 0.021}
           log(income): {estimate: 1.00, sd: 0.68}
+  both_ways:
+    title: State and year, both ways
+    description: >
+      The third column with the default fits. A few states have most of the changes in tax, and these intervals allow
+      for that, so they are wider than the book's.
+    observations: state-years
+    data: fatalities.csv
+    formula: rate ~ beer_tax | state + year
+    focus: beer_tax

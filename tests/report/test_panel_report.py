@@ -189,7 +189,7 @@ def textbook():
     subjects = {}
     for name, keys in config["analyses"].items():
         keys = {key: value for key, value in keys.items() if key != "data"}
-        keys["fits"] = {"ols": keys.get("fits", OLS)["ols"]}
+        keys.setdefault("fits", OLS)
         keys["labels"] = {column: label for column, label in config["labels"].items() if column in keys["formula"]}
         subjects[name] = replace(fit(keys.pop("formula"), STATES, checks=True, **keys)._subject, name=name)
     return subjects
@@ -219,6 +219,13 @@ def test_the_table_has_errors_effects_and_the_within_r_squared(textbook):
     assert r"{(0.292)}" in files["tables/main.tex"].decode() and "| (0.292) |" in files["tables/main.md"].decode()
     sheet = list(csv.reader(io.StringIO(files["tables/main.csv"].decode("utf-8-sig"))))
     assert ["Beer tax", "0.3646 (0.0529)", "−0.656 (0.292)", "−0.640 (0.357)"] in sheet
+
+
+def test_a_table_of_default_fits_leaves_blank_what_the_bootstrap_lacks():
+    subject = fit("y ~ x | unit", panel(), checks=True, fits=OLS | {"bayes_bootstrap": {"ess": 400}})._subject
+    found = journal_table("t", [subject], "se")
+    assert rows(found)["Residual SD"][1] == "" and rows(found)["Clusters"] == ["60", "60"]
+    assert any("larger than its error implies" in span.text for note in found.notes for span in note)
 
 
 def test_effects_written_as_a_factor_count_in_the_table(textbook):

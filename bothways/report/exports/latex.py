@@ -92,11 +92,13 @@ def _body(block: Table, shares: Sequence[float]) -> Iterator[str]:
 
 
 def _row(cells: Sequence[Cell], shares: Sequence[float]) -> str:
-    texts = (_cell(cell, sum(shares[start : start + cell.columns])) for start, cell in placed(cells))
-    return " & ".join(texts) + r" \\"
+    """Neither a label that wraps nor a page break may part an estimate from the row below it."""
+    continues = cells[0].rows > 1
+    texts = (_cell(cell, sum(shares[start : start + cell.columns]), continues) for start, cell in placed(cells))
+    return " & ".join(texts) + (r" \\*" if continues else r" \\")
 
 
-def _cell(cell: Cell, share: float) -> str:
+def _cell(cell: Cell, share: float, at_bottom: bool) -> str:
     text = escaped(cell.text)
     if cell.strong:
         text = rf"\textbf{{{text}}}"
@@ -104,7 +106,8 @@ def _cell(cell: Cell, share: float) -> str:
         text = rf"\quad {text}"
     if share:
         width = rf"\dimexpr{share:.3f}\linewidth-2\tabcolsep"
-        text = rf"\parbox[t]{{{width}}}{{{_ALIGNMENTS[cell.align]} {text}\strut}}"
+        place = "b" if at_bottom else "t"
+        text = rf"\parbox[{place}]{{{width}}}{{{_ALIGNMENTS[cell.align]} {text}\strut}}"
     if cell.columns > 1 or cell.align == "center":
         return rf"\multicolumn{{{cell.columns}}}{{{cell.align[0]}}}{{{text}}}"
     return text

@@ -10,7 +10,7 @@ from bothways.report.answer.question import Question, by_level, corrected, overa
 from bothways.report.instruments.evidence import weak_evidence
 from bothways.report.manuscript import instruments, values
 from bothways.report.manuscript.rows import Label, Term
-from bothways.report.subject import Subject
+from bothways.report.subject import Key, Subject
 from bothways.report.view import Cell, Row
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Answer, Comparison, Effects
@@ -72,6 +72,12 @@ class Column:
         if self.fit.interval and role != "auxiliary" and e.lower is None and e.upper is None:
             text += " (no interval)"
         return text + marks
+
+    def parameter(self, key: Key) -> str:
+        """Empty where it is no part of this fit's method, as the residual SD is none of a bootstrap's."""
+        if self.fit is None or (self.fit.status == "ok" and self.fit.label not in self.subject.estimates[key]):
+            return ""
+        return self.text(*key)
 
     def coefficient(self, outcome: str, label: Label, level: Label) -> str:
         term = self.terms.get(label)

@@ -75,6 +75,13 @@ def _kind_of_errors(column: Column) -> str:
     return _ERRORS[choice]
 
 
+def adjusts_intervals(column: Column) -> bool:
+    if column.fit is None or column.fit.interval != "confidence":
+        return False
+    choice = column.subject.analysis.fits[column.fit.label].se
+    return isinstance(choice, Cluster) and choice.intervals == "adjusted"
+
+
 def _cluster_columns(column: Column) -> tuple[str, ...]:
     choice = column.subject.analysis.fits[column.fit.label].se if column.fit else None
     return choice.columns if isinstance(choice, Cluster) else ()

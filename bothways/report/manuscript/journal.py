@@ -65,14 +65,17 @@ def journal_table(name: str, subjects: Sequence[Subject], parentheses: Parenthes
         ]
     else:
         header = _names(subjects, [1] * len(subjects))
+        if parentheses == "se":
+            header.insert(0, row_of("", (f"({number})" for number in range(1, len(subjects) + 1))))
         groups = []
         for approach in dict.fromkeys(column.approach for column in fitted):
             own = [column for column in columns if column.approach == approach]
             measures = (Cell(column.measure, "center", strong=True) for column in own)
             groups += [[(Cell(approach, strong=True), *measures)], *_estimates(own)]
+            groups.append(foot.effects(own))
             groups.append(foot.errors(own) + foot.statistics(own))
         one_each = columns[:: len(_APPROACHES)]
-        groups.append(foot.effects(one_each) + foot.sizes(one_each))
+        groups.append(foot.sizes(one_each))
     body = tuple(tuple(stacked(group)) for group in groups if group)
     notes = tuple(map(line, _notes(subjects, fitted, body)))
     return Table(_caption(subjects), tuple(header), body, name=name, notes=notes, requested=True)
@@ -167,7 +170,7 @@ def _parameters(columns: Sequence[Column]) -> list[Row]:
             if column.fit and column.fit.bootstrap and column.fit.label not in subject.estimates[key]:
                 continue  # which has no sigma
             if role == "auxiliary" and term != "sigma2" and not repeated.is_correlation(subject.design, term):
-                own[words.variation(subject, term) or quantity(key)] = column.text(*key)
+                own[words.variation(subject, term) or quantity(key)] = column.parameter(key)
             elif role == "coefficient" and term not in slopes:
                 own[subject.wording.term(term)] = column.text(*key)
         texts.append(own)
@@ -178,6 +181,8 @@ def _parameters(columns: Sequence[Column]) -> list[Row]:
 def _notes(subjects: Sequence[Subject], columns: Sequence[Column], body: Sequence[Sequence[Row]]) -> Iterator[str]:
     yield " ".join([*_methods(columns), *_scales(subjects, columns)])
     cells = "".join(cell.text for group in body for row in group for cell in row[1:])
+    if any(column.has_errors and foot.adjusts_intervals(column) for column in columns):
+        yield "Where few clusters carry an estimate, its interval and p-value are larger than its error implies."
     if CONDITIONAL in cells:
         yield f"{CONDITIONAL} Conditional, since the term is part of an interaction. {_conditions(columns)}"
     if IN_CURVE in cells:

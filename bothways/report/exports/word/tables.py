@@ -24,7 +24,7 @@ def table_xml(table: Table) -> str:
     rows = [_row(row, widths, style, keep=True, heading=True, ruled=row is head[-1]) for row in head]
     for group in groups:
         for row in group:
-            keep = (together and (row is not body[-1] or bool(table.notes))) or row[0].strong
+            keep = (together and (row is not body[-1] or bool(table.notes))) or row[0].strong or row[0].rows > 1
             rows.append(_row(row, widths, style, keep, spaced=row is group[0] and len(groups) > 1))
     margins = "".join(f'<w:{side} w:w="{20 * _MARGIN}" w:type="dxa"/>' for side in ("left", "right"))
     grid = "".join(f'<w:gridCol w:w="{width}"/>' for width in widths)
@@ -53,7 +53,7 @@ def _row(
             shape += f'<w:gridSpan w:val="{cell.columns}"/>'
         if ruled:
             shape += f"<w:tcBorders><w:bottom {_RULE.format(4)}/></w:tcBorders>"
-        if heading:
+        if heading or cells[0].rows > 1:  # a label that wraps must not part an estimate from the row below
             shape += '<w:vAlign w:val="bottom"/>'
         properties = "<w:keepNext/>" if keep else ""
         if spaced:
