@@ -16,6 +16,8 @@ _STATISTICS = {
     "correlation": ("correlation", -4),
     "r_squared": ("R²", -4),
     "adjusted_r_squared": ("adjusted R²", -4),
+    "within_r_squared": ("within R²", -4),
+    "pseudo_r_squared": ("McFadden's pseudo-R²", -4),
     "log_likelihood": ("log-likelihood", -2),
     "log_partial_likelihood": ("log partial likelihood", -2),
     "aic": ("AIC", -2),
