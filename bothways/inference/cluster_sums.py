@@ -70,15 +70,15 @@ def clustering(
     frequency: Floats,
     crossing: Sequence[Integers],
     to_working: Floats,
-    scale: float,
 ) -> Clustering:
     """`leverage` is each cluster's, and `crossing` has the codes of absorbed effects that are not nested in them."""
     listed: list[Integers] = []
+    unabsorbed = 1.0
     for effects in sorted(crossing, key=np.max):
         if sum(one.max() + 1 for one in (*listed, effects)) <= _MOST_LEVELS:
             listed.append(effects)
         else:  # each of so many levels has few rows, and takes a like share of every residual
-            scale *= 1 - (effects.max() + 1) / frequency.sum()
+            unabsorbed *= 1 - (effects.max() + 1) / frequency.sum()
     sums = None
     for block in blocks():
         sums = sums or _Sums(block, leverage, listed)
@@ -95,7 +95,7 @@ def clustering(
         shared[sums.held],
         triangle(shared)[: len(shared)],
         len(leverage) - len(sums.held),
-        scale,
+        unabsorbed,
     )
 
 

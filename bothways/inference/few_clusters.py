@@ -31,9 +31,7 @@ class Reference(NamedTuple):
         return self.df > 1 - 1e-6
 
     def critical(self, tested: int) -> float:
-        """Of the Wald statistic over q. It is infinite where there is no test."""
-        if not self.exists:
-            return np.inf
+        """Of the Wald statistic over q."""
         return float(fdtri(tested, self.df, 1 - _NOMINAL_SIZE) / self.factor)
 
 
@@ -53,11 +51,11 @@ class Clustering:
     all_sums: Floats
     """A matrix with the cross product that `sums` would have over every cluster."""
     others: int
-    scale: float
-    """The small-sample factor of the printed variance."""
+    unabsorbed: float
+    """The share of each residual that is left by absorbed effects too many to be in Z."""
 
     def moments(self, rows: Floats) -> tuple[float, float] | None:
-        """The printed covariance of these functions as a multiple of the true one, and its Wishart degrees of freedom.
+        """The unscaled covariance of these functions as a multiple of the true one, and its Wishart degrees of freedom.
 
         None if the clusters say nothing of one of them.
         """
@@ -80,7 +78,7 @@ class Clustering:
         variance = _summed_variances(standard @ own @ standard.T, standard @ left, standard @ right)
         if self.others:
             variance += _of_blocks(standard @ rest @ standard.T) / self.others
-        bias = self.scale * count / np.trace(standard @ truth @ standard.T)
+        bias = self.unabsorbed * count / np.trace(standard @ truth @ standard.T)
         return float(bias), count * (count + 1) / variance
 
     def _covariances(self, directions: Floats) -> tuple[Floats, Floats, Floats]:
@@ -118,24 +116,26 @@ class FewClusters:
     ways: tuple[Clustering, ...]
     df: float
     """The conventional degrees of freedom."""
+    scale: float
+    """The small-sample factor of the printed variance."""
 
     def reference(self, rows: Floats, given: int = 0) -> Reference:
         """For linear functions of the working coefficients, of which the first `given` are known and not tested.
 
-        Of two ways of clustering, the more cautious decides.
+        A two-way variance has the bias and the noise of both its ways.
         """
         tested = len(rows) - given
         conventional = Reference(1.0, self.df)
         if not np.isfinite(rows).all():
             return conventional
-        found = []
-        for way in self.ways:
-            if moments := way.moments(rows):
-                bias, df = moments
-                remaining = df - len(rows) + 1  # as in Hotelling's test
-                found.append(Reference(bias * remaining / (df + given), remaining))
-        worst = max(found, key=lambda one: one.critical(tested), default=conventional)
-        if not worst.exists:
-            return worst
-        size = fdtrc(tested, worst.df, worst.factor * conventional.critical(tested))
-        return conventional if size <= _TOLERATED_SIZE else worst
+        found = [moments for way in self.ways if (moments := way.moments(rows))]
+        if not found:
+            return conventional
+        shares, dfs = np.array(found).T
+        df = max(1 / np.sum(1 / dfs), 1.0)
+        remaining = float(df - len(rows) + 1)  # as in Hotelling's test
+        adjusted = Reference(float(self.scale * shares.prod() * remaining / (df + given)), remaining)
+        if not adjusted.exists:
+            return adjusted
+        size = fdtrc(tested, adjusted.df, adjusted.factor * conventional.critical(tested))
+        return conventional if size <= _TOLERATED_SIZE else adjusted

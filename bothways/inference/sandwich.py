@@ -122,10 +122,8 @@ class Sandwich:
         for codes, total in zip(ways, sums, strict=False):
             if not total.are_many:
                 crossing = [effects for effects in design.absorbed_codes() if not is_nested(effects, codes)]
-                found.append(
-                    clustering(self.blocks, codes, total.leverage, design.frequency(), crossing, to_working, scale)
-                )
-        return FewClusters(tuple(found), count - 1) if found else None
+                found.append(clustering(self.blocks, codes, total.leverage, design.frequency(), crossing, to_working))
+        return FewClusters(tuple(found), count - 1, scale) if found else None
 
     def _two_way(self, first: Floats, second: Floats, both: Floats) -> tuple[Floats, tuple[str, ...]]:
         """Cameron, Gelbach and Miller (2011). Their repair depends on the coordinates, so it is made as printed."""
