@@ -90,7 +90,7 @@ class LevelEquations:
         scale = self._scale
         effects, residual = np.zeros_like(sums), sums.copy()
         direction = residual / scale
-        left = residual @ direction
+        left = float(residual @ direction)
         enough = max(_REDUCTION**2 * left, floor**2)
         for _ in range(steps):
             if left <= enough:
@@ -100,7 +100,7 @@ class LevelEquations:
             effects += length * direction
             residual -= length * image
             scaled = residual / scale
-            before, left = left, residual @ scaled
+            before, left = left, float(residual @ scaled)
             direction = scaled + left / before * direction
         return None
 
@@ -113,10 +113,10 @@ class LevelEquations:
     @cached_property
     def _factorised(self) -> Solver | None:
         """None if that would take too much time or memory."""
-        if sparse.issparse(self.cross) and np.sum(np.diff(self.cross.indptr) ** 2.0) > _MOST_OPERATIONS:
-            return None
-        if len(self.diagonal) > _DENSE_LEVELS and np.sum(np.diff(self.cross.indptr) ** 2.0) > _MOST_ENTRIES:
-            return None
+        if isinstance(self.cross, sparse.csr_array):
+            pairs = np.sum(np.diff(self.cross.indptr) ** 2.0)  # of levels that meet in one of the first set
+            if pairs > _MOST_OPERATIONS or (len(self.diagonal) > _DENSE_LEVELS and pairs > _MOST_ENTRIES):
+                return None
         scaled = self.cross / np.sqrt(self.first_totals)[:, None]
         reduced = self.among - scaled.T @ scaled
         # With a unit diagonal, levels of very different weights keep their digits.

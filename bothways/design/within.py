@@ -39,10 +39,9 @@ def reduce_within(design: Design) -> Design:
         return _ROUNDING * before + iteration * norm(values)
 
     count = len(design.names)
-    errors = [0.0, *(write(index, _column(design, index)) for index in range(1, count))]
-    response = design.store.read("y")
-    if design.has_offset:
-        response -= design.store.read("offset")
+    buffer = np.empty(design.rows)  # fresh memory for each column would cost as much as its projection
+    errors = [0.0, *(write(index, _fill(design, index, buffer)) for index in range(1, count))]
+    response = _fill(design, count, buffer)
     response -= np.average(response, weights=weights)
     design.store.write("total_sum_sq", np.array([norm(response) ** 2]))
     errors.append(write(count, response))
@@ -53,9 +52,17 @@ def reduce_within(design: Design) -> Design:
     return replace(design, absorbed=replace(design.absorbed, columns=columns))
 
 
-def _column(design: Design, index: int) -> Floats:
-    column = design.coding.columns[index]
-    values = [np.empty(0)] * len(design.coding.variables)
-    for variable, _ in column.parts:
-        values[variable] = design.store.read(f"variable{variable}")
-    return replace(design.coding, columns=(column,)).matrix(values, design.rows)[:, 0]
+def _fill(design: Design, index: int, target: Floats) -> Floats:
+    """With one working column or, past the last, the response less its offset."""
+    columns = design.coding.columns[index : index + 1]
+    coding = replace(design.coding, columns=columns)
+    for rows in design.row_slices():
+        start, stop = rows.start, rows.stop
+        if not columns:
+            target[rows] = design.store.read("y", start, stop) - design.vector("offset", 0.0, start, stop)
+            continue
+        values = [np.empty(0)] * len(coding.variables)
+        for variable, _ in columns[0].parts:
+            values[variable] = design.store.read(f"variable{variable}", start, stop)
+        target[rows] = coding.matrix(values, stop - start)[:, 0]
+    return target

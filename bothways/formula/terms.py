@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from bothways import limits
 from bothways.errors import InputError, quoted
@@ -82,6 +82,7 @@ def columns_of(nodes: Iterable[Node]) -> list[str]:
     return list(dict.fromkeys(name for node in nodes for name in node.columns))
 
 
+@lru_cache
 def has_group_terms(source: str) -> bool:
     pending = [parse_formula(source).children[1]] if "|" in source else []
     while pending:
@@ -104,6 +105,7 @@ def parse_formula(source: str, columns: Collection[str] = SHADOWED_CONSTANTS) ->
     return with_parts(tree)
 
 
+@lru_cache
 def formula_parts(source: str) -> Parts:
     return parts_of(parse_formula(source).children[1])
 
