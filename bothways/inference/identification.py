@@ -19,6 +19,7 @@ from bothways.results import instruments as names
 from bothways.results.instruments import WEAK_BELOW, Endogenous, Identification
 
 _UNEQUAL_VARIANCE = 1.2  # at which a classical 95% interval covers 90%
+_MOST_BIAS = 0.5  # standard errors, at which a 95% interval covers 92%
 _MOST_TABLED = 50  # instruments' columns; more are the indicators of a large factor, whose levels may be names
 
 
@@ -132,7 +133,8 @@ class _Examination:
             pieces = self._anderson_rubin(own, index)
             weakest = min(judged, key=judged.__getitem__, default="")
             is_unbounded = bool(pieces) and not np.isfinite(np.array(pieces)).all()
-            is_weak = is_unbounded or judged.get(weakest, np.inf) < WEAK_BELOW
+            bias = self._bias(own, index)
+            is_weak = is_unbounded or abs(bias) > _MOST_BIAS or judged.get(weakest, np.inf) < WEAK_BELOW
             endogenous.append(Endogenous(term, self._enter_set(term, pieces), weakest if is_weak else ""))
         if test := own.tested.test(own.mixtures[:, -1]):
             self.statistics |= {"anderson_rubin_f": test.f, "anderson_rubin_p_value": test.p_value}
@@ -158,6 +160,16 @@ class _Examination:
             deciding.append("effective_f")
         self.statistics |= {f"{name}({self.terms[index]})": value for name, value in found.items()}
         return {name: value for name in deciding if (value := found[name]) is not None}
+
+    def _bias(self, own: _FirstStages, index: int) -> float:
+        """Nagar's approximation, in standard errors. With many instruments it is large even where F is over 10."""
+        spare = max(own.count - len(self.columns) - 1, 0)
+        moments = own.form.coefficients[:, :-1]
+        with_residual = np.einsum("eifi,f->e", own.form.covariance[:-1], np.r_[-self.slopes, 1.0]) / own.count
+        bias = spare * np.linalg.solve(moments.T @ moments, with_residual)[index]
+        (sd,) = self.wald.sd(self.stages.reduction.to_printed[[self.columns[index]]])
+        self.statistics[f"bias_in_standard_errors({self.terms[index]})"] = finite(bias / sd)
+        return float(bias / sd)
 
     def _anderson_rubin(self, own: _FirstStages, index: int) -> list[Piece] | None:
         """None if the errors cannot test so many instruments at once."""

@@ -124,6 +124,19 @@ def test_a_weak_instrument_is_marked_and_a_strong_one_is_not():
     assert not strong.identification.weak and not strong.notes
 
 
+def test_many_instruments_are_weak_if_they_bias_the_estimate_though_f_is_over_ten():
+    rng = np.random.default_rng(1)
+    judge, shared = np.arange(3000) % 60, rng.standard_normal(3000)
+    x = np.linspace(-1, 1, 60)[judge] + shared
+    data = pd.DataFrame({"judge": judge, "x": x, "y": x + shared + 0.3 * rng.standard_normal(3000)})
+    found = two_stage("y ~ 1 | x ~ factor(judge)", data)
+    f = found.statistics["first_stage_classical_f(x)"]
+    assert f > 10 and found.identification.weak
+    # (k - 2) rho / sqrt(k F), at the true correlation of the two errors
+    expected = 57 / np.sqrt(1.09 * 59 * f)
+    assert found.statistics["bias_in_standard_errors(x)"] == pytest.approx(expected, rel=0.05)
+
+
 def test_an_instrument_unrelated_to_the_predictor_gives_no_estimate():
     data = pd.DataFrame({"x": [1, 2, 1, 2] * 5, "z": [0, 0, 1, 1] * 5, "y": np.sin(np.arange(20))})
     found = two_stage("y ~ 1 | x ~ z", data)

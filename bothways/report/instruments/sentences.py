@@ -58,7 +58,11 @@ def _weakness(found: Evidence) -> str:
     own = min(found.record.weak, key=lambda own: found.fit.statistics[own.statistic(own.weakness)] or 0.0)
     value = found.fit.statistics[own.statistic(own.weakness)] or 0.0
     text = f"{_STRENGTHS[own.weakness]} = {f_text(value)}{_for(found, own)}"
-    return f"{text}, below {WEAK_BELOW:g}" if value < WEAK_BELOW else f"{text}, too low for a bounded interval"
+    if value < WEAK_BELOW:
+        return f"{text}, below {WEAK_BELOW:g}"
+    if any(math.isinf(end) for piece in found.pieces(own) for end in piece):
+        return f"{text}, too low for a bounded interval"
+    return f"{text}, too low for so many instruments"
 
 
 def _for(found: Evidence, own: Endogenous) -> str:
