@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import breadth, commands, likelihood, sampling
+from benchmarks import breadth, commands, imputation, likelihood, sampling
 from benchmarks.cases import CASES
 
 
@@ -20,6 +20,7 @@ python, *names = sys.argv[1:]
 groups = {
     "sampling": [*CASES],
     "likelihood": [*likelihood.CASES],
+    "imputation": [*imputation.CASES],
     "whole": [*commands.COMMANDS],
     "breadth": [*breadth.JOBS, "commands"],
 }
@@ -32,6 +33,8 @@ with TemporaryDirectory() as scratch:
         show(sampling.rows(cases, Path(scratch), python))
     if fits := [likelihood.CASES[name] for name in names if name in likelihood.CASES]:
         show(chain([likelihood.HEADER], *(likelihood.rows(case, Path(scratch)) for case in fits)))
+    if tables := [imputation.CASES[name] for name in names if name in imputation.CASES]:
+        show(chain([imputation.HEADER], (imputation.row(case, Path(scratch)) for case in tables)))
     if runs := [commands.COMMANDS[name] for name in names if name in commands.COMMANDS]:
         show(chain([commands.HEADER], *(run(Path(scratch)) for run in runs)))
     if jobs := [breadth.JOBS[name] for name in names if name in breadth.JOBS]:

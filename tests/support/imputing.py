@@ -4,11 +4,12 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import numpy as np
-import pandas as pd
 from scipy import stats
 
 from bothways.config.schema import Analysis
-from bothways.design.build import build_design
+from bothways.design.build import build_design, formula_of
+from bothways.design.extract import load_extract, save_extract
+from bothways.design.imputation.chain import Chain
 from bothways.reading.formats import from_frame
 
 
@@ -16,33 +17,26 @@ class Imputer:
     def __init__(self, folder, formula, frame, **keys):
         self.folder = folder
         self.analysis = Analysis(data="data", formula=formula, **{"impute": 5} | keys)
-        held = []
-        self.published = self._build(data=from_frame(frame, self.analysis), keep=lambda one: held.append(_held(one)))
-        (self.extract,) = held
+        self.published = self.build(self.analysis, data=from_frame(frame, self.analysis), keep=self._keep)
+        self.formula, _ = formula_of(self.analysis, list(frame))
 
-    def _build(self, **given):
-        return build_design(self.analysis, Path(), Path(mkdtemp(dir=self.folder)) / "design.bin", **given)
+    def _keep(self, extract):
+        save_extract(folder := Path(mkdtemp(dir=self.folder)) / "extract", extract, self.analysis, {})
+        self.extract = load_extract(folder, self.analysis)
+
+    def build(self, analysis, **given):
+        return build_design(analysis, Path(), Path(mkdtemp(dir=self.folder)) / "design.bin", **given)
 
     def completed(self, seed, effects=False):
-        return self._build(extract=self.extract, imputation=seed, effects=effects)
+        return self.build(self.analysis, extract=self.extract, imputation=seed, effects=effects)
 
     def table(self, seed):
-        """The completed columns as they were typed."""
-        from bothways.design.build import formula_of
-        from bothways.design.imputation.completion import complete
-
-        formula, _ = formula_of(self.analysis, self.extract.source.names)
-        table = complete(self.extract.selection, self.analysis, formula, seed)[0].table
+        """The completed columns, as arrays."""
+        chain = Chain(self.extract.selection, self.analysis, self.formula)
+        chain.run(seed)
+        table = chain.gaps.filled(chain.terms.donors)
         values = {name: table.values(name) for name in table.columns}
-        return pd.DataFrame(
-            {name: np.array(own.levels)[own.codes] if hasattr(own, "codes") else own for name, own in values.items()}
-        )
-
-
-def _held(extract):
-    from bothways.api.held import without_files
-
-    return without_files(extract)
+        return {name: np.array(own.levels)[own.codes] if hasattr(own, "codes") else own for name, own in values.items()}
 
 
 def rubin(estimates, variances, complete_df):

@@ -8,6 +8,7 @@ from bothways.design.missingness import Imputed, IncompleteColumn, Missingness, 
 from bothways.formula.values import as_labels, as_numbers
 
 _MOST_PATTERNS = 50
+_BY_CHANCE = 1e-4
 
 
 def missingness_of(chain: Chain) -> Missingness:
@@ -29,6 +30,24 @@ def missingness_of(chain: Chain) -> Missingness:
     patterns = _patterns(chain)
     complete = len(chain.start) - sum(pattern.rows for pattern in patterns)
     return Missingness(complete, tuple(patterns[:_MOST_PATTERNS]), tuple(columns), chain.sweeps)
+
+
+def overlap_warnings(chain: Chain) -> list[str]:
+    """Imputed values are observed ones, which rows with the most extreme responses may have nothing like."""
+    if chain.response is not None or chain.outline.has("censored"):
+        return []
+    y, warnings = chain.outcome.y, []
+    for name, gap in chain.gaps.columns.items():
+        if gap.per is not None or chain.is_categorical(name):
+            continue
+        seen = y[~gap.absent]
+        beyond = int(max(np.sum(y > seen.max()), np.sum(y < seen.min())))
+        if gap.absent.mean() ** beyond < _BY_CHANCE:
+            warnings.append(
+                f"The {beyond:,} rows at one end of the response all lack {name}. Their values may lie outside the "
+                "observed range, which imputed values never leave, so the estimates may be biased."
+            )
+    return warnings
 
 
 def imputed_by(chain: Chain, traces: dict[str, list[float]]) -> tuple[Imputed, ...]:
