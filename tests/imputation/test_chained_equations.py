@@ -45,8 +45,17 @@ def against_mice(name, datasets, folder):
     return np.abs(estimate - case["estimate"]) / case["sd"], error / case["sd"], sd / case["sd"]
 
 
-@pytest.mark.parametrize("datasets", [15, pytest.param(200, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("name", ["nhanes", "airquality", "boys"])
+SEPARATED = pytest.mark.xfail(reason="no one under 40 has `hyp`, and mice meets perfect prediction with another prior")
+
+
+@pytest.mark.parametrize(
+    ("name", "datasets"),
+    [
+        *((name, 15) for name in ("nhanes", "airquality", "boys")),
+        pytest.param("nhanes", 200, marks=[pytest.mark.slow, SEPARATED]),
+        *(pytest.param(name, 200, marks=pytest.mark.slow) for name in ("airquality", "boys")),
+    ],
+)
 def test_pooled_estimates_are_those_of_mice(name, datasets, tmp_path):
     gap, error, ratio = against_mice(name, datasets, tmp_path)
     assert np.all(gap < 4 * error)
