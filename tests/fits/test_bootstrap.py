@@ -1,5 +1,7 @@
 """The Bayesian bootstrap against closed forms, and against plain loops of weighted fits with dummy columns."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -98,6 +100,34 @@ def test_each_draw_of_a_probit_model_is_the_weighted_maximum():
     for weights, found in zip(*solved("y ~ x", data, "mle", ("g",), family="binomial", link="probit"), strict=True):
         wanted = sm.GLM(data.y, sm.add_constant(data.x), family, var_weights=weights).fit()
         np.testing.assert_allclose(found, wanted.params, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "in_r"),
+    [
+        ("Surv(count + 1, b) ~ x + w", "cox", [0.2022454, 0.2786026]),
+        ("o ~ x + w", "ordinal", [0.7113483, 1.3526120]),
+        ("k ~ x + w", "negbinomial", [2.4343795, 0.1178914, 0.1302271]),
+    ],
+)
+def test_a_draw_is_what_coxph_polr_and_glm_nb_give_under_its_weights(formula, family, in_r):
+    data = panel()
+    data = data.assign(b=(data.y > 0) * 1, o=np.digitize(data.y, [-1, 1]), k=data["count"] * (1 + data.g % 3))
+    np.testing.assert_allclose(solved(formula, data, "mle", ("g",), family=family)[1][0], in_r, atol=2e-5)
+
+
+def test_plain_draws_match_a_loop_of_lm_wfit_in_r():
+    """R had 20,000 draws of rexp(50)[chick], as here. Each row is the mean, sd and ends of one coefficient."""
+    in_r = np.array([[8.7465344, 0.5146139, 7.7317259, 9.7432126], [16.219501, 10.352457, -3.765691, 37.110764]])
+    data = pd.read_csv(Path(__file__).parents[2] / "examples/robust/chick_weight.csv")
+    wald = fit("weight ~ Time + factor(Diet)", data, fits={"ols": {"se": {"cluster": "Chick"}}}).fits["ols"].solution
+    units = Units.of(wald.model.design, ("Chick",))
+    problem = problem_of(wald, units)
+    moves, _ = solving.moves(problem, units, np.random.default_rng(1), 20_000)
+    draws = wald.model.to_printed[1:3] @ problem.unpack(moves).coefficients.T
+    found = np.c_[draws.mean(axis=1), draws.std(axis=1), np.quantile(draws, [0.025, 0.975], axis=1).T]
+    errors = np.outer(in_r[:, 1], [1, 0.71, 2.67, 2.67]) * np.sqrt(2 / 20_000)
+    assert (np.abs(found - in_r) < 4 * errors).all()
 
 
 def test_a_shortcut_moves_the_summaries_by_far_less_than_their_monte_carlo_error():

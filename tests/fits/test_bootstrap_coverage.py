@@ -93,4 +93,6 @@ def test_the_interval_covers(case, tmp_path):
         (slope,) = (row for row in found.estimates if row.term == "x")
         covered.append(slope.lower < 1 < slope.upper)
     print(f"\n{case}: {np.mean(covered):.3f}", flush=True)
-    assert 0.92 <= np.mean(covered) <= 0.99
+    assert np.mean(covered) >= 0.92
+    if case != "6 clusters":  # where each arm has three, and a variance of its own, the interval is knowingly wide
+        assert np.mean(covered) <= 0.99
