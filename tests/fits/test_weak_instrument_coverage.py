@@ -11,7 +11,7 @@ CASES = {"classical": (1, "classical"), "robust": (3, "hc3"), "clustered": (1, {
 
 
 def coverages(instruments, se):
-    """The slope is 1, the first stage's F is about 2, and the errors of the two stages have correlation 0.95."""
+    """The slope is 1, the first stage's F is 2 or less, and the errors of the two stages have correlation 0.95."""
     rng, group = np.random.default_rng(1), np.arange(ROWS) % 30
     names = [f"z{index}" for index in range(instruments)]
     covered = []
