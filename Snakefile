@@ -1,4 +1,4 @@
-"""prepare -> fit -> (simulate -> tally) -> section for each analysis, then one report.
+"""prepare -> (impute) -> fit -> (simulate -> tally) -> section for each analysis, then one report.
 
 Only prepare and render use several threads. In a fit they would change the low bits of a sum.
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
@@ -80,6 +80,16 @@ rule prepare:
         "envs/environment.yaml"
     shell:
         "POLARS_MAX_THREADS={threads} {params.command} {wildcards.job} {log}"
+
+
+use rule prepare as impute with:
+    input:
+        lambda wildcards: plan.after(wildcards.job),
+    output:
+        "results/{job}.imputed.json",
+        directory("results/{job}.imputed.bin"),
+    log:
+        "logs/{job}.impute.log",
 
 
 rule fit:

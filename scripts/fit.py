@@ -7,16 +7,22 @@ from bothways.inference.request import Case
 from bothways.methods import run_fit
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine
-from bothways.pipeline.stored import load_design, save_fits
+from bothways.pipeline.stored import load_complete_cases, load_design, load_imputed, save_fits
+from bothways.pooling import pooled_fits
 from bothways.results.sketch import sketched
 
 
 def fit(job: str, spec: Spec) -> None:
-    name, design = spec["name"], load_design(*spec["after"])
+    prepared, *imputed = spec["after"]
+    name, design = spec["name"], load_design(prepared)
     options = {label: FitOptions(**given) for label, given in spec["fits"].items()}
     with located(f"analyses.{name}"):
-        fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
-        fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits, spec.get("published", ())))
+        if imputed:
+            case = Case(name, design, options, spec["level"], spec["seed"], [])
+            fits = pooled_fits(case, list(map(load_imputed, imputed)), load_complete_cases(prepared))
+        else:
+            fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
+            fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits, spec.get("published", ())))
     save_fits(job, [sketched(fit, spec["level"]) for fit in fits])
     note_machine(job)
 

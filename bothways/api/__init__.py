@@ -2,10 +2,10 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 import pandas as pd
@@ -18,17 +18,21 @@ from bothways.config.by import advising_on_level
 from bothways.config.loading import validate_config
 from bothways.config.schema import Analysis, Config
 from bothways.design.build import build_design
+from bothways.design.design import Design
 from bothways.design.extract import Extract
 from bothways.design.preview import Preview, preview
+from bothways.design.versions import complete_cases, imputation_seed
 from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import InputError
 from bothways.inference.request import Case
 from bothways.methods import run_fit
 from bothways.model.model import Model
 from bothways.pipeline.previews import settled
+from bothways.pooling import pooled_fits
 from bothways.reading.formats import from_frame
 from bothways.report.check_wording import failure_sentences
 from bothways.report.subject import Subject
+from bothways.results import Fit
 from bothways.serial import file_digest
 
 __all__ = ["Comparison", "fit"]
@@ -86,20 +90,23 @@ def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool
     sources = {key: replace(from_frame(frame, analysis), description="a data frame") for key, frame in frames.items()}
     extracts: list[Extract] = []
     with TemporaryDirectory(prefix="bothways-") as scratch, advising_on_level(analysis):
-        design = build_design(
-            analysis,
-            Path(),
-            Path(scratch) / "design.bin",
-            sources.get("data"),
-            sources.get("predict"),
-            effects=checks or bool(analysis.hypotheses),
-            keep=lambda extract: extracts.append(without_files(extract)),
-        )
-        fits = [run_fit(design, name, label, how, config.level, config.seed) for label, how in analysis.fits.items()]
-        if checks:
-            fits = assess(Case(name, design, analysis.fits, config.level, config.seed, fits, analysis.published_errors))
+
+        def build(own: Analysis, **keys: Any) -> Design:
+            store = Path(mkdtemp(dir=scratch)) / "design.bin"
+            predict = sources.get("predict") if own.predict else None
+            effects = checks or bool(analysis.hypotheses)
+            return build_design(own, Path(), store, sources.get("data"), predict, effects, **keys)
+
+        design = build(analysis, keep=lambda extract: extracts.append(without_files(extract)))
+        case = Case(name, design, analysis.fits, config.level, config.seed, [])
+        if analysis.impute:
+            seeds = [imputation_seed(config.seed, name, number + 1) for number in range(analysis.impute.datasets)]
+            completed = [build(analysis, imputation=seed) for seed in seeds]
+            fits = pooled_fits(case, completed, complete_cases(analysis, build), checks)
+            for own in completed:
+                hold_arrays(own.store, Path(scratch))
         else:
-            fits = list(map(Hypotheses(Model(design)).tested, fits))
+            fits = _fits(case, checks, analysis.published_errors)
         hold_arrays(design.store, Path(scratch))
     (extract,) = extracts
     index = own_index(frames.get("data"))
@@ -107,6 +114,13 @@ def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool
         table = extract.selection.table
         index = pd.RangeIndex(max(extract.rows_read + table.skipped, table.rows.max() + 1))
     return Held(Subject(name, analysis, design, fits, config.level), extract, index)
+
+
+def _fits(case: Case, checks: bool, published: Sequence[str]) -> list[Fit]:
+    fits = [run_fit(case.design, case.name, label, how, case.level, case.seed) for label, how in case.options.items()]
+    if checks:
+        return assess(replace(case, fits=fits, published=published))
+    return list(map(Hypotheses(Model(case.design)).tested, fits))
 
 
 def _notes(subject: Subject) -> list[str]:

@@ -9,6 +9,7 @@ from bothways.arrays import Floats
 from bothways.design.design import Design
 from bothways.inference.gaussian import MultivariateT
 from bothways.inference.solution import Draws, Wald
+from bothways.pooling.solutions import Mixed, Rubin
 from bothways.results import Fit
 
 
@@ -29,8 +30,10 @@ def labelled_covariance(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(factor @ factor.T, terms, terms)
 
 
-def _covariance_factor(solution: Wald | MultivariateT | Draws) -> Floats:
+def _covariance_factor(solution: Wald | MultivariateT | Draws | Rubin | Mixed) -> Floats:
     """F, such that the working coefficients have covariance F F'."""
+    if isinstance(solution, Rubin | Mixed):
+        return solution.covariance_factor()
     if isinstance(solution, Wald):
         return solution.factor
     if isinstance(solution, MultivariateT):

@@ -157,6 +157,11 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
     def _by_row(self, fit: str | None, compute: Callable[[Solution], Floats], name: str) -> pd.Series | pd.DataFrame:
         """A response with classes has a column for each. The levels of `by` each fill in their own rows."""
         analyses = list(self._run.analyses.values())
+        if analyses[0].subject.analysis.impute:
+            raise InputError(
+                f"with `impute` a row has another {name} value in each completed data set. For pooled means at "
+                "complete rows, use predict()."
+            )
         index = max((held.index for held in analyses), key=len)
         columns: dict[str, Floats] = {}
         for held in analyses:

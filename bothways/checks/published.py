@@ -80,6 +80,8 @@ def compare(table: PublishedTable, fit: Fit, level: float) -> list[Comparison]:
         their_error = 0.0
         if table.draws:
             their_error = _errors_of_one_draw(fit, position[term], level)[summary] / np.sqrt(table.draws)
+        if fit.pooling:  # theirs are other imputations, taken to be as many
+            their_error = np.hypot(their_error, our_error or 0.0)
         rounding = 0.5 * 10.0 ** int(Decimal(printed).as_tuple().exponent) + 1e-12 * abs(ours or 0.0)
         allowance = float(rounding + deviate * np.hypot(our_error or 0.0, their_error))
         found.append(Comparison(estimate, summary, printed, ours, our_error, allowance))

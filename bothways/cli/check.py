@@ -12,6 +12,7 @@ from bothways.config.schema import Analysis
 from bothways.design.build import build_design
 from bothways.design.design import Design
 from bothways.design.preview import previews
+from bothways.design.versions import imputation_seed
 from bothways.effects.hypotheses import Hypotheses
 from bothways.errors import listing, located
 from bothways.inference import tabulate
@@ -43,6 +44,9 @@ def check_project(path: Path) -> Iterator[str]:
                 with located(f"fits.{label}"):
                     check_response(design, options)
                     check_prior(design, options.prior)
+            if analysis.impute:  # whose own faults show only in the making
+                seed = imputation_seed(config.seed, name, 1)
+                build_design(analysis, path.parent, Path(scratch) / "imputed.bin", imputation=seed)
             model = Model(design)
             Hypotheses(model)  # which refuses an unknown term
             keys = model.coefficient_keys + model.auxiliary_keys + tabulate.derived_keys(design)
@@ -61,6 +65,9 @@ def _described(name: str, analysis: Analysis, design: Design) -> Iterator[str]:
     for column in profile.columns:
         missing = f"; {column.missing:,} missing" if column.missing else ""
         yield f"    {column.name:<{width}}  {kind_of(column)}: {values_of(column)}{missing}"
+    if analysis.impute and profile.missingness:
+        ways = (f"{column.name} by {column.method}" for column in profile.missingness.columns)
+        yield f"  Imputed {analysis.impute.datasets} times: {listing(ways, most=None) or 'nothing is missing'}"
     if profile.follow_up:
         yield f"  Events: {profile.follow_up.events:,.0f}, where the status is {response.event}"
     elif response.event is not None:

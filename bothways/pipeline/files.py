@@ -36,6 +36,7 @@ _LEAST_ROOM = 256 << 10  # bytes; less than any report takes
 
 OUTPUTS = {
     "prepare": ("design.json", "design.bin"),
+    "impute": ("imputed.json", "imputed.bin"),
     "fit": ("fits.json", "draws.npz"),
     "simulate": ("batch.npy",),
     "tally": ("simulation.json",),

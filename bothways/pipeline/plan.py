@@ -100,10 +100,13 @@ class Plan:
         clustered = {label: fit for label, fit in dumped["fits"].items() if isinstance(fit.get("se"), dict)}
         model = {key: value for key, value in dumped.items() if key not in (*WORDING, "published", "simulate")}
         model["fits"] = clustered
+        if analysis.impute:  # no job knows the total, so more imputations keep the earlier ones
+            model["impute"] = {key: value for key, value in model["impute"].items() if key != "datasets"}
         design = self._add("prepare", name, {"model": model, **self._add_inputs(name, analysis)})
+        imputed = self._add_imputations(name, analysis.impute.datasets, design) if analysis.impute else []
         settings = {"level": self.config.level, "seed": self.config.seed}
         published = {"published": analysis.published_errors} if analysis.published_errors else {}
-        fits = self._add("fit", name, {"fits": dumped["fits"], **published, **settings, "after": [design]})
+        fits = self._add("fit", name, {"fits": dumped["fits"], **published, **settings, "after": [design, *imputed]})
         after = [design, fits]
         if analysis.simulate:
             after = [*after, self._add_simulation(name, analysis.simulate, self.jobs[fits] | {"after": after})]
@@ -119,6 +122,10 @@ class Plan:
         self.data |= {self.places[given]: found for given, found in data.items()}
         return {"data": data}
 
+    def _add_imputations(self, name: str, datasets: int, design: str) -> list[str]:
+        spec = self.jobs[design] | {"seed": self.config.seed, "after": [design]}
+        return [self._add("impute", name, spec | {"imputation": number + 1}) for number in range(datasets)]
+
     def _add_simulation(self, name: str, datasets: int, spec: dict[str, Any]) -> str:
         """A batch does not know the total, so a larger simulation keeps the full batches of a smaller one."""
         batches = [
@@ -129,7 +136,8 @@ class Plan:
 
     def _add(self, stage: str, name: str, spec: dict[str, Any]) -> str:
         spec = {"name": name, **spec}
-        tools = [stage, fingerprints.stage_code(stage), fingerprints.stage_versions(stage, self.in_conda)]
+        script = "prepare" if stage == "impute" else stage
+        tools = [stage, fingerprints.stage_code(script), fingerprints.stage_versions(script, self.in_conda)]
         job = f"{re.sub(r'[^A-Za-z0-9]+', '_', name)[:40] or '_'}-{digest([spec, tools])[:16]}"
         self.jobs[job], self.stages[job] = spec, stage
         return job
@@ -156,7 +164,8 @@ class Plan:
             return resources.to_prepare(resources.text_mb(self.folder / spec.get("extract", spec["model"]["data"])))
         if rule == "render":
             return resources.to_render([_shape(self.jobs[section]) for section in spec["after"]])
-        return resources.to_analyse(rule, _shape(spec))
+        needs = resources.to_analyse(rule, _shape(spec))
+        return resources.to_pool(needs, len(spec["after"]) - 1) if rule == "fit" else needs
 
     def command(self, script: str) -> str:
         """-P keeps the project's own folder off the import path, and -I also all that the host has installed."""
@@ -233,7 +242,7 @@ class Plan:
 
     def _problem(self, job: str) -> dict[str, Any]:
         problem = json.loads(files.result(job, "problem.json").read_bytes())
-        if self.stages[job] in ("prepare", "fit") and problem["status"] == EXIT_BAD_INPUT:
+        if self.stages[job] in ("prepare", "impute", "fit") and problem["status"] == EXIT_BAD_INPUT:
             problem["message"] = with_level_advice(problem["message"], self.config.analyses[self.jobs[job]["name"]])
         return problem
 

@@ -69,5 +69,11 @@ def to_analyse(rule: str, shape: Shape) -> Needs:
     return _needs(1, memory, 15 + minutes) if rule == "fit" else _needs(1, _LIBRARIES_MB + draws, 10)
 
 
+def to_pool(one: Needs, imputations: int) -> Needs:
+    """The fits to all completed data sets are made in turn, and kept. Each needs only a share of the draws."""
+    memory = one.mem_mb + imputations * (one.mem_mb - _LIBRARIES_MB) / 4
+    return _needs(one.threads, memory, one.runtime * (1 + imputations / 4))
+
+
 def _needs(threads: float, memory: float, minutes: float) -> Needs:
     return Needs(min(int(threads), _MOST_THREADS), round(memory), round(minutes))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 
@@ -13,9 +14,29 @@ from bothways.report.numbers import Results
 from bothways.results import Fit
 from bothways.results.simulation import Simulation
 
+COMPLETE_CASES = "complete_cases.bin"
+"""With `impute`, the folder of the design has that of the complete cases in it."""
+
 
 def load_design(job: str) -> Design:
     return Design.load(result(job, "design.json"))
+
+
+def load_imputed(job: str) -> Design:
+    return Design.load(result(job, "imputed.json"))
+
+
+def save_complete_cases(store: Path, design: Design | str) -> None:
+    """Or why there is no such design."""
+    if isinstance(design, str):
+        (store / COMPLETE_CASES).with_suffix(".txt").write_text(design, encoding="utf-8")
+    else:
+        design.save((store / COMPLETE_CASES).with_suffix(".json"))
+
+
+def load_complete_cases(job: str) -> Design | str:
+    path = (result(job, "design.bin") / COMPLETE_CASES).with_suffix(".json")
+    return Design.load(path) if path.exists() else path.with_suffix(".txt").read_text(encoding="utf-8")
 
 
 def save_fits(job: str, fits: list[Fit]) -> None:

@@ -16,14 +16,10 @@ from bothways.pooling.complete_cases import with_complete_cases
 from bothways.pooling.explanation import explained
 from bothways.pooling.fits import pooled_fit
 from bothways.pooling.hypotheses import with_hypotheses
+from bothways.pooling.imputed import imputed_values
 from bothways.results import Fit, Pooling
 
 _LEAST_ESS = 100
-
-
-def imputation_seed(seed: int, analysis: str, number: int) -> int:
-    """From names, so that more imputations leave the earlier ones as they are. `number` counts from 1."""
-    return fit_seed(seed, analysis, f"\0imputation {number}")
 
 
 def pooled_fits(
@@ -37,7 +33,8 @@ def pooled_fits(
         if checks:
             first = replace(case, design=completed[0], fits=[own[0] for own in members.values()])
             fits = explained(replace(first, fits=assess(first)), fits, members, completed)
-        return with_complete_cases(replace(case, fits=fits), Pooling(len(completed)), complete_cases)
+        pooling = Pooling(len(completed), tuple(imputed_values(completed)))
+        return with_complete_cases(replace(case, fits=fits), pooling, complete_cases)
 
 
 def _members(case: Case, completed: Sequence[Design], label: str) -> list[Fit]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bothways.errors import counted, listing
-from bothways.report import assumptions, canvas, digits
+from bothways.report import assumptions, canvas, digits, missing
 from bothways.report.answer import figure, words
 from bothways.report.answer.question import Number, Question, averages, corrected
 from bothways.report.answer.table import effect_label, scale_name
@@ -87,6 +87,7 @@ def _effects(questions: list[Question], by: str) -> Iterator[Block]:
     speaker = next(question for question in questions if question.answers)
     subject, is_ratio = speaker.subject, found[0][1].is_ratio
     caption = f"{scale_name(speaker, is_ratio)} in each level of {by}, with {subject.percent} intervals."
+    caption += missing.pooled(subject)
     if len(asked) > len(shown):
         caption += f" Only the first {len(shown)} of {len(asked):,} effects are shown."
     notes = " The scale is logarithmic." if is_ratio else ""

@@ -12,7 +12,7 @@ _WIDTH, _LANE, _BOX_WIDTH, _BOX_HEIGHT, _NAME_END, _FIRST_BOX, _STEP = 475, 24, 
 _INK, _GREY = "#33373d", "#8a8f98"
 
 
-def workflow_figure(fits: Mapping[str, int], simulates: bool = False) -> Figure:
+def workflow_figure(fits: Mapping[str, int], simulates: bool = False, imputes: bool = False) -> Figure:
     """`fits` counts the fits of each analysis."""
     lanes = [(_shortened(name), count) for name, count in fits.items()]
     if len(lanes) > _MOST_LANES:
@@ -30,6 +30,8 @@ def workflow_figure(fits: Mapping[str, int], simulates: bool = False) -> Figure:
         f'viewBox="0 0 {_WIDTH} {height}">{"".join(shapes)}</svg>'
     )
     caption = "The workflow. Each analysis turns its data into one design, fits it, and describes the fits."
+    if imputes:
+        caption += " Each imputation is a job of its own, between prepare and the fits."
     if simulates:
         caption += " A simulation runs between the fits and the section, in batches."
     return Figure(line(caption), (Panel((), svg, "Prepare, fit and section for each analysis, then one report"),), 1)

@@ -7,7 +7,7 @@ from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.config.schema import Config
 from bothways.errors import counted, listing
 from bothways.model import priors
-from bothways.report import assumptions, bootstrap, check_wording, digits, panel, population, repeated, survey
+from bothways.report import assumptions, bootstrap, check_wording, digits, missing, panel, population, repeated, survey
 from bothways.report.answer import words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -33,6 +33,7 @@ def analysis_methods(subject: Subject, simulation: Simulation | None) -> Line:
         *_data(subject),
         _estimation(subject),
         *instruments.methods(subject),
+        *missing.methods(subject),
         *_effects(subject),
         *_tests(subject),
     ]

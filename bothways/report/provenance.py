@@ -64,7 +64,8 @@ def provenance_blocks(
         )
     )
     simulates = any(analysis.simulate for analysis in config.analyses.values())
-    yield workflow_figure({name: len(own) for name, own in fits.items()}, simulates)
+    imputes = any(fit.pooling for own in fits.values() for fit in own)
+    yield workflow_figure({name: len(own) for name, own in fits.items()}, simulates, imputes)
 
 
 def _settings(name: str, analysis: Analysis, fits: Sequence[Fit]) -> list[Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report import assumptions, canvas, criticism, explanation, repeated, survey
+from bothways.report import assumptions, canvas, criticism, explanation, missing, repeated, survey
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
 from bothways.report.instruments import tables as instruments
@@ -17,6 +17,7 @@ from bothways.report.parts import (
     estimates,
     groups,
     hypotheses,
+    imputation,
     model,
     penalty,
     predictions,
@@ -32,15 +33,18 @@ MAIN: Sequence[Part] = [
     trust.cautions,
     figure.blocks,
     table.blocks,
+    imputation.beside_complete_cases,
     hypotheses.blocks,
     trust.remedies,
     assumptions.advice,
+    missing.suggestion,
     predictions.blocks,
     published.in_brief,
 ]
 APPENDIX: Sequence[Part] = [
     text.further,
     data.blocks,
+    imputation.blocks,
     model.blocks,
     instruments.appendix,
     estimates.blocks,

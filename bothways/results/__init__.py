@@ -217,10 +217,23 @@ class Integration:
 
 
 @dataclass(frozen=True)
+class ImputedValues:
+    """Of one column, over all imputations: their moments, or the count of each level."""
+
+    name: str
+    settled: bool
+    """Whether their mean had stopped drifting from sweep to sweep."""
+    mean: float | None = None
+    sd: float | None = None
+    levels: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Pooling:
     """Of a fit to several completed data sets."""
 
     imputations: int
+    imputed: tuple[ImputedValues, ...] = ()
     complete_cases: float = 0
     """How many observations the same fit has without imputation. Its rows are named by `on_complete_cases`."""
     no_complete_cases: str = ""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bothways.design.coding import INTERCEPT
 from bothways.design.design import Design
 from bothways.errors import counted, listing
-from bothways.report import digits, population, repeated
+from bothways.report import digits, missing, population, repeated
 from bothways.report.answer import ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.instruments.evidence import weak_evidence
@@ -313,6 +313,7 @@ def _applies(subject: Subject, number: Number) -> bool:
 def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut: int) -> str:
     subject = question.subject
     text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity.{population.medians(subject)}"
+    text += missing.pooled(subject)
     if any(column.is_corrected for column in columns):
         fault = CORRECTED[question.effects.correction]
         text += f" The corrected column is the fit to its left, allowing for {fault}."

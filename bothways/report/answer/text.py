@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bothways.design.coding import INTERCEPT
 from bothways.errors import counted, listing
-from bothways.report import assumptions, bootstrap, check_wording, panel, population
+from bothways.report import assumptions, bootstrap, check_wording, missing, panel, population
 from bothways.report.answer import effect, omnibus, sample, trust, words
 from bothways.report.answer.question import Number, Question, averages, by_level
 from bothways.report.instruments import sentences as instruments
@@ -21,7 +21,7 @@ _MOST_COMPARISONS = 10
 def blocks(subject: Subject) -> Iterator[Block]:
     question = Question(subject)
     told, _ = _split(question)
-    setting = [sample.size(subject), *panel.setting(subject), *_adjustment(question)]
+    setting = [sample.size(subject), *missing.in_brief(subject), *panel.setting(subject), *_adjustment(question)]
     if weak := weak_evidence(subject):
         yield instruments.weak_answer(weak, [sample.size(subject), *panel.setting(subject)])
     elif len(told) == 1:
@@ -39,6 +39,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         *assumptions.beside_independence(subject),
         *survival.assumptions(subject),
         *bootstrap.in_brief(subject),
+        *missing.assumption(subject),
         *trust.priors(question),
         *trust.checks(subject),
     ]
@@ -77,6 +78,8 @@ def summary(subject: Subject) -> Paragraph:
         caveats.append("a Bayesian estimate is sensitive to its prior")
     if not caveats and any(trust.cautions(subject)):
         caveats.append("see the warning in its section")
+    if missing.incomplete_rows(subject):
+        caveats.append("missing values were imputed")
     variation = omnibus.in_brief(question, question.answers[0]) if question.answers else ""
     text = "; ".join(filter(None, [text, variation, *caveats]))
     return Paragraph(line(Span(f"{subject.heading}.", "strong"), f" {text}."), "failure" if failed else "plain")

@@ -116,8 +116,9 @@ def problems(subject: Subject) -> list[str]:
 
 def checks(subject: Subject) -> Iterator[str]:
     found, doubts = problems(subject), check_wording.doubts(subject)
+    where = " on the first completed data set" if subject.analysis.impute else ""
     if found:
-        yield f"Model checks find {listing(found)}."
+        yield f"Model checks{where} find {listing(found)}."
     if any(check.name == "serial_correlation" for check in check_wording.failures(subject)):
         yield "With serial correlation, the intervals and p-values above cannot be relied on."
     yield from map(check_wording.doubt, doubts)
@@ -126,7 +127,7 @@ def checks(subject: Subject) -> Iterator[str]:
     if subject.design.outline.survey:  # where collinearity alone would say nothing of the model's shape
         made = [check for check in made if check.name != "collinearity"]
     if made and not found and not doubts:
-        yield "No model check failed."
+        yield f"No model check failed{where}."
     if subject.design.outline.survey:
         yield survey.CHECKS
     if subject.design.absorbed:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bothways.report import check_wording, digits, panel, survey, tables
+from bothways.report import check_wording, digits, missing, panel, survey, tables
 from bothways.report.answer import words
 from bothways.report.criticism import accuracy, plots
 from bothways.report.subject import Subject
@@ -16,6 +16,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     if diagnosis is None or not diagnosis.checks:
         return
     yield Heading("Model checks")
+    yield from missing.first_only(subject, "The checks and their plots")
     if subject.design.outline.survey:
         yield Paragraph(line(f"{survey.CHECKS} The tests below take their variance from the survey's design."))
     elif examined < round(subject.design.n) and not (subject.design.profile.follow_up or subject.design.absorbed):

@@ -61,7 +61,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
     ]:
         yield Paragraph(line(f"No comparison could be made for {listing(left_out)}."))
     notable = [pair for pair in pairs if pair.gap.verdict != "agree" or _cancels(pair)]
-    if notable:
+    if notable and not subject.analysis.impute:
         yield _splits(subject, sorted(notable, key=lambda pair: pair.gap.index))
 
 
@@ -131,6 +131,10 @@ def _account(subject: Subject, pairs: list[_Pair]) -> Iterator[str]:
 
 def _reason(subject: Subject, pair: _Pair) -> str:
     gap, name, term = pair.gap, pair.fit.label, pair.base.label
+    if subject.analysis.impute:
+        if gap.cause == "monte_carlo":
+            return f"The gap on {term} is within Monte Carlo error; more imputations would settle it."
+        return f"The gap on {term} is not split into causes, as both results are pooled."
     if gap.cause is None:
         return f"The gap on {term} cannot be split, as the posterior under a flat prior is improper or out of reach."
     if gap.cause == "monte_carlo":

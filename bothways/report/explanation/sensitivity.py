@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from bothways.errors import listing
-from bothways.report import digits
+from bothways.report import digits, missing
 from bothways.report.explanation.common import explained, largest, rough, signed
 from bothways.report.subject import Subject
 from bothways.report.tables import numeric, table
@@ -43,6 +43,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
             yield Paragraph(line(subject.tag(fit), text))
     if not (found := rows(subject)):
         return
+    yield from missing.first_only(subject, "These trials of other priors, and any prior that is learnt from the data,")
     yield Paragraph(line(" ".join(_summary(subject))))
     found, cut = largest(found, lambda entry: entry[1].size + entry[1].conflict, _MOST_ROWS)
     groups = [

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bothways.config.options import HETEROSKEDASTIC, Cluster
 from bothways.design.coding import Variable
 from bothways.errors import listing
-from bothways.report import panel, survey
+from bothways.report import missing, panel, survey
 from bothways.report.answer import words
 from bothways.report.answer.sample import units
 from bothways.report.manuscript import instruments, values
@@ -109,6 +109,9 @@ def sizes(columns: Sequence[Column]) -> list[Row]:
 def _counts(subject: Subject) -> Iterator[tuple[str, float]]:
     design = subject.design
     yield "N", design.n
+    if subject.analysis.impute:
+        yield "Rows with imputed values", missing.incomplete_rows(subject)
+        yield "Imputations pooled", subject.analysis.impute.datasets
     if design.response.trials:
         yield "Trials", design.profile.trials
     for outcome, count in values.events(subject).items():

@@ -76,6 +76,8 @@ def _predictions(subject: Subject, fit: Fit) -> Iterator[tuple[str, Estimate]]:
 def _statistics(subject: Subject, fit: Fit) -> Iterator[tuple[str, str]]:
     design = subject.design
     yield "n", values.count(design.n)
+    if subject.analysis.impute:
+        yield "imputations", values.count(subject.analysis.impute.datasets)
     if design.response.trials:
         yield "trials", values.count(design.profile.trials)
     for outcome, count in values.events(subject).items():

@@ -51,6 +51,11 @@ def _account(fit: Fit, sampler: Sampler) -> str:
     if sampler.acceptance is not None:
         text += f" It accepted {sampler.acceptance:.0%} of its proposals"
         text += "." if sampler.divergences is None else f", and {sampler.divergences or 'none'} diverged."
+    if fit.pooling:
+        text += (
+            f" These are totals over {fit.pooling.imputations} imputations, each of which had to converge alone. R-hat "
+            "is the worst of them, Monte Carlo errors include their variation, and the trace is of the first."
+        )
     return (
         f"{text} It {'met' if fit.status == 'ok' else 'did not meet'} its targets (R-hat below {_GREATEST_RHAT}, "
         f"bulk ESS of {sampler.target:,} and tail ESS of {sampler.target / 2:,.0f}) within its cap of "

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bothways.errors import listing
-from bothways.report import canvas, digits
+from bothways.report import canvas, digits, missing
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Table, line
@@ -69,6 +69,7 @@ def side_by_side(subject: Subject, keys: list[Key], lead: str = "") -> Iterator[
     caption = f"{lead}Estimate or posterior mean, (standard error or posterior SD) and [{subject.percent} interval]."
     if any(fit.bootstrap and fit.bootstrap.medians for fit in fits):
         caption += " The bootstrap has the median, and half the central 68% interval."
+    caption += missing.pooled(subject)
     if absent:
         caption += " A dash marks a number that does not exist."
     if any(e.role != "auxiliary" and e.estimate is not None and e.lower is None for e in shown):
