@@ -29,7 +29,7 @@ def explained(
     first: Case, fits: Sequence[Fit], members: Mapping[str, Sequence[Fit]], completed: Sequence[Design]
 ) -> list[Fit]:
     """`first` has the first imputation's fits, assessed."""
-    terms = _pooled_terms(completed)
+    terms = pooled_terms(completed)
     found = []
     for fit, assessed in zip(fits, first.fits, strict=True):
         fit = _with_criticism(fit, assessed)
@@ -43,7 +43,7 @@ def explained(
     return found
 
 
-def _pooled_terms(completed: Sequence[Design]) -> Terms:
+def pooled_terms(completed: Sequence[Design]) -> Terms:
     """Each row's quantity has a version for every imputation."""
     each = [Terms(Model(design)) for design in completed]
     pooled: dict[int, Any] = {}
