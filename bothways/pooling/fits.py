@@ -77,12 +77,13 @@ def _thinned(draws: Any, count: int) -> Any:
 def _what_all_share(members: Sequence[Fit]) -> Fit:
     """A field that differs between the imputations is left at its default."""
     first = members[0]
-    shared = {
+    shared: dict[str, Any] = {
         field.name: getattr(first, field.name)
         for field in fields(Fit)
         if field.compare and all(getattr(member, field.name) == getattr(first, field.name) for member in members)
     }
-    return Fit(**shared | {"estimates": ()})
+    shared["estimates"] = ()
+    return Fit(**shared)
 
 
 def _without_numbers(members: Sequence[Fit], failed: Sequence[Fit]) -> Fit:

@@ -99,7 +99,8 @@ def pooled_predictions(
     solution: Rubin | Mixed, design: Design, name: str, each: Sequence[Sequence[Prediction]], level: float
 ) -> tuple[Prediction, ...]:
     """For the store's rows of this name. A mean that is a Quantity is pooled as one, and the rest by their limits."""
-    pooled = {}
+    pooled: dict[tuple[int, str, str], Prediction] = {}
+    found: Sequence[Prediction]
     for kind in dict.fromkeys(row.kind for row in each[0]):
         rows = [[row for row in own if row.kind == kind] for own in each]
         if kind == "typical" or (kind == "mean" and not design.groupings):

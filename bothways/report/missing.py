@@ -134,7 +134,7 @@ def suggestion(subject: Subject) -> Iterator[Paragraph]:
 
 def _takes_imputation(analysis: Analysis) -> bool:
     try:
-        Analysis(**analysis.model_dump(exclude_none=True), impute=20)
+        Analysis.model_validate(analysis.model_dump(exclude_none=True) | {"impute": 20})
     except ValidationError:
         return False
     return True
