@@ -67,5 +67,11 @@ def ranked(values: Integers, dtype: type = np.intp) -> tuple[Integers, Integers]
     return np.flatnonzero(is_used) + least, places
 
 
+def row_products(left: Floats, right: Floats) -> Floats:
+    """Of each row with its fellow. np.vecdot makes a call for each, which is slow for a few columns."""
+    products: Floats = np.einsum("ij,ij->i", left, right)
+    return products
+
+
 def row_norms(matrix: Floats) -> Floats:
     return np.linalg.norm(matrix, axis=-1)

@@ -37,6 +37,8 @@ from bothways.serial import file_digest
 
 __all__ = ["Comparison", "fit"]
 
+_ROOM = 128 << 20  # bytes of a design that never go to disk
+
 
 def fit(
     formula: str,
@@ -97,7 +99,7 @@ def _analysed(config: Config, name: str, frames: Mapping[str, Any], checks: bool
             effects = checks or bool(analysis.hypotheses)
             return build_design(own, Path(), store, sources.get("data"), predict, effects, **keys)
 
-        design = build(analysis, keep=lambda extract: extracts.append(without_files(extract)))
+        design = build(analysis, room=_ROOM, keep=lambda extract: extracts.append(without_files(extract)))
         case = Case(name, design, analysis.fits, config.level, config.seed, [])
         if analysis.impute:
             seeds = [imputation_seed(config.seed, name, number + 1) for number in range(analysis.impute.datasets)]

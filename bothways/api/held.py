@@ -30,7 +30,8 @@ def hold_arrays(store: Store, scratch: Path) -> None:
     names = [name for name in store.slots if name not in store.held]
     paths = [Path(f"{store.path}/{name}") for name in names]
     sizes = [path.stat().st_size for path in paths]
-    if sum(sizes) <= _MOST_BYTES_IN_MEMORY:
+    filled = sum(array.nbytes for array in store.held.values())
+    if not any(sizes) or filled + sum(sizes) <= _MOST_BYTES_IN_MEMORY:
         store.held.update({name: store.read(name) for name in names})
         return
     with TemporaryFile(dir=scratch) as joined:

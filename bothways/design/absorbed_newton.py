@@ -130,10 +130,9 @@ def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, 
             return Ascent(Point(coefficients + basis @ step, eta + change), True)
 
         # A step that takes some rows towards their end of the range and moves no other can be repeated for ever.
-        outward = change * pull
-        against = max(-outward.min(), np.abs(change[is_interior]).max(initial=0.0))
+        against = _longest_against(change, pull)
         if against < _STANDING_STILL * longest:
-            return Ascent(Point(coefficients, eta), False, outward > _RUNNING * longest)
+            return Ascent(Point(coefficients, eta), False, change * pull > _RUNNING * longest)
 
         # Rows whose weight is lost in rounding may drift for ever, and hide such a step.
         gain = score @ change
@@ -143,12 +142,14 @@ def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, 
             if np.abs(change[~is_weightless]).max(initial=0.0) < _LAST_STEP:
                 if np.abs(columns @ step).max() < _LAST_STEP:
                     return Ascent(Point(coefficients, eta), True)
+                outward = change * pull
                 if outward.max() > _LAST_STEP:  # the fastest are left out, and the next fit finds any others
                     return Ascent(Point(coefficients, eta), False, outward > outward.max() / 2)
 
         length = min(1.0, _LONGEST_STEP / against)
         for _ in range(_MOST_HALVINGS):
-            moved = eta + length * change
+            moved = length * change
+            moved += eta
             reached = rows.height(moved)
             if reached >= height - 1e-11 * (abs(height) + total):
                 break
@@ -156,8 +157,13 @@ def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, 
         else:
             break
         coefficients, eta, height = coefficients + length * basis @ step, moved, reached
-        del score, change, outward  # each is as long as the data
+        del score, change  # each is as long as the data
     return Ascent(Point(coefficients, eta), False)
+
+
+def _longest_against(change: Floats, pull: Integers) -> float:
+    """The longest move of any row, other than towards its own end of the range."""
+    return float(max(np.max(np.abs(change[own]) * (change[own] * pull[own] <= 0)) for own in _blocks(len(change))))
 
 
 def _first_step(design: Design, rows: _Rows, columns: Floats, projection: Projection) -> tuple[Floats, Floats]:
@@ -174,12 +180,14 @@ def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Float
     """That of the slopes, and that of the linear predictor. The columns are brought up to date with the weights."""
     curvature = projection.weights
     assert curvature is not None
+    change = np.empty(len(score))
     for column in columns.T:
-        column -= projection.sweep(column * curvature)
+        projection.sweep_out(column, spare=change)
     information = np.zeros((columns.shape[1], columns.shape[1]))
     for rows in _blocks(len(columns)):
         information += columns[rows].T * curvature[rows] @ columns[rows]
     step = np.linalg.solve(information, score @ columns)
-    change = projection.sweep(score)
-    change += columns @ step
+    projection.sweep(score, change)
+    for rows in _blocks(len(columns)):
+        change[rows] += columns[rows] @ step
     return step, change

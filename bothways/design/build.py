@@ -55,10 +55,11 @@ def build_design(
     extract: Extract | None = None,
     keep: Callable[[Extract], None] | None = None,
     imputation: int | None = None,
+    room: int = 0,
 ) -> Design:
     """Paths in `analysis` are relative to `folder`. `data` and `predict` stand in for its files.
 
-    `store` is a new folder for the arrays. `effects` adds the rows that marginal effects need.
+    `store` is a new folder for the arrays, past the first `room` bytes. `effects` adds the rows for marginal effects.
     An `extract` stands in for all of the files, and `keep` is handed one while its columns are still on disk.
     Under `impute`, `imputation` is the seed of one completed data set. Without it the gaps hold mere placeholders:
     that design describes the data and has the coding that all completed ones share, but must not be fitted.
@@ -85,7 +86,7 @@ def build_design(
             elif extract:
                 selection = complete_rows(selection, _used_columns(analysis, formula), analysis)
             code = _code_absorbing if formula.absorbed else _code
-            design, encoder, selection, _ = code(selection, analysis, formula, factors, Store(store))
+            design, encoder, selection, _ = code(selection, analysis, formula, factors, Store(store, room=room))
             with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
                 fitted = replace(taken, selection=selection)
                 profile = beside.submit(profile_of, design, fitted, analysis, formula, factors.declared)

@@ -49,7 +49,9 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
             known = selection.is_observed([name])
             values, weights = values[known], None if frequency is None else frequency[known]
         if name in identifiers and name not in modelled:
-            columns.append(ColumnProfile(name, "identifier", missing, groups=len(as_labels(values).present())))
+            columns.append(
+                ColumnProfile(name, "identifier", missing, groups=int(np.count_nonzero(as_labels(values).counts())))
+            )
         elif design.outline.survey and (isinstance(values, Labels) or name not in modelled):  # counts, or the weights
             columns.append(_profile_column(name, table.columns[name].kind, values, missing, None))
         else:

@@ -28,6 +28,7 @@ _REDUCTION = 1e-8
 _ROUNDING = 1e-14
 _MOST_ENTRIES = 5e7
 _MOST_OPERATIONS = 2e10
+_BLOCK_ROWS = 1 << 15
 
 
 class NotConvergedError(np.linalg.LinAlgError):
@@ -41,24 +42,22 @@ class NotConvergedError(np.linalg.LinAlgError):
 class LevelEquations:
     def __init__(self, codes: Sequence[Integers], weights: Floats | None, is_hard: bool = False) -> None:
         first, *others = codes
-        # A level without weight has no equation, and any positive total leaves its effect at zero.
-        totals = [np.bincount(own, weights).astype(float) for own in codes]
-        totals = [np.where(own > 0, own, 1.0) for own in totals]
-        self.first_totals = totals[0]
+        first_size, *self.sizes = (int(own.max()) + 1 for own in codes)
         self.is_hard = is_hard
         """Whether conjugate gradients have proved slow."""
-        self.sizes = [len(own) for own in totals[1:]]
         if not others:
+            self.first_totals = _positive(np.bincount(first, weights))
             return
-        self.diagonal = np.concatenate(totals[1:])
-        shapes = [(len(totals[0]), size) for size in self.sizes]
-        self.is_few = len(self.diagonal) <= _FEW_LEVELS
-        if self.is_few and len(totals[0]) * len(self.diagonal) <= _DENSE_CELLS_A_ROW * len(first):
+        shapes = [(first_size, size) for size in self.sizes]
+        self.is_few = sum(self.sizes) <= _FEW_LEVELS
+        if self.is_few and first_size * sum(self.sizes) <= _DENSE_CELLS_A_ROW * len(first):
             tables = [_dense_table(first, own, weights, shape) for own, shape in zip(others, shapes, strict=True)]
             self.cross = tables[0] if len(tables) == 1 else np.hstack(tables)
         else:
             tables = [_table(first, own, weights, shape) for own, shape in zip(others, shapes, strict=True)]
             self.cross = sparse.hstack(tables, format="csr")
+        self.first_totals = _positive(tables[0] @ np.ones(self.sizes[0]))
+        self.diagonal = _positive(self.cross.T @ np.ones(first_size))
         self.among = sparse.diags_array(self.diagonal * (1 + _RIDGE), format="csr")
         starts = np.cumsum([0, *self.sizes])
         for a, b in combinations(range(len(others)), 2):
@@ -128,6 +127,11 @@ class LevelEquations:
         return solver and (lambda sums: solver(sums / root) / root)
 
 
+def _positive(totals: Floats) -> Floats:
+    """A level without weight has no equation, and any positive total leaves its effect at zero."""
+    return np.where(totals > 0, totals, 1.0)
+
+
 def _envelope_solver(matrix: sparse.csr_array) -> Solver | None:
     """For long thin graphs, which stay near the diagonal once levels that meet most others, such as years, go last."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -155,6 +159,8 @@ def _table(rows: Integers, columns: Integers, weights: Floats | None, shape: tup
 
 
 def _dense_table(rows: Integers, columns: Integers, weights: Floats | None, shape: tuple[int, int]) -> Floats:
-    cells = rows * shape[1]
-    cells += columns
-    return np.bincount(cells, weights, shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
+    table = np.zeros(shape[0] * shape[1])
+    for start in range(0, len(rows), _BLOCK_ROWS):
+        own = slice(start, start + _BLOCK_ROWS)
+        np.add.at(table, rows[own] * shape[1] + columns[own], 1.0 if weights is None else weights[own])
+    return table.reshape(shape)

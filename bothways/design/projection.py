@@ -42,12 +42,16 @@ class Projection:
             self.take_out(column)
         return result
 
-    def sweep(self, weighted: Floats) -> Floats:
-        """Sums of effects that are nearly the fitted values of a column, given its product with the weights."""
-        fitted = np.empty(len(weighted))
+    def sweep(self, weighted: Floats, fitted: Floats) -> None:
+        """Fills in sums of effects that are nearly a column's `fitted` values, given its product with the weights."""
         for rows, values in self._on_rows(self.equations.solve(self._sums(weighted))):
             fitted[rows] = values
-        return fitted
+
+    def sweep_out(self, column: Floats, spare: Floats) -> None:
+        """Leaves nearly the residuals in the column's place. `spare` is as long, and is written over."""
+        weighted = column if self.weights is None else np.multiply(column, self.weights, out=spare)
+        for rows, fitted in self._on_rows(self.equations.solve(self._sums(weighted))):
+            column[rows] -= fitted
 
     def take_out(self, column: Floats) -> None:
         """Leaves the residuals in the column's place."""
@@ -76,13 +80,17 @@ class Projection:
         return values if self.weights is None else values * self.weights[rows]
 
     def _sums(self, weighted: Floats) -> list[Floats]:
-        return [np.bincount(own, weighted) for own in self.codes]
+        """By add.at, as bincount would first search the codes for their range."""
+        sums = [np.zeros(size) for size in (len(self.equations.first_totals), *self.equations.sizes)]
+        for own, codes in zip(sums, self.codes, strict=True):
+            np.add.at(own, codes, weighted)
+        return sums
 
     def _on_rows(self, effects: list[Floats]) -> Iterator[tuple[slice, Floats]]:
         """Each row's sum of effects, in blocks that stay in the cache."""
         for start in range(0, len(self.codes[0]), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
-            fitted = effects[0][self.codes[0][rows]]
+            fitted = effects[0].take(self.codes[0][rows])
             for own, codes in zip(effects[1:], self.codes[1:], strict=True):
-                fitted += own[codes[rows]]
+                fitted += own.take(codes[rows])
             yield rows, fitted

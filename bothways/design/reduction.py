@@ -123,8 +123,10 @@ def reduce_rows(
         rows[:, 0] = 1.0
         rows[:, -k - 1 : -1] = x
         rows[:, -1] = y - centre - offset
-        factor = triangle(factor, rows * np.sqrt(weights)[:, None])
-        log_weights += float(np.log(weights).sum())
+        if np.any(weights != 1):
+            rows *= np.sqrt(weights)[:, None]
+            log_weights += float(np.log(weights).sum())
+        factor = triangle(factor, rows)
     return reduction_of(factor, coding, centre, log_weights, errors)
 
 

@@ -79,7 +79,8 @@ def _count_response(node: Node, model: Analysis, evaluator: Evaluator, support: 
     # Equal counts over unequal exposures still say something.
     if np.ptp(y) == 0 and (y[0] == 0 or "offset(" not in model.formula):
         raise _constant(node, number_label(y[0]))
-    return Outcome(Response(node.label, binary=_is_binary(y), fractional=_first(node, evaluator, y, y % 1 != 0)), y)
+    fractional = _first(node, evaluator, y, y != np.floor(y))
+    return Outcome(Response(node.label, binary=_is_binary(y), fractional=fractional), y)
 
 
 def _is_binary(y: Floats) -> bool:

@@ -1,12 +1,12 @@
 """The passes over the rows that clustered errors need: each cluster's scores, and its share of the information."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from bothways.arrays import Floats, Integers, triangle
+from bothways.arrays import Floats, Integers, row_products, triangle
 from bothways.inference.few_clusters import Clustering
 
 _MOST_HELD = 128  # clusters
@@ -52,8 +52,9 @@ def totals(blocks: Blocks, ways: Sequence[Integers], width: int) -> list[Totals]
     found = [Totals(np.zeros((width, codes.max() + 1)).T, np.zeros(codes.max() + 1)) for codes in ways]
     for block in blocks():
         for codes, total in zip(ways, found, strict=True):
-            _add(total.scores, codes[block.rows], block.scores)
-            np.add.at(total.leverage, codes[block.rows], block.leverage)
+            own = codes[block.rows].astype(np.intp)  # once, or else each sum would
+            _add(total.scores, own, block.scores)
+            np.add.at(total.leverage, own, block.leverage)
     return found
 
 
@@ -61,6 +62,11 @@ def _add(total: Floats, codes: Integers, values: Floats) -> None:
     """Column by column, which is the form in which NumPy's add.at is fast."""
     for target, column in zip(total.T, values.T, strict=True):
         np.add.at(target, codes, column)
+
+
+def _add_to_cells(table: Floats, rows: Integers, columns: Integers, values: Floats) -> None:
+    """By one index, as add.at is slow with two. The table must be stored row by row."""
+    np.add.at(table.reshape(-1, copy=False), rows * table.shape[1] + columns, values)
 
 
 def clustering(
@@ -82,7 +88,7 @@ def clustering(
     sums = None
     for block in blocks():
         sums = sums or _Sums(block, leverage, listed)
-        sums.add(block, codes[block.rows], frequency[block.rows])
+        sums.add(block, codes[block.rows].astype(np.intp), frequency[block.rows])
     assert sums is not None
     to_columns = _inverse_root(sums.information)
     overlap = sums.crossed @ to_columns  # the effects hold the intercept too
@@ -112,7 +118,8 @@ class _Sums:
     def __init__(self, first: Scores, leverage: Floats, effects: Sequence[Integers]) -> None:
         self.effects = effects
         width = (first.scores if first.columns is None else first.columns).shape[1]
-        levels = sum(int(codes.max()) + 1 for codes in effects)
+        self.counts = [int(codes.max()) + 1 for codes in effects]
+        levels = sum(self.counts)
         most = np.clip(_MOST_CELLS // (width * (width + levels)), 1, _MOST_HELD)
         self.held = np.argsort(-leverage, kind="stable")[:most]
         self.place = np.full(len(leverage), -1)
@@ -121,8 +128,8 @@ class _Sums:
         self.of_levels = np.zeros((levels, levels))
         self.crossed = np.zeros((levels, width))
         self.products = np.zeros((len(self.held), width + levels, width))  # Z'X
-        self.shared = np.zeros((len(leverage), width + levels))  # Z's
-        self.residuals = np.zeros((len(leverage), 4))  # s's, s'e, e'e and the count
+        self.shared = np.zeros((len(leverage), width + levels), order="F")  # Z's
+        self.residuals = np.zeros((len(leverage), 4), order="F")  # s's, s'e, e'e and the count
 
     def add(self, block: Scores, codes: Integers, frequency: Floats) -> None:
         columns = block.scores / np.sqrt(frequency)[:, None] if block.columns is None else block.columns
@@ -133,25 +140,32 @@ class _Sums:
         place = self.place[codes]
         held = np.flatnonzero(place >= 0)
         held = held[np.argsort(place[held], kind="stable")]
-        for rows in np.split(held, np.flatnonzero(np.diff(place[held])) + 1) if len(held) else ():
-            self.products[place[rows[0]], :width] += columns[rows].T @ columns[rows]
+        place = place[held]
+        held_columns = columns[held]
+        for start, stop in pairwise(np.flatnonzero(np.diff(place, prepend=-1, append=-1)).tolist()):
+            own = held_columns[start:stop]
+            self.products[place[start], :width] += own.T @ own
         if block.columns is None:
             return
-        _add(self.shared[:, :width], codes, columns * root[:, None])
-        lengths = np.maximum(np.vecdot(columns, columns), np.finfo(float).tiny)
-        residuals = np.vecdot(block.scores[:, :width], columns) / lengths
-        _add(self.residuals, codes, np.c_[weights, root * residuals, residuals**2, frequency * (weights > 0)])
-        start, indicators = width, []
-        for effects in self.effects:
-            levels, count = effects[block.rows], effects.max() + 1
-            np.add.at(self.products, (place[held], start + levels[held]), columns[held] * root[held, None])
-            np.add.at(self.shared, (codes, start + levels), weights)
-            indicators.append(sparse.csr_array((root, (np.arange(len(root)), levels)), shape=(len(root), count)))
+        weighted = columns * root[:, None]
+        _add(self.shared[:, :width], codes, weighted)
+        lengths = np.maximum(row_products(columns, columns), np.finfo(float).tiny)
+        residuals = row_products(block.scores[:, :width], columns) / lengths
+        moments = np.array([weights, root * residuals, residuals**2, frequency * (weights > 0)])
+        _add(self.residuals, codes, moments.T)
+        start = 0
+        earlier: list[Integers] = []
+        for effects, count in zip(self.effects, self.counts, strict=True):
+            levels = effects[block.rows].astype(np.intp) + start
+            np.add.at(self.products, (place, width + levels[held]), weighted[held])
+            _add_to_cells(self.shared.T, width + levels, codes, weights)
+            _add(self.crossed, levels, weighted)
+            _add_to_cells(self.of_levels, levels, levels, weights)
+            for other in earlier:
+                _add_to_cells(self.of_levels, levels, other, weights)
+                _add_to_cells(self.of_levels, other, levels, weights)
+            earlier.append(levels)
             start += count
-        if indicators:
-            joined = sparse.hstack(indicators)
-            self.of_levels += (joined.T @ joined).toarray()
-            self.crossed += joined.T @ columns
 
     def random_effect(self) -> float:
         """Its variance over that of a row of unit weight, from the mean squares between and within clusters."""

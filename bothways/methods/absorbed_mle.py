@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.arrays import Floats, inverse_triangle, row_products, triangle
 from bothways.checks.dispersion import dispersion
 from bothways.design.absorbed_newton import stored_point
 from bothways.families import ExponentialFamily
@@ -44,8 +44,8 @@ def fit(request: Request) -> Fit:
     def scores() -> Iterator[Scores]:
         for rows in design.row_slices():
             weighted = columns[rows] * np.sqrt(information[rows])[:, None]
-            standardised = weighted @ factor
-            leverage = np.vecdot(standardised, standardised)
+            standardised = (factor.T @ weighted.T).T
+            leverage = row_products(standardised, standardised)
             yield Scores(columns[rows] * score[rows, None], leverage, rows, weighted, information[rows])
 
     classical = request.options.se == "classical"

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from statsmodels.regression.linear_model import OLS
 
-from bothways.arrays import Floats, row_norms
+from bothways.arrays import Floats, row_norms, row_products
 from bothways.design.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test, wald_tests
@@ -73,7 +73,9 @@ def fit(request: Request) -> Fit:
 def _orthonormal_rows(model: Model, block: Block) -> tuple[Floats, Floats]:
     """The weighted columns in the reduction's basis, and the weighted response less origin and offset."""
     root = np.sqrt(block.weights)
-    return block.x @ model.reduction.basis * root[:, None], (block.y - model.reduction.origin[0] - block.offset) * root
+    columns = model.reduction.basis.T @ block.x.T  # column by column in memory, as the passes over them go
+    columns *= root
+    return columns.T, (block.y - model.reduction.origin[0] - block.offset) * root
 
 
 def _suits_statsmodels(model: Model) -> bool:
@@ -98,7 +100,7 @@ def _scores(model: Model, point: Floats) -> Iterator[Scores]:
     for block in model.design.blocks():
         columns, response = _orthonormal_rows(model, block)
         scores = columns * (response - columns @ point)[:, None]
-        yield Scores(scores, np.vecdot(columns, columns), block.rows, columns, block.weights)
+        yield Scores(scores, row_products(columns, columns), block.rows, columns, block.weights)
 
 
 def _statistics(model: Model) -> dict[str, float | None]:

@@ -14,6 +14,7 @@ from pydantic import Field
 from bothways.arrays import Integers
 
 _MOST_HELD_BYTES = 1 << 16
+_LARGEST_SHARE = 1 / 8  # of the room, for one array
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,23 @@ class Store:
     slots: dict[str, Slot] = field(default_factory=dict)
     held: Annotated[dict[str, Any], Field(exclude=True)] = field(default_factory=dict, compare=False, repr=False)
     """Small arrays are kept here too, as a fit reads them many times."""
+    room: Annotated[int, Field(exclude=True)] = field(default=0, compare=False, repr=False)
+    """Bytes of memory to fill before any file is written. A store that another process will open must have none."""
 
     def write(self, name: str, array: np.ndarray) -> None:
         self.slots[name] = Slot(array.dtype.str, array.shape)
         self.held.pop(name, None)
-        if self.path is None or array.nbytes <= _MOST_HELD_BYTES:
+        if self.path is None or self._has_room_for(array):
             self.held[name] = array.copy()
-        if self.path is not None:
-            (self.path / name).write_bytes(np.ascontiguousarray(array).data)
+            return
+        if array.nbytes <= _MOST_HELD_BYTES:
+            self.held[name] = array.copy()
+        (self.path / name).write_bytes(np.ascontiguousarray(array).data)
+
+    def _has_room_for(self, array: np.ndarray) -> bool:
+        """The columns of very large data take none of it, as the fit itself needs the memory."""
+        filled = sum(own.nbytes for own in self.held.values())
+        return array.nbytes < min(self.room - filled, self.room * _LARGEST_SHARE)
 
     def adopt(self, name: str, like: np.ndarray, file: Path) -> Path:
         """Moves in a file that holds this array's bytes, so that a large column is written only once."""

@@ -63,8 +63,9 @@ def test_predictions_covariance_and_residuals_match_r(name):
         assert_predicts(result, new, expected, tolerance)
 
 
-@pytest.mark.parametrize("most_in_memory", [0, 1 << 20])
-def test_rows_keep_their_labels_and_no_file_is_left(tmp_path, monkeypatch, most_in_memory):
+@pytest.mark.parametrize(("room", "most_in_memory"), [(0, 0), (0, 1 << 20), (4000, 0), (1 << 20, 0)])
+def test_rows_keep_their_labels_and_no_file_is_left(tmp_path, monkeypatch, room, most_in_memory):
+    monkeypatch.setattr("bothways.api._ROOM", room)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr("bothways.reading.store._MOST_HELD_BYTES", 0)
     monkeypatch.setattr(held, "_MOST_BYTES_IN_MEMORY", most_in_memory)
