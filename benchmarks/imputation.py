@@ -12,7 +12,8 @@ import pandas as pd
 
 from benchmarks.commands import HERE
 from bothways.config.schema import Analysis
-from bothways.design.build import build_design, formula_of
+from bothways.design.analysis_formula import formula_of
+from bothways.design.build import build_design
 from bothways.design.extract import Extract
 from bothways.design.imputation.chain import Chain
 from bothways.reading.formats import from_frame

@@ -9,8 +9,9 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.design.coding import Variable, by_term
-from bothways.design.design import Derived, Design
+from bothways.design.design import Design
 from bothways.design.effect_plan import columns_with
+from bothways.design.records import Derived
 from bothways.design.scenarios import Predictor, Scenarios, Variables
 from bothways.errors import InputError, located, quoted
 from bothways.formula.terms import columns_of

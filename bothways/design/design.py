@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from bothways.design.coding import Coding
 from bothways.design.instruments import Instruments
 from bothways.design.profile import Profile
 from bothways.design.projection import Projection
+from bothways.design.records import Derived, Grouping, Response
 from bothways.design.reduction import Reduction
 from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
@@ -72,42 +73,6 @@ class NewRows(NamedTuple):
         width = sum(len(grouping.effects) for grouping in design.groupings)
         groups = np.full((len(side), len(design.groupings)), NO_GROUP)
         return self._replace(effects=side[:, :width], submodels=side[:, width:], groups=groups)
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """A grouping factor of a mixed model. The store has its `codes`, `effects` and `to_printed`."""
-
-    name: str
-    levels: tuple[str, ...]
-    effects: tuple[str, ...]
-    blocks: tuple[int, ...]
-    """The sizes of the runs of effects that are correlated."""
-
-
-@dataclass(frozen=True)
-class Derived:
-    """A linear function of the coefficients."""
-
-    term: str
-    kind: Literal["contrast", "mean", "difference"]
-    factor: str = ""
-    levels: int = 0
-    """Of a difference: how many means are compared."""
-
-
-@dataclass(frozen=True)
-class Response:
-    label: str
-    classes: tuple[str, ...] = ()
-    """The baseline first or, if they have an order, the lowest."""
-    event: str | None = None
-    trials: bool = False
-    """Whether a binomial row holds several trials."""
-    binary: bool = False
-    """Whether a response that is modelled as a count or an amount is always 0 or 1."""
-    fractional: str = ""
-    """Where a count or a number of successes is first not whole, if anywhere. Only its mean can then be modelled."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from scipy.linalg import block_diag
 from bothways import limits
 from bothways.arrays import Floats, Mask, inverse_triangle, triangle
 from bothways.design.coding import Coding, Variable, code_terms
-from bothways.design.design import NEW_GROUP, NO_GROUP, Grouping, NewRows
+from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
 from bothways.design.factors import Factors
+from bothways.design.records import Grouping
 from bothways.design.survival import Strata
 from bothways.errors import InputError, listing, quoted, suggestion
 from bothways.formula.categories import contrast_of

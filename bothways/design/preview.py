@@ -7,7 +7,7 @@ from typing import TypedDict
 
 from bothways import limits
 from bothways.config.schema import Analysis
-from bothways.design.build import formula_of, parsed
+from bothways.design.analysis_formula import formula_of, parsed
 from bothways.design.factors import in_order
 from bothways.design.rows import within_subset
 from bothways.errors import InputError, located, quoted

@@ -9,8 +9,8 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats, Mask
 from bothways.config.schema import Analysis
-from bothways.design.design import Response
 from bothways.design.factors import Factors, level_named
+from bothways.design.records import Response
 from bothways.errors import InputError, UnsettledError, listing, quoted
 from bothways.families import family_of
 from bothways.families.support import Amounts, Classes, Counts, Events, Ranks

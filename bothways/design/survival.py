@@ -8,8 +8,8 @@ import numpy as np
 from bothways import limits
 from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
-from bothways.design.design import Response
 from bothways.design.factors import level_named
+from bothways.design.records import Response
 from bothways.design.response import Outcome, refuse_rows
 from bothways.errors import InputError, UnsettledError, listing, quoted
 from bothways.families.support import Times

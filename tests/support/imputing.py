@@ -7,7 +7,8 @@ import numpy as np
 from scipy import stats
 
 from bothways.config.schema import Analysis
-from bothways.design.build import build_design, formula_of
+from bothways.design.analysis_formula import formula_of
+from bothways.design.build import build_design
 from bothways.design.extract import load_extract, save_extract
 from bothways.design.imputation.chain import Chain
 from bothways.reading.formats import from_frame

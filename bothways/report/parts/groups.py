@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bothways.design.design import Grouping
+from bothways.design.records import Grouping
 from bothways.errors import listing
 from bothways.report import canvas
 from bothways.report.parts import integration
