@@ -123,7 +123,7 @@ def _estimates(
 
 
 def _with_statistics(fit: Fit, members: Sequence[Fit]) -> Fit:
-    """Those that every imputation has alike, and R² by Fisher's z (Harel, 2009). No likelihood can be pooled."""
+    """Those that all have alike, R² by Fisher's z (Harel, 2009) and mean design effects. No likelihood is pooled."""
     statistics: dict[str, float | None] = {}
     errors: dict[str, float | None] = {}
     for name, value in members[0].statistics.items():
@@ -132,6 +132,9 @@ def _with_statistics(fit: Fit, members: Sequence[Fit]) -> Fit:
             statistics[name] = value
         elif name in _SQUARED_CORRELATIONS and np.all((values >= 0) & (values < 1)):
             statistics[name], errors[name] = _by_fisher(values)
+        elif name.startswith("design_effect(") and np.isfinite(values).all():
+            statistics[name] = float(values.mean())
+            errors[name] = float(values.std(ddof=1)) / math.sqrt(len(values))
     return replace(fit, statistics=statistics, statistic_errors=errors)
 
 

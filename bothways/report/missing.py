@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from bothways.config.schema import Analysis
 from bothways.errors import counted, listing
+from bothways.formula.terms import parse_formula
 from bothways.report.answer import words
 from bothways.report.references import cite
 from bothways.report.subject import Subject
@@ -30,6 +31,15 @@ def incomplete_rows(subject: Subject) -> int:
     return subject.design.rows - missingness.complete if missingness else 0
 
 
+def imputed_responses(subject: Subject) -> int:
+    """How many rows lack the response. Counts of outcomes leave them out."""
+    missingness = subject.design.profile.missingness
+    if missingness is None:
+        return 0
+    names = parse_formula(subject.analysis.formula).children[0].columns
+    return sum(column.missing for column in missingness.columns if column.name in names)
+
+
 def in_brief(subject: Subject) -> Iterator[str]:
     """For the first page."""
     missingness, pooling = subject.design.profile.missingness, pooling_of(subject)
@@ -41,9 +51,11 @@ def in_brief(subject: Subject) -> Iterator[str]:
         return
     share = count / subject.design.rows
     percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 else ""
+    responses = imputed_responses(subject)
+    which = f", and in {responses:,} the outcome" if responses else ""
     yield (
-        f"In {count:,} of the {subject.design.rows:,}{percent} some value is missing. Each was imputed "
-        f"{pooling.imputations} times, and all results are pooled."
+        f"In {count:,} of the {subject.design.rows:,}{percent} some value is missing{which}. Missing values were "
+        f"imputed {pooling.imputations} times, and all results are pooled."
     )
 
 
@@ -59,6 +71,15 @@ def pooled(subject: Subject) -> str:
     """For a caption, with a leading space."""
     pooling = pooling_of(subject)
     return f" Results are pooled over {pooling.imputations} imputations." if pooling else ""
+
+
+def table_notes(subject: Subject) -> Iterator[str]:
+    """For the foot of a journal's table."""
+    if pooling := pooling_of(subject):
+        text = f"{subject.heading}: pooled over {pooling.imputations} imputations, taking values as missing at random."
+        if imputed_responses(subject) and subject.design.profile.outcomes:
+            text += " Only observed outcomes are counted."
+        yield text
 
 
 def first_only(subject: Subject, what: str) -> Iterator[Paragraph]:

@@ -18,7 +18,7 @@ analyses:
       have no skinfold measurement.
     observations: women
     data: pima.csv
-    formula: diabetes ~ bmi + skinfold + pressure + pedigree + age
+    formula: diabetes ~ bmi + skinfold + pressure + pedigree + age + I(age^2)
     family: binomial
     focus: bmi
     impute: {datasets: 20, using: [glucose]}

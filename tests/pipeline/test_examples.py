@@ -5,7 +5,17 @@ import pytest
 from support import ROOT
 from support.projects import bothways, succeeded
 
-TESTED_ELSEWHERE = {"counts", "repeated_binary", "ordinal", "simulation", "trial", "cohort", "factorial", "panel"}
+TESTED_ELSEWHERE = {
+    "counts",
+    "repeated_binary",
+    "ordinal",
+    "simulation",
+    "trial",
+    "cohort",
+    "factorial",
+    "panel",
+    "missing",
+}
 EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/config.yaml")} - TESTED_ELSEWHERE)
 SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],

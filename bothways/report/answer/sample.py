@@ -5,7 +5,7 @@ from operator import itemgetter
 from bothways.config.options import Cluster
 from bothways.errors import counted, listing
 from bothways.formula.terms import has_lags
-from bothways.report import panel, repeated, survey
+from bothways.report import missing, panel, repeated, survey
 from bothways.report.answer import ordered, words
 from bothways.report.answer.question import Question
 from bothways.report.labels import singular
@@ -53,7 +53,9 @@ def _arms(subject: Subject) -> str:
         if counts.keys() == {present, absent}:
             return f" ({counts[present]:,.0f} with {words.label(subject, column.name)})"
     levels = (f"{words.value(subject, column.name, level)}: {count:,.0f}" for level, count in column.levels)
-    return f" ({'; '.join(levels)})"
+    unknown = subject.design.n - sum(count for _, count in column.levels)
+    rest = f"; missing: {unknown:,.0f}" if subject.analysis.impute and unknown else ""
+    return f" ({'; '.join(levels)}{rest})"
 
 
 def units(subject: Subject) -> dict[str, int]:
@@ -82,9 +84,12 @@ def _outcomes(subject: Subject) -> str:
         return f"The outcome was {listing(shares, most=6)}."
     if design.response.trials:
         return f"The trials gave {counted(counts[0], 'event')}."
-    share = counts[0] / design.n
+    imputed = missing.imputed_responses(subject)
+    observed = design.n - imputed
+    among = f"{observed:,.0f} in which it was observed" if imputed else f"{observed:,.0f}"
+    share = counts[0] / observed
     percent = f" ({share:.0%})" if 0.01 <= share <= 0.99 and not survey.is_weighted(subject) else ""
-    return f"The outcome, {event(subject)}, occurred in {counts[0]:,.0f} of the {design.n:,.0f}{percent}."
+    return f"The outcome, {event(subject)}, occurred in {counts[0]:,.0f} of the {among}{percent}."
 
 
 def event(subject: Subject) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from bothways.config.schema import Parentheses
 from bothways.design.coding import INTERCEPT
 from bothways.errors import listing
-from bothways.report import assumptions, panel, population, repeated
+from bothways.report import assumptions, missing, panel, population, repeated
 from bothways.report.answer import trust, words
 from bothways.report.answer.ordered import order
 from bothways.report.answer.question import Question
@@ -195,6 +195,7 @@ def _notes(subjects: Sequence[Subject], columns: Sequence[Column], body: Sequenc
         if text := assumptions.statement(subject, shown):
             yield f"{subject.heading}. {text}"
         yield from instruments.notes(subject)
+        yield from missing.table_notes(subject)
         if problems := trust.problems(subject):
             yield f"{subject.heading}: model checks find {listing(problems)}. Its section says what follows."
 

@@ -19,7 +19,10 @@ _MOST_EFFECTS = 4  # on the first page
 _MOST_COEFFICIENTS = 60
 _MOST_PATTERNS = 12
 _MOST_LEVELS = 6
-_FRACTION = "Missing information is the share of an estimate's variance that is due to the missing values."
+_FRACTION = (
+    "Missing information is the share of an estimate's variance that is due to the missing values, raised where "
+    "degrees of freedom are few."
+)
 
 
 class _Pair(NamedTuple):
