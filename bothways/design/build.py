@@ -69,7 +69,8 @@ def build_design(
         factors = Factors(analysis, formula)
         with located(analysis.data):
             taken = extract or _read(data, analysis, formula, subset, factors.declared, scratch)
-            selection, missingness, imputed = taken.selection, None, ()
+            selection, missingness = taken.selection, None
+            imputed: tuple[Imputed, ...] = ()
             if analysis.impute:
                 selection, missingness, imputed = _fill(selection, analysis, formula, imputation)
             elif extract:

@@ -47,6 +47,7 @@ def fit(request: Request) -> Fit:
     if problem is None:
         return existence.without_numbers(request, _AT_A_LIMIT)
     widening = Widening.of(problem, units)
+    problem = replace(problem, runs=(), unswept=())  # frees their columns, which only the widening reads
     known = _known(reference, problem, widening)
     notes = (*_inherited_notes(reference), *_lone_notes(request, reference, known))
     if len(model.to_printed) and not known(model.to_printed).any():

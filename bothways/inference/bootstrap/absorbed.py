@@ -33,17 +33,17 @@ def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Float
     solvers = [effects.solver("exact")]
     if effects.crossing:
         solvers.insert(0, within.solver("effects held"))
-    unswept = _unswept(design, within.units, raw, within.weights)
+    crossing_share = design.parameters_not_nested([way.of_rows for way in within.units.ways]) / design.n
     if within.instruments is not None:
         to_fitted = np.linalg.lstsq(within.instruments, within.fitted)[0]
-        unswept = unswept @ to_fitted
-    ones = np.ones(design.rows)
+        raw = raw @ to_fitted
+    unswept = _unswept(design, within.units, raw, within.weights)
     return replace(
         problem,
-        runs=[run._replace(columns=np.c_[ones, run.columns])],
+        runs=[run._replace(columns=_with_ones(run.columns))],
         solvers=solvers,
-        unswept=[run._replace(columns=np.c_[ones, unswept])],
-        crossing_share=design.parameters_not_nested([way.of_rows for way in within.units.ways]) / design.n,
+        unswept=[run._replace(columns=unswept)],
+        crossing_share=crossing_share,
     )
 
 
@@ -68,9 +68,23 @@ def generalised_problem(wald: Wald, units: Units) -> Problem:
 
 
 def _unswept(design: Design, units: Units, raw: Floats, weights: Floats) -> Floats:
-    """Less only the effects within clusters, so that a column that changes in one cluster is zero in the others."""
+    """Less only the effects within clusters, so that a column that changes in one cluster is zero in the others.
+
+    A column of ones leads.
+    """
     nested = [own for own in design.absorbed_codes() if any(is_nested(own, way.of_rows) for way in units.ways)]
-    return Projection(nested, weights).residuals(raw) if nested else raw
+    columns = _with_ones(raw)
+    if nested:
+        projection = Projection(nested, weights)
+        for column in columns.T[1:]:
+            projection.take_out(column)
+    return columns
+
+
+def _with_ones(columns: Floats) -> Floats:
+    widened = np.ones((len(columns), columns.shape[1] + 1), order="F")
+    widened[:, 1:] = columns
+    return widened
 
 
 @dataclass(frozen=True)

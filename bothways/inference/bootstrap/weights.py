@@ -118,7 +118,7 @@ class Units:
 
     @cached_property
     def by_unit(self) -> csr_array:
-        return summing(self.of_rows)
+        return summing(self.of_rows) if self.clusters else self.ways[0].by_cluster
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """(draw, unit). Crossed clusters have the product of their weights (Owen and Eckles, 2012)."""

@@ -5,6 +5,7 @@ v, with L the sum over clusters of v'H^2v, the residuals hide a share L of the v
 1 / (1 + L) of the rest. For the mean of G equal clusters L is 1/G, and both statements are exact.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from bothways.arrays import Floats, Mask, row_norms
 from bothways.inference.bootstrap.problem import Problem, Run
 from bothways.inference.bootstrap.weights import Units, Way
 
+_CELLS_AT_ONCE = 1 << 22
 _NOTHING = 1e-11  # of the greatest information
 _WHOLE = 1 - 1e-7
 _TIE_BREAK = 1e-6
@@ -48,6 +50,7 @@ class Widening:
             lone.append(directions)
             if place < len(problem.runs):
                 axes.append(leverages.axes(problem.crossing_share))
+            del leverages  # as large as the data
         return cls(axes, np.hstack(lone))
 
     @property
@@ -83,7 +86,9 @@ class _Leverages:
         is_seen = sizes > _NOTHING * sizes[-1]
         self.basis = directions[:, is_seen] / np.sqrt(sizes[is_seen])
         self.inverse = self.basis.T @ information
-        self.z = weighted @ self.basis
+        self.z = weighted[:, : self.basis.shape[1]]  # which takes its place in memory
+        for rows in _slices(*weighted.shape):
+            self.z[rows] = weighted[rows] @ self.basis
         self.squares = [_sum_of_squares(self.z, way) for way in units.ways]
         lone = []
         for square in self.squares:
@@ -102,18 +107,25 @@ class _Leverages:
         order = (self.basis.T * np.arange(len(self.basis))) @ self.basis
         total = np.sum(self.squares, axis=0) + _TIE_BREAK * order / max(np.abs(order).max(), 1e-300)
         axes = shared @ np.linalg.eigh(shared.T @ total @ shared)[1]
-        parts = (self.z @ axes) ** 2
         variances, dfs = [], []
         for way, square in zip(self.units.ways, self.squares, strict=True):
             hidden = np.minimum(np.sum(axes * (square @ axes), axis=0), _WHOLE)
             # Way.share covers the clusters' number, and the strata. This is for their unequal leverage.
             uneven = (1 + hidden) / (1 - hidden) * (way.count - 1) / (way.count + 1)
             variances.append(uneven / way.share * (1 + min(2 * crossing_share, _MOST_ABSORBED)))
-            concentration = (1 / way.copies) @ (way.by_cluster @ parts) ** 2
+            concentration = np.empty(axes.shape[1])
+            for some in _slices(axes.shape[1], len(self.z)):
+                concentration[some] = (1 / way.copies) @ (way.by_cluster @ (self.z @ axes[:, some]) ** 2) ** 2
             dfs.append((1 - hidden) / concentration * way.df / (way.count - 1))
         stretch = np.sqrt(np.max(variances, axis=0))
         df = np.maximum(np.min(dfs, axis=0), 1.0)
         return _Axes(self.run.span, self.own(self.inverse.T @ axes), self.own(self.basis @ axes).T, stretch, df)
+
+
+def _slices(count: int, cells_each: int) -> Iterator[slice]:
+    """Of rows or columns, few enough that a copy of them is small."""
+    size = max(_CELLS_AT_ONCE // cells_each, 1)
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _sum_of_squares(z: Floats, way: Way) -> Floats:
@@ -122,6 +134,6 @@ def _sum_of_squares(z: Floats, way: Way) -> Floats:
         return (z.T * (np.vecdot(z, z) / way.copies[way.of_rows])) @ z
     total = np.zeros((z.shape[1], z.shape[1]))
     for column in z.T:
-        rows = way.by_cluster @ (z * column[:, None])
+        rows = np.hstack([way.by_cluster @ (z[:, some] * column[:, None]) for some in _slices(z.shape[1], len(z))])
         total += rows.T @ rows
     return total
