@@ -27,6 +27,7 @@ from bothways.checks.residual_checks import calibration, calibration_curve
 from bothways.checks.serial_correlation import serial_correlation
 from bothways.checks.survey import survey_checks
 from bothways.checks.survival import diagnose_survival
+from bothways.config.options import Cluster
 from bothways.design.observations import Observations
 from bothways.families.base import CountFamily
 from bothways.families.ordinal import Ordinal
@@ -144,6 +145,8 @@ def _within_effects(case: Case, fit: Fit, rows: Observations, rng: np.random.Gen
     checks = [Check("residuals", skipped=absorbed.NO_RESIDUAL_CHECKS)]
     if any(len(variable.centres) == 1 for variable in case.design.coding.variables):
         checks.insert(0, _made("curvature", lambda: absorbed.curvature(_estimate(case, fit, rng))))
+    if not any(isinstance(options.se, Cluster) for options in case.options.values()):
+        checks.insert(0, _made("dependence", lambda: absorbed.dependence(_estimate(case, fit, rng))))
     return Diagnosis(fit.label, tuple(checks))
 
 

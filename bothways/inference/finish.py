@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bothways.arrays import Floats
+from bothways.config.options import Cluster
 from bothways.design.design import Design, NewRows
 from bothways.design.observations import Observations
 from bothways.inference import survival_curves, tabulate
@@ -47,11 +48,12 @@ def finish(
         estimates += tabulate.estimates(tabulate.derived_keys(design), columns)
     at_once = _DRAWS_AT_ONCE // (max(len(solution.parameters), 1) * model.predictors)
     at_once = min(max(at_once, 1), _MOST_ROWS_AT_ONCE)
+    clustered_by = request.options.se if isinstance(request.options.se, Cluster) else None
     random_state = request.rng.bit_generator.state
 
     def predicted(asked: Design, name: str) -> tuple[Prediction, ...]:
         if asked.outline.has("censored"):
-            return survival_curves.predicted(asked, name, solution)
+            return survival_curves.predicted(asked, name, solution, clustered_by)
         return tabulate.predicted(asked, name, predict, at_once)
 
     def forecaster(asked: Design) -> tuple[Prediction, ...]:
@@ -68,12 +70,19 @@ def finish(
         curve=predicted(design, "curve"),
         statistics={"n": design.n} | fields.pop("statistics", {}),
         autocorrelation=_autocorrelation(solution),
+        conventional_df=_conventional_df(solution),
         solution=solution,
         **fields,
     )
     if isinstance(solution, Wald) and solution.robust and solution.robust.survey:
         return solution.robust.survey.applied(fit)
     return fit
+
+
+def _conventional_df(solution: Solution) -> float | None:
+    if isinstance(solution, Wald) and solution.robust and solution.robust.few_clusters:
+        return float(solution.robust.few_clusters.df)
+    return None
 
 
 def _fed(model: Model, rows: NewRows) -> Paths:

@@ -52,6 +52,7 @@ def fit(request: Request) -> Fit:
     notes = (*_inherited_notes(reference), *_lone_notes(request, reference, known))
     if len(model.to_printed) and not known(model.to_printed).any():
         return existence.without_numbers(request, " ".join(notes))
+    notes += _leaning_notes(request, reference, known, problem, widening)
 
     count = min(request.options.ess or 0, limits.STORED_NUMBERS // 5 // problem.influence.shape[1])
     count += -count % _CHAINS
@@ -116,12 +117,32 @@ def _lone_notes(request: Request, reference: Fit, known: Callable[[Floats], Mask
     terms = [row.label for row, is_known in pairs if row.estimate is not None and not is_known]
     if not terms:
         return []
-    assumed = assumptions(request.design.outline, request.options)
-    unit = "cluster" if assumed.clusters or assumed.survey else "row"
+    unit = _unit(request)
     return [
         f"The bootstrap gives no number for {listing(terms)}. Such a term rests on a single {unit}, or on rows that "
         f"are fitted exactly, so other weights cannot show how uncertain it is."
     ]
+
+
+def _leaning_notes(
+    request: Request, reference: Fit, known: Callable[[Floats], Mask], problem: Problem, widening: Widening
+) -> tuple[str, ...]:
+    rows = request.model.to_printed
+    leans = known(rows) & widening.leans_on_one(rows @ problem.to_working, triangle(problem.influence))
+    terms = [row.label for row, is_leaning in zip(reference.estimates, leans, strict=False) if is_leaning]
+    if not terms:
+        return ()
+    unit = _unit(request)
+    return (
+        f"One {unit} holds most of the information on {listing(terms)}. A robust standard error is then too small, and "
+        f"the bootstrap errs far on the wide side, as it may for related terms. Look for an outlying value, and see "
+        f"what the model gives without that {unit}.",
+    )
+
+
+def _unit(request: Request) -> str:
+    assumed = assumptions(request.design.outline, request.options)
+    return "cluster" if assumed.clusters or assumed.survey else "row"
 
 
 def _auxiliary(

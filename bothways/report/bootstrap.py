@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from bothways.errors import counted
 from bothways.report import assumptions
 from bothways.report.answer import words
 from bothways.report.references import cite
@@ -52,8 +53,8 @@ def account(subject: Subject, fit: Fit) -> str:
     sentences += [
         _SOLVING[record.solving],
         "Plain weights give too narrow an interval in a small sample, so the draws are spread out by a factor of at "
-        f"most {record.most_stretch:.2f}, and given the tails of a t on at least {record.least_df:,.0f} degrees of "
-        "freedom.",
+        f"most {record.most_stretch:.2f}, and given the tails of a t on at least "
+        f"{counted(round(record.least_df), 'degree')} of freedom.",
     ]
     if record.medians:
         sentences.append(

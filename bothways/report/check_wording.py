@@ -22,6 +22,7 @@ NAMES = {
     "overdispersion": "overdispersion",
     "proportional_odds": "proportional odds",
     "serial_correlation": "serial correlation",
+    "dependence": "dependence within levels",
     "curvature": "curvature",
     "unequal_variance": "unequal variance",
     "normality": "normality",
@@ -104,6 +105,7 @@ def problem(check: Check) -> str:
     special = {
         "curvature": f"curvature in {check.about}" if check.about else "curvature",
         "proportional_odds": f"that the effect of {check.about} differs between the cuts of the scale",
+        "dependence": "residuals that are correlated within the levels of the fixed effects",
         "normality": "residuals that are not normal",
         "group_normality": "group effects that are not normal",
         "calibration": "miscalibrated probabilities",
@@ -130,6 +132,7 @@ def evidence(check: Check) -> str:
     return {
         "overdispersion": f"Pearson dispersion {value}, where the model expects 1",
         "serial_correlation": f"Lag-1 correlation of the residuals {value}",
+        "dependence": f"Clustering multiplies a robust standard error by {value}",
         "curvature": f"Strongest added square: {about or 'the linear predictor'}",
         "unequal_variance": f"Breusch–Pagan χ² {value}",
         "normality": f"Shapiro–Wilk W {value}",
@@ -149,6 +152,7 @@ def advice(subject: Subject, check: Check) -> Line:
         "overdispersion": _overdispersion,
         "proportional_odds": _proportional_odds,
         "serial_correlation": _serial_correlation,
+        "dependence": _dependence,
         "curvature": _curvature,
         "unequal_variance": _unequal_variance,
         "normality": _normality,
@@ -279,6 +283,13 @@ def _clustered_errors(subject: Subject) -> Line:
     if subject.design.groupings:
         parts += line(" in an analysis without the group terms, to see how far the intervals move")
     return line(*parts, ".")
+
+
+def _dependence(subject: Subject, check: Check) -> Line:
+    return marked(
+        "intervals that take the rows as independent are too narrow, as with serial correlation. Remove `se`, so "
+        "that the errors are clustered by the first set of effects."
+    )
 
 
 def _curvature(subject: Subject, check: Check) -> Line:

@@ -299,6 +299,8 @@ class Fit:
     identification: Identification | None = None
     conventions: tuple[Convention, ...] = ()
     """Only for a fit that printed numbers are checked against."""
+    conventional_df: float | None = None
+    """One fewer than the clusters, where intervals may have been widened because few of them carry an estimate."""
     bootstrap: Bootstrap | None = None
     assumes: str = ""
     """About dependence and variance, in the words of config/assumptions.py."""

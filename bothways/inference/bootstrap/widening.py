@@ -31,6 +31,8 @@ class _Axes(NamedTuple):
     back: Floats
     stretch: Floats
     df: Floats
+    hidden: Floats
+    """L, which is at most the greatest share that any one cluster has."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +69,19 @@ class Widening:
         real = lengths > _ROUNDING * lengths.max(initial=0.0)
         return row_norms(functions @ (self.lone[:, real] / lengths[real])) > _ROUNDING * row_norms(functions)
 
+    def leans_on_one(self, functions: Floats, influence: Floats) -> Mask:
+        """Which have their spread more than doubled along axes of which one cluster holds over half."""
+        stretched = influence.copy()
+        for span, onto, back, _, _, hidden in self.axes:
+            factors = np.where(hidden > 0.5, np.sqrt((1 + hidden) / (1 - hidden)), 1.0)
+            stretched[:, span] += (influence[:, span] @ onto * (factors - 1)) @ back
+        return row_norms(functions @ stretched.T) > 2 * row_norms(functions @ influence.T)
+
     def widened(self, moves: Floats, rng: np.random.Generator) -> Floats:
         """One uniform number for each draw sets its chi-squared on every axis, as in a multivariate t."""
         chance = rng.random((len(moves), 1))
         result = moves.copy()
-        for span, onto, back, stretch, df in self.axes:
+        for span, onto, back, stretch, df, _ in self.axes:
             factors = stretch * np.sqrt(df / chdtri(df, chance))
             result[:, span] += (moves[:, span] @ onto * (factors - 1)) @ back
         return result
@@ -107,9 +117,10 @@ class _Leverages:
         order = (self.basis.T * np.arange(len(self.basis))) @ self.basis
         total = np.sum(self.squares, axis=0) + _TIE_BREAK * order / max(np.abs(order).max(), 1e-300)
         axes = shared @ np.linalg.eigh(shared.T @ total @ shared)[1]
-        variances, dfs = [], []
+        variances, dfs, shares = [], [], []
         for way, square in zip(self.units.ways, self.squares, strict=True):
             hidden = np.minimum(np.sum(axes * (square @ axes), axis=0), _WHOLE)
+            shares.append(hidden)
             # Way.share covers the clusters' number, and the strata. This is for their unequal leverage.
             uneven = (1 + hidden) / (1 - hidden) * (way.count - 1) / (way.count + 1)
             variances.append(uneven / way.share * (1 + min(2 * crossing_share, _MOST_ABSORBED)))
@@ -119,7 +130,8 @@ class _Leverages:
             dfs.append((1 - hidden) / concentration * way.df / (way.count - 1))
         stretch = np.sqrt(np.max(variances, axis=0))
         df = np.maximum(np.min(dfs, axis=0), 1.0)
-        return _Axes(self.run.span, self.own(self.inverse.T @ axes), self.own(self.basis @ axes).T, stretch, df)
+        onto, back = self.own(self.inverse.T @ axes), self.own(self.basis @ axes).T
+        return _Axes(self.run.span, onto, back, stretch, df, np.max(shares, axis=0))
 
 
 def _slices(count: int, cells_each: int) -> Iterator[slice]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bothways.design.coding import INTERCEPT
 from bothways.design.design import Design
 from bothways.errors import counted, listing
-from bothways.report import digits, missing, population, repeated
+from bothways.report import digits, few_clusters, missing, population, repeated
 from bothways.report.answer import ordered, parts, sample, words
 from bothways.report.answer.question import Number, Question, averages, by_level, corrected, overall
 from bothways.report.instruments.evidence import weak_evidence
@@ -310,10 +310,22 @@ def _applies(subject: Subject, number: Number) -> bool:
     return number.row.role != "auxiliary" or number.fit.label in subject.estimates[number.row.key]
 
 
+def _widened(subject: Subject, columns: list[_Column], shown: list[Entry]) -> str:
+    labels = []
+    for entry in shown:
+        numbers = (entry.number(column.fit) for column in columns)
+        if any(few_clusters.is_widened(subject, number.fit, number.tested) for number in numbers):
+            labels.append(entry.label)
+    if not labels:
+        return ""
+    names = listing(dict.fromkeys(labels), most=_MOST_LINES)
+    return f" Clustered confidence intervals and p-values are widened where few clusters carry the estimate: {names}."
+
+
 def _caption(question: Question, columns: list[_Column], shown: list[Entry], cut: int) -> str:
     subject = question.subject
     text = f"Estimates with {subject.percent} intervals, none adjusted for multiplicity.{population.medians(subject)}"
-    text += missing.pooled(subject)
+    text += missing.pooled(subject) + _widened(subject, columns, shown)
     if any(column.is_corrected for column in columns):
         fault = CORRECTED[question.effects.correction]
         text += f" The corrected column is the fit to its left, allowing for {fault}."

@@ -80,7 +80,8 @@ def _table(subject: Subject, diagnosis: Diagnosis) -> Iterator[Block]:
         caption += " The tests take drawn group effects as given, so they best see faults within groups."
     if absorbed := subject.design.absorbed:
         unit = panel.name(subject, absorbed.sets[0])
-        caption += f" Each looks at what the fixed effects leave, and that of curvature is clustered by {unit}."
+        if any(check.name == "curvature" and not check.skipped for check in check_wording.checks(subject)):
+            caption += f" Each looks at what the fixed effects leave, and that of curvature is clustered by {unit}."
     elif subject.design.clusters:
         caption += " The tests take rows as independent, so clustering can set them off."
     header = tables.headings("Check", "Result", "Evidence", "p", text_columns=3)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from bothways.errors import listing
-from bothways.report import canvas, digits, missing
+from bothways.report import canvas, digits, few_clusters, missing
 from bothways.report.subject import Key, Subject, quantity
 from bothways.report.tables import Columns, by_fit, numeric
 from bothways.report.view import Block, Cell, Figure, Heading, Panel, Paragraph, Row, Table, line
@@ -36,6 +36,7 @@ _MEANS = (
 def blocks(subject: Subject) -> Iterator[Block]:
     yield Heading("Coefficients")
     yield from side_by_side(subject, subject.parameters)
+    yield from few_clusters.coefficients(subject)
     for fit in subject.fits:
         found = [
             f"{name} {digits.number(fit.statistics[key], place)}"
