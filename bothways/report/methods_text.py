@@ -103,7 +103,8 @@ def _data(subject: Subject) -> Iterator[str]:
         if design.has_two_means and any(term.startswith("icc(") for _, _, term in subject.estimates):
             yield "Intraclass correlations are on the latent scale."
         if kind := next((fit.variance_intervals for fit in subject.fits if fit.variance_intervals), ""):
-            yield f"Variance components had {kind} confidence intervals."
+            pooled = ", whose limits were pooled" if analysis.impute else ""
+            yield f"Variance components had {kind} confidence intervals{pooled}."
 
 
 def _effects(subject: Subject) -> Iterator[str]:
@@ -195,6 +196,8 @@ def _intervals(subject: Subject, fit: Fit) -> Iterator[str]:
         cv = options.penalty == "cv"
         penalty = "chosen by cross-validation" if cv else f"of {digits.significant(float(options.penalty), 6)}"
         yield f"a penalty {penalty} on the {'standardised' if options.standardize else 'unstandardised'} slopes"
+    elif fit.pooling and fit.interval == "confidence":
+        yield "model-based standard errors"
     elif intervals := subject.analysis.method(fit.label).intervals_in_paper:
         yield with_citations(intervals)
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterable, Iterator
 
+import yaml
 from pydantic import ValidationError
 
+from bothways import limits
 from bothways.config.schema import Analysis
 from bothways.errors import counted, listing
 from bothways.formula.terms import parse_formula
@@ -127,9 +129,17 @@ def more_imputations(subject: Subject, rows: Iterable[Estimate]) -> Iterator[Par
     error = fraction * (1 - fraction) * math.sqrt(2 / pooling.imputations)
     advised = 10 * math.ceil(_needed(min(fraction + 2 * error, 1.0)) / 10)
     lead = f" Up to {fraction:.0%} of the information is missing, so others would give a noticeably different interval."
-    key = "datasets" if subject.analysis.impute and subject.analysis.impute.using else "impute"
-    spans = line(Span("Too few imputations.", "strong"), f"{lead} Try ", code(f"{key}: {advised}"), ".")
-    yield Paragraph(spans, "warning")
+    advice = setting(subject, datasets=min(advised, limits.IMPUTATIONS))
+    yield Paragraph(line(Span("Too few imputations.", "strong"), f"{lead} Try ", code(advice), "."), "warning")
+
+
+def setting(subject: Subject, **changes: int) -> str:
+    """The key `impute` as it would be written, with what the user has set and these changes."""
+    assert subject.analysis.impute is not None
+    keys = subject.analysis.impute.model_dump(exclude_defaults=True) | changes
+    value = keys["datasets"] if list(keys) == ["datasets"] else keys
+    text = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=math.inf)
+    return f"impute: {text.strip()[1:-1]}"
 
 
 def _needed(fraction: float) -> float:

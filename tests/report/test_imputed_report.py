@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 from bothways.errors import InputError
+from bothways.report import missing
 from bothways.report.answer import text
 from bothways.report.methods_text import analysis_methods
 from support import ROOT
@@ -46,6 +47,13 @@ def test_complete_cases_are_the_fit_without_imputation():
         result.fitted()
 
 
+def test_advice_keeps_the_other_settings():
+    subject = fit("y ~ x", incomplete(2), impute={"datasets": 5, "using": ["z"]}, fits={"ols": None})._subject
+    assert missing.setting(subject, sweeps=50) == "impute: {datasets: 5, sweeps: 50, using: [z]}"
+    subject = fit("y ~ x", incomplete(2), impute=5, fits={"ols": None})._subject
+    assert missing.setting(subject, datasets=40) == "impute: 40"
+
+
 def test_a_survey_keeps_its_design_effects():
     keys = {"weights": {"column": "w", "kind": "sampling"}, "survey": {"cluster": "site"}, "fits": {"ols": None}}
     found = fit("y ~ x", incomplete(3, clusters=30), impute=5, **keys).fits["ols"]
@@ -61,7 +69,6 @@ def test_pooled_intervals_cover():
         result = fit("y ~ x + z", incomplete(seed, size=240), impute=5, fits=fits, seed=seed)
         slopes = result[result["term"] == "x"]
         covered.append(((slopes["lower"] < 1) & (slopes["upper"] > 1)).to_numpy())
-    print("COVER", np.mean(covered, axis=0))
     assert np.all(np.mean(covered, axis=0) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 400))
 
 

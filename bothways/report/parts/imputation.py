@@ -96,7 +96,7 @@ def _unsettled(subject: Subject) -> Iterator[Paragraph]:
     assert pooling is not None and missingness is not None
     if names := [column.name for column in pooling.imputed if not column.settled]:
         text = f" The imputed values of {missing.columns_named(subject, names)} were still drifting. Try "
-        advice = f"impute: {{datasets: {pooling.imputations}, sweeps: {min(5 * missingness.sweeps, 1000)}}}"
+        advice = missing.setting(subject, sweeps=min(5 * missingness.sweeps, 1000))
         yield Paragraph(line(Span("Too few sweeps.", "strong"), text, code(advice), "."), "warning")
 
 

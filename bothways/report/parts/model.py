@@ -146,6 +146,8 @@ def _method_words(subject: Subject, fit: Fit) -> str:
         words += _clustering(subject, options.se)
     if options.se in HETEROSKEDASTIC:
         words += f" Standard errors are {str(options.se).upper()}, with t on the residual degrees of freedom."
+    if fit.pooling and fit.interval == "confidence":
+        words += " That is each imputation's fit. Pooled coefficients have t intervals and tests, by Rubin's rules."
     return words
 
 
