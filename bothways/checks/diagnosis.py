@@ -145,7 +145,8 @@ def _within_effects(case: Case, fit: Fit, rows: Observations, rng: np.random.Gen
     checks = [Check("residuals", skipped=absorbed.NO_RESIDUAL_CHECKS)]
     if any(len(variable.centres) == 1 for variable in case.design.coding.variables):
         checks.insert(0, _made("curvature", lambda: absorbed.curvature(_estimate(case, fit, rng))))
-    if not any(isinstance(options.se, Cluster) for options in case.options.values()):
+    frequentist = [case.options[own.label] for own in case.fits if own.interval == "confidence"]
+    if not any(isinstance(options.se, Cluster) for options in (frequentist or case.options.values())):
         checks.insert(0, _made("dependence", lambda: absorbed.dependence(_estimate(case, fit, rng))))
     return Diagnosis(fit.label, tuple(checks))
 

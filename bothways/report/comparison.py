@@ -17,6 +17,7 @@ from bothways.serial import digest
 _CLEAR_ELPD = 4.0  # below this the standard error of a difference is itself unreliable
 _CLEAR_AIC = 10.0
 _EQUAL_AIC = 0.05  # prints as 0.0
+_IGNORES_CLUSTERS = " That takes the rows as independent, as clustered errors do not, so a gap may well be chance."
 _NAMES = ("Analysis", "Fit")
 
 Entries = dict[str, list[Entry]]
@@ -49,6 +50,8 @@ def comparison_sections(config: Config, fits: Mapping[str, Sequence[Fit]]) -> li
                 details.append(replace(block, name=f"{block.name}-{tag}") if isinstance(block, Table) else block)
             titled = _by_title(config, entries)
             if verdict := _by_loo(titled) or _by_aic(titled):
+                if any(config.analyses[name].clusters for name in names):
+                    verdict += _IGNORES_CLUSTERS
                 verdicts.append(Paragraph(line(Span(f"{label}.", "strong"), f" {verdict}")))
         if len(groups) > 1:
             details.append(Paragraph(line(_apart(groups, outcomes))))

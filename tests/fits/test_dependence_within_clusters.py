@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 import bothways
+from bothways.config.schema import Config
+from bothways.report.comparison import comparison_sections
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -33,7 +35,7 @@ def panel(seed, wanders, units=40, periods=30):
 
 
 def dependence(data, se):
-    fit = bothways.fit("y ~ x | unit", data, fits={"ols": {"se": se}}).fits["ols"]
+    fit = bothways.fit("y ~ x | unit", data, fits={"ols": {"se": se}, "bayes_bootstrap": {"ess": 100}}).fits["ols"]
     return [check.failed for check in fit.criticism.diagnosis.checks if check.name == "dependence"]
 
 
@@ -53,6 +55,17 @@ def test_the_size_of_period_effects_does_not_move_the_checks():
 
     assert len(p_values(0)) == 2
     np.testing.assert_allclose(p_values(100), p_values(0), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("se", "is_said"), [("classical", False), ({"cluster": "unit"}, True)])
+def test_a_verdict_by_aic_says_that_it_ignores_clusters(se, is_said):
+    data, fits = panel(1, wanders=True), {"ols": {"se": se}}
+    formulas = {"line": "y ~ x | unit", "curve": "y ~ x + I(x^2) | unit"}
+    analyses = {name: {"data": "d.csv", "formula": formula, "fits": fits} for name, formula in formulas.items()}
+    fitted = {name: [bothways.fit(formula, data, fits=fits).fits["ols"]] for name, formula in formulas.items()}
+    (section,) = comparison_sections(Config.model_validate({"analyses": analyses}), fitted)
+    assert "AIC" in str(section.blocks)
+    assert ("takes the rows as independent" in str(section.blocks)) == is_said
 
 
 def test_a_term_that_one_cluster_carries_is_named():

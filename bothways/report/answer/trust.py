@@ -122,9 +122,9 @@ def checks(subject: Subject) -> Iterator[str]:
     if any(check.name == "serial_correlation" for check in check_wording.failures(subject)):
         yield "With serial correlation, the intervals and p-values above cannot be relied on."
     if any(check.name == "dependence" for check in check_wording.failures(subject)):
-        yield "The intervals and p-values above take the rows as independent, and cannot be relied on."
+        yield "Intervals and p-values that are not clustered take the rows as independent, and cannot be relied on."
     elif any(check.name == "dependence" for check in check_wording.checks(subject)):
-        yield "No fit allows for serial correlation, which is common in panels and which the checks can miss."
+        yield "Only clustered errors allow for serial correlation, which is common in panels and which checks can miss."
     yield from map(check_wording.doubt, doubts)
     diagnoses = (fit.criticism.diagnosis for fit in subject.fits if fit.criticism)
     made = [check for diagnosis in diagnoses if diagnosis for check in diagnosis.checks if not check.skipped]
