@@ -63,7 +63,7 @@ def _ours(case: Case, data: pd.DataFrame, folder: Path) -> float:
         for seed in range(case.datasets):
             chain = Chain(extract.selection, analysis, formula)
             chain.run(seed)
-            chain.gaps.filled(chain.terms.donors)
+            chain.terms.completed()
         seconds.append(time.process_time() - started)
 
     build_design(analysis, folder, Path(mkdtemp(dir=folder)) / "design.bin", from_frame(data, analysis), keep=impute)

@@ -48,7 +48,7 @@ class Scenarios:
     ) -> None:
         """`counts` says how many observations each row stands for. The mean also depends on any `zero_part`.
 
-        Typical values and quartiles come from `ranked`, if it is given: the same rows, filled in otherwise.
+        Typical values, quartiles and ranges come from `ranked`, if it is given: the same rows, filled in otherwise.
         """
         self.encoders = [encoder] if zero_part is None else [encoder, zero_part]
         self.zero_nodes = [] if zero_part is None else list(zero_part.formula.variables)
@@ -57,7 +57,8 @@ class Scenarios:
         self.factors = factors
         self.nodes = encoder.formula.variables
         rows, self.counts = representative_rows(counts, _MOST_RANKED)
-        self.sample = (table if ranked is None else ranked).take(rows)
+        self.ranked = table if ranked is None else ranked
+        self.sample = self.ranked.take(rows)
         self._slope_sizes: dict[tuple[int, str], Floats] = {}
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
@@ -114,7 +115,7 @@ class Scenarios:
         return tuple((name, self.sample.cell_text(name, self.typical[name])) for name in names)
 
     def predictor(self, name: str) -> Predictor:
-        typed = self.table.values(name, as_typed=True)
+        typed = self.ranked.values(name, as_typed=True)
         if not self.is_factor(name):
             numbers = as_numbers(typed)
             extremes = np.array([numbers.argmin(), numbers.argmax()])

@@ -45,15 +45,11 @@ def against_mice(name, datasets, folder):
     return np.abs(estimate - case["estimate"]) / case["sd"], error / case["sd"], sd / case["sd"]
 
 
-SEPARATED = pytest.mark.xfail(reason="no one under 40 has `hyp`, and mice meets perfect prediction with another prior")
-
-
 @pytest.mark.parametrize(
     ("name", "datasets"),
     [
         *((name, 15) for name in ("nhanes", "airquality", "boys")),
-        pytest.param("nhanes", 200, marks=[pytest.mark.slow, SEPARATED]),
-        *(pytest.param(name, 200, marks=pytest.mark.slow) for name in ("airquality", "boys")),
+        *(pytest.param(name, 200, marks=pytest.mark.slow) for name in ("nhanes", "airquality", "boys")),
     ],
 )
 def test_pooled_estimates_are_those_of_mice(name, datasets, tmp_path):
@@ -62,14 +58,14 @@ def test_pooled_estimates_are_those_of_mice(name, datasets, tmp_path):
     assert ratio == pytest.approx(1, abs=1 / np.sqrt(datasets))
 
 
-def test_values_are_observed_ones_and_follow_the_seed(frame, tmp_path):
+def test_observed_values_are_kept_and_the_rest_follow_the_seed(frame, tmp_path):
     imputer = Imputer(tmp_path, "y ~ log(x) * z + k + ordered(f) + w + (1 | g)", frame)
     one, again, other = (pd.DataFrame(imputer.table(seed)) for seed in (1, 1, 2))
     assert one.equals(again)
     for name in "xkfw":
         seen = frame[name].notna()
         assert list(one[name][seen]) == list(frame[name][seen])
-        assert one[name].isin(frame[name][seen]).all()
+        assert name == "x" or one[name].isin(frame[name][seen]).all()
         assert not one[name].equals(other[name])
     assert one.groupby("g").w.nunique().max() == 1
     columns = {column.name: column for column in imputer.published.profile.missingness.columns}
@@ -139,12 +135,29 @@ def test_a_censored_response_does_not_attenuate_a_hazard_ratio(tmp_path):
     assert fit.set_index("term").estimate["x"] == pytest.approx(1.5, abs=0.12)
 
 
-def test_it_warns_where_no_observed_row_is_like_the_incomplete_ones(frame, tmp_path):
-    frame = frame.assign(z=frame.z.mask(frame.y > frame.y.quantile(0.9)))
-    assert (
-        "24 rows at one end of the response all lack z"
-        in Imputer(tmp_path, "y ~ z", frame).published.profile.warnings[0]
-    )
+def test_a_slope_is_recovered_where_no_observed_row_is_like_the_incomplete_ones(tmp_path):
+    x, error = np.random.default_rng(0).standard_normal((2, 3000))
+    y = x + 0.3 * error
+    table = Imputer(tmp_path, "y ~ x", pd.DataFrame({"y": y, "x": np.where(y > 1, np.nan, x)})).table(1)
+    assert table["x"].max() > x[y <= 1].max() + 0.5
+    assert np.polyfit(table["x"], y, 1)[0] == pytest.approx(1, abs=0.04)
+
+
+def test_drawn_numbers_keep_what_their_type_implies(frame, tmp_path):
+    rng = np.random.default_rng(1)
+    frame = frame.assign(spent=np.maximum(frame.z + rng.standard_normal(240), 0), share=rng.beta(2, 1, 240))
+    frame = with_gaps(frame.assign(rating=rng.integers(1, 6, 240), v=rng.uniform(-3, 3, 240)), rng, "spent", "share")
+    frame = with_gaps(frame, rng, "rating", "v")
+    formula = "y ~ z * (x + k + spent + share + rating + log(v + 3))"
+    table = pd.DataFrame(Imputer(tmp_path, formula, frame, subset="g >= 0 & (is.na(v) | v < 3)").table(1))
+    assert table.x.min() > 0
+    assert not table.x.isin(frame.x).all()
+    assert table.k.isin(range(30)).all()
+    assert table.spent.min() == 0
+    assert (table.spent[frame.spent.isna()] == 0).mean() > 0.2
+    assert table.share.between(0, 1).all()
+    assert table.rating.isin(range(1, 6)).all()
+    assert table.v.between(-3, 3).all()
 
 
 def test_a_column_without_values_is_refused(frame, tmp_path):

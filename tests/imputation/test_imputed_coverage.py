@@ -41,6 +41,7 @@ CASES = {
     "binary predictor": ("y ~ z + x", {}, linear("z", "x")),
     "interaction": ("y ~ z * x", {}, linear("z", "x", "xz")),
     "square": ("y ~ z + x + I(x^2)", {}, linear("z", "x", "xx")),
+    "skewed interaction": ("y ~ z * x", {}, linear("z", "x", "xz")),
     "logistic": ("y ~ z + x", {"family": "binomial"}, logistic),
     "clustered": ("y ~ z + x", {"fits": {"ols": {"se": {"cluster": "g"}}}}, clustered),
 }
@@ -52,10 +53,12 @@ def simulated(case, rows, rng):
     x = 0.5 * z + 0.85 * noise
     if case == "binary predictor":
         x = (x > 0).astype(float)
+    if case == "skewed interaction":
+        x = np.exp(0.7 * x)
     if case == "clustered":
         x = x + rng.standard_normal(rows)[g]
         error = error + rng.standard_normal(rows)[g]
-    y = x + 0.5 * z + {"interaction": x * z, "square": x * x}.get(case, 0)
+    y = x + 0.5 * z + {"interaction": x * z, "skewed interaction": x * z, "square": x * x}.get(case, 0)
     y = (rng.random(rows) < expit(y)).astype(float) if case == "logistic" else y + error
     return with_gaps(pd.DataFrame({"y": y, "x": x, "z": z, "g": g}), rng, "x")
 
@@ -82,11 +85,8 @@ def measured(case, folder, replicates=200):
     return np.mean(estimates) - 1, np.std(estimates) / np.sqrt(replicates), np.mean(np.abs(estimates - 1) < reach)
 
 
-BOUNDED = pytest.mark.xfail(reason="the most extreme values are missing, and no imputed value lies beyond the rest")
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("case", [pytest.param(case, marks=BOUNDED) if case == "square" else case for case in CASES])
+@pytest.mark.parametrize("case", CASES)
 def test_pooled_intervals_cover(case, tmp_path):
     bias, error, coverage = measured(case, tmp_path)
     assert abs(bias) < 0.02 + 3 * error

@@ -35,7 +35,7 @@ class Imputer:
         """The completed columns, as arrays."""
         chain = Chain(self.extract.selection, self.analysis, self.formula)
         chain.run(seed)
-        table = chain.gaps.filled(chain.terms.donors)
+        table = chain.terms.completed()
         values = {name: table.values(name) for name in table.columns}
         return {name: np.array(own.levels)[own.codes] if hasattr(own, "codes") else own for name, own in values.items()}
 

@@ -1,13 +1,16 @@
 """Chooses an equation for each incomplete column, and sweeps through them."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from bothways import limits
-from bothways.arrays import Floats, Integers
+from bothways.arrays import Floats, Integers, Mask
 from bothways.config.schema import Analysis
 from bothways.design.factors import Factors
+from bothways.design.imputation.continuum import Continuum
 from bothways.design.imputation.equations import Equation, Target
 from bothways.design.imputation.gaps import Gap, Gaps
 from bothways.design.imputation.groupings import groupings_of, groups_of, strata_nodes
@@ -23,12 +26,15 @@ from bothways.families.multinomial import Multinomial
 from bothways.families.ordinal import OrderedLogit
 from bothways.formula.categories import contrast_of
 from bothways.formula.evaluate import Evaluator
-from bothways.formula.syntax import Node
+from bothways.formula.syntax import Node, parse
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, as_labels, as_numbers, is_missing
 from bothways.reading.table import Table
 
 _MOST_INDICATORS = 50  # a complete factor with more levels is taken as groups
+_BY_CHANCE = 0.01
+_OPENING_SWEEPS = 2
+_ROWS_FOR_EACH_COEFFICIENT = 3
 
 
 class Chain:
@@ -49,6 +55,7 @@ class Chain:
         self.informants = list(selection.missing)
         names = columns_of([formula.response, *variables])
         self.gaps = Gaps(table, names, variables, self.groupings)
+        self.conditions = _conjuncts(parse(analysis.subset, names)) if analysis.subset else []
         self.response = next((self.gaps.columns[name] for name in self.gaps.within(formula.response)), None)
 
         def read(rows: Table, weights: Floats | None) -> Outcome:
@@ -57,7 +64,7 @@ class Chain:
 
         if self.response is not None:
             read(table.where(~self.response.absent), None)  # a fault is then named in its own row
-        self.start = self.gaps.filled(self.gaps.start)
+        self.start = self.gaps.filled(self.gaps.donated(self.gaps.start))
         self.outcome = read(self.start, selection.weights)
         self.terms = Terms(terms, self.gaps, self.factors)
         self.precision = selection.weights if analysis.weights and analysis.weights.kind == "precision" else None
@@ -70,13 +77,15 @@ class Chain:
             self._require_enough(gap)
 
     def run(self, seed: int) -> dict[str, list[float]]:
-        """Leaves the imputed values in `terms.donors`, and returns each column's trace."""
+        """Leaves the imputed values in `terms`, and returns each column's trace."""
         rng = np.random.default_rng(seed)
         traces: dict[str, list[float]] = {name: [] for name in self.gaps.columns}
-        traced = {name: (np.flatnonzero(gap.absent), self._traced(gap)) for name, gap in self.gaps.columns.items()}
+        traced = {name: (np.flatnonzero(gap.absent), self._tracer(gap)) for name, gap in self.gaps.columns.items()}
         columns, is_indicator = self._response_columns()
         active = [one for one in self.equations if len(one.recipients) and len(one.target.values) > 1]
-        for _ in range(self.sweeps):
+        for sweep in range(self.sweeps):
+            is_opening = sweep < min(_OPENING_SWEEPS, self.sweeps // 2)
+            self.substantive.trusted = self._opening_rows if is_opening else np.full(len(self.start), True)
             if self.response is not None:
                 rows = traced[self.response.name][0]
                 donors = self._response_donors(self.response, rng)
@@ -85,8 +94,8 @@ class Chain:
                 columns[:, rows] = columns[:, donors]
             for equation in active:
                 equation.impute(columns, is_indicator, rng)
-            for name, (rows, values) in traced.items():
-                traces[name].append(float(values[self.terms.donors[name][rows]].sum()) / len(rows))
+            for name, (rows, trace) in traced.items():
+                traces[name].append(trace(rows))
         return traces
 
     def is_categorical(self, name: str) -> bool:
@@ -98,6 +107,19 @@ class Chain:
     @property
     def response_method(self) -> str:
         return Target(np.empty(0), None if self._matches_response else self.substantive.family).method
+
+    @cached_property
+    def _opening_rows(self) -> Mask:
+        """Those that lack no number that is drawn afresh, if they are enough to fit the response's model.
+
+        The starting values ignore the response. A model fitted to them is far too flat and calls for wild values,
+        whose leverage then holds the chain for many sweeps.
+        """
+        rows = np.full(len(self.start), True)
+        for name in self.terms.numbers:
+            rows &= ~self.gaps.columns[name].absent
+        usable = rows if self.response is None else rows & ~self.response.absent
+        return rows if usable.sum() > _ROWS_FOR_EACH_COEFFICIENT * len(self.terms.x) else np.full(len(rows), True)
 
     @cached_property
     def _matches_response(self) -> bool:
@@ -125,13 +147,20 @@ class Chain:
         columns = self.substantive.y.copy()
         return columns, np.full(len(columns), not self.outline.linear)
 
-    def _traced(self, gap: Gap) -> Floats:
-        """For each row, in observed sds from the observed mean."""
+    def _tracer(self, gap: Gap) -> Callable[[Integers], float]:
+        """Gives the present mean of some rows, in observed sds from the observed mean."""
         if self.is_categorical(gap.name):
             values = (gap.ranks == np.bincount(gap.ranks[~gap.absent]).argmax()).astype(float)
         else:
             values = as_numbers(self.gaps.values[gap.name])
-        return _standardised(values, values[~gap.absent])
+        centre, sd = values[~gap.absent].mean(), values[~gap.absent].std() or 1.0
+
+        def trace(rows: Integers) -> float:
+            numbers = self.terms.numbers.get(gap.name)
+            present = values[self.terms.donors[gap.name][rows]] if numbers is None else numbers[rows]
+            return float((present.sum() / len(rows) - centre) / sd)
+
+        return trace
 
     def _large_factors(self, terms: list[Term], table: Table) -> list[Node]:
         crossed = {node for term in terms if len(term) > 1 for node in term}
@@ -168,7 +197,32 @@ class Chain:
             values = values if values[-1] > values[0] else -values
             target = Target(_standardised(values, values[gap.ranks[~gap.absent]]))
         is_plain = self._reverses and is_straight and len(involving) == 1 and bool(own)
-        return Equation(gap, target, self.terms, self.substantive, self.groupings, compatible=not is_plain)
+        conditions = [node for node in self.conditions if gap.name in node.columns]
+        # Other columns are not kept after the subset is taken, and then only observed values are known to be in it.
+        can_check = all(name in self.gaps.values for name in columns_of(conditions))
+        if target.family is None and can_check and (not is_plain or self._lacks_donors(gap)):
+            target = replace(target, continuum=self._continuum(gap))
+        compatible = not is_plain or target.continuum is not None
+        return Equation(gap, target, self.terms, self.substantive, self.groupings, compatible, conditions)
+
+    def _continuum(self, gap: Gap) -> Continuum | None:
+        values = self.gaps.values[gap.name]
+        if isinstance(values, Labels) and values.labelled:
+            return None
+        variables = [term[0] for term in self.terms.involving[gap.name] if len(term) == 1]
+        if all(self.terms.scales[node].levels for node in variables):  # as in cut(x, 3), where the range is no matter
+            return None
+        known = gap.known()
+        return Continuum.of(as_numbers(values)[known[known >= 0]])
+
+    def _lacks_donors(self, gap: Gap) -> bool:
+        """Whether the rows at one end of the response all lack the column, so that matching would fall short."""
+        counted = np.full(len(gap.absent), True) if self.response is None else ~self.response.absent
+        y, seen = self.outcome.y[counted], self.outcome.y[counted & ~gap.absent]
+        if gap.per is not None or not len(seen):
+            return False
+        beyond = int(max(np.sum(y > seen.max()), np.sum(y < seen.min())))
+        return bool(gap.absent.mean() ** beyond < _BY_CHANCE)
 
     def _classes(self, gap: Gap, variables: list[Node]) -> Target:
         count = len(gap.examples)
@@ -195,6 +249,12 @@ class Chain:
                 f"{quoted(gap.name)} has {known.sum():,} observed values, too few to impute it from {predictors:,} "
                 "coefficients. Remove it, or some of the other columns."
             )
+
+
+def _conjuncts(condition: Node) -> list[Node]:
+    if condition.kind == "group" or (condition.head == "&" and condition.children):
+        return [part for child in condition.children for part in _conjuncts(child)]
+    return [condition]
 
 
 def _standardised(values: Floats, observed: Floats) -> Floats:

@@ -6,7 +6,7 @@ from bothways.config.schema import Analysis
 from bothways.design.encoder import ModelEncoder
 from bothways.design.factors import Factors
 from bothways.design.imputation.chain import Chain
-from bothways.design.imputation.summary import imputed_by, missingness_of, overlap_warnings
+from bothways.design.imputation.summary import imputed_by, missingness_of
 from bothways.design.missingness import Imputed, Missingness
 from bothways.design.rows import Filling, Selection
 from bothways.errors import InputError
@@ -27,7 +27,6 @@ def complete(
         memory=gaps.memory,
     )
     missingness = missingness_of(chain)
-    selection = selection._replace(warnings=[*selection.warnings, *overlap_warnings(chain)])
     if seed is None:
         return selection._replace(table=chain.start, filling=filling), missingness, ()
     # Coding the start leaves its centres in the memory, so that all data sets have the same working coefficients.
@@ -40,5 +39,5 @@ def complete(
             "an imputation model could not be fitted, as its columns determine one another all but exactly. Remove "
             "such a column from the formula or from `using`."
         ) from None
-    completed = selection._replace(table=gaps.filled(chain.terms.donors), filling=filling)
+    completed = selection._replace(table=chain.terms.completed(), filling=filling)
     return completed, missingness, imputed_by(chain, traces)

@@ -6,19 +6,24 @@ from functools import cached_property
 import numpy as np
 
 from bothways.arrays import Floats, Integers, Mask
+from bothways.design.imputation.continuum import Continuum
 from bothways.design.imputation.gaps import Gap
 from bothways.design.imputation.groupings import Groups
 from bothways.design.imputation.matching import match, neighbours
+from bothways.design.imputation.predictive import Predictive
 from bothways.design.imputation.quadratic import Effect
 from bothways.design.imputation.regression import Generalised, Linear
 from bothways.design.imputation.substantive import Substantive, with_group_means
-from bothways.design.imputation.terms import Terms
+from bothways.design.imputation.terms import Candidates, Terms
 from bothways.families import Family
 from bothways.families.support import Classes
+from bothways.formula.syntax import Node
+from bothways.formula.values import as_numbers
 
 _CANDIDATES = 20
 _COMMON = 0.1  # of the rows, for a value such as a count of zero that is kept as it is
 _MOST_CELLS = 1 << 18
+_OUTSIDE_SUBSET = -1e9  # a log weight; finite, as the subset may hold for no candidate at all
 
 
 @dataclass(frozen=True)
@@ -28,9 +33,13 @@ class Target:
     values: Floats
     family: Family | None = None
     """Of classes."""
+    continuum: Continuum | None = None
+    """Of numbers that need not be observed ones."""
 
     @property
     def method(self) -> str:
+        if self.continuum is not None:
+            return "linear regression with smoothed residuals"
         return "predictive mean matching" if self.family is None else f"{self.family.title} regression"
 
 
@@ -45,6 +54,7 @@ class Equation:
         substantive: Substantive,
         groupings: list[Groups],
         compatible: bool,
+        conditions: list[Node],
     ) -> None:
         self.gap = gap
         self.target = target
@@ -67,6 +77,11 @@ class Equation:
         effects = [Effect(groups, predictor=index) for groups in self.groupings for index in range(self.means)]
         self.model = Linear(effects) if family is None else Generalised(family, effects, self.means)
         self.weights = np.ones(len(self.known)) if compatible else (self.known >= 0).astype(float)
+        self.conditions = conditions
+        self.predictive = None
+        if target.continuum is not None:
+            terms.release(gap.name)
+            self.predictive = Predictive(target.continuum, self.groupings, self.observed, self.recipients)
 
     def impute(self, response: Floats, is_indicator: Mask, rng: np.random.Generator) -> None:
         """`response` has the columns by which the response predicts, unless its likelihood does."""
@@ -77,12 +92,29 @@ class Equation:
         if self.gap.per is not None:
             x = self.gap.per.means(x)
         x, indicators = with_group_means(x, indicators, self.groupings)
-        donors = self.terms.donors[name][self.examples]
+        if self.predictive is None:
+            chosen = self._donors(x, indicators, rng)
+        else:
+            numbers = self.terms.numbers[name][self.examples]
+            candidates, log_weights = self.predictive.candidates(x, indicators, numbers, rng)
+            chosen = self._choose(candidates, log_weights + self._selected(candidates), rng)
+        self.terms.impute(name, self.rows, chosen[self.recipient_of_row])
+
+    def _selected(self, candidates: Floats) -> Floats:
+        """Log weights that keep the values within the analysis's subset."""
+        log_weights = np.zeros(candidates.shape)
+        for condition in self.conditions:
+            rows = np.tile(self.examples[self.recipients], len(candidates))
+            truth, _ = self.terms.evaluate(condition, self.gap.name, rows, candidates.ravel())
+            log_weights[as_numbers(truth).reshape(candidates.shape) != 1] += _OUTSIDE_SUBSET
+        return log_weights
+
+    def _donors(self, x: Floats, indicators: Mask, rng: np.random.Generator) -> Integers:
+        donors = self.terms.donors[self.gap.name][self.examples]
         y = self.target.values[self.gap.ranks[donors]]
         family = self.target.family
         self.model.draw(x, indicators, y[None] if family is None else family.encode(y, self.means), self.weights, rng)
-        chosen = self._number(y, donors, rng) if family is None else self._class(rng)
-        self.terms.impute(name, self.rows, chosen[self.recipient_of_row])
+        return self._number(y, donors, rng) if family is None else self._class(rng)
 
     def _class(self, rng: np.random.Generator) -> Integers:
         shape = len(self.target.values), len(self.recipients)
@@ -110,14 +142,14 @@ class Equation:
         counts = np.bincount(self.gap.ranks[self.known[self.observed]])
         return counts > max(_COMMON * len(self.observed), 2)
 
-    def _choose(self, candidates: Integers, log_weights: Floats, rng: np.random.Generator) -> Integers:
+    def _choose(self, candidates: Candidates, log_weights: Floats, rng: np.random.Generator) -> Candidates:
         """One of the `candidates` (candidate, recipient) for each recipient."""
         if self.compatible:
             self.substantive.draw(rng)
             stride = max(_MOST_CELLS // (len(self.rows) * len(self.terms.made_from[self.gap.name]) + 1), 1)
             for start in range(0, len(candidates), stride):
                 part = slice(start, start + stride)
-                donors = candidates[part][:, self.recipient_of_row]
-                log_weights[part] += self.substantive.log_likelihood(self.gap.name, self.rows, donors, self.gap.per)
+                by_row = candidates[part][:, self.recipient_of_row]
+                log_weights[part] += self.substantive.log_likelihood(self.gap.name, self.rows, by_row, self.gap.per)
         best = np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=0)
         return candidates[best, np.arange(len(best))]

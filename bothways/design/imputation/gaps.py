@@ -1,4 +1,4 @@
-"""The incomplete columns of a table. Every imputed value is an observed one, so it is held as the row it comes from."""
+"""The incomplete columns of a table. They start with observed values, held as the rows that those come from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -79,23 +79,25 @@ class Gaps:
     def within(self, node: Node) -> list[str]:
         return [name for name in node.columns if name in self.columns]
 
-    def filled(self, donors: Donors) -> Table:
+    def donated(self, donors: Donors) -> dict[str, Value]:
+        return {name: self.values[name][rows] for name, rows in donors.items()}
+
+    def filled(self, completed: Mapping[str, Value]) -> Table:
         entries, size = self.table.rows, int(self.table.rows.max()) + 1
         columns = {
-            name: replace(self.table.columns[name], content=scattered(self.values[name][rows], entries, size))
-            for name, rows in donors.items()
+            name: replace(self.table.columns[name], content=scattered(values, entries, size))
+            for name, values in completed.items()
         }
         return replace(self.table, columns=self.table.columns | columns)
 
-    def evaluate(self, node: Node, sources: Mapping[str, Integers]) -> tuple[Value, Mask]:
-        """With each column's values from the rows given for it; and where the variable is then defined."""
-        columns = {
-            name: replace(self.table.columns[name], content=self.values[name][sources[name]]) for name in node.columns
-        }
-        table = Table(columns, np.arange(len(sources[node.columns[0]])))
+    def evaluate(self, node: Node, values: Mapping[str, Value]) -> tuple[Value, Mask]:
+        """At these values of its columns; and where the variable is then defined."""
+        columns = {name: replace(self.table.columns[name], content=values[name]) for name in node.columns}
+        table = Table(columns, np.arange(len(values[node.columns[0]])))
         value = Evaluator(table, memory=self.memory, allow_missing=True).variable(node)
         if isinstance(value, Labels):
-            value = value.recoded(self.levels[node])
+            if node in self.levels:
+                value = value.recoded(self.levels[node])
             return value, value.codes >= 0
         return value, np.isfinite(value.reshape(len(table), -1)).all(axis=1)
 
@@ -119,9 +121,8 @@ class Gaps:
 
     def _mend_start(self, nodes: list[Node]) -> None:
         """Observed values may not go together, as in log(a - b). Where they do not, others are tried."""
-        own = dict.fromkeys(self.values, np.arange(len(self.table)))
         for attempt in range(1, _ATTEMPTS + 1):
-            undefined = {node: ~self.evaluate(node, own | self.start)[1] for node in nodes}
+            undefined = {node: ~self.evaluate(node, self.values | self.donated(self.start))[1] for node in nodes}
             failed = [node for node in nodes if undefined[node].any()]
             if not failed:
                 return

@@ -7,7 +7,7 @@ from bothways.config.catalogue import Outline
 from bothways.design.imputation.groupings import Groups
 from bothways.design.imputation.quadratic import Effect
 from bothways.design.imputation.regression import Generalised, Linear
-from bothways.design.imputation.terms import Terms
+from bothways.design.imputation.terms import Candidates, Terms
 from bothways.design.response import Outcome
 from bothways.families import Family, family_of
 from bothways.families.cox import Cox
@@ -68,6 +68,8 @@ class Substantive:
         strata: Integers,
     ) -> None:
         self.terms = terms
+        self.trusted: Mask = np.full(len(outcome.y), True)
+        """The rows that the model is fitted to."""
         self.fixed = [groups for groups in groupings if groups.is_fixed]
         self.family = _working_family(outline, outcome)
         self.means = len(outcome.response.classes) - 1 if outline.has("classes") else 1
@@ -90,18 +92,18 @@ class Substantive:
 
     def draw(self, rng: np.random.Generator, counted: Mask | None = None) -> None:
         x, is_indicator = with_group_means(self.terms.x, self.terms.is_indicator, self.fixed)
-        weights = self.weights if counted is None else self.weights * counted
+        weights = self.weights * (self.trusted if counted is None else self.trusted & counted)
         for _ in range(_CLOCK_TURNS if self.clock else 1):
             if self.clock:
                 self.y = self.clock.draw(self.model.eta[0] if self.model.eta.size else np.zeros(len(weights)), rng)
             self.model.draw(x, is_indicator, self.y, weights, rng)
 
-    def log_likelihood(self, name: str, rows: Integers, donors: Integers, per: Groups | None) -> Floats:
-        """(candidate, unit), if the `rows` had these `donors` (candidate, row) for a column that is constant `per`."""
+    def log_likelihood(self, name: str, rows: Integers, candidates: Candidates, per: Groups | None) -> Floats:
+        """(candidate, unit), if the `rows` had these `candidates` (candidate, row) for a column constant `per`."""
         columns = self.terms.made_from[name]
-        repeated = np.tile(rows, len(donors))
-        change, is_defined = self.terms.given(name, repeated, donors.ravel())
-        change -= np.tile(self.terms.x[columns[:, None], rows], len(donors))
+        repeated = np.tile(rows, len(candidates))
+        change, is_defined = self.terms.given(name, repeated, candidates.ravel())
+        change -= np.tile(self.terms.x[columns[:, None], rows], len(candidates))
         eta = self.model.eta.take(repeated, axis=1) + self.model.slopes()[:, columns] @ change
         for effect in self.model.effects:
             for own in change[columns == effect.column]:
@@ -110,7 +112,7 @@ class Substantive:
         family, means = self.model.at(eta)
         with np.errstate(all="ignore"):
             each = family.log_density(y, means) * weights
-        each = np.where(is_defined & ~np.isnan(each), each, -np.inf).reshape(donors.shape)
+        each = np.where(is_defined & ~np.isnan(each), each, -np.inf).reshape(candidates.shape)
         if per is None:
             return each
         units, codes = np.unique(per.codes[rows], return_inverse=True)
@@ -119,8 +121,8 @@ class Substantive:
         # A group's own intercept would hold it to its present value, so that is integrated out.
         for effect in self.model.effects:
             if effect.groups is per and effect.column == 0 and self.means == 1:
-                score = totals((family.score(y, means)[0] * weights).reshape(donors.shape))
-                curvature = totals((family.curvature(y, means)[0, 0] * weights).reshape(donors.shape))
+                score = totals((family.score(y, means)[0] * weights).reshape(candidates.shape))
+                curvature = totals((family.curvature(y, means)[0, 0] * weights).reshape(candidates.shape))
                 precision = np.maximum(curvature, 0.0) + effect.sd**-2
                 total += ((score - effect.values[units] / effect.sd**2) ** 2 / precision - np.log(precision)) / 2
         return total

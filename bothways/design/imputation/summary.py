@@ -8,7 +8,6 @@ from bothways.design.missingness import Imputed, IncompleteColumn, Missingness, 
 from bothways.formula.values import as_labels, as_numbers
 
 _MOST_PATTERNS = 50
-_BY_CHANCE = 1e-4
 
 
 def missingness_of(chain: Chain) -> Missingness:
@@ -32,27 +31,9 @@ def missingness_of(chain: Chain) -> Missingness:
     return Missingness(complete, tuple(patterns[:_MOST_PATTERNS]), tuple(columns), chain.sweeps)
 
 
-def overlap_warnings(chain: Chain) -> list[str]:
-    """Imputed values are observed ones, which rows with the most extreme responses may have nothing like."""
-    if chain.response is not None or chain.outline.has("censored"):
-        return []
-    y, warnings = chain.outcome.y, []
-    for name, gap in chain.gaps.columns.items():
-        if gap.per is not None or chain.is_categorical(name):
-            continue
-        seen = y[~gap.absent]
-        beyond = int(max(np.sum(y > seen.max()), np.sum(y < seen.min())))
-        if gap.absent.mean() ** beyond < _BY_CHANCE:
-            warnings.append(
-                f"The {beyond:,} rows at one end of the response all lack {name}. Their values may lie outside the "
-                "observed range, which imputed values never leave, so the estimates may be biased."
-            )
-    return warnings
-
-
 def imputed_by(chain: Chain, traces: dict[str, list[float]]) -> tuple[Imputed, ...]:
     return tuple(
-        Imputed(name, _spread(chain, name, chain.terms.donors[name][gap.absent]), tuple(traces[name]))
+        Imputed(name, _spread(chain, name, np.flatnonzero(gap.absent)), tuple(traces[name]))
         for name, gap in chain.gaps.columns.items()
     )
 
@@ -75,8 +56,8 @@ def _spread(chain: Chain, name: str, rows: Integers) -> Spread:
     gap, values = chain.gaps.columns[name], chain.gaps.values[name]
     if chain.is_categorical(name):
         labels = as_labels(values[gap.examples])
-        counts = np.bincount(gap.ranks[rows], minlength=len(gap.examples)).astype(float)
+        counts = np.bincount(gap.ranks[chain.terms.donors[name][rows]], minlength=len(gap.examples)).astype(float)
         return Spread(levels=tuple(zip((labels.levels[code] for code in labels.codes), counts.tolist(), strict=True)))
-    numbers = as_numbers(values[rows])
+    numbers = as_numbers(chain.terms.values(name, rows))
     sd = float(numbers.std(ddof=1)) if len(numbers) > 1 else None
     return Spread(float(numbers.mean()), sd, tuple(np.quantile(numbers, [0.25, 0.5, 0.75]).tolist()))

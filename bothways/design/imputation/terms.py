@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bothways import limits
 from bothways.arrays import Floats, Integers, Mask
@@ -16,9 +18,12 @@ from bothways.errors import InputError, quoted
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.syntax import Node, column_node
 from bothways.formula.terms import Formula, columns_of
-from bothways.formula.values import Labels, Value, as_labels
+from bothways.formula.values import Labels, Value, as_labels, as_numbers
+from bothways.reading.table import Table
 
 Term = tuple[Node, ...]
+Candidates = NDArray[Any]
+"""The rows of donors or, for a column that has been released from them, numbers."""
 
 
 def terms_of(analysis: Analysis, formula: Formula, auxiliary: Sequence[str]) -> list[Term]:
@@ -73,7 +78,9 @@ class Terms:
     def __init__(self, terms: list[Term], gaps: Gaps, factors: Factors) -> None:
         self.gaps = gaps
         self.donors = {name: rows.copy() for name, rows in gaps.start.items()}
-        table = gaps.filled(gaps.start)
+        self.numbers: dict[str, Floats] = {}
+        """Of the columns whose values are drawn afresh, and so have no donors."""
+        table = gaps.filled(gaps.donated(gaps.start))
         evaluator = Evaluator(table, memory=gaps.memory)
         values = {
             node: as_labels(table.values(node.head, True)) if factors.declares(node) else evaluator.variable(node)
@@ -105,8 +112,25 @@ class Terms:
         places = (place for term, place in self.places.items() if frozenset(term) in wanted)
         return np.array([index for place in places for index in range(place.start, place.stop)], np.intp)
 
-    def given(self, name: str, rows: Integers, donors: Integers) -> tuple[Floats, Mask]:
-        """The columns `made_from` one of the data's, if these rows had these donors; and where they are defined."""
+    def release(self, name: str) -> None:
+        """From now on the column's candidates are numbers, and not donors."""
+        self.numbers[name] = as_numbers(self.gaps.values[name][self.donors.pop(name)]).copy()
+
+    def values(self, name: str, rows: Integers) -> Value:
+        if name in self.numbers:
+            return self.numbers[name][rows]
+        return self.gaps.values[name][self.donors[name][rows] if name in self.donors else rows]
+
+    def completed(self) -> Table:
+        return self.gaps.filled(self.gaps.donated(self.donors) | self.numbers)
+
+    def evaluate(self, node: Node, name: str, rows: Integers, candidates: Candidates) -> tuple[Value, Mask]:
+        values = {other: self.values(other, rows) for other in node.columns if other != name}
+        values[name] = candidates if name in self.numbers else self.gaps.values[name][candidates]
+        return self.gaps.evaluate(node, values)
+
+    def given(self, name: str, rows: Integers, candidates: Candidates) -> tuple[Floats, Mask]:
+        """The columns `made_from` one of the data's, if these rows had these values; and where they are defined."""
         is_defined = np.ones(len(rows), bool)
         changed: dict[Node, Floats] = {}
         parts = [np.empty((0, len(rows)))]
@@ -115,19 +139,21 @@ class Terms:
             if len(term) > 1:
                 parts.append(_crossed(changed[n] if n in changed else self.variable(n)[:, rows] for n in term))
                 continue
-            if len(node.columns) == 1:
-                changed[node] = self.variable(node).take(donors, axis=1)
+            if len(node.columns) == 1 and name in self.donors:
+                changed[node] = self.variable(node).take(candidates, axis=1)
             else:
-                sources = {other: self.donors[other][rows] if other in self.donors else rows for other in node.columns}
-                value, defined = self.gaps.evaluate(node, sources | {name: donors})
+                value, defined = self.evaluate(node, name, rows, candidates)
                 changed[node] = np.where(defined, self.scales[node].columns(value), 0.0)
                 is_defined &= defined
             parts.append(changed[node])
         return np.concatenate(parts), is_defined
 
-    def impute(self, name: str, rows: Integers, donors: Integers) -> None:
-        self.x[self.made_from[name][:, None], rows] = self.given(name, rows, donors)[0]
-        self.donors[name][rows] = donors
+    def impute(self, name: str, rows: Integers, chosen: Candidates) -> None:
+        self.x[self.made_from[name][:, None], rows] = self.given(name, rows, chosen)[0]
+        if name in self.numbers:
+            self.numbers[name][rows] = chosen
+        else:
+            self.donors[name][rows] = chosen
 
 
 def _crossed(variables: Iterable[Floats]) -> Floats:
