@@ -114,8 +114,8 @@ def _compare_row(
         elif column == "den_df" and new.get("imputations"):  # it follows the variance between imputations, wildly
             passes = x > 0 and not pinned
         elif error is not None and min(x, y) > 0 and tolerance.is_p_value(new, column):  # judged by its logarithm
-            other = (error_of(old, column) or 0) / x if standard is Standard.PEERS else error / y
-            reach = monte_carlo.allowance(new, column, math.hypot(error / y, other))
+            spread = (error_of(old, column) or 0) / x if standard is Standard.PEERS else error / y
+            reach = monte_carlo.allowance(new, column, math.hypot(error / y, spread))
             passes = abs(math.log(x / y)) <= reach and not pinned
         else:
             other = error_of(old, column) if standard is Standard.PEERS else error
