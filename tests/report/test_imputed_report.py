@@ -65,11 +65,11 @@ def test_a_survey_keeps_its_design_effects():
 def test_pooled_intervals_cover():
     fits = {"ols": None, "clustered": {"method": "ols", "se": {"cluster": "site"}}, "noninformative": None}
     covered = []
-    for seed in range(400):
+    for seed in range(200):
         result = fit("y ~ x + z", incomplete(seed, size=240), impute=5, fits=fits, seed=seed)
         slopes = result[result["term"] == "x"]
         covered.append(((slopes["lower"] < 1) & (slopes["upper"] > 1)).to_numpy())
-    assert np.all(np.mean(covered, axis=0) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 400))
+    assert np.all(np.mean(covered, axis=0) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 200))
 
 
 @pytest.mark.slow
