@@ -99,7 +99,7 @@ class Gaps:
             if node in self.levels:
                 value = value.recoded(self.levels[node])
             return value, value.codes >= 0
-        return value, np.isfinite(value.reshape(len(table), -1)).all(axis=1)
+        return value, np.asarray(np.isfinite(value.reshape(len(table), -1)).all(axis=1))
 
     def _learn(self, node: Node) -> None:
         observed = ~np.any([self.columns[name].absent for name in self.within(node)], axis=0)

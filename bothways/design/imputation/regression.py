@@ -203,8 +203,10 @@ class Generalised:
             curvature[index] = curvature[:, index] = (score - self._scores(y, moved)) / _DIFFERENCE
         quadratic = Quadratic(self.blocks, score * weights, curvature * weights, precision, pull)
         try:
-            for effect in self.effects or [None]:
-                quadratic.system(effect, np.empty(0) if effect is None else effect.values)
+            if not self.effects:
+                quadratic.system(None, np.empty(0))
+            for effect in self.effects:
+                quadratic.system(effect, effect.values)
         except np.linalg.LinAlgError:  # far from the mode it need not be concave, but the scores' products always are
             return Quadratic(self.blocks, score * weights, score * score[:, None] * weights, precision, pull)
         return quadratic
