@@ -33,6 +33,7 @@ from bothways.reading.table import Table
 
 _MOST_INDICATORS = 50  # a complete factor with more levels is taken as groups
 _BY_CHANCE = 0.01
+_SKEWED = 1.0
 _OPENING_SWEEPS = 2
 _ROWS_FOR_EACH_COEFFICIENT = 3
 
@@ -200,7 +201,7 @@ class Chain:
         conditions = [node for node in self.conditions if gap.name in node.columns]
         # Other columns are not kept after the subset is taken, and then only observed values are known to be in it.
         can_check = all(name in self.gaps.values for name in columns_of(conditions))
-        if target.family is None and can_check and (not is_plain or self._lacks_donors(gap)):
+        if target.family is None and can_check and (not is_plain or self._lacks_donors(gap) or _is_skewed(gap, target)):
             target = replace(target, continuum=self._continuum(gap))
         compatible = not is_plain or target.continuum is not None
         return Equation(gap, target, self.terms, self.substantive, self.groupings, compatible, conditions)
@@ -249,6 +250,11 @@ class Chain:
                 f"{quoted(gap.name)} has {known.sum():,} observed values, too few to impute it from {predictors:,} "
                 "coefficients. Remove it, or some of the other columns."
             )
+
+
+def _is_skewed(gap: Gap, target: Target) -> bool:
+    """On the formula's scale. A long tail has few donors, and matching uses them over and over."""
+    return bool(abs(np.mean(target.values[gap.ranks[~gap.absent]] ** 3)) > _SKEWED)
 
 
 def _conjuncts(condition: Node) -> list[Node]:
