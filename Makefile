@@ -18,7 +18,7 @@ baseline: report
 	cp $(addprefix reports/,manifest.json estimates.csv predictions.csv statistics.csv anova.csv) $(BASELINE)
 
 test: lint
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/requirements-dev.installed
 	$(BIN)/ruff check .
@@ -27,7 +27,7 @@ lint: .venv/requirements-dev.installed
 	$(BIN)/lint-imports
 
 calibrate: .venv/requirements-dev.installed
-	$(BIN)/pytest --numprocesses auto -m slow
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow
 
 # Needs Slurm's daemons: see docs/cluster.md.
 slurm-test: .venv/requirements-dev.installed

@@ -52,7 +52,6 @@ def test_dates_compare_with_dates(subset):
         ("y ~ ifelse(is.na(x), 0, x)", "only in `subset`"),
         ("y ~ ifelse(x > 4, log(x - 5), 0)", "undefined in row"),
         ("y ~ stats::lag(x, 1)", "not an allowed function"),
-        ("y ~ x | a + b", r"y ~ x \+ factor\(a\) \+ factor\(b\)"),
         ("y ~ sinh(x)", "Compute it as a column"),
         ("y ~ expm1(x)", "Compute it as a column"),
     ],

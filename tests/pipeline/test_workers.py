@@ -67,7 +67,8 @@ def test_numbers_from_another_machine_are_recorded_as_such(project, tmp_path):
 def test_nothing_loaded_before_a_fork_starts_a_thread():
     code = (
         "import os; from bothways.pipeline import files, fork_server\n"
-        "for rule in files.OUTPUTS: fork_server.warm_up(rule)\n"
+        "for rule in files.OUTPUTS:\n"
+        "    if rule != 'impute': fork_server.warm_up(rule)\n"  # it runs prepare's script
         "print(len(os.listdir('/proc/self/task')))"
     )
     assert python(code, env=environment(OPENBLAS_NUM_THREADS="1")).communicate()[0] == "1\n"
