@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Literal
 
 from bothways.audit.compare import Compared, Verdict
@@ -18,6 +19,21 @@ class Conclusion:
     change: str
     beyond_chance: bool
     """False where a number on the very edge crossed it within Monte Carlo error."""
+
+
+class State(StrEnum):
+    HOLDS = "holds"
+    BROKEN = "broken"
+    UNCHECKED = "not checked"
+
+
+@dataclass(frozen=True)
+class Link:
+    """One step of the chain from raw inputs to pages."""
+
+    state: State
+    detail: str = ""
+    """Full sentences: what was done, or why it was not."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,7 @@ class Outcome:
     """Reasons to fail, beside the numbers."""
     unchecked: Sequence[str] = ()
     notes: Sequence[str] = ()
+    raw_to_data: Link = Link(State.UNCHECKED, "The data were taken as given.")
 
     @property
     def counts(self) -> dict[Verdict, int]:
@@ -55,6 +72,8 @@ class Outcome:
     def passed(self) -> bool:
         """`diff` asks whether any number moved, for whatever reason."""
         if self.command == "diff" and self.corrected:
+            return False
+        if self.raw_to_data.state is State.BROKEN:
             return False
         return not (self.changed or self.problems or any(found.beyond_chance for found in self.conclusions))
 

@@ -48,6 +48,7 @@ def as_json(outcome: Outcome) -> str:
         "summary": _headline(outcome),
         "counts": outcome.counts,
         **{name: value for name, value in vars(outcome).items() if name not in ("conclusions", "numbers")},
+        "raw_to_data": asdict(outcome.raw_to_data),
         "conclusions": [asdict(found) | {"key": dict(found.key)} for found in outcome.conclusions],
         "numbers": [vars(found) | {"key": dict(found.key)} for found in outcome.numbers],
     }
