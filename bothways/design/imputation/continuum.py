@@ -7,6 +7,7 @@ import numpy as np
 from bothways.arrays import Floats, Mask
 
 _PILE = 0.02  # of the rows, and more than two, at the least or greatest value
+_COMMON = 0.1
 _CEILINGS = (1.0, 100.0)  # of proportions and percentages
 _NEAR_CEILING = 0.9
 
@@ -25,6 +26,9 @@ class Continuum:
         """None if rows pile up at both ends, as on a rating scale: the observed range is then no accident."""
         least, most = float(observed.min()), float(observed.max())
         piles = [end for end in (least, most) if np.sum(observed == end) > max(_PILE * len(observed), 2)]
+        at_top = np.mean(observed == most)
+        if most in piles and at_top < min(_COMMON, np.mean(observed == most - 1)):  # the thinning tail of a count
+            piles.remove(most)
         if len(piles) == 2 or len(np.unique(observed)) < 4:
             return None
         is_whole = bool(np.all(observed == np.rint(observed)))
