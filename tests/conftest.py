@@ -1,10 +1,11 @@
 import fcntl
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support.projects import copy_checkout, snakemake, succeeded
+from support.projects import command, copy_checkout, install, snakemake, succeeded
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
@@ -34,3 +35,17 @@ def built_once(tmp_path_factory):
 def demo(built_once):
     """A copy of the checkout after `snakemake --cores 4`."""
     return built_once("demo", lambda folder: succeeded(snakemake("--cores", 4, cwd=copy_checkout(folder))))
+
+
+@pytest.fixture(scope="session")
+def installed_wheel(built_once):
+    """The folder that the wheel is installed in. The checkout that it was built from is gone."""
+
+    def build(folder):
+        checkout = copy_checkout(folder / "checkout")
+        succeeded(command("hatchling", "build", "-t", "wheel", cwd=checkout))
+        (wheel,) = (checkout / "dist").glob("*.whl")
+        install(wheel, folder / "site")
+        shutil.rmtree(checkout)
+
+    return built_once("wheel", build) / "site"

@@ -1,6 +1,5 @@
 import json
 import shutil
-import subprocess
 
 import jsonschema
 import pandas as pd
@@ -11,7 +10,7 @@ from typer.testing import CliRunner
 from bothways.cli import app
 from bothways.config.loading import load_config
 from support import CARS, ROOT, cars
-from support.projects import bothways, command, copy_checkout, environment, succeeded, write_project
+from support.projects import bothways, commit_all, copy_checkout, environment, install, succeeded, write_project
 
 
 def invoke(*arguments):
@@ -29,19 +28,15 @@ def test_past_the_cap_the_run_exits_3_each_time_and_the_report_says_so_first(tmp
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_works_outside_the_checkout(source, tmp_path):
-    checkout, site, work = copy_checkout(tmp_path / "checkout"), tmp_path / "site", tmp_path / "work"
+def test_an_installed_package_works_outside_the_checkout(source, tmp_path, request):
+    work = tmp_path / "work"
     if source == "wheel":
-        succeeded(command("hatchling", "build", "-t", "wheel", cwd=checkout))
-        (requirement,) = (checkout / "dist").glob("*.whl")
+        site = request.getfixturevalue("installed_wheel")
     else:
-        identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
-        for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Test"]):
-            subprocess.run(["git", *step], cwd=checkout, check=True)
-        requirement = f"git+{checkout.as_uri()}"
-    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", site]
-    succeeded(command("pip", "install", *options, requirement, cwd=tmp_path))
-    shutil.rmtree(checkout)
+        checkout = copy_checkout(tmp_path / "checkout")
+        commit_all(checkout)
+        site = install(f"git+{checkout.as_uri()}", tmp_path / "site")
+        shutil.rmtree(checkout)
     assert (site / "bothways" / "workflow" / "Snakefile").exists()
 
     work.mkdir()

@@ -54,6 +54,18 @@ def copy_checkout(folder):
     return folder
 
 
+def commit_all(folder):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"]
+    for step in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "Test"]):
+        subprocess.run(["git", *step], cwd=folder, check=True)
+
+
+def install(requirement, site):
+    options = ["--no-deps", "--no-index", "--no-build-isolation", "--target", site]
+    succeeded(command("pip", "install", *options, requirement, cwd=site.parent))
+    return site
+
+
 def snakemake(*arguments, cwd, **variables):
     """In a copy of the checkout, on that copy's own library."""
     return command("snakemake", *arguments, cwd=cwd, env=environment(cwd, **variables))
