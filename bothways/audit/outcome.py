@@ -19,6 +19,7 @@ class Conclusion:
     change: str
     beyond_chance: bool
     """False where a number on the very edge crossed it within Monte Carlo error."""
+    by_correction: bool = False
 
 
 class State(StrEnum):
@@ -37,6 +38,24 @@ class Link:
 
 
 @dataclass(frozen=True)
+class PrintedNumber:
+    """A number of a paper, against the recomputed one."""
+
+    analysis: str
+    fit: str
+    term: str
+    summary: str
+    printed: str
+    recomputed: float | None
+    allowed: float
+    consistent: bool
+    convention: str = ""
+    """Of standard errors, where the table follows another than the fit."""
+    could_be_chance: bool = False
+    """Whether too few digits were printed to be sure of that convention."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     command: Literal["verify", "diff"]
     numbers: Sequence[Compared]
@@ -46,14 +65,27 @@ class Outcome:
     resolution: dict[str, float]
     """See `resolution`. Empty where identical bytes were demanded."""
     identical_bytes: bool = False
-    pages_checked: bool = False
     from_extracts: bool = False
     """Whether a bundle's extracts stood in for the data files."""
+    other_seed: bool = False
+    """Whether the config file has another seed than the report's, which is the one recomputed."""
     problems: Sequence[str] = ()
     """Reasons to fail, beside the numbers."""
     unchecked: Sequence[str] = ()
     notes: Sequence[str] = ()
     raw_to_data: Link = Link(State.UNCHECKED, "The data were taken as given.")
+    data_to_numbers: Link = Link(State.UNCHECKED)
+    numbers_to_pages: Link = Link(State.UNCHECKED)
+    cautions: Sequence[str] = ()
+    """For the first line, so free of users' text. They fail nothing, and `notes` has their details."""
+    printed: Sequence[PrintedNumber] = ()
+    """Those of `--published`."""
+    page: str = ""
+    """Where the page on them was written."""
+
+    @property
+    def pages_checked(self) -> bool:
+        return self.numbers_to_pages.state is not State.UNCHECKED
 
     @property
     def counts(self) -> dict[Verdict, int]:
@@ -70,6 +102,10 @@ class Outcome:
 
     @property
     def passed(self) -> bool:
+        return self.report_passed and all(number.consistent for number in self.printed)
+
+    @property
+    def report_passed(self) -> bool:
         """`diff` asks whether any number moved, for whatever reason."""
         if self.command == "diff" and self.corrected:
             return False
@@ -79,7 +115,7 @@ class Outcome:
 
 
 def resolution(numbers: Sequence[Compared], tables: Tables) -> dict[str, float]:
-    """The largest difference that would have passed, in standard errors, for each kind of found."""
+    """The largest difference that would have passed, in standard errors, for each kind of number."""
     largest: dict[str, float] = {}
     for found in numbers:
         row = tables[found.table].get(found.key, {})
@@ -100,11 +136,11 @@ def changed_conclusions(old: Published, new: Published, numbers: Sequence[Compar
         for columns, change in _changes(before, after) if before else ():
             found = {verdicts.get((key, column)) for column in columns}
             if Verdict.CORRECTED in found:
-                conclusions.append(Conclusion(key, f"{change}, by a correction", True))
+                conclusions.append(Conclusion(key, f"{change}, by a correction", True, True))
             elif found & {Verdict.CHANGED, Verdict.MONTE_CARLO}:
                 conclusions.append(Conclusion(key, change, Verdict.CHANGED in found))
         if before and verdicts.get((key, "estimate")) is Verdict.CORRECTED and _moved_far(before, after):
-            conclusions.append(Conclusion(key, "a correction moved the estimate by over a standard error", True))
+            conclusions.append(Conclusion(key, "a correction moved the estimate by over a standard error", True, True))
     return sorted(conclusions, key=lambda conclusion: not conclusion.beyond_chance)
 
 

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +68,15 @@ class Published:
     @property
     def has_old_config(self) -> bool:
         return bool(self.manifest.get("config_version", 1) < CONFIG_VERSION)
+
+    @property
+    def release(self) -> str:
+        """Of bothways, by the manifest's word."""
+        return str(self.manifest["versions"].get("bothways", "unknown"))
+
+    def contents(self, names: Sequence[str]) -> dict[str, bytes]:
+        """Of those that are there."""
+        return {name: content for name in names if (content := self.content(name)) is not None}
 
     def content(self, name: str) -> bytes | None:
         path = self.folder / name

@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit status: 0 success; 1 numbers changed (verify, diff); 2 bad config or data; "
+    epilog="Exit status: 0 success; 1 not verified, or changed (verify, diff); 2 bad config or data; "
     "3 a fit did not converge (the report says which).",
 )
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The config file, or its folder.")]
@@ -141,16 +141,42 @@ def verify(
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Skip the pages, which another release may word differently.")
     ] = False,
+    strict: Annotated[
+        bool,
+        typer.Option(
+            "--strict",
+            help="Also fail for a file in reports/ that is not the report's, and for a config that is missing or has "
+            "another seed. For CI.",
+        ),
+    ] = False,
+    published: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Check a paper's numbers: a YAML file with each analysis's `published` key."),
+    ] = None,
+    page: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Where the page of --published goes. Default: NAME-check.html beside it."),
+    ] = None,
     cores: Cores = None,
     markdown: MarkdownFile = None,
     json_file: JsonFile = None,
 ) -> None:
     """Recompute a report in a scratch folder, and compare it with the published one."""
     with _plain_errors():
+        from bothways.cli.printed import paper_at
         from bothways.cli.verify import verify_target
 
+        if page and not published:
+            raise InputError("--page says where the page of --published goes. Give that too.")
+        paper = paper_at(published, page) if published else None
+        if paper and paper.page.resolve() in [path.resolve() for path in (markdown, json_file) if path]:
+            raise InputError(f"the page and a summary would both be {quoted(paper.page)}. Give each its own file.")
         jobs = cores or os.cpu_count() or 1
-        _conclude(lambda: verify_target(target, config, data or [], tables_only, jobs), markdown, json_file)
+        _conclude(
+            lambda: verify_target(target, config, data or [], tables_only, jobs, strict=strict, paper=paper),
+            markdown,
+            json_file,
+        )
 
 
 @app.command()

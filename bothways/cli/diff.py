@@ -22,8 +22,9 @@ def diff_reports(old_target: Path, new_target: Path) -> Outcome:
             changed_conclusions(old, new, numbers),
             differing_inputs(old.manifest, new.manifest),
             resolution(numbers, new.tables),
+            unchecked=["The pages, and all other files but the CSV files of numbers."],
             notes=[
-                f"The {side} {name} does not have the hash that its manifest gives, so it was edited."
+                f"The {side} {name} does not have the hash that its manifest gives, so it was changed later."
                 for side, reports in (("old", old), ("new", new))
                 for name in reports.edited()
             ],

@@ -36,6 +36,8 @@ class Project:
     notes: tuple[str, ...] = ()
     extracts: Path | None = None
     """The unpacked bundle whose extracts are to be used."""
+    given_seed: int | None = None
+    """The config file's own. None if there is no such file."""
 
     def config_text(self) -> bytes:
         return yaml.safe_dump(self.config, sort_keys=False, allow_unicode=True).encode()
@@ -74,20 +76,17 @@ def open_project(
     config_file = config_file or (folder / paths.CONFIG if (folder / paths.CONFIG).is_file() else None)
     stated, notes = published.manifest["config"], []
     given = _config(config_file, published)
-    if config_file is None:
-        notes.append(f"There is no {paths.CONFIG}, so the manifest's own config was used.")
-    if given["seed"] != stated["seed"]:
-        notes.append(f"The config has seed {given['seed']}. The report has seed {stated['seed']}, which was used.")
+    seed = given["seed"] if config_file else None
     places = paths.places(given)
     config = paths.renamed(given, places) | {"seed": stated["seed"]}
     base = config_file.parent if config_file and not sealed else folder
     own = {place: base / (place if sealed and not paths.stays_inside(name) else name) for name, place in places.items()}
     if not all(map(Path.is_file, own.values())) and _has_extracts(folder, config, published):
         if not supplied:
-            return Project(published, config, {}, None, tuple(notes), extracts=folder.resolve())
+            return Project(published, config, {}, None, tuple(notes), extracts=folder.resolve(), given_seed=seed)
         notes.append("The files given with --data were used. The bundle's extracts were neither used nor checked.")
     data = {place: path if path.is_file() else _supplied(place, published, supplied) for place, path in own.items()}
-    return Project(published, config, data, config_file if config == given else None, tuple(notes))
+    return Project(published, config, data, config_file if config == given else None, tuple(notes), given_seed=seed)
 
 
 def _has_extracts(folder: Path, config: dict[str, Any], published: Published) -> bool:

@@ -15,7 +15,9 @@ from bothways.audit.markdown import visible
 from bothways.audit.published import Published, open_reports
 from bothways.cli.project import Project
 from bothways.cli.run import snakemake_command
+from bothways.design.design import Design
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError, quoted
+from bothways.pipeline.files import result
 from bothways.pipeline.fingerprints import PACKAGE, SCRIPTS
 from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
 from bothways.pipeline.stopping import PARENT_VARIABLE
@@ -53,6 +55,14 @@ class Recomputation:
             cause = _REFUSED_NOW.format(release=quoted(release)) if is_refused_now else ""
             raise InputError(f"the report cannot be recomputed. {cause}{_account(done)}")
         return open_reports(self.work)
+
+    def design(self, analysis: str) -> Design:
+        """With its rows, as `run` prepared it."""
+        for path in self.work.glob(str(result("*", "design.json"))):
+            job = path.name.partition(".")[0]
+            if json.loads((self.work / result(job, "job.json")).read_bytes())["name"] == analysis:
+                return Design.load(path)
+        raise LookupError(analysis)
 
     def redraw(
         self, published: Published, numbers: Sequence[str], config: Any, provenance: Mapping[str, Any]

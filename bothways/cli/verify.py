@@ -8,43 +8,63 @@ from pathlib import Path
 from bothways.audit.compare import Compared, Standard, compare_tables
 from bothways.audit.corrections import with_later_releases
 from bothways.audit.inputs import differences, differing_inputs
-from bothways.audit.outcome import Outcome, changed_conclusions, resolution
+from bothways.audit.outcome import Link, Outcome, State, changed_conclusions, resolution
 from bothways.audit.pages import page_differences
 from bothways.audit.published import Published
 from bothways.audit.records import other_draws, record_differences, sketch_differences
+from bothways.cli.printed import Paper, printed_numbers, printed_subjects, read_printed, write_page
 from bothways.cli.project import as_folder, open_project, scratch_folder
 from bothways.cli.recompute import Recomputation
-from bothways.errors import listing
-from bothways.pipeline.files import PUBLISHED
+from bothways.cli.remarks import with_cautions, with_project
+from bothways.errors import listing, located, quoted
 from bothways.report.numbers import read_numbers
 from bothways.results import Fit, manifest
 from bothways.results.tables import RECORD, TABLES, record_name
 from bothways.sensitivity.verdicts import judged_gap
+from bothways.version import VERSION
 
 _OTHER_TOOLS = (
-    "Another version of {tools} made this report, and may word or draw it differently. Use that, or --tables-only."
+    "Another version of {tools} made this report, which may be why its files differ. Verify it with that version, or "
+    "check the numbers alone with --tables-only."
 )
-_FORMAT_1 = "The pages of a report in format 1 can be verified only by its own release. Use that, or --tables-only."
-_NOT_IN_EXTRACTS = (
-    "That the extracts come from the files whose hashes the report gives, and that the rows left out, their counts "
-    "and any lagged values are right. To check these, give the original files with --data."
+_OTHER_RELEASE = (
+    "Release {release} made this report, and only that release can check its pages and JSON files. Verify it with "
+    "that release, or check the numbers alone with --tables-only."
 )
+_EDITED = "{name} has changed since the report was made: it does not have the hash that the manifest gives."
+_TABLES_ONLY = "Only the numbers in the CSV files were compared."
+_AFTER_A_FAILURE = "They are compared only once the inputs and numbers agree."
 _SIZE_ROUNDING = 1e-3  # of the threshold of agreement
 _DRAWING = ("matplotlib", "typst", "python-docx")
 
 
-def verify_target(target: Path, config: Path | None, data: Sequence[Path], tables_only: bool, cores: int) -> Outcome:
+def verify_target(
+    target: Path,
+    config: Path | None,
+    data: Sequence[Path],
+    tables_only: bool,
+    cores: int,
+    *,
+    strict: bool = False,
+    paper: Paper | None = None,
+) -> Outcome:
     with scratch_folder() as scratch:
         folder = as_folder(target, scratch / "bundle")
         project = open_project(folder, config, data, sealed=folder != target)
+        tables = read_printed(paper.numbers, project.config) if paper else {}
+        if paper and project.published.release != VERSION:  # whose pages have no bearing on the paper
+            tables_only = True
         recomputation = Recomputation(scratch, cores)
-        outcome = judge(project.published, recomputation.run(project), recomputation, tables_only)
-    outcome = replace(outcome, notes=[*project.notes, *outcome.notes])
-    if project.extracts:
-        # The hashes that an extract gives are its own word, so their agreement is no finding.
-        inputs = {name: found for name, found in outcome.inputs.items() if found or name != "data"}
-        return replace(outcome, from_extracts=True, inputs=inputs, unchecked=[_NOT_IN_EXTRACTS, *outcome.unchecked])
-    return outcome
+        ours = recomputation.run(project)
+        outcome = judge(project.published, ours, recomputation, tables_only)
+        outcome = with_project(with_cautions(outcome, ours), project, ours, strict)
+        if paper is None:
+            return outcome
+        with located(str(paper.numbers)):
+            subjects = printed_subjects(tables, ours, recomputation)
+        outcome = replace(outcome, printed=list(printed_numbers(subjects)), page=str(paper.page))
+        write_page(paper.page, outcome, subjects, target, project.published, ours)
+        return outcome
 
 
 def judge(published: Published, ours: Published, recomputation: Recomputation, tables_only: bool = False) -> Outcome:
@@ -55,55 +75,112 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard)
     if not exact:
         numbers = with_later_releases(numbers, published, ours)
-    problems = [*_input_problems(inputs), *_file_problems(published, ours, tables_only)]
-    if exact:
-        problems += _byte_problems(published, ours, tables_only)
     outcome = Outcome(
         "verify",
         numbers,
         changed_conclusions(published, ours, numbers),
         inputs,
         resolution(numbers, ours.tables),
-        identical_bytes=exact and not (problems or tables_only),
-        pages_checked=exact and not tables_only,
-        problems=problems,
-        notes=list(_notes(published, ours)),
+        problems=list(_input_problems(inputs)),
     )
+    edited = published.edited()
+    in_numbers = [_EDITED.format(name=name) for name in edited if _holds_numbers(name)]
+    in_numbers += _absences(published, ours.table_names)
+    in_pages = [_EDITED.format(name=name) for name in edited if not _holds_numbers(name)]
+    if exact and not in_numbers:
+        in_numbers += _byte_problems(published, ours, ours.table_names)
+    if tables_only:
+        return _with_links(outcome, in_numbers, in_pages, _TABLES_ONLY)
+    if published.manifest["format_version"] < manifest.FORMAT_VERSION:
+        return _of_another_release(outcome, published, in_numbers, in_pages)
     if exact:
-        return outcome
-    if tables_only or not outcome.passed:
-        return replace(outcome, unchecked=["The pages, and all other files but the tables."])
-    problems = list(record_problems(published, ours, numbers))
-    if not problems:
-        problems = list(_page_problems(published, _implied(published, ours, recomputation)))
-    if problems and (tools := _other_tools(published, ours)):
+        return _judge_bytes(outcome, published, ours, in_numbers, in_pages)
+    if in_numbers or not outcome.passed:
+        return _with_links(outcome, in_numbers, in_pages, _AFTER_A_FAILURE)
+    return _judge_pages(outcome, published, ours, recomputation, in_pages)
+
+
+def _judge_bytes(
+    outcome: Outcome, published: Published, ours: Published, in_numbers: list[str], in_pages: list[str]
+) -> Outcome:
+    """In the report's own environment."""
+    records = _records(ours)
+    in_numbers = [*in_numbers, *(list(_absences(published, records)) or _byte_problems(published, ours, records))]
+    pages = [name for name in ours.manifest["outputs"] if not _holds_numbers(name)]
+    visible = list(_page_problems(published, ours))
+    in_pages = [*in_pages, *(visible or _byte_problems(published, ours, pages))]
+    in_manifest = list(_manifest_problems(published, ours))
+    if not (in_numbers or in_pages or in_manifest):
+        in_manifest = _byte_problems(published, ours, [manifest.NAME])
+    outcome = _with_links(outcome, [*in_numbers, *in_manifest], in_pages)
+    return replace(outcome, identical_bytes=outcome.passed)
+
+
+def _judge_pages(
+    outcome: Outcome, published: Published, ours: Published, recomputation: Recomputation, edited: list[str]
+) -> Outcome:
+    """In another environment, once the CSV files are known to agree."""
+    in_numbers = list(_absences(published, _records(ours))) or list(record_problems(published, ours, outcome.numbers))
+    in_pages, why_not = [], _AFTER_A_FAILURE
+    if not in_numbers:
+        implied = _implied(published, ours, recomputation)
+        in_numbers = list(_manifest_problems(published, implied))
+        in_pages, why_not = list(_page_problems(published, implied)), ""
+    if not (in_numbers or in_pages):
+        return replace(_with_links(outcome, [], edited), unchecked=list(_left_to_chance(ours, outcome.numbers)))
+    if published.release != ours.release:
+        return _of_another_release(outcome, published, [], edited)
+    if tools := _other_tools(published, ours):
         outcome = replace(outcome, notes=[*outcome.notes, _OTHER_TOOLS.format(tools=listing(tools))])
-    return replace(outcome, problems=problems, unchecked=list(_left_to_chance(ours, numbers)), pages_checked=True)
+    return _with_links(outcome, in_numbers, [*edited, *in_pages], why_not)
+
+
+def _of_another_release(outcome: Outcome, published: Published, in_numbers: list[str], edited: list[str]) -> Outcome:
+    """It fails although nothing may be wrong, since anyone can write another release into a manifest."""
+    outcome = _with_links(outcome, in_numbers, edited, "Another release made them.")
+    problem = _OTHER_RELEASE.format(release=quoted(published.release))
+    return replace(outcome, problems=[*outcome.problems, problem])
+
+
+def _with_links(outcome: Outcome, in_numbers: Sequence[str], in_pages: Sequence[str], why_not: str = "") -> Outcome:
+    """From the problems with each link. `why_not` says why the pages were not compared, if they were not."""
+    if outcome.changed or any(found.beyond_chance for found in outcome.conclusions):
+        numbers = Link(State.BROKEN, "The models were fitted again, and gave other results.")
+    elif in_numbers:
+        numbers = Link(State.BROKEN, "The CSV files have the right numbers, but a file is at fault in another way.")
+    elif outcome.corrected:
+        numbers = Link(State.HOLDS, "The models were fitted again. The corrected numbers could not be checked.")
+    else:
+        numbers = Link(State.HOLDS, "The models were fitted again.")
+    if in_pages:
+        pages = Link(State.BROKEN, "The problems name the files.")
+    elif why_not:
+        pages = Link(State.UNCHECKED, why_not)
+    elif numbers.state is State.BROKEN:
+        pages = Link(State.HOLDS, "They show the recomputed numbers.")
+    else:
+        pages = Link(State.HOLDS, "They were made again and compared.")
+    problems = [*outcome.problems, *in_numbers, *in_pages]
+    return replace(outcome, problems=problems, data_to_numbers=numbers, numbers_to_pages=pages)
 
 
 def _input_problems(inputs: dict[str, list[str]]) -> Iterator[str]:
     if inputs["data"]:
-        yield "These are not the data that the manifest names."
+        yield "The data have changed since the report was made, or are other data. If that is meant, run it again."
     if inputs["config"]:
-        yield "This is not the config that the manifest holds. If the report came from another file, give --config."
+        yield "The config is not the report's. If that is meant, run it again; or give the report's with --config."
+
+
+def _holds_numbers(name: str) -> bool:
+    return name in TABLES or bool(RECORD.fullmatch(name))
 
 
 def _number_files(report: Published) -> list[str]:
-    return [name for name in report.manifest["outputs"] if name in TABLES or RECORD.fullmatch(name)]
+    return list(filter(_holds_numbers, report.manifest["outputs"]))
 
 
-def _file_problems(published: Published, ours: Published, tables_only: bool) -> Iterator[str]:
-    """Which figures and tables are due depends on the published numbers, so that is settled with the pages."""
-    for name in published.edited():
-        yield f"{name} does not have the hash that the manifest gives."
-    if tables_only:
-        due = ours.table_names
-    elif published.manifest["format_version"] < manifest.FORMAT_VERSION:
-        yield _FORMAT_1
-        return
-    else:
-        due = [*_number_files(ours), *(name for name in PUBLISHED if name not in (*TABLES, manifest.NAME))]
-    yield from _absences(published, due)
+def _records(report: Published) -> list[str]:
+    return list(map(record_name, report.manifest["analyses"]))
 
 
 def _absences(published: Published, due: Sequence[str]) -> Iterator[str]:
@@ -114,13 +191,13 @@ def _absences(published: Published, due: Sequence[str]) -> Iterator[str]:
             yield f"{name} is missing."
 
 
-def _byte_problems(published: Published, ours: Published, tables_only: bool) -> Iterator[str]:
-    names = ours.table_names if tables_only else [*ours.manifest["outputs"], manifest.NAME]
+def _byte_problems(published: Published, ours: Published, names: Sequence[str]) -> list[str]:
     differing = [name for name in names if published.content(name) != ours.content(name)]
-    if differing:
-        yield f"This is the report's own environment, where every byte repeats, but not so in {listing(differing)}."
-    if differing and not tables_only:
-        yield from _page_problems(published, ours)
+    if not differing:
+        return []
+    return [
+        f"The report was made in this very environment, so every byte should repeat. Not so in {listing(differing)}."
+    ]
 
 
 def record_problems(published: Published, ours: Published, numbers: Sequence[Compared]) -> Iterator[str]:
@@ -140,7 +217,7 @@ def record_problems(published: Published, ours: Published, numbers: Sequence[Com
 
 def _fits(report: Published, analysis: str | None = None) -> dict[str, Sequence[Fit]]:
     names = list(report.manifest["analyses"]) if analysis is None else [analysis]
-    files = _contents(report, [*report.table_names, *map(record_name, names)])
+    files = report.contents([*report.table_names, *map(record_name, names)])
     return {name: own.fits for name, own in read_numbers(files, names).items()}
 
 
@@ -192,20 +269,23 @@ def _implied(published: Published, ours: Published, recomputation: Recomputation
     if not all(f"{name} {version}".encode() in page for name, version in ours.manifest["versions"].items()):
         provenance["versions"] = published.manifest["versions"]
     names = _number_files(ours)
-    if provenance.items() <= ours.manifest.items() and _contents(published, names) == _contents(ours, names):
+    if provenance.items() <= ours.manifest.items() and published.contents(names) == ours.contents(names):
         return ours
     return recomputation.redraw(published, names, ours.manifest["config"], provenance)
 
 
 def _page_problems(published: Published, implied: Published) -> Iterator[str]:
     due = implied.manifest["outputs"]
-    yield from _absences(published, [name for name in due if name not in PUBLISHED])
+    yield from _absences(published, [name for name in due if not _holds_numbers(name)])
     for name in published.manifest["outputs"]:
         content = published.content(name)
         if name not in due:
             yield f"The manifest lists {name}, which this run does not make."
-        elif content is not None and name not in TABLES:
+        elif content is not None and not _holds_numbers(name):
             yield from page_differences(name, content, implied.content(name) or b"")
+
+
+def _manifest_problems(published: Published, implied: Published) -> Iterator[str]:
     yield from differences(published.manifest["analyses"], implied.manifest["analyses"], f"{manifest.NAME}, analyses")
 
 
@@ -213,14 +293,3 @@ def _other_tools(published: Published, ours: Published) -> list[str]:
     theirs, own = published.manifest, ours.manifest
     tools = [tool for tool in _DRAWING if theirs["versions"].get(tool) != own["versions"][tool]]
     return tools if theirs["code"] == own["code"] else ["bothways", *tools]
-
-
-def _contents(reports: Published, names: Sequence[str]) -> dict[str, bytes]:
-    return {name: content for name in names if (content := reports.content(name)) is not None}
-
-
-def _notes(published: Published, ours: Published) -> Iterator[str]:
-    if failed := manifest.failed_fits(ours.manifest):
-        yield f"These fits did not converge, so their numbers are unreliable even if they repeat: {'; '.join(failed)}."
-    if unlisted := [name for name in published.unlisted() if name not in ours.manifest["outputs"]]:
-        yield f"Not part of the report, and not checked: {listing(unlisted)}."

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import yaml
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from bothways import limits
 from bothways.config.schema import Config
 from bothways.errors import InputError, located, quoted, suggestion
+
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class _AsTypedLoader(yaml.SafeLoader):
@@ -32,8 +34,12 @@ def load_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
 
 
 def validate_config(given: Any) -> Config:
+    return validated(Config, given)
+
+
+def validated(model: type[Model], given: Any) -> Model:
     try:
-        return Config.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         raise InputError("\n".join(map(_explained, error.errors()[:10]))) from None
 

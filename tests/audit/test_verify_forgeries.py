@@ -42,10 +42,9 @@ here_and_elsewhere = pytest.mark.parametrize("claim", [None, "machine"])
 
 
 @pytest.fixture(scope="session")
-def judged(tiny, built_once):
+def judged(recomputed):
     """Verifies a variant of the tiny project against one shared recomputation."""
-    scratch = built_once("audit-recomputed", lambda folder: Recomputation(folder, 1).run(open_project(tiny, None)))
-    recomputation = Recomputation(scratch, 1)
+    recomputation = Recomputation(recomputed, 1)
 
     def judge_variant(project, claim=None, tables_only=False):
         if claim:
@@ -214,9 +213,9 @@ def test_a_page_cannot_be_dropped_from_the_audit(project, judged, claim):
     assert "The manifest does not list report.pdf." in judged(project).problems
 
 
-def test_a_file_cannot_be_slipped_into_the_report(project, judged):
+def test_a_file_cannot_be_slipped_into_the_report(project, judged, shared_recomputation):
     (project / "reports" / "more.csv").write_text("1")
-    assert "more.csv" in " ".join(judged(project).notes)
+    assert "more.csv" in cli("verify", project)[1]
     with editing_manifest(project / "reports") as manifest:
         manifest["outputs"]["more.csv"] = file_digest(project / "reports" / "more.csv")
     assert not judged(project, "machine").passed

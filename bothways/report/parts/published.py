@@ -42,7 +42,7 @@ def in_brief(subject: Subject) -> Iterator[Block]:
             yield Paragraph(line(_verdict(subject, given.source, plain)))
         for fit, _ in results:
             if match := matches[fit.label]:
-                yield Paragraph(_by_convention(subject, given.source, fit, match))
+                yield Paragraph(by_convention(subject, given.source, fit, match))
     for _, results in sources[:1]:
         yield _side_by_side(subject, results)
 
@@ -63,7 +63,7 @@ def _verdict(subject: Subject, source: str, results: list[tuple[Fit, list[Compar
     return text
 
 
-def _by_convention(subject: Subject, source: str, fit: Fit, match: Match) -> Line:
+def by_convention(subject: Subject, source: str, fit: Fit, match: Match) -> Line:
     errors = f"standard errors that are {match.convention.name}"
     if match.by_normal:
         errors += ", and intervals from the normal distribution"
@@ -94,10 +94,10 @@ def _heading(subject: Subject, fit: Fit) -> str:
 def _side_by_side(subject: Subject, results: list[tuple[Fit, list[Comparison]]]) -> Block:
     rows = []
     for same in list(zip(*(found for _, found in results), strict=True))[:_MOST_MAIN_ROWS]:
-        term, summary, published, *_ = _cells(subject, same[0])
+        term, summary, published, *_ = comparison_cells(subject, same[0])
         cells = [Cell(subject.wording.term(term.text)), summary, published]
         for comparison in same:
-            *_, ours, _, _, reading = _cells(subject, comparison)
+            *_, ours, _, _, reading = comparison_cells(subject, comparison)
             cells += [ours, Cell(reading.text, muted=comparison.consistent)]
         rows.append(tuple(cells))
     names = (Cell(_heading(subject, fit), "center", colour=subject.colours[fit.label], columns=2) for fit, _ in results)
@@ -116,7 +116,7 @@ def blocks(subject: Subject) -> Iterator[Block]:
         against = fit.label
         if match := matching_convention(given, fit, subject.level):
             against += f", with standard errors that are {match.convention.name}"
-            yield Paragraph(_by_convention(subject, given.source, fit, match))
+            yield Paragraph(by_convention(subject, given.source, fit, match))
         else:
             opening = f"From {given.source or 'the source'}, {outcome} consistent with "
             yield Paragraph(line(opening, subject.tag(fit), "."))
@@ -127,12 +127,12 @@ def blocks(subject: Subject) -> Iterator[Block]:
                 "our own Monte Carlo error. A table that is right exceeds it at most one time in a hundred."
             ),
             headings("Term", "Summary", "Published", "This fit", "Difference", "Allowance", "Verdict", text_columns=2),
-            [[_cells(subject, comparison)] for comparison in comparisons],
+            [[comparison_cells(subject, comparison)] for comparison in comparisons],
             name=f"published-{fit.label}",
         )
 
 
-def _cells(subject: Subject, c: Comparison) -> Row:
+def comparison_cells(subject: Subject, c: Comparison) -> Row:
     place = digits.place_of(c.allowance, 2)
     if c.ours is None:
         difference, allowance, reading = digits.ABSENT, digits.ABSENT, "no number"
