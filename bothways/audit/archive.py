@@ -34,6 +34,7 @@ _FORMATS = {
     ".md": "text/markdown",
     ".parquet": "application/vnd.apache.parquet",
     ".pdf": "application/pdf",
+    ".py": "text/x-python",
     ".svg": "image/svg+xml",
     ".tex": "application/x-tex",
     ".tsv": "text/tab-separated-values",
@@ -113,9 +114,15 @@ def _check(entries: list[ZipInfo], most_bytes: int) -> None:
 
 
 def describe_crate(
-    manifest: Mapping[str, Any], entries: Mapping[str, Content], data: Mapping[str, str], date: str, terms: str
+    manifest: Mapping[str, Any],
+    entries: Mapping[str, Content],
+    data: Mapping[str, str],
+    chain: Mapping[str, str],
+    date: str,
+    terms: str,
 ) -> bytes:
-    """`data` maps each data file's place to its SHA-256, whether or not it is among the entries."""
+    """`data` and `chain` map each of their files' places to its SHA-256, whether or not it is among the entries."""
+    data = {**data, **chain}
     withheld = {f"#withheld/{quote(name)}": name for name in data if name not in entries}
     packed = [name for name in entries if name in data or name.startswith(f"{EXTRACTS}/")]
     graph = [
@@ -162,6 +169,15 @@ def is_bundle(path: Path) -> bool:
             return {"#bothways", *map(quote, archive.namelist())} <= described
     except (BadZipFile, ValueError, LookupError, TypeError, RuntimeError):
         return False
+
+
+def listed_hashes(folder: Path) -> dict[str, str]:
+    """What the crate of an unpacked bundle says of its files."""
+    try:
+        graph = json.loads((folder / CRATE).read_bytes())["@graph"]
+        return {entity["name"]: entity["sha256"] for entity in graph if entity["@type"] == "File"}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise InputError(f"{CRATE} is damaged. Get a fresh copy.") from None
 
 
 def _links(names: Collection[str]) -> list[dict[str, str]]:

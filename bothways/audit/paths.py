@@ -7,6 +7,7 @@ from typing import Any
 
 CONFIG, REPORTS, README, REQUIREMENTS = "config.yaml", "reports", "README.md", "requirements.txt"
 CRATE = "ro-crate-metadata.json"
+CHAIN = "chain.json"
 EXTRACTS, EXTRACT = "extracts", "extract.json"
 _DATA_KEYS = ("data", "predict")
 _TAKEN = (CONFIG, REPORTS, README.lower(), REQUIREMENTS, CRATE)

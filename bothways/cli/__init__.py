@@ -141,6 +141,10 @@ def verify(
     tables_only: Annotated[
         bool, typer.Option("--tables-only", help="Skip the pages, which another release may word differently.")
     ] = False,
+    rebuild: Annotated[
+        bool,
+        typer.Option("--rebuild", help="Also make the data from the raw inputs. This RUNS the project's own code."),
+    ] = False,
     strict: Annotated[
         bool,
         typer.Option(
@@ -173,7 +177,9 @@ def verify(
             raise InputError(f"the page and a summary would both be {quoted(paper.page)}. Give each its own file.")
         jobs = cores or os.cpu_count() or 1
         _conclude(
-            lambda: verify_target(target, config, data or [], tables_only, jobs, strict=strict, paper=paper),
+            lambda: verify_target(
+                target, config, data or [], tables_only, jobs, rebuild=rebuild, strict=strict, paper=paper
+            ),
             markdown,
             json_file,
         )
@@ -221,6 +227,20 @@ def bundle(
         bool, typer.Option("--whole-files", help="Pack the data files as they are, not just the rows and columns used.")
     ] = False,
     without_data: Annotated[bool, typer.Option("--without-data", help="Keep only the data's hashes.")] = False,
+    with_raw: Annotated[
+        bool | None,
+        typer.Option(
+            "--with-raw/--without-raw",
+            show_default=False,
+            help="Pack the raw and intermediate inputs of your own rules, or only their hashes. Default: ask.",
+        ),
+    ] = None,
+    without_chain: Annotated[
+        bool, typer.Option("--without-chain", help="Leave out your own rules, their scripts and their inputs.")
+    ] = False,
+    no_rebuild: Annotated[
+        bool, typer.Option("--no-rebuild", help="Do not try your rules in a scratch copy first.")
+    ] = False,
     date: Annotated[
         datetime, typer.Option(formats=["%Y-%m-%d"], show_default=False, help="The date of publication to record.")
     ] = UNDATED,
@@ -230,12 +250,15 @@ def bundle(
 ) -> None:
     """Write one archive from which someone else can verify the report."""
     with _plain_errors():
-        from bothways.cli.bundle import Packing, write_bundle
+        from bothways.cli.bundle import ChainOptions, Packing, write_bundle
 
         if whole_files and without_data:
             raise InputError("give --whole-files or --without-data, not both.")
         packing = Packing.WHOLE_FILES if whole_files else Packing.NOTHING if without_data else Packing.EXTRACTS
-        typer.echo(write_bundle(folder, config, output, packing, date.date().isoformat(), terms))
+        if with_raw and (without_data or without_chain):
+            raise InputError("--with-raw cannot go with --without-data or --without-chain.")
+        chain = ChainOptions(not without_chain, False if without_data else with_raw, not no_rebuild)
+        typer.echo(write_bundle(folder, config, output, packing, chain, date.date().isoformat(), terms))
 
 
 @app.command()

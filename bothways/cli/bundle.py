@@ -1,13 +1,21 @@
 """`bothways bundle`: one archive from which someone else can verify the report."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from bothways.audit import paths
 from bothways.audit.archive import Content, describe_crate, is_bundle, write_archive
+from bothways.audit.chain import Chain, recorded_chain
 from bothways.audit.inputs import differences, resolved
-from bothways.cli.project import Project, check_output, open_project, scratch_folder
+from bothways.audit.published import open_reports
+from bothways.cli.bundled_chain import refuse_unfit, tried, with_raw_settled
+from bothways.cli.project import Project, check_output, open_project, project_folder, scratch_folder
+from bothways.cli.rebuild import is_external
+from bothways.cli.run_time import estimated_minutes, order_of_size
+from bothways.cli.software import software
 from bothways.cli.templates import filled, requirements
+from bothways.cli.trace import find_snakefile, trace_chain
 from bothways.errors import InputError, counted, listing, quoted
 from bothways.pipeline.fingerprints import code_digest
 from bothways.results import manifest
@@ -36,31 +44,98 @@ _TOLD = {
 }
 
 
-def write_bundle(folder: Path, config: Path | None, output: Path, packing: Packing, date: str, terms: str) -> str:
+@dataclass(frozen=True)
+class ChainOptions:
+    wanted: bool = True
+    with_raw: bool | None = None
+    """None if no option gave the user's word."""
+    rebuild: bool = True
+
+
+def write_bundle(
+    folder: Path, config: Path | None, output: Path, packing: Packing, options: ChainOptions, date: str, terms: str
+) -> str:
     """Returns what to tell the user."""
     check_output(output, "a bundle", is_bundle)
+    home = project_folder(folder)
+    if config is None:
+        _refuse_missing_data(folder, home)
     project = open_project(folder, config)
     if project.extracts:
         raise InputError(f"{quoted(folder)} has extracts but not the data files, so it cannot be bundled again.")
     _refuse_stale(project)
     stated = project.published.manifest
-    hashes = {name: stated["data"][name] for name in project.data}
-    extracts = {paths.extract_folder(project.config, name): name for name in project.config["analyses"]}
-    readme = filled(
-        "replication.md.j2", manifest=stated, data=hashes, packing=packing, extracts=extracts, still_shown=STILL_SHOWN
-    )
+    hashes = {_entry(name): stated["data"][name] for name in project.data}
     with scratch_folder() as scratch:
+        chain, minutes = _ready_chain(project, home, options, scratch) if options.wanted else (None, None)
+        (scratch / "data").mkdir()
         entries: dict[str, Content] = {
             paths.CONFIG: project.config_file or project.config_text(),
-            paths.README: readme.encode(),
             paths.REQUIREMENTS: requirements(stated["versions"]).encode(),
-            **_data_entries(project, packing, scratch),
+            **_data_entries(project, packing, scratch / "data"),
         }
+        if chain:
+            entries |= {name: home / name for name, file in chain.files.items() if file.packed}
+            entries[paths.CHAIN] = f"{chain.model_dump_json(indent=1)}\n".encode()
+        entries[paths.README] = _readme(project, packing, chain, minutes, terms).encode()
         for name in (*stated["outputs"], manifest.NAME):
             entries[f"{paths.REPORTS}/{name}"] = project.published.folder / name
-        crate = describe_crate(stated, entries, {_entry(name): found for name, found in hashes.items()}, date, terms)
+        chain_hashes = {name: file.sha256 for name, file in chain.files.items()} if chain else {}
+        crate = describe_crate(stated, entries, hashes, chain_hashes, date, terms)
         write_archive(output.resolve(), entries | {paths.CRATE: crate})
-    return f"Wrote {output}: {counted(len(entries) + 1, 'file')}, SHA-256 {file_digest(output)}.\n{_TOLD[packing]}"
+    told = [f"Wrote {output}: {counted(len(entries) + 1, 'file')}, SHA-256 {file_digest(output)}.", _TOLD[packing]]
+    if chain:
+        told.append(f"It holds the code that makes the data: {listing(chain.named('code'), most=None)}.")
+    if chain and chain.withheld:
+        told.append(f"Withheld, with only a name and a hash in the bundle: {listing(chain.withheld)}.")
+    return "\n".join(told)
+
+
+def _refuse_missing_data(folder: Path, home: Path) -> None:
+    """Of data that the project's own rules may make."""
+    if not find_snakefile(home) or recorded_chain(home):
+        return
+    for name in open_reports(folder).manifest["data"]:
+        if not is_external(name, home) and not (home / name).exists():
+            raise InputError(f"the data file {quoted(name)} is missing. Run `bothways run` first.")
+
+
+def _ready_chain(
+    project: Project, home: Path, options: ChainOptions, scratch: Path
+) -> tuple[Chain | None, float | None]:
+    """With the minutes that its rebuild took."""
+    own = [_entry(name) for name, path in project.data.items() if path.resolve() == (home / name).resolve()]
+    minutes = None
+    try:
+        chain = trace_chain(home, own, scratch)
+        if chain is None:
+            return None, None
+        refuse_unfit(chain, project, home, scratch)
+    except InputError as error:
+        raise InputError(
+            f"{error}\nTo bundle the report without the steps that made its data, give --without-chain."
+        ) from None
+    chain = with_raw_settled(chain, home, options.with_raw)
+    if options.rebuild:
+        chain, minutes = tried(chain, project, home, scratch)
+    return chain.model_copy(update={"software": software([home / name for name in chain.named("code")])}), minutes
+
+
+def _readme(project: Project, packing: Packing, chain: Chain | None, minutes: float | None, terms: str) -> str:
+    stated = project.published.manifest
+    return filled(
+        "replication.md.j2",
+        manifest=stated,
+        analyses=project.config["analyses"],
+        data={name: stated["data"][name] for name in project.data},
+        packing=packing,
+        extracts={paths.extract_folder(project.config, name): name for name in project.config["analyses"]},
+        still_shown=STILL_SHOWN,
+        chain=chain,
+        chain_time=None if minutes is None else order_of_size(minutes),
+        report_time=order_of_size(estimated_minutes(project.published)),
+        terms=terms,
+    )
 
 
 def _data_entries(project: Project, packing: Packing, scratch: Path) -> dict[str, Path]:

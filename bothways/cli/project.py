@@ -66,13 +66,18 @@ def as_folder(target: Path, scratch: Path) -> Path:
     return scratch
 
 
+def project_folder(folder: Path) -> Path:
+    """The user may name a project by its reports/."""
+    is_reports = folder.resolve().name == paths.REPORTS and open_reports(folder).folder == folder
+    return folder.resolve().parent if is_reports else folder
+
+
 def open_project(
     folder: Path, config_file: Path | None, supplied: Sequence[Path] = (), sealed: bool = False
 ) -> Project:
     """A `sealed` project is a bundle's: it can name only its own files, and those that the user supplies."""
     published = open_reports(folder)
-    if published.folder == folder and folder.resolve().name == paths.REPORTS and not sealed:
-        folder = folder.resolve().parent
+    folder = folder if sealed else project_folder(folder)
     config_file = config_file or (folder / paths.CONFIG if (folder / paths.CONFIG).is_file() else None)
     stated, notes = published.manifest["config"], []
     given = _config(config_file, published)
@@ -120,16 +125,21 @@ def _supplied(name: str, published: Published, supplied: Sequence[Path]) -> Path
             "this report was made in Python from a data frame, so there is no file to recompute it from. "
             "Save the data, give `bothways.fit` the path, and write the report again."
         )
-    files = [file for path in supplied for file in (sorted(path.rglob("*")) if path.is_dir() else [path])]
-    files = [file for file in files if file.is_file()]
+    files = files_in(supplied)
     namesakes = [file for file in files if file.name == Path(name).name]
     found = next((file for file in (*namesakes, *files) if file_digest(file) == wanted), None)
     if found is None and not namesakes:
         known = f" Its SHA-256 is {quoted(wanted)}." if wanted else ""
         raise InputError(
-            f"the data file {quoted(name)} is not here.{known} Give it with `bothways verify --data PATH`."
+            f"the data file {quoted(name)} is not here.{known} Give it with `bothways verify --data PATH`, "
+            "or add --rebuild if the project's own rules make it."
         )
     return found or namesakes[0]
+
+
+def files_in(supplied: Sequence[Path]) -> list[Path]:
+    found = (file for path in supplied for file in (sorted(path.rglob("*")) if path.is_dir() else [path]))
+    return [file for file in found if file.is_file()]
 
 
 def check_output(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:

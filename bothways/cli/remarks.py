@@ -17,7 +17,9 @@ _NOT_IN_EXTRACTS = (
 )
 
 
-def with_project(outcome: Outcome, project: Project, ours: Published, strict: bool) -> Outcome:
+def with_project(
+    outcome: Outcome, project: Project, ours: Published, strict: bool, checked_extracts: bool = False
+) -> Outcome:
     """Adds what was found beside the report, and drops the agreements that are no finding."""
     seed = project.config["seed"]
     inputs, unchecked, loose_ends = dict(outcome.inputs), list(outcome.unchecked), []
@@ -33,7 +35,7 @@ def with_project(outcome: Outcome, project: Project, ours: Published, strict: bo
         )
     if unlisted := [name for name in project.published.unlisted() if name not in ours.manifest["outputs"]]:
         loose_ends.append(f"In the report's folder, but not part of it, and so not checked: {listing(unlisted)}.")
-    if project.extracts:
+    if project.extracts and not checked_extracts:
         unchecked.insert(0, _NOT_IN_EXTRACTS)
         if not inputs["data"]:  # the hashes that an extract gives are its own word
             del inputs["data"]
@@ -45,7 +47,7 @@ def with_project(outcome: Outcome, project: Project, ours: Published, strict: bo
     return replace(
         outcome,
         inputs=inputs,
-        from_extracts=bool(project.extracts),
+        from_extracts=bool(project.extracts) and not checked_extracts,
         other_seed=other_seed,
         problems=problems,
         unchecked=unchecked,

@@ -13,7 +13,8 @@ from bothways.audit.pages import page_differences
 from bothways.audit.published import Published
 from bothways.audit.records import other_draws, record_differences, sketch_differences
 from bothways.cli.printed import Paper, printed_numbers, printed_subjects, read_printed, write_page
-from bothways.cli.project import as_folder, open_project, scratch_folder
+from bothways.cli.project import as_folder, scratch_folder
+from bothways.cli.rebuild import open_and_rebuild, open_without_rebuilding
 from bothways.cli.recompute import Recomputation
 from bothways.cli.remarks import with_cautions, with_project
 from bothways.errors import listing, located, quoted
@@ -45,19 +46,26 @@ def verify_target(
     tables_only: bool,
     cores: int,
     *,
+    rebuild: bool = False,
     strict: bool = False,
     paper: Paper | None = None,
 ) -> Outcome:
     with scratch_folder() as scratch:
         folder = as_folder(target, scratch / "bundle")
-        project = open_project(folder, config, data, sealed=folder != target)
+        sealed = folder != target
+        if rebuild:
+            first = open_and_rebuild(folder, config, data, sealed, scratch, cores)
+        else:
+            first = open_without_rebuilding(folder, config, data, sealed)
+        project = first.project
         tables = read_printed(paper.numbers, project.config) if paper else {}
         if paper and project.published.release != VERSION:  # whose pages have no bearing on the paper
             tables_only = True
         recomputation = Recomputation(scratch, cores)
         ours = recomputation.run(project)
         outcome = judge(project.published, ours, recomputation, tables_only)
-        outcome = with_project(with_cautions(outcome, ours), project, ours, strict)
+        outcome = with_project(with_cautions(outcome, ours), project, ours, strict, first.checked_extracts)
+        outcome = first.added_to(outcome)
         if paper is None:
             return outcome
         with located(str(paper.numbers)):
