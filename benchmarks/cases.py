@@ -115,7 +115,8 @@ def _verbal_aggression() -> pd.DataFrame:
 
 def _grouse_ticks() -> pd.DataFrame:
     data = from_r("lme4", "grouseticks")
-    predictors = [data.YEAR == 96, data.YEAR == 97, data.HEIGHT]
+    height = (data.HEIGHT - data.HEIGHT.mean()) / data.HEIGHT.std()  # in metres, the peers stick at their random starts
+    predictors = [data.YEAR == 96, data.YEAR == 97, height]
     return _with_groups(data.TICKS, predictors, g=data.INDEX, h=data.BROOD, i=data.LOCATION)
 
 
