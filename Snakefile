@@ -4,108 +4,122 @@ Only prepare and render use several threads. In a fit they would change the low 
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
-from bothways.pipeline.files import JOB, STAGED
-from bothways.pipeline.plan import StartedPlan, plan_or_exit
+# Under `include` these names are the user's too, hence the underscores.
+from bothways.pipeline import files as _files
+from bothways.pipeline.run import Run as _Run
 
-given = workflow.config_settings
-in_conda = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
-plan = StartedPlan(in_conda) if workflow.remote_exec else plan_or_exit(given.configfiles, given.config, in_conda)
-
-
-wildcard_constraints:
-    job=JOB,
-
-
-onstart:
-    plan.start(local=workflow.local_exec)
-
-
-onsuccess:
-    plan.finish()
-
-
-onerror:
-    plan.fail()
+_run = _Run(workflow, config, workflow.snakefile, refusal=WorkflowError, ancient=ancient)
 
 
 # Snakemake deletes a rule's outputs before it runs, so the files in reports/ are not declared as any.
 rule all:
     input:
-        expand("results/{job}.{name}", job=plan.report, name=STAGED),
+        lambda _: _run.to_publish(checkpoints.data),
+    output:
+        str(_files.RECEIPT),
     log:
-        f"logs/{plan.report}.publish.log",
+        "logs/bothways.publish.log",
     localrule: True
     params:
-        command=lambda _: f"{plan.command('publish')} {plan.report}",
+        command=lambda _: _run.command("publish"),
     conda:
         "envs/environment.yaml"
     shell:
-        "{params.command} {log}"
+        "{params.command} bothways-publish {log}"
+
+
+# The jobs depend on the data's content, so they are planned once other rules have made the data.
+checkpoint data:
+    input:
+        lambda _: _run.to_wait_for(),
+    output:
+        touch(str(_files.DATA_READY)),
+    localrule: True
 
 
 rule render:
-    default_target: plan.is_published
     input:
-        plan.after(plan.report),
+        _run.inputs,
     output:
-        rules.all.input,
+        expand("results/{{job}}.{name}", name=_files.STAGED),
     log:
-        f"logs/{plan.report}.render.log",
-    threads: plan.resource("threads", "render")
+        "logs/{job}.render.log",
+    wildcard_constraints:
+        job=_files.JOB,
+    threads: _run.resource("threads", "render")
     resources:
-        mem_mb=plan.resource("mem_mb", "render"),
-        runtime=plan.resource("runtime", "render"),
+        mem_mb=_run.resource("mem_mb", "render"),
+        runtime=_run.resource("runtime", "render"),
     params:
-        command=lambda _: f"{plan.command('render')} {plan.report}",
+        command=lambda _: _run.command("render"),
     conda:
         "envs/environment.yaml"
     shell:
-        "RAYON_NUM_THREADS={threads} {params.command} {log}"
+        "RAYON_NUM_THREADS={threads} {params.command} {wildcards.job} {log}"
 
 
 rule prepare:
+    input:
+        _run.inputs,
     output:
         "results/{job}.design.json",
         directory("results/{job}.design.bin"),
     log:
         "logs/{job}.prepare.log",
+    wildcard_constraints:
+        job=_files.JOB,
     priority: 2  # early stages first, so that no analysis is left to run alone at the end
-    threads: plan.resource("threads", "prepare")
+    threads: _run.resource("threads", "prepare")
     resources:
-        mem_mb=plan.resource("mem_mb", "prepare"),
-        runtime=plan.resource("runtime", "prepare"),
+        mem_mb=_run.resource("mem_mb", "prepare"),
+        runtime=_run.resource("runtime", "prepare"),
     params:
-        command=lambda _: plan.command("prepare"),
+        command=lambda _: _run.command("prepare"),
     conda:
         "envs/environment.yaml"
     shell:
         "POLARS_MAX_THREADS={threads} {params.command} {wildcards.job} {log}"
 
 
-use rule prepare as impute with:
+rule impute:
     input:
-        lambda wildcards: plan.after(wildcards.job),
+        _run.inputs,
     output:
         "results/{job}.imputed.json",
         directory("results/{job}.imputed.bin"),
     log:
         "logs/{job}.impute.log",
+    wildcard_constraints:
+        job=_files.JOB,
+    priority: 2
+    threads: _run.resource("threads", "prepare")
+    resources:
+        mem_mb=_run.resource("mem_mb", "prepare"),
+        runtime=_run.resource("runtime", "prepare"),
+    params:
+        command=lambda _: _run.command("prepare"),
+    conda:
+        "envs/environment.yaml"
+    shell:
+        "POLARS_MAX_THREADS={threads} {params.command} {wildcards.job} {log}"
 
 
 rule fit:
     input:
-        lambda wildcards: plan.after(wildcards.job),
+        _run.inputs,
     output:
         multiext("results/{job}", ".fits.json", ".draws.npz"),
     log:
         "logs/{job}.fit.log",
+    wildcard_constraints:
+        job=_files.JOB,
     priority: 1
     threads: 1
     resources:
-        mem_mb=plan.resource("mem_mb", "fit"),
-        runtime=plan.resource("runtime", "fit"),
+        mem_mb=_run.resource("mem_mb", "fit"),
+        runtime=_run.resource("runtime", "fit"),
     params:
-        command=lambda _: plan.command("fit"),
+        command=lambda _: _run.command("fit"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -114,17 +128,19 @@ rule fit:
 
 rule simulate:
     input:
-        lambda wildcards: plan.after(wildcards.job),
+        _run.inputs,
     output:
         "results/{job}.batch.npy",
     log:
         "logs/{job}.simulate.log",
+    wildcard_constraints:
+        job=_files.JOB,
     threads: 1
     resources:
-        mem_mb=plan.resource("mem_mb", "simulate"),
-        runtime=plan.resource("runtime", "simulate"),
+        mem_mb=_run.resource("mem_mb", "simulate"),
+        runtime=_run.resource("runtime", "simulate"),
     params:
-        command=lambda _: plan.command("simulate"),
+        command=lambda _: _run.command("simulate"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -133,17 +149,19 @@ rule simulate:
 
 rule tally:
     input:
-        lambda wildcards: plan.after(wildcards.job),
+        _run.inputs,
     output:
         "results/{job}.simulation.json",
     log:
         "logs/{job}.tally.log",
+    wildcard_constraints:
+        job=_files.JOB,
     threads: 1
     resources:
-        mem_mb=plan.resource("mem_mb", "tally"),
-        runtime=plan.resource("runtime", "tally"),
+        mem_mb=_run.resource("mem_mb", "tally"),
+        runtime=_run.resource("runtime", "tally"),
     params:
-        command=lambda _: plan.command("tally"),
+        command=lambda _: _run.command("tally"),
     conda:
         "envs/environment.yaml"
     shell:
@@ -152,17 +170,19 @@ rule tally:
 
 rule section:
     input:
-        lambda wildcards: plan.after(wildcards.job),
+        _run.inputs,
     output:
         "results/{job}.section.json",
     log:
         "logs/{job}.section.log",
+    wildcard_constraints:
+        job=_files.JOB,
     threads: 1
     resources:
-        mem_mb=plan.resource("mem_mb", "section"),
-        runtime=plan.resource("runtime", "section"),
+        mem_mb=_run.resource("mem_mb", "section"),
+        runtime=_run.resource("runtime", "section"),
     params:
-        command=lambda _: plan.command("section"),
+        command=lambda _: _run.command("section"),
     conda:
         "envs/environment.yaml"
     shell:

@@ -10,8 +10,12 @@ import socket
 import sys
 from contextlib import chdir, suppress
 
-signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run ends its jobs
-if workers := os.environ.get("BOTHWAYS_WORKERS"):
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
+workers = os.environ.get("BOTHWAYS_WORKERS")
+if not workers:  # only `bothways run` can set a variable for all jobs
+    with suppress(OSError), open("results/bothways-workers.txt", "rb") as noted:  # noqa: PTH123
+        workers = os.fsdecode(noted.read())
+if workers:
     request = {"arguments": sys.argv[1:], "folder": os.getcwd(), "environment": dict(os.environ)}  # noqa: PTH109
     connection, taken = socket.socket(socket.AF_UNIX), b""
     with suppress(OSError), chdir(workers):

@@ -9,7 +9,7 @@ import signal
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 
-signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run ends its jobs
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it without a traceback
 spec = spec_from_file_location("bothways", f"{sys.argv[1]}/__init__.py")
 assert spec is not None and spec.loader is not None
 sys.modules["bothways"] = module_from_spec(spec)

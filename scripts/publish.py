@@ -7,12 +7,13 @@ from bothways.results.manifest import failed_fits, read_manifest
 
 
 def main(job: str, spec: Spec) -> None:
-    print(*publish.publish(job), publish.summary(), sep="\n")
+    print(*publish.publish(spec["report"]), publish.summary(), sep="\n")
     publish.prune(spec["jobs"])
     if failed := failed_fits(read_manifest(files.REPORTS) or {}):
         give_up(
             job, f"the report is written, but these fits did not converge: {'; '.join(failed)}.", EXIT_NOT_CONVERGED
         )
+    publish.write_receipt(spec["report"])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import mkdtemp
+from tempfile import TemporaryFile, mkdtemp
 from typing import Any
 
 from bothways.audit import paths
@@ -20,7 +20,7 @@ from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError, quot
 from bothways.pipeline.files import result
 from bothways.pipeline.fingerprints import PACKAGE, SCRIPTS
 from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
-from bothways.pipeline.stopping import PARENT_VARIABLE
+from bothways.pipeline.supervision import supervise
 from bothways.version import VERSION
 
 _REFUSED_NOW = (
@@ -48,12 +48,17 @@ class Recomputation:
                 (given / name).symlink_to(path.resolve())
         (given / paths.CONFIG).write_bytes(project.config_text())
         self.work.mkdir()
-        done = self._call(snakemake_command(self.cores, [], quiet=True), self.work, project.extracts)
-        if done.returncode not in (0, EXIT_NOT_CONVERGED):
+        command = snakemake_command(self.cores, [], quiet=True)
+        with TemporaryFile(dir=self.scratch) as output:
+            ending = supervise(command, self.work, self._environment(project.extracts), output=output)
+            output.seek(0)
+            printed = output.read()
+        if ending.status not in (0, EXIT_NOT_CONVERGED):
             release = project.published.manifest["versions"].get("bothways", VERSION)
-            is_refused_now = done.returncode == EXIT_BAD_INPUT and release != VERSION
+            is_refused_now = ending.status == EXIT_BAD_INPUT and release != VERSION
             cause = _REFUSED_NOW.format(release=quoted(release)) if is_refused_now else ""
-            raise InputError(f"the report cannot be recomputed. {cause}{_account(done)}")
+            account = _account(ending.messages[-1].encode() if ending.messages else printed)
+            raise InputError(f"the report cannot be recomputed. {cause}{account}")
         return open_reports(self.work)
 
     def design(self, analysis: str) -> Design:
@@ -71,22 +76,20 @@ class Recomputation:
         folder = Path(mkdtemp(dir=self.scratch))
         command = [sys.executable, "-P", str(SCRIPTS / "redraw.py"), str(published.folder.resolve()), str(self.cores)]
         request = json.dumps({"numbers": numbers, "config": config, "provenance": provenance})
-        done = self._call(command, folder, request=request.encode())
+        done = subprocess.run(
+            command, cwd=folder, env=self._environment(), input=request.encode(), capture_output=True, check=False
+        )
         if done.returncode:
-            raise InputError(f"no pages can be made from the published numbers: {_account(done)}")
+            raise InputError(f"no pages can be made from the published numbers: {_account(done.stderr)}")
         return open_reports(folder)
 
-    def _call(
-        self, command: list[str], folder: Path, extracts: Path | None = None, request: bytes = b""
-    ) -> subprocess.CompletedProcess[bytes]:
+    def _environment(self, extracts: Path | None = None) -> dict[str, str]:
         own = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"), str(self.scratch))
         own |= {CONFIG_VARIABLE: f"../given/{paths.CONFIG}", "PYTHONPATH": str(PACKAGE.parent)}
         own[EXTRACTS_VARIABLE] = str(extracts or "")
-        own[PARENT_VARIABLE] = str(os.getpid())
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("SNAKEMAKE_")} | own
-        return subprocess.run(command, cwd=folder, env=environment, input=request, capture_output=True, check=False)
+        return {name: value for name, value in os.environ.items() if not name.startswith("SNAKEMAKE_")} | own
 
 
-def _account(done: subprocess.CompletedProcess[bytes]) -> str:
-    lines = done.stderr.decode(errors="replace").rpartition("Error: ")[2].strip().splitlines()
+def _account(printed: bytes) -> str:
+    lines = printed.decode(errors="replace").rpartition("Error: ")[2].strip().splitlines()
     return "\n".join(map(visible, lines[-10:]))

@@ -1,42 +1,70 @@
-"""`bothways run`: the packaged Snakefile, in the config's folder."""
+"""`bothways run`: Snakemake in the config's folder, on the project's own Snakefile or else the packaged one."""
 
 import os
+import re
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 
 import yaml
 
+from bothways import SNAKEFILE
 from bothways.config.loading import load_config
-from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError
-from bothways.pipeline import files, stopping, workers
+from bothways.errors import InputError
+from bothways.pipeline import files, supervision, workers
 from bothways.pipeline.fingerprints import WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
 _SLURM_PROFILE = Path("profiles/slurm")
+_SNAKEFILES = ("Snakefile", "snakefile", "workflow/Snakefile", "workflow/snakefile")  # where Snakemake looks
+_USES_MODULE = re.compile(rb"^[^#\n]*\bbothways(\.| import .*)SNAKEFILE\b", re.MULTILINE)
+# The user's rules need Snakemake's records to notice changed code and parameters.
+_ONLY_FOR_OWN_RULES = ("rerun-triggers", "drop-metadata")
 
 
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
     # The workers load their libraries while Snakemake loads its own.
     shared = "" if snakemake_arguments else workers.start()
-    load_config(config)  # a mistake shows at once, without the wait for Snakemake
-    files.require_room(config.parent)
-    quiet = not (verbose or snakemake_arguments)
-    command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, config.parent), quiet)
-    # A cluster job starts Snakemake again without -P, and would import modules from the project's folder.
-    environment = os.environ | {CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared, "PYTHONSAFEPATH": "1"}
-    status = stopping.supervise(command, config.parent, environment)
-    if status in (0, EXIT_BAD_INPUT, EXIT_NOT_CONVERGED):
-        return status
-    files.require_room(config.parent)
+    project = config.parent
+    snakefile = project_snakefile(project)
+    environment = os.environ | {CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared}
+    if snakefile is None:
+        load_config(config)  # a mistake shows at once, without the wait for Snakemake
+        # A cluster job starts Snakemake again without -P, and would import modules from the project's folder.
+        environment["PYTHONSAFEPATH"] = "1"
+    files.require_room(project)
+    quiet = not (verbose or snakemake_arguments or snakefile)  # only Snakemake can say how the user's rules fared
+    command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, project), quiet, snakefile)
+    may_submit = bool(snakemake_arguments or snakefile or os.environ.get("SNAKEMAKE_PROFILE"))
+    ending = supervision.supervise(command, project, environment, may_submit)
+    for message in ending.messages:
+        print(f"Error: {message}", file=sys.stderr)
+    if ending.status and not ending.messages:
+        files.require_room(project)
+        if quiet:
+            print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)
+    return ending.status
+
+
+def project_snakefile(project: Path) -> Path | None:
+    """The project's own Snakefile, if it uses bothways as a module. It is read, not run."""
+    for name in _SNAKEFILES:
+        path = project / name
+        if path.is_file():
+            return path.absolute() if _USES_MODULE.search(path.read_bytes()) else None
+    return None
+
+
+def snakemake_command(cores: int, arguments: list[str], quiet: bool, snakefile: Path | None = None) -> list[str]:
+    """`snakefile` is a project's own. Without one, nothing that came with the project is run, not even a profile."""
+    command = [sys.executable, "-P", "-m", "snakemake"]
+    if snakefile is None:
+        command += ["--workflow-profile", "none", *_profile_arguments()]
+    else:
+        command += _profile_arguments(without=_ONLY_FOR_OWN_RULES)
     if quiet:
-        print("The run failed, and reports/ is as it was. --verbose shows Snakemake's account.", file=sys.stderr)
-    return status
-
-
-def snakemake_command(cores: int, arguments: list[str], quiet: bool) -> list[str]:
-    command = [sys.executable, "-P", "-m", "snakemake", *(["all", "--quiet", "all"] if quiet else [])]
-    return [*command, *_profile_arguments(), "--snakefile", str(WORKFLOW / "Snakefile"), f"--cores={cores}", *arguments]
+        command += ["--quiet", "all"]
+    return [*command, "--snakefile", str(snakefile or SNAKEFILE), f"--cores={cores}", *arguments]
 
 
 def with_packaged_profile(arguments: list[str], project: Path) -> list[str]:
@@ -58,9 +86,10 @@ def _profile(name: str, project: Path) -> str:
     return str(WORKFLOW / _SLURM_PROFILE)
 
 
-def _profile_arguments() -> list[str]:
-    """Our default profile as options, so that Snakemake loads none that came with someone else's project."""
-    arguments = ["--workflow-profile", "none"]
+def _profile_arguments(without: tuple[str, ...] = ()) -> list[str]:
+    """Our default profile as options."""
+    arguments = []
     for option, value in yaml.safe_load((WORKFLOW / "profiles" / "default" / "config.yaml").read_bytes()).items():
-        arguments += [f"--{option}", *([] if value is True else value if isinstance(value, list) else [value])]
+        if option not in without:
+            arguments += [f"--{option}", *([] if value is True else value if isinstance(value, list) else [value])]
     return arguments

@@ -109,6 +109,8 @@ def _explained(error: ErrorDetails) -> str:
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] == "missing":
         message = f"the key `{keys.pop()}` is required."
+    elif not keys and message.startswith("unknown key"):
+        message += " Settings for your own Snakemake rules go under `workflow`."
     elif error["type"] == "literal_error":
         choices = re.findall(r"'(.*?)'", error.get("ctx", {})["expected"])
         message = f"{quoted(error['input'])} is not allowed here. {suggestion(str(error['input']), choices)}"

@@ -373,6 +373,8 @@ class Config(Section):
     """Name: the analyses to set side by side."""
     parentheses: Parentheses = "interval"
     """What `tables` give with each estimate: its interval, or `se` for a coefficient with its standard error below."""
+    workflow: dict[Any, Any] = Field(default={}, exclude=True)
+    """Settings for your own Snakemake rules. bothways neither checks nor publishes them."""
 
     @model_validator(mode="after")
     def _share_wording(self) -> Self:

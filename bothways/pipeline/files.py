@@ -8,6 +8,12 @@ from bothways.errors import InputError, storage_problem
 from bothways.results.tables import RECORD
 
 RESULTS, LOGS, REPORTS = Path("results"), Path("logs"), Path("reports")
+RECEIPT = RESULTS / "bothways-published.sha256"
+"""The digest of each file in reports/. Later rules depend on it."""
+DATA_READY = RESULTS / "bothways-data.ready"
+WORKERS = RESULTS / "bothways-workers.txt"
+PUBLICATION = "bothways-publish"
+"""The one job whose name is fixed."""
 PUBLISHED = (
     "report.html",
     "report.pdf",

@@ -132,7 +132,7 @@ def _load_fitting() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run ends its jobs
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C each job ends with its command
     gc.disable()  # imports make many objects and no garbage
     try:
         _serve(socket.socket(fileno=int(sys.argv[1])))

@@ -6,14 +6,12 @@ import resource
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bothways import progress
 from bothways.errors import EXIT_BAD_INPUT, InputError, storage_problem
-from bothways.pipeline import files
-from bothways.serial import write_bytes
+from bothways.pipeline import files, problems
 
 Spec = dict[str, Any]
 log = logging.getLogger("bothways")
@@ -27,16 +25,17 @@ def run_job(work: Callable[[str, Spec], None]) -> None:
     """The command line holds the job's name and its log file."""
     job, log_file = sys.argv[1:]
     logging.raiseExceptions = False  # on a full disk, each line of the log would print a traceback
-    name, started = job, time.monotonic()
+    name, advice, started = job, "", time.monotonic()
     try:
         _log_to(Path(log_file))
         files.result(job, "problem.json").unlink(missing_ok=True)  # of an earlier attempt
         spec = read_spec(job)
         name = spec["name"]
+        advice = spec.get("advice", "")
         with progress.task(name):
             work(job, spec)
     except InputError as error:
-        give_up(job, str(error), EXIT_BAD_INPUT)
+        give_up(job, f"{error}{advice}", EXIT_BAD_INPUT)
     except Exception as error:
         log.exception("Failed")
         if problem := storage_problem(error):
@@ -55,8 +54,6 @@ def _log_to(path: Path) -> None:
 
 
 def give_up(job: str, message: str, status: int) -> None:
-    """Snakemake reports only that a job failed, so the message and status go to a file for Plan.fail."""
     log.error("%s", message)
-    with suppress(OSError):  # Plan.fail then finds that it cannot write either
-        write_bytes(files.result(job, "problem.json"), json.dumps({"message": message, "status": status}).encode())
+    problems.report_from_job(job, problems.Problem(message, status))
     sys.exit(status)

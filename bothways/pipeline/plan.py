@@ -1,26 +1,17 @@
-"""The jobs of a run. The Snakefile makes a Plan each time it is read, so this imports nothing numerical."""
+"""The jobs that make a report from a config and its data. Snakemake plans them, so this imports nothing numerical."""
 
-import fcntl
-import gc
 import json
-import logging
 import os
 import re
-import shlex
-import sys
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from bothways.audit.paths import EXTRACT, extract_folder, places, renamed
 from bothways.config.by import with_level_advice
-from bothways.config.loading import load_config
 from bothways.config.schema import WORDING, Analysis, Config
-from bothways.errors import EXIT_BAD_INPUT, InputError, quoted, storage_problem, suggestion
-from bothways.pipeline import files, fingerprints, previews, publish, resources, stopping, workers
+from bothways.errors import InputError, quoted, suggestion
+from bothways.pipeline import files, fingerprints, previews, resources
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
@@ -29,49 +20,15 @@ CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
 EXTRACTS_VARIABLE = "BOTHWAYS_EXTRACTS"
 _STARTED = files.RESULTS / "bothways-plan.json"
 _BATCH = 50  # simulated data sets in one job
-# pip would leave out of a new conda environment whatever it finds on the host.
-_WITHOUT_HOST_PACKAGES = {"PYTHONPATH": "", "PYTHONNOUSERSITE": "1"}
-
-
-def plan_or_exit(config_files: Sequence[Path], overrides: Mapping[str, Any], in_conda: bool) -> "Plan":
-    """The Snakefile has no `configfile:` directive, as Snakemake would merge the demo into the user's config."""
-    with _plain_errors():
-        if len(config_files) > 1:
-            raise InputError("give one config file. To change single values, use --config.")
-        name = os.path.relpath(config_files[0]) if config_files else os.environ.get(CONFIG_VARIABLE, "config.yaml")
-        plan = Plan(Path(name), overrides, in_conda)
-        files.require_room(Path())
-    plan.take_over()
-    return plan
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        stop(str(error), EXIT_BAD_INPUT)
-    except OSError as error:
-        if problem := storage_problem(error):
-            stop(problem, EXIT_BAD_INPUT)
-        raise
-
-
-def stop(message: str, status: int) -> NoReturn:
-    """Snakemake catches SystemExit to print a traceback, and turns every status into 1."""
-    print(f"Error: {message}", file=sys.stderr, flush=True)
-    sys.stdout.flush()
-    os._exit(status)
 
 
 class Plan:
-    def __init__(self, config_file: Path, overrides: Mapping[str, Any], in_conda: bool = False) -> None:
+    def __init__(self, config: Config, folder: Path, in_conda: bool = False) -> None:
+        """The config's paths start from `folder`."""
+        _stamp_and_digest.cache_clear()  # a rule may have made the data anew since the last plan
         self.in_conda = in_conda
-        self.stopped_by: int | None = None
-        self.hidden: dict[str, str] = {}
-        """The host's own values of the variables that are changed while conda builds its environment."""
-        self.config: Config = load_config(config_file, overrides)
-        self.folder = config_file.parent
+        self.config = config
+        self.folder = folder
         self.previewer = previews.Previewer(self.folder, data_digests)
         if not os.environ.get(EXTRACTS_VARIABLE):  # a bundle has an extract for each level already
             self.config = previews.settled(self.config, self.previewer)
@@ -79,9 +36,9 @@ class Plan:
         """Each job's name, and all that it needs to know."""
         self.stages: dict[str, str] = {}
         self.data: dict[str, str] = {}
-        config = self.config.model_dump(mode="json", exclude_none=True)
-        self.places = places(config)
-        self.shown = renamed(config, self.places)
+        dumped = self.config.model_dump(mode="json", exclude_none=True)
+        self.places = places(dumped)
+        self.shown = renamed(dumped, self.places)
         """The config as it is published. Only `prepare` knows where the files really are."""
         sections = [self._add_analysis(name, analysis) for name, analysis in self.config.analyses.items()]
         self.provenance = {
@@ -92,7 +49,6 @@ class Plan:
         self.report = self._add(
             "render", "report", {"config": self.shown, "provenance": self.provenance, "after": sections}
         )
-        self.is_published = publish.is_published(self.report)
 
     def _add_analysis(self, name: str, analysis: Analysis) -> str:
         dumped = analysis.model_dump(mode="json", exclude_none=True)
@@ -150,16 +106,8 @@ class Plan:
             paths += [*self.after(earlier), *(str(files.result(earlier, kind)) for kind in own)]
         return list(dict.fromkeys(paths))
 
-    def resource(self, name: str, rule: str) -> Callable[..., int]:
-        """A field of Needs, as the function that Snakemake calls for each job of a rule. A retry gets twice as much."""
-
-        def of(wildcards: Any, attempt: int = 1) -> int:
-            amount = getattr(self._needs(rule, self.jobs[wildcards.get("job", self.report)]), name)
-            return amount if name == "threads" else amount << (attempt - 1)
-
-        return of
-
-    def _needs(self, rule: str, spec: dict[str, Any]) -> resources.Needs:
+    def needs(self, rule: str, job: str) -> resources.Needs:
+        spec = self.jobs[job]
         if rule == "prepare":
             return resources.to_prepare(resources.text_mb(self.folder / spec.get("extract", spec["model"]["data"])))
         if rule == "render":
@@ -167,51 +115,8 @@ class Plan:
         needs = resources.to_analyse(rule, _shape(spec))
         return resources.to_pool(needs, len(spec["after"]) - 1) if rule == "fit" else needs
 
-    def command(self, script: str) -> str:
-        """-P keeps the project's own folder off the import path, and -I also all that the host has installed."""
-        variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in workers.ENVIRONMENT.items())
-        handover, isolated, own = (
-            str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", "isolated", script)
-        )
-        if self.in_conda:  # an active venv can come before the environment on PATH
-            return f'{variables} "$CONDA_PREFIX/bin/python" -I {shlex.join([isolated, str(fingerprints.PACKAGE), own])}'
-        return f"{variables} {shlex.join([sys.executable, '-P', '-S', handover, own])}"
-
-    def take_over(self) -> None:
-        """Settles how the Snakemake process behaves until the jobs start."""
-        logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log would print a traceback
-        self.announces = stopping.PARENT_VARIABLE not in os.environ
-        stopping.on_signal(self._end_run)
-        stopping.end_with_parent()
-        if self.in_conda:
-            self.hidden = {name: os.environ.get(name, "") for name in _WITHOUT_HOST_PACKAGES}
-            os.environ.update(_WITHOUT_HOST_PACKAGES)
-
-    def _end_run(self, number: int) -> NoReturn:
-        stopping.end_run(number, self.announces)
-
-    def _cancel_cluster_jobs(self, number: int) -> NoReturn:
-        """Snakemake does so on this exception, and then calls `fail`."""
-        self.stopped_by = number
-        raise KeyboardInterrupt
-
-    @_plain_errors()
-    def start(self, local: bool) -> None:
-        """Take the folder for this run, and leave each job its instructions."""
-        stopping.on_signal(self._end_run if local else self._cancel_cluster_jobs)  # Snakemake has set its own by now
-        os.environ.update(self.hidden)
-        if self.in_conda or not local:
-            os.environ.pop(workers.FOLDER_VARIABLE, None)
-        elif not os.environ.get(workers.FOLDER_VARIABLE):  # `bothways run` starts them sooner
-            os.environ[workers.FOLDER_VARIABLE] = workers.start()
-        files.RESULTS.mkdir(exist_ok=True)
-        # The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill.
-        lock = os.open(files.RESULTS, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            stop("another run is working in this folder. Wait for it to end.", 1)
-        publish.refuse_foreign_files(self.report)
+    def save(self) -> None:
+        """Leaves each job its instructions."""
         self.previewer.remember()
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
@@ -219,41 +124,20 @@ class Plan:
         for job, spec in self.jobs.items():
             extra: dict[str, Any] = {"folder": str(self.folder), "jobs": list(self.jobs) if job == self.report else []}
             extra["stamps"] = {name: _stamp_and_digest(self.folder / name)[0] for name in spec.get("data", ())}
+            if self.stages[job] in ("prepare", "impute", "fit"):
+                extra["advice"] = with_level_advice("", self.config.analyses[spec["name"]])
             write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
+        publication = {"name": "report", "report": self.report, "jobs": list(self.jobs)}
+        write_bytes(files.result(files.PUBLICATION, "job.json"), json.dumps(publication).encode())
         write_bytes(_STARTED, json.dumps([self.jobs, self.stages, self.report, str(self.folder)]).encode())
-
-    def finish(self) -> None:
-        """Spares the wait for Snakemake's idle timers, and for Python to take its modules apart."""
-        for thread in threading.enumerate():
-            if isinstance(thread, threading.Timer):
-                thread.cancel()
-        gc.freeze()
-
-    @_plain_errors()
-    def fail(self) -> None:
-        """End with the jobs' own messages and status, below whatever Snakemake printed."""
-        if self.stopped_by is not None:
-            self._end_run(self.stopped_by)
-        problems = [self._problem(job) for job in self.jobs if files.result(job, "problem.json").exists()]
-        if problems:
-            messages = dict.fromkeys(problem["message"] for problem in problems)  # batches fail alike
-            stop("\nError: ".join(messages), min(problem["status"] for problem in problems))
-        files.require_room(Path())
-
-    def _problem(self, job: str) -> dict[str, Any]:
-        problem = json.loads(files.result(job, "problem.json").read_bytes())
-        if self.stages[job] in ("prepare", "impute", "fit") and problem["status"] == EXIT_BAD_INPUT:
-            problem["message"] = with_level_advice(problem["message"], self.config.analyses[self.jobs[job]["name"]])
-        return problem
 
 
 class StartedPlan(Plan):
     """The plan as a cluster job sees it. Planning again would hash all data, and miss if anything had been edited."""
 
-    def __init__(self, in_conda: bool) -> None:
-        self.in_conda = in_conda
+    def __init__(self) -> None:
         self.jobs, self.stages, self.report, folder = json.loads(_STARTED.read_bytes())
-        self.folder, self.is_published = Path(folder), False
+        self.folder = Path(folder)
 
 
 def _shape(spec: dict[str, Any]) -> resources.Shape:

@@ -26,6 +26,12 @@ def is_published(job: str) -> bool:
     return bool(staged) and staged == _digests(staged) and not manifest.failed_fits(published or {})
 
 
+def write_receipt(job: str) -> None:
+    """In the format of `sha256sum --check`."""
+    lines = [f"{found}  {files.REPORTS / name}\n" for name, found in staged_digests(job).items()]
+    write_bytes(files.RECEIPT, "".join(lines).encode())
+
+
 def refuse_foreign_files(job: str) -> None:
     """Before the report is staged, only the names that every report has can be checked."""
     names, own = list(staged_digests(job) or files.PUBLISHED), _own_files(job)

@@ -1,7 +1,8 @@
-"""Starts the process that does a run's local jobs, and stops it when the run ends."""
+"""A job's command, and the process that does a run's local jobs."""
 
 import atexit
 import os
+import shlex
 import shutil
 import socket
 import subprocess
@@ -10,17 +11,26 @@ import tempfile
 from contextlib import chdir
 from functools import cache
 
-from bothways.pipeline.fingerprints import PACKAGE
+from bothways.pipeline import fingerprints
 
 FOLDER_VARIABLE, SOCKET = "BOTHWAYS_WORKERS", "socket"
 # Of every job. glibc would otherwise hand each large temporary array back to the system, and fault it in again.
 ENVIRONMENT = {
-    "PYTHONPATH": str(PACKAGE.parent),
+    "PYTHONPATH": str(fingerprints.PACKAGE.parent),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # threads do not fork
 _started: list[tuple[subprocess.Popen[bytes], str]] = []
+
+
+def command(script: str, in_conda: bool) -> str:
+    """-P keeps the project's own folder off the import path, and -I also all that the host has installed."""
+    variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in ENVIRONMENT.items())
+    handover, isolated, own = (str(fingerprints.SCRIPTS / f"{name}.py") for name in ("handover", "isolated", script))
+    if in_conda:  # an active venv can come before the environment on PATH
+        return f'{variables} "$CONDA_PREFIX/bin/python" -I {shlex.join([isolated, str(fingerprints.PACKAGE), own])}'
+    return f"{variables} {shlex.join([sys.executable, '-P', '-S', handover, own])}"
 
 
 @cache

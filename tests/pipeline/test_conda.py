@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 import yaml
 
-from bothways.pipeline import fingerprints
+from bothways.config.loading import load_config
+from bothways.pipeline import fingerprints, workers
 from bothways.pipeline.plan import Plan
 from support import ROOT
 from support.projects import bothways, command, copy_checkout, environment, snakemake, succeeded, write_project
@@ -27,7 +28,8 @@ def test_the_plan_records_the_environments_versions_and_not_the_hosts(tmp_path, 
     monkeypatch.chdir(write_project(tmp_path, LINE))
     monkeypatch.setattr(fingerprints, "version", lambda _: "0.0")
     monkeypatch.setattr(fingerprints, "stage_versions", fingerprints.stage_versions.__wrapped__)
-    on_host, in_conda = Plan(Path("config.yaml"), {}), Plan(Path("config.yaml"), {}, in_conda=True)
+    config = load_config(Path("config.yaml"))
+    on_host, in_conda = Plan(config, Path()), Plan(config, Path(), in_conda=True)
     text = (ROOT / "envs" / "environment.yaml").read_text()
     recorded = in_conda.provenance["versions"]
     assert f"- python={recorded['python']}\n" in text
@@ -37,7 +39,6 @@ def test_the_plan_records_the_environments_versions_and_not_the_hosts(tmp_path, 
 
 def test_a_job_finds_bothways_but_nothing_installed_beside_it(tmp_path, monkeypatch):
     monkeypatch.chdir(write_project(tmp_path, LINE))
-    plan = Plan(Path("config.yaml"), {}, in_conda=True)
     site, scripts = tmp_path / "site", tmp_path / "scripts"
     (site / "bothways").mkdir(parents=True)
     (site / "bothways" / "__init__.py").touch()
@@ -48,9 +49,11 @@ def test_a_job_finds_bothways_but_nothing_installed_beside_it(tmp_path, monkeypa
     (scripts / "fit.py").write_text("import sys, bothways.part\nprint(bothways.part.__file__, *sys.argv[1:])")
     monkeypatch.setattr(fingerprints, "PACKAGE", site / "bothways")
     monkeypatch.setattr(fingerprints, "SCRIPTS", scripts)
-    monkeypatch.setitem(sys.modules["bothways.pipeline.workers"].ENVIRONMENT, "PYTHONPATH", str(site))
+    monkeypatch.setitem(workers.ENVIRONMENT, "PYTHONPATH", str(site))
     variables = environment(site, CONDA_PREFIX=sys.prefix)
-    printed = subprocess.check_output(f"{plan.command('fit')} job log", shell=True, env=variables, text=True)
+    printed = subprocess.check_output(
+        f"{workers.command('fit', in_conda=True)} job log", shell=True, env=variables, text=True
+    )
     assert printed == f"{site / 'bothways' / 'part.py'} job log\n"
 
 

@@ -119,11 +119,13 @@ def test_another_config_replaces_the_demo(tmp_path):
     ("change", "message"),
     [({"formula": "dist ~ sped"}, "Did you mean 'speed'?"), ({"famly": "x"}, "Did you mean 'family'?")],
 )
-def test_plain_snakemake_ends_with_the_message_and_keeps_the_report(project, change, message):
+def test_plain_snakemake_fails_with_the_message_and_keeps_the_report(project, change, message):
     before = contents(project / "reports")
     write_project(project, ANALYSES | {"first": SMALL | change})
     process = snakemake("--cores", 2, cwd=project)
-    assert process.returncode == 2 and process.stderr.strip().endswith(message) and "Traceback" not in process.stderr
+    assert process.returncode == 1 and message in process.stderr and "Traceback" not in process.stderr
+    process = bothways("run", cwd=project, env=environment(project))
+    assert process.returncode == 2 and process.stderr.strip().endswith(message) and process.stderr.count("\n") == 1
     assert contents(project / "reports") == before
 
 

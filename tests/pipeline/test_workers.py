@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from bothways.config.loading import load_config
 from bothways.pipeline.plan import Plan
 from support import ROOT
 from support.projects import bothways, contents, environment, succeeded, write_project
@@ -48,10 +49,10 @@ def test_forked_jobs_give_the_bytes_of_fresh_ones(project, tmp_path):
 
 def test_each_job_used_less_memory_than_its_rule_asks_for(project, monkeypatch):
     monkeypatch.chdir(project)
-    plan = Plan(Path("config.yaml"), {})
+    plan = Plan(load_config(Path("config.yaml")), Path())
     for job, rule in plan.stages.items():
         used = int(Path(f"logs/{job}.{rule}.log").read_text().split()[-2])
-        assert 50 < used < plan.resource("mem_mb", rule)({"job": job}), rule
+        assert 50 < used < plan.needs(rule, job).mem_mb, rule
 
 
 def test_numbers_from_another_machine_are_recorded_as_such(project, tmp_path):

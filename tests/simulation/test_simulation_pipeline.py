@@ -15,7 +15,9 @@ from bothways.audit.published import open_reports, parse_tables
 from bothways.cli.diff import diff_reports
 from bothways.cli.recompute import Recomputation
 from bothways.cli.verify import judge
+from bothways.config.loading import load_config
 from bothways.coverage.simulation import performance
+from bothways.pipeline.files import PUBLICATION
 from bothways.pipeline.fingerprints import SCRIPTS
 from bothways.pipeline.plan import Plan
 from bothways.results import Estimate
@@ -69,7 +71,7 @@ def test_one_core_gives_the_same_bytes(project, tmp_path):
 def test_a_larger_simulation_keeps_the_fits_and_the_full_batches(tmp_path):
     def jobs(datasets):
         with chdir(write_project(tmp_path, {"cars": ANALYSIS | {"simulate": datasets}})):
-            return set(Plan(tmp_path / "config.yaml", {}).stages.items())
+            return set(Plan(load_config(tmp_path / "config.yaml"), tmp_path).stages.items())
 
     assert sorted(stage for _, stage in jobs(120) & jobs(200)) == ["fit", "prepare", "simulate", "simulate"]
 
@@ -78,13 +80,13 @@ def test_other_data_sets_pass_verify_and_diff(project, tmp_path):
     """As from a machine whose generator gives other numbers."""
     other = shutil.copytree(project, tmp_path / "other")
     with chdir(other):
-        plan = Plan(other / "config.yaml", {})
+        plan = Plan(load_config(other / "config.yaml"), other)
     for stage in ("simulate", "tally", "section", "render"):
         jobs = [job for job, own in plan.stages.items() if own == stage]
         for path in (other / "results" / f"{job}.job.json" for job in jobs if stage == "simulate"):
             path.write_text(json.dumps(json.loads(path.read_bytes()) | {"seed": 2}))
         run_jobs(stage, jobs, other)
-    run_jobs("publish", [plan.report], other)
+    run_jobs("publish", [PUBLICATION], other)
     claim_another_machine(other / "reports")
     outcome = verdict(project, other, tmp_path)
     assert outcome.passed and outcome.pages_checked and outcome.counts[Verdict.MONTE_CARLO] > 30

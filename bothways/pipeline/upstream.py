@@ -1,0 +1,60 @@
+"""The user's rules that make data files. `rules` are Snakemake's."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from bothways.config.schema import Config
+from bothways.errors import InputError, quoted
+
+_DEEPEST = 20  # a rule with wildcards can seem to make its own input, without end
+
+
+def made_files(config: Config, folder: Path, rules: Sequence[Any]) -> list[str]:
+    """The config's files that some rule makes, spelt as that rule spells them."""
+    named = (name for analysis in config.analyses.values() for name in (analysis.data, analysis.predict))
+    made = []
+    for path in dict.fromkeys(folder / name for name in named if isinstance(name, str)):
+        spellings = (os.path.relpath(path), str(path.resolve()), f"./{os.path.relpath(path)}")
+        made += [name for name in spellings if _makers(name, rules)][:1]
+    return list(dict.fromkeys(made))
+
+
+def require_sources(name: str, rules: Sequence[Any]) -> None:
+    """Snakemake passes over a rule that lacks an input if a later file exists, and would call the report current."""
+    if lacking := _lacking(name, rules, _DEEPEST):
+        source, rule = lacking
+        raise InputError(
+            f"there is no file {quoted(source)}, which the rule {quoted(rule)} needs on the way to {quoted(name)}. "
+            "Restore it, or correct its name in the rule."
+        )
+
+
+def _makers(name: str, rules: Sequence[Any]) -> list[Any]:
+    return [rule for rule in rules if rule.is_producer(name)]
+
+
+def _lacking(name: str, rules: Sequence[Any], depth: int) -> tuple[str, str] | None:
+    """A missing file that no rule makes, and the rule that needs it; unless some rule can make `name`."""
+    makers = _makers(name, rules) if depth else []
+    if Path(name).exists():  # a pattern may match a file that is not meant to be made
+        makers = [rule for rule in makers if not rule.has_wildcards()]
+    found = [_lacking_input(rule, name, rules, depth) for rule in makers]
+    return found[0] if found and all(found) else None
+
+
+def _lacking_input(rule: Any, name: str, rules: Sequence[Any], depth: int) -> tuple[str, str] | None:
+    for source in _inputs(rule, name):
+        if not Path(source).exists() and not _makers(source, rules):
+            return source, rule.name
+        if lacking := _lacking(source, rules, depth - 1):
+            return lacking
+    return None
+
+
+def _inputs(rule: Any, name: str) -> list[str]:
+    """The local files that the rule states. Its input functions are left for Snakemake to call."""
+    wildcards = rule.get_wildcards(name)
+    stated = (given for given in rule.input if isinstance(given, str) and not given.is_callable())  # type: ignore[attr-defined]
+    return [str(given.apply_wildcards(wildcards)) for given in stated if not given.is_storage]  # type: ignore[attr-defined]
