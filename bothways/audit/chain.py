@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from bothways.audit import paths
 from bothways.audit.archive import listed_hashes
@@ -42,8 +42,8 @@ class Chain(BaseModel, frozen=True):
     snakefile: Name
     steps: list[Step]
     """In an order in which they can run."""
-    data: list[Name]
-    """The report's data files that the steps make. The manifest has their hashes."""
+    data: Annotated[dict[Name, str], Field(min_length=1)]
+    """The data files that the steps make, each with its name in the manifest, which has its hash."""
     files: dict[Name, ChainFile]
     software: dict[str, str] = {}
 

@@ -6,12 +6,10 @@ from pathlib import Path
 
 from bothways.audit import paths
 from bothways.audit.archive import Content, describe_crate, is_bundle, write_archive
-from bothways.audit.chain import Chain, recorded_chain
+from bothways.audit.chain import Chain
 from bothways.audit.inputs import differences, resolved
-from bothways.audit.published import open_reports
 from bothways.cli.bundled_chain import refuse_unfit, tried, with_raw_settled
-from bothways.cli.project import Project, check_output, open_project, project_folder, scratch_folder
-from bothways.cli.rebuild import is_external
+from bothways.cli.project import Project, check_output, data_in_folder, open_project, project_folder, scratch_folder
 from bothways.cli.run_time import estimated_minutes, order_of_size
 from bothways.cli.software import software
 from bothways.cli.templates import filled, requirements
@@ -58,8 +56,10 @@ def write_bundle(
     """Returns what to tell the user."""
     check_output(output, "a bundle", is_bundle)
     home = project_folder(folder)
-    if config is None:
-        _refuse_missing_data(folder, home)
+    own_data = data_in_folder(folder, config) if find_snakefile(home) and options.wanted else {}
+    for name in own_data:
+        if not (home / name).exists() and not (home / paths.CRATE).exists():
+            raise InputError(f"the data file {quoted(name)} is missing. Run `bothways run` first.")
     project = open_project(folder, config)
     if project.extracts:
         raise InputError(f"{quoted(folder)} has extracts but not the data files, so it cannot be bundled again.")
@@ -67,7 +67,7 @@ def write_bundle(
     stated = project.published.manifest
     hashes = {_entry(name): stated["data"][name] for name in project.data}
     with scratch_folder() as scratch:
-        chain, minutes = _ready_chain(project, home, options, scratch) if options.wanted else (None, None)
+        chain, minutes = _ready_chain(project, home, own_data, options, scratch) if own_data else (None, None)
         (scratch / "data").mkdir()
         entries: dict[str, Content] = {
             paths.CONFIG: project.config_file or project.config_text(),
@@ -91,23 +91,13 @@ def write_bundle(
     return "\n".join(told)
 
 
-def _refuse_missing_data(folder: Path, home: Path) -> None:
-    """Of data that the project's own rules may make."""
-    if not find_snakefile(home) or recorded_chain(home):
-        return
-    for name in open_reports(folder).manifest["data"]:
-        if not is_external(name, home) and not (home / name).exists():
-            raise InputError(f"the data file {quoted(name)} is missing. Run `bothways run` first.")
-
-
 def _ready_chain(
-    project: Project, home: Path, options: ChainOptions, scratch: Path
+    project: Project, home: Path, own_data: dict[str, str], options: ChainOptions, scratch: Path
 ) -> tuple[Chain | None, float | None]:
     """With the minutes that its rebuild took."""
-    own = [_entry(name) for name, path in project.data.items() if path.resolve() == (home / name).resolve()]
     minutes = None
     try:
-        chain = trace_chain(home, own, scratch)
+        chain = trace_chain(home, own_data, scratch)
         if chain is None:
             return None, None
         refuse_unfit(chain, project, home, scratch)

@@ -96,9 +96,10 @@ def tried(chain: Chain, project: Project, folder: Path, scratch: Path) -> tuple[
             "name that as an input of its rule. If the steps cannot run here, give --no-rebuild."
         ) from None
     minutes = (time.monotonic() - start) / 60
-    stated = {Path(name).as_posix(): found for name, found in project.published.manifest["data"].items()}
-    differing = [name for name in chain.data if not has_digest(rebuilt / name, stated[name])]
-    if differing and not gives_same_rows(project, {name: rebuilt / name for name in chain.data}, scratch):
+    stated = project.published.manifest["data"]
+    made = {place: rebuilt / name for name, place in chain.data.items()}
+    differing = [name for name, place in chain.data.items() if not has_digest(made[place], stated[place])]
+    if differing and not gives_same_rows(project, made, scratch):
         raise InputError(
             f"{listing(map(quoted, chain.sources_of(differing[0])))} no longer give {quoted(differing[0])}. "
             "One of them has changed, or it was edited, or a step draws random numbers without a seed. "

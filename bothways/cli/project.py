@@ -78,8 +78,9 @@ def open_project(
     """A `sealed` project is a bundle's: it can name only its own files, and those that the user supplies."""
     published = open_reports(folder)
     folder = folder if sealed else project_folder(folder)
-    config_file = config_file or (folder / paths.CONFIG if (folder / paths.CONFIG).is_file() else None)
-    stated, notes = published.manifest["config"], []
+    config_file = config_file or _own_config(folder)
+    stated = published.manifest["config"]
+    notes: list[str] = []
     given = _config(config_file, published)
     seed = given["seed"] if config_file else None
     places = paths.places(given)
@@ -92,6 +93,23 @@ def open_project(
         notes.append("The files given with --data were used. The bundle's extracts were neither used nor checked.")
     data = {place: path if path.is_file() else _supplied(place, published, supplied) for place, path in own.items()}
     return Project(published, config, data, config_file if config == given else None, tuple(notes), given_seed=seed)
+
+
+def data_in_folder(folder: Path, config_file: Path | None) -> dict[str, str]:
+    """The data files' paths from the project's folder, with their published names. They need not exist."""
+    home = project_folder(folder)
+    config_file = config_file or _own_config(home)
+    base = config_file.parent if config_file else home
+    found = {}
+    for name, place in paths.places(_config(config_file, open_reports(folder))).items():
+        path = Path(os.path.relpath(base.resolve() / name, home.resolve())).as_posix()
+        if paths.stays_inside(path):
+            found[path] = place
+    return found
+
+
+def _own_config(folder: Path) -> Path | None:
+    return folder / paths.CONFIG if (folder / paths.CONFIG).is_file() else None
 
 
 def _has_extracts(folder: Path, config: dict[str, Any], published: Published) -> bool:

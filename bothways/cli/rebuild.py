@@ -9,7 +9,7 @@ from bothways.audit.chain import Chain, recorded_chain
 from bothways.audit.outcome import Link, Outcome, State
 from bothways.audit.published import open_reports
 from bothways.cli.own_rules import has_digest, rebuild
-from bothways.cli.project import Project, files_in, open_project, project_folder
+from bothways.cli.project import Project, data_in_folder, files_in, open_project, project_folder
 from bothways.cli.trace import find_snakefile, trace_chain
 from bothways.errors import InputError, counted, listing, quoted
 
@@ -25,9 +25,15 @@ class FirstLink:
     checked_extracts: bool = False
     """Whether every extract was compared with rebuilt data."""
 
-    def added_to(self, outcome: Outcome) -> Outcome:
+    other_bytes: Sequence[str] = ()
+    """What --strict fails for: rebuilt files that differ only where no analysis reads."""
+
+    def added_to(self, outcome: Outcome, strict: bool) -> Outcome:
         if self.link is None:
             return outcome
+        if strict and self.other_bytes:
+            link = replace(self.link, state=State.BROKEN)
+            return replace(outcome, raw_to_data=link, problems=[*self.other_bytes, *outcome.problems])
         return replace(outcome, raw_to_data=self.link, problems=[*self.problems, *outcome.problems])
 
 
@@ -51,46 +57,41 @@ def open_and_rebuild(
     folder: Path, config: Path | None, supplied: Sequence[Path], sealed: bool, scratch: Path, cores: int
 ) -> FirstLink:
     home = folder if sealed else project_folder(folder)
-    hashes = {Path(name).as_posix(): found for name, found in open_reports(folder).manifest["data"].items()}
+    hashes = open_reports(folder).manifest["data"]
     recorded = recorded_chain(home)
     chain = recorded
     if recorded is None and not sealed:
-        chain = trace_chain(home, [name for name in hashes if not is_external(name, home)], scratch)
+        chain = trace_chain(home, data_in_folder(folder, config), scratch)
     if chain is None:
         detail = "No rule makes the data, so there was nothing to rebuild. They were taken as given."
         return FirstLink(open_project(folder, config, supplied, sealed), Link(State.UNCHECKED, detail))
-    if not chain.data or not set(chain.data) <= set(hashes):
-        raise InputError(f"{paths.CHAIN} does not lead to this report's data. Get a fresh copy.")
     damage = list(recorded.damage(home)) if recorded else []
     try:
         rebuilt = rebuild(chain, sources(chain, home, supplied), scratch, cores)
     except InputError as error:
         raise InputError(" ".join(["the data cannot be rebuilt:", *damage, str(error)])) from None
-    made = {name: rebuilt / name for name in chain.data}
+    made = {place: rebuilt / name for name, place in chain.data.items()}
     project = _opened(folder, config, supplied, sealed, list(made.values()), hashes)
-    differing = [name for name in made if not has_digest(made[name], hashes[name])]
+    differing = [name for name, place in chain.data.items() if not has_digest(made[place], hashes.get(place))]
     same_rows = bool(project.extracts or differing) and gives_same_rows(project, made, scratch)
     problems = damage
     if differing and not same_rows:
         problems += [_difference(chain, name) for name in differing]
     elif project.extracts and not same_rows:
-        problems.append(f"The files in {paths.EXTRACTS}/ do not hold the rows of the rebuilt {listing(made)}.")
+        problems.append(f"The files in {paths.EXTRACTS}/ do not hold the rows of the rebuilt {listing(chain.data)}.")
     if recorded and not damage:
         problems += _intermediate_problems(recorded, rebuilt)
     ran = f"{counted(len(chain.steps), 'step')} of the {chain.snakefile}"
-    done = f"{listing(made)} was" if len(made) == 1 else f"{listing(made)} were"
+    done = f"{listing(chain.data)} {'was' if len(made) == 1 else 'were'}"
     done += f" rebuilt from {listing(chain.named('raw')) or 'code'} alone, by {ran}"
     if problems:
         return FirstLink(project, Link(State.BROKEN, f"{done}. See the problems."), problems)
     found = "The bytes differ, but not the rows and columns used." if differing else "The bytes are the same."
     if given := [name for name in hashes if name not in made]:
         found += f" No rule makes {listing(given)}: taken as given."
-    return FirstLink(project, Link(State.HOLDS, f"{done}. {found}"), checked_extracts=not given)
-
-
-def is_external(name: str, folder: Path) -> bool:
-    """Whether the report's name for a data file stands for a path that it does not give."""
-    return name.startswith("external/") and not (folder / name).exists()
+    other_bytes = [_difference(chain, name) for name in differing]
+    link = Link(State.HOLDS, f"{done}. {found}")
+    return FirstLink(project, link, checked_extracts=not given, other_bytes=other_bytes)
 
 
 def sources(chain: Chain, folder: Path, supplied: Sequence[Path] = ()) -> dict[str, Path]:
@@ -116,7 +117,9 @@ def gives_same_rows(project: Project, made: dict[str, Path], scratch: Path) -> b
     stated = project.published.manifest["data"]
     if not all(has_digest(path, stated.get(name)) for name, path in project.data.items()):
         return False
-    data = project.data | {name: made[Path(name).as_posix()] for name in stated if Path(name).as_posix() in made}
+    if not made.keys() <= stated.keys():
+        return False
+    data = project.data | made
     analyses = project.config["analyses"]
     affected = [name for name in analyses if set(paths.data_names({"analyses": {name: analyses[name]}})) <= set(data)]
     theirs, ours = project.extracts or scratch / "their-rows", scratch / "our-rows"

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +31,14 @@ def find_snakefile(folder: Path) -> str | None:
     return None
 
 
-def trace_chain(folder: Path, data: Sequence[str], scratch: Path) -> Chain | None:
-    """None if no rule of the project's makes any of these files."""
+def trace_chain(folder: Path, data: Mapping[str, str], scratch: Path) -> Chain | None:
+    """`data` has the data files' published names, by their paths. None if no rule makes any of them."""
     snakefile = find_snakefile(folder)
     if snakefile is None:
         return None
     mirror = scratch / "mirror"
     _mirror(folder.resolve(), mirror, snakefile)
-    parsed, *jobs = _dry_run(mirror, snakefile, data, scratch)
+    parsed, *jobs = _dry_run(mirror, snakefile, list(data), scratch)
     made = [output for job in jobs for output in job["outputs"]]
     for name in (name for job in jobs for name in job["declared"] if name not in made):
         # Snakemake takes a file as given if its rule lacks an input. Asked for the file itself, it names that input.
@@ -57,7 +57,7 @@ def trace_chain(folder: Path, data: Sequence[str], scratch: Path) -> Chain | Non
     roles |= dict.fromkeys(_within(parsed["sources"], roots), "code")
     roles |= dict.fromkeys((name for step in steps for name in step.code), "code")
     roles |= {name: "intermediate" for name in roles if overlaps(name, made)}
-    made_data = [name for name in data if overlaps(name, made)]
+    made_data = {name: place for name, place in data.items() if overlaps(name, made)}
     files = {
         name: ChainFile(role=roles[name], sha256=file_digest(folder / name))
         for name in sorted(roles)

@@ -65,7 +65,7 @@ def verify_target(
         ours = recomputation.run(project)
         outcome = judge(project.published, ours, recomputation, tables_only)
         outcome = with_project(with_cautions(outcome, ours), project, ours, strict, first.checked_extracts)
-        outcome = first.added_to(outcome)
+        outcome = first.added_to(outcome, strict)
         if paper is None:
             return outcome
         with located(str(paper.numbers)):
