@@ -77,6 +77,8 @@ class Chain(BaseModel, frozen=True):
     def damage(self, folder: Path) -> Iterator[str]:
         """How the files of an unpacked bundle depart from its two lists of hashes."""
         in_crate = listed_hashes(folder)
+        if (folder / paths.CONFIG).is_file() and file_digest(folder / paths.CONFIG) != in_crate.get(paths.CONFIG):
+            yield f"{paths.CONFIG} has changed: it does not have the hash that {paths.CRATE} gives."
         for name, file in self.files.items():
             if not (folder / name).is_file():
                 if file.packed:

@@ -59,9 +59,9 @@ def _why_stale(chain: Chain, folder: Path, pending: list[str]) -> Iterator[str]:
         changed = [name for name in chain.sources_of(step.outputs[0]) if (folder / name).stat().st_mtime > made]
         yield from (f"{quoted(name)} has changed since {quoted(later[0])} was made" for name in changed)
         if not changed and missing:
-            yield from (f"{quoted(name)} is missing" for name in missing)
+            yield from (f"{quoted(name)} is missing (`bothways run -- --forceall` makes it)" for name in missing)
         elif not changed:
-            yield f"Snakemake would make {quoted(step.outputs[0])} again, by the rule {quoted(step.rule)}"
+            yield f"Snakemake would make {quoted(step.outputs[0])} again, as the rule {quoted(step.rule)} or its settings changed"
         return
 
 
@@ -102,7 +102,7 @@ def tried(chain: Chain, project: Project, folder: Path, scratch: Path) -> tuple[
     if differing and not gives_same_rows(project, made, scratch):
         raise InputError(
             f"{listing(map(quoted, chain.sources_of(differing[0])))} no longer give {quoted(differing[0])}. "
-            "One of them has changed, or it was edited, or a step draws random numbers without a seed. "
+            "One of them or a setting in the config has changed, or it was edited, or a step draws random numbers without a seed. "
             "Run `bothways run -- --forceall` first."
         )
     unrepeated = {

@@ -35,7 +35,8 @@ def call_snakemake(
         cwd=folder,
         env=environment,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,  # in a dry run, errors go to stdout
         text=True,
         errors="replace",
         check=False,
@@ -44,7 +45,7 @@ def call_snakemake(
 
 def account(done: subprocess.CompletedProcess[str], folder: Path) -> str:
     """What Snakemake said of a failure, up to its own summary of the job."""
-    said = done.stderr.replace(f"{folder}/", "")
+    said = done.stdout.replace(f"{folder}/", "")
     cause = re.split(r"^RuleException:|^Error in rule", said, flags=re.MULTILINE)[0]
     lines = [line for line in cause.rpartition("    resources: ")[2].splitlines() if line.strip()]
     if "    resources: " in cause:
@@ -57,12 +58,12 @@ def account(done: subprocess.CompletedProcess[str], folder: Path) -> str:
 
 
 def pending_outputs(chain: Chain, folder: Path, scratch: Path) -> list[str]:
-    """The files that Snakemake would make again."""
+    """The files that Snakemake would make again, or lacks although they are not temporary."""
     done = call_snakemake(folder, ["--snakefile", chain.snakefile, "--summary", "--", *chain.data], scratch)
     if done.returncode:
         raise InputError(f"Snakemake cannot tell whether the data are up to date:{account(done, folder)}")
     rows = csv.reader(done.stdout.splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
-    return [row[0] for row in rows if row[-1:] == ["update pending"]]
+    return [row[0] for row in rows if row[-1:] == ["update pending"] or row[-2:] == ["missing", "no update"]]
 
 
 def rebuild(chain: Chain, sources: Mapping[str, Path], scratch: Path, cores: int) -> Path:
@@ -76,7 +77,7 @@ def rebuild(chain: Chain, sources: Mapping[str, Path], scratch: Path, cores: int
     arguments = ["--snakefile", chain.snakefile, f"--cores={cores}", "--forceall", "--notemp", "--drop-metadata"]
     done = call_snakemake(folder, [*arguments, "--", *chain.data], scratch)
     if done.returncode or not all((folder / name).is_file() for name in chain.data):
-        raise InputError(f"{_failure(chain, done.stderr)}:{account(done, folder)}")
+        raise InputError(f"{_failure(chain, done.stdout)}:{account(done, folder)}")
     return folder
 
 
