@@ -8,7 +8,7 @@ from bothways.audit import paths
 from bothways.audit.archive import Content, describe_crate, is_bundle, write_archive
 from bothways.audit.chain import Chain
 from bothways.audit.inputs import differences, resolved
-from bothways.cli.bundled_chain import refuse_unfit, tried, with_raw_settled
+from bothways.cli.bundled_chain import bundled_config, refuse_unfit, tried, with_raw_settled
 from bothways.cli.project import Project, check_output, data_in_folder, open_project, project_folder, scratch_folder
 from bothways.cli.run_time import estimated_minutes, order_of_size
 from bothways.cli.software import software
@@ -75,6 +75,7 @@ def write_bundle(
             **_data_entries(project, packing, scratch / "data"),
         }
         if chain:
+            entries[paths.CONFIG] = bundled_config(project, home, scratch)
             entries |= {name: home / name for name, file in chain.files.items() if file.packed}
             entries[paths.CHAIN] = f"{chain.model_dump_json(indent=1)}\n".encode()
         entries[paths.README] = _readme(project, packing, chain, minutes, terms).encode()

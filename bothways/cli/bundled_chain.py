@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import typer
+import yaml
 
 from bothways.audit import paths
 from bothways.audit.chain import Chain, overlaps
@@ -23,7 +24,8 @@ def refuse_unfit(chain: Chain, project: Project, folder: Path, scratch: Path) ->
     for name in chain.files:
         if overlaps(name.lower(), [reserved.lower() for reserved in _RESERVED]):
             raise InputError(f"the chain uses {quoted(name)}, a name that a bundle needs for itself. Rename it.")
-    texts = {name: folder / name for name in chain.named("code")} | {paths.CONFIG: _bundled_config(project, scratch)}
+    texts = {name: folder / name for name in chain.named("code")}
+    texts[paths.CONFIG] = bundled_config(project, folder, scratch)
     for name, file in texts.items():
         if path := _private_path(file, folder):
             raise InputError(
@@ -33,10 +35,15 @@ def refuse_unfit(chain: Chain, project: Project, folder: Path, scratch: Path) ->
         raise InputError(f"the data are out of date: {listing(reasons, most=5)}. Run `bothways run` first.")
 
 
-def _bundled_config(project: Project, scratch: Path) -> Path:
+def bundled_config(project: Project, folder: Path, scratch: Path) -> Path:
+    """One that is written anew keeps the settings of the user's rules, which the manifest does not have."""
     if project.config_file:
         return project.config_file
-    (scratch / paths.CONFIG).write_bytes(project.config_text())
+    text = project.config_text()
+    own = yaml.safe_load((folder / paths.CONFIG).read_bytes()) if (folder / paths.CONFIG).is_file() else None
+    if isinstance(own, dict) and "workflow" in own:
+        text += yaml.safe_dump({"workflow": own["workflow"]}, sort_keys=False, allow_unicode=True).encode()
+    (scratch / paths.CONFIG).write_bytes(text)
     return scratch / paths.CONFIG
 
 
@@ -61,7 +68,7 @@ def _why_stale(chain: Chain, folder: Path, pending: list[str]) -> Iterator[str]:
         if not changed and missing:
             yield from (f"{quoted(name)} is missing (`bothways run -- --forceall` makes it)" for name in missing)
         elif not changed:
-            yield f"Snakemake would make {quoted(step.outputs[0])} again, as the rule {quoted(step.rule)} or its settings changed"
+            yield f"the rule {quoted(step.rule)} or its settings have changed since {quoted(later[0])} was made"
         return
 
 
@@ -86,7 +93,7 @@ def with_raw_settled(chain: Chain, folder: Path, with_raw: bool | None) -> Chain
 
 def tried(chain: Chain, project: Project, folder: Path, scratch: Path) -> tuple[Chain, float]:
     """Rebuilds the data as `verify --rebuild` will. Returns the chain with what that showed, and its minutes."""
-    files = sources(chain, folder) | {paths.CONFIG: _bundled_config(project, scratch)}
+    files = sources(chain, folder) | {paths.CONFIG: bundled_config(project, folder, scratch)}
     start = time.monotonic()
     try:
         rebuilt = rebuild(chain, files, scratch, cores=1)
@@ -102,8 +109,8 @@ def tried(chain: Chain, project: Project, folder: Path, scratch: Path) -> tuple[
     if differing and not gives_same_rows(project, made, scratch):
         raise InputError(
             f"{listing(map(quoted, chain.sources_of(differing[0])))} no longer give {quoted(differing[0])}. "
-            "One of them or a setting in the config has changed, or it was edited, or a step draws random numbers without a seed. "
-            "Run `bothways run -- --forceall` first."
+            "One of them or a setting in the config has changed, or it was edited, or a step draws random numbers "
+            "without a seed. Run `bothways run -- --forceall` first."
         )
     unrepeated = {
         name: chain.files[name].model_copy(update={"repeats": False})

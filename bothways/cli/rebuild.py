@@ -158,7 +158,8 @@ def _absent_raw(chain: Chain, folder: Path) -> list[str]:
 def _difference(chain: Chain, name: str) -> str:
     return (
         f"The rebuilt {name} is not the one that the report used. It is made from "
-        f"{listing(chain.sources_of(name))}: one of these or a setting in {paths.CONFIG} has changed since, or {name} was edited."
+        f"{listing(chain.sources_of(name))}: one of these or a setting in {paths.CONFIG} has changed since, "
+        f"or {name} was edited."
     )
 
 
