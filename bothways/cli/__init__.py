@@ -89,13 +89,17 @@ def init(
     family: Annotated[str | None, typer.Option(help="The response's family. Default: from its values.")] = None,
     event: Annotated[str | None, typer.Option(help="The label that counts as a binomial success.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The Excel sheet.")] = None,
+    workflow: Annotated[
+        bool, typer.Option("--workflow", help="Add a Snakefile that cleans the raw data and typesets a manuscript.")
+    ] = False,
 ) -> None:
     """Start a project, for your data or the cars demo."""
     with _plain_errors():
         from bothways.cli.init import init_project
 
         settings = {"formula": formula, "family": family, "event": event, "sheet": sheet}
-        typer.echo(init_project(folder, data, {key: value for key, value in settings.items() if value is not None}))
+        given = {key: value for key, value in settings.items() if value is not None}
+        typer.echo(init_project(folder, data, given, workflow))
 
 
 @app.command()

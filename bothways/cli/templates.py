@@ -1,5 +1,6 @@
 """The text files that commands write."""
 
+import json
 import platform
 import re
 from collections.abc import Mapping
@@ -23,8 +24,14 @@ def filled(template: str, **values: Any) -> str:
         trim_blocks=True,
     )
     environment.filters["yaml"] = lambda text: yaml.safe_dump([text], allow_unicode=True, width=10**9)[2:-1]
+    environment.filters["python"] = lambda text: json.dumps(text, ensure_ascii=False)
+    environment.filters["typst"] = _typst_string
     environment.filters["markdown"] = markdown_text
     return environment.get_template(template).render(**values)
+
+
+def _typst_string(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def requirements(versions: Mapping[str, str]) -> str:

@@ -1,68 +1,65 @@
-"""The workflow that `bothways init` writes: its shell steps are run as they stand."""
+"""The workflow that `bothways init` writes for a plain project. test_whole_chain.py has one with a Snakefile."""
 
-import os
 import shutil
 import subprocess
-import sys
 
 import pytest
-import yaml
-from audit_helpers import add, cli, editing_rows, slope
+from audit_helpers import OLS_SLOPE, add, cli, editing_rows, rehash, slope
 
 from support import ROOT
+from support.ci import WORKFLOW, replay, run_step, steps
 from support.projects import environment
 
 
 @pytest.fixture
-def workflow(tmp_path):
+def started(tmp_path):
     assert cli("init", tmp_path / "new")[0] == 0
-    return tmp_path / "new" / ".github" / "workflows" / "report.yml"
+    return tmp_path / "new"
 
 
-def run_step(workflow, name, folder, stand_ins, **variables):
-    (script,) = (
-        s["run"] for s in yaml.safe_load(workflow.read_bytes())["jobs"]["report"]["steps"] if s.get("name") == name
-    )
-    command = ["bash", "-e", "-c", f"{stand_ins}\n{script}"]
-    return subprocess.run(
-        command, cwd=folder, env=environment(**variables), capture_output=True, text=True, check=False
-    )
-
-
-def test_it_installs_only_from_where_the_user_says(workflow):
-    folder, pip = workflow.parents[2], 'pip() { echo "pip $*"; }'
-    unset = run_step(workflow, "Install bothways", folder, pip, BOTHWAYS_SOURCE="")
+def test_it_installs_only_from_where_the_user_says(started):
+    (step,) = (step for step in steps(started) if step.get("name") == "Install bothways")
+    pip = 'pip() { echo "pip $*"; }'
+    unset = run_step(step, started, pip, environment(BOTHWAYS_SOURCE=""))
     assert unset.returncode == 1 and "pip install" not in unset.stdout
-    (folder / "vendor").mkdir()
-    (folder / "vendor" / "bothways-1.whl").touch()
-    pins, own = run_step(workflow, "Install bothways", folder, pip, BOTHWAYS_SOURCE="").stdout.splitlines()
+    (started / "vendor").mkdir()
+    (started / "vendor" / "bothways-1.whl").touch()
+    pins, own = run_step(step, started, pip, environment(BOTHWAYS_SOURCE="")).stdout.splitlines()
     assert own == "pip install --no-deps vendor/bothways-1.whl"
-    listed = (folder / pins.split()[-1]).read_text()
+    listed = (started / pins.split()[-1]).read_text()
     assert "numpy==" in listed and "bothways" not in listed
 
 
-def test_a_changed_number_fails_the_job_and_reaches_its_summary(workflow, tiny, project, tmp_path):
-    shutil.copytree(tiny / "reports", tmp_path / "committed")
+def test_an_edited_page_fails_the_job_though_the_manifest_has_its_new_hash(started, project, installed_wheel):
+    shutil.copytree(started / ".github", project / ".github")
+    page = project / "reports" / "report.html"
+    page.write_text(page.read_text(encoding="utf-8").replace(OLS_SLOPE, "4.932"), encoding="utf-8")
+    rehash(project / "reports")
+    failed, summary = replay(project, installed_wheel)
+    assert failed == "Verify the committed report" and "report.html" in summary and "4.932" in summary
+
+
+@pytest.mark.slow
+def test_a_changed_number_fails_the_job_and_reaches_its_summary(started, project, installed_wheel):
+    shutil.copytree(started / ".github", project / ".github")
+    assert replay(project, installed_wheel)[0] is None
     with editing_rows(project / "reports") as rows:
         add(slope(rows, "ols"), -4, "estimate")
-    done = run_step(
-        workflow,
-        "Compare it with the committed one",
-        project,
-        'bothways() { "$PYTHON" -P -m bothways "$@"; }',
-        PYTHON=sys.executable,
-        RUNNER_TEMP=os.fspath(tmp_path),
-        GITHUB_STEP_SUMMARY=os.fspath(tmp_path / "summary.md"),
-    )
-    assert done.returncode == 1
-    assert "the sign changed" in (tmp_path / "summary.md").read_text(encoding="utf-8")
+    failed, summary = replay(project, installed_wheel)
+    assert failed and "the sign changed" in summary
 
 
-def test_the_artifact_holds_all_that_the_page_links_to(workflow):
-    upload = yaml.safe_load(workflow.read_bytes())["jobs"]["report"]["steps"][-1]
-    assert upload["with"]["path"] == "reports/"
+def test_the_job_fails_without_a_committed_report(started, installed_wheel):
+    failed, errors = replay(started, installed_wheel)
+    assert failed and "there is no report" in errors
+
+
+def test_the_artifact_holds_all_that_the_page_links_to(started):
+    assert steps(started)[-1]["with"]["path"] == "reports/"
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
-def test_actionlint_accepts_every_workflow(workflow):
-    subprocess.run(["actionlint", workflow, *(ROOT / ".github" / "workflows").iterdir()], check=True)
+def test_actionlint_accepts_every_workflow(started, tmp_path):
+    assert cli("init", tmp_path / "paper", "--workflow")[0] == 0
+    own = (ROOT / ".github" / "workflows").iterdir()
+    subprocess.run(["actionlint", started / WORKFLOW, tmp_path / "paper" / WORKFLOW, *own], check=True)

@@ -15,6 +15,7 @@ TESTED_ELSEWHERE = {
     "factorial",
     "panel",
     "missing",
+    "workflow",
 }
 EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/config.yaml")} - TESTED_ELSEWHERE)
 SECTIONS = {

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pypdfium2
 import yaml
 
 from support import CARS, ROOT
@@ -74,3 +75,8 @@ def snakemake(*arguments, cwd, **variables):
 def contents(folder):
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def paper_text(project):
+    with pypdfium2.PdfDocument(project / "paper.pdf") as paper:
+        return " ".join(" ".join(page.get_textpage().get_text_range() for page in paper).split())
