@@ -37,6 +37,9 @@ class Link:
     """Full sentences: what was done, or why it was not."""
 
 
+OF_ANOTHER_RELEASE = Link(State.UNCHECKED, "Another release made them.")
+
+
 @dataclass(frozen=True)
 class PrintedNumber:
     """A number of a paper, against the recomputed one."""

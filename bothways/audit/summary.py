@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bothways.audit.compare import Compared, Verdict
 from bothways.audit.markdown import markdown_text, visible
-from bothways.audit.outcome import Conclusion, Outcome, PrintedNumber, State
+from bothways.audit.outcome import OF_ANOTHER_RELEASE, Conclusion, Outcome, PrintedNumber, State
 from bothways.audit.published import Key
 from bothways.audit.tolerance import is_diagnostic
 from bothways.errors import counted, listing
@@ -85,7 +85,8 @@ def _diff_verdict(outcome: Outcome) -> str:
     corrected = f"a later release corrected {counted(len(outcome.corrected), 'number')}"
     if outcome.changed:
         besides = f" Besides, {corrected}." if outcome.corrected else ""
-        return f"Changed: the two reports do not agree in {counted(len(outcome.changed), 'place')}.{besides}"
+        places = counted(len(outcome.changed), "place")
+        return f"Changed: the two reports do not agree. They differ beyond rounding and chance in {places}.{besides}"
     if outcome.corrected:
         return f"Changed: {corrected}. The other numbers agree."
     if not outcome.passed:
@@ -96,7 +97,7 @@ def _diff_verdict(outcome: Outcome) -> str:
     elif counts[Verdict.ROUNDING]:
         verdict = "No number changed by more than rounding."
     if counts[Verdict.ADDED]:
-        verdict += f" A later release added {counts[Verdict.ADDED]:,}."
+        verdict += f" A later release added {counts[Verdict.ADDED]:,} of the new report's cells or rows."
     return verdict
 
 
@@ -125,23 +126,29 @@ def _success(outcome: Outcome) -> str:
 def _failure(outcome: Outcome) -> str:
     """The first thing that is wrong along the chain, as the rest may follow from it."""
     if outcome.raw_to_data.state is State.BROKEN:
-        return "the data could not be made again from the raw inputs"
+        return "the link from the raw inputs to the data is broken"
     effect = "and numbers changed" if outcome.changed else "although no number changed"
     if outcome.inputs.get("data"):
         return f"these are not the data that the report was made from, {effect}"
     if outcome.inputs.get("config"):
         return f"this is not the config that the report was made from, {effect}"
+    if outcome.changed and all(number.old is None or number.new is None for number in outcome.changed):
+        return "the CSV files do not have the same rows as the recomputed ones"
     if outcome.changed:
         return "numbers changed when the report was recomputed"
     if any(found.beyond_chance and found.by_correction for found in outcome.conclusions):
         return "a later release corrected numbers that bear on the conclusions"
+    if any(found.beyond_chance for found in outcome.conclusions):
+        return "the numbers agree with the recomputed ones, but the status of a fit does not"
     if outcome.data_to_numbers.state is State.BROKEN:
-        return "the numbers in the CSV files agree with the recomputed ones, but see the problems with the files"
+        return "the numbers in the CSV files are right, but the files of numbers or the manifest differ in other ways"
     if outcome.numbers_to_pages.state is State.BROKEN:
         return "the numbers follow from the data, but a page, table or figure is missing or is not what they give"
     if outcome.pages_checked:
-        return "the report follows from the data, but the project has the problems below"
-    return "the numbers in the CSV files follow from the data, but the pages were not checked. See the problems"
+        return "the report follows from the data, but the project has other problems"
+    if outcome.numbers_to_pages == OF_ANOTHER_RELEASE:
+        return "the numbers in the CSV files follow from the data, but this release cannot check another's pages"
+    return "the numbers in the CSV files follow from the data, but the project has other problems"
 
 
 def printed_verdict(outcome: Outcome) -> str:
@@ -175,12 +182,13 @@ def _parts(outcome: Outcome, most: int) -> Iterator[tuple[str, list[str]]]:
     counts = [f"{count:,} {verdict}" for verdict, count in outcome.counts.items() if count]
     is_verify = outcome.command == "verify"
     inputs = "Inputs, from the report's to those here" if is_verify else "Inputs, from old to new"
+    conclusions = "Changed conclusions, from reported to recomputed" if is_verify else "Changed conclusions"
     has_slack = outcome.counts[Verdict.ROUNDING] or outcome.counts[Verdict.MONTE_CARLO]
     parts = {
         "Printed numbers that differ": [_printed(number) for number in outcome.printed if not number.consistent],
         "Printed under another convention": _conventions(outcome),
         "A page on the printed numbers, to send to their author": [outcome.page] if outcome.page else [],
-        "Changed conclusions": [_conclusion(found) for found in outcome.conclusions if found.beyond_chance],
+        conclusions: [_conclusion(found) for found in outcome.conclusions if found.beyond_chance],
         "Problems": list(outcome.problems),
         "Links": links(outcome) if is_verify else [],
         "Numbers in the CSV files": [", ".join(counts) or "none"],

@@ -92,6 +92,14 @@ def all_consistent(comparisons: Iterable[Comparison]) -> bool:
     return all(comparison.consistent for comparison in comparisons)
 
 
+def defies_conventions(fit: Fit, comparisons: Sequence[Comparison]) -> bool:
+    """Of a table that no convention matches: whether its errors alone differ, and all of them were tried."""
+    errors = [one for one in comparisons if one.summary != "estimate"]
+    estimates = [one for one in comparisons if one.summary == "estimate"]
+    were_tried = bool(fit.conventions) and all(one.estimate.role == "coefficient" for one in errors)
+    return were_tried and all_consistent(estimates) and not all_consistent(errors)
+
+
 def matching_convention(table: PublishedTable, fit: Fit, level: float) -> Match | None:
     """For a table that the fit's own numbers do not match. The fit needs its `conventions`."""
     if table.draws or not fit.conventions or all_consistent(compare(table, fit, level)):

@@ -15,11 +15,8 @@ from bothways.cli.recompute import Recomputation
 from bothways.config.loading import read_yaml, validate_config, validated
 from bothways.config.options import PublishedTable
 from bothways.errors import InputError, located, quoted, suggestion
-from bothways.methods.conventions import conventions
-from bothways.report.html import render_html
 from bothways.report.numbers import read_numbers
 from bothways.report.parts.published import checked
-from bothways.report.printed_check import Audited, printed_check
 from bothways.report.subject import Subject
 from bothways.results import manifest
 from bothways.results.tables import record_name
@@ -27,6 +24,7 @@ from bothways.serial import file_digest, write_bytes
 
 PrintedTables = dict[str, dict[str, PublishedTable]]
 """By analysis, and then by fit."""
+_MOST_PROBLEMS = 8
 _SHAPE = "ANALYSIS: {FIT: {terms: {TERM: {estimate: 1.20, sd: 0.35}}}}"
 
 
@@ -89,6 +87,8 @@ def own_subjects(report: Published) -> list[Subject]:
 
 def printed_subjects(tables: PrintedTables, ours: Published, recomputation: Recomputation) -> list[Subject]:
     """The recomputed analyses, as if these tables were under their `published` keys."""
+    from bothways.methods.conventions import conventions  # slow to import, and plain `verify` fits nothing itself
+
     subjects = []
     for subject in _subjects(ours, list(tables)):
         analysis = subject.analysis.model_copy(update={"published": tables[subject.name]})
@@ -143,6 +143,9 @@ def write_page(
     page: Path, outcome: Outcome, subjects: Sequence[Subject], target: Path, theirs: Published, ours: Published
 ) -> None:
     """It names the bundle by its file name and hash, since its path is the auditor's own business."""
+    from bothways.report.html import render_html
+    from bothways.report.printed_check import Audited, printed_check
+
     if target.is_file():
         source = ("Bundle", target.name), ("SHA-256 of the bundle", file_digest(target))
     else:
@@ -156,7 +159,10 @@ def write_page(
         ("Made with", f"bothways {theirs.release}"),
         ("Recomputed with", f"bothways {ours.release}, seed {ours.manifest['config']['seed']}"),
     ]
-    standing = [report_verdict(outcome), *links(outcome)]
+    standing = [report_verdict(outcome), *links(outcome), *outcome.problems[:_MOST_PROBLEMS]]
+    if len(outcome.problems) > _MOST_PROBLEMS:
+        standing.append(f"These are the first of {len(outcome.problems):,} problems.")
+    standing += [f"Not checked: {text}" for text in outcome.unchecked]
     content = render_html(printed_check(subjects, Audited(printed_verdict(outcome), facts, standing))).encode()
     write_bytes(page.resolve(), content + _seal(content))
 

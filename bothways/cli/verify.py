@@ -8,7 +8,7 @@ from pathlib import Path
 from bothways.audit.compare import Compared, Standard, compare_tables
 from bothways.audit.corrections import with_later_releases
 from bothways.audit.inputs import differences, differing_inputs
-from bothways.audit.outcome import Link, Outcome, State, changed_conclusions, resolution
+from bothways.audit.outcome import OF_ANOTHER_RELEASE, Link, Outcome, State, changed_conclusions, resolution
 from bothways.audit.pages import page_differences
 from bothways.audit.published import Published
 from bothways.audit.records import other_draws, record_differences, sketch_differences
@@ -145,17 +145,20 @@ def _judge_pages(
 
 def _of_another_release(outcome: Outcome, published: Published, in_numbers: list[str], edited: list[str]) -> Outcome:
     """It fails although nothing may be wrong, since anyone can write another release into a manifest."""
-    outcome = _with_links(outcome, in_numbers, edited, "Another release made them.")
+    outcome = _with_links(outcome, in_numbers, edited, OF_ANOTHER_RELEASE.detail)
     problem = _OTHER_RELEASE.format(release=quoted(published.release))
     return replace(outcome, problems=[*outcome.problems, problem])
 
 
 def _with_links(outcome: Outcome, in_numbers: Sequence[str], in_pages: Sequence[str], why_not: str = "") -> Outcome:
     """From the problems with each link. `why_not` says why the pages were not compared, if they were not."""
-    if outcome.changed or any(found.beyond_chance for found in outcome.conclusions):
-        numbers = Link(State.BROKEN, "The models were fitted again, and gave other results.")
+    conclusions = [found for found in outcome.conclusions if found.beyond_chance]
+    if outcome.changed or not all(found.by_correction for found in conclusions):
+        numbers = Link(State.BROKEN, "The models were fitted again, and the report does not have their results.")
+    elif conclusions:
+        numbers = Link(State.BROKEN, "A later release's correction changes a conclusion. Run the project again.")
     elif in_numbers:
-        numbers = Link(State.BROKEN, "The CSV files have the right numbers, but a file is at fault in another way.")
+        numbers = Link(State.BROKEN, "The CSV files have the right numbers, but the problems name other differences.")
     elif outcome.corrected:
         numbers = Link(State.HOLDS, "The models were fitted again. The corrected numbers could not be checked.")
     else:

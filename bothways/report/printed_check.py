@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bothways.checks.published import Comparison, all_consistent, matching_convention
+from bothways.checks.published import Comparison, all_consistent, defies_conventions, matching_convention
 from bothways.report.answer import words
 from bothways.report.parts.published import by_convention, checked, comparison_cells
 from bothways.report.subject import Subject
@@ -34,7 +34,7 @@ class Audited:
     facts: Sequence[tuple[str, str]]
     """Names and values that identify the report."""
     standing: Sequence[str]
-    """The verdict on the report itself, and then on each of its links."""
+    """The verdict on the report itself, and then its links, problems and limits."""
 
 
 def printed_check(subjects: Sequence[Subject], audited: Audited) -> Document:
@@ -72,7 +72,7 @@ def _findings(subject: Subject, fit: Fit, comparisons: Sequence[Comparison]) -> 
         return
     differing = [one for one in comparisons if not one.consistent]
     text = f"Consistent with {name}: {len(comparisons) - len(differing):,} of {len(comparisons):,}."
-    if differing and fit.conventions and all(one.summary != "estimate" for one in differing):
+    if not given.draws and defies_conventions(fit, comparisons):
         text += " None of the usual conventions gives these standard errors or intervals."
     if not given.draws and any(one.our_error for one in differing) and not fit.pooling:
         text += (

@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from bothways.checks.published import Comparison, Match, all_consistent, compare, matching_convention
+from bothways.checks.published import (
+    Comparison,
+    Match,
+    all_consistent,
+    compare,
+    defies_conventions,
+    matching_convention,
+)
 from bothways.config.options import PublishedTable
 from bothways.errors import counted, located
 from bothways.report import digits
@@ -54,8 +61,8 @@ def _verdict(subject: Subject, source: str, results: list[tuple[Fit, list[Compar
         if (fits := [fit for fit, found in results if all_consistent(found) == agree])
     ]
     text = f"The published numbers{f' from {source}' if source else ''} are {', and '.join(clauses)}."
-    differing = {one.summary for fit, found in results if fit.conventions for one in found if not one.consistent}
-    if differing and "estimate" not in differing:
+    unmatched = [(fit, found) for fit, found in results if fit.conventions and not all_consistent(found)]
+    if unmatched and all(defies_conventions(fit, found) for fit, found in unmatched):
         text += (
             " The estimates agree, but the standard errors or intervals follow none of the usual conventions. If they "
             "were clustered by a column that this analysis does not use, cluster by it."
