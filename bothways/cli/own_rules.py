@@ -46,6 +46,7 @@ def call_snakemake(
 def account(done: subprocess.CompletedProcess[str], folder: Path) -> str:
     """What Snakemake said of a failure, up to its own summary of the job."""
     said = done.stdout.replace(f"{folder}/", "")
+    said = re.split(r"^Building DAG of jobs\.\.\.|^ *Config MD5: .*", said, flags=re.MULTILINE)[-1]  # less the banner
     cause = re.split(r"^RuleException:|^Error in rule", said, flags=re.MULTILINE)[0]
     lines = [line for line in cause.rpartition("    resources: ")[2].splitlines() if line.strip()]
     if "    resources: " in cause:

@@ -16,7 +16,7 @@ from bothways.pipeline.fingerprints import WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
 _SLURM_PROFILE = Path("profiles/slurm")
-_SNAKEFILES = ("Snakefile", "snakefile", "workflow/Snakefile", "workflow/snakefile")  # where Snakemake looks
+SNAKEFILES = ("Snakefile", "snakefile", "workflow/Snakefile", "workflow/snakefile")  # where Snakemake looks
 _USES_MODULE = re.compile(rb"^[^#\n]*\bbothways(\.| import .*)SNAKEFILE\b", re.MULTILINE)
 # The user's rules need Snakemake's records to notice changed code and parameters.
 _ONLY_FOR_OWN_RULES = ("rerun-triggers", "drop-metadata")
@@ -48,7 +48,7 @@ def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbo
 
 def project_snakefile(project: Path) -> Path | None:
     """The project's own Snakefile, if it uses bothways as a module. It is read, not run."""
-    for name in _SNAKEFILES:
+    for name in SNAKEFILES:
         path = project / name
         if path.is_file():
             return path.absolute() if _USES_MODULE.search(path.read_bytes()) else None

@@ -11,10 +11,10 @@ from typing import Any
 from bothways.audit import paths
 from bothways.audit.chain import Chain, ChainFile, Role, Step, overlaps
 from bothways.cli.own_rules import account, call_snakemake
+from bothways.cli.run import SNAKEFILES
 from bothways.errors import InputError, quoted
 from bothways.serial import file_digest
 
-_SNAKEFILES = ("Snakefile", "snakefile", "workflow/Snakefile", "workflow/snakefile")
 _TRACER, _TRACER_RULE = ".bothways-trace.smk", "bothways_trace"
 # Not .ipynb, which keeps its outputs and so may hold data: it counts as code only under `notebook:`.
 _CODE_SUFFIXES = (".py", ".r", ".rmd", ".qmd", ".jl", ".sh", ".bash", ".do", ".sas", ".sps", ".awk", ".pl", ".smk")
@@ -25,7 +25,7 @@ Job = dict[str, Any]
 
 def find_snakefile(folder: Path) -> str | None:
     """The user's own. A copy of the packaged one makes no data. This only reads the file."""
-    for name in _SNAKEFILES:
+    for name in SNAKEFILES:
         if (folder / name).is_file():
             return None if b"from bothways.pipeline" in (folder / name).read_bytes() else name
     return None
