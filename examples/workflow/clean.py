@@ -1,5 +1,7 @@
 """From the field records to one row for each penguin of known sex and mass."""
 
+from pathlib import Path
+
 import pandas as pd
 
 records = pd.read_csv(snakemake.input[0])
@@ -12,4 +14,6 @@ penguins = pd.DataFrame(
     }
 )
 # Sex was found from a blood sample, so it is unknown where there was none or the assay failed.
-penguins.dropna().to_csv(snakemake.output[0], index=False, lineterminator="\n")
+known = penguins.dropna()
+known.to_csv(snakemake.output[0], index=False, lineterminator="\n")
+Path(snakemake.log[0]).write_text(f"Kept {len(known)} of {len(records)} records.\n")

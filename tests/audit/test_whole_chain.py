@@ -104,16 +104,11 @@ def test_an_edit_to_a_bundle_is_caught(name, study, unpacked, monkeypatch):
     assert status == 1 and name.removeprefix("reports/") in verdict
 
 
-def test_an_edit_to_a_bundles_config_is_caught(unpacked):
-    edit(unpacked, "config.yaml")
-    status, verdict = cli("verify", packed(unpacked))
-    assert status == 1 and "sex + species" in verdict
-
-
-def test_an_edit_to_the_cleaned_data_is_caught(checkout):
+def test_edits_to_the_cleaned_data_and_the_config_are_each_named(checkout):
     edit(checkout, "clean/penguins.csv")
+    edit(checkout, "config.yaml")
     status, verdict = cli("verify", checkout)
-    assert status == 1 and "clean/penguins.csv" in verdict
+    assert status == 1 and "clean/penguins.csv" in verdict and "sex + species" in verdict
 
 
 def test_the_job_fails_for_a_changed_script_and_names_each_other_fault(checkout, installed_wheel):
@@ -139,4 +134,4 @@ def test_the_job_fails_for_each_fault_alone(fault, checkout, installed_wheel):
         edit(checkout, fault)
         rehash(checkout / "reports")
     failed, summary = replay(checkout, installed_wheel, OPENBLAS_CORETYPE="Nehalem")
-    assert failed == VERIFY and "Not verified" in summary
+    assert failed == VERIFY and "NOT verified" in summary

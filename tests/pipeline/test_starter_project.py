@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from bothways.cli import app
 from bothways.report.exports.markdown import escaped
 from support import CARS, ROOT, cars
-from support.projects import bothways, contents, paper_text, succeeded
+from support.projects import bothways, command, contents, paper_text, succeeded
 
 MARKUP = '#panic("x") *a* | $b$ \\ `c` <d> @e // f'
 
@@ -20,7 +20,8 @@ def init(folder, *options):
 
 
 def typeset(project):
-    job = SimpleNamespace(input=SimpleNamespace(manuscript=str(project / "paper.typ")), output=[project / "paper.pdf"])
+    inputs = SimpleNamespace(manuscript=str(project / "paper.typ"))
+    job = SimpleNamespace(input=inputs, output=[project / "paper.pdf"], log=[project / "paper.log"])
     runpy.run_path(project / "typeset.py", init_globals={"snakemake": job})
     return paper_text(project)
 
@@ -97,5 +98,6 @@ def test_it_runs_as_it_is_on_a_file_with_awkward_names(tmp_path):
 @pytest.mark.slow
 def test_the_demo_runs_as_it_is(tmp_path):
     assert init(tmp_path).exit_code == 0
-    succeeded(bothways("run", cwd=tmp_path))
+    succeeded(command("snakemake", "--lint", cwd=tmp_path))
+    succeeded(command("snakemake", "--cores", 2, cwd=tmp_path))
     assert f"was {3.932409 * 0.3048 / 1.609344:.3f} (" in paper_text(tmp_path)
