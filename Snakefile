@@ -20,12 +20,13 @@ rule all:
     log:
         "logs/bothways.publish.log",
     localrule: True
+    threads: _run.publishing_threads
     params:
         command=lambda _: _run.command("publish"),
     conda:
         "envs/environment.yaml"
     shell:
-        "{params.command} bothways-publish {log}"
+        "RAYON_NUM_THREADS={threads} {params.command} bothways-publish {log}"
 
 
 # The jobs depend on the data's content, so they are planned once other rules have made the data.
@@ -37,6 +38,7 @@ checkpoint data:
     localrule: True
 
 
+# Only on a cluster is this a job of its own.
 rule render:
     input:
         _run.inputs,

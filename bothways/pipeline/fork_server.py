@@ -28,7 +28,7 @@ _OPTIONAL_IMPORTS = ("polars", "xarray", "arviz_base")
 
 def _serve(listener: socket.socket) -> None:
     """Until the run ends, which closes standard input. While no job waits, it loads what later ones will need."""
-    to_load = ["prepare", "fit", "section", "render", "publish"]
+    to_load = ["prepare", "fit", "section", "publish"]
     while sys.stdin not in (ready := select.select([sys.stdin, listener], [], [], 0 if to_load else None)[0]):
         if not ready:
             _load(to_load.pop(0))
@@ -109,6 +109,8 @@ def warm_up(rule: str) -> None:
         serial.adapter(kind)
     if rule == "fit":
         _load_fitting()
+    elif rule == "publish":
+        warm_up("render")
     elif rule != "prepare":
         runpy.run_path(str(SCRIPTS / f"{rule}.py"))
     if rule == "section":

@@ -115,8 +115,8 @@ class Plan:
         needs = resources.to_analyse(rule, _shape(spec))
         return resources.to_pool(needs, len(spec["after"]) - 1) if rule == "fit" else needs
 
-    def save(self) -> None:
-        """Leaves each job its instructions."""
+    def save(self, renders: bool) -> None:
+        """Leaves each job its instructions. If the publication `renders`, it does the job `render` first."""
         self.previewer.remember()
         for path, match in files.own_files():
             if match["part"] or path.name.endswith(".problem.json"):
@@ -127,7 +127,7 @@ class Plan:
             if self.stages[job] in ("prepare", "impute", "fit"):
                 extra["advice"] = with_level_advice("", self.config.analyses[spec["name"]])
             write_bytes(files.result(job, "job.json"), json.dumps(spec | extra).encode())
-        publication = {"name": "report", "report": self.report, "jobs": list(self.jobs)}
+        publication = {"name": "report", "report": self.report, "renders": renders, "jobs": list(self.jobs)}
         write_bytes(files.result(files.PUBLICATION, "job.json"), json.dumps(publication).encode())
         write_bytes(_STARTED, json.dumps([self.jobs, self.stages, self.report, str(self.folder)]).encode())
 
@@ -138,6 +138,12 @@ class StartedPlan(Plan):
     def __init__(self) -> None:
         self.jobs, self.stages, self.report, folder = json.loads(_STARTED.read_bytes())
         self.folder = Path(folder)
+
+
+def publication_rendered() -> bool:
+    """What the last run was told."""
+    path = files.result(files.PUBLICATION, "job.json")
+    return not path.exists() or json.loads(path.read_bytes())["renders"]
 
 
 def _shape(spec: dict[str, Any]) -> resources.Shape:

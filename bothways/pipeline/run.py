@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from bothways.errors import EXIT_BAD_INPUT, InputError, storage_problem
-from bothways.pipeline import files, given_config, problems, publish, upstream, workers
-from bothways.pipeline.plan import Plan, StartedPlan
+from bothways.pipeline import files, given_config, problems, publish, resources, upstream, workers
+from bothways.pipeline.plan import Plan, StartedPlan, publication_rendered
 from bothways.serial import write_bytes
 
 
@@ -32,7 +32,7 @@ class Run:
         self.is_alone = snakefile == workflow.main_snakefile
         self.plans: dict[int, Plan] = {}
         """By the date when the data were ready. A user's checkpoint can have them remade after a first plan."""
-        self.staged: dict[str, list[str]] = {}
+        self.started: dict[str, list[str]] = {}
         """The inputs of the publication, for each report whose plan has been acted on."""
         self.after_data: list[str] = []
         if not workflow.is_main_process:  # it does one job of a run that has been planned
@@ -64,12 +64,16 @@ class Run:
                 for name in made:
                     upstream.require_sources(name, list(self.workflow.rules))
                 data_checkpoint.get()  # raises until the data are made; Snakemake then asks again
+                upstream.refuse_backdated(made, list(self.workflow.rules), remember=self._does_jobs())
                 # Only the data's content counts, and that is in the jobs' names.
                 self.after_data = [self.ancient(name) for name in (*made, str(files.DATA_READY))]
             plan = self._plan()
-            if plan.report not in self.staged:
-                self.staged[plan.report] = self._start(plan)
-            return [*self.staged[plan.report], *self.after_data]
+            if plan.report not in self.started:
+                self.started[plan.report] = self._start(plan)
+            return [*self.started[plan.report], *self.after_data]
+
+    def publishing_threads(self, wildcards: Any) -> int:
+        return resources.to_render([resources.Shape()] * len(self.config.analyses)).threads
 
     def inputs(self, wildcards: Any) -> list[str]:
         return self._plan_with(wildcards.job).after(wildcards.job) or self.after_data
@@ -109,15 +113,18 @@ class Run:
             self._refuse("another run is working in this folder. Wait for it to end.", 1)
 
     def _start(self, plan: Plan) -> list[str]:
+        """On one machine `all` also renders. Snakemake lingers for a second after it starts its last job."""
         is_due = not (files.RECEIPT.exists() and publish.is_published(plan.report))
+        has_work = is_due or self.workflow.dag_settings.forceall
+        # Without work the inputs stay as they were, or Snakemake would take their change for a reason to run.
+        renders = self.workflow.local_exec if has_work else publication_rendered()
         if self._does_jobs():
             forks = self.workflow.local_exec and not self.in_conda and not os.environ.get(workers.FOLDER_VARIABLE)
-            has_work = is_due or self.workflow.dag_settings.forceall
             write_bytes(files.WORKERS, os.fsencode(workers.start() if forks and has_work else ""))
             publish.refuse_foreign_files(plan.report)
-            plan.save()
-        staged = [files.result(plan.report, name) for name in files.STAGED]
-        return [str(path) for path in (*staged, _trigger(files.RECEIPT, is_due))]
+            plan.save(renders)
+        staged = [str(files.result(plan.report, name)) for name in files.STAGED]
+        return [*(plan.after(plan.report) if renders else staged), str(_trigger(files.RECEIPT, is_due))]
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:

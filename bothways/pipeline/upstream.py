@@ -1,13 +1,17 @@
 """The user's rules that make data files. `rules` are Snakemake's."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from bothways.config.schema import Config
 from bothways.errors import InputError, quoted
+from bothways.pipeline import files
+from bothways.serial import file_digest, file_stamp, is_unchanged, write_bytes
 
+_SOURCES = files.RESULTS / "bothways-sources.json"
 _DEEPEST = 20  # a rule with wildcards can seem to make its own input, without end
 
 
@@ -29,6 +33,40 @@ def require_sources(name: str, rules: Sequence[Any]) -> None:
             f"there is no file {quoted(source)}, which the rule {quoted(rule)} needs on the way to {quoted(name)}. "
             "Restore it, or correct its name in the rule."
         )
+
+
+def refuse_backdated(made: Sequence[str], rules: Sequence[Any], remember: bool) -> None:
+    """Snakemake goes by dates, so it keeps a file whose source was replaced by an older one, as from an archive."""
+    known = json.loads(_SOURCES.read_bytes()) if _SOURCES.exists() else {}
+    found = {}
+    for source, name, rule in dict.fromkeys(link for name in made for link in _links(name, rules, _DEEPEST)):
+        path, date = Path(source), Path(name).lstat().st_mtime_ns
+        key = f"{source} -> {name} of {date}"
+        stamp = file_stamp(path)
+        if key in known and is_unchanged(path, *known[key]):
+            found[key] = [known[key][0], stamp]
+        elif key in known and path.stat().st_mtime_ns <= date:
+            raise InputError(
+                f"{quoted(source)} has changed, but its date is older than that of {quoted(name)}, so Snakemake would "
+                f"keep that file. Run once with `--forcerun {rule}`, as in `bothways run -- --forcerun {rule}`."
+            )
+        elif remember:
+            found[key] = [file_digest(path), stamp]
+    if remember and found:
+        write_bytes(_SOURCES, json.dumps(found).encode())
+
+
+def _links(name: str, rules: Sequence[Any], depth: int) -> Iterator[tuple[str, str, str]]:
+    """Each source, what is made from it and by which rule, on the way to `name`. Only files that exist count."""
+    makers = _makers(name, rules) if depth else []
+    if len(makers) != 1:
+        return
+    (rule,) = makers
+    scripts = [os.path.relpath(Path(str(rule.basedir), rule.script))] if rule.script else []
+    for source in (*_inputs(rule, name), *scripts):
+        if Path(source).is_file() and Path(name).is_file():
+            yield source, name, rule.name
+        yield from _links(source, rules, depth - 1)
 
 
 def _makers(name: str, rules: Sequence[Any]) -> list[Any]:
@@ -54,7 +92,7 @@ def _lacking_input(rule: Any, name: str, rules: Sequence[Any], depth: int) -> tu
 
 
 def _inputs(rule: Any, name: str) -> list[str]:
-    """The local files that the rule states. Its input functions are left for Snakemake to call."""
+    """The local files that the rule states and follows. Its input functions are left for Snakemake to call."""
     wildcards = rule.get_wildcards(name)
-    stated = (given for given in rule.input if isinstance(given, str) and not given.is_callable())  # type: ignore[attr-defined]
-    return [str(given.apply_wildcards(wildcards)) for given in stated if not given.is_storage]  # type: ignore[attr-defined]
+    stated = (given for given in rule.input if not (given.is_callable() or given.is_storage or given.is_ancient))
+    return [str(given.apply_wildcards(wildcards)) for given in stated]

@@ -85,7 +85,7 @@ def test_the_manifest_describes_the_folder(demo):
 
 def test_each_job_has_a_log(demo):
     rules = sorted(path.suffixes[-2] for path in (demo / "logs").glob("*.log") if path.read_text())
-    assert rules == sorted([".prepare", ".fit", ".section"] * 4 + [".render", ".publish"])
+    assert rules == sorted([".prepare", ".fit", ".section"] * 4 + [".publish"])
 
 
 def test_another_folder_and_one_core_give_the_same_bytes(demo, tmp_path):

@@ -36,7 +36,7 @@ def pending(project, *arguments):
 
 
 def jobs(prepare=0, fit=0, section=0):
-    counts = {"prepare": prepare, "fit": fit, "section": section, "render": 1, "all": 1}
+    counts = {"prepare": prepare, "fit": fit, "section": section, "all": 1}
     return {rule: count for rule, count in counts.items() if count}
 
 

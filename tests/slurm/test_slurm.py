@@ -18,6 +18,26 @@ ANALYSES = {
 # Each job reads the Snakefile again, and must come to the same config, through two shells.
 CONFIG = ["--configfile", "other.yaml", "--config", "seed=2", "title=The cost in $US"]
 PROFILE = ["--profile", "profiles/slurm"]
+WORKFLOW = """\
+import bothways
+configfile: "config.yaml"
+
+rule clean:
+    input: "cars.csv"
+    output: "clean.csv"
+    shell: "head -41 {input} > {output}"
+
+module study:
+    snakefile: bothways.SNAKEFILE
+    config: config
+use rule * from study as study_*
+
+rule paper:
+    default_target: True
+    input: rules.study_all.output
+    output: "paper.txt"
+    shell: "cp reports/estimates.csv {output}"
+"""
 
 
 class Request(NamedTuple):
@@ -96,7 +116,8 @@ def test_the_reports_are_byte_identical_to_a_local_runs(on_slurm, local):
 
 
 def test_slurm_ran_each_job_once_with_what_its_rule_asks_for(cluster, on_slurm, local):
-    asked = asked_by_rules(local.log)
+    asked = asked_by_rules(on_slurm.log)
+    assert asked_by_rules(local.log).items() < asked.items()  # on one machine, `all` renders
     assert {comment.split("_")[1] for comment in asked} >= {"prepare", "fit", "simulate", "tally", "section", "render"}
     expected = [(comment, "COMPLETED", request) for comment, request in asked.items()]
     assert sorted(accounted(cluster, on_slurm.folder)) == sorted(expected)
@@ -109,10 +130,22 @@ def test_a_second_run_does_nothing(cluster, on_slurm):
 
 
 def test_a_bad_formula_ends_with_our_message_and_status_after_a_larger_retry(cluster, tmp_path):
-    process = submit(cluster, with_other_config(copy_checkout(tmp_path), {"line": LINE | {"formula": "dist ~ sped"}}))
+    with_other_config(copy_checkout(tmp_path), {"line": LINE | {"formula": "dist ~ sped"}})
+    process = cluster.python("bothways", "run", "other.yaml", "--", *PROFILE, cwd=tmp_path, env=environment(tmp_path))
     assert process.returncode == 2 and "Did you mean 'speed'" in process.stderr.splitlines()[-1]
     _, states, (first, second) = zip(*accounted(cluster, tmp_path), strict=True)
     assert states == ("FAILED", "FAILED") and second == Request(first.cpus, 2 * first.memory_mb, 2 * first.minutes)
+
+
+def test_the_users_rules_and_the_module_run_together(cluster, tmp_path):
+    write_project(tmp_path, {"line": LINE | {"data": "clean.csv"}})
+    (tmp_path / "Snakefile").write_text(WORKFLOW)
+    for _ in range(2):
+        succeeded(cluster.python("bothways", "run", "--", *PROFILE, cwd=tmp_path, env=environment()))
+        rules = sorted(comment.partition("_wildcards")[0] for comment, _, _ in accounted(cluster, tmp_path))
+        own = [f"rule_study_{rule}" for rule in ("fit", "prepare", "render", "section")]
+        assert rules == ["rule_clean", "rule_paper", *own]
+    assert (tmp_path / "paper.txt").read_bytes() == (tmp_path / "reports" / "estimates.csv").read_bytes()
 
 
 def test_an_installed_package_brings_the_profile(cluster, tmp_path):
