@@ -39,7 +39,7 @@ def refuse_backdated(made: Sequence[str], rules: Sequence[Any], remember: bool) 
     """Snakemake goes by dates, so it keeps a file whose source was replaced by an older one, as from an archive."""
     known = json.loads(_SOURCES.read_bytes()) if _SOURCES.exists() else {}
     found = {}
-    for source, name, rule in dict.fromkeys(link for name in made for link in _links(name, rules, _DEEPEST)):
+    for source, name, rule in dict.fromkeys(link for data in made for link in _links(data, rules, _DEEPEST)):
         path, date = Path(source), Path(name).lstat().st_mtime_ns
         key = f"{source} -> {name} of {date}"
         stamp = file_stamp(path)
@@ -92,7 +92,9 @@ def _lacking_input(rule: Any, name: str, rules: Sequence[Any], depth: int) -> tu
 
 
 def _inputs(rule: Any, name: str) -> list[str]:
-    """The local files that the rule states and follows. Its input functions are left for Snakemake to call."""
-    wildcards = rule.get_wildcards(name)
-    stated = (given for given in rule.input if not (given.is_callable() or given.is_storage or given.is_ancient))
-    return [str(given.apply_wildcards(wildcards)) for given in stated]
+    """The local files whose changes the rule follows."""
+    try:
+        inputs = rule.expand_input(rule.get_wildcards(name))[0]
+    except Exception:  # of the user's input function. Snakemake reports it, if it needs this rule.
+        return []
+    return [str(given) for given in inputs if not (given.is_storage or given.is_ancient)]
