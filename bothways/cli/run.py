@@ -8,11 +8,10 @@ from pathlib import Path
 
 import yaml
 
-from bothways import SNAKEFILE
 from bothways.config.loading import load_config
 from bothways.errors import InputError
 from bothways.pipeline import files, supervision, workers
-from bothways.pipeline.fingerprints import WORKFLOW
+from bothways.pipeline.fingerprints import SNAKEFILE, WORKFLOW
 from bothways.pipeline.plan import CONFIG_VARIABLE
 
 _SLURM_PROFILE = Path("profiles/slurm")

@@ -11,12 +11,13 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from bothways import SNAKEFILE
 from bothways.serial import digest, file_digest
 from bothways.version import VERSION
 
 PACKAGE = Path(__file__).resolve().parent.parent
-WORKFLOW = Path(SNAKEFILE).parent
+# A wheel carries the Snakefile and its companions inside the package; a checkout has them beside it.
+WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parent
+SNAKEFILE = str(WORKFLOW / "Snakefile")
 SCRIPTS = WORKFLOW / "scripts"
 
 # Each part of the library belongs to the first stage that imports it, and later stages inherit the digest.

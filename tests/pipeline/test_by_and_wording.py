@@ -11,10 +11,11 @@ import yaml
 
 from bothways.cli.check import check_project
 from bothways.config.by import expanded
-from bothways.config.loading import validate_config
+from bothways.config.loading import load_config, validate_config
 from bothways.errors import InputError
 from bothways.pipeline.plan import Plan
 from bothways.pipeline.previews import Previewer
+from bothways.pipeline.publish import is_published
 from support.fitting import fit
 from support.projects import bothways, succeeded
 
@@ -38,6 +39,10 @@ def written(top=None, **keys):
     analysis = {"data": "d.csv", "formula": "y ~ arm + x", "fits": {"ols": None}} | keys
     Path("config.yaml").write_text(yaml.safe_dump({"analyses": {"m": analysis}} | (top or {})))
     return Path("config.yaml")
+
+
+def planned(config):
+    return Plan(load_config(config), Path())
 
 
 def checked(top=None, **keys):
@@ -75,8 +80,8 @@ def test_wording_changes_no_job_that_computes(project):
     def computing(plan):
         return [job for job, stage in plan.stages.items() if stage in ("prepare", "fit")]
 
-    plain = Plan(written(), {})
-    worded = Plan(written({"labels": {"y": "Height"}}, units={"x": "kg"}, title="Growth"), {})
+    plain = planned(written())
+    worded = planned(written({"labels": {"y": "Height"}}, units={"x": "kg"}, title="Growth"))
     assert computing(plain) == computing(worded)
     assert plain.report != worded.report
 
@@ -130,9 +135,9 @@ def test_a_run_by_level_is_right_is_planned_again_unread_and_verifies_from_a_bun
     succeeded(bothways("verify", "b.zip", cwd=tmp_path))
 
     monkeypatch.delattr(Previewer, "_read")
-    assert Plan(config, {}).is_published
+    assert is_published(planned(config).report)
     # A manifest that leaves out a level does not decide what is recomputed.
     stated = json.loads(Path("reports/manifest.json").read_text())["config"] | {"tables": {}}
     del stated["analyses"]["m[north]"]
     config.write_text(yaml.safe_dump(stated))
-    assert "m[north]" in Plan(config, {}).config.analyses
+    assert "m[north]" in planned(config).config.analyses
