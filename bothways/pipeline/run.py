@@ -48,6 +48,8 @@ class Run:
 
     def to_wait_for(self) -> list[str]:
         """The inputs of the checkpoint `data`."""
+        if not self.workflow.is_main_process:
+            return []
         made = self._made_data()
         return [*made, str(_trigger(files.DATA_READY, is_due=not all(map(os.path.exists, made))))]
 
@@ -57,6 +59,8 @@ class Run:
 
     def to_publish(self, data_checkpoint: Any) -> list[str]:
         """The inputs of `all`. They bring every other job into the graph."""
+        if not self.workflow.is_main_process:  # it does a later rule's job, for which the report is ready
+            return []
         with self._plain_errors():
             if self._does_jobs():
                 self._take_folder()
@@ -73,7 +77,8 @@ class Run:
             return [*self.started[plan.report], *self.after_data]
 
     def publishing_threads(self, wildcards: Any) -> int:
-        return resources.to_render([resources.Shape()] * len(self.config.analyses)).threads
+        analyses = len(self.config.analyses) if self.workflow.is_main_process else 0
+        return resources.to_render([resources.Shape()] * analyses).threads
 
     def inputs(self, wildcards: Any) -> list[str]:
         return self._plan_with(wildcards.job).after(wildcards.job) or self.after_data

@@ -44,7 +44,8 @@ rule fit:
     default_target: True
     input: rules.study_all.output
     output: "paper.txt"
-    shell: "cp reports/estimates.csv {output}"
+    run:  # in a second Snakemake process, as on a cluster
+        shell("cp reports/estimates.csv {output}")
 """
 SCRIPT = """\
 rows = open(snakemake.input[0]).readlines()
