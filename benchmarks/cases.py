@@ -222,7 +222,7 @@ CASES = {
         "Logistic, 50,000 rows in 1,000 groups",
         _many_groups,
         "binomial",
-        GROUP_PEERS,
+        GROUP_PEERS[1:],  # rstanarm does not finish 350 iterations in ten minutes
         formula="y ~ x0 + x1 + x2 + x3 + (1 | g)",
         peer_draws=800,
     ),

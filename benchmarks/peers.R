@@ -34,8 +34,7 @@ horseshoe <- function(settings) {
 rstanarm <- function() {
   draws <- if (nrow(data) > 1e4) 500 else 4000
   if (!is.na(arguments[6])) draws <- as.numeric(arguments[6])
-  if (nrow(data) > 1e4 && grepl("|", arguments[4], fixed = TRUE)) draws <- draws %/% 4  # these would take many minutes
-  warmup <- if (draws < 500) 150 else 500
+  warmup <- 500
   settings <- list(prior = normal(0, sd), chains = 1, warmup = warmup, iter = warmup + draws, refresh = 0)
   if (family == "ordinal") {  # stan_polr takes no normal prior; with so many rows that makes no difference
     settings$prior <- R2(0.5, "mean")
