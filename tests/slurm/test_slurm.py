@@ -25,6 +25,7 @@ configfile: "config.yaml"
 rule clean:
     input: "cars.csv"
     output: "clean.csv"
+    resources: mem_mb=200, runtime=5
     shell: "head -41 {input} > {output}"
 
 module study:
@@ -36,6 +37,7 @@ rule paper:
     default_target: True
     input: rules.study_all.output
     output: "paper.txt"
+    resources: mem_mb=200, runtime=5
     shell: "cp reports/estimates.csv {output}"
 """
 
