@@ -44,9 +44,9 @@ def located(place: str) -> Iterator[None]:
 
 
 def quoted(text: object) -> str:
-    """User text for a message: shortened, with control characters made visible."""
+    """User text for a message, with control characters made visible. A long one keeps its end, as a path needs."""
     text = str(text)
-    return repr(text if len(text) <= 80 else text[:77] + "...")
+    return repr(text if len(text) <= 80 else f"{text[:38]}...{text[-39:]}")
 
 
 def listing(items: Iterable[str], most: int | None = 12) -> str:
