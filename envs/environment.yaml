@@ -11,8 +11,6 @@ dependencies:
       - argparse-dataclass==2.0.0
       - arro3-core==0.9.1
       - arro3-io==0.9.1
-      - arviz-stats==0.8.0 ; python_full_version < '3.12'
-      - arviz-stats==1.3.3 ; python_full_version >= '3.12'
       - attrs==26.2.0
       - certifi==2026.10.19.post1
       - chardet==7.8.0

@@ -4,17 +4,17 @@ import hashlib
 from typing import NamedTuple
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bothways.arrays import Floats
 from bothways.checks.fitted import Fitted, require_finite
 from bothways.design.observations import Observations
 from bothways.numerics import diagnostics
+from bothways.numerics.pareto import smoothed_weights
 from bothways.results.criticism import Loo, Outcome
 
 _READ_ROWS = 1 << 16
 _DISTINCTIVE_VALUES = 20
-# Smoothing takes a millisecond a row. Among many rows it is spared those whose weights all stay near their mean.
+# Among many rows, smoothing is spared those whose weights all stay near their mean.
 _FEW_ROWS, _EVEN_WEIGHT = 100, 10.0
 
 Measured = dict[str, tuple[float, float]]
@@ -39,9 +39,10 @@ def smoothed(log_densities: Floats, even: float = 1.0) -> Pointwise:
     weights, k = np.exp(least - logs), np.full(len(logs), np.nan)
     products = np.ones_like(weights)  # weight times density, over e^least
     unevenness = 1 / weights.mean(axis=1)
-    for row in np.flatnonzero((unevenness >= min(even, unevenness.max())) & (unevenness > 1 + 1e-9)):
-        log_weights, k[row] = array_stats.psislw(logs[row], r_eff=1.0)
-        weights[row], products[row] = np.exp(log_weights), np.exp(log_weights + logs[row] - least[row])
+    uneven = np.flatnonzero((unevenness >= min(even, unevenness.max())) & (unevenness > 1 + 1e-9))
+    raw = weights[uneven]
+    weights[uneven], k[uneven] = smoothed_weights(raw)
+    products[uneven] = np.divide(weights[uneven], raw, out=np.ones_like(raw), where=raw > 0)
     densities = np.exp(logs - greatest)
     weight, product, density = (part.mean(axis=1) for part in (weights, products, densities))
     elpd = least[:, 0] + np.log(product / weight)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Container
 
 import numpy as np
-from arviz_stats.base import array_stats
 
 from bothways.arrays import Floats
 from bothways.effects.terms import Terms
 from bothways.inference.quantities import Linear, Quantity
 from bothways.model.parameters import Parameters
+from bothways.numerics.effective_size import effective_size, split
 
 _MOST_COSTLY_DRAWS = 4000
 _ADDED_DRAWS = 4
@@ -52,11 +52,11 @@ def _draws(quantity: Quantity, places: list[int], parameters: Parameters) -> Flo
 
 def shares_above_zero(draws: Floats) -> tuple[Floats, Floats]:
     """With their Monte Carlo errors, which are NaN where the draws never vary."""
-    positive = (draws > 0).astype(float)
+    positive = draws > 0
     share = positive.mean(axis=(1, 2))
     # Signs that hardly ever change say little about how well the chains mix, so the values have a say too.
     standard = draws / draws.std(axis=(1, 2), keepdims=True)
-    size = np.minimum(array_stats.ess(positive, method="mean"), array_stats.ess(standard, method="mean"))
+    size = np.minimum(effective_size(split(positive)), effective_size(split(standard)))
     # As in Agresti and Coull (1998), draws added on both sides keep the error of a share of 0 or 1 above zero.
     total = size + 2 * _ADDED_DRAWS
     centre = (share * size + _ADDED_DRAWS) / total

@@ -1,11 +1,11 @@
 """Importance weighting of draws (coefficient, chain, step), with Monte Carlo errors from batches."""
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy.optimize import brentq
 from scipy.special import ndtri, softmax
 
 from bothways.arrays import Floats
+from bothways.numerics.pareto import smoothed_weights
 
 _BATCHES = 32
 _LEAST_EFFICIENCY = 0.3
@@ -25,7 +25,8 @@ def is_reliable(log_weights: Floats, widening: bool) -> bool:
     if not efficiency >= (_LEAST_WIDENING_EFFICIENCY if widening else _LEAST_EFFICIENCY):
         return False
     weights = np.exp(log_weights - log_weights.max())
-    return bool(array_stats.pareto_khat(weights, r_eff=1.0, tail="right") < _GREATEST_PARETO_K)
+    _, shape = smoothed_weights(weights.reshape(1, -1))
+    return bool(shape[0] < _GREATEST_PARETO_K)
 
 
 class Sample:

@@ -42,7 +42,7 @@ _FIRST_USED_BY = {
 _READERS = ("arro3-io", "chardet", "python-calamine", "pyreadstat", "rdata")
 _PACKAGES = {
     "prepare": ("numpy", "scipy", "polars", "pandas", "pydantic", *_READERS),
-    "fit": ("statsmodels", "arviz-stats", "scikit-learn"),
+    "fit": ("statsmodels", "scikit-learn"),
     "simulate": (),
     "tally": (),
     "section": ("matplotlib",),

@@ -212,15 +212,12 @@ def shared_methods(config: Config, fits: Sequence[Fit], versions: Mapping[str, s
         sentences.append(f"Bayesian point estimates are posterior means{exceptions}.")
     libraries = ["NumPy", "SciPy", *sorted({name for fit in fits for name in fit.software})]
     if any(fit.sampler for fit in fits):
-        libraries.append("arviz-stats")
         sentences.append(
             "Convergence required a rank-normalised split R-hat below 1.01, the target bulk effective sample size, "
             f"and half that in the tails {cite('rhat')}."
         )
     libraries += ["Matplotlib", "Snakemake"]
-    software = [
-        f"{name} {versions.get(name.lower(), '')} {cite(name.lower().removesuffix('-stats'))}" for name in libraries
-    ]
+    software = [f"{name} {versions.get(name.lower(), '')} {cite(name.lower())}" for name in libraries]
     sentences.append(
         f"All results were computed by bothways {versions.get('bothways', '')} with random seed {config.seed}, on "
         f"Python {versions.get('python', '')} with {listing(software, most=None)}."

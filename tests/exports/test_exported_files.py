@@ -28,7 +28,7 @@ from support.fitting import fit
 from support.sections import render_pdf
 
 AWKWARD = r"[a](b) *c* _d_ `e` <f> | \input{g} 5% & $h$ #i ~ ^ -- www.j.org"
-VERSIONS = {"bothways": "9.1", "python": "3.99", "numpy": "7.7", "statsmodels": "8.8", "arviz-stats": "6.6"}
+VERSIONS = {"bothways": "9.1", "python": "3.99", "numpy": "7.7", "statsmodels": "8.8"}
 TABLE = Table(
     line("Of ", math("sigma^2"), " in ", code("y ~ `a b`")),
     ((Cell(), Cell("ols", "center", columns=2)), (Cell("Term"), Cell("Low", "right"), Cell("High", "right"))),
