@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
+from scipy.special import expit
 
-from benchmarks.cases import ROOT, grouped, simulated
+from benchmarks.cases import ROOT, grouped, simulated, with_zeros
 from benchmarks.commands import BOTHWAYS, measured, ours
-from benchmarks.likelihood import with_groups
+from benchmarks.imputation import incomplete
+from benchmarks.likelihood import INSTRUMENTED, SURVEY, censored, endogenous, panel, surveyed, trial, with_groups
 
 _SMALL = 500  # rows
 _PENALISED = {"fits": dict.fromkeys(("ridge", "lasso", "bayes_lasso"))}
@@ -34,6 +36,22 @@ def _positive(n: int, counts: bool) -> pd.DataFrame:
     data, rng = simulated("gaussian", n, 9), np.random.default_rng(n)
     means = np.exp(1 + data.x0 / 2 - data.x1 / 4) * rng.gamma(3, 1 / 3, n)
     return data.assign(y=rng.poisson(means) if counts else means)
+
+
+def _heavy_tailed(n: int) -> pd.DataFrame:
+    data = simulated("gaussian", n, 9)
+    return data.assign(y=data.x0 / 2 - data.x1 / 4 + np.random.default_rng(n).standard_t(4, n))
+
+
+def _shares(n: int) -> pd.DataFrame:
+    data = simulated("gaussian", n, 9)
+    means = expit(data.x0 / 2 - data.x1 / 4)
+    return data.assign(y=np.random.default_rng(n).beta(20 * means, 20 * (1 - means)))
+
+
+def _with_factors(n: int) -> pd.DataFrame:
+    data, rng = simulated("binomial", n, 4), np.random.default_rng(n)
+    return data.assign(arm=rng.choice(list("abc"), n), site=rng.choice(list("pqrst"), n))
 
 
 def _series(n: int) -> pd.DataFrame:
@@ -60,8 +78,59 @@ def _methods(n: int) -> dict[str, Job]:
     }
 
 
+def _kinds(n: int) -> dict[str, Job]:
+    def job(title: str, data: Callable[[], pd.DataFrame], **keys: Any) -> Job:
+        return Job(f"{title}, {n:,} rows", data, keys)
+
+    five = "x0 + x1 + x2 + x3 + x4"
+    zero, times = {"zero": "~ x0 + x1"}, f"Surv(time, status) ~ {five}"
+    return {
+        "student": job("Student", lambda: _heavy_tailed(n), family="student"),
+        "beta": job("Beta", lambda: _shares(n), family="beta"),
+        "ordinal": job("Ordinal", _table("ordinal", n, 8), family="ordinal"),
+        "inflated": job(
+            "Zero-inflated Poisson", lambda: with_zeros(n, 6), family="zero_inflated_poisson", submodels=zero
+        ),
+        "hurdle": job(
+            "Hurdle negative binomial", lambda: with_zeros(n, 6, 2.0), family="hurdle_negbinomial", submodels=zero
+        ),
+        "cox": job("Cox", lambda: censored(n, True), formula=times, family="cox"),
+        "weibull": job("Weibull", lambda: censored(n, True), formula=times, family="weibull"),
+        "logistic-mixed": job(
+            "Logistic in groups of 20",
+            lambda: with_groups("binomial", n, g=n // 20),
+            formula=f"y ~ {five} + (1 | g)",
+            family="binomial",
+        ),
+        "mmrm": job(
+            "MMRM with 6 visits",
+            lambda: trial(n // 4, 6).head(n),
+            formula="y ~ arm * factor(visit) + base",
+            series_by="id",
+            order_by="visit",
+            covariance="unstructured",
+        ),
+        "absorbed": job("Absorbed effects", lambda: panel("gaussian", n), formula="y ~ x0 + x1 | firm + year"),
+        "instruments": job("Two-stage least squares", lambda: endogenous(n), formula=INSTRUMENTED),
+        "survey": job(
+            "Logistic, a survey",
+            lambda: surveyed(n, min(n // 10, 1000)),
+            formula=f"y ~ {five}",
+            family="binomial",
+            **SURVEY,
+        ),
+        "imputed": job("Gaussian, 5 imputations", lambda: incomplete(n, 3), impute={"datasets": 5}),
+        "terms": job(
+            "Logistic with factors, an interaction and a spline",
+            lambda: _with_factors(n),
+            formula="y ~ arm * x0 + site + ns(x1, 4) + x2",
+            family="binomial",
+        ),
+    }
+
+
 JOBS = {
-    **{f"{name}-{n}": job for n in (_SMALL, 100_000) for name, job in _methods(n).items()},
+    **{f"{name}-{n}": job for n in (_SMALL, 100_000) for name, job in (_methods(n) | _kinds(n)).items()},
     "columns": Job("Gaussian, 20,000 × 500", _table("gaussian", 20_000, 500), {}),
     "logistic-columns": Job("Logistic, 20,000 × 500", _table("binomial", 20_000, 500), {"family": "binomial"}),
     "lasso-columns": Job("Ridge and both lassos, 2,000 × 200", _table("gaussian", 2000, 200), _PENALISED),

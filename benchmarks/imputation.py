@@ -29,7 +29,7 @@ class Case(NamedTuple):
     formula: str = "y ~ ."
 
 
-def _incomplete(rows: int, numbers: int) -> pd.DataFrame:
+def incomplete(rows: int, numbers: int) -> pd.DataFrame:
     """A fifth is missing of three numbers, a binary column and a factor of three levels."""
     rng = np.random.default_rng(rows)
     common = rng.standard_normal((rows, 1))
@@ -42,11 +42,11 @@ def _incomplete(rows: int, numbers: int) -> pd.DataFrame:
 
 
 CASES = {
-    "impute-small": Case("150 rows × 6, 20 data sets", lambda: _incomplete(150, 3), 20),
-    "impute-large": Case("20,000 rows × 11, 2 data sets", lambda: _incomplete(20_000, 8), 2),
+    "impute-small": Case("150 rows × 6, 20 data sets", lambda: incomplete(150, 3), 20),
+    "impute-large": Case("20,000 rows × 11, 2 data sets", lambda: incomplete(20_000, 8), 2),
     "impute-interaction": Case(
         "2,000 rows × 6 with an interaction, which mice ignores, 5 data sets",
-        lambda: _incomplete(2000, 3),
+        lambda: incomplete(2000, 3),
         5,
         "y ~ x0 * x1 + x2 + b + f",
     ),

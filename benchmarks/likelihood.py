@@ -70,7 +70,7 @@ def _two_parts(title: str, family: str, in_pscl: str, in_glmmtmb: str) -> Case:
     return Case(title, lambda: with_zeros(50_000, 6, 2.0 if has_theta else None), keys, calls)
 
 
-def _censored(rows: int, ties: bool) -> pd.DataFrame:
+def censored(rows: int, ties: bool) -> pd.DataFrame:
     """Five predictors, and Weibull times of which about a third are censored."""
     rng = np.random.default_rng(rows)
     data = pd.DataFrame(rng.standard_normal((rows, 5)).round(4), columns=[f"x{j}" for j in range(5)])
@@ -83,10 +83,10 @@ def _censored(rows: int, ties: bool) -> pd.DataFrame:
 def _survival(title: str, family: str, function: str, ties: bool = True) -> Case:
     formula = "Surv(time, status) ~ x0 + x1 + x2 + x3 + x4"
     peers = {"survival": f"survival::{function}({formula}, data)"}
-    return Case(title, lambda: _censored(50_000, ties), {"formula": formula, "family": family}, peers)
+    return Case(title, lambda: censored(50_000, ties), {"formula": formula, "family": family}, peers)
 
 
-def _trial(units: int, visits: int) -> pd.DataFrame:
+def trial(units: int, visits: int) -> pd.DataFrame:
     """Two arms, with drop-out and missed visits."""
     rng = np.random.default_rng(units)
     unit, visit = np.indices((units, visits)).reshape(2, -1)
@@ -107,23 +107,27 @@ def _repeated(title: str, units: int, visits: int, errors: dict[str, Any], peers
         "gls, corAR1": f"nlme::gls({formula}, data, corAR1(form = ~ visit | id))",
     }
     keys = {"formula": formula, "series_by": "id", "order_by": "visit", **errors}
-    return Case(title, lambda: _trial(units, visits), keys, {peer: calls[peer] for peer in peers}, "reml")
+    return Case(title, lambda: trial(units, visits), keys, {peer: calls[peer] for peer in peers}, "reml")
+
+
+def surveyed(rows: int, clusters: int) -> pd.DataFrame:
+    """Two clusters in each stratum."""
+    data = with_groups("binomial", rows, g=clusters)
+    return data.assign(s=data.g // 2, w=np.random.default_rng(1).lognormal(0, 0.7, rows).round(4))
+
+
+SURVEY = {"weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "s", "cluster": "g"}}
 
 
 def _survey(title: str, family: str, method: str, in_r: str) -> Case:
     """R's time includes svydesign, as ours includes reading the design."""
-
-    def data() -> pd.DataFrame:
-        rows = with_groups("binomial", 200_000, g=1000)
-        return rows.assign(s=rows.g // 2, w=np.random.default_rng(1).lognormal(0, 0.7, len(rows)).round(4))
-
     formula = "y ~ x0 + x1 + x2 + x3 + x4"
-    design = {"weights": {"column": "w", "kind": "sampling"}, "survey": {"strata": "s", "cluster": "g"}}
     call = f"survey::svyglm({formula}, svydesign(~g, strata = ~s, weights = ~w, data = data), family = {in_r})"
-    return Case(title, data, {"formula": formula, "family": family, **design}, {"svyglm": call}, method)
+    keys = {"formula": formula, "family": family, **SURVEY}
+    return Case(title, lambda: surveyed(200_000, 1000), keys, {"svyglm": call}, method)
 
 
-def _endogenous(rows: int) -> pd.DataFrame:
+def endogenous(rows: int) -> pd.DataFrame:
     """Five controls, and two instruments for d."""
     rng = np.random.default_rng(rows)
     data = pd.DataFrame(rng.standard_normal((rows, 7)).round(4), columns=[*(f"x{j}" for j in range(5)), "z0", "z1"])
@@ -132,14 +136,14 @@ def _endogenous(rows: int) -> pd.DataFrame:
     return data.assign(y=(data.d + 0.5 * data.x0 - 0.3 * data.x1 + shared + rng.standard_normal(rows)).round(4))
 
 
-_INSTRUMENTED = "y ~ x0 + x1 + x2 + x3 + x4 | d ~ z0 + z1"
+INSTRUMENTED = "y ~ x0 + x1 + x2 + x3 + x4 | d ~ z0 + z1"
 
 
-def _panel(family: str) -> pd.DataFrame:
-    """1,000,000 rows of 50,000 firms in 20 years, in no order. The predictors go with the firms' effects."""
+def panel(family: str, rows: int = 1_000_000) -> pd.DataFrame:
+    """Firms in 20 years, in no order. The predictors go with the firms' effects."""
     rng = np.random.default_rng(1)
-    firm, year = np.divmod(rng.permutation(1_000_000), 20)
-    effect = rng.normal(0, 0.7, 50_000)[firm]
+    firm, year = np.divmod(rng.permutation(rows), 20)
+    effect = rng.normal(0, 0.7, rows // 20)[firm]
     data = pd.DataFrame({f"x{j}": (rng.standard_normal(len(firm)) + effect / 2).round(4) for j in range(2)})
     eta = data.to_numpy() @ [0.3, -0.2] + effect + year / 50
     y = rng.poisson(np.exp(eta)) if family == "poisson" else rng.normal(eta).round(4)
@@ -149,7 +153,7 @@ def _panel(family: str) -> pd.DataFrame:
 def _absorbed(title: str, family: str, method: str, function: str) -> Case:
     formula = "y ~ x0 + x1 | firm + year"
     call = f"fixest::{function}({formula}, data, cluster = ~firm, nthreads = 1, notes = FALSE)"
-    return Case(title, lambda: _panel(family), {"formula": formula, "family": family}, {"fixest": call}, method)
+    return Case(title, lambda: panel(family), {"formula": formula, "family": family}, {"fixest": call}, method)
 
 
 _FREE = {"covariance": "unstructured"}
@@ -198,9 +202,9 @@ CASES = {
     ),
     "2sls": Case(
         "Two-stage least squares, 1,000,000 rows",
-        lambda: _endogenous(1_000_000),
-        {"formula": _INSTRUMENTED},
-        {"fixest": f"fixest::feols({_INSTRUMENTED}, data, nthreads = 1)"},
+        lambda: endogenous(1_000_000),
+        {"formula": INSTRUMENTED},
+        {"fixest": f"fixest::feols({INSTRUMENTED}, data, nthreads = 1)"},
         "2sls",
     ),
     "mle-cox": _survival("Cox, 50,000 rows, times in whole days", "cox", "coxph"),
