@@ -54,7 +54,7 @@ def _to_average_over(solution: Solution) -> Fitted:
 
 
 def _cells_of_groups(model: Fitted) -> int:
-    return model.system.cells + model.system.cross.size if isinstance(model, FittedGroups) else 0
+    return model.system.cells + model.system.largest * model.system.width if isinstance(model, FittedGroups) else 0
 
 
 def residuals(solution: Solution, kind: str) -> Floats:

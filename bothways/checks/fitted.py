@@ -102,7 +102,7 @@ class FittedGroups(Fitted):
         return iter(np.array_split(found, found.size // CELLS_AT_ONCE + 1, axis=1))
 
     def _cells(self, rows: Observations) -> int:
-        return self.system.cells + self.system.cross.size + len(rows) * len(self.system.dense)
+        return self.system.cells + (self.system.largest + len(rows)) * self.system.width
 
 
 @dataclass(frozen=True)

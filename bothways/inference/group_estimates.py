@@ -14,7 +14,7 @@ from bothways.inference.integration import Integrated
 from bothways.inference.solution import t_summary
 from bothways.inference.variance_intervals import Limits, Surface, profile_limits, wald_limits
 from bothways.model import groups
-from bothways.model.mixed import indicator_matrix
+from bothways.model.cross_products import indicator_matrix
 from bothways.model.model import Model
 from bothways.numerics.optimise import jacobian
 from bothways.results import Estimate, VarianceIntervals

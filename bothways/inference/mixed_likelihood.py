@@ -157,7 +157,7 @@ class _Solved:
 
         def variances(points: Floats) -> Floats:
             parts = []
-            for some in in_chunks(points, self.system.cells + len(rows.x) * len(self.system.dense)):
+            for some in in_chunks(points, self.system.cells + len(rows.x) * self.system.width):
                 mixture = self.problem.given(some)
                 mean, omitted = mixture.variances(rows)
                 parts.append(
@@ -237,16 +237,11 @@ class _Solved:
 
     def unpooled(self) -> tuple[float | None, ...]:
         """Each group's own least-squares effects, given the rest of the fit. Shrinkage is the step from these."""
-        system, found = self.system, []
-        dense = np.r_[*(e.ravel() for e in self.effects[1:]), self.mixture.block.mean()[0, system.others :], -1.0]
-        residuals = -(system.dense @ dense + self.effects[0].ravel() @ system.cross.reshape(-1, len(dense)))
-        for index, (levels, p) in enumerate(system.shapes):
-            if index:
-                span = system.spans[index - 1]
-                own = np.einsum("gagb->gab", system.dense[span, span].reshape(levels, p, levels, p))
-                scores = residuals[span].reshape(levels, p)
-            else:
-                own, scores = system.own, -system.cross @ dense - np.matvec(system.own, self.effects[0][0])
+        products, found = self.system.products, []
+        coefficients = np.r_[self.mixture.block.mean()[0, self.system.others :], -1.0]
+        residuals = -products.zx @ coefficients - products.zz @ np.concatenate([e.ravel() for e in self.effects])
+        for index, (levels, p) in enumerate(self.system.shapes):
+            own, scores = products.own[index], residuals[products.spans[index]].reshape(levels, p)
             full = np.linalg.matrix_rank(own, rtol=1e-9) == p
             found.append(np.where(full[:, None], self.effects[index] + np.matvec(np.linalg.pinv(own), scores), np.nan))
         return tuple(None if np.isnan(v) else v for v in groups.printed_effects(self.design, found)[:, 0].tolist())

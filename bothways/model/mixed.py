@@ -6,15 +6,17 @@ level. That leaves one dense block: the other groupings' v, and then the coeffic
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from bothways.arrays import Floats, Integers, triangle
+from bothways.arrays import Floats, Integers
 from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
+from bothways.model.cross_products import CrossProducts, indicator_matrix
 from bothways.model.integrated import Coordinates
 from bothways.numerics.gaussian_block import GaussianBlock
+from bothways.numerics.weighted_gram import WeightedGram, merged_units, weighted_gram
 
 EXACT_FIT = "the groups and the fixed terms fit the data exactly, so nothing is left to estimate sigma from"
 Factors = Sequence[Floats]
@@ -25,65 +27,65 @@ class MixedSystem:
     def __init__(self, coordinates: Coordinates) -> None:
         self.coordinates, self.groupings = coordinates, coordinates.model.design.groupings
         self.shapes = [(len(grouping.levels), len(grouping.effects)) for grouping in self.groupings]
-        ends = np.cumsum([0, *(levels * p for levels, p in self.shapes[1:])])
-        self.spans = [slice(start, stop) for start, stop in pairwise(ends)]
+        self.products = CrossProducts.of(coordinates)
+        self.largest = first = self.products.spans[0].stop
+        self.spans = [slice(span.start - first, span.stop - first) for span in self.products.spans[1:]]
         """Where each further grouping lies in the dense block."""
-        self.others = int(ends[-1])
-        self.own, self.cross, self.dense = self._cross_products()
-        self._merge_alike_levels()
-        self.cells = 3 * self.dense.size + 2 * self.merged_cross.size + 4 * self.patterns.size
-
-    def _cross_products(self) -> tuple[Floats, Floats, Floats]:
-        """Z'Z (levels, p, p) and Z'D (levels, p, m) for the largest grouping, and D'D for all else, residual last."""
-        design, (levels, p) = self.coordinates.model.design, self.shapes[0]
-        own, cross, dense = np.zeros((levels, p, p)), 0.0, 0.0
-        for block in design.blocks():
-            root, parts = np.sqrt(block.weights)[:, None], []
-            for index, shape in enumerate(self.shapes):
-                codes, effects = (
-                    design.store.read(f"grouping{index}.{name}", block.rows.start, block.rows.stop)
-                    for name in ("codes", "effects")
-                )
-                parts.append(indicator_matrix(codes, effects * root, shape[0]))
-                if not index:
-                    np.add.at(own, codes, (effects * root)[:, :, None] * (effects * root)[:, None])
-            rest = sparse.hstack([*parts[1:], sparse.csr_array(self.coordinates.columns(block) * root)], format="csr")
-            cross, dense = cross + parts[0].T @ rest, dense + rest.T @ rest
-        return own, cross.toarray().reshape(levels, p, -1), dense.toarray()  # type: ignore[attr-defined]
-
-    def _merge_alike_levels(self) -> None:
-        """Levels with the same Z'Z enter the likelihood only through sums of squares, which few rows can carry."""
-        (levels, p), flat = self.shapes[0], self.cross.reshape(len(self.cross), -1)
-        rounded = np.round(self.own.reshape(levels, -1) / np.abs(self.own).max(), 13)
-        _, first, self.pattern, self.counts = np.unique(
+        self.others = len(self.products.zx) - first
+        self.width = self.others + coordinates.size + 1
+        own = self.products.own[0]
+        rounded = np.round(own.reshape(len(own), -1) / np.abs(own).max(), 13)
+        _, examples, self.pattern, self.counts = np.unique(
             rounded, axis=0, return_index=True, return_inverse=True, return_counts=True
         )
-        self.patterns, crowded = self.own[first], np.flatnonzero(self.counts > flat.shape[1])
-        single = ~np.isin(self.pattern, crowded)
-        merged = np.concatenate([flat[single], *(triangle(flat[self.pattern == which]) for which in crowded)])
-        self.merged_cross = np.ascontiguousarray(merged.reshape(len(merged), p, -1).transpose(1, 2, 0))
-        self.merged_pattern = np.r_[self.pattern[single], np.repeat(crowded, flat.shape[1])]
+        self.patterns = own[examples]
+        """The distinct blocks of Z'Z in the largest grouping."""
+        entries = self.shapes[0][1] * self.width
+        self.cells = 3 * self.width**2 + 2 * merged_units(self.counts, entries) * entries + 4 * self.patterns.size
+
+    @cached_property
+    def cross(self) -> Floats | sparse.csr_array:
+        """Z'D for the largest grouping, (levels * p, width). D has the dense block's columns, and then the residual."""
+        first = self.largest
+        if not self.others:
+            return self.products.zx
+        parts = [self.products.zz[:first, first:], sparse.csr_array(self.products.zx[:first])]
+        cross = sparse.hstack(parts, format="csr")
+        return cross if cross.nnz < 0.2 * first * self.width else cross.toarray()
+
+    @cached_property
+    def dense(self) -> Floats:
+        """D'D."""
+        first, (zz, zx, xx, *_) = self.largest, self.products
+        return np.block([[zz[first:, first:].toarray(), zx[first:]], [zx[first:].T, xx]])
+
+    @cached_property
+    def explained(self) -> WeightedGram:
+        """What eliminating the largest grouping takes from D'D."""
+        return weighted_gram(self.cross, self.pattern)
 
     def given(self, factors: Factors, prior_gram: Floats | float = 0.0) -> "Mixture":
         whitener, log_determinants = _whiteners(factors[0], self.patterns)
-        remainder, each_level = self.dense, whitener.take(self.merged_pattern, axis=-1)[:, :, :, None]
-        for a in range(len(whitener)):
-            explained = sum(each_level[a, b] * self.merged_cross[b] for b in range(len(whitener)))
-            remainder = remainder - explained @ explained.mT  # type: ignore[union-attr]
-        gram = self.scaled(self.scaled(remainder, factors).mT, factors)
+        remainder = self.explained.less(self.dense, whitener)
+        gram = self.scaled(remainder, factors)
+        self._scale(gram.mT, factors)
         gram[:, range(self.others), range(self.others)] += 1
         gram[:, self.others :, self.others :] += prior_gram
-        return Mixture(self, factors, whitener, GaussianBlock(gram), log_determinants @ self.counts)
+        return Mixture(self, factors, whitener, remainder, GaussianBlock(gram), log_determinants @ self.counts)
 
     def scaled(self, rows: Floats, factors: Factors) -> Floats:
         """Rows (batch, count, m) times the block diagonal of the further groupings' factors."""
-        rows = rows.copy() if self.spans else rows
+        rows = rows.copy()
+        self._scale(rows, factors)
+        return rows
+
+    def _scale(self, rows: Floats, factors: Factors) -> None:
         for span, factor in zip(self.spans, factors[1:], strict=True):
             part = rows[:, :, span]
-            rows[:, :, span] = (
-                part * factor if factor.shape[1] == 1 else part.reshape(len(rows), -1, factor.shape[1]) @ factor
-            ).reshape(part.shape)
-        return rows
+            if factor.shape[1] == 1:
+                part *= factor
+            else:
+                part[:] = (part.reshape(len(rows), -1, factor.shape[1]) @ factor).reshape(part.shape)
 
     def split(self, rows: NewRows) -> list[tuple[Floats, Integers]]:
         """Each grouping's columns and level codes."""
@@ -93,7 +95,7 @@ class MixedSystem:
     def effects(self, factors: Factors, dense: Floats, noise: Floats | float = 0.0) -> list[Floats]:
         """Each grouping's effects (batch, levels, p), given the dense block. `noise` is (p, batch, levels)."""
         dense = self.scaled(np.c_[dense, -np.ones(len(dense))][:, None], [factor.mT for factor in factors])[:, 0]
-        scores = -(dense @ self.cross.reshape(-1, len(self.dense)).T).reshape(len(dense), *self.shapes[0])
+        scores = -(dense @ self.cross.T).reshape(len(dense), *self.shapes[0])
         whitener = _whiteners(factors[0], self.patterns)[0].take(self.pattern, axis=-1)
         standard = np.sum(whitener * scores.transpose(2, 0, 1), axis=1) + noise
         largest = np.sum(whitener * standard[:, None], axis=0).transpose(1, 2, 0)
@@ -115,6 +117,8 @@ class Mixture:
     factors: Factors
     whitener: Floats
     """H, (p, p, batch, patterns). Given the dense block, a level's effects have covariance sigma^2 H'H."""
+    remainder: Floats
+    """D'D, once the largest grouping is eliminated."""
     block: GaussianBlock
     log_determinant: Floats
 
@@ -125,23 +129,22 @@ class Mixture:
         """(batch, rows), over sigma^2: the error of each row's predicted mean, and what its omitted groups add."""
         system = self.system
         (effects, codes), *others = system.split(rows)
-        direct = np.hstack(
-            [
-                *(
-                    indicator_matrix(c, e, shape[0]).toarray()
-                    for (e, c), shape in zip(others, system.shapes[1:], strict=True)
-                ),
-                rows.x @ system.coordinates.basis,
-            ]
-        )
-        whitener, known = self.whitener[..., system.pattern[np.maximum(codes, 0)]], effects * (codes >= 0)[:, None]
+        further = zip(others, system.shapes[1:], strict=True)
+        indicators = [indicator_matrix(c, z, shape[0]).toarray() for (z, c), shape in further]
+        direct = np.hstack([*indicators, rows.x @ system.coordinates.basis])
+        levels, p = np.maximum(codes, 0), effects.shape[1]
+        whitener, known = self.whitener[..., system.pattern[levels]], effects * (codes >= 0)[:, None]
         own = np.einsum("absr,rb->sra", whitener, known)
-        through = np.einsum(
-            "srb,rbm->srm", np.einsum("absr,sra->srb", whitener, own), system.cross[np.maximum(codes, 0), :, :-1]
-        )
-        rest = system.scaled(direct - through, self.factors) @ self.block.factor()
+        cross = system.cross[(p * levels[:, None] + np.arange(p)).ravel(), :-1]
+        cross = (cross if isinstance(cross, np.ndarray) else cross.toarray()).reshape(len(codes), p, -1)
+        through = np.einsum("srb,rbm->srm", np.einsum("absr,sra->srb", whitener, own), cross)
+        rest = system.scaled(direct - through, self.factors) @ self._factor
         unseen, omitted = unexplained(system, self.factors, rows)
-        return np.sum(own**2, axis=2) + np.sum(rest**2, axis=2) + unseen, omitted
+        return np.sum(own**2, axis=2) + np.einsum("srm,srm->sr", rest, rest) + unseen, omitted
+
+    @cached_property
+    def _factor(self) -> Floats:
+        return self.block.factor()
 
 
 def known_effects(system: MixedSystem, effects: Sequence[Floats], rows: NewRows) -> Floats:
@@ -159,14 +162,6 @@ def unexplained(system: MixedSystem, factors: Factors, rows: NewRows) -> tuple[F
     ]
     new = [variance * (codes == NEW_GROUP) for variance, codes in spreads]
     return np.sum(new, axis=0), np.sum([variance * (codes == NO_GROUP) for variance, codes in spreads], axis=0)
-
-
-def indicator_matrix(codes: Integers, effects: Floats, levels: int) -> sparse.csr_array:
-    """Z: each row's effects in its level's columns. A row without a known level is zero."""
-    rows, p = effects.shape
-    columns = np.maximum(codes, 0)[:, None] * p + np.arange(p)
-    values = effects * (codes >= 0)[:, None]
-    return sparse.csr_array((values.ravel(), columns.ravel(), np.arange(rows + 1) * p), shape=(rows, levels * p))
 
 
 def _whiteners(factor: Floats, patterns: Floats) -> tuple[Floats, Floats]:

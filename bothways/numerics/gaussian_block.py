@@ -3,9 +3,11 @@
 from contextlib import suppress
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from bothways.arrays import Floats
+
+_LARGE = 40  # rows, from which a call of LAPACK for each matrix is faster than NumPy's batches
 
 
 class GaussianBlock:
@@ -47,7 +49,22 @@ class GaussianBlock:
 
     def factor(self) -> Floats:
         """The covariance is sigma^2 factor factor'."""
-        return np.linalg.inv(self.lower).mT
+        if self.lower.shape[1] < _LARGE:
+            return np.linalg.inv(self.lower).mT
+        return np.array([lapack.dtrtri(lower.T)[0] for lower in self.lower])
+
+    def add_inverse(self, total: Floats, size: int) -> None:
+        """Adds the inverse of the leading part of `gram` to that part of `total`."""
+        leading, part = self.lower[:, :size, :size], total[:, :size, :size]
+        if size < _LARGE:
+            inverse = np.linalg.inv(leading)
+            part += inverse.mT @ inverse
+            return
+        for lower, target in zip(leading, part, strict=True):
+            half = lapack.dpotri(lower.T)[0]
+            target += half.T
+            np.fill_diagonal(half, 0.0)
+            target += half
 
     def _unwhitened(self, right: Floats) -> Floats:
         """NumPy has no batched triangular solver, so the loop is over the batch or the coordinates: the fewer."""
@@ -66,6 +83,12 @@ def whitener(covariance: Floats) -> Floats:
 
 
 def _cholesky(matrices: Floats) -> Floats:
+    if matrices.shape[-1] >= _LARGE:
+        result = matrices.copy()
+        for matrix in result:
+            if lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
+                matrix[:] = np.nan
+        return result
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
