@@ -81,8 +81,6 @@ class Family(ABC):
     """Whether `mean` and `mean_slopes` need the `values`, as where some counts are structural zeros."""
     latent_variance: ClassVar[float | None] = None
     """Where the response is a continuous one cut at thresholds: the variance of that one's errors."""
-    is_poisson_in_status: ClassVar[bool] = False
-    """Whether the density is Poisson's of the status y[1], with log mean (y[0] - eta) / scale, over scale^status."""
 
     def __init__(self, *values: Any) -> None:
         self.values = values
@@ -239,8 +237,23 @@ class JointFamily(Family):
         """The observed information of the coefficients of z and the logarithms of the parameters."""
 
 
-class OneParameterFamily(ExponentialFamily):
-    """The mean fixes the whole distribution. A tall model then has a cubic approximation with a known error."""
+class SmoothFamily(Family):
+    """With any parameters held, a tall model has a cubic approximation with a known error."""
+
+    @abstractmethod
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
+        """(m, m, m, n): the derivative of `curvature`."""
+
+    @abstractmethod
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        """(m, m, n): E such that |f''''| <= r^2 e^r step' E step along any step, whose range is r.
+
+        Under a canonical link the information will do (Bach, 2010).
+        """
+
+
+class OneParameterFamily(ExponentialFamily, SmoothFamily):
+    """The mean fixes the whole distribution."""
 
     parameters = ()
     limit = None
@@ -257,14 +270,3 @@ class OneParameterFamily(ExponentialFamily):
     @abstractmethod
     def variance_slope(self, mean: Floats) -> Floats:
         """The derivative of the variance in the mean."""
-
-    @abstractmethod
-    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
-        """(m, m, m, n): the derivative of `curvature`."""
-
-    @abstractmethod
-    def envelope(self, y: Floats, eta: Floats) -> Floats:
-        """(m, m, n): E such that |f''''| <= r^2 e^r step' E step along any step, whose range is r.
-
-        Under a canonical link the information will do (Bach, 2010).
-        """

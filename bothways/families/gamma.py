@@ -9,10 +9,12 @@ from scipy.special import digamma, gammainc, gammaln
 from bothways.arrays import Floats
 from bothways.families.base import ExponentialFamily, Parameter
 from bothways.families.links import LOG, bounded_exp
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
+from bothways.families.poisson import Poisson
 from bothways.families.support import Amounts
 
 
-class Gamma(ExponentialFamily):
+class Gamma(ExponentialFamily, PiecedFamily):
     title = "gamma"
     link = LOG
     support = Amounts(lower=0, complaint="but a gamma response must be positive.")
@@ -27,7 +29,13 @@ class Gamma(ExponentialFamily):
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         (shape,) = self.values
-        return (shape * _closeness(y, eta) + self._normaliser())[..., 0, :]
+        return (shape * _closeness(y, eta) + _normaliser(shape))[..., 0, :]
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """Less 1, the closeness is the log density of a Poisson count of 1 whose mean is y/mu."""
+        closeness = Piece(Poisson(), 1.0, weights, -np.log(y[0]), scale=-1.0, factor=lambda shape: shape)
+        total = weights.sum()
+        return [closeness], lambda shape: total * (shape + _normaliser(shape))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -np.log(y[0])
@@ -68,9 +76,9 @@ class Gamma(ExponentialFamily):
     def in_statsmodels(self, families: Any) -> Any:
         return families.Gamma(families.links.Log())
 
-    def _normaliser(self) -> Floats:
-        (shape,) = self.values
-        return shape * (np.log(shape) - 1) - gammaln(shape)
+
+def _normaliser(shape: Floats) -> Floats:
+    return shape * (np.log(shape) - 1) - gammaln(shape)
 
 
 def _closeness(y: Floats, eta: Floats) -> Floats:

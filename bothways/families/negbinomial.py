@@ -8,14 +8,17 @@ from scipy.special import betainc, digamma, gammaln, xlogy
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, CountFamily, Limit, Parameter
+from bothways.families.binomial import Logit
 from bothways.families.links import LOG, bounded_exp
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.poisson import Poisson, draw_counts
 from bothways.families.support import Counts
 
 _LARGE = 1000.0
+_CELLS_AT_ONCE = 1 << 16
 
 
-class NegativeBinomial(CountFamily):
+class NegativeBinomial(CountFamily, PiecedFamily):
     title = "negative binomial"
     link = LOG
     support = Counts(may_be_fractional=False)
@@ -47,6 +50,19 @@ class NegativeBinomial(CountFamily):
         total = eta @ (y[0] * each) + _normaliser(counts, theta) @ np.bincount(codes, each)
         np.log1p(np.divide(np.exp(eta, out=eta), theta, out=eta), out=eta)
         return total - eta @ (y[0] * each) - theta[:, 0] * (eta @ each)
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """As y successes and theta failures, at log odds of eta - log theta."""
+        counts, codes = np.unique(y[0], return_inverse=True)
+        tallies = np.bincount(codes, weights)
+
+        def rest(theta: Floats) -> Floats:
+            parts = np.array_split(theta[:, None], 1 + theta.size * counts.size // _CELLS_AT_ONCE)
+            total = np.concatenate([_normaliser(counts, some) @ tallies for some in parts])
+            return total + np.log(theta) * (counts @ tallies)
+
+        successes = Piece(Logit(), 1.0, weights * y[0], columns=np.ones_like(y), moves=lambda theta: -np.log([theta]))
+        return [successes, successes._replace(y=0.0, weights=weights, factor=lambda theta: theta)], rest
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -gammaln(y[0] + 1)

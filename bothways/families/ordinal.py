@@ -14,8 +14,10 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.families import latent
 from bothways.families.base import FURTHER_TERM, JointFamily, Parameter
+from bothways.families.binomial import Logit
 from bothways.families.latent import FAR
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.support import Ranks
 
 _WIDTH_PRIOR_SD = 1.5
@@ -206,7 +208,7 @@ class Ordinal(JointFamily):
         return np.sum(self.mean(eta) * (categories <= response[..., None, :]), axis=-2)
 
 
-class OrderedLogit(Ordinal):
+class OrderedLogit(Ordinal, PiecedFamily):
     title = "proportional-odds"
     link = LOGIT
     ratio = "odds"
@@ -244,6 +246,14 @@ class OrderedLogit(Ordinal):
         products = np.multiply.reduceat(factors, np.arange(0, y.shape[-1], _MOST_FACTORS), axis=-1)
         counts = np.bincount(y[0].astype(np.intp), minlength=len(self.categories))
         return (np.log(self._tables[2]) @ counts - np.log(products).sum(axis=-1))[..., 0]
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """A success at the lower cut and a failure at the upper one, with the numerator of P."""
+        lower, upper = self._moves(y)
+        inner = np.bincount(y[0].astype(np.intp), weights, len(self.categories))[1:-1]
+        above = Piece(Logit(), 1.0, weights * (y[0] > 0), columns=-lower, moves=lambda *widths: np.array(widths))
+        below = above._replace(y=0.0, weights=weights * (y[0] < len(self.categories) - 1), columns=-upper)
+        return [above, below], lambda *widths: inner @ np.log(-np.expm1(-np.array(widths)))
 
     def _ratios(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         if not self._is_moderate(eta):

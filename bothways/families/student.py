@@ -6,13 +6,14 @@ import numpy as np
 from scipy.special import betaln, digamma, stdtr
 
 from bothways.arrays import Floats
-from bothways.families.base import Family, Limit, Parameter
+from bothways.families.base import Limit, Parameter, SmoothFamily
 from bothways.families.gaussian import SIGMA, Gaussian
 from bothways.families.links import IDENTITY
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.support import Amounts
 
 
-class Student(Family):
+class Student(SmoothFamily, PiecedFamily):
     title = "Student t"
     link = IDENTITY
     support = Amounts()
@@ -30,8 +31,15 @@ class Student(Family):
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
         sigma, nu = self.values
-        normaliser = betaln(nu / 2, 0.5) + np.log(nu) / 2 + np.log(sigma)
-        return (-(nu + 1) / 2 * np.log1p((y - eta) ** 2 / (nu * sigma**2)) - normaliser)[..., 0, :]
+        return (-(nu + 1) / 2 * np.log1p((y - eta) ** 2 / (nu * sigma**2)) - _normaliser(sigma, nu))[..., 0, :]
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """A power of Cauchy's density."""
+        cauchy = Piece(
+            Student(1.0, 1.0), 0.0, weights, -y[0], lambda sigma, nu: nu**-0.5 / sigma, lambda _, nu: (nu + 1) / 2
+        )
+        total = weights.sum()
+        return [cauchy], lambda sigma, nu: total * ((nu + 1) / 2 * np.log(np.pi) - _normaliser(sigma, nu))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.zeros(y.shape[-1])
@@ -56,6 +64,22 @@ class Student(Family):
         sigma, nu = self.values
         return (np.ones_like(eta) * (nu + 1) / ((nu + 3) * sigma**2))[None]
 
+    def third_derivative(self, y: Floats, eta: Floats) -> Floats:
+        sigma, nu = self.values
+        width = sigma * np.sqrt(nu)
+        error = (y - eta) / width
+        return (2 * (nu + 1) / width**3 * error * (3 - error**2) / (1 + error**2) ** 3)[None, None]
+
+    def envelope(self, y: Floats, eta: Floats) -> Floats:
+        """The fourth derivative of log(1 + x^2) is within 12 / (1 + x^2)^2, which grows by under 6.1 e^r over r.
+
+        That serves as long as the width is at least 1, so that x moves no further than eta.
+        """
+        sigma, nu = self.values
+        width = sigma * np.sqrt(nu)
+        share = np.minimum(6.1 / (1 + ((y - eta) / width) ** 2) ** 2, 1.0) if width >= 1 else np.ones_like(eta)
+        return (6 * (nu + 1) / width**4 * share)[None]
+
     def start(self, y: Floats) -> Floats:
         return y
 
@@ -71,6 +95,10 @@ class Student(Family):
     def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
         sigma, nu = self.values
         return stdtr(nu, (response - eta) / sigma)[..., 0, :]
+
+
+def _normaliser(sigma: Floats, nu: Floats) -> Floats:
+    return betaln(nu / 2, 0.5) + np.log(nu) / 2 + np.log(sigma)
 
 
 BY_LINK = {"identity": Student()}

@@ -8,10 +8,12 @@ from scipy.special import gammaln
 from bothways.arrays import Floats
 from bothways.families.base import JointFamily, Parameter
 from bothways.families.links import Link, bounded_exp
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
+from bothways.families.poisson import Poisson
 from bothways.families.support import Times
 
 
-class Weibull(JointFamily):
+class Weibull(JointFamily, PiecedFamily):
     """y holds the log time and the status."""
 
     title = "Weibull"
@@ -22,7 +24,6 @@ class Weibull(JointFamily):
     limit = None
     remedy = "`family: cox`, which leaves the hazard's shape free"
     mean_uses_parameters = True
-    is_poisson_in_status = True
 
     @property
     def multiplied(self) -> str:
@@ -52,6 +53,12 @@ class Weibull(JointFamily):
         events = eta @ y[1] - y[1].sum() * np.log(np.atleast_1d(scale)[..., 0])
         with np.errstate(over="ignore"):
             return (events - np.exp(eta, out=eta).sum(axis=-1))[..., 0]
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """The status is as a Poisson count whose mean is the cumulative hazard."""
+        events = weights @ y[1]
+        counts = Piece(Poisson(), y[1], weights, -y[0], scale=lambda scale: -1 / scale)
+        return [counts], lambda scale: -events * np.log(scale)
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return -y[0] * y[1]

@@ -10,6 +10,7 @@ from bothways.inference import existence, monotone, tails
 from bothways.inference.guided_chains import guided_kernel
 from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
+from bothways.model.approximations import cubic_bound
 from bothways.model.partial_likelihood import PartialLikelihood, PartialMaximum
 from bothways.model.posterior import Normal, Posterior, find_mode
 from bothways.model.priors import normal_prior, unseen_directions
@@ -50,7 +51,8 @@ def fit(request: Request) -> Fit:
             return replace(existence.without_numbers(request, reason), prior=prior.used)
         chains = sampling.run(guided_kernel(request, model, posterior.likelihood, laplace, unbounded))
         return sampling.fit(chains, notes, tail_orders=orders)
-    chains = sample_near_normal(posterior, laplace, sampling.run, request.rng, chains_for(likelihood.z.size))
+    bound = cubic_bound(posterior, laplace)
+    chains = sample_near_normal(posterior, laplace, sampling.run, request.rng, chains_for(likelihood.z.size), bound)
     return sampling.fit(chains, notes)
 
 

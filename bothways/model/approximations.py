@@ -1,100 +1,107 @@
 """Cheap stand-ins for a posterior's density and gradient. The samplers stay exact when they use them."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
-from bothways.arrays import Floats, inverse_triangle, row_norms
+from bothways.arrays import Floats, triangle
 from bothways.families.base import OneParameterFamily
+from bothways.families.pieces import Piece, PiecedFamily
+from bothways.model.cubic import cubic_of_risk_sets, cubic_of_rows
 from bothways.model.likelihood import Likelihood
-from bothways.model.poisson_form import PoissonForm
-from bothways.model.posterior import LogPrior, Posterior
+from bothways.model.partial_likelihood import PartialLikelihood
+from bothways.model.posterior import Posterior
+from bothways.numerics.optimise import jacobian
 from bothways.numerics.target import Approximation, Ellipsoid, Gradient, standard_gradient
 
 _MOST_COEFFICIENTS = 100
-_CELLS_AT_ONCE = 1 << 17
 _TOLERANCE = 0.01  # of a gradient, in standard errors
 _MOST_CELLS_COPIED = 1 << 26
+_ROUNDING = 1e-15  # of a piece, which others may all but cancel
 
 
 def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Approximation | None:
-    """A cubic that follows a tall model's log-likelihood, with a proven bound on its error. It costs nothing per row.
-
-    Along a step that moves a row's linear predictors over a range r, the family's envelope E bounds the fourth
-    derivative. The remainder is then at most r^2 (4 + e^r) step' E step / 120. For a step of u standard errors,
-    r <= reach |u|. There is none where the bound, about d^3 / 5n, would be too wide to settle most decisions.
-    """
-    likelihood, centre = posterior.likelihood, laplace.centre
-    family, m, d = likelihood.family, likelihood.predictors, len(centre)
-    if form := _poisson_form(likelihood, centre):
-        return _bound_through_counts(form, posterior.prior, laplace)
-    if not isinstance(family, OneParameterFamily) or d > _MOST_COEFFICIENTS or len(likelihood.z) < max(d**3, 200):
+    """There is none where the bound, about d^3 / 5n, would be too wide to settle most decisions."""
+    likelihood, d, found = posterior.likelihood, len(laplace.centre), None
+    if d > _MOST_COEFFICIENTS or len(likelihood.z) < max(d**3, 200):
         return None
-    by_class = np.pad(laplace.factor.reshape(m, -1, d), ((1, 0), (0, 0), (0, 0)))
-    third = np.zeros((m, d // m, d, d))
-    fourth = np.zeros((d, d))
-    farthest = 0.0
-    for rows in likelihood.row_blocks():
-        z, eta, weights = likelihood.z[rows], likelihood.eta(centre, rows), likelihood.weights[rows]
-        reach = np.max([row_norms(z @ (one - other)) for one, other in combinations(by_class, 2)], axis=0)
+    if isinstance(likelihood, PartialLikelihood):
+        found = cubic_of_risk_sets(likelihood, laplace)
+    elif isinstance(likelihood.family, OneParameterFamily):
+        found = cubic_of_rows(likelihood, laplace)
+    elif likelihood.has_constant_parameters and likelihood.z.size <= _MOST_CELLS_COPIED:
+        found = _by_pieces(likelihood, laplace)
+    if found is None:
+        return None
+
+    def approximate(points: Floats) -> tuple[Floats, Floats]:
         with np.errstate(all="ignore"):
-            derivative = family.third_derivative(likelihood.y[:, rows], eta) * weights
-        fourth += likelihood.gram(rows, family.envelope(likelihood.y[:, rows], eta) * weights * reach**2)
-        for outcome, column in np.ndindex(third.shape[:2]):
-            third[outcome, column] += likelihood.gram(rows, derivative[outcome] * z[:, column])
-        farthest = max(farthest, reach.max())
-    if not np.isfinite(third).all():
-        return None
-    top = likelihood.log_density(centre[None])[0]
-    slope = likelihood.gradient(centre[None])[0]
-    second = likelihood.information(centre)
-    to_standard = inverse_triangle(laplace.factor).T
-    size = max(_CELLS_AT_ONCE // d**2, 1)
-
-    def cubic(steps: Floats) -> Floats:
-        return np.vecdot(((steps @ third.reshape(d, -1)).reshape(-1, d, d) @ steps[:, :, None])[..., 0], steps)
-
-    def approximate(points: Floats) -> tuple[Floats, Floats]:
-        steps = points - centre
-        length = row_norms(steps @ to_standard)
-        cubes = np.concatenate([cubic(some) for some in np.split(steps, range(size, len(steps), size))])
-        with np.errstate(over="ignore"):
-            error = length**2 * np.vecdot(steps @ fourth, steps) * (4 + np.exp(farthest * length)) / 120
-        values = top + np.vecdot(slope - steps @ second / 2, steps) - cubes / 6
-        return values + posterior.prior.log_density(points), error
+            values, error = found(points)
+        return values + posterior.prior.log_density(points), np.where(np.isfinite(values), error, np.inf)
 
     return approximate
 
 
-def _poisson_form(likelihood: Likelihood, origin: Floats) -> PoissonForm | None:
-    has_form = likelihood.family.is_poisson_in_status and likelihood.has_constant_parameters
-    if not has_form or likelihood.z.size > _MOST_CELLS_COPIED:
+def _by_pieces(likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | None:
+    if not isinstance(likelihood.family, PiecedFamily):
         return None
-    return PoissonForm.of(likelihood, origin)
-
-
-def _bound_through_counts(form: PoissonForm, prior: LogPrior, laplace: Ellipsoid) -> Approximation | None:
-    of_counts = cubic_bound(Posterior.flat(form.counts), form.shape(laplace.factor))
-    if of_counts is None:
+    pieces, rest = likelihood.family.pieces(likelihood.y, likelihood.weights)
+    parts = [_of_piece(piece, likelihood, laplace) for piece in pieces if piece.weights.any()]
+    if not all(parts):
         return None
 
     def approximate(points: Floats) -> tuple[Floats, Floats]:
-        values, error = of_counts(form.coefficients(points))
-        return values + form.scale_term(points) + prior.log_density(points), error
+        values, errors = np.stack([part(points) for part in parts if part], axis=1)
+        total = values.sum(axis=0) + rest(*np.exp(points[:, likelihood.mean_dimension :].T))
+        return total, np.sum(errors + _ROUNDING * np.abs(values), axis=0)
 
     return approximate
 
 
-def _gradient_through_counts(form: PoissonForm, prior: LogPrior, shape: Ellipsoid) -> Gradient:
-    standardised = prior.standardised(shape)
-    return lambda standard: form.gradient(shape.points(standard)) @ shape.factor + standardised.gradient(standard)
+def _of_piece(piece: Piece, likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | None:
+    """The piece is a model of its own, whose coefficients are functions of a point.
+
+    They are measured from the centre, as far from it a large scale would make the columns cancel, and lose digits.
+    """
+    k, centre = likelihood.mean_dimension, laplace.centre
+    columns, origin, level = [likelihood.z.T], centre[:k], likelihood.eta(centre)[0] + piece.shift
+    if piece.moves and piece.columns is not None:
+        moves = piece.moves(*np.exp(centre[k:, None]))[:, 0]
+        columns, origin, level = [*columns, piece.columns], np.r_[origin, moves], level + moves @ piece.columns
+
+    def coefficients(points: Floats) -> Floats:
+        values = np.exp(points[:, k:].T)
+        steps = (np.vstack([points[:, :k].T, piece.moves(*values)]) if piece.moves else points[:, :k].T) - origin[
+            :, None
+        ]
+        if callable(piece.scale):
+            return (np.vstack([steps, np.ones(len(points))]) * piece.scale(*values)).T
+        return steps.T * piece.scale
+
+    z, offset = (
+        (np.vstack([*columns, level]), 0 * level)
+        if callable(piece.scale)
+        else (np.vstack(columns), piece.scale * level)
+    )
+    y = np.broadcast_to(piece.y, (1, len(level)))
+    own = replace(likelihood, family=piece.family, z=z.T, y=y, offset=offset, weights=piece.weights, free=())
+    own = replace(own, origin=np.zeros(len(z)), basis=np.eye(len(z)))
+    # Any shape gives a true bound, and the posterior's own gives a narrow one.
+    slopes = jacobian(lambda standard: coefficients(laplace.points(standard)), np.zeros(len(centre)), 0.1)
+    cubic = cubic_of_rows(own, Ellipsoid(coefficients(centre[None])[0], triangle(slopes[:, ::-1]).T[::-1, ::-1]))
+    if cubic is None:
+        return None
+
+    def approximate(points: Floats) -> tuple[Floats, Floats]:
+        factor = piece.factor(*np.exp(points[:, k:].T)) if piece.factor else 1.0
+        values, error = cubic(coefficients(points))
+        return factor * values, np.abs(factor) * error
+
+    return approximate
 
 
 def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     """In the shape's standard coordinates, and in single precision where that is close enough. It is twice as fast."""
-    if form := _poisson_form(posterior.likelihood, shape.centre):
-        return _gradient_through_counts(form, posterior.prior, shape)
     exact = standard_gradient(posterior, shape)
     if posterior.likelihood.free or posterior.likelihood.z.size > _MOST_CELLS_COPIED:
         return exact

@@ -126,6 +126,16 @@ class PartialLikelihood(Likelihood):
         pairs = zip(by_row.T, weights.T, strict=True)
         return [(self.z.T * row) @ self.z - (means.T * event) @ means for row, event in pairs]
 
+    def third_derivative(self, point: Floats) -> Floats:
+        """That of `information`: the sum over events of z's third central moments in the risk set."""
+        risks, totals, means = self.risk_means(point)
+        # E zzz - 3 E zz E z + 2 (E z)^3, with the middle term in each of its three orders.
+        by_row = risks * (self.z * self.risk_sets.spread(self.weighted(1 / totals)))
+        by_row -= 3 * risks * self.risk_sets.spread(self.weighted(means / totals))
+        pairs = zip(by_row.T, self.weighted(means).T, strict=True)
+        found = np.array([(self.z.T * row) @ self.z + 2 * (means.T * event) @ means for row, event in pairs])
+        return (found + found.transpose(1, 2, 0) + found.transpose(2, 0, 1)) / 3
+
     def row_scores(self, point: Floats, rows: slice) -> Floats:
         """The score residuals, as in Therneau and Grambsch (2000)."""
         return self.timed_scores(point, np.ones(len(self.risk_sets.times)))[rows]

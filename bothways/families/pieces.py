@@ -1,0 +1,35 @@
+"""A log-likelihood with further parameters, as pieces that have none. The cubic bound then covers it."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from bothways.arrays import Floats
+from bothways.families.base import Family, SmoothFamily
+
+OfParameters = Callable[..., Floats]
+"""Takes each parameter's values (point,)."""
+
+
+class Piece(NamedTuple):
+    """`factor` times the log-likelihood of `y` in `family`, at scale * (eta + shift + moves @ columns).
+
+    What is left out is 1 if it multiplies, and 0 if it adds.
+    """
+
+    family: SmoothFamily
+    y: Floats | float
+    weights: Floats
+    shift: Floats | float = 0.0
+    scale: OfParameters | float = 1.0
+    factor: OfParameters | None = None
+    columns: Floats | None = None
+    """(column, n)."""
+    moves: OfParameters | None = None
+    """Gives (column, point)."""
+
+
+class PiecedFamily(Family):
+    @abstractmethod
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        """They sum to the weighted total of `log_density`, with a function in which no linear predictor appears."""
