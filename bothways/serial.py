@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from pydantic import ConfigDict, TypeAdapter
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 T = TypeVar("T")
 _CLOCK_SECONDS = 2  # FAT's resolution
@@ -68,7 +69,9 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 @cache
-def adapter(kind: Any) -> TypeAdapter[Any]:
+def adapter(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import ConfigDict, TypeAdapter  # slow to import, and the process that supervises a run needs none
+
     return TypeAdapter(list[kind], config=ConfigDict(ser_json_inf_nan="constants"))
 
 

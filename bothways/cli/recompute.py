@@ -14,12 +14,12 @@ from bothways.audit import paths
 from bothways.audit.markdown import visible
 from bothways.audit.published import Published, open_reports
 from bothways.cli.project import Project
-from bothways.cli.run import snakemake_command
+from bothways.cli.run import launch_command
 from bothways.design.design import Design
 from bothways.errors import EXIT_BAD_INPUT, EXIT_NOT_CONVERGED, InputError, quoted
-from bothways.pipeline.files import result
+from bothways.pipeline.files import CONFIG_VARIABLE, result
 from bothways.pipeline.fingerprints import PACKAGE, SCRIPTS
-from bothways.pipeline.plan import CONFIG_VARIABLE, EXTRACTS_VARIABLE
+from bothways.pipeline.plan import EXTRACTS_VARIABLE
 from bothways.pipeline.supervision import supervise
 from bothways.version import VERSION
 
@@ -48,7 +48,7 @@ class Recomputation:
                 (given / name).symlink_to(path.resolve())
         (given / paths.CONFIG).write_bytes(project.config_text())
         self.work.mkdir()
-        command = snakemake_command(self.cores, [], quiet=True)
+        command = launch_command(self.cores)
         with TemporaryFile(dir=self.scratch) as output:
             ending = supervise(command, self.work, self._environment(project.extracts), output=output)
             output.seek(0)

@@ -6,35 +6,39 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-import yaml
-
-from bothways.config.loading import load_config
 from bothways.errors import InputError
-from bothways.pipeline import files, supervision, workers
-from bothways.pipeline.fingerprints import SNAKEFILE, WORKFLOW
-from bothways.pipeline.plan import CONFIG_VARIABLE
+from bothways.pipeline import workers
+from bothways.pipeline.fingerprints import SCRIPTS, SNAKEFILE, WORKFLOW
 
 _SLURM_PROFILE = Path("profiles/slurm")
 SNAKEFILES = ("Snakefile", "snakefile", "workflow/Snakefile", "workflow/snakefile")  # where Snakemake looks
 _USES_MODULE = re.compile(rb"^[^#\n]*\bbothways(\.| import .*)SNAKEFILE\b", re.MULTILINE)
-# The user's rules need Snakemake's records to notice changed code and parameters.
-_ONLY_FOR_OWN_RULES = ("rerun-triggers", "drop-metadata")
+# The user's rules need Snakemake's records to notice changed code and parameters, and may have priorities.
+_ONLY_FOR_OWN_RULES = ("rerun-triggers", "drop-metadata", "scheduler-subsample")
 
 
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
     # The workers load their libraries while Snakemake loads its own.
     shared = "" if snakemake_arguments else workers.start()
+    from bothways.pipeline import files, supervision
+
     project = config.parent
     snakefile = project_snakefile(project)
-    environment = os.environ | {CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared}
+    environment = os.environ | {files.CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared}
+    quiet = not (verbose or snakemake_arguments or snakefile)  # only Snakemake can say how the user's rules fared
+    may_submit = bool(snakemake_arguments or snakefile or os.environ.get("SNAKEMAKE_PROFILE"))
+    if quiet and not may_submit and config.is_file():
+        command = launch_command(cores)
+    else:
+        if snakefile is None:
+            from bothways.config.loading import load_config
+
+            load_config(config)  # a mistake shows at once, without the wait for Snakemake
+        command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, project), quiet, snakefile)
     if snakefile is None:
-        load_config(config)  # a mistake shows at once, without the wait for Snakemake
         # A cluster job starts Snakemake again without -P, and would import modules from the project's folder.
         environment["PYTHONSAFEPATH"] = "1"
     files.require_room(project)
-    quiet = not (verbose or snakemake_arguments or snakefile)  # only Snakemake can say how the user's rules fared
-    command = snakemake_command(cores, with_packaged_profile(snakemake_arguments, project), quiet, snakefile)
-    may_submit = bool(snakemake_arguments or snakefile or os.environ.get("SNAKEMAKE_PROFILE"))
     ending = supervision.supervise(command, project, environment, may_submit)
     for message in ending.messages:
         print(f"Error: {message}", file=sys.stderr)
@@ -52,6 +56,11 @@ def project_snakefile(project: Path) -> Path | None:
         if path.is_file():
             return path.absolute() if _USES_MODULE.search(path.read_bytes()) else None
     return None
+
+
+def launch_command(cores: int) -> list[str]:
+    """For the packaged Snakefile, quietly and on this machine."""
+    return [sys.executable, "-P", str(SCRIPTS / "launch.py"), str(cores)]
 
 
 def snakemake_command(cores: int, arguments: list[str], quiet: bool, snakefile: Path | None = None) -> list[str]:
@@ -87,8 +96,10 @@ def _profile(name: str, project: Path) -> str:
 
 def _profile_arguments(without: tuple[str, ...] = ()) -> list[str]:
     """Our default profile as options."""
+    import yaml
+
     arguments = []
     for option, value in yaml.safe_load((WORKFLOW / "profiles" / "default" / "config.yaml").read_bytes()).items():
         if option not in without:
-            arguments += [f"--{option}", *([] if value is True else value if isinstance(value, list) else [value])]
+            arguments += [f"--{option}", *([] if value is True else value if isinstance(value, list) else [str(value)])]
     return arguments

@@ -7,6 +7,8 @@ from tempfile import TemporaryFile
 from bothways.errors import InputError, storage_problem
 from bothways.results.tables import RECORD
 
+# `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
+CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
 RESULTS, LOGS, REPORTS = Path("results"), Path("logs"), Path("reports")
 RECEIPT = RESULTS / "bothways-published.sha256"
 """The digest of each file in reports/. Later rules depend on it."""

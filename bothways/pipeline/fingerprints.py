@@ -1,18 +1,18 @@
-"""Digests of the code and packages behind each stage. Snakemake itself notices neither changing."""
+"""Digests of the code and packages behind each stage. Snakemake itself notices neither changing.
 
-import platform
-import tomllib
+Every process of a run imports this first, for its paths, so the slower imports wait until they are needed.
+"""
+
 from collections.abc import Iterable
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
-
-import yaml
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
+from typing import TYPE_CHECKING
 
 from bothways.serial import digest, file_digest
 from bothways.version import VERSION
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel carries the Snakefile and its companions inside the package; a checkout has them beside it.
@@ -48,7 +48,7 @@ _PACKAGES = {
     "section": ("matplotlib",),
     "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "python-docx", "lxml", "snakemake"),
 }
-_WIRING = ("Snakefile", "scripts/handover.py", "scripts/isolated.py", "scripts/publish.py", "scripts/preview.py")
+_WIRING = ("Snakefile", *(f"scripts/{name}.py" for name in ("handover", "isolated", "launch", "publish", "preview")))
 STAGES = tuple(_PACKAGES)
 
 
@@ -72,6 +72,9 @@ def stage_code(stage: str) -> str:
 @cache
 def stage_versions(stage: str, in_conda: bool = False) -> dict[str, str]:
     """Of the environment that does the jobs, which under conda is not the one that plans them."""
+    import platform
+    from importlib.metadata import version
+
     names = ("python", *_PACKAGES[stage]) if stage == STAGES[0] else _PACKAGES[stage]
     if in_conda:
         pinned = conda_versions(WORKFLOW)
@@ -90,13 +93,20 @@ def all_versions(in_conda: bool = False) -> dict[str, str]:
     return versions
 
 
-def declared_requirements(workflow: Path) -> dict[str, Requirement]:
+def declared_requirements(workflow: Path) -> dict[str, "Requirement"]:
+    import tomllib
+
+    from packaging.requirements import Requirement
+    from packaging.utils import canonicalize_name
+
     project = tomllib.loads((workflow / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     return {canonicalize_name(needed.name): needed for needed in map(Requirement, project["dependencies"])}
 
 
 def pinned_versions(pins: Iterable[str], python: str) -> dict[str, str]:
     """What these lines would install on a Python such as 3.11.7."""
+    from packaging.requirements import Requirement
+
     environment = {"python_full_version": python, "python_version": python.rpartition(".")[0]}
     versions = {}
     for pin in map(Requirement, pins):
@@ -108,6 +118,8 @@ def pinned_versions(pins: Iterable[str], python: str) -> dict[str, str]:
 @cache
 def conda_versions(workflow: Path) -> dict[str, str]:
     """Of Python and every package in the conda environment."""
+    import yaml
+
     python_pin, _, installed = yaml.safe_load((workflow / "envs" / "environment.yaml").read_bytes())["dependencies"]
     python = python_pin.removeprefix("python=")
     return {"python": python} | pinned_versions(installed["pip"], python)

@@ -10,7 +10,7 @@ import yaml
 from bothways.config.loading import load_config, read_yaml, validate_config
 from bothways.config.schema import Config
 from bothways.errors import InputError, located
-from bothways.pipeline.plan import CONFIG_VARIABLE
+from bothways.pipeline.files import CONFIG_VARIABLE
 
 
 def own_config(config_files: Sequence[Path], overrides: Mapping[str, Any]) -> tuple[Config, Path]:

@@ -5,6 +5,7 @@ import logging
 import resource
 import sys
 import time
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -42,15 +43,20 @@ def run_job(work: Callable[[str, Spec], None]) -> None:
             give_up(job, problem, EXIT_BAD_INPUT)
         cause = f"{type(error).__name__}: {error}"
         give_up(job, f"{name} met a fault in bothways itself ({cause}). The traceback is in {log_file}.", 1)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
-    log.info("Finished in %.2f s with at most %.0f MB", time.monotonic() - started, peak)
+    log.info("Finished in %.2f s with at most %.0f MB", time.monotonic() - started, peak_mb())
+
+
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
 
 
 def _log_to(path: Path) -> None:
-    logging.basicConfig(filename=path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s")
+    """The process may have done other jobs before."""
+    logging.basicConfig(filename=path, filemode="w", encoding="utf-8", format="%(asctime)s %(message)s", force=True)
+    warnings.simplefilter("default", append=True)  # any change of the filters forgets which warnings have been shown
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
-    progress.log.addHandler(logging.StreamHandler())
+    progress.log.handlers = [logging.StreamHandler()]
 
 
 def give_up(job: str, message: str, status: int) -> None:

@@ -14,8 +14,6 @@ from bothways.errors import InputError, quoted, suggestion
 from bothways.pipeline import files, fingerprints, previews, resources
 from bothways.serial import digest, file_digest, file_stamp, remove, write_bytes
 
-# `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
-CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
 # `bothways verify` names an unpacked bundle here, if its extracts stand in for the data files.
 EXTRACTS_VARIABLE = "BOTHWAYS_EXTRACTS"
 _STARTED = files.RESULTS / "bothways-plan.json"

@@ -83,8 +83,9 @@ def _keep(name: str, found: str) -> str:
 
 def prune(jobs: list[str]) -> None:
     """Delete the results and logs of jobs that this run no longer has."""
+    kept = set(jobs)
     for path, match in files.own_files():
-        if match["job"] not in jobs:
+        if match["job"] not in kept:
             remove(path)
 
 

@@ -7,12 +7,28 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from bothways.errors import EXIT_BAD_INPUT, InputError, storage_problem
 from bothways.pipeline import files, given_config, problems, publish, resources, upstream, workers
 from bothways.pipeline.plan import Plan, StartedPlan, publication_rendered
 from bothways.serial import write_bytes
+
+_handed_on: list[Plan] = []
+"""The plan of `has_work`, until the Snakefile takes it."""
+
+
+def has_work() -> bool:
+    """Asked before Snakemake is loaded, which takes longer than finding out."""
+    with _plain_errors(lambda _: SystemExit(1)):
+        plan = Plan(*given_config.own_config([], {}))
+        if files.RECEIPT.exists():
+            _lock(files.RESULTS.resolve())
+            if publish.is_published(plan.report):
+                plan.previewer.remember()
+                return False
+    _handed_on.append(plan)
+    return True
 
 
 class Run:
@@ -38,8 +54,11 @@ class Run:
         if not workflow.is_main_process:  # it does one job of a run that has been planned
             return
         settings = workflow.config_settings
-        with self._plain_errors():
-            if self.is_alone:
+        with _plain_errors(refusal):
+            if _handed_on:
+                plan = self.plans[0] = _handed_on.pop()
+                self.config, self.folder = plan.config, plan.folder
+            elif self.is_alone:
                 self.config, self.folder = given_config.own_config(settings.configfiles, settings.config)
                 self._plan()  # an error in an input function would come with a traceback
             else:
@@ -61,7 +80,7 @@ class Run:
         """The inputs of `all`. They bring every other job into the graph."""
         if not self.workflow.is_main_process:  # it does a later rule's job, for which the report is ready
             return []
-        with self._plain_errors():
+        with _plain_errors(self.refusal):
             if self._does_jobs():
                 self._take_folder()
             if made := self._made_data():
@@ -112,39 +131,38 @@ class Run:
     def _take_folder(self) -> None:
         if not self.workflow.local_exec:
             problems.tell_supervisor(problems.ON_CLUSTER)
-        try:
-            _lock(files.RESULTS.resolve())
-        except BlockingIOError:
-            self._refuse("another run is working in this folder. Wait for it to end.", 1)
+        _lock(files.RESULTS.resolve())
 
     def _start(self, plan: Plan) -> list[str]:
         """On one machine `all` also renders. Snakemake lingers for a second after it starts its last job."""
         is_due = not (files.RECEIPT.exists() and publish.is_published(plan.report))
-        has_work = is_due or self.workflow.dag_settings.forceall
+        will_run = is_due or self.workflow.dag_settings.forceall
         # Without work the inputs stay as they were, or Snakemake would take their change for a reason to run.
-        renders = self.workflow.local_exec if has_work else publication_rendered()
+        renders = self.workflow.local_exec if will_run else publication_rendered()
         if self._does_jobs():
             forks = self.workflow.local_exec and not self.in_conda and not os.environ.get(workers.FOLDER_VARIABLE)
-            write_bytes(files.WORKERS, os.fsencode(workers.start() if forks and has_work else ""))
+            write_bytes(files.WORKERS, os.fsencode(workers.start() if forks and will_run else ""))
             publish.refuse_foreign_files(plan.report)
             plan.save(renders)
         staged = [str(files.result(plan.report, name)) for name in files.STAGED]
         return [*(plan.after(plan.report) if renders else staged), str(_trigger(files.RECEIPT, is_due))]
 
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            self._refuse(str(error), EXIT_BAD_INPUT)
-        except OSError as error:
-            if problem := storage_problem(error):
-                self._refuse(problem, EXIT_BAD_INPUT)
-            raise
 
-    def _refuse(self, message: str, status: int) -> NoReturn:
-        problems.tell_supervisor(problems.REFUSAL, problems.Problem(message, status).encoded())
-        raise self.refusal(message) from None
+@contextmanager
+def _plain_errors(refusal: Callable[[str], BaseException]) -> Iterator[None]:
+    try:
+        yield
+        return
+    except InputError as error:
+        problem = problems.Problem(str(error), EXIT_BAD_INPUT)
+    except _BusyError:
+        problem = problems.Problem("another run is working in this folder. Wait for it to end.", 1)
+    except OSError as error:
+        if not (message := storage_problem(error)):
+            raise
+        problem = problems.Problem(message, EXIT_BAD_INPUT)
+    problems.tell_supervisor(problems.REFUSAL, problem.encoded())
+    raise refusal(problem.message) from None
 
 
 def _trigger(output: Path, is_due: bool) -> Path:
@@ -163,8 +181,15 @@ def _trigger(output: Path, is_due: bool) -> Path:
     return path
 
 
+class _BusyError(Exception):
+    pass
+
+
 @cache
 def _lock(folder: Path) -> None:
     """The system drops this lock when the process dies, unlike Snakemake's, which outlives a kill."""
     folder.mkdir(exist_ok=True)
-    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    try:
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise _BusyError from None

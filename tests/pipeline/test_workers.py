@@ -68,9 +68,9 @@ def test_numbers_from_another_machine_are_recorded_as_such(project, tmp_path):
 
 def test_nothing_loaded_before_a_fork_starts_a_thread():
     code = (
-        "import os; from bothways.pipeline import files, fork_server\n"
-        "for rule in files.OUTPUTS:\n"
-        "    if rule != 'impute': fork_server.warm_up(rule)\n"  # it runs prepare's script
+        "import os; from bothways.pipeline import fork_server, preloading\n"
+        "for steps in preloading.STEPS.values():\n"
+        "    for step in steps: step()\n"  # the server would pass over one that fails
         "print(len(os.listdir('/proc/self/task')))"
     )
     assert python(code, env=environment(OPENBLAS_NUM_THREADS="1")).communicate()[0] == "1\n"
@@ -84,10 +84,10 @@ def test_a_job_ends_with_its_command_and_the_workers_with_their_run(tmp_path):
     script = tmp_path / "prepare.py"
     script.write_text("import os, sys, time\nprint(os.getpid(), os.getcwd(), flush=True)\ntime.sleep(int(sys.argv[1]))")
 
-    def job(seconds):
+    def job(seconds, **variables):
         command = [sys.executable, ROOT / "scripts" / "handover.py", script, seconds]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        client = subprocess.Popen(command, cwd=tmp_path, env=environment(BOTHWAYS_WORKERS=folder), **pipes)
+        client = subprocess.Popen(command, cwd=tmp_path, env=environment(BOTHWAYS_WORKERS=folder, **variables), **pipes)
         pid, place = client.stdout.readline().split()
         assert Path(place) == tmp_path.resolve()
         return client, int(pid)
@@ -95,9 +95,17 @@ def test_a_job_ends_with_its_command_and_the_workers_with_their_run(tmp_path):
     def ended(pid):
         return eventually(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == "zombie")
 
-    assert job("0")[0].wait() == 0
-    client, _ = job("never")
-    assert client.wait() == 1 and "ValueError" in client.stderr.read()
+    def done_by(**variables):
+        client, pid = job("0", **variables)
+        assert client.communicate() == ("", "") and client.returncode == 0
+        return pid
+
+    first = done_by()
+    assert done_by() == first
+    threaded = done_by(POLARS_MAX_THREADS="2")  # which a worker that has loaded Polars could not heed
+    assert threaded != first and ended(first) and ended(threaded)
+    client, pid = job("never")
+    assert client.wait() == 1 and "ValueError" in client.stderr.read() and ended(pid)
     client, pid = job("600")
     assert psutil.Process(pid).ppid() == server.pid
     client.kill()
