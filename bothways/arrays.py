@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import bandwidth, lapack, solve_triangular
 from threadpoolctl import ThreadpoolController
 
 Floats = NDArray[Any]  # always float64, which NumPy's own annotations do not carry through
@@ -14,6 +14,8 @@ Integers = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 NUMERICAL_ERRORS = (ArithmeticError, np.linalg.LinAlgError)
 """What extreme data can raise. Anything else is a programming error, and must show as one."""
+WIDE = 64
+"""The columns from which it pays to look for a matrix's zeros."""
 _PANEL = 128  # columns
 
 
@@ -31,17 +33,28 @@ def _blas() -> ThreadpoolController:
 def triangle(*stacked: Floats) -> Floats:
     """The square upper triangle R with R'R = A'A, for A the given matrices stacked."""
     width = stacked[0].shape[1]
-    rows = np.empty((sum(map(len, stacked)), width), order="F")
-    np.concatenate(stacked, out=rows)
     result = np.zeros((width, width))
-    if rows.size:
+    if width >= WIDE and all(is_upper(part, square=False) for part in stacked):
+        result[: len(stacked[0])] = stacked[0]
+        for part in filter(len, stacked[1:]):
+            result = lapack.dtpqrt(len(part), WIDE // 2, result, part)[0]
+    elif height := sum(map(len, stacked)) * bool(width):
+        rows = np.concatenate(stacked, out=np.empty((height, width), order="F"))
         wide = min(rows.shape) > _PANEL  # the recursive routine is then half as fast again
         packed = lapack.dgeqrt(_PANEL, rows, overwrite_a=True) if wide else lapack.dgeqrf(rows, overwrite_a=True)
         result[: len(rows)] = np.triu(packed[0][:width])
     return result * np.where(np.diag(result) < 0, -1.0, 1.0)[:, None]
 
 
+def is_upper(matrix: Floats, square: bool = True) -> bool:
+    """Whether all is zero below the diagonal. Unless `square`, it may have fewer rows than columns."""
+    height, width = matrix.shape
+    return (height == width if square else height <= width) and not (matrix[1:, 0].any() or bandwidth(matrix)[0])
+
+
 def inverse_triangle(upper: Floats) -> Floats:
+    if len(upper) >= WIDE and upper.diagonal().all():  # a third of the work
+        return np.triu(lapack.dtrtri(upper)[0])
     return solve_triangular(upper, np.eye(len(upper)), check_finite=False)
 
 

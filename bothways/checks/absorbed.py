@@ -5,9 +5,9 @@ from scipy.special import chdtrc, stdtr
 
 from bothways.arrays import Floats, Integers
 from bothways.checks.fitted import Fitted, UnavailableError
-from bothways.checks.linearised import orthonormal
 from bothways.design.design import Design
 from bothways.design.observations import Observations
+from bothways.products import orthonormal
 from bothways.results.criticism import SIGNIFICANCE, Check
 
 NO_RESIDUAL_CHECKS = "with absorbed effects, single residuals are not examined for spread, shape or influence"

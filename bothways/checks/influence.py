@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 from scipy.special import fdtrc, ndtr, ndtri
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, inverse_triangle, row_products
 from bothways.checks.fitted import FittedGroups, UnavailableError
 from bothways.checks.linearised import Linearised
 from bothways.design.observations import Observations
+from bothways.products import gram, product
 from bothways.results.criticism import GREATEST_COOK, SIGNIFICANCE, Check
 
 FULL_LEVERAGE = 1 - 1e-8
@@ -36,7 +38,8 @@ class Influence:
 
     @property
     def _affordable(self) -> bool:
-        return self.model.rows.complete or self.model.rows.design.rows * self.model.columns[0].size <= _MOST_CELLS
+        rows, (_, classes, predictors) = self.model.rows, self.model.root.shape
+        return rows.complete or rows.design.rows * classes * predictors * self.model.basis.shape[1] <= _MOST_CELLS
 
     def _all_rows(self) -> Iterator[tuple[Linearised, Floats]]:
         """Pieces, each with the number of observations that its rows stand for."""
@@ -48,30 +51,45 @@ class Influence:
     @cached_property
     def _factor(self) -> Floats:
         """factor factor' is the inverse of the information."""
-        size = self.model.columns.shape[2]
+        estimate = self.model.estimate
+        size = len(self.model.eta) * self.model.basis.shape[1]
+        if estimate.model.outline.least_squares and self._affordable:  # the basis is orthonormal over all rows
+            return np.asarray(estimate.parameters.further["sigma"] * np.eye(size))
         information = np.zeros((size, size))
         for piece, counts in self._all_rows():
-            flat = (piece.columns * np.sqrt(counts)[:, None, None]).reshape(-1, size)
-            information += flat.T @ flat
+            information += gram(piece.columns.reshape(-1, size), np.repeat(counts, piece.columns.shape[1]))
+        upper, failed = lapack.dpotrf(information)
+        if not failed and lapack.dpocon(upper, np.linalg.norm(information, 1))[0] > 1e-10:
+            return inverse_triangle(upper)
         sizes, axes = np.linalg.eigh(information)
         kept = sizes > 1e-13 * sizes[-1]
         return axes[:, kept] / np.sqrt(sizes[kept])
+
+    def _standard_rows(self, piece: Linearised) -> Floats:
+        """(n, c, j): the columns times the factor."""
+        if len(piece.eta) == 1:
+            return piece.along(self._directions)
+        count, classes, size = piece.columns.shape
+        return product(piece.columns.reshape(-1, size), self._factor).reshape(count, classes, -1)
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return product(self.model.basis, self._factor)
 
     def measures(self, piece: Linearised) -> Measures:
         if isinstance(piece.estimate, FittedGroups):
             leverage = np.concatenate([piece.estimate.leverage(some)[0] for some in piece.rows.pieces(500)])
             return Measures(leverage, leverage * np.nan, leverage * np.nan, np.empty((len(leverage), 0)))
-        count, classes, size = piece.columns.shape
-        rows = (piece.columns.reshape(-1, size) @ self._factor).reshape(count, classes, -1)
-        if classes == 1:
-            leverage = np.vecdot(rows, rows)[:, 0]
+        rows = self._standard_rows(piece)
+        if (classes := rows.shape[1]) == 1:
+            leverage = row_products(rows[:, 0], rows[:, 0])
             deleted = np.where(leverage < FULL_LEVERAGE, piece.pearson[:, 0] / (1 - leverage), 0.0)[:, None]
         else:
             hat = rows @ rows.mT
             leverage = np.trace(hat, axis1=1, axis2=2) / (classes - 1)
             deleted = np.linalg.solve(np.eye(classes) / FULL_LEVERAGE - hat, piece.pearson[:, :, None])[:, :, 0]
         shifts = np.einsum("nc,ncj->nj", deleted, rows)
-        cook = np.vecdot(shifts, shifts) / rows.shape[2] / self.dispersion
+        cook = row_products(shifts, shifts) / rows.shape[2] / self.dispersion
         if piece.rows.design.groupings:  # whose effects would move too
             cook = cook * np.nan
         return Measures(leverage, cook, np.vecdot(deleted, piece.pearson) / self.dispersion, shifts)

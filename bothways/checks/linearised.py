@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import qr
 from scipy.special import ndtri
 
-from bothways.arrays import Floats, row_norms
+from bothways.arrays import Floats, row_products
 from bothways.checks.fitted import Fitted
 from bothways.design.observations import Observations
 from bothways.families import Family
 from bothways.families.ordinal import Ordinal
 from bothways.model import dependence
+from bothways.products import orthonormal, product
 
 _TINY = 1e-300
 
@@ -75,16 +75,25 @@ class Linearised:
 
     @cached_property
     def columns(self) -> Floats:
+        return self.along(self.basis)
+
+    def along(self, directions: Floats) -> Floats:
+        """(n, c, m j): the columns of these directions of the working coefficients."""
         x = self.rows.x
         if self.rows.design.outline.correlated:
             weights, _, kinds = dependence.conditionals(self.estimate.parameters, self.rows)
             taps = weights[0, kinds]
             x = x - sum(taps[:, lag, None] * earlier.x for lag, earlier in enumerate(self.rows.lagged))
-        return self.whitened(x @ self.basis)
+        return self.whitened(product(x, directions))
 
     @cached_property
     def span(self) -> Floats:
         return orthonormal(self.columns.reshape(-1, self.columns.shape[2]))
+
+    @cached_property
+    def leverage(self) -> Floats:
+        """(n c,), among these rows alone."""
+        return row_products(self.span, self.span)
 
     def unexplained(self, columns: Floats) -> Floats:
         """(n, c, j) -> (n c, j): what is left of them after regression on the model's own columns."""
@@ -112,10 +121,3 @@ class Linearised:
         if not rows.design.discrete:
             return above, above
         return family.cdf(rows.y - 1 / rows.weights, eta, rows.weights), above  # less one count, class or success
-
-
-def orthonormal(columns: Floats, size: float | None = None) -> Floats:
-    """A basis of their span, without directions that are rounding error beside `size`, the length of a column."""
-    size = row_norms(columns.T).max() if size is None else size
-    q, upper, _ = qr(columns, mode="economic", pivoting=True)
-    return q[:, np.abs(np.diag(upper)) > 1e-7 * size]

@@ -10,11 +10,11 @@ from scipy.special import chdtrc
 
 from bothways.arrays import Floats, Integers
 from bothways.checks.fitted import UnavailableError
-from bothways.checks.linearised import orthonormal
 from bothways.design.observations import Observations
 from bothways.families.latent import FAR
 from bothways.families.ordinal import Ordinal
 from bothways.inference.term_hypotheses import owners
+from bothways.products import orthonormal
 from bothways.results.criticism import SIGNIFICANCE, Check, Part
 
 _MOST_TERMS = 40

@@ -9,7 +9,8 @@ from scipy.stats import shapiro
 
 from bothways.arrays import Floats, Integers, Mask, row_norms
 from bothways.checks.fitted import UnavailableError
-from bothways.checks.linearised import Linearised, orthonormal
+from bothways.checks.linearised import Linearised
+from bothways.products import orthonormal, product
 from bothways.results.criticism import SIGNIFICANCE, CalibrationBin, Check
 
 _MOST_SQUARES = 50
@@ -23,12 +24,12 @@ _MOST_CLASSES_DRAWN = 6
 
 def curvature(model: Linearised) -> Check:
     """Adds the square of each numeric predictor in turn, and of the linear predictor; Bonferroni over them all."""
-    found = [
-        (p_value, name)
-        for name, values in _candidates(model)
-        for column in np.moveaxis(model.whitened(_standardised(values)[:, None] ** 2), 2, 0)
-        if (p_value := _added_column(model, column)) is not None
-    ]
+    candidates, found = list(_candidates(model)), []
+    if candidates:
+        squares = np.concatenate([model.whitened(_standardised(values)[:, None] ** 2) for _, values in candidates], 2)
+        names = [name for name, _ in candidates for _ in model.eta]
+        each = zip(names, np.moveaxis(squares, 2, 0), model.unexplained(squares).T, strict=True)
+        found = [(p, name) for name, column, added in each if (p := _added_column(model, column, added)) is not None]
     if not found:
         raise UnavailableError("the model leaves no room for a squared term")
     least = min(p_value for p_value, _ in found)
@@ -51,27 +52,26 @@ def _standardised(values: Floats) -> Floats:
     return centred / (centred.std() or 1.0)
 
 
-def _added_column(model: Linearised, column: Floats) -> float | None:
+def _added_column(model: Linearised, column: Floats, added: Floats) -> float | None:
     """A score test. Its variance is the larger of the model's and the sandwich, lest bad variance pass for a curve."""
-    added, count = model.unexplained(column)[:, 0], len(model.rows)
+    count = len(model.rows)
     df = count * len(model.eta) - model.span.shape[1] - 1
     if np.linalg.norm(added) <= 1e-6 * np.linalg.norm(column):
         return None
-    added /= np.linalg.norm(added)
+    added = added / np.linalg.norm(added)
     score = added @ model.residual
     left = model.residual - score * added
     variance = 1.0 if model.rows.design.discrete else left @ left / df
-    rest = np.maximum(1 - np.vecdot(model.span, model.span) - added**2, 1e-8)
+    rest = np.maximum(1 - model.leverage - added**2, 1e-8)
     sandwich = np.sum((added * left / np.sqrt(rest)).reshape(count, -1).sum(axis=1) ** 2)
     return float(2 * stdtr(df, -abs(score) / np.sqrt(max(variance, sandwich, 1e-300))))
 
 
 def unequal_variance(model: Linearised, residuals: Floats, leverage: Floats, usable: Mask) -> Check:
     """Koenker's form of the Breusch-Pagan test: squared residuals on the columns, or if many on the fitted values."""
-    columns = model.rows.x @ model.basis
-    if (columns.shape[1] - 1) * _ROWS_PER_COLUMN > usable.sum():
-        columns = model.eta.T
-    columns = np.column_stack([_standardised(column) for column in columns[usable].T])
+    are_many = (model.basis.shape[1] - 1) * _ROWS_PER_COLUMN > usable.sum()
+    columns = model.eta.T if are_many else product(model.rows.x, model.basis)
+    columns = np.array([_standardised(column[usable]) for column in columns.T]).T
     span, squares = orthonormal(columns), _standardised(residuals[usable] ** 2)
     if not span.shape[1]:
         raise UnavailableError("there is no predictor")

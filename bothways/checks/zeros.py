@@ -6,9 +6,10 @@ from scipy.special import chdtrc, gammainc
 from bothways.arrays import Floats
 from bothways.checks.dispersion import is_overdispersed
 from bothways.checks.fitted import UnavailableError
-from bothways.checks.linearised import Linearised, orthonormal
+from bothways.checks.linearised import Linearised
 from bothways.families.base import CountFamily
 from bothways.families.two_parts import TwoParts
+from bothways.products import orthonormal, product
 from bothways.results.criticism import SIGNIFICANCE, Check
 
 _MOST_SUMMED = 40  # counts, in an expected information
@@ -21,7 +22,7 @@ def excess_zeros(model: Linearised) -> Check:
     assert isinstance(family, CountFamily)
     y, none = model.rows.y[None], np.zeros((1, 1))
     chance = np.exp(family.log_zero(eta))[0]
-    x = model.rows.x @ model.basis
+    x = product(model.rows.x, model.basis)
     (score, others), (at_zero, others_at_zero) = family.scores(y, eta), family.scores(none, eta)
     # Each set of scores, its information, and its covariance with the number of zeros. Theta's is orthogonal to beta's.
     parts = [(score[0] @ x, (x.T * family.information(eta)[0, 0]) @ x, (chance * at_zero[0]) @ x)]
@@ -60,7 +61,7 @@ def count_dispersion(model: Linearised) -> Check:
     assert isinstance(family, TwoParts)
     above = model.rows.y > 0
     rate = np.maximum(np.exp(eta[0, above]), 1e-4)
-    columns = orthonormal((model.rows.x @ model.basis)[above])
+    columns = orthonormal(product(model.rows.x[above], model.basis))
     df = above.sum() - columns.shape[1]
     if df < 1:
         raise UnavailableError("there are too few counts above zero")

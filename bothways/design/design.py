@@ -1,10 +1,10 @@
 """The Design: the rows and coding that every fit of an analysis shares. Its arrays stay on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from bothways.families.support import Amounts
 from bothways.reading.store import Store
 
 _BLOCK_CELLS = 1 << 17
+T = TypeVar("T")
 
 
 class Block(NamedTuple):
@@ -177,6 +178,13 @@ class Design:
     def stretches(self) -> Stretches:
         """Of correlated errors."""
         return Stretches.read(self.store)
+
+    def once(self, name: str, compute: Callable[[], T]) -> T:
+        """For a small, costly function of the design alone, which several fits need."""
+        known: dict[str, T] = vars(self).setdefault("_known", {})
+        if name not in known:
+            known[name] = compute()
+        return known[name]
 
     @property
     def block_rows(self) -> int:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
 from bothways.design.sample import spread_sample
 from bothways.design.stretches import KINDS
+from bothways.products import sparse
 
 MOST_EXAMINED = 5000
 
@@ -69,6 +71,11 @@ class Observations:
     @cached_property
     def x(self) -> Floats:
         return self.design.coding.matrix(self.variables, len(self))
+
+    @cached_property
+    def sparse_x(self) -> csr_array | None:
+        """Where x is wide and mostly zeros."""
+        return sparse(self.x)
 
     @cached_property
     def y(self) -> Floats:

@@ -16,7 +16,7 @@ from bothways.inference.request import Request
 from bothways.inference.solution import Draws, Paths
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
-from bothways.numerics.gibbs import DiagonalModel
+from bothways.products import product
 from bothways.results import Fit
 
 _DIRECT_CHAINS = 4
@@ -60,29 +60,6 @@ def sigma_interval(sum_of_squares: float, df: float, request: Request) -> dict[s
     return {"lower": np.array([np.sqrt(lower), lower]), "upper": np.array([np.sqrt(upper), upper])}
 
 
-def diagonalised(model: Model) -> tuple[DiagonalModel, Floats]:
-    """Axes along which an independent prior and the likelihood are both diagonal: gamma = origin + axes theta.
-
-    The two blocks of the stacked problem's Q have the same right singular vectors, as Q'Q = I.
-    """
-    reduction, prior = model.reduction, model.normal_prior
-    rank, k = reduction.r.shape
-    shape, rate = (prior.a + model.design.n) / 2, (prior.b + reduction.rss) / 2
-    sigma = np.sqrt(rate / shape)  # puts the two blocks in the same units
-    q, upper = np.linalg.qr(np.vstack([reduction.r / sigma, prior.root]))
-    left, sizes, right = np.linalg.svd(q[:rank])
-    prior_axes = q[rank:] @ right.T
-    diagonal = DiagonalModel(
-        np.pad(sizes * sigma, (0, k - rank)),
-        np.pad(reduction.z @ left, (0, k - rank)),
-        np.sum(prior_axes**2, axis=0),
-        prior.root @ (prior.mean - reduction.origin) @ prior_axes,
-        shape,
-        rate,
-    )
-    return diagonal, solve_triangular(upper, right.T)
-
-
 def exact_posterior(request: Request, model: Model) -> Fit:
     """The normal-gamma posterior. Stacking the prior under the data's factor makes it a least-squares problem."""
     reduction, prior = model.reduction, model.normal_prior
@@ -101,7 +78,9 @@ def exact_posterior(request: Request, model: Model) -> Fit:
 
     count = min(4 * (request.options.ess or 0), limits.STORED_NUMBERS // 5 // (len(centre) + 2))
     sigma = np.sqrt(b / request.rng.chisquare(a, count - count % _DIRECT_CHAINS))
-    working = centre[:, None] + sigma * (factor @ request.rng.standard_normal((len(centre), len(sigma))))
+    working = product(factor, request.rng.standard_normal((len(centre), len(sigma))))
+    working *= sigma
+    working += centre[:, None]
     draws = Parameters(working.T, {"sigma": sigma}, chains=_DIRECT_CHAINS)
     solution = MultivariateT(model, centre, factor, a, b, Draws(model, draws, request.level, request.rng, a))
     noise = tabulate.estimates(model.auxiliary_keys, _sigma_moments(a, b) | sigma_interval(b, a, request))
@@ -112,7 +91,7 @@ def exact_posterior(request: Request, model: Model) -> Fit:
         statistics={"a_posterior": a, "b_posterior": float(b)},
         prior=prior.used,
         notes=posterior_notes(model, a),
-        draws=draws.by_chain(np.vstack([model.to_printed @ working, sigma, sigma**2])),
+        draws=draws.by_chain(np.vstack([product(model.to_printed, working), sigma, sigma**2])),
     )
 
 
@@ -138,7 +117,7 @@ class MultivariateT:
         if not isinstance(quantity, Linear):
             return self.draws.summarise(quantity, errors)
         return self._summary(
-            quantity.tangent(Parameters(self.centre[None])).value, row_norms(quantity.rows @ self.factor)
+            quantity.tangent(Parameters(self.centre[None])).value, row_norms(product(quantity.rows, self.factor))
         )
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:

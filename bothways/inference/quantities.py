@@ -14,6 +14,7 @@ from bothways.design.design import NewRows
 from bothways.model.means import Means
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.products import product
 
 _MOST_AVERAGED_DRAWS = 4000
 
@@ -56,7 +57,7 @@ class Linear:
     uses_rest: bool = False
 
     def at(self, draws: Parameters) -> Floats:
-        values = self.rows @ draws.coefficients.T
+        values = product(self.rows, draws.coefficients.T)
         return values if self.offset is None else values + self.offset[:, None]
 
     def tangent(self, estimate: Parameters) -> Tangent:

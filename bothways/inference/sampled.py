@@ -18,6 +18,7 @@ from bothways.model.model import Key, Model
 from bothways.model.parameters import Parameters
 from bothways.numerics.driver import Chains, Kernel, run_chains
 from bothways.numerics.independence import IndependenceKernel
+from bothways.products import product
 from bothways.results import Fit, Sampler
 
 # Spare draws, for each effective one asked for: at most so many, of so many quantities, over so many cells in all.
@@ -65,7 +66,7 @@ class Sampling:
         further = found.further | dict(zip(hidden, np.exp(logs.T), strict=True))
         self.parameters = found = replace(found, further=further, chains=states.shape[1])
         others = [*self.model.auxiliary(found).values(), *(found.further[name] for name in self.hyperparameters)]
-        return found.by_chain(np.vstack([self.model.to_printed @ found.coefficients.T, *others]))
+        return found.by_chain(np.vstack([product(self.model.to_printed, found.coefficients.T), *others]))
 
     def fit(
         self,

@@ -22,7 +22,7 @@ def fit(request: Request) -> Fit:
         return existence.improper(request, model, cause)
     if model.normal_prior.is_mixture:
         return _under_a_mixture(request, model)
-    diagonal, axes = gaussian.diagonalised(model)
+    diagonal, axes = model.diagonal
 
     def unpack(states: Floats) -> Parameters:
         working = axes @ states[:, :-1].T + model.reduction.origin[:, None]

@@ -16,9 +16,12 @@ from bothways.families import Family, Parameter
 from bothways.families.links import bounded_exp
 from bothways.families.ordinal import Ordinal
 from bothways.model import autoregression, dependence, groups, unstructured, visit_terms
+from bothways.model.diagonal import diagonalised
 from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
 from bothways.model.priors.auto import AutoPrior
+from bothways.numerics.gibbs import DiagonalModel
+from bothways.products import sparse
 
 Key = tuple[str, str, str]
 """An estimate's role, outcome and term."""
@@ -57,6 +60,11 @@ class Model:
     @cached_property
     def reduction(self) -> Reduction:
         return self.design.reduction()
+
+    @cached_property
+    def diagonal(self) -> tuple[DiagonalModel, Floats]:
+        """With independent normal errors, under a normal prior."""
+        return diagonalised(self.reduction, self.normal_prior, self.design.n)
 
     @cached_property
     def submodels(self) -> dict[str, Submodel]:
@@ -196,7 +204,9 @@ class Model:
 
     def eta(self, parameters: Parameters, rows: Observations | NewRows) -> Floats:
         """(draw, linear predictor, row), without group effects."""
-        flat = parameters.coefficients.reshape(-1, rows.x.shape[1]) @ rows.x.T + rows.offset
+        x = rows.sparse_x if isinstance(rows, Observations) else sparse(rows.x)
+        flat = parameters.coefficients.reshape(-1, rows.x.shape[1]) @ (rows.x if x is None else x).T
+        flat += rows.offset
         return flat.reshape(len(parameters), self.predictors, -1)
 
     def family_at(self, parameters: Parameters, rows: Observations | NewRows) -> Family:

@@ -38,25 +38,34 @@ def _marginal(sample: Floats, level: float) -> Marginal:
     """The density is a histogram smoothed by a normal kernel, over the bulk of the draws."""
     if np.isnan(sample).any():  # it has no posterior
         return Marginal(0.0, 1.0, 1.0, (0.0, 0.0), {})
-    least, first, median, third, most = np.quantile(sample, [0.001, 0.25, 0.5, 0.75, 0.999])
+    ranked = np.sort(sample)
+    least, first, median, third, most = _quantiles(ranked, np.array([0.001, 0.25, 0.5, 0.75, 0.999]))
     scale = (third - first) / 1.349 or abs(median) * 1e-15 or 1.0
     low, high = np.clip([(least - median) / scale - 0.3, (most - median) / scale + 0.3], -12, 12)
-    counts, edges = np.histogram((sample - median) / scale, _BINS, (low, high))
-    centres = (edges[:-1] + edges[1:]) / 2
-    grid = centres[::2]
+    edges = np.linspace(low, high, _BINS + 1)
+    counts = np.diff(np.searchsorted((ranked - median) / scale, edges))
+    grid = (edges[:-1:2] + edges[1::2]) / 2
     bandwidth = 1.2 * len(sample) ** -0.2
-    kernel = np.exp(-0.5 * ((grid[:, None] - centres) / bandwidth) ** 2) / (bandwidth * np.sqrt(2 * np.pi))
-    heights = ((kernel * counts).sum(axis=1) / len(sample)).round(_HEIGHT_DECIMALS)
+    gaps = np.arange(1 - _BINS, _BINS) * (high - low) / _BINS
+    kernel = np.exp(-0.5 * (gaps / bandwidth) ** 2) / (bandwidth * np.sqrt(2 * np.pi))
+    heights = (np.convolve(kernel, counts, "valid")[::2] / len(sample)).round(_HEIGHT_DECIMALS)
     start, stop = (median + scale * grid[[0, -1]]).tolist()
-    return Marginal(start, stop, float(scale), tuple(heights.tolist()), errors_of_one_draw(sample, level))
+    return Marginal(start, stop, float(scale), tuple(heights.tolist()), errors_of_one_draw(ranked, level))
 
 
-def errors_of_one_draw(sample: Floats, level: float) -> dict[str, float]:
-    """Each summary of n independent draws has a standard error of this over sqrt(n)."""
+def errors_of_one_draw(ranked: Floats, level: float) -> dict[str, float]:
+    """Each summary of n independent draws has a standard error of this over sqrt(n). The draws are in rising order."""
     tail = (1 - level) / 2
     around = tail * np.array([0.7, 1.3])
-    ends = np.quantile(sample, [around, 1 - around])
+    ends = _quantiles(ranked, np.array([around, 1 - around]))
     lower, upper = np.abs(ends[:, 1] - ends[:, 0]) / (0.6 * tail) * np.sqrt(tail * (1 - tail))
-    squares = (sample - sample.mean()) ** 2
-    sd = float(sample.std())
+    squares = (ranked - ranked.mean()) ** 2
+    sd = float(np.sqrt(squares.mean()))
     return {"estimate": sd, "sd": float(squares.std() / (2 * sd or 1.0)), "lower": float(lower), "upper": float(upper)}
+
+
+def _quantiles(ranked: Floats, shares: Floats) -> Floats:
+    """R's type 7. np.quantile would take longer than the sort did."""
+    fractions, places = np.modf(shares * (len(ranked) - 1))
+    below, above = (ranked.take(places.astype(int) + step, mode="clip") for step in (0, 1))
+    return np.asarray(below + fractions * (above - below))

@@ -10,13 +10,15 @@ import numpy as np
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.config.catalogue import reference_method
 from bothways.config.options import FitOptions, resolved
-from bothways.inference.gaussian import diagonalised, exact_posterior
+from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Case, Request
 from bothways.methods import run_fit
+from bothways.model.diagonal import at_power
 from bothways.model.model import Model
 from bothways.model.priors import NormalPrior, unlearnt_prior
 from bothways.numerics.gibbs import Mixture, student_mixture
 from bothways.numerics.importance import Sample, batch_error, is_reliable, next_precision, reweighted_tipping
+from bothways.products import product
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Route, Shift, Tipping
 from bothways.sensitivity.variations import log_weights, power_scaled, variance_priors
@@ -109,12 +111,9 @@ class _Gaussian(Posterior):
 
     @cached_property
     def mixture(self) -> Mixture:
-        return self._mixture(self.fit.solution.model.normal_prior)
-
-    def _mixture(self, prior: NormalPrior) -> Mixture:
-        model = self.refits.model
-        diagonal, axes = diagonalised(model.under(prior))
-        return Mixture(diagonal, model.to_printed @ axes, model.to_printed @ model.reduction.origin)
+        model = self.fit.solution.model
+        diagonal, axes = model.diagonal
+        return Mixture(diagonal, product(model.to_printed, axes), model.to_printed @ model.reduction.origin)
 
     def _scaled(self, power: float) -> list[Shift] | None:
         assert self.prior is not None and self.exact is not None
@@ -122,7 +121,8 @@ class _Gaussian(Posterior):
         if prior.flat:
             found = self.refits.classical_summary
         elif self.fit.sampler:
-            found = np.array(self._mixture(prior).summary(self.level))
+            diagonal = at_power(self.mixture.model, power, self.refits.model.reduction, prior, self.refits.design.n)
+            found = np.array(replace(self.mixture, model=diagonal).summary(self.level))
         else:
             model = self.refits.model.under(prior)
             without_draws = FitOptions(method=self.fit.method)

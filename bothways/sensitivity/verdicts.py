@@ -94,7 +94,8 @@ def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None
     used, count = posterior.prior.used, len(posterior.coefficients)
     variants = [flat, posterior.scaled(0.5), posterior.scaled(2.0)]
     widths = (reported(posterior.coefficients) if posterior.exact is None else posterior.exact)[1]
-    unit = (refits.classical.sigma or posterior.fit.sigma or np.nan) if used.scaled_by_sigma else 1.0
+    sigma = refits.classical.sigma
+    unit = (sigma or posterior.fit.sigma or np.nan) if used.scaled_by_sigma else 1.0
     found = []
     for index, e in enumerate(posterior.coefficients):
         absent, weaker, stronger = (variant[index] if variant else None for variant in variants)
@@ -105,7 +106,7 @@ def sensitivities(refits: Refits, posterior: Posterior, flat: list[Shift] | None
             continue
         sizes = [_size(shift, e.sd, widths[index]) for shift in shifts]
         sizes += [abs(absent.mean) / e.sd / _MOVED] if absent else []
-        size, p = float(max(sizes, default=0.0)), _conflict_p(refits, posterior.fit, index, sd)
+        size, p = float(max(sizes, default=0.0)), _conflict_p(refits, posterior.fit, index, sd, sigma)
         # Only both powers together can clear a prior. They keep the horseshoe's shape, so it needs the flat one too.
         is_settled = size >= 1 or (len(shifts) == 2 and (absent is not None or not used.horseshoe))
         sensitive = size >= 1 if is_settled else None
@@ -133,11 +134,11 @@ def _size(shift: Shift, sd: float, width: float) -> float:
     return float(max(abs(shift.mean) / sd / _MOVED, abs(shift.width) / width / _WIDENED))
 
 
-def _conflict_p(refits: Refits, fit: Fit, index: int, sd: float) -> float | None:
+def _conflict_p(refits: Refits, fit: Fit, index: int, sd: float, sigma: float | None) -> float | None:
     """Box's check: under the prior, the classical estimate has the prior's variance plus its own."""
     e = refits.classical.estimates[index]
     assert fit.prior is not None
-    mixture = marginals.variances(refits.design, fit.prior, index, refits.classical.sigma)
+    mixture = marginals.variances(refits.design, fit.prior, index, sigma)
     if e.estimate is None or not e.sd or len(refits.model.reduction.aliased) or mixture is None:
         return None
     variances, weights = mixture

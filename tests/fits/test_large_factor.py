@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.formula.api import glm
+from statsmodels.genmod import families
 
 import bothways
 
@@ -44,3 +46,15 @@ def test_a_column_that_is_constant_within_levels_is_aliased(data):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_an_exact_fit_has_no_standard_errors(data):
     assert least_squares("between ~ g", data).sd.isna().all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("family", "method"), [("gaussian", "ols"), ("poisson", "mle")])
+def test_leverages_and_distances_are_those_of_statsmodels(data, family, method):
+    data = data.assign(y=np.random.default_rng(1).poisson(np.exp(1.5 + data.x / 4)))
+    found = bothways.fit("y ~ x + g", data, family=family, fits={method: None}).fits[method].criticism.diagnosis.points
+    model = glm("y ~ x + g", data, family=getattr(families, family.title())())
+    theirs = model.fit(tol=1e-12).get_influence()
+    rows = [point.row - 1 for point in found]
+    np.testing.assert_allclose([point.leverage for point in found], theirs.hat_matrix_diag[rows], rtol=1e-7)
+    np.testing.assert_allclose([point.cook for point in found], np.array(theirs.cooks_distance[0])[rows], rtol=1e-6)

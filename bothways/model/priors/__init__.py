@@ -65,9 +65,11 @@ def gaussian_prior(design: Design, reduction: Reduction, choice: Choice, conjuga
     """The prior of a Gaussian model, which learns from least squares."""
     pilot = auto.least_squares_pilot(design, reduction)
     level = InterceptOnly(reduction.means[-1:], reduction.total_weight)
-    return normal_prior(
-        design, reduction, choice, lambda shared: shared.learn(level.centres, pilot), conjugate, lambda: level
-    )
+
+    def learn(shared: AutoPrior) -> Learnt:
+        return design.once("learnt from least squares", lambda: shared.learn(level.centres, pilot))
+
+    return normal_prior(design, reduction, choice, learn, conjugate, lambda: level)
 
 
 def unlearnt_prior(design: Design, reduction: Reduction, choice: Choice) -> NormalPrior:

@@ -12,9 +12,9 @@ from itertools import combinations
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
+from bothways.arrays import WIDE, Floats, inverse_triangle, row_norms, triangle
 from bothways.design.design import Design
 from bothways.design.reduction import Reduction
 from bothways.errors import listing
@@ -28,6 +28,7 @@ from bothways.model.priors.base import (
     response_sd,
 )
 from bothways.model.priors.reference import reference_moments
+from bothways.products import orthonormal, product
 from bothways.results import Learnt, PriorUsed
 
 AUTO_WIDTH = 2.5
@@ -37,6 +38,7 @@ _MANY_EFFECTS = 10  # enough to have a typical size
 _PILOT_WIDTH = 10.0  # times the shared prior's
 _ROUNDING = 1e-11
 _ALIASED = 1e-7
+_WELL_CONDITIONED = 1e-5
 
 
 class RoughFit(NamedTuple):
@@ -135,9 +137,9 @@ class AutoPrior:
         effects = {}
         for source, own in members.items():
             margins = [index for other, indices in members.items() if other < source for index in indices]
-            lower = _orthonormal(_unit_columns(np.c_[constant, root[:, margins]]))
+            lower = orthonormal(_unit_columns(np.c_[constant, root[:, margins]]), 1.0, _ROUNDING)
             columns = _unit_columns(root[:, own])
-            basis = _orthonormal(columns - lower @ (lower.T @ columns))
+            basis = orthonormal(columns - lower @ (lower.T @ columns), 1.0, _ROUNDING)
             if basis.size:
                 terms = dict.fromkeys(coding.term_name(coding.columns[index].term) for index in own)
                 effects[" + ".join(terms)] = basis
@@ -167,9 +169,9 @@ class AutoPrior:
         estimates = np.concatenate([np.zeros_like(estimates[:1]), estimates])
         bases = np.hstack(list(self._effects.values()))
         ends = np.cumsum([basis.shape[1] for basis in self._effects.values()])[:-1]
-        inverse = np.linalg.pinv(bases, _ROUNDING)
+        inverse = _pseudoinverse(bases)
         coordinates = zip(np.split(inverse, ends), np.split(inverse @ estimates, ends, axis=1), strict=True)
-        values = np.split(self._rows @ inverse_triangle(root) @ bases, ends, axis=1)
+        values = np.split(product(self._rows, product(inverse_triangle(root), bases)), ends, axis=1)
         found = []
         for (own, estimated), cells in zip(coordinates, values, strict=True):
             rows = _directions(cells)
@@ -249,9 +251,13 @@ def _unit_columns(columns: Floats) -> Floats:
     return columns / row_norms(columns.T)
 
 
-def _orthonormal(columns: Floats) -> Floats:
-    left, lengths, _ = np.linalg.svd(columns, full_matrices=False)
-    return left[:, lengths > _ROUNDING]
+def _pseudoinverse(columns: Floats) -> Floats:
+    """Where many columns are far from collinear, the normal equations lose nothing and spare an SVD."""
+    if columns.shape[1] >= WIDE:
+        upper, failed = lapack.dpotrf(squares := columns.T @ columns)
+        if not failed and lapack.dpocon(upper, np.linalg.norm(squares, 1))[0] > _WELL_CONDITIONED:
+            return np.asarray(cho_solve((upper, False), columns.T))
+    return np.linalg.pinv(columns, _ROUNDING)
 
 
 def _directions(rows: Floats) -> Floats:

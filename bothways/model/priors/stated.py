@@ -20,6 +20,7 @@ from bothways.model.priors.base import (
     normal_formula,
     printed_moments,
 )
+from bothways.products import product
 from bothways.results import PriorUsed, finite
 
 _MOST_INLINE = 4
@@ -85,7 +86,7 @@ def described(design: Design, reduction: Reduction, choice: Prior | None, prior:
     printed = design.printed
     if printed.start:  # an unprinted intercept keeps its automatic prior, which is on the mean linear predictor
         to_printed[0] = reduction.means[:-1]
-    whole_factor, centre = to_printed @ inverse_triangle(prior.root), to_printed @ prior.mean
+    whole_factor, centre = product(to_printed, inverse_triangle(prior.root)), to_printed @ prior.mean
     factor, means = whole_factor[printed], centre[printed]
     if choice is not None and (choice.variance is not None or choice.sd is not None):
         with located("prior"):
@@ -101,7 +102,8 @@ def described(design: Design, reduction: Reduction, choice: Prior | None, prior:
         root = solve_triangular(whole_factor, to_printed, lower=True)
         prior = NormalPrior(root, solve_triangular(to_printed, centre, unit_diagonal=True), used)
     sds = row_norms(factor)
-    correlated = np.abs((factor / sds[:, None]) @ (factor / sds[:, None]).T - np.eye(len(sds))).max(initial=0) > 1e-9
+    standard = factor / sds[:, None]
+    correlated = np.abs(standard @ standard.T - np.eye(len(sds))).max(initial=0) > 1e-9
     moments = replace(prior.used, means=tuple(means.tolist()), sds=tuple(sds.tolist()), correlated=bool(correlated))
     return replace(prior, used=moments)
 

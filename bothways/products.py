@@ -1,0 +1,73 @@
+"""Products and bases of wide matrices, which spare the arithmetic on zeros. Narrow ones are not worth the search."""
+
+import numpy as np
+from scipy.linalg import blas, lapack, qr
+from scipy.sparse import csr_array
+
+from bothways.arrays import WIDE, Floats, inverse_triangle, is_upper, row_norms
+
+_SPARSE_SHARE = 0.03  # dense arithmetic is some thirty times as fast for each entry
+_SAMPLED_ROWS = 32
+_WELL_APART = 0.02  # of a column's length: Cholesky's basis is then orthonormal to about 1e-12
+
+
+def product(left: Floats, right: Floats) -> Floats:
+    """left @ right, for finite matrices of which one may be mostly zeros, or upper triangular."""
+    if min(*left.shape, right.shape[1]) < WIDE:
+        return left @ right
+    if (few := sparse(left)) is not None:
+        return np.asarray(few @ right)
+    if (few := sparse(right)) is not None:
+        return np.asarray(left @ few)
+    if is_upper(left):
+        return _triangular_product(left, right, on_right=False)
+    if is_upper(right):
+        return _triangular_product(right, left, on_right=True)
+    return left @ right
+
+
+def _triangular_product(upper: Floats, other: Floats, on_right: bool) -> Floats:
+    if other.flags.c_contiguous:  # BLAS works by columns, so it gets the transposed product
+        return np.asarray(blas.dtrmm(1.0, upper, other.T, side=not on_right, trans_a=True).T)
+    return np.asarray(blas.dtrmm(1.0, upper, other, side=on_right))
+
+
+def sparse(matrix: Floats) -> csr_array | None:
+    """None unless it is wide and mostly zeros."""
+    if matrix.shape[1] < WIDE:
+        return None
+    for part in (matrix[:: max(len(matrix) // _SAMPLED_ROWS, 1)][1:], matrix):
+        if np.count_nonzero(is_used := part != 0) > _SPARSE_SHARE * part.size:
+            return None
+    order = "F" if is_used.flags.f_contiguous else "C"
+    places = np.unravel_index(np.flatnonzero(is_used.ravel(order)), matrix.shape, order)  # type: ignore[call-overload]
+    return csr_array((matrix[places], places), shape=matrix.shape)
+
+
+def gram(columns: Floats, weights: Floats) -> Floats:
+    """columns' diag(weights) columns. NumPy halves the work where a matrix meets its own transpose."""
+    if columns.shape[1] < WIDE or not weights.min() >= 0:
+        return (columns.T * weights) @ columns
+    scaled = columns * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def orthonormal(columns: Floats, size: float | None = None, rounding: float = 1e-7) -> Floats:
+    """A basis of their span, without directions that are rounding error beside `size`, the length of a column.
+
+    Of many columns, those well apart are settled by a Cholesky factor, at a fifth of the cost of pivoted QR.
+    """
+    size = row_norms(columns.T).max(initial=0) if size is None else size
+    first = columns[:, :0]
+    if columns.shape[1] >= WIDE:
+        squares = columns.T @ columns
+        least = _WELL_APART**2 * max(size**2, squares.diagonal().max())
+        upper, order, rank, _ = lapack.dpstrf(squares, tol=least)
+        if squares.diagonal().max() > least and lapack.dtrcon(upper[:rank, :rank])[0] > _WELL_APART / rank:
+            first = product(columns[:, order[:rank] - 1], inverse_triangle(np.triu(upper[:rank, :rank])))
+            columns = columns[:, order[rank:] - 1]
+            for _ in range(2):  # the second pass takes out the first one's rounding
+                columns = columns - first @ (first.T @ columns)
+    q, upper, _ = qr(columns, mode="economic", pivoting=True)
+    rest = q[:, np.abs(np.diag(upper)) > rounding * size]
+    return np.c_[first, rest] if rest.size else first
