@@ -21,7 +21,7 @@ from bothways.design.factors import Factors
 from bothways.design.first_stage import with_first_stage
 from bothways.design.missingness import Imputed, Missingness
 from bothways.design.predict import open_predict, read_predict, with_predictions
-from bothways.design.reduction import reduce_rows
+from bothways.design.reduction import Reduction, reduce_rows
 from bothways.design.rows import Selection, complete_rows, select_rows
 from bothways.errors import InputError, located
 from bothways.formula.dates import check_dates
@@ -32,6 +32,8 @@ from bothways.reading.formats import open_source
 from bothways.reading.source import Source
 from bothways.reading.store import Store
 from bothways.reading.table import read_table
+
+_MOST_RANKED = 1_000_000  # rows from which a rough centre is taken
 
 
 def build_design(
@@ -77,14 +79,17 @@ def build_design(
                 selection = complete_rows(selection, _used_columns(analysis, formula), analysis)
             code = code_absorbing if formula.absorbed else code_rows
             design, encoder, selection, _ = code(selection, analysis, formula, factors, Store(store, room=room))
-            with ThreadPoolExecutor(1) as beside:  # both only read, and pass over every row
-                fitted = replace(taken, selection=selection)
-                profile = beside.submit(profile_of, design, fitted, analysis, formula, factors.declared)
-                if not design.absorbed:
-                    _reduce(design)
-                design = with_first_stage(design)
-        design = replace(design, profile=replace(profile.result(), missingness=missingness, imputed=imputed))
-        design = described(design, analysis, selection, encoder, factors.declared, effects)
+        with ThreadPoolExecutor(1) as beside:  # both pass over every row, and neither needs the other
+            reducing = None if design.absorbed else beside.submit(_reduction, design)
+            try:
+                profile = profile_of(design, replace(taken, selection=selection), analysis, formula, factors.declared)
+                design = replace(design, profile=replace(profile, missingness=missingness, imputed=imputed))
+                design = described(design, analysis, selection, encoder, factors.declared, effects)
+            finally:  # what is wrong with the model itself is the error to give
+                with located(analysis.data):
+                    if reducing:
+                        reducing.result().write(design.store)
+                    design = with_first_stage(design)
         with located("predict"):
             own_scratch = Path(mkdtemp(dir=scratch))
             new_rows = None
@@ -139,14 +144,16 @@ def _fill(
     return complete(selection, analysis, formula, seed)
 
 
-def _reduce(design: Design) -> None:
-    centre = float(np.median(design.store.read("y") - design.vector("offset", 0.0)))
+def _reduction(design: Design) -> Reduction:
+    some = slice(None, None, 1 + (design.rows - 1) // _MOST_RANKED)
+    response = design.store.pick("y", some)
+    centre = float(np.median(response - design.store.pick("offset", some) if design.has_offset else response))
     reduction = reduce_design(design, centre)
     if not reduction.rank:
         raise InputError("every column of the design is zero, so there is nothing to estimate.")
-    reduction.write(design.store)
     for name, coding in design.submodels.items():
         if len(reduce_rows(replace(design, coding=coding).blocks(), coding, 0.0).aliased):
             raise InputError(
                 f"the terms of the submodel of {name} are collinear. Remove one that the others determine."
             )
+    return reduction

@@ -149,14 +149,19 @@ class Coding:
 
     def matrix(self, values: Sequence[np.ndarray], rows: int) -> Floats:
         """Working columns, from each variable's level codes or (rows, columns) numbers."""
-        result = np.ones((rows, len(self.columns)), order="F")
+        result = np.empty((rows, len(self.columns)), order="F")
         for target, column in zip(result.T, self.columns, strict=True):
-            for part in column.parts:
+            if not column.parts:
+                target[:] = 1.0
+            for place, part in enumerate(column.parts):
                 variable, index = part
+                own = np.empty(rows) if place else target
                 if self.variables[variable].levels:
-                    target *= self.variables[variable].factor_column(index, values[variable])
+                    own[:] = self.variables[variable].factor_column(index, values[variable])
                 else:
-                    target *= values[variable][:, index] - (self._centre(part) if part in column.centred else 0.0)
+                    np.subtract(values[variable][:, index], self._centre(part) if part in column.centred else 0.0, own)
+                if place:
+                    target *= own
         return result
 
     def to_printed(self) -> Floats:

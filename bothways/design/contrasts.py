@@ -142,8 +142,8 @@ class ReferenceGrid:
             self.axes = [axis for axis in self.axes if not set(axis.values) & set(together)]
             self._add_axis(list(together), self.design.store.read(f"variable{index}"))
         else:
-            numbers = scenarios.table.numbers(name)
-            self.means[name] = float(np.average(numbers, weights=self.design.frequency()))
+            weights = self.design.frequency() if self.design.is_counted else None
+            self.means[name] = float(np.average(scenarios.table.numbers(name), weights=weights))
 
     def _add_axis(self, names: list[str], codes: Integers) -> None:
         example = np.full(codes.max() + 1, -1)

@@ -23,6 +23,8 @@ from bothways.design.survey_rows import survey_profile
 from bothways.errors import InputError
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Labels, Value, as_labels
+from bothways.reading.passes import squares_about
+from bothways.reading.table import Table
 
 _CURVE_POINTS = 61
 _SCATTER_POINTS = 500
@@ -43,19 +45,19 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
     frequency = selection.weights if design.is_counted else None
     columns = []
     for name, missing in selection.missing.items():
-        values = table.values(name, as_typed=name in declared)
-        weights = frequency
+        own, weights = table, frequency
         if selection.filling:
             known = selection.is_observed([name])
-            values, weights = values[known], None if frequency is None else frequency[known]
+            own, weights = table.where(known), None if frequency is None else frequency[known]
+        values = own.values(name, as_typed=name in declared)
         if name in identifiers and name not in modelled:
             columns.append(
                 ColumnProfile(name, "identifier", missing, groups=int(np.count_nonzero(as_labels(values).counts())))
             )
         elif design.outline.survey and (isinstance(values, Labels) or name not in modelled):  # counts, or the weights
-            columns.append(_profile_column(name, table.columns[name].kind, values, missing, None))
+            columns.append(_profile_column(name, own, values, missing, None))
         else:
-            columns.append(_profile_column(name, table.columns[name].kind, values, missing, weights))
+            columns.append(_profile_column(name, own, values, missing, weights))
     before = selection.attendance
     used = {*selection.missing, *analysis.time_columns, analysis.by, *(node.head for node in formula.lags.values())}
     return Profile(
@@ -69,7 +71,8 @@ def profile_of(design: Design, extract: Extract, analysis: Analysis, formula: Fo
     )
 
 
-def _profile_column(name: str, kind: str, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:
+def _profile_column(name: str, table: Table, value: Value, missing: int, frequency: Floats | None) -> ColumnProfile:
+    kind = table.columns[name].kind
     if isinstance(value, Labels):
         counts = zip(value.levels, value.counts(frequency).tolist(), strict=True)
         levels = tuple((level, count) for level, count in counts if count)
@@ -77,16 +80,18 @@ def _profile_column(name: str, kind: str, value: Value, missing: int, frequency:
     n = len(value) if frequency is None else frequency.sum()
     with np.errstate(all="ignore"):  # a column such as x in I(x > 0) may be infinite
         mean = np.average(value, weights=frequency)
-        centred = value - mean
-        sd = np.sqrt(centred @ (centred if frequency is None else centred * frequency) / max(n - 1, 1))
-    return ColumnProfile(name, kind, missing, (float(mean), float(sd), float(value.min()), float(value.max())))
+        sd = np.sqrt(squares_about(mean, value, frequency) / max(n - 1, 1))
+    least, greatest = table.extremes(name, value).tolist()
+    return ColumnProfile(name, kind, missing, (float(mean), float(sd), least, greatest))
 
 
 def described(
     design: Design, analysis: Analysis, selection: Selection, encoder: ModelEncoder, declared: set[str], effects: bool
 ) -> Design:
     """Writes the rows behind contrasts, adjusted means, the fitted curve and, if asked for, marginal `effects`."""
-    counts = design.frequency() * design.vector("trials", 1.0)
+    counts = np.broadcast_to(1.0, design.rows)
+    if "weights" in design.store.slots:
+        counts = design.frequency() * design.vector("trials", 1.0)
     zero_part = encoder.submodel_encoders[0] if design.outline.has("two parts") else None
     scenarios = Scenarios(selection.table, encoder.fixed, declared, counts, zero_part, selection.shared)
     derived, rows = derived_rows(design, scenarios, analysis.contrasts)

@@ -22,6 +22,7 @@ from bothways.families.links import LOG
 from bothways.formula.syntax import Node
 from bothways.formula.terms import Formula, columns_of
 from bothways.formula.values import Value, as_labels
+from bothways.reading.passes import squares_about
 from bothways.results.explanation import Answer, Setting
 
 _GRID_POINTS = 25
@@ -380,8 +381,6 @@ def _log_base(node: Node) -> float | None:
 def _response_sd(design: Design) -> float | None:
     if design.n <= 1:
         return None
-    squares = design.store.read("y")
-    weights = design.frequency() if design.is_counted else None
-    squares = squares - np.average(squares, weights=weights)
-    squares *= squares
-    return math.sqrt(np.average(squares, weights=weights) * design.n / (design.n - 1)) or None
+    y, weights = design.store.read("y"), design.frequency() if design.is_counted else None
+    squares = squares_about(np.average(y, weights=weights), y, weights)
+    return math.sqrt(squares / (len(y) if weights is None else weights.sum()) * design.n / (design.n - 1)) or None

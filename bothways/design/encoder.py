@@ -90,7 +90,10 @@ class Encoder:
         value = evaluator.variable(node)
         if isinstance(value, Labels):
             return value
-        check_magnitude(node, value)
+        if node.kind == "name" and isinstance(evaluator.table, Table):
+            check_magnitude(node, evaluator.table.extremes(node.column, value))
+        else:
+            check_magnitude(node, value)
         return value.reshape(len(value), -1)
 
     def _offset(self, evaluator: Evaluator) -> Floats:

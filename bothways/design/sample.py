@@ -11,7 +11,7 @@ def representative_rows(counts: Floats, most: int) -> tuple[Integers, Floats]:
     """All rows with their counts, or a sample in proportion to them."""
     if len(counts) <= most:
         return np.arange(len(counts)), counts
-    rows, repeats = np.unique(spread_sample(counts, most), return_counts=True)
+    rows, repeats = np.unique(spread_sample(len(counts) if np.all(counts == 1) else counts, most), return_counts=True)
     return rows, repeats.astype(float)
 
 

@@ -13,10 +13,11 @@ from bothways.design.encoder import Encoder
 from bothways.design.sample import representative_rows
 from bothways.errors import InputError
 from bothways.formula.terms import columns_of
-from bothways.formula.values import Labels, Value, as_labels, as_numbers
+from bothways.formula.values import Value, as_labels, as_numbers
 from bothways.reading.table import Table
 
 _MOST_RANKED = 100_000  # rows from which medians and quartiles are taken
+_FIRST_ROWS = 100
 _QUARTILE_DIGITS = 4  # of the distance between the quartiles, in their labels
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "|")
 _JUMPS = (*_COMPARISONS, "%%", "%/%", "cut", "ifelse", "floor", "ceiling", "round", "as.integer")
@@ -59,6 +60,7 @@ class Scenarios:
         rows, self.counts = representative_rows(counts, _MOST_RANKED)
         self.ranked = table if ranked is None else ranked
         self.sample = self.ranked.take(rows)
+        self._first_rows = self.ranked.take(rows[:_FIRST_ROWS])
         self._slope_sizes: dict[tuple[int, str], Floats] = {}
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
@@ -69,13 +71,14 @@ class Scenarios:
         return [index for index, node in enumerate(self.nodes) if name in node.columns]
 
     def is_factor(self, name: str) -> bool:
-        return isinstance(self.sample.values(name), Labels) or (name in self.factors and bool(self._codings(name)))
+        return self.sample.has_labels(name) or (name in self.factors and bool(self._codings(name)))
 
     def is_discrete(self, name: str) -> bool:
         """A factor, or a number with only two values."""
         if self.is_factor(name):
             return True
-        return not any(_has_inner_values(table.numbers(name)) for table in (self.sample, self.table))
+        tables = (self._first_rows, self.sample, self.table)  # the first nearly always settles it
+        return not any(_has_inner_values(table.numbers(name)) for table in tables)
 
     def everyone_at(self, fixed: Mapping[str, Value], variables: Iterable[int]) -> Variables:
         """With some columns at one value in every row, and the others as they are."""
@@ -115,13 +118,12 @@ class Scenarios:
         return tuple((name, self.sample.cell_text(name, self.typical[name])) for name in names)
 
     def predictor(self, name: str) -> Predictor:
+        if not self.is_discrete(name):
+            return Predictor(name, self.ranked.extremes(name), (), self.table.columns[name].kind == "date")
         typed = self.ranked.values(name, as_typed=True)
         if not self.is_factor(name):
             numbers = as_numbers(typed)
-            extremes = np.array([numbers.argmin(), numbers.argmax()])
-            if not self.is_discrete(name):
-                return Predictor(name, numbers[extremes], (), self.table.columns[name].kind == "date")
-            typed = typed[extremes]
+            typed = typed[np.array([numbers.argmin(), numbers.argmax()])]
         labels = as_labels(typed)
         rows = np.full(len(labels.levels), -1)
         rows[labels.codes] = np.arange(len(labels))  # any row with the level will do

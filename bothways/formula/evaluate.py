@@ -22,7 +22,6 @@ from bothways.formula.values import (
     as_numbers,
     as_words,
     coded,
-    is_missing,
     logical,
     number_label,
 )
@@ -51,6 +50,7 @@ FACTOR_CALLS = ("factor", "as.factor", "ordered", "as.ordered", "relevel", "C")
 class Columns(Protocol):
     def __len__(self) -> int: ...
     def values(self, name: str, as_typed: bool = False) -> Value: ...
+    def is_surely_finite(self, name: str) -> bool: ...
     def place(self, row: int) -> str: ...
 
 
@@ -103,7 +103,8 @@ class Evaluator:
             raise InputError(f"it chains more than the limit of {limits.EXPRESSION_DEPTH} operations.")
         with np.errstate(all="ignore"):
             value = self._value(node)
-        if not isinstance(value, np.ndarray | Labels) or not is_missing(value).ndim:
+        cells = value.codes if isinstance(value, Labels) else value
+        if not isinstance(value, np.ndarray | Labels) or not cells.ndim:
             raise InputError(f"{quoted(node.text)} is a constant, but a value for each row is needed.")
         return value
 
@@ -123,7 +124,8 @@ class Evaluator:
         if node.kind == "group":
             return self._value(node.children[0])
         if node.kind == "name":
-            return self._finite(node, self.table.values(node.column))
+            column = self.table.values(node.column)
+            return column if self.table.is_surely_finite(node.column) else self._finite(node, column)
         if node.kind == "dot":
             raise InputError("a dot stands for columns only as a term of its own: y ~ .")
         arguments = self._arguments(node)

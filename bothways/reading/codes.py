@@ -59,19 +59,18 @@ def _computes(node: Node) -> bool:
 
 def refuse_codes(table: Table, names: list[str], source: Source, analysis: Analysis) -> None:
     for name in names:
-        values = table.numbers(name)
         labels = source.value_labels.get(name, {})
         kept = numeric_markers(analysis.kept(name))
         kept += [code for code, label in labels.items() if label in analysis.kept(name)]
+        if not labels and not any(_is_code(end, kept) for end in table.extremes(name).tolist()):
+            continue
+        values = table.numbers(name)
         if codes := suspect_codes(values, labels, kept):
             raise UnsettledError(_complaint(table, name, values, codes, labels))
 
 
 def suspect_codes(values: Floats, labels: Mapping[float, str], kept: Collection[float]) -> list[float]:
     """Values that are written like codes and lie far outside the others, or are labelled as no answer."""
-    ends = [float(extreme.reduce(values, initial=np.nan)) for extreme in (np.fmin, np.fmax)]
-    if not labels and not any(_is_code(end, kept) for end in ends):
-        return []
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     unanswered = [code for code, label in labels.items() if _NO_ANSWER.search(label) and code not in kept]
     suspect = np.isin(distinct, unanswered)

@@ -103,10 +103,14 @@ def numeric_markers(markers: Sequence[str]) -> list[float]:
 
 def distinct_cells(cells: pl.Series, markers: Sequence[str]) -> tuple[Integers, pl.Series]:
     """Each row's position among the tidied values, in order of appearance, or -1 if it is missing."""
+    cells = cells.cast(pl.Categorical)  # whose cells are numbers, so that only the distinct ones are read as text
     raw = cells.drop_nulls().unique(maintain_order=True)
-    tidy = trimmed(raw, markers).str.normalize("NFC")
+    tidy = trimmed(raw.cast(pl.String), markers).str.normalize("NFC")
     distinct = tidy.drop_nulls().unique(maintain_order=True)
-    return np.append(_positions(tidy, distinct), np.int32(-1))[_positions(cells, raw)], distinct
+    numbers = raw.to_physical().to_numpy()
+    positions = np.full(int(numbers.max(initial=0)) + 2, -1, np.int32)
+    positions[numbers] = _positions(tidy, distinct)
+    return positions[cells.to_physical().fill_null(len(positions) - 1).to_numpy()], distinct
 
 
 def _positions(cells: pl.Series, distinct: pl.Series) -> Integers:

@@ -61,8 +61,8 @@ def _telling_bytes(path: Path) -> bytes:
         if chunk.count(0) * 50 > len(chunk):  # in UTF-16 every digit and separator has a zero byte
             return chunk
         while chunk and sum(map(len, cells)) < _SAMPLE_BYTES:
-            chunk += file.readline()
-            if not chunk.isascii() and (unseen := chunk.translate(None, seen)):
+            rest = file.readline()
+            if not (chunk.isascii() and rest.isascii()) and (unseen := (chunk := chunk + rest).translate(None, seen)):
                 seen += bytes(set(unseen))
                 cells |= {cell: None for cell in re.split(rb'[,;"\t\r\n]', chunk) if not cell.isascii()}
             chunk = file.read(_CHUNK_BYTES)

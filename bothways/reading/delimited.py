@@ -4,9 +4,11 @@ import codecs
 import csv
 import io
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice, pairwise
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -18,7 +20,7 @@ from bothways.errors import InputError, counted, quoted
 from bothways.reading.decoding import detect_encoding, open_text, require_decoded_names
 from bothways.reading.header import INVISIBLE, Header, find_header, single_spaced
 from bothways.reading.numbers import Notation, infer_notation, is_number
-from bothways.reading.source import LINE, Hint, Source
+from bothways.reading.source import LINE, Hint, Source, read_ahead
 
 BLOCK_CHARACTERS = 1 << 23
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
@@ -51,42 +53,73 @@ def open_delimited(
     )
 
 
+class _Block:
+    """Whole rows. Marks are sought among its bytes, which NumPy does many times faster than `str`."""
+
+    def __init__(self, text: str, separator: str) -> None:
+        self.text = text
+        self.content = text.encode()
+        self.is_quoting = _has_quoted_cells(text, separator)
+
+    def count(self, mark: str) -> int:
+        return int(np.count_nonzero(np.frombuffer(self.content, np.uint8) == ord(mark)))
+
+    def has_space_beside_quote(self) -> bool:
+        marks = np.frombuffer(self.content, np.uint8)
+        quotes = np.flatnonzero(marks == ord('"'))
+        return any(np.any(marks.take(quotes + side, mode="clip") == ord(" ")) for side in (-1, 1))
+
+
 def _batches(path: Path, encoding: str, header: Header, skipped: set[int], hint: Hint) -> Iterator[pl.DataFrame]:
-    with open_text(path, encoding) as file:
-        line = 1 + len(list(islice(file, header.end)))
-        tries = _FAILED_HINTS
-        blocks = iter(lambda: _next_block(file, header.separator), "")
-        for block, following in pairwise(chain(blocks, [""])):
-            block = _emptied(block, header, line, skipped)
-            batch = None
-            if tries and following and hint.numeric:  # the last block stays text, for any notes in it
-                batch = _parse_numbers(block, header, hint)
-                if batch is None:
-                    tries -= 1
+    with open_text(path, encoding) as file, closing(read_ahead(_blocks(file, header))) as blocks:
+        line, failures = header.end + 1, Counter[tuple[int, int]]()
+        for block, is_last in blocks:
+            if line <= max(skipped, default=0):
+                block = _Block(_emptied(block.text, header, line, skipped), header.separator)
+            batch, known = None, replace(hint)  # which the caller changes meanwhile
+            edition = len(known.numeric), len(known.missing)
+            # The last block stays text, for any notes in it.
+            if known.numeric and failures[edition] < _FAILED_HINTS and not is_last:
+                batch = _parse_numbers(block, header, known)
+                failures[edition] += batch is None
             batch, line = _parse(block, header, line, batch)
             yield batch
 
 
-def _next_block(file: IO[str], separator: str) -> str:
-    """Whole rows, without the padding around quoted cells that Polars would take for content."""
-    block = file.read(BLOCK_CHARACTERS) + file.readline()
-    if _has_quoted_cells(block.replace("\t", " ") if separator == " " else block, separator):
-        lines, quotes = [block], block.count('"')
+def _blocks(file: IO[str], header: Header) -> Iterator[tuple[_Block, bool]]:
+    """Those below the header, each with whether it is the last."""
+    list(islice(file, header.end))
+    block = _next_block(file, header.separator)
+    while block.text:
+        following = _next_block(file, header.separator)
+        yield block, not following.text
+        block = following
+
+
+def _next_block(file: IO[str], separator: str) -> _Block:
+    """Without the padding around quoted cells that Polars would take for content."""
+    text = file.read(BLOCK_CHARACTERS)
+    text += file.readline()
+    block = _Block(text, separator)
+    if _has_quoted_cells(text.replace("\t", " "), separator) if separator == " " else block.is_quoting:
+        lines, quotes = [text], block.count('"')
         while quotes % 2 and (line := file.readline()):
             lines.append(line)
             quotes += line.count('"')
-        block = "".join(lines)
-        if separator != " " and (' "' in block or '" ' in block):
+        text = "".join(lines)
+        if separator != " " and (len(lines) > 1 or block.has_space_beside_quote()):
             inside = re.escape(separator) + r"\n"
-            block = re.sub(rf'(?<![^{inside}]) *("(?:[^"]|"")*+") *(?![^{inside}])', r"\1", block)
+            text = re.sub(rf'(?<![^{inside}]) *("(?:[^"]|"")*+") *(?![^{inside}])', r"\1", text)
     if separator == " ":
-        block = single_spaced(block)
-    return block if block.endswith("\n") or not block else block + "\n"
+        text = single_spaced(text)
+    if text and not text.endswith("\n"):
+        text += "\n"
+    return block if text is block.text else _Block(text, separator)
 
 
 def _emptied(block: str, header: Header, first: int, skipped: set[int]) -> str:
     """A block that starts on line `first`, with empty lines for the rows that start on a skipped line."""
-    end = first + block.count("\n") if skipped else first
+    end = first + block.count("\n")
     wanted = sorted(line - first for line in skipped if first <= line < end)
     if not wanted:
         return block
@@ -127,43 +160,48 @@ def _has_quoted_cells(block: str, separator: str) -> bool:
     return '"' in block and re.search(rf'(?<![^{re.escape(separator)}\n]) *"', block) is not None
 
 
-def _read(block: str, header: Header, **options: Any) -> pl.DataFrame:
+def _read(block: _Block, header: Header, **options: Any) -> pl.DataFrame:
     keys = map(str, range(len(header.names) + header.padding))
     return pl.read_csv(
-        f"{header.separator.join(keys)}\n{block}".encode(),
+        f"{header.separator.join(keys)}\n".encode() + block.content,
         separator=header.separator,
-        quote_char='"' if _has_quoted_cells(block, header.separator) else None,
+        quote_char='"' if block.is_quoting else None,
         infer_schema=False,
         **options,
     )
 
 
-def _parse_numbers(block: str, header: Header, hint: Hint) -> pl.DataFrame | None:
+def _parse_numbers(block: _Block, header: Header, hint: Hint) -> pl.DataFrame | None:
     """In half the time of text and a cast. None if only the text can tell: for NaN, or a row that may be empty."""
     types = dict.fromkeys(hint.numeric, pl.Float64)
     with suppress(pl.exceptions.PolarsError):
-        batch = _read(block, header, schema_overrides=types, null_values=list(hint.missing))
-        numbers = batch[list(types)]
-        if 0 in numbers.null_count().row(0) and not any(numbers.select(pl.all().is_nan().any()).row(0)):
+        batch = _read(block, header, schema_overrides=types, null_values=list(hint.missing) or None)
+        is_numbered = np.zeros(len(batch), bool)
+        for cells in batch:
+            if cells.name in types:
+                absent = np.isnan(cells.to_numpy())
+                if np.count_nonzero(absent) > cells.null_count():
+                    return None
+                is_numbered |= ~absent
+        if is_numbered.all():
             return batch
     return None
 
 
-def _parse(block: str, header: Header, line: int, batch: pl.DataFrame | None) -> tuple[pl.DataFrame, int]:
+def _parse(block: _Block, header: Header, line: int, batch: pl.DataFrame | None) -> tuple[pl.DataFrame, int]:
     """The rows of a block that starts on `line`, and the line after it. `batch` has them if they are read already."""
-    quoting = _has_quoted_cells(block, header.separator)
     if batch is None:
         with suppress(pl.exceptions.PolarsError):
             batch = _read(block, header)
-    height = block.count("\n") if quoting or batch is None else len(batch)
+    height = block.count("\n") if block.is_quoting or batch is None else len(batch)
     one_row_a_line = batch is not None and height == len(batch) and not header.padding
-    if batch is not None and one_row_a_line and _has_every_cell(batch, block, header.separator, quoting):
-        lines = pl.Series(LINE, np.arange(line, line + height), pl.UInt32)
+    if batch is not None and one_row_a_line and _has_every_cell(batch, block, header.separator):
+        lines = pl.Series(LINE, np.arange(line, line + height, dtype=np.uint32))
     else:
-        lines = pl.Series(LINE, _checked_starts(block, header, line), pl.UInt32)
+        lines = pl.Series(LINE, _checked_starts(block.text, header, line), pl.UInt32)
     if batch is None or len(batch) != len(lines):
-        batch = _read(_requoted(block, header.separator), header)
-    return batch[:, : len(header.names)].with_columns(lines), line + height
+        batch = _read(_Block(_requoted(block.text, header.separator), header.separator), header)
+    return pl.DataFrame([*batch.get_columns()[: len(header.names)], lines]), line + height
 
 
 def _requoted(block: str, separator: str) -> str:
@@ -174,11 +212,11 @@ def _requoted(block: str, separator: str) -> str:
     return text.getvalue()
 
 
-def _has_every_cell(batch: pl.DataFrame, block: str, separator: str, quoting: bool) -> bool:
+def _has_every_cell(batch: pl.DataFrame, block: _Block, separator: str) -> bool:
     """Polars fills up a short row without a word."""
-    if not batch[:, -1].null_count():
+    if not batch.to_series(-1).null_count():
         return True
-    texts = (cells for cells in batch if quoting and cells.dtype == pl.String)
+    texts = (cells for cells in batch if block.is_quoting and cells.dtype == pl.String)
     inside = sum(cells.str.count_matches(separator, literal=True).sum() for cells in texts)
     return block.count(separator) - inside == len(batch) * (batch.width - 1)
 

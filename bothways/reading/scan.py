@@ -1,8 +1,7 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,8 @@ from bothways.errors import InputError, quoted
 from bothways.reading.columns import numeric_markers, trimmed
 from bothways.reading.dates import are_digit_dates, may_be_serial_dates
 from bothways.reading.numbers import points_may_group
-from bothways.reading.source import LINE, Hint, Source, has_text_form
+from bothways.reading.passes import extremes
+from bothways.reading.source import LINE, Hint, Source, has_text_form, read_ahead
 from bothways.reading.suspects import FOOTER_ROWS
 
 _OPENING_ROWS = 100
@@ -31,6 +31,8 @@ class Spool:
         self.length = 0
         self.only_batch: Floats | None = None
         self.has_gaps = False
+        self.extremes = np.full(2, np.nan)
+        """The least and the greatest, taken while each batch is in the cache."""
 
     def append(self, numbers: Floats) -> None:
         if not self.length:
@@ -43,6 +45,7 @@ class Spool:
             self.only_batch = None
         self.length += len(numbers)
         self.has_gaps |= bool(np.isnan(numbers).any())
+        self.extremes = extremes(numbers, *self.extremes)
 
     def first(self, count: int) -> Floats:
         if self.only_batch is not None:
@@ -73,11 +76,16 @@ class Scan:
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         self.opening = pl.DataFrame()
         """The first rows as text, with all their columns."""
-        self.ending = pl.DataFrame()
-        """The last rows that are not empty, with all their columns."""
+        self._tails: list[pl.DataFrame] = []
+        self._shared_markers = set(options.markers("")).intersection(*self.markers.values())
+        self._hint = Hint(used=keys)
         self._largest = dict.fromkeys(keys, 0.0)
         self._fractional: set[str] = set()
         filled, lines = self._read(keys)
+        # Some blocks of a text file are parsed as numbers, and some are not.
+        tails = [tail.cast(pl.String) if source.line_wording else tail for tail in self._tails]
+        self.ending = pl.concat(tails, how="diagonal").tail(FOOTER_ROWS) if tails else pl.DataFrame()
+        """The last rows that are not empty, with all their columns."""
         self.rows: Integers = np.flatnonzero(np.concatenate([np.zeros(0, bool), *filled]))
         self.lines: Integers | None = np.concatenate(lines) if lines else None
         # A column that began as plain numbers has not kept its text.
@@ -90,9 +98,7 @@ class Scan:
         """For each batch, the rows that are not empty, and the line of each row if the file has lines."""
         filled: list[Mask] = []
         lines: list[Integers] = []
-        shared_markers = set(self.options.markers("")).intersection(*self.markers.values())
-        hint = Hint(sorted(shared_markers), used=keys)
-        for batch in _read_ahead(self._batches(hint)):
+        for batch in read_ahead(self._batches(self._hint)):
             if LINE in batch:
                 lines.append(batch.drop_in_place(LINE).to_numpy())
             numbered = self._spool(batch)
@@ -100,7 +106,7 @@ class Scan:
                 self.texts |= {key: [] for key in keys if key not in self.spools}
             self._keep_text(batch, self.texts)
             if self.source.notation.implied.get(".") == "." and not self.options.date_format:
-                hint.numeric = list(self.spools)
+                self._hint.numeric = list(self.spools)
             # A data frame has no blank lines: there, a row without values is an observation that lacks them.
             filled.append(_filled_rows(batch) if lines and not numbered else np.ones(len(batch), bool))
             self._keep_ends(batch, filled[-1])
@@ -120,10 +126,9 @@ class Scan:
         if len(self.opening) < _OPENING_ROWS:
             first = _writable(batch.head(_OPENING_ROWS - len(self.opening)))
             self.opening = pl.concat([self.opening, first], how="diagonal")
-        last = (batch if filled.all() else batch.filter(filled)).tail(FOOTER_ROWS)
-        if self.source.line_wording:  # some blocks of a text file are parsed as numbers, and some are not
-            last = last.cast(pl.String)
-        self.ending = pl.concat([self.ending, last], how="diagonal").tail(FOOTER_ROWS)
+        self._tails.append((batch if filled.all() else batch.filter(filled)).tail(FOOTER_ROWS))
+        while sum(map(len, self._tails[1:])) >= FOOTER_ROWS:
+            del self._tails[0]
 
     def as_cells(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The first columns of some rows as trimmed text, null where missing."""
@@ -214,19 +219,11 @@ class Scan:
         padded = others.select(self._converted(pl.first(), others.dtypes[0])).to_series().fill_nan(None)
         if padded.count() < others.to_series().count():
             return None
+        met = self._shared_markers.intersection(cells.filter(unread).unique())
+        self._hint.missing = sorted({*self._hint.missing, *met})
         values = values.copy()
         values[unread] = padded.to_numpy()
         return values
-
-
-def _read_ahead(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Reads the next batch while the caller converts this one."""
-    remaining = iter(batches)
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(lambda: next(remaining, None))
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(lambda: next(remaining, None))
-            yield batch
 
 
 def as_text(cells: pl.Series, name: str) -> pl.Series:
@@ -241,7 +238,8 @@ def as_text(cells: pl.Series, name: str) -> pl.Series:
 def _filled_rows(batch: pl.DataFrame) -> Mask:
     filled = np.zeros(len(batch), bool)
     for cells in batch:
-        filled |= (cells.cast(pl.String).str.strip_chars() != "").fill_null(False).to_numpy()
+        present = cells.is_not_null() if cells.dtype.is_float() else cells.cast(pl.String).str.strip_chars() != ""
+        filled |= present.fill_null(False).to_numpy()
         if filled.all():
             break
     return filled

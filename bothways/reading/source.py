@@ -1,7 +1,9 @@
 """A data file opened for reading, whatever its format."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import polars as pl
 
@@ -10,6 +12,7 @@ from bothways.errors import InputError, located, quoted, suggestion
 from bothways.reading.numbers import Notation
 
 LINE = "line"
+T = TypeVar("T")
 
 
 @dataclass
@@ -17,6 +20,7 @@ class Hint:
     """Columns that have so far held only plain numbers and these markers. A text file may then parse them at once."""
 
     missing: Sequence[str] = ()
+    """Only those that have occurred, as the parser compares every cell with each."""
     numeric: Sequence[str] = ()
     used: Collection[str] | None = None
     """If given, a file that stores types may leave the other columns empty."""
@@ -57,6 +61,16 @@ class Source:
         if self.names.count(name) > 1:
             raise InputError(f"the header has duplicate columns named {quoted(name)}. Rename all but one.")
         return str(self.names.index(name))
+
+
+def read_ahead(items: Iterable[T]) -> Generator[T, None, None]:
+    """Makes the next item while the caller works on this one."""
+    remaining = iter(items)
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(lambda: next(remaining, None))
+        while (item := coming.result()) is not None:
+            coming = reader.submit(lambda: next(remaining, None))
+            yield item
 
 
 def has_text_form(dtype: pl.DataType) -> bool:

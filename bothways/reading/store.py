@@ -3,6 +3,7 @@
 The files are not .npy, because np.load parses a header at every block and np.save hides that a disk is full.
 """
 
+import os
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
@@ -58,13 +59,19 @@ class Store:
         if name in self.held:
             return self.held[name][start:stop].copy()
         slot = self.slots[name]
-        rows = len(range(slot.shape[0])[start:stop])
-        width = prod(slot.shape[1:])
-        skipped_bytes = start * width * np.dtype(slot.dtype).itemsize
-        cells = np.fromfile(f"{self.path}/{name}", slot.dtype, rows * width, offset=skipped_bytes)
-        return cells.reshape(rows, *slot.shape[1:])
+        cells = np.empty((len(range(slot.shape[0])[start:stop]), *slot.shape[1:]), slot.dtype)
+        place, unread = start * prod(slot.shape[1:]) * cells.itemsize, cells.reshape(-1).view(np.uint8)
+        file = os.open(f"{self.path}/{name}", os.O_RDONLY)  # np.fromfile takes longer to start than to read a block
+        try:
+            while len(unread):
+                if not (count := os.preadv(file, [unread.data], place)):
+                    raise OSError(f"{self.path}/{name} has been cut short")
+                place, unread = place + count, unread[count:]
+        finally:
+            os.close(file)
+        return cells
 
-    def pick(self, name: str, rows: Integers) -> np.ndarray:
+    def pick(self, name: str, rows: Integers | slice) -> np.ndarray:
         """A few scattered rows."""
         if name in self.held:
             return self.held[name][rows]

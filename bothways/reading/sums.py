@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bothways.arrays import Floats, Integers, Mask
+from bothways.reading.passes import row_blocks
 
 Loader = Callable[[Integers], Floats]
 """One column's numbers at the given entries."""
@@ -25,6 +26,7 @@ _WINDOW = 300
 _WINDOWED_ROWS = 30_000
 _LEVELS = 5
 _ROWS_AT_ONCE = 100  # so that their pairs fit the processor's cache
+_CELLS_AT_ONCE = 1 << 16
 # Times the square of a run's length, so that chance matches of all lengths together cannot keep a chain growing.
 _LINK_PLACES = 3
 # Any outlier is near the sum of some run, so standing further out than this many sds is no more evidence.
@@ -65,14 +67,16 @@ class _Marked(NamedTuple):
 
     @classmethod
     def of(cls, column: Floats, marks: Integers) -> "_Marked":
-        present = np.isfinite(column)
-        values = np.where(present[marks], column[marks], np.nan)
-        if present.all():
-            counts = np.diff(marks, append=len(column))
-        else:
-            counts = np.add.reduceat(present, marks, dtype=np.int32)
-            column = np.where(present, column, 0)
-        stretches = np.array([counts, np.add.reduceat(column, marks), np.add.reduceat(column * column, marks)])
+        values = np.where(np.isfinite(column[marks]), column[marks], np.nan)
+        stretches = np.zeros((3, len(marks)))  # from each mark to the next
+        for rows in row_blocks(len(column)):
+            own = slice(np.searchsorted(marks, rows.start, "right") - 1, np.searchsorted(marks, rows.stop))
+            starts, present = np.maximum(marks[own] - rows.start, 0), np.isfinite(column[rows])
+            if present.all():
+                cells, counts = column[rows], np.diff(starts, append=len(present))
+            else:
+                cells, counts = np.where(present, column[rows], 0), np.add.reduceat(present, starts, dtype=np.int32)
+            stretches[:, own] += counts, np.add.reduceat(cells, starts), np.add.reduceat(cells * cells, starts)
         before = np.column_stack([np.zeros(3), np.cumsum(stretches[:, :-1], axis=1)])
         return cls(values, before, _last_places(values))
 
@@ -84,7 +88,7 @@ class _Marked(NamedTuple):
 def _one_level(columns: Sequence[Loader], entries: Integers, rarity: Callable[[Integers], Floats]) -> Integers:
     if len(entries) < 3:
         return entries[:0]
-    gaps = np.flatnonzero(np.diff(entries) > 1)
+    gaps = entries[:0] if entries[-1] - entries[0] < len(entries) else np.flatnonzero(np.diff(entries) > 1)
     marks = _marks(columns, entries, gaps)
     last, rare = len(entries) - 1, rarity(entries[marks])
     with np.errstate(all="ignore"):
@@ -111,13 +115,21 @@ def _marks(columns: Sequence[Loader], entries: Integers, gaps: Integers) -> Inte
     for load in columns[:2]:
         # Among the largest of each of some thousand stretches, which spares sorting a long column.
         length = count // 2000 + 1
-        sizes = np.abs(load(entries)[: count // length * length])
-        np.copyto(sizes, 0, where=np.isnan(sizes))
-        peaks = sizes.reshape(-1, length).argmax(axis=1) + np.arange(0, len(sizes), length)
-        inner.append(peaks[np.argsort(sizes[peaks], kind="stable")[-_MARKS_OF_A_KIND // 2 :]])
+        stretches = load(entries)[: count // length * length].reshape(-1, length)
+        parts = np.array_split(stretches, count // _CELLS_AT_ONCE + 1)
+        places = np.concatenate([_sizes(part).argmax(axis=1) for part in parts])
+        sizes = _sizes(stretches[np.arange(len(places)), places])
+        peaks = places + np.arange(0, stretches.size, length)
+        inner.append(peaks[np.argsort(sizes, kind="stable")[-_MARKS_OF_A_KIND // 2 :]])
     ends = np.arange(_MARKS_OF_A_KIND)
     with_neighbours = np.concatenate(inner)[:, None] + [-1, 0, 1]
     return np.unique(np.concatenate([ends, count - 1 - ends, with_neighbours.ravel()]).clip(0, count - 1))
+
+
+def _sizes(values: Floats) -> Floats:
+    sizes = np.abs(values)
+    np.copyto(sizes, 0, where=np.isnan(sizes))
+    return sizes
 
 
 def _matches(columns: list[_Marked], marks: Integers, rarity: Floats) -> list[tuple[int, int, float]]:

@@ -17,6 +17,7 @@ from bothways.formula.values import Labels, Value, as_labels, as_numbers, is_mis
 from bothways.reading.columns import Kind, in_stored_order, type_column, type_labelled, whole_number_labels
 from bothways.reading.decoding import UNDECODED, require_decoded_names, undecoded
 from bothways.reading.numbers import Notation
+from bothways.reading.passes import extremes
 from bothways.reading.scan import Scan, Spool, as_text
 from bothways.reading.source import Source
 from bothways.reading.store import Store
@@ -64,6 +65,22 @@ class Table:
     def may_lack(self, name: str) -> bool:
         content = self.columns[name].content
         return not isinstance(content, Spool) or content.has_gaps
+
+    def is_surely_finite(self, name: str) -> bool:
+        content = self.columns[name].content
+        return isinstance(content, Spool) and not content.has_gaps and bool(np.isfinite(content.extremes).all())
+
+    def extremes(self, name: str, numbers: Floats | None = None) -> Floats:
+        """The least and the greatest of a column's `numbers`, which are loaded if they must be."""
+        content = self.columns[name].content
+        if isinstance(content, Spool) and content.length == len(self) and self._is_whole:
+            return content.extremes
+        return extremes(self.numbers(name) if numbers is None else numbers)
+
+    def has_labels(self, name: str) -> bool:
+        """Whether `values` gives labels."""
+        column = self.columns[name]
+        return isinstance(column.content, Labels) and column.kind not in ("number", "date")
 
     def store(self, name: str, values: Floats, store: Store, slot: str) -> None:
         """Puts a column's `values` in the store: the file itself, if it holds just those."""
@@ -206,7 +223,7 @@ def _read_column(scan: Scan, name: str, declared: bool, entries: int, place: Cal
     is_plain = declared and not categorical and name not in scan.source.value_labels
     if is_plain and (whole := whole_number_labels(cells, scan.options.markers(name))) is not None:
         return Column("number", whole)
-    cells = as_text(cells, name) if cells.dtype.is_numeric() else cells.cast(pl.String)
+    cells = as_text(cells, name) if cells.dtype.is_numeric() else cells
     notation = Notation.of(".") if dtype.is_numeric() else scan.source.notation
     with located(f"column {quoted(name)}"):
         if name in scan.source.value_labels:
