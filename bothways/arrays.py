@@ -30,6 +30,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def reuse_freed_memory() -> None:
+    """glibc hands large temporary arrays back to the system and faults them in again, which can triple a fit's time.
+
+    Once it has freed a larger block, of up to 32 MB, it keeps twice that size for reuse: see mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 def triangle(*stacked: Floats) -> Floats:
     """The square upper triangle R with R'R = A'A, for A the given matrices stacked."""
     width = stacked[0].shape[1]

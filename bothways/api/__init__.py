@@ -13,6 +13,7 @@ import pandas as pd
 from bothways.api.frames import is_frame, is_path, own_index
 from bothways.api.held import Held, hold_arrays, without_files
 from bothways.api.result import Comparison, Run
+from bothways.arrays import reuse_freed_memory
 from bothways.assessment import assess
 from bothways.config.by import advising_on_level
 from bothways.config.loading import validate_config
@@ -59,6 +60,7 @@ def fit(
     """
     if keys.get("simulate"):
         raise InputError("`simulate` runs as jobs of the pipeline. Use a config and `bothways run`.")
+    reuse_freed_memory()
     frames, paths = {}, []
     for key, given in (("data", data), ("predict", keys.get("predict"))):
         if is_path(given):
