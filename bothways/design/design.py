@@ -22,7 +22,7 @@ from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
 from bothways.families.links import LOG
 from bothways.families.support import Amounts
-from bothways.reading.store import Store
+from bothways.reading.store import Slot, Store
 
 _BLOCK_CELLS = 1 << 17
 T = TypeVar("T")
@@ -180,11 +180,15 @@ class Design:
         return Stretches.read(self.store)
 
     def once(self, name: str, compute: Callable[[], T]) -> T:
-        """For a small, costly function of the design alone, which several fits need."""
-        known: dict[str, T] = vars(self).setdefault("_known", {})
-        if name not in known:
-            known[name] = compute()
-        return known[name]
+        """For a small, costly function of the design alone, which several fits need.
+
+        It is computed again after any write to the store, such as a simulation's new response, which makes a new slot.
+        """
+        known: dict[str, tuple[list[Slot], T]] = vars(self).setdefault("_known", {})
+        slots = list(self.store.slots.values())
+        if name not in known or list(map(id, known[name][0])) != list(map(id, slots)):
+            known[name] = slots, compute()
+        return known[name][1]
 
     @property
     def block_rows(self) -> int:

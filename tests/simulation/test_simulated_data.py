@@ -143,3 +143,18 @@ def test_a_data_set_does_not_depend_on_its_batch(tmp_path):
     whole = refit_batch(case, range(3))
     assert whole[2:].tobytes() == refit_batch(case, range(2, 3)).tobytes()
     assert len(np.unique(whole[:, :, 0, 1, 0])) == 9
+
+
+@pytest.mark.parametrize(("family", "label"), [("gaussian", "conjugate"), ("poisson", "mle")])
+def test_a_fit_remembers_nothing_of_an_earlier_response(tmp_path, family, label):
+    case, _ = prepared(tmp_path, "dist ~ speed", CARS, family=family, fits={label: None})
+
+    def last_fit(*responses):
+        design = repeated(case.design, 1)
+        for y in responses:
+            set_response(design, y)
+            fit = run_fit(design, "a", label, case.options[label], 0.95, 1)
+        return fit.estimates
+
+    y = CARS.dist.to_numpy(float)
+    assert last_fit(y, 3 * y[::-1]) == last_fit(3 * y[::-1])
