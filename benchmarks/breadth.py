@@ -184,6 +184,14 @@ def command_rows(folder: Path) -> Iterator[list[str]]:
         "`bothways check`": [*BOTHWAYS, "check"],
         "`bothways run`": [*BOTHWAYS, "run"],
         "`bothways run`, with nothing to do": [*BOTHWAYS, "run"],
+        "`bothways run`, with a new label": [
+            "sh",
+            "-c",
+            'echo "labels: {y: Outcome}" >> config.yaml && exec "$@"',
+            "sh",
+            *BOTHWAYS,
+            "run",
+        ],
         "`snakemake`, with a new seed": [
             sys.executable,
             "-m",

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _CLOCK_SECONDS = 2  # FAT's resolution
+_HASHED_AT_ONCE = 16 << 20  # bytes. After each block a thread must wait its turn for the interpreter.
 
 
 def digest(value: object) -> str:
@@ -25,8 +26,12 @@ def digest(value: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    found = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        block = memoryview(bytearray(min(os.fstat(file.fileno()).st_size + 4096, _HASHED_AT_ONCE)))
+        while size := file.readinto(block):
+            found.update(block[:size])
+    return found.hexdigest()
 
 
 def file_stamp(path: Path) -> list[int] | None:

@@ -4,30 +4,34 @@ import fcntl
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from bothways.errors import EXIT_BAD_INPUT, InputError, storage_problem
-from bothways.pipeline import files, given_config, problems, publish, resources, upstream, workers
+from bothways.pipeline import files, fingerprints, given_config, problems, publish, resources, upstream, workers
 from bothways.pipeline.plan import Plan, StartedPlan, publication_rendered
 from bothways.serial import write_bytes
 
-_handed_on: list[Plan] = []
-"""The plan of `has_work`, until the Snakefile takes it."""
+_handed_on: list[Future[Plan]] = []
+"""The plan that `has_work` began, until the Snakefile takes it."""
 
 
 def has_work() -> bool:
-    """Asked before Snakemake is loaded, which takes longer than finding out."""
+    """Asked before Snakemake is loaded, which takes longer than finding out. A first plan is made meanwhile."""
     with _plain_errors(lambda _: SystemExit(1)):
-        plan = Plan(*given_config.own_config([], {}))
+        config, folder = given_config.own_config([], {})
+        fingerprints.all_versions()  # whose imports must not race with Snakemake's
+        planning = ThreadPoolExecutor(1).submit(Plan, config, folder)
         if files.RECEIPT.exists():
+            plan = planning.result()
             _lock(files.RESULTS.resolve())
             if publish.is_published(plan.report):
                 plan.previewer.remember()
                 return False
-    _handed_on.append(plan)
+    _handed_on.append(planning)
     return True
 
 
@@ -56,7 +60,7 @@ class Run:
         settings = workflow.config_settings
         with _plain_errors(refusal):
             if _handed_on:
-                plan = self.plans[0] = _handed_on.pop()
+                plan = self.plans[0] = _handed_on.pop().result()
                 self.config, self.folder = plan.config, plan.folder
             elif self.is_alone:
                 self.config, self.folder = given_config.own_config(settings.configfiles, settings.config)

@@ -76,14 +76,26 @@ def test_labels_may_name_unused_columns_and_expressions(project):
     assert "is valid" in checked(top, formula="I(y > 0) ~ x", family="binomial", fits={"mle": None})
 
 
-def test_wording_changes_no_job_that_computes(project):
-    def computing(plan):
-        return [job for job, stage in plan.stages.items() if stage in ("prepare", "fit")]
+def printed(source="Table 1", term="x"):
+    return {"published": {"ols": {"source": source, "terms": {term: {"estimate": "1.0", "sd": "0.2"}}}}}
 
-    plain = planned(written())
-    worded = planned(written({"labels": {"y": "Height"}}, units={"x": "kg"}, title="Growth"))
-    assert computing(plain) == computing(worded)
-    assert plain.report != worded.report
+
+@pytest.mark.parametrize("model", [{"simulate": 100, **printed()}, {"by": "site", "impute": 5}])
+def test_wording_changes_no_job_that_computes(project, model):
+    def computing(plan):
+        return [job for job, stage in plan.stages.items() if stage not in ("section", "render")]
+
+    words = {"title": "Growth", "labels": {"y": "Height", "spare": "Unused"}, "units": {"x": "kg"}}
+    of_report = [{key: value} for key, value in (words | {"tables": {"t": ["m"]}, "parentheses": "se"}).items()]
+    of_analysis = [{key: value} for key, value in (words | {"description": "Why.", "observations": "trees"}).items()]
+    if "published" in model:
+        of_analysis += [printed(source="Table 2"), printed(term="Intercept")]
+    plain = planned(written(**model))
+    for top, keys in [*((top, {}) for top in of_report), *(({}, keys) for keys in of_analysis)]:
+        worded = planned(written(top, **model | keys))
+        worded.previewer.remember()
+        assert computing(worded) == computing(plain), top or keys
+        assert worded.report != plain.report, top or keys
 
 
 def test_levels_are_counted_ordered_and_left_out_of_a_dot(project):

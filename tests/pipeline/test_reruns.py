@@ -45,6 +45,28 @@ def test_nothing_reruns_without_a_change(project):
     assert pending(project) == {}
 
 
+def test_a_run_does_without_snakemake_just_while_no_byte_has_changed(project):
+    def has_work():
+        code = "from bothways.pipeline.run import has_work; print(has_work())"
+        asked = subprocess.check_output([sys.executable, "-P", "-c", code], cwd=project, env=environment(project))
+        return asked == b"True\n"
+
+    edits = {
+        "other.csv": (b"120", b"121"),
+        "config.yaml": (b"second", b"secund"),
+        "bothways/model/priors/auto.py": (b"prior", b"Prior"),
+        "reports/estimates.csv": (b"speed", b"Speed"),
+    }
+    for name, (old, new) in edits.items():
+        path = project / name
+        content, stamp = path.read_bytes(), path.stat()
+        path.write_bytes(content.replace(old, new, 1))
+        os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+        assert has_work(), name
+        path.write_bytes(content)
+    assert not has_work()
+
+
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
