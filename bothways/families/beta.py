@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaln, logit, polygamma
+from scipy.special import betainc, gammaln, logit, polygamma
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, Family, Parameter
+from bothways.families.digamma import digamma
 from bothways.families.links import LOGIT, expit
 from bothways.families.support import Amounts
 
@@ -37,13 +38,16 @@ class Beta(Family):
         return -np.log(y[0]) - np.log1p(-y[0])
 
     def score(self, y: Floats, eta: Floats) -> Floats:
-        a, b = self._shapes(eta)
-        return (logit(y) - digamma(a) + digamma(b)) * a * b / self.values[0]
+        return self.scores(y, eta)[0]
 
     def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
-        (phi,) = self.values
+        return self.scores(y, eta)[1]
+
+    def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
+        phi = np.asarray(self.values[0])
         a, b = self._shapes(eta)
-        return [a * (np.log(y) - digamma(a)) + b * (np.log1p(-y) - digamma(b)) + phi * digamma(phi)]
+        in_a, in_b = np.log(y) - digamma(a), np.log1p(-y) - digamma(b)
+        return (in_a - in_b) * a * b / phi, [a * in_a + b * in_b + phi * digamma(phi)]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         return self.information(eta) + self.score(y, eta) * np.tanh(eta / 2)

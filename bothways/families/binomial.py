@@ -1,15 +1,18 @@
 """Successes out of trials. y is the proportion, and the trials are in the weights."""
 
+import math
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, exprel, gammaln, log_ndtr, logit, xlogy
+from scipy.special import bdtr, exprel, gammaln, log_ndtr, logit, ndtr, xlogy
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, OneParameterFamily
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT, bounded_exp, capped
 from bothways.families.support import Events
+
+_FAR_TAIL = 12  # standard deviations, at which single precision still holds a normal tail
 
 
 class Binomial(OneParameterFamily):
@@ -129,7 +132,11 @@ class Probit(_OtherLink):
         return log_ndtr(eta), log_ndtr(-eta)
 
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        log_slope = -(eta**2 + np.log(2 * np.pi)) / 2
+        log_slope = -(eta**2 + math.log(2 * math.pi)) / 2
+        if np.abs(eta).max(initial=0) < _FAR_TAIL:  # one tail then gives both, in a quarter of the time
+            density, tail = np.exp(log_slope), ndtr(-np.abs(eta))
+            is_likely = eta > 0
+            return density / np.where(is_likely, 1 - tail, tail), density / np.where(is_likely, tail, 1 - tail)
         success, failure = self.logs(eta)
         return np.exp(log_slope - success), np.exp(log_slope - failure)
 

@@ -72,10 +72,14 @@ class NegativeBinomial(CountFamily, PiecedFamily):
         return (y - mean) / (1 + mean / self.values[0])
 
     def parameter_scores(self, y: Floats, eta: Floats) -> Sequence[Floats]:
+        return self.scores(y, eta)[1]
+
+    def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
         (theta,) = self.values
         mean = np.exp(eta)
-        rising = self._for_each_count(y, _rise_of_digamma)
-        return [theta * (rising - np.log1p(mean / theta) + (mean - y) / (mean + theta))]
+        ratio = mean / theta
+        score = (y - mean) / (1 + ratio)
+        return score, [theta * (self._for_each_count(y, _rise_of_digamma, eta.dtype) - np.log1p(ratio)) - score]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         (theta,) = self.values
@@ -126,12 +130,13 @@ class NegativeBinomial(CountFamily, PiecedFamily):
     def in_statsmodels(self, families: Any) -> Any:
         return families.NegativeBinomial(alpha=1 / self.values[0])
 
-    def _for_each_count(self, y: Floats, function: Callable[[Floats, Floats], Floats]) -> Floats:
+    def _for_each_count(self, y: Floats, function: Callable[[Floats, Floats], Floats], dtype: Any = float) -> Floats:
         """Gamma functions are slow, so where rows share theta each distinct count is evaluated once."""
-        if np.shape(self.values[0])[-1:] > (1,):
-            return function(y, self.values[0])
+        theta = np.asarray(self.values[0], float)  # their differences need double precision
+        if theta.shape[-1:] > (1,):
+            return function(y, theta).astype(dtype, copy=False)
         counts, codes = np.unique(y[0], return_inverse=True)
-        return function(counts[None], self.values[0]).take(codes, axis=-1)
+        return function(counts[None].astype(float), theta).astype(dtype, copy=False).take(codes, axis=-1)
 
 
 def _normaliser(count: Floats, theta: Floats) -> Floats:

@@ -53,7 +53,9 @@ class Student(SmoothFamily, PiecedFamily):
         sigma, nu = self.values
         square = (y - eta) ** 2 / (nu * sigma**2)
         in_sigma = (nu + 1) * square / (1 + square) - 1
-        return [in_sigma, (nu * (digamma((nu + 1) / 2) - digamma(nu / 2) - np.log1p(square)) + in_sigma) / 2]
+        half = np.asarray(nu, float) / 2  # the difference needs double precision
+        rise = (digamma(half + 0.5) - digamma(half)).astype(square.dtype)
+        return [in_sigma, (nu * (rise - np.log1p(square)) + in_sigma) / 2]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         sigma, nu = self.values

@@ -103,7 +103,7 @@ def _of_piece(piece: Piece, likelihood: Likelihood, laplace: Ellipsoid) -> Appro
 def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     """In the shape's standard coordinates, and in single precision where that is close enough. It is twice as fast."""
     exact = standard_gradient(posterior, shape)
-    if posterior.likelihood.free or posterior.likelihood.z.size > _MOST_CELLS_COPIED:
+    if posterior.likelihood.z.size > _MOST_CELLS_COPIED:
         return exact
     probes = np.outer([-2, 0, 2], np.ones(len(shape.centre)))
     with np.errstate(all="ignore"):
@@ -114,11 +114,11 @@ def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
 def _in_single_precision(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     likelihood = posterior.likelihood
     prior = posterior.prior.standardised(shape)
-    z, offset = likelihood.z, likelihood.offset
-    if likelihood.predictors == 1:  # the shape then folds into the columns
-        z, offset = z @ shape.factor, likelihood.eta(shape.centre)[0]
-    rough = replace(likelihood, z=z.astype("f4", order="F"), y=likelihood.y.astype("f4"), offset=offset.astype("f4"))
-    gradient: Gradient = rough.gradient
-    if likelihood.predictors > 1:
-        gradient = standard_gradient(rough, Ellipsoid(shape.centre.astype("f4"), shape.factor.astype("f4")))
+    gradient: Gradient
+    if likelihood.predictors == 1 and not likelihood.free:  # the shape then folds into the columns
+        z = (shape.factor.T @ likelihood.z.T).T
+        gradient = replace(likelihood, z=z, offset=likelihood.eta(shape.centre)[0]).in_single_precision().gradient
+    else:
+        rough_shape = Ellipsoid(shape.centre.astype("f4"), shape.factor.astype("f4"))
+        gradient = standard_gradient(likelihood.in_single_precision(), rough_shape)
     return lambda standard: np.add(gradient(standard.astype("f4")), prior.gradient(standard), dtype="f4")

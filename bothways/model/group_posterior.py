@@ -32,10 +32,18 @@ class Tile(NamedTuple):
     effects: sparse.csr_array
     """(rows, latent)."""
     transposed: sparse.csc_array
-    z: Floats
-    y: Floats
-    offset: Floats | None
+    likelihood: Likelihood
+    """Of all rows."""
+    has_offset: bool
     weights: Floats | None
+
+    @property
+    def z(self) -> Floats:
+        return self.likelihood.z[self.rows]
+
+    @property
+    def y(self) -> Floats:
+        return self.likelihood.y[:, self.rows]
 
 
 class GroupPosterior:
@@ -75,9 +83,13 @@ class GroupPosterior:
     def eta(self, tile: Tile, latent: Floats) -> Floats:
         """(chains, 1, rows), as families take it."""
         eta = tile.effects @ latent
-        eta += tile.z @ latent[self.coefficients]
-        if tile.offset is not None:
-            eta += tile.offset
+        if self.likelihood.free:  # they are looked up by row, which is slow unless a chain's rows lie together
+            eta = np.asfortranarray(eta)
+            eta += (latent[self.coefficients].T @ tile.z.T).T
+        else:
+            eta += tile.z @ latent[self.coefficients]
+        if tile.has_offset:
+            eta += tile.likelihood.offset[tile.rows, None]
         return eta.T[:, None]
 
     def log_density(self, latent: Floats) -> Floats:
@@ -88,32 +100,24 @@ class GroupPosterior:
         return total
 
     def gradient(self, latent: Floats, tiles: Sequence[Tile]) -> Floats:
-        likelihood, points = self.likelihood, latent[self.layout.point].T
         total = np.zeros(latent.shape)
-        in_point = total[self.layout.point]
-        in_point += self.prior.gradient(points).T
-        latent = latent.astype(tiles[0].z.dtype, copy=False)
+        in_point = total[self.layout.point].T
+        in_point += self.prior.gradient(latent[self.layout.point].T)
+        latent = latent.astype(tiles[0].likelihood.z.dtype, copy=False)
         for tile in tiles:
-            family, eta = likelihood.family_at(points, tile.rows), self.eta(tile, latent)
-            score, others = family.scores(tile.y, eta) if likelihood.free else (family.score(tile.y, eta), ())
-            score = score[:, 0].T
-            if tile.weights is not None:
-                score = score * tile.weights[:, None]
-            total += tile.transposed @ score
-            total[self.coefficients] += tile.z.T @ score
-            for span, columns, own in zip(likelihood.spans, likelihood.free, others, strict=True):
-                columns = columns if len(columns) == 1 else columns[tile.rows]
-                in_point[span] += (own[:, 0] @ (likelihood.weights[tile.rows, None] * columns)).T
+            score = tile.likelihood.add_gradient(
+                in_point, latent[self.layout.point].T, self.eta(tile, latent), tile.rows
+            )
+            total += tile.transposed @ score[:, 0].T
         return total
 
     @cached_property
     def single_tiles(self) -> list[Tile]:
-        """In single precision, which is twice as fast."""
-        found = []
+        """For gradients in single precision."""
+        likelihood, found = self.likelihood.in_single_precision(), []
         for tile in self.tiles:
             effects = tile.effects.astype("f4")
-            offset, weights = (None if own is None else own.astype("f4") for own in (tile.offset, tile.weights))
-            found.append(Tile(tile.rows, effects, effects.T, tile.z.astype("f4"), tile.y.astype("f4"), offset, weights))
+            found.append(tile._replace(effects=effects, transposed=effects.T, likelihood=likelihood))
         return found
 
     # The prior of the effects
@@ -185,12 +189,11 @@ def _whitened(latent: Floats, whitener: Floats, layer: Layer, block: Sequence[La
 
 def _tiles(likelihood: Likelihood, groupings: Sequence[GroupColumns], layout: Layout) -> Iterator[Tile]:
     """Each tile's gradient covers all of `latent`, so a tile must have more rows than that has entries."""
-    has_offset, has_weights = likelihood.offset.any(), np.any(likelihood.weights != 1)
+    has_offset, has_weights = bool(likelihood.offset.any()), np.any(likelihood.weights != 1)
     for rows in likelihood.row_blocks(max(_CACHED_ROWS, 2 * layout.size)):
         columns = np.column_stack([groupings[own.grouping].codes[rows] + own.span.start for own in layout.layers])
         values = np.column_stack([groupings[own.grouping].columns[own.effect, rows] for own in layout.layers])
         starts = np.arange(len(values) + 1) * len(layout.layers)
         effects = sparse.csr_array((values.ravel(), columns.ravel(), starts), shape=(len(values), layout.size))
-        offset = likelihood.offset[rows, None] if has_offset else None
         weights = likelihood.weights[rows] if has_weights else None
-        yield Tile(rows, effects, effects.T, likelihood.z[rows], likelihood.y[:, rows], offset, weights)
+        yield Tile(rows, effects, effects.T, likelihood, has_offset, weights)

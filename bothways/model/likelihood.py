@@ -197,22 +197,33 @@ class Likelihood:
     def gradient(self, points: Floats) -> Floats:
         total = np.zeros(points.shape, self.z.dtype)
         for some, rows in self._tiles(len(points)):
-            family, y, eta = self.family_at(points[some], rows), self.y[:, rows], self.eta(points[some], rows)
-            others: Sequence[Floats] = ()
-            if not self.free:
-                score = family.score(y, eta)
-            elif self.has_constant_parameters and isinstance(family, JointFamily):
-                score, sums = family.summed_scores(y, eta, self.weights[rows])
-                total[some, self.mean_dimension :] += sums
-            else:
-                score, others = family.scores(y, eta)
-            if self._has_weights:
-                score *= self.weights[rows]
-            in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
-            total[some, : self.mean_dimension] += in_mean.reshape(len(score), -1)
-            for own, span, columns in zip(others, self.spans, self.free, strict=False):
-                total[some, span] += own[:, 0] @ (self.weights[rows, None] * _at(columns, rows))
+            self.add_gradient(total[some], points[some], self.eta(points[some], rows), rows)
         return total
+
+    def add_gradient(self, total: Floats, points: Floats, eta: Floats, rows: slice) -> Floats:
+        """That of some rows, whose eta it may overwrite. Returns their weighted scores, (point, m, rows)."""
+        family, y, weights = self.family_at(points, rows), self.y[:, rows], self.weights[rows]
+        others: Sequence[Floats] = ()
+        if not self.free:
+            score = family.score(y, eta)
+        elif self.has_constant_parameters and isinstance(family, JointFamily):
+            score, sums = family.summed_scores(y, eta, weights)
+            total[:, self.mean_dimension :] += sums
+        else:
+            score, others = family.scores(y, eta)
+        if self._has_weights:
+            score *= weights
+        in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
+        total[:, : self.mean_dimension] += in_mean.reshape(len(score), -1)
+        for own, span, columns in zip(others, self.spans, self.free, strict=False):
+            total[:, span] += own[:, 0] @ (weights[:, None] * _at(columns, rows))
+        return score
+
+    def in_single_precision(self) -> "Likelihood":
+        """For gradients, which are then about twice as fast, at points that are in single precision too."""
+        z, y, offset, weights = (own.astype("f4", order="K") for own in (self.z, self.y, self.offset, self.weights))
+        free = tuple(columns.astype("f4") for columns in self.free)
+        return replace(self, z=z, y=y, offset=offset, weights=weights, free=free)
 
     def row_scores(self, point: Floats, rows: slice) -> Floats:
         """(rows, dimension): each row's part of the gradient."""
