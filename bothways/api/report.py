@@ -9,8 +9,8 @@ from bothways.audit.paths import places, renamed
 from bothways.config.schema import Config
 from bothways.errors import InputError, listing
 from bothways.pipeline import fingerprints
-from bothways.pipeline.files import PUBLISHABLE
 from bothways.pipeline.machines import describe_machine
+from bothways.pipeline.publish import PUBLISHABLE
 from bothways.pipeline.render import with_pages
 from bothways.report.numbers import Results, write_numbers
 from bothways.report.section import published_section

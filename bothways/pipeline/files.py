@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from bothways.errors import InputError, storage_problem
-from bothways.results.tables import RECORD
 
 # `bothways run` names the config here, since Snakemake would parse a --configfile by its own rules.
 CONFIG_VARIABLE = "BOTHWAYS_CONFIG"
@@ -35,11 +34,6 @@ PUBLISHED = (
 # The other files depend on what the analyses found. Snakemake must know a rule's outputs, so they are staged as one.
 FURTHER = "further.zip"
 STAGED = (*PUBLISHED, FURTHER)
-PUBLISHABLE = re.compile(
-    "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
-    + r"|figures/[a-z0-9_-]+\.svg|tables/[A-Za-z0-9_-]+\.(?:csv|tex|md|docx)|"
-    + RECORD.pattern
-)
 _LEAST_ROOM = 256 << 10  # bytes; less than any report takes
 
 OUTPUTS = {

@@ -13,11 +13,17 @@ from bothways.errors import InputError, listing
 from bothways.pipeline import files
 from bothways.pipeline.files import FURTHER, PUBLISHED, STAGED, result
 from bothways.results import manifest
+from bothways.results.tables import RECORD
 from bothways.serial import file_digest, remove, replacing, write_bytes
 
+PUBLISHABLE = re.compile(
+    "|".join(map(re.escape, (*PUBLISHED, "simulation.csv")))
+    + r"|figures/[a-z0-9_-]+\.svg|tables/[A-Za-z0-9_-]+\.(?:csv|tex|md|docx)|"
+    + RECORD.pattern
+)
 # The names and digests of what the last publication wrote or replaced. They identify its files even if it was killed.
 _LEDGER = files.RESULTS / "bothways-ledger.json"
-_HALF_WRITTEN = re.compile(rf"({files.PUBLISHABLE.pattern})\.\d+\.part")
+_HALF_WRITTEN = re.compile(rf"({PUBLISHABLE.pattern})\.\d+\.part")
 
 
 def is_published(job: str) -> bool:
@@ -115,7 +121,7 @@ def _own_files(job: str) -> dict[str, str]:
     """The digests of our files in reports/, edited or not. No manifest can claim a name that bothways never gives."""
     listed, known = manifest.read_manifest(files.REPORTS), _known(job)
     names = {*listed["outputs"], manifest.NAME} if listed else set()
-    present = _digests(filter(files.PUBLISHABLE.fullmatch, sorted({*names, *(name for name, _ in known)})))
+    present = _digests(filter(PUBLISHABLE.fullmatch, sorted({*names, *(name for name, _ in known)})))
     return {name: found for name, found in present.items() if name in names or (name, found) in known}
 
 

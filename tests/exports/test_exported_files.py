@@ -14,7 +14,7 @@ import typst
 from markdown_it import MarkdownIt
 
 from bothways.config.schema import Config
-from bothways.pipeline.files import PUBLISHABLE
+from bothways.pipeline.publish import PUBLISHABLE
 from bothways.report.abridged import MOST_PANELS, abridged
 from bothways.report.document import build_document
 from bothways.report.exports import exported_files, latex, markdown
