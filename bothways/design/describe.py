@@ -133,7 +133,9 @@ def _curve(
     smooth = (name for name in names if name not in scenarios.factors and not scenarios.is_discrete(name))
     along = scenarios.predictor(next(smooth, names[0]))
     # The scatter shows each row once, so the curve holds every column of numbers at its unweighted median.
-    unweighted = Scenarios(scenarios.sample, encoder.fixed, factors=set(), counts=np.ones(len(scenarios.sample)))
+    unweighted = scenarios
+    if np.any(scenarios.counts != 1) or scenarios.factors.intersection(columns_of(encoder.formula.predictors)):
+        unweighted = Scenarios(scenarios.sample, encoder.fixed, factors=set(), counts=np.ones(len(scenarios.sample)))
     grid, table = unweighted.sweep(along, _CURVE_POINTS)
     try:
         rows = encoder.encode(table)

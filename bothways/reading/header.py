@@ -44,7 +44,7 @@ def single_spaced(text: str) -> str:
     """One space for each run of spaces and tabs between cells, and none at the ends of lines."""
     if "\t" in text:
         text = re.sub(r'("[^"]*")|\t', lambda found: found[1] or " ", text)
-    return re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text)
+    return re.sub(r'(?m)("[^"]*")|^ +| +$|( ) +', r"\1\2", text) if " " in text else text
 
 
 def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[str]) -> Header:

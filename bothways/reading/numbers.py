@@ -47,11 +47,11 @@ def infer_notation(rows: Iterable[Iterable[str]], separator: str) -> Notation:
     One odd cell (version 1.2, answers 1,3) must not multiply a column by 1000, so a mark is taken to group
     thousands only if the separator does not speak against it.
     """
-    cells = {cell for row in rows for cell in row if "." in cell or "," in cell}
-    point, comma = (set(filter(_MATCHERS[mark], cells)) for mark in ".,")
-    if bool(point - comma) == bool(comma - point):
+    cells = [cell for row in rows for cell in row if "." in cell or "," in cell]
+    point, comma = (not all(map(_MATCHERS[_OTHER[mark]], filter(_MATCHERS[mark], cells))) for mark in ".,")
+    if point == comma:
         return Notation({} if separator == ";" else {".": "."})
-    shown, contrary_separator = (".", ";") if point - comma else (",", ",")
+    shown, contrary_separator = (".", ";") if point else (",", ",")
     return Notation(dict.fromkeys(shown if separator == contrary_separator else ".,", shown), shows_point=shown == ".")
 
 

@@ -19,45 +19,49 @@ from bothways.reading.suspects import FOOTER_ROWS
 
 _OPENING_ROWS = 100
 _COLUMNS = 100
+# A wide file has few rows in each batch, and would open every column's file for each.
+_HELD_ROWS, _HELD_CELLS = 100_000, 1 << 24
 # A map spares clearing and filling fresh memory. But it keeps a file open, and short columns may be held by thousands.
 _MAPPED_FROM = 1_000_000
 
 
 class Spool:
-    """One column of numbers, in memory while it is a single batch and otherwise on disk."""
+    """One column of numbers, in memory while it is a single batch or has up to `room` rows, and otherwise on disk."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, room: int) -> None:
         self.path = path
+        self.room = room
         self.length = 0
-        self.only_batch: Floats | None = None
+        self.held: list[Floats] = []
         self.has_gaps = False
         self.extremes = np.full(2, np.nan)
         """The least and the greatest, taken while each batch is in the cache."""
 
     def append(self, numbers: Floats) -> None:
-        if not self.length:
-            self.only_batch = numbers
-        else:
+        is_on_disk = self.length and not self.held
+        self.held.append(numbers)
+        if is_on_disk or (self.length and self.length + len(numbers) > self.room):
             with self.path.open("ab") as file:
-                if self.only_batch is not None:
-                    file.write(np.ascontiguousarray(self.only_batch).data)
-                file.write(np.ascontiguousarray(numbers).data)
-            self.only_batch = None
+                file.writelines(np.ascontiguousarray(batch).data for batch in self.held)
+            self.held = []
         self.length += len(numbers)
         self.has_gaps |= bool(np.isnan(numbers).any())
         self.extremes = extremes(numbers, *self.extremes)
 
     def first(self, count: int) -> Floats:
-        if self.only_batch is not None:
-            return self.only_batch[:count].copy()
+        if self.held:
+            return self._joined()[:count].copy()
         if count > _MAPPED_FROM:
             return np.asarray(np.memmap(self.path, float, "c", shape=(count,)))
         return np.fromfile(self.path, float, count)
 
     def at(self, rows: Integers) -> Floats:
-        if self.only_batch is not None:
-            return self.only_batch[rows]
-        return np.asarray(np.memmap(self.path, float, "r")[rows])
+        return self._joined()[rows] if self.held else np.asarray(np.memmap(self.path, float, "r")[rows])
+
+    def _joined(self) -> Floats:
+        if len(self.held) > 1:
+            self.held = [np.concatenate(self.held)]
+        return self.held[0]
 
 
 class Scan:
@@ -72,7 +76,8 @@ class Scan:
         self.numeric_markers = {key: numeric_markers(markers) for key, markers in self.markers.items()}
         described = {*source.value_labels, *source.levels}
         as_text = {*as_text, *(key for key in keys if source.names[int(key)] in described)}
-        self.spools = {key: Spool(folder / key) for key in keys if key not in as_text}
+        room = min(_HELD_ROWS, _HELD_CELLS // max(len(keys), 1))
+        self.spools = {key: Spool(folder / key, room) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         self.opening = pl.DataFrame()
         """The first rows as text, with all their columns."""

@@ -85,7 +85,7 @@ class Table:
     def store(self, name: str, values: Floats, store: Store, slot: str) -> None:
         """Puts a column's `values` in the store: the file itself, if it holds just those."""
         spool = self.columns[name].content
-        if isinstance(spool, Spool) and spool.only_batch is None and spool.length == len(self) and self._is_whole:
+        if isinstance(spool, Spool) and not spool.held and spool.length == len(self) and self._is_whole:
             is_taken = spool.path.parent == store.path  # by another formula that has this column
             if not is_taken:
                 spool.path = store.adopt(slot, values, spool.path)

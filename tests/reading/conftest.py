@@ -54,6 +54,7 @@ def refusal(read):
 def small_blocks(monkeypatch):
     """Gives a small file the many blocks of a large one."""
     monkeypatch.setattr("bothways.reading.delimited.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr("bothways.reading.scan._HELD_ROWS", 10)
 
 
 def _listed(value):

@@ -32,6 +32,16 @@ def test_an_odd_row_reads_the_same_in_a_later_block(read, monkeypatch, row):
     assert any(batch is not None for batch in typed)
 
 
+def test_blocks_are_parsed_as_numbers_again_once_each_marker_has_occurred(read, monkeypatch):
+    cells = [f"{i / 8}" if i % 10 else ["NA", "NaN", ".", "null"][i // 300] for i in range(1200)]
+    text = "\n".join(["x,y,label", *(f"{cell},{i % 7 if i % 10 != 5 else ''},a" for i, cell in enumerate(cells))])
+    whole, typed, parse = outcome(read, text), [], delimited._parse_numbers
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    monkeypatch.setattr(delimited, "_parse_numbers", lambda *given: typed.append(parse(*given)) or typed[-1])
+    assert outcome(read, text) == whole
+    assert sum(batch is not None for batch in typed) > len(text) / 200 * 0.7
+
+
 @pytest.mark.parametrize("gap", [None, 17, 59])
 def test_a_file_in_many_blocks_gives_the_same_fit(save, monkeypatch, gap):
     data = pd.DataFrame(np.random.default_rng(1).normal(size=(60, 3)), columns=[*"xzy"])
@@ -39,6 +49,8 @@ def test_a_file_in_many_blocks_gives_the_same_fit(save, monkeypatch, gap):
     path, keys = save(data.to_csv(index=False)), {"fits": {"ols": None}, "predict": [{"x": 1, "z": 2}]}
     whole = bothways.fit("y ~ x + z + I(x^2)", path, **keys)
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 200)
+    assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits
+    monkeypatch.setattr("bothways.reading.scan._HELD_ROWS", 10)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits
     monkeypatch.setattr("bothways.reading.scan._MAPPED_FROM", 0)
     assert bothways.fit("y ~ x + z + I(x^2)", path, **keys).fits == whole.fits
