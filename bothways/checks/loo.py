@@ -1,6 +1,7 @@
 """Leave-one-out predictive accuracy by Pareto-smoothed importance sampling (Vehtari, Gelman and Gabry, 2017)."""
 
 import hashlib
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _READ_ROWS = 1 << 16
 _DISTINCTIVE_VALUES = 20
 # Among many rows, smoothing is spared those whose weights all stay near their mean.
 _FEW_ROWS, _EVEN_WEIGHT = 100, 10.0
+_WIDEST_RANGE = 600.0  # of log densities
 
 Measured = dict[str, tuple[float, float]]
 """Statistics, each with its Monte Carlo error."""
@@ -33,23 +35,36 @@ class Pointwise(NamedTuple):
 
 def smoothed(log_densities: Floats, even: float = 1.0) -> Pointwise:
     """`log_densities` is (draw, row). Weights below `even` times their mean stay raw, except in the most uneven row."""
-    logs = np.ascontiguousarray(log_densities.T)
-    require_finite(logs)
-    least, greatest = logs.min(axis=1, keepdims=True), logs.max(axis=1, keepdims=True)
-    weights, k = np.exp(least - logs), np.full(len(logs), np.nan)
-    products = np.ones_like(weights)  # weight times density, over e^least
-    unevenness = 1 / weights.mean(axis=1)
-    uneven = np.flatnonzero((unevenness >= min(even, unevenness.max())) & (unevenness > 1 + 1e-9))
-    raw = weights[uneven]
-    weights[uneven], k[uneven] = smoothed_weights(raw)
-    products[uneven] = np.divide(weights[uneven], raw, out=np.ones_like(raw), where=raw > 0)
-    densities = np.exp(logs - greatest)
-    weight, product, density = (part.mean(axis=1) for part in (weights, products, densities))
-    elpd = least[:, 0] + np.log(product / weight)
-    influence = products / product[:, None] - weights / weight[:, None]
-    total = influence.sum(axis=0)
-    optimism = greatest[:, 0] + np.log(density) - elpd
-    return Pointwise(elpd, optimism, k, np.array([total, elpd @ influence, (1 / density) @ densities - total]))
+    count, rows = log_densities.shape
+    least = _least(log_densities)
+    weights = np.subtract(least, log_densities)
+    greatest = least - _least(weights)
+    require_finite(least, greatest)
+    np.exp(weights, out=weights)
+    # A reciprocal costs less than an exponential, where it cannot overflow.
+    is_narrow = np.max(greatest - least) < _WIDEST_RANGE
+    densities, scale = (1 / weights, least) if is_narrow else (np.exp(log_densities - greatest), greatest)
+    even_shares = np.full(count, 1 / count)
+    weight, density = even_shares @ weights, even_shares @ densities
+    uneven = np.flatnonzero((1 / weight >= min(even, 1 / weight.min())) & (1 / weight > 1 + 1e-9))
+    raw, k = weights.T[uneven], np.full(rows, np.nan)
+    smooth, k[uneven] = smoothed_weights(raw)
+    weights[:, uneven], weight[uneven] = smooth.T, smooth.mean(axis=1)
+    # Weight times density is e^least, except where the weight was smoothed.
+    products, product = np.divide(smooth, raw, out=np.ones_like(raw), where=raw > 0), np.ones(rows)
+    product[uneven] = products.mean(axis=1)
+    elpd = least + np.log(product / weight)
+    sums = np.array([np.ones(rows), elpd])
+    influence = sums.sum(axis=1, keepdims=True) + sums[:, uneven] @ (products / product[uneven, None] - 1)
+    total, square = influence - (sums / weight) @ weights.T
+    optimism = scale + np.log(density) - elpd
+    return Pointwise(elpd, optimism, k, np.array([total, square, densities @ (1 / density) - total]))
+
+
+def _least(values: Floats) -> Floats:
+    """Of each column. NumPy is slow over short rows, so it is given several end to end."""
+    joined = math.gcd(len(values), 40)
+    return values.reshape(len(values) // joined, -1).min(axis=0).reshape(joined, -1).min(axis=0)
 
 
 def leave_one_out(draws: Fitted, rows: Observations) -> tuple[Loo, Measured]:

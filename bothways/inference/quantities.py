@@ -84,7 +84,7 @@ class MeanResponse:
         model = self.means.model
         if self.uses_rest:
             value, steepness, back = self.means.normalised(self.means.at(estimate, self.rows)[0])
-            slopes = steepness[:, None] * self.means.slopes(estimate, self.rows)
+            slopes = steepness[:, None] * self.means.slopes(estimate, self.rows)[0]
         else:  # the link's own scale, on which nothing rounds to the end of its range
             family, value, slopes = model.family.by_outcome(model.eta(estimate, self.rows)[0])
             back = family.link.inverse

@@ -42,10 +42,11 @@ class Means:
         """(draw, outcome, row)."""
         return self.around(parameters, rows, self.model.eta(parameters, rows), self._variance(parameters, rows))
 
-    def slopes(self, estimate: Parameters, rows: NewRows) -> Floats:
-        """(outcome, linear predictor, row): the derivative of `at` in eta."""
-        _, slopes = self._functions(estimate, rows)
-        return self._averaged(slopes, self.model.eta(estimate, rows), self._variance(estimate, rows))[0]
+    def slopes(self, parameters: Parameters, rows: NewRows, shift: Floats | float | None = None) -> Floats:
+        """(draw, outcome, linear predictor, row): the derivative of `at` in eta, which may be shifted first."""
+        _, slopes = self._functions(parameters, rows)
+        eta = self.model.eta(parameters, rows)
+        return self._averaged(slopes, eta if shift is None else eta + shift, self._variance(parameters, rows))
 
     def around(self, parameters: Parameters, rows: NewRows, eta: Floats, variance: Floats) -> Floats:
         """(draw, outcome, row): over normal linear predictors with these means and variances (draw, row)."""
@@ -73,6 +74,8 @@ class Means:
         return sum((variance for variance, _ in group_variances(self.model.design, parameters, rows)), np.zeros((1, 1)))
 
     def _averaged(self, function: OfEta, eta: Floats, variance: Floats) -> Floats:
+        if variance.size == 1 and not variance.any():
+            return function(eta)
         sd = np.sqrt(variance)[:, None]
         return sum((weight * function(eta + node * sd) for node, weight in self._nodes(variance)), np.zeros(()))
 
