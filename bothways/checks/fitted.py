@@ -54,7 +54,11 @@ class Fitted:
     def held_out(self, rows: Observations) -> Iterator[Floats]:
         """Log densities whose reciprocals reweight the draws to leave a row out, for a few rows at a time."""
         size = CELLS_AT_ONCE // (len(self.parameters) * self.model.predictors)
-        return map(self.log_densities, rows.pieces(max(size, len(rows.design.names) // 3, 1)))
+        if rows.sparse_x is None:
+            return map(self.log_densities, rows.pieces(max(size, len(rows.design.names) // 3, 1)))
+        # A sparse product would otherwise copy the draws into this order for every piece.
+        draws = self.at(replace(self.parameters, coefficients=np.asfortranarray(self.parameters.coefficients)))
+        return map(draws.log_densities, rows.pieces(max(size, 1)))
 
 
 @dataclass(frozen=True)

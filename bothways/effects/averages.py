@@ -19,7 +19,7 @@ from bothways.model.means import Means
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
-_CELLS_AT_ONCE = 1 << 15
+_CELLS_AT_ONCE = 1 << 16
 _STEP = 1e-4  # on the scale of the linear predictor
 
 
@@ -87,7 +87,8 @@ class Sum:
         return np.concatenate([self.at(estimate), gradient.reshape(1, len(gradient), -1)], axis=2)
 
     def _summed(self, function: Callable[[Parameters, NewRows], Floats], draws: Parameters) -> Floats:
-        size = max(_CELLS_AT_ONCE // max(len(self.weights) * self.means.model.predictors, 1), 1)
+        outcomes = max(len(self.means.model.design.response.classes), 2)
+        size = max(_CELLS_AT_ONCE // max(len(self.weights) * outcomes, 1), 1)
         chunks = (draws.part(slice(start, start + size)) for start in range(0, len(draws), size))
         return np.concatenate([np.tensordot(function(some, self.rows), self.weights, 1) for some in chunks])
 
@@ -134,27 +135,26 @@ class Slopes(Sum):
 
 def differences(means: Means, moves: Sequence[Moved]) -> Iterator[Sum]:
     """The parts of each change's average difference or derivative."""
-    model, by_start = means.model, dict[tuple, list[int]]()
-    for effect, move in enumerate(moves):
-        change = move.change
-        if change.before is None and move.side_step.any():
-            yield _central_difference(means, move, effect)
+    for start in starts(means, moves):
+        if moves[start.effects[0]].change.before is not None:
+            yield replace(start, weights=-start.weights)
+            for effect in start.effects:
+                yield replace(start, rows=moves[effect].rows(means.model, 1.0), effects=[effect])
             continue
-        by_start.setdefault((change.among, change.at, change.before), []).append(effect)
-        if change.before is not None:
-            yield Sum(means, move.rows(model, 1.0), move.shares, [effect])
-    for effects in by_start.values():
-        first, own = moves[effects[0]], [moves[effect] for effect in effects]
-        if first.change.before is None:
-            weights = np.hstack([move.step for move in own]) * first.shares[:, None]
-            yield Slopes(means, first.rows(model), weights, effects, [move.columns for move in own])
-        else:
-            yield Sum(means, first.rows(model), -first.shares, effects)
+        plain = {effect: moves[effect] for effect in start.effects if not moves[effect].side_step.any()}
+        yield from (_central_difference(means, moves[at], at) for at in start.effects if at not in plain)
+        if plain:
+            weights = np.hstack([move.step for move in plain.values()]) * start.weights[:, None]
+            yield Slopes(means, start.rows, weights, list(plain), [move.columns for move in plain.values()])
 
 
 def starts(means: Means, moves: Sequence[Moved]) -> Iterator[Sum]:
     """The parts of each change's average mean before it."""
-    return (Sum(means, move.rows(means.model), move.shares, [effect]) for effect, move in enumerate(moves))
+    by_start = dict[tuple, list[int]]()
+    for effect, move in enumerate(moves):
+        by_start.setdefault((move.change.among, move.change.at, move.change.before), []).append(effect)
+    for effects in by_start.values():
+        yield Sum(means, moves[effects[0]].rows(means.model), moves[effects[0]].shares, effects)
 
 
 def _central_difference(means: Means, move: Moved, effect: int) -> Sum:

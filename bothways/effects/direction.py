@@ -46,7 +46,7 @@ def _draws(quantity: Quantity, places: list[int], parameters: Parameters) -> Flo
     """(place, chain, step)."""
     if isinstance(quantity, Linear):  # which may hold thousands of coefficients
         return parameters.by_chain(quantity.rows[places] @ parameters.coefficients.T)
-    parameters = parameters.thinned(min(quantity.most_draws or _MOST_COSTLY_DRAWS, _MOST_COSTLY_DRAWS))
+    parameters = parameters.thinned(quantity.most_draws or _MOST_COSTLY_DRAWS)  # the draws of its summary
     return parameters.by_chain(quantity.at(parameters)[places])
 
 

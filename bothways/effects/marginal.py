@@ -1,7 +1,8 @@
 """Average marginal effects over all observations, as a Quantity."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -26,12 +27,7 @@ _WIDER = 0.2
 
 def marginal_effects(model: Model, changes: Sequence[Change], typical: bool = False) -> Quantity:
     """For each change in turn, one entry for each outcome: over all groups, or in a `typical` one."""
-    return link_effects(model, changes) if model.outline.linear else _Effects(Means(model, typical), changes, differences)
-
-
-def starting_means(model: Model, changes: Sequence[Change]) -> Quantity:
-    """The average mean from which each change sets out, where the mean depends on more than eta."""
-    return _Effects(Means(model), changes, starts)
+    return link_effects(model, changes) if model.outline.linear else AverageEffects(Means(model, typical), changes)
 
 
 def link_effects(model: Model, changes: Sequence[Change]) -> Linear:
@@ -44,10 +40,16 @@ def _group_variance(parameters: Parameters) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Effects:
+class AverageEffects:
     means: Means
     changes: Sequence[Change]
-    parts: Callable[[Means, Sequence[Moved]], Iterator[Sum]]
+    parts: Callable[[Means, Sequence[Moved]], Iterator[Sum]] = differences
+    _known: dict[bytes, Floats] = field(default_factory=dict, init=False)
+    """Values already found, which ratios and probabilities of direction ask for again."""
+
+    def starting_means(self) -> Quantity:
+        """The average mean from which each change sets out."""
+        return replace(self, parts=starts)
 
     @property
     def model(self) -> Model:
@@ -59,16 +61,29 @@ class _Effects:
 
     @cached_property
     def most_draws(self) -> int:
-        cells = sum(len(rows) // 2 + rows.size // 100 for rows in self._compared) * self.model.predictors
+        each = [len(rows) // 2 + rows.size // 100 for rows in self._compared]
+        # A model of two parts has no other ratio of its means than theirs, so each effect may take all.
+        cells = (max(each) if self.model.outline.has("two parts") else sum(each)) * self.model.predictors
         if self.means.is_averaged:
             cells *= _USUAL_NODES
         return max(_MOST_CELLS // cells, _FEWEST_DRAWS)
 
     def at(self, draws: Parameters) -> Floats:
+        key = hashlib.sha256(draws.coefficients.tobytes())
+        for values in (*draws.further.values(), *draws.factors):
+            key.update(values.tobytes())
+        if key.digest() not in self._known:
+            self._known[key.digest()] = self._at(draws)
+        return self._known[key.digest()].copy()
+
+    def _at(self, draws: Parameters) -> Floats:
         """With many rows, all of them give the effect to first order, and a sample only the small remainder."""
         if len(draws) == 1:
             return self._total(self._all_rows(), lambda part: part.at(draws))
-        found = self._total(self._sample, lambda part: part.at(draws))
+        # Draws that are taken together share the nodes that the widest group effects need.
+        order = np.argsort(_group_variance(draws), kind="stable") if self.means.is_averaged else np.arange(len(draws))
+        ranked = replace(draws, effects=()).part(order)
+        found = self._total(self._sample, lambda part: part.at(ranked))[:, order.argsort()]
         if self.model.design.rows > self._most_rows:
             centre = draws.typical()
             correction = self._tangent(self._all_rows(), centre) - self._tangent(self._sample, centre)
@@ -135,6 +150,9 @@ class _Effects:
 
     def _all_rows(self) -> Iterator[Sum]:
         design = self.model.design
+        if design.rows <= self._most_rows:
+            yield from self._sample
+            return
         totals = [self._counts[change.counted(design.store.read)].sum() for change in self.changes]
         # Elsewhere the search for equal rows would cost more than it spares.
         merges = self.uses_rest and not any(variable.centres for variable in design.coding.variables)

@@ -49,6 +49,7 @@ class Terms:
         self.log_unit = math.log(self.plan.log_base or math.e)
         self.rows: dict[Name, Entry | Function] = {}
         """The coefficients, and then the derived rows in the order in which they are published."""
+        self._mean_ratios: dict[int, Quantity] = {}
         self._enter(Linear(model.to_printed), [(outcome, term) for _, outcome, term in model.coefficient_keys])
         ratios = self._enter_ratios()
         marginal = self._enter_differences(self.plan.changes)
@@ -199,7 +200,9 @@ class Terms:
         return replace(found, link=link, ratio=self._define(ratio, (outcome, link), self.log_unit, is_exponential=True))
 
     def _with_mean_ratio(self, change: Change, found: Comparison) -> Comparison:
-        ratio, link = self._enter_log_ratio(f"mean_ratio({change.label})", log_mean_ratios(self.model, [change]))
+        (differences, place), _ = self.as_function(("", self._free(change.term)))
+        ratios = self._mean_ratios.setdefault(id(differences), log_mean_ratios(differences))
+        ratio, link = self._enter_log_ratio(f"mean_ratio({change.label})", ratios, place)
         return replace(found, ratio=ratio, link=link)
 
     def _with_zero_part(self, change: Change, found: Comparison) -> Comparison:
@@ -209,10 +212,10 @@ class Terms:
         ratio, link = self._enter_log_ratio(f"zero_odds_ratio({change.label})", ZeroLogOdds(step[None]))
         return replace(found, zero_ratio=ratio, zero_link=link)
 
-    def _enter_log_ratio(self, term: str, quantity: Quantity) -> tuple[str, str]:
+    def _enter_log_ratio(self, term: str, quantity: Quantity, place: int = 0) -> tuple[str, str]:
         """Gives the terms of the ratio and of its logarithm."""
         link = self._free(f"log_{term}")
-        self._enter(quantity, [("", link)])
+        self.rows["", link] = Entry(quantity, place)
         return self._define(term, ("", link), is_exponential=True), link
 
     def _hazard_ratio(self, change: Change, time_ratio: str) -> str:

@@ -1,6 +1,5 @@
 """Effects in a zero-inflated or hurdle model, where no coefficient need be the ratio of the overall means."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,18 +8,18 @@ from bothways.arrays import Floats, Mask
 from bothways.design.design import Design
 from bothways.design.effect_plan import Change, only
 from bothways.design.observations import Observations
-from bothways.effects.marginal import marginal_effects, starting_means
+from bothways.effects.marginal import AverageEffects
 from bothways.inference.quantities import Quantity, Tangent
-from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
 _ZERO = "zero"
 
 
-def log_mean_ratios(model: Model, changes: Sequence[Change]) -> Quantity:
-    """The change in the logarithm of the mean over all observations, or for a slope its derivative."""
-    is_slope = np.array([[change.before is None] for change in changes])
-    return _LogRatios(marginal_effects(model, changes), starting_means(model, changes), is_slope)
+def log_mean_ratios(differences: Quantity) -> Quantity:
+    """For each marginal effect: the change in the logarithm of the mean of all observations, or its derivative."""
+    assert isinstance(differences, AverageEffects)
+    is_slope = np.array([[change.before is None] for change in differences.changes])
+    return _LogRatios(differences, differences.starting_means(), is_slope)
 
 
 @dataclass(frozen=True)

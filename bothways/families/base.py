@@ -173,10 +173,6 @@ class Family(ABC):
         """(..., outcomes, m, n): the derivative of `mean`."""
         return self.link.slope(eta)[..., None, :]
 
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        """(..., outcomes, n): that of `mean` as eta moves by `change`."""
-        return self.link.slope(eta) * change
-
     def outcomes(self, response: Floats, count: int) -> Floats:
         """(..., outcomes, n): what `mean` is the mean of."""
         return response[..., None, :]

@@ -62,9 +62,6 @@ class Cox(Family):
     def mean_slopes(self, eta: Floats) -> Floats:
         return -self.mean(eta)[..., None, :]
 
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        return -self.mean(eta) * change
-
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         return (rng.standard_exponential(eta.shape) * bounded_exp(-eta))[..., 0, :]
 

@@ -34,7 +34,9 @@ class Gaussian(Family):
         return np.full(y.shape[-1], -np.log(2 * np.pi) / 2)
 
     def log_probability(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
-        return Gaussian(self._sd(weights)).log_density(y, eta) + self.constant(y, weights)
+        (sigma,) = self.values
+        squares = ((y - eta) / sigma) ** 2 * (-weights / 2) - np.log(sigma)
+        return (squares + np.log(weights / (2 * np.pi)) / 2)[..., 0, :]
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         return (y - eta) / self.values[0] ** 2

@@ -70,15 +70,18 @@ class Multinomial(OneParameterFamily):
         return y[None] - np.eye(len(y) + 1)[:, 1:, None], self.mean(eta)
 
     def mean(self, eta: Floats) -> Floats:
-        return softmax(_with_baseline(eta), axis=-2)
+        odds = _with_baseline(eta)
+        if not eta.max(initial=0.0) < 700 or eta.dtype != np.float64:
+            return softmax(odds, axis=-2)
+        np.exp(odds, out=odds)
+        odds /= odds.sum(axis=-2, keepdims=True)
+        return odds
 
     def mean_slopes(self, eta: Floats) -> Floats:
         p = self.mean(eta)
-        return p[..., None, :] * (np.eye(p.shape[-2])[:, 1:, None] - p[..., None, 1:, :])
-
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        p, change = self.mean(eta), _with_baseline(change)
-        return p * (change - np.sum(p * change, axis=-2, keepdims=True))
+        slopes = np.eye(p.shape[-2])[:, 1:, None] - p[..., None, 1:, :]
+        slopes *= p[..., None, :]
+        return slopes
 
     def outcomes(self, response: Floats, count: int) -> Floats:
         return (response[..., None, :] == np.arange(count)[:, None]).astype(float)

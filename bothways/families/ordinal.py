@@ -90,6 +90,10 @@ class Ordinal(JointFamily):
         """(..., categories + 1, n)."""
         return np.swapaxes(np.atleast_2d(self._cuts), -1, -2) - eta
 
+    def _inner_bounds(self, eta: Floats) -> Floats:
+        """Without the far ends, whose exponentials underflow, and slowly."""
+        return np.swapaxes(np.atleast_2d(self._cuts[..., 1:-1]), -1, -2) - eta
+
     # The likelihood
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
@@ -187,21 +191,17 @@ class Ordinal(JointFamily):
     # The response
 
     def mean(self, eta: Floats) -> Floats:
-        bounds = self._all_bounds(eta)
-        return np.diff(self.link.inverse(bounds), axis=-2)
+        return _rises(self.link.inverse(self._inner_bounds(eta)), 1.0)
 
     def mean_slopes(self, eta: Floats) -> Floats:
-        return -np.diff(self.link.slope(self._all_bounds(eta)), axis=-2)[..., None, :]
-
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        return self.mean_slopes(eta)[..., 0, :] * change
+        return _rises(-self.link.slope(self._inner_bounds(eta)), 0.0)[..., None, :]
 
     def outcomes(self, response: Floats, count: int) -> Floats:
         return (response[..., None, :] == np.arange(len(self.categories))[:, None]).astype(float)
 
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         errors = self.error.quantile(rng.random(eta.shape))
-        return np.sum(self._all_bounds(eta)[..., 1:-1, :] < errors, axis=-2, dtype=float)
+        return np.sum(self._inner_bounds(eta) < errors, axis=-2, dtype=float)
 
     def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
         categories = np.arange(len(self.categories))[:, None]
@@ -283,6 +283,14 @@ class OrderedCloglog(Ordinal):
     ratio = ""  # exp of a coefficient is the reciprocal of a hazard ratio
     error = latent.ExtremeValue()
     latent_variance = np.pi**2 / 6
+
+
+def _rises(at_cuts: Floats, last: float) -> Floats:
+    """(..., category, n): over each category, of what starts at zero."""
+    found = np.empty((*at_cuts.shape[:-2], at_cuts.shape[-2] + 1, at_cuts.shape[-1]))
+    found[..., 0, :], found[..., -1, :] = at_cuts[..., 0, :], last - at_cuts[..., -1, :]
+    np.subtract(at_cuts[..., 1:, :], at_cuts[..., :-1, :], out=found[..., 1:-1, :])
+    return found
 
 
 def _at(by_category: Floats, y: Floats) -> Floats:

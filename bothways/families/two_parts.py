@@ -73,9 +73,6 @@ class TwoParts(Family):
         mean = self.mean(eta)
         return mean * (self.count_part.variance(eta) / rate + rate - mean)
 
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        return self.mean_slopes(eta)[..., 0, :] * change
-
     def cdf(self, response: Floats, eta: Floats, weights: Floats) -> Floats:
         above = 1 - self.count_part.cdf(response, eta, weights)
         scale = (self.mean(eta) / np.exp(eta))[..., 0, :]

@@ -116,9 +116,6 @@ class Weibull(JointFamily, PiecedFamily):
     def mean_slopes(self, eta: Floats) -> Floats:
         return self.mean(eta)[..., None, :]
 
-    def mean_derivative(self, eta: Floats, change: Floats) -> Floats:
-        return self.mean(eta) * change
-
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         """None is censored."""
         return bounded_exp(eta + self.values[0] * np.log(rng.standard_exponential(eta.shape)))[..., 0, :]

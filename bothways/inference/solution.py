@@ -123,7 +123,7 @@ class Wald:
     def summarise(self, quantity: Quantity, errors: bool = True) -> Columns:
         """By the delta method, which is exact for a linear function."""
         value, gradient, back, rests_on = quantity.tangent(self.parameters)
-        sd = self.sd(gradient, self.through_rest(quantity))
+        sd = self.sd(gradient, self.through_rest(quantity, own_scale=back is None))
         if self.least_estimate is not None:
             value = np.where(~(sd > 0) & (np.abs(value) < row_norms(gradient @ self.least_estimate)), 0.0, value)
         stretch, df = self.t_reference(gradient, len(value))
@@ -155,14 +155,18 @@ class Wald:
         tail = (1 + self.level) / 2
         return sd * stretch * stdtrit(df, tail) / stdtrit(self.df, tail)
 
-    def through_rest(self, quantity: Quantity) -> Floats | None:
-        """(entry, column of `factor`): how the quantity varies with the parameters beside the coefficients."""
+    def through_rest(self, quantity: Quantity, own_scale: bool = False) -> Floats | None:
+        """(entry, column of `factor`): how the quantity varies with the parameters beside the coefficients.
+
+        If its tangent is on its `own_scale`, the values come without the cost of their gradients.
+        """
         if not quantity.uses_rest or self.rest is None or not self.rest.nudges:
             return None
 
         def value(moved: Parameters) -> Floats:
             further = self.parameters.further | moved.further
-            return quantity.tangent(replace(self.parameters, further=further, factors=moved.factors)).value
+            there = replace(self.parameters, further=further, factors=moved.factors)
+            return quantity.at(there)[:, 0] if own_scale else quantity.tangent(there).value
 
         return np.sum([np.outer(value(above) - value(below), row) for below, above, row in self.rest.nudges], axis=0)
 

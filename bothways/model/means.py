@@ -13,6 +13,7 @@ from scipy.special import logit
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
 from bothways.families.links import LOG, LOGIT, PROBIT, bounded_exp, expit
+from bothways.families.two_parts import Hurdle
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
@@ -73,9 +74,17 @@ class Means:
             return np.zeros((1, 1))
         return sum((variance for variance, _ in group_variances(self.model.design, parameters, rows)), np.zeros((1, 1)))
 
+    @property
+    def is_exponential(self) -> bool:
+        """Whether the mean is a multiple of e^eta, whose average has a closed form. Truncation spoils that."""
+        family = self.model.family
+        return family.link is LOG and not isinstance(family, Hurdle)
+
     def _averaged(self, function: OfEta, eta: Floats, variance: Floats) -> Floats:
         if variance.size == 1 and not variance.any():
             return function(eta)
+        if self.is_exponential:
+            return function(eta + variance[:, None] / 2)
         sd = np.sqrt(variance)[:, None]
         return sum((weight * function(eta + node * sd) for node, weight in self._nodes(variance)), np.zeros(()))
 
@@ -107,6 +116,10 @@ class Survivals(Means):
     @property
     def uses_rest(self) -> bool:
         return True
+
+    @property
+    def is_exponential(self) -> bool:
+        return False
 
     def normalised(self, mean: Floats) -> tuple[Floats, Floats, OfEta]:
         inside = np.clip(mean, 1e-300, 1 - 2.0**-53)

@@ -43,7 +43,6 @@ def test_derivatives_match_differences(name):
     np.testing.assert_allclose(family.curvature(y, eta), -differences(lambda at: family.score(y, at), eta), **close)
     slopes = differences(family.mean, eta)
     np.testing.assert_allclose(family.mean_slopes(eta), slopes.swapaxes(0, 1), **close)
-    np.testing.assert_allclose(family.mean_derivative(eta, eta**2), np.einsum("mcn,mn->cn", slopes, eta**2), **close)
     logs = np.log(family.values)[:, None]
     expected = differences(lambda at: family.given(np.exp(at[:, 0])).log_density(y, eta), logs)
     for found, wanted in zip(family.parameter_scores(y, eta), expected, strict=True):
