@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import betainc, gammaln, logit, polygamma
+from scipy.special import betainc, logit
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, Family, Parameter
-from bothways.families.digamma import digamma
 from bothways.families.links import LOGIT, expit
+from bothways.families.special import digamma, gammaln, trigamma
 from bothways.families.support import Amounts
 
 
@@ -54,7 +54,7 @@ class Beta(Family):
 
     def information(self, eta: Floats) -> Floats:
         a, b = self._shapes(eta)
-        return ((polygamma(1, a) + polygamma(1, b)) * (a * b / self.values[0]) ** 2)[None]
+        return ((trigamma(a) + trigamma(b)) * (a * b / self.values[0]) ** 2)[None]
 
     def start(self, y: Floats) -> Floats:
         return logit(np.clip(y, 1e-3, 1 - 1e-3))

@@ -5,11 +5,12 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
-from scipy.special import bdtr, exprel, gammaln, log_ndtr, logit, ndtr, xlogy
+from scipy.special import bdtr, exprel, gammaln, logit, xlogy
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, OneParameterFamily
 from bothways.families.links import CLOGLOG, LOGIT, PROBIT, bounded_exp, capped
+from bothways.families.special import log_ndtr, normal
 from bothways.families.support import Events
 
 _FAR_TAIL = 12  # standard deviations, at which single precision still holds a normal tail
@@ -126,17 +127,17 @@ class Probit(_OtherLink):
     latent_variance = 1.0
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
-        return super().log_density(y, eta) if np.any(y % 1) else log_ndtr((2 * y - 1) * eta)[..., 0, :]
+        return super().log_density(y, eta) if np.any(y * (1 - y)) else log_ndtr((2 * y - 1) * eta)[..., 0, :]
 
     def logs(self, eta: Floats) -> tuple[Floats, Floats]:
         return log_ndtr(eta), log_ndtr(-eta)
 
     def hazards(self, eta: Floats) -> tuple[Floats, Floats]:
-        log_slope = -(eta**2 + math.log(2 * math.pi)) / 2
         if np.abs(eta).max(initial=0) < _FAR_TAIL:  # one tail then gives both, in a quarter of the time
-            density, tail = np.exp(log_slope), ndtr(-np.abs(eta))
+            tail, density = normal(-np.abs(eta))
             is_likely = eta > 0
             return density / np.where(is_likely, 1 - tail, tail), density / np.where(is_likely, tail, 1 - tail)
+        log_slope = -(eta**2 + math.log(2 * math.pi)) / 2
         success, failure = self.logs(eta)
         return np.exp(log_slope - success), np.exp(log_slope - failure)
 

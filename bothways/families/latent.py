@@ -3,13 +3,15 @@
 from typing import Protocol
 
 import numpy as np
-from scipy.special import log_ndtr, logit, ndtr, ndtri
+from scipy.special import log_ndtr, logit, ndtri
 
 from bothways.arrays import Floats
 from bothways.families.links import bounded_exp, expit
+from bothways.families.special import normal
 
 FAR = 1e9
 """Stands for the infinite bound of an end category, as infinity times a density of zero would be NaN."""
+_LEAST_NORMAL = 1e-20  # a probability below which logarithms must be used
 
 
 class Latent(Protocol):
@@ -45,17 +47,28 @@ class Logistic:
 
 
 class Normal:
+    """An interval on the right is mirrored, as the left tail has the digits."""
+
     def log_between(self, lower: Floats, upper: Floats) -> Floats:
-        # An interval on the right is mirrored, as the left tail has the digits.
-        near, far = np.minimum(upper, -lower), np.minimum(lower, -upper)
-        if near.min(initial=0.0) > -10:  # twice as fast
-            return np.log(np.maximum(ndtr(near) - ndtr(far), np.finfo(near.dtype).tiny))
-        near, far = log_ndtr(near), log_ndtr(far)
+        if found := self._unless_tiny(lower, upper):
+            return np.log(found[0])
+        near, far = log_ndtr(np.minimum(upper, -lower)), log_ndtr(np.minimum(lower, -upper))
         return near + np.log(_share(far - near))
 
     def ratios(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
+        if found := self._unless_tiny(lower, upper):
+            between, below, above = found
+            return np.divide(below, between, out=below), np.divide(above, between, out=above)
         scale = self.log_between(lower, upper) + 0.9189385332046727  # log sqrt(2 pi)
         return _small_exp(-(lower**2) / 2 - scale), _small_exp(-(upper**2) / 2 - scale)
+
+    def _unless_tiny(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats, Floats] | None:
+        """P, f(lower) and f(upper), which are several times as fast without logarithms."""
+        side = np.copysign(1, -lower - upper)
+        (start, below), (between, above) = normal(side * lower), normal(side * upper)
+        between -= start
+        between *= side
+        return (between, below, above) if between.min(initial=1.0) > _LEAST_NORMAL else None
 
     def log_slope(self, at: Floats) -> Floats:
         return -at
