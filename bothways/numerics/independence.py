@@ -25,6 +25,7 @@ _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.1, 1.5
 # Below this, a nearly normal proposal can pass R-hat and ESS with a wrong tail quantile.
 LEAST_EFFICIENCY = 0.95
 _HOPELESS_EFFICIENCY = 0.8
+_PILOT_NOISE = 0.03  # in its efficiency
 # A heavy-tailed proposal visits the tails, so its weights show any region that it covers too thinly.
 _HEAVY_DEGREES = 4
 LEAST_HEAVY_EFFICIENCY = 0.25
@@ -158,8 +159,13 @@ class IndependenceKernel:
 
     def resample(self, count: int) -> Proposals:
         """Distinct pilot points, chosen by weight."""
-        keys = self.pilot.log_weights + self.rng.gumbel(size=len(self.pilot.points))
-        return self.pilot.part(np.argsort(-keys, kind="stable")[:count])
+        luck = self.rng.gumbel(size=len(self.pilot.points))
+        keys, error = self.pilot.log_weights + luck, self.pilot.error
+        near = np.flatnonzero(keys + error >= np.sort(keys - error)[-count])
+        with np.errstate(invalid="ignore"):
+            overlaps = np.abs(keys[near, None] - keys[near]) < error[near, None] + error[near]
+        self._make_exact(self.pilot, near[(overlaps.sum(axis=1) > 1) & (error[near] > 0)])  # their order is in doubt
+        return self.pilot.part(np.argsort(-(self.pilot.log_weights + luck), kind="stable")[:count])
 
     def advance(self, steps: int) -> Floats:
         count = steps * self.chains
@@ -240,7 +246,20 @@ def sample_near_normal(
     # Tails as heavy as the dimension allows: a normal target then has an efficiency near 0.99.
     proposal = Proposal((laplace,), 12 + 7 * len(laplace.centre))
     kernel = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, LEAST_EFFICIENCY)
+    if _HOPELESS_EFFICIENCY <= kernel.efficiency < LEAST_EFFICIENCY:
+        shift = _shift_to_mean(target, laplace)
+        # Missing the mean by so many standard errors costs a factor of exp(-shift^2).
+        if np.log(LEAST_EFFICIENCY / kernel.efficiency) < shift @ shift + _PILOT_NOISE < 1:
+            proposal = Proposal((Ellipsoid(laplace.points(shift), laplace.factor),), proposal.degrees)
+            kernel = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, LEAST_EFFICIENCY)
     return _if_safe(kernel, run) or run(_hamiltonian(kernel, laplace, hmc_chains, gradient_in))
+
+
+def _shift_to_mean(target: Target, laplace: Ellipsoid) -> Floats:
+    """From the mode, in standard errors. To first order it is the mean gradient under the normal approximation."""
+    axes = np.eye(len(laplace.centre))
+    with np.errstate(all="ignore"):
+        return standard_gradient(target, laplace)(np.r_[axes, -axes]).sum(axis=0) / 2
 
 
 def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:
