@@ -9,7 +9,7 @@ times <- system.time({
 })
 coefficients <- switch(class(fit)[1],
   glmmTMB = fixef(fit)$cond,
-  glmerMod = fixef(fit),
+  lmerMod = , glmerMod = fixef(fit),
   zeroinfl = , hurdle = coef(fit, "count"),
   coef(fit))
 names(coefficients) <- sub("^fit_", "", names(coefficients))  # as fixest marks an instrumented term

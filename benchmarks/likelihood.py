@@ -14,7 +14,7 @@ import pandas as pd
 from scipy.special import expit
 
 import bothways
-from benchmarks.cases import simulated, with_zeros
+from benchmarks.cases import from_r, simulated, with_zeros
 from benchmarks.commands import HERE
 
 _SAME_ACCURACY = 0.05  # standard errors
@@ -41,6 +41,7 @@ def with_groups(family: str, rows: int, slopes: float = 0.0, nested: bool = Fals
         eta += rng.normal(0, 0.7, count)[data[name]]
     eta += rng.normal(0, slopes, levels[first])[data[first]] * data.x0.to_numpy()
     draws = {
+        "gaussian": lambda: rng.normal(eta).round(4),
         "binomial": lambda: (rng.random(rows) < expit(eta)).astype(int),
         "poisson": lambda: rng.poisson(np.exp(eta)),
         "negbinomial": lambda: rng.poisson(np.exp(eta) * rng.gamma(3, 1 / 3, rows)),
@@ -57,6 +58,11 @@ def _mixed(title: str, family: str, terms: str, peers: list[str], **shape: Any) 
     }
     keys = {"formula": formula, "family": family}
     return Case(title, lambda: with_groups(family, 50_000, **shape), keys, {peer: calls[peer] for peer in peers})
+
+
+def _linear_mixed(title: str, formula: str, data: Callable[[], pd.DataFrame]) -> Case:
+    """Ours includes Satterthwaite's degrees of freedom, tests of terms and intervals of the variances."""
+    return Case(title, data, {"formula": formula}, {"lme4": f"lme4::lmer({formula}, data)"}, "reml")
 
 
 def _two_parts(title: str, family: str, in_pscl: str, in_glmmtmb: str) -> Case:
@@ -174,6 +180,21 @@ CASES = {
         nested=True,
         g=5000,
         h=500,
+    ),
+    "reml-insteval": _linear_mixed(
+        "Linear, InstEval, 2,972 × 1,128 crossed groups",
+        "y ~ service + (1 | s) + (1 | d)",
+        lambda: from_r("lme4", "InstEval"),
+    ),
+    "reml-insteval-three": _linear_mixed(
+        "Linear, InstEval, with a third grouping",
+        "y ~ service + (1 | s) + (1 | d) + (1 | dept:service)",
+        lambda: from_r("lme4", "InstEval"),
+    ),
+    "reml-slopes": _linear_mixed(
+        "Linear with slopes, 100,000 rows in 5,000 groups",
+        "y ~ x0 + x1 + x2 + x3 + x4 + (x0 | g)",
+        lambda: with_groups("gaussian", 100_000, slopes=0.4, g=5000),
     ),
     "reml-visits": _repeated("MMRM, 10,000 units at 6 visits", 10_000, 6, _FREE, ["mmrm"]),
     "reml-visits-small": _repeated("MMRM, 1,000 units at 4 visits", 1000, 4, _FREE, ["mmrm", "gls"]),

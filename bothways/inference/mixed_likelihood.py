@@ -1,15 +1,16 @@
 """Linear mixed models by REML or maximum likelihood, with Satterthwaite's degrees of freedom."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from bothways.arrays import Floats, inverse_triangle, row_norms
+from bothways.arrays import Floats, row_norms
 from bothways.design.design import NO_GROUP, NewRows
 from bothways.inference import existence, tabulate
 from bothways.inference.anova import satterthwaite_tests
 from bothways.inference.finish import coefficients, finish
+from bothways.inference.mixed_search import UNIT, Problem, differenced, search
 from bothways.inference.request import Request
 from bothways.inference.solution import Wald, t_summary
 from bothways.inference.variance_intervals import (
@@ -22,15 +23,15 @@ from bothways.inference.variance_intervals import (
     with_limits,
 )
 from bothways.model import groups
-from bothways.model.integrated import Coordinates, in_chunks, profiled_deviance, reml_criterion
-from bothways.model.mixed import EXACT_FIT, MixedSystem, Mixture, known_effects
+from bothways.model.integrated import Coordinates, in_chunks, reml_criterion
+from bothways.model.mixed import EXACT_FIT, Factors, MixedSystem, known_effects, unexplained
 from bothways.model.parameters import Parameters
-from bothways.numerics.optimise import Minimum, jacobian, minimise
+from bothways.numerics.optimise import Minimum, jacobian
 from bothways.results import Estimate, Fit, VarianceIntervals
 
 _SINGULAR = 1e-4  # as in lme4
-_UNIT = 0.1
-_STEP = 1e-4
+_MOST_CANCELLATION = 1e9
+_MOST_PROFILED_ROUNDING = 1e-4  # in the deviance
 _MOST_PROFILED_CELLS = 1_000_000
 _CELLS_OF_OVERHEAD = 6000
 
@@ -42,13 +43,13 @@ def maximise(request: Request, restricted: bool) -> Fit:
     system = MixedSystem(Coordinates.of(model))
     if system.fits_exactly():
         return existence.without_numbers(request, f"Not estimable: {EXACT_FIT}.")
-    problem = _Problem(system, restricted)
-    best = minimise(problem.objective, np.array([2.5, 1.0, 4.5])[:, None] * groups.scale_parameters(model.design))
-    if not best.converged:
+    problem = Problem(system, restricted)
+    best = search(problem)
+    if not best.converged or problem.cancellation(best.point) > _MOST_CANCELLATION:
         failure = "The optimiser did not converge, so there are no estimates. Simplify the group terms."
         return existence.without_numbers(request, failure, "not_converged")
     solved = _Solved(problem, best, request.level)
-    factor = solved.sigma * system.coordinates.basis @ solved.mixture.block.factor()[0, system.others :]
+    factor = solved.sigma * system.coordinates.basis @ solved.stencil.factors[0]
     wald = Wald(model, solved.estimate, factor, request.level, solved.satterthwaite_df, reduction.estimable)
 
     def predict(rows: NewRows, errors: bool) -> tuple[tabulate.Columns, tabulate.Columns]:
@@ -70,78 +71,45 @@ def maximise(request: Request, restricted: bool) -> Fit:
     return replace(found, estimates=found.estimates + solved.group_estimates(), unpooled=solved.unpooled())
 
 
-@dataclass(frozen=True)
-class _Problem:
-    system: MixedSystem
-    restricted: bool
-
-    @property
-    def df(self) -> float:
-        """By which the misfit is divided for sigma^2."""
-        coordinates = self.system.coordinates
-        return coordinates.model.design.n - (coordinates.size if self.restricted else 0)
-
-    def given(self, points: Floats) -> Mixture:
-        """Lambda's entries are 0.1 sinh(x), which needs no bound at zero and is free of scale when large."""
-        model = self.system.coordinates.model
-        entries = _UNIT * np.sinh(points) * np.sqrt(model.design.n / model.reduction.total_weight)
-        return self.system.given(groups.factors_from(model.design, entries, _lower_triangle))
-
-    def objective(self, points: Floats) -> Floats:
-        size, n = self.system.coordinates.size, self.system.coordinates.model.design.n
-        chunks = in_chunks(points, self.system.cells)
-        return np.concatenate([profiled_deviance(self.given(some), size, n, self.restricted) / 2 for some in chunks])
-
-    def parameters(self, mixture: Mixture) -> Parameters:
-        sigma = np.sqrt(mixture.block.misfit / self.df)
-        working = self.system.coordinates.working(mixture.block.mean()[:, self.system.others :])
-        factors = tuple(sigma[:, None, None] * factor for factor in mixture.factors)
-        return Parameters(working, {"sigma": sigma}, factors=factors)
-
-    def printed(self, mixture: Mixture, stretch: Floats | float = 1.0) -> dict[str, Floats]:
-        """The auxiliary terms and intraclass correlations, with sigma `stretch` times its best value."""
-        model = self.system.coordinates.model
-        sigma = stretch * np.sqrt(mixture.block.misfit / self.df)
-        factors = tuple(sigma[:, None, None] * factor for factor in mixture.factors)
-        terms = model.auxiliary(Parameters(np.empty((len(sigma), 0)), {"sigma": sigma}, factors=factors))
-        return terms | groups.intraclass(model.design, terms)
-
-
-def _lower_triangle(diagonal: Floats, below: Floats) -> Floats:
-    return below + diagonal[:, None] * np.eye(diagonal.shape[1])
-
-
 class _Solved:
-    def __init__(self, problem: _Problem, best: Minimum, level: float) -> None:
+    def __init__(self, problem: Problem, best: Minimum, level: float) -> None:
         self.problem, self.best, self.level = problem, best, level
         self.system = problem.system
         self.model = problem.system.coordinates.model
         self.design = self.model.design
-        self.mixture = problem.given(np.where(np.abs(best.point) * _UNIT < _SINGULAR, 0.0, best.point)[None])
-        self.estimate = problem.parameters(self.mixture)
+        self.stencil = problem.around(best.point)
+        self.mixture = problem.given(np.where(np.abs(best.point) * UNIT < _SINGULAR, 0.0, best.point)[None])
+        working = self.system.coordinates.working(self.mixture.block.mean()[:, self.system.others :])
+        self.estimate = replace(self._spreads(self.mixture.factors, self.mixture.block.misfit), coefficients=working)
         self.sigma = float(self.estimate.further["sigma"][0])
 
+    def _spreads(self, factors: Factors, misfit: Floats) -> Parameters:
+        sigma = np.sqrt(misfit / self.problem.df)
+        absolute = tuple(sigma[:, None, None] * factor for factor in factors)
+        return Parameters(np.empty((len(sigma), 0)), {"sigma": sigma}, factors=absolute)
+
+    def _printed(self, factors: Factors, misfit: Floats) -> dict[str, Floats]:
+        """The auxiliary terms and intraclass correlations."""
+        terms = self.model.auxiliary(self._spreads(factors, misfit))
+        return terms | groups.intraclass(self.design, terms)
+
+    def _printed_nearby(self, moves: Floats, stretch: Floats | float = 1.0) -> dict[str, Floats]:
+        """Right to first order in the moves from the estimate, with sigma `stretch` times its best value."""
+        misfit = self.stencil.misfits[0] + moves @ differenced(self.stencil.misfits)
+        return self._printed(self.problem.factors(self.best.point + moves), misfit * stretch**2)
+
     def satterthwaite_df(self, x: Floats) -> Floats:
+        return self._df(self.stencil.misfits[:, None] * self._fixed_variances(x))
+
+    def _fixed_variances(self, x: Floats) -> Floats:
+        """(point of the stencil, row), over sigma^2."""
         columns = x @ self.system.coordinates.basis
-        at_best, *shifted = (row_norms(columns @ factor) ** 2 for factor in self._coefficient_factors)
-        ahead, behind = np.split(np.array(shifted), 2)
-        return self._df(at_best, (ahead - behind) / (2 * _STEP))
+        return np.array([row_norms(columns @ factor) ** 2 for factor in self.stencil.factors])
 
-    @cached_property
-    def _coefficient_factors(self) -> list[Floats]:
-        """Of the coefficients' covariance: at the estimate, then a step ahead and behind in each parameter."""
-        shifts = _STEP * np.eye(len(self.best.point))
-        own, factors = slice(self.system.others, None), []
-        for some in in_chunks(self.best.point + np.r_[0 * shifts[:1], shifts, -shifts], self.system.cells):
-            block = self.problem.given(some).block
-            for lower, misfit in zip(block.lower, block.misfit, strict=True):
-                factors.append(np.sqrt(misfit / self.problem.df) * inverse_triangle(lower[own, own].T))
-        return factors
-
-    def _df(self, variances: Floats, slopes: Floats) -> Floats:
-        """The profiled sigma^2 moves with the parameters, and has its own chi-squared error besides."""
-        errors = row_norms(np.tensordot(slopes, self.best.factor, (0, 0)))
-        return 2 / ((errors / np.maximum(variances, 1e-300)) ** 2 + 2 / self.problem.df)
+    def _df(self, variances: Floats) -> Floats:
+        """From values on the stencil. The profiled sigma^2 moves with the parameters, and has its own error besides."""
+        errors = row_norms(np.tensordot(differenced(variances), self.best.factor, (0, 0)))
+        return 2 / ((errors / np.maximum(variances[0], 1e-300)) ** 2 + 2 / self.problem.df)
 
     @cached_property
     def effects(self) -> list[Floats]:
@@ -154,19 +122,16 @@ class _Solved:
 
     def errors(self, rows: NewRows) -> list[tuple[Floats, Floats]]:
         """The sd and Satterthwaite's degrees of freedom, for the mean and for a new observation."""
-
-        def variances(points: Floats) -> Floats:
-            parts = []
-            for some in in_chunks(points, self.system.cells + len(rows.x) * self.system.width):
-                mixture = self.problem.given(some)
-                mean, omitted = mixture.variances(rows)
-                parts.append(
-                    np.stack([mean, mean + omitted + 1 / rows.precision], 1) * mixture.block.misfit[:, None, None]
-                )
-            return np.concatenate(parts) / self.problem.df
-
-        found = variances(self.best.point[None])[0]
-        return list(zip(np.sqrt(found), self._df(found, jacobian(variances, self.best.point, _STEP)), strict=True))
+        points = self.stencil.points
+        if np.any(rows.groups >= 0):
+            chunks = in_chunks(points, self.system.cells + len(rows.x) * self.system.width)
+            parts = [self.problem.given(some).variances(rows) for some in chunks]
+            mean, omitted = map(np.concatenate, zip(*parts, strict=True))
+        else:
+            unseen, omitted = unexplained(self.system, self.problem.factors(points), rows)
+            mean = self._fixed_variances(rows.x) + unseen
+        found = np.stack([mean, mean + omitted + 1 / rows.precision], 1) * self.stencil.misfits[:, None, None]
+        return list(zip(np.sqrt(found[0] / self.problem.df), self._df(found), strict=True))
 
     def variances(self) -> tuple[dict[str, float], tuple[str, ...]]:
         """The estimates of the auxiliary terms and intraclass correlations, and notes on them."""
@@ -179,12 +144,9 @@ class _Solved:
         # Where the likelihood is flat, any point along that direction is as good as the one found.
         flat = axes[:, curvatures < 1e-5]
 
-        def printed(mixture: Mixture) -> Floats:
-            return np.column_stack(list(self.problem.printed(mixture).values()))
-
-        terms = list(self.problem.printed(self.mixture))
-        estimates = printed(self.mixture)[0]
-        slopes = jacobian(lambda points: printed(self.problem.given(points)), self.best.point)
+        printed = self._printed(self.mixture.factors, self.mixture.block.misfit)
+        terms, estimates = list(printed), np.concatenate(list(printed.values()))
+        slopes = jacobian(lambda moves: np.column_stack([*self._printed_nearby(moves).values()]), 0 * self.best.point)
         moves = row_norms(slopes.T @ flat) > 1e-3 * np.maximum(np.abs(estimates), 1e-300)
         if moves[: len(self.model.auxiliary_keys)].any():
             loose = [term for _, _, term in self.model.auxiliary_keys if moves[terms.index(term)]]
@@ -194,15 +156,17 @@ class _Solved:
     def limits(self, estimates: dict[str, float]) -> tuple[VarianceIntervals, Limits]:
         """A profile takes some hundred steps of the optimiser, so a costly model gets Wald's intervals."""
         is_cheap = (len(self.best.point) + 1) ** 2 * (self.system.cells + _CELLS_OF_OVERHEAD) <= _MOST_PROFILED_CELLS
-        if is_cheap:
+        rounding = np.finfo(float).eps * self.problem.cancellation(self.best.point) * self.problem.df
+        is_profiled = is_cheap and rounding < _MOST_PROFILED_ROUNDING
+        if is_profiled:
             curvatures, axes = np.linalg.eigh(self.best.hessian)
             surface = self._surface(axes / np.sqrt(np.maximum(curvatures, 1.0)))
             limits = profile_limits(self.design, surface, estimates, self.level)
         else:
-            limits = wald_limits(self.design, self._surface(self.best.factor), estimates, self.level)
+            limits = wald_limits(self.design, self._quadratic_surface(), estimates, self.level)
         if "sigma" in limits:
             limits["sigma2"] = limits["sigma"][0] ** 2, limits["sigma"][1] ** 2
-        return "profile" if is_cheap else "Wald", limits
+        return "profile" if is_profiled else "Wald", limits
 
     def _surface(self, factor: Floats) -> Surface:
         """The last coordinate multiplies the best sigma by exp(t). The deviance rises by df (2t + exp(-2t) - 1)."""
@@ -211,15 +175,23 @@ class _Solved:
         def at_some(points: Floats) -> tuple[Floats, dict[str, Floats]]:
             mixture = problem.given(self.best.point + points[:, :-1] @ factor.T)
             t = points[:, -1] / np.sqrt(2 * problem.df)
-            deviance = profiled_deviance(mixture, self.system.coordinates.size, self.design.n, problem.restricted)
-            rise = deviance - 2 * self.best.value + problem.df * (2 * t + np.expm1(-2 * t))
-            return rise, problem.printed(mixture, np.exp(t))
+            rise = 2 * (problem.value(mixture) - self.best.value) + problem.df * (2 * t + np.expm1(-2 * t))
+            return rise, self._printed(mixture.factors, mixture.block.misfit * np.exp(2 * t))
 
         def at(points: Floats) -> tuple[Floats, dict[str, Floats]]:
             rises, values = zip(*map(at_some, in_chunks(points, self.system.cells)), strict=True)
             return np.concatenate(rises), {term: np.concatenate([some[term] for some in values]) for term in values[0]}
 
         return Surface(at, len(factor) + 1)
+
+    def _quadratic_surface(self) -> Surface:
+        """`_surface` near the maximum, which is all that Wald's intervals see."""
+
+        def at(points: Floats) -> tuple[Floats, dict[str, Floats]]:
+            stretch = np.exp(points[:, -1] / np.sqrt(2 * self.problem.df))
+            return row_norms(points) ** 2, self._printed_nearby(points[:, :-1] @ self.best.factor.T, stretch)
+
+        return Surface(at, len(self.best.point) + 1)
 
     def group_estimates(self) -> tuple[Estimate, ...]:
         """Each effect's prediction, with an error that includes the coefficients' but not the variances'."""

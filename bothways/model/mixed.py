@@ -67,8 +67,8 @@ class MixedSystem:
     def given(self, factors: Factors, prior_gram: Floats | float = 0.0) -> "Mixture":
         whitener, log_determinants = _whiteners(factors[0], self.patterns)
         remainder = self.explained.less(self.dense, whitener)
-        gram = self.scaled(remainder, factors)
-        self._scale(gram.mT, factors)
+        gram = remainder.copy()
+        self.scale_both_sides(gram, factors)
         gram[:, range(self.others), range(self.others)] += 1
         gram[:, self.others :, self.others :] += prior_gram
         return Mixture(self, factors, whitener, remainder, GaussianBlock(gram), log_determinants @ self.counts)
@@ -78,6 +78,10 @@ class MixedSystem:
         rows = rows.copy()
         self._scale(rows, factors)
         return rows
+
+    def scale_both_sides(self, matrices: Floats, factors: Factors) -> None:
+        self._scale(matrices, factors)
+        self._scale(matrices.mT, factors)
 
     def _scale(self, rows: Floats, factors: Factors) -> None:
         for span, factor in zip(self.spans, factors[1:], strict=True):

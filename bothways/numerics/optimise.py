@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,6 +16,7 @@ Batched = Callable[[Floats], Floats]
 """Points (batch, d) -> values (batch, ...)."""
 _STEP = 1e-3
 _MOST_ITERATIONS = 200
+_SETTLED = 2e-7  # a step too short to change the Hessian
 _QUADRATIC = 1e-6  # a decrement below which rounding could hide a step's gain
 
 
@@ -41,19 +42,33 @@ def jacobian(function: Batched, point: Floats, step: float = 1e-4) -> Floats:
 
 
 def minimise(function: Batched, starts: Floats) -> Minimum:
-    """A trust-region Newton search from each start. The function should be a negative log density."""
+    """With derivatives by differences."""
+    return minimise_from(partial(_derivatives, function), starts)
+
+
+def minimise_from(derivatives: Callable[[Floats], tuple[float, Floats, Floats]], starts: Floats) -> Minimum:
+    """A trust-region Newton search from each start, given a negative log density with its gradient and Hessian."""
 
     @lru_cache(maxsize=4)
     def at(point: tuple[float, ...]) -> tuple[float, Floats, Floats]:
         progress.report("optimiser step", at.cache_info().misses)
-        return _derivatives(function, np.array(point))
+        return derivatives(np.array(point))
+
+    def slope_unless_settled(point: Floats) -> Floats:
+        """SciPy's only test is of the gradient's size, which says little where the curvature is great."""
+        _, slope, hessian = at(tuple(point))
+        curvatures, axes = np.linalg.eigh(hessian)
+        is_settled = np.all(
+            np.abs(slope @ axes) < np.minimum(_SETTLED * curvatures, 1e-6 * np.sqrt(np.abs(curvatures)))
+        )
+        return 0 * slope if is_settled else slope
 
     found = []
     for start in starts:
         point = minimize(
             lambda x: at(tuple(x))[0],
             start,
-            jac=lambda x: at(tuple(x))[1],
+            jac=slope_unless_settled,
             hess=lambda x: at(tuple(x))[2],
             method="trust-exact",
             options={"gtol": 1e-7, "maxiter": 200, "max_trust_radius": 3.0},

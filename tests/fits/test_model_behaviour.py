@@ -180,6 +180,7 @@ def test_a_response_that_is_constant_within_groups_has_no_estimates():
 def test_an_optimiser_that_stops_short_reports_no_number(formula, keys, patched, monkeypatch):
     stuck = {"minimize": lambda _, start, **__: type("Result", (), {"x": start}), "_OPTIMALITY": -1.0}
     monkeypatch.setattr(f"bothways.{patched}", stuck.get(patched.rpartition(".")[2], 1))
+    monkeypatch.setattr("bothways.inference.mixed_search._MOST_SCORING_STEPS", 1)
     result = fit(formula, SLEEP, **keys)
     assert result.estimate.isna().all() and [found.status for found in result.fits.values()] == ["not_converged"]
 
