@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from bothways.arrays import Floats
+from bothways.inference.group_draws import unmixed
 from bothways.model.group_coordinates import RoughMode, Standardised, rough_mode
 from bothways.model.group_posterior import GroupPosterior, Tile
 from bothways.model.parameters import Parameters
@@ -25,7 +26,6 @@ _SETTLED_SHIFT, _SETTLED_RATIO = 0.5, 1.5  # of means in sds, and of sds, betwee
 _STORED_NUMBERS = 10_000_000
 _AVERAGED_CELLS = 1_000_000  # rows times draws
 _TOLERANCE = 0.01  # of a gradient, in standard errors
-_RHAT_LIMIT = 1.05
 _LEAST_SHARE = 1e-3  # of the posterior, for a second mode to matter
 
 
@@ -67,9 +67,7 @@ class GroupKernel(HamiltonianChains):
         return replace(self.posterior.parameters(draws[:, self.head]), chains=self.kept.chains, effects=effects)
 
     def unmixed_effects(self) -> list[str]:
-        """The limit is looser than other terms', since the largest of very many R-hats is high by chance."""
-        rhat = np.delete(self.kept.rhat(), self.head).max()
-        return [] if rhat < _RHAT_LIMIT else [f"a group effect's R-hat is {rhat:.3f}, not below {_RHAT_LIMIT}"]
+        return unmixed(np.delete(self.kept.rhat(), self.head))
 
     def missed_modes(self, draws: Floats) -> list[str]:
         """`draws` are all its states, (draw, dimension)."""
@@ -95,10 +93,9 @@ class GroupKernel(HamiltonianChains):
         self.points, self.values = self._evaluate(standard)
         self.gradient = partial(self._gradient, self.posterior.tiles)
         self._stand_at(standard)
-        if not self.posterior.likelihood.free:
-            quick = partial(self._gradient, self.posterior.single_tiles)
-            if np.allclose(quick(standard) + standard, self.kicks, rtol=_TOLERANCE, atol=_TOLERANCE):
-                self.gradient = quick
+        quick = partial(self._gradient, self.posterior.single_tiles)
+        if np.allclose(quick(standard) + standard, self.kicks, rtol=_TOLERANCE, atol=_TOLERANCE):
+            self.gradient = quick
 
     def _warm_up(self, mode: RoughMode) -> None:
         starts = self.rng.uniform(-1, 1, (self.chains, len(mode.centre)))

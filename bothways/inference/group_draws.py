@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bothways import progress
+from bothways.arrays import Floats
 from bothways.design.design import Design
 from bothways.inference import tabulate
 from bothways.inference.request import Request
@@ -17,6 +18,13 @@ from bothways.results import Estimate
 
 _MOST_DIAGNOSED = 1000
 _SUMMARISED_AT_ONCE = 100
+_RHAT_LIMIT = 1.05
+
+
+def unmixed(rhats: Floats) -> list[str]:
+    """The effects' limit is looser than other terms', since the largest of very many R-hats is high by chance."""
+    rhat = rhats.max()
+    return [] if rhat < _RHAT_LIMIT else [f"a group effect's R-hat is {rhat:.3f}, not below {_RHAT_LIMIT}"]
 
 
 def group_rows(

@@ -48,13 +48,13 @@ class Layout:
 
         start = sum(groupings[index].levels * groupings[index].size for index in leading)
         inner = list(layers(nested, start + dimension))
-        parents = {
-            (a, b): _parents(groupings[fine.grouping], groupings[coarse.grouping])
+        within = {
+            (a, b): parents(groupings[fine.grouping], groupings[coarse.grouping])
             for a, fine in enumerate(inner)
             for b, coarse in enumerate(inner)
             if a < b and fine.grouping != coarse.grouping
         }
-        return cls(list(layers(leading, 0)), slice(start, start + dimension), inner, Nesting(len(inner), parents))
+        return cls(list(layers(leading, 0)), slice(start, start + dimension), inner, Nesting(len(inner), within))
 
     @cached_property
     def layers(self) -> list[Layer]:
@@ -65,10 +65,14 @@ class Layout:
         return self.nested[-1].span.stop if self.nested else self.point.stop
 
 
-def _parents(fine: GroupColumns, coarse: GroupColumns) -> Integers:
-    parents = np.zeros(fine.levels, np.intp)
-    parents[fine.codes] = coarse.codes
-    return parents
+def parents(fine: GroupColumns, coarse: GroupColumns) -> Integers:
+    found = np.zeros(fine.levels, np.intp)
+    found[fine.codes] = coarse.codes
+    return found
+
+
+def is_nested(fine: GroupColumns, coarse: GroupColumns) -> bool:
+    return np.array_equal(parents(fine, coarse)[fine.codes], coarse.codes)
 
 
 def _nested_groupings(groupings: Sequence[GroupColumns]) -> list[int]:
@@ -79,6 +83,6 @@ def _nested_groupings(groupings: Sequence[GroupColumns]) -> list[int]:
         if coarse.levels < _FEW_LEVELS:
             break
         fine = groupings[chosen[-1]] if chosen else coarse
-        if np.array_equal(_parents(fine, coarse)[fine.codes], coarse.codes):
+        if is_nested(fine, coarse):
             chosen.append(index)
     return chosen

@@ -55,13 +55,16 @@ def factors_from(design: Design, points: Floats, build: Callable[[Floats, Floats
     for block in blocks(design):
         own = points[:, block.parameters]
         below = np.zeros((len(points), block.size, block.size))
-        below[:, *np.tril_indices(block.size, -1)] = own[:, block.size :]
+        if block.size > 1:
+            below[:, *np.tril_indices(block.size, -1)] = own[:, block.size :]
         factors[block.grouping][:, block.effects, block.effects] = build(own[:, : block.size], below)
     return tuple(factors)
 
 
 def covariance_factor(log_sds: Floats, below: Floats) -> Floats:
     """`below` holds the inverse hyperbolic tangents of the canonical partial correlations."""
+    if below.shape[1] == 1:
+        return np.exp(log_sds)[:, :, None]
     partial = np.tanh(below) + np.eye(below.shape[1])
     left = np.cumprod(np.concatenate([np.ones_like(below[:, :, :1]), 1 / np.cosh(below[:, :, :-1])], axis=2), axis=2)
     return np.exp(log_sds)[:, :, None] * partial * left

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, triangle
 
 
 class Target(Protocol):
@@ -28,6 +28,13 @@ class Ellipsoid:
 
     centre: Floats
     factor: Floats
+
+    @classmethod
+    def at_mode(cls, mode: Floats, curvature: Floats) -> "Ellipsoid":
+        """For parameters on a log scale, whose sd is taken to be at most about 3."""
+        curvatures, axes = np.linalg.eigh(curvature)
+        root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
+        return cls(mode, np.triu(np.linalg.inv(root)))
 
     def points(self, standard: Floats) -> Floats:
         return self.centre + standard @ self.factor.T
