@@ -178,7 +178,9 @@ class ReferenceGrid:
         shares = weights[None]
         if factor is not None:
             shares = weights * (coded[factor] == np.arange(len(coding.variables[factor].levels))[:, None])
-        return shares / shares.sum(axis=1, keepdims=True) @ columns_with(coding, columns, coded, len(weights))
+        with np.errstate(invalid="ignore"):  # separation may have taken all of a level's rows
+            shares = shares / shares.sum(axis=1, keepdims=True)
+        return shares @ columns_with(coding, columns, coded, len(weights))
 
     def _grid(
         self, axes: list[_Axis], variables: tuple[int, ...], width: int

@@ -6,13 +6,14 @@ scale when large.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from bothways.arrays import Floats
+from bothways.arrays import NUMERICAL_ERRORS, Floats
 from bothways.design.design import Design
 from bothways.families import Family
 from bothways.model import groups
@@ -148,6 +149,13 @@ class Integrand:
     # The mode
 
     def modes(self, point: Floats, near: Modes | None = None) -> Modes:
+        """`near` may be those of a wild trial point, from which there is no way back."""
+        if near is not None:
+            with suppress(*NUMERICAL_ERRORS):
+                return self._modes(point, near)
+        return self._modes(point, None)
+
+    def _modes(self, point: Floats, near: Modes | None) -> Modes:
         """By Newton's method. A curvature is kept, even that of `near`, for as long as it serves nearly as well."""
         likelihood, system, family = self.likelihood, self.system, self.family_at(point)
         pairs = zip(self.factors(point), self.groupings, strict=True)
