@@ -4,8 +4,9 @@ It maximises the log-likelihood plus half the log determinant of the information
 profiling that penalised likelihood (Heinze and Schemper, 2002), as Wald's are poor just where the method is needed.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import null_space
@@ -13,7 +14,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from bothways import progress
-from bothways.arrays import Floats, row_norms
+from bothways.arrays import Floats, row_products
 from bothways.inference import existence, tabulate
 from bothways.inference.anova import tests_of_terms
 from bothways.inference.finish import coefficients, finish
@@ -25,6 +26,9 @@ from bothways.numerics.studentized_range import range_tail
 from bothways.results import Fit
 
 _MOST_ITERATIONS = 2000
+_NEARLY_QUADRATIC, _NEWTON_STEPS = 0.02, 3
+_REACHED = 1e-8  # standard errors from an interval's end; Newton's error is below the square of its last step
+_SLIGHT_LEVERAGE = 1e-3  # which would barely change a step
 
 
 class _NotConvergedError(ArithmeticError):
@@ -37,15 +41,14 @@ def fit(request: Request) -> Fit:
         return shortage
     likelihood = Likelihood.of(model)
     try:
-        theta, peak = _maximise(likelihood, likelihood.start(), np.eye(likelihood.dimension))
-        factor = _state(likelihood, theta)[1]
+        top = _maximise(_State(likelihood, likelihood.start()), np.eye(likelihood.dimension))
         solution = _Profiled(
             model,
-            likelihood.parameters(theta[None]),
-            likelihood.to_working @ factor,
+            likelihood.parameters(top.theta[None]),
+            likelihood.to_working @ top.factor,
             request.level,
             known=model.reduction.estimable,
-            top=_Top(likelihood, theta, factor, peak),
+            top=top,
         )
         statistics = {"df_residual": model.residual_df}
         notes = existence.aliasing_notes(model)
@@ -56,18 +59,36 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, failure, "not_converged")
 
 
-class _Top(NamedTuple):
-    likelihood: Likelihood
-    theta: Floats
-    factor: Floats
-    peak: float
+class _State:
+    """The penalised log-likelihood at a point, and a factor of the inverse information."""
+
+    def __init__(self, likelihood: Likelihood, theta: Floats) -> None:
+        self.likelihood, self.theta, self.information = likelihood, theta, likelihood.information(theta)
+        curvatures, axes = np.linalg.eigh(self.information)
+        curvatures = np.maximum(curvatures, 1e-300)
+        self.value = float(likelihood.log_density(theta[None])[0] + np.log(curvatures).sum() / 2)
+        self.factor = axes / np.sqrt(curvatures)
+
+    @cached_property
+    def ascent(self) -> tuple[Floats, Floats]:
+        """The gradient, and a curvature to step by. The penalty acts as h more trials in each row, half successes."""
+        likelihood, gradient, curvature = self.likelihood, np.zeros(len(self.theta)), self.information.copy()
+        for rows in likelihood.row_blocks():
+            z, eta, weights = likelihood.z[rows], likelihood.eta(self.theta, rows), likelihood.weights[rows]
+            variance, whitened = likelihood.family.information(eta), (self.factor.T @ z.T).T
+            leverage = np.minimum(variance[0, 0] * weights * row_products(whitened, whitened), 1.0)
+            y = likelihood.y[0, rows]
+            gradient += ((weights + leverage) * likelihood.family.score(y, eta)[0] + leverage * (0.5 - y)) @ z
+            if leverage.max() > _SLIGHT_LEVERAGE * weights.min():
+                curvature += likelihood.gram(rows, variance * leverage)
+        return gradient, curvature
 
 
 @dataclass(frozen=True)
 class _Profiled(Wald):
     """Linear functions are profiled, and any other keeps its Wald interval."""
 
-    top: _Top = field(kw_only=True)
+    top: _State = field(kw_only=True)
 
     def summarise(self, quantity: Quantity, errors: bool = True) -> tabulate.Columns:
         """Tukey's adjustment carries over as a larger cut-off and the matching tail."""
@@ -81,7 +102,7 @@ class _Profiled(Wald):
             cut = (columns["upper"][index] - estimate) / sd
             columns["lower"][index], columns["upper"][index] = (estimate + sd * profile.reach(c) for c in (-cut, cut))
             means = 0 if quantity.compared is None else int(quantity.compared[index])
-            root = profile.root(-estimate / sd)
+            root = profile.root(-estimate / sd)[0]
             columns["p_value"][index] = range_tail(root * np.sqrt(2), means, np.inf) if means > 2 else 2 * ndtr(-root)
         return columns
 
@@ -94,61 +115,60 @@ class _Profiled(Wald):
 
     def _peak_without(self, rows: Floats) -> float:
         if not len(rows):
-            return self.top.peak
+            return self.top.value
         likelihood = self.top.likelihood
         free = np.linalg.qr((rows @ likelihood.basis).T, "complete")[0][:, len(rows) :]
-        start = free @ (free.T @ likelihood.start())
-        return _maximise(likelihood, start, free)[1] if free.size else _state(likelihood, start)[0]
+        start = _State(likelihood, free @ (free.T @ likelihood.start()))
+        return (_maximise(start, free) if free.size else start).value
 
 
 class _Profile:
     """The penalised likelihood with one linear function held a given number of standard errors from its estimate."""
 
-    def __init__(self, top: _Top, functional: Floats) -> None:
+    def __init__(self, top: _State, functional: Floats) -> None:
         self.top, whitened = top, functional @ top.factor
         self.direction = top.factor @ whitened / np.linalg.norm(whitened)
         self.free = null_space(functional[None])
         self.visited = {0.0: top.theta}
 
-    def root(self, distance: float) -> float:
-        """The square root of twice the drop from the peak."""
+    def root(self, distance: float) -> tuple[float, float]:
+        """The square root of twice the drop from the peak, and the drop's derivative."""
         nearest = min(self.visited, key=lambda other: abs(other - distance))
         start = self.visited[nearest] + (distance - nearest) * self.direction
-        self.visited[distance], value = _maximise(self.top.likelihood, start, self.free)
-        return float(np.sqrt(max(2 * (self.top.peak - value), 0.0)))
+        found = _maximise(_State(self.top.likelihood, start), self.free)
+        self.visited[distance] = found.theta
+        return math.sqrt(max(2 * (self.top.value - found.value), 0.0)), -float(found.ascent[0] @ self.direction)
 
     def reach(self, cut: float) -> float:
+        """Newton's method will do for a profile that is all but quadratic. Any other may have several branches."""
+        distance, (root, slope) = cut, self.root(cut)
+        if max(abs(root - abs(cut)), abs(slope - cut)) < _NEARLY_QUADRATIC * abs(cut):
+            for _ in range(_NEWTON_STEPS):
+                distance += (step := (abs(cut) - root) * root / slope)
+                if step**2 < _REACHED:
+                    return distance
+                root, slope = self.root(distance)
         inner, outer = 0.0, cut
-        while self.root(outer) < abs(cut):
+        while self.root(outer)[0] < abs(cut):
             inner, outer = outer, 1.5 * outer
-        return float(brentq(lambda distance: self.root(distance) - abs(cut), inner, outer, xtol=1e-7))
+        return float(brentq(lambda distance: self.root(distance)[0] - abs(cut), inner, outer, xtol=1e-7))
 
 
-def _state(likelihood: Likelihood, theta: Floats) -> tuple[float, Floats]:
-    """The penalised log-likelihood, and a factor of the inverse information."""
-    curvatures, axes = np.linalg.eigh(likelihood.information(theta))
-    curvatures = np.maximum(curvatures, 1e-300)
-    return float(likelihood.log_density(theta[None])[0] + np.log(curvatures).sum() / 2), axes / np.sqrt(curvatures)
-
-
-def _maximise(likelihood: Likelihood, theta: Floats, free: Floats) -> tuple[Floats, float]:
-    """Along the columns of `free`. The penalty acts as h more trials in each row, half of them successes."""
-    value, factor = _state(likelihood, theta)
+def _maximise(state: _State, free: Floats) -> _State:
+    """Along the columns of `free`."""
+    likelihood = state.likelihood
     for _ in range(_MOST_ITERATIONS):
-        curvature = likelihood.family.information(likelihood.eta(theta))[0, 0] * likelihood.weights
-        leverage = np.minimum(curvature * row_norms(likelihood.z @ factor) ** 2, 1.0)
-        weights = likelihood.weights + leverage
-        augmented = replace(likelihood, y=(likelihood.y * likelihood.weights + leverage / 2) / weights, weights=weights)
-        slope = augmented.gradient(theta[None])[0] @ free
-        move = np.linalg.lstsq(free.T @ augmented.information(theta) @ free, slope)[0]
+        gradient, curvature = state.ascent
+        slope = gradient @ free
+        move = np.linalg.lstsq(free.T @ curvature @ free, slope)[0]
         if slope @ move < 1e-14:
-            return theta, value
+            return state
         step = free @ move
         step *= min(1.0, 5 / np.abs(likelihood.z @ step).max())
         for _ in range(50):
-            reached, next_factor = _state(likelihood, theta + step)
-            if reached >= value - 1e-13 * abs(value):
+            reached = _State(likelihood, state.theta + step)
+            if reached.value >= state.value - 1e-13 * abs(state.value):
                 break
             step /= 2
-        theta, value, factor = theta + step, reached, next_factor
+        state = reached
     raise _NotConvergedError
