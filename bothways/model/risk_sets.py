@@ -89,8 +89,12 @@ class RiskSets:
         return csr_array((*entries, 2 * np.arange(len(events) + 1)), (len(events), 2 * count))
 
     @cached_property
+    def _of_events(self) -> csc_array:
+        return self._efron.T
+
+    @cached_property
     def _of_rows(self) -> csr_array:
-        return csr_array(vstack([self._changes, self._failures]).T)
+        return csr_array((vstack([self._changes, self._failures]) if self._has_ties else self._changes).T)
 
     @property
     def _has_ties(self) -> bool:
@@ -106,8 +110,8 @@ class RiskSets:
     def spread(self, values: Floats) -> Floats:
         """(event, k) -> (row, k): the transpose of `sums`, which adds up the events that each row is at risk at."""
         if not self._has_ties:
-            return self._changes.T @ self.running(values.copy())
-        both = self._efron.T @ values
+            return self._of_rows @ self.running(values.copy())
+        both = self._of_events @ values
         self.running(both[: len(self.times)])
         return self._of_rows @ both
 

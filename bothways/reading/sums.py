@@ -5,7 +5,6 @@ Subtotals follow one another run by run, so the chances along such a chain multi
 """
 
 from collections.abc import Callable, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -165,18 +164,21 @@ def _candidates(columns: list[_Marked]) -> tuple[Integers, Integers]:
     size = len(columns[0].values)
     near = np.zeros((size, size), bool)
     finest = min(columns, key=lambda column: column.places.min())  # it rules out the most means
-    for column, first in product(columns, range(0, size, _ROWS_AT_ONCE)):
-        rows = slice(first, first + _ROWS_AT_ONCE)
-        starts = slice(rows.stop)
+    for column in columns:
         counts, totals, _ = column.before
-        values = column.values[rows, None]
-        reach = column.places[rows, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
-        sums = totals[rows, None] - totals[starts]
-        if column is finest:
-            means = sums / (counts[rows, None] - counts[starts])
-            near[rows, starts] |= ~(np.abs(values - means) > reach)  # an empty cell rules nothing out
-        sums -= values
-        near[rows, starts] |= np.abs(sums, out=sums) <= reach
+        values = column.values[:, None]
+        reach = column.places[:, None] / 2 + 2 * _ROUNDING * np.abs(values)  # more than `_fits` ever allows
+        # The total above a start must lie in a window, which is a range of the totals' ranks.
+        order = np.argsort(totals)
+        wanted, width = totals[:, None] - values, reach + 1e-15 * np.abs(totals[:, None])
+        least = np.searchsorted(totals[order], wanted - width).astype(np.uint16)
+        beyond = np.searchsorted(totals[order], wanted + width, "right").astype(np.uint16)
+        near |= np.argsort(order).astype(np.uint16) - least < beyond - least
+        for first in range(0, size if column is finest else 0, _ROWS_AT_ONCE):
+            rows, starts = slice(first, first + _ROWS_AT_ONCE), slice(first + _ROWS_AT_ONCE)
+            means = (totals[rows, None] - totals[starts]) / (counts[rows, None] - counts[starts])
+            means -= values[rows]
+            near[rows, starts] |= ~(np.abs(means, out=means) > reach[rows])  # an empty cell rules nothing out
     return np.divmod(np.flatnonzero(near & np.tri(size, k=-1, dtype=bool)), size)
 
 
