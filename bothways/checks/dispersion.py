@@ -9,6 +9,7 @@ from bothways.families import ExponentialFamily
 from bothways.families.base import OneParameterFamily
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
+from bothways.reading.passes import row_blocks
 from bothways.results.criticism import OVERDISPERSED, SIGNIFICANCE
 
 # A ratio below this widens intervals by less than a tenth, however significant it is.
@@ -18,8 +19,12 @@ _LEAST_RATIO = 1.2
 def pearson(likelihood: Likelihood, theta: Floats) -> float:
     assert isinstance(likelihood.family, ExponentialFamily)
     eta = likelihood.eta(theta)
-    variance = np.maximum(likelihood.family.variance(eta)[0], 1e-300)
-    return float(likelihood.weights @ ((likelihood.y - likelihood.family.mean(eta))[0] ** 2 / variance))
+    total = 0.0
+    for rows in row_blocks(len(likelihood.weights)):
+        variance = np.maximum(likelihood.family.variance(eta[:, rows])[0], 1e-300)
+        errors = (likelihood.y[:, rows] - likelihood.family.mean(eta[:, rows]))[0]
+        total += likelihood.weights[rows] @ (errors**2 / variance)
+    return float(total)
 
 
 def is_overdispersed(ratio: float, p_value: float) -> bool:
@@ -37,16 +42,17 @@ def _p_value(design: Design, family: OneParameterFamily, likelihood: Likelihood,
         if design.weighting == "frequency" and design.response.trials:
             return float(chdtrc(df, pearson(likelihood, theta)))
         frequency = likelihood.weights if design.weighting == "frequency" else np.ones(len(likelihood.weights))
-    size, mean = likelihood.weights / frequency, family.mean(eta)[0]
-    variance = np.maximum(size * family.variance(eta)[0], 1e-300)
-    error, share = size * (likelihood.y[0] - mean), np.minimum(variance, 1.0)
-    excess = (error**2 - error * family.variance_slope(mean)) / variance - 1
-    freedom = frequency * (
-        np.maximum(1 - 1 / size, 0.0) if design.response.trials else 1.0
-    )  # one trial cannot vary more
-    kept = df / design.n
-    total = (frequency * share) @ excess + (1 - kept) * (freedom @ share)
-    second, third = 2 * kept * (freedom @ share**2), kept * (freedom @ (share**3 * (8 + 4 / variance)))
+    kept, (total, second, third) = df / design.n, np.zeros(3)
+    for rows in row_blocks(len(frequency)):
+        size, mean = likelihood.weights[rows] / frequency[rows], family.mean(eta[:, rows])[0]
+        variance = np.maximum(size * family.variance(eta[:, rows])[0], 1e-300)
+        error, share = size * (likelihood.y[0, rows] - mean), np.minimum(variance, 1.0)
+        excess = (error**2 - error * family.variance_slope(mean)) / variance - 1
+        # One trial cannot vary more.
+        freedom = frequency[rows] * (np.maximum(1 - 1 / size, 0.0) if design.response.trials else 1.0)
+        total += (frequency[rows] * share) @ excess + (1 - kept) * (freedom @ share)
+        second += 2 * kept * (freedom @ share**2)
+        third += kept * (freedom @ (share**3 * (8 + 4 / variance)))
     if not third > 0:
         return 1.0
     scale = third / (4 * second)

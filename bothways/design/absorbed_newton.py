@@ -4,7 +4,6 @@ Each step is a weighted least-squares fit, from which the effects are projected 
 linear predictor carries them. It belongs to the design because separated rows must be left out of every fit.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,10 @@ import numpy as np
 from bothways import progress
 from bothways.arrays import Floats, Integers, Mask
 from bothways.design.design import Design
+from bothways.design.long_matrix import Long, change_columns, column_sums, cross
 from bothways.design.projection import Projection
 from bothways.families import Family
+from bothways.reading.passes import row_blocks
 
 _MOST_STEPS = 200
 _MOST_HALVINGS = 40
@@ -24,7 +25,6 @@ _RUNNING = 1e-4
 _FLAT = 1e-13  # a gain, as a share of the total weight, that rounding hides
 _FLAT_STEPS = 5
 _WEIGHTLESS = 1e-9
-_BLOCK_ROWS = 1 << 15
 
 
 class Point(NamedTuple):
@@ -40,15 +40,22 @@ class Ascent(NamedTuple):
     separated: Mask | None = None
 
 
-class _Rows(NamedTuple):
+class Rows(NamedTuple):
     """Its passes go block by block, which keeps the family's temporary arrays small."""
 
     family: Family
     y: Floats
     weights: Floats
 
+    @classmethod
+    def of(cls, design: Design, weights: Floats | None = None) -> "Rows":
+        if weights is None:
+            is_weighted = "weights" in design.store.slots
+            weights = design.store.read("weights") if is_weighted else np.broadcast_to(1.0, design.rows)
+        return cls(design.distribution, design.store.read("y"), weights)
+
     def height(self, eta: Floats) -> float:
-        blocks = _blocks(len(eta))
+        blocks = row_blocks(len(eta))
         return sum(
             float(self.family.log_density(self.y[None, own], eta[None, own]) @ self.weights[own]) for own in blocks
         )
@@ -56,23 +63,16 @@ class _Rows(NamedTuple):
     def derivatives(self, eta: Floats) -> tuple[Floats, Floats]:
         """Each row's weighted curvature and score."""
         curvature, score = np.empty_like(eta), np.empty_like(eta)
-        for own in _blocks(len(eta)):
+        for own in row_blocks(len(eta)):
             at = self.y[None, own], eta[None, own]
             curvature[own] = np.maximum(self.family.curvature(*at)[0, 0], 1e-200) * self.weights[own]
             score[own] = self.family.score(*at)[0] * self.weights[own]
         return curvature, score
 
 
-def _blocks(count: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, count, _BLOCK_ROWS))
-
-
 def maximise(design: Design, weights: Floats | None = None, start: Point | None = None, slopes: bool = True) -> Ascent:
     """`weights` stand in for the rows' own. Without `slopes`, only the effects move from the `start`."""
-    if weights is None:
-        is_weighted = "weights" in design.store.slots
-        weights = design.store.read("weights") if is_weighted else np.broadcast_to(1.0, design.rows)
-    rows = _Rows(design.distribution, design.store.read("y"), weights)
+    rows = Rows.of(design, weights)
     basis = design.reduction().basis[:, 1:] if slopes else np.zeros((len(design.names), 0))
     columns = design.within_columns(basis)
     projection = design.projection()
@@ -111,7 +111,7 @@ def pull_of(family: Family, y: Floats) -> Integers:
     return (y == 0) * at_zero + (y == 1) * at_one
 
 
-def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, start: Point) -> Ascent:
+def _climb(rows: Rows, columns: Long, basis: Floats, projection: Projection, start: Point) -> Ascent:
     coefficients, eta = start
     pull = pull_of(rows.family, rows.y)
     is_interior = pull == 0
@@ -140,7 +140,7 @@ def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, 
         if flat_steps >= _FLAT_STEPS:
             is_weightless = ~is_interior & (curvature < _WEIGHTLESS * rows.weights * total / rows.weights.sum())
             if np.abs(change[~is_weightless]).max(initial=0.0) < _LAST_STEP:
-                if np.abs(columns @ step).max() < _LAST_STEP:
+                if all(np.abs(columns[own] @ step).max() < _LAST_STEP for own in row_blocks(len(eta))):
                     return Ascent(Point(coefficients, eta), True)
                 outward = change * pull
                 if outward.max() > _LAST_STEP:  # the fastest are left out, and the next fit finds any others
@@ -163,10 +163,10 @@ def _climb(rows: _Rows, columns: Floats, basis: Floats, projection: Projection, 
 
 def _longest_against(change: Floats, pull: Integers) -> float:
     """The longest move of any row, other than towards its own end of the range."""
-    return float(max(np.max(np.abs(change[own]) * (change[own] * pull[own] <= 0)) for own in _blocks(len(change))))
+    return float(max(np.max(np.abs(change[own]) * (change[own] * pull[own] <= 0)) for own in row_blocks(len(change))))
 
 
-def _first_step(design: Design, rows: _Rows, columns: Floats, projection: Projection) -> tuple[Floats, Floats]:
+def _first_step(design: Design, rows: Rows, columns: Long, projection: Projection) -> tuple[Floats, Floats]:
     """From a linear predictor near the data, which is not yet a sum of effects and slopes, to one that is."""
     guess = rows.family.start(rows.y)
     curvature, score = rows.derivatives(guess)
@@ -176,18 +176,14 @@ def _first_step(design: Design, rows: _Rows, columns: Floats, projection: Projec
     return step, change + design.vector("offset", 0.0)
 
 
-def _step(projection: Projection, columns: Floats, score: Floats) -> tuple[Floats, Floats]:
+def _step(projection: Projection, columns: Long, score: Floats) -> tuple[Floats, Floats]:
     """That of the slopes, and that of the linear predictor. The columns are brought up to date with the weights."""
     curvature = projection.weights
     assert curvature is not None
+    change_columns(columns, projection.sweep_out)
+    step = np.linalg.solve(cross(columns, curvature), column_sums(score, columns))
     change = np.empty(len(score))
-    for column in columns.T:
-        projection.sweep_out(column, spare=change)
-    information = np.zeros((columns.shape[1], columns.shape[1]))
-    for rows in _blocks(len(columns)):
-        information += columns[rows].T * curvature[rows] @ columns[rows]
-    step = np.linalg.solve(information, score @ columns)
     projection.sweep(score, change)
-    for rows in _blocks(len(columns)):
+    for rows in row_blocks(len(columns)):
         change[rows] += columns[rows] @ step
     return step, change

@@ -16,7 +16,7 @@ from bothways.families.support import Amounts
 from bothways.formula.evaluate import Evaluator
 from bothways.formula.parts import set_name
 from bothways.formula.syntax import Node
-from bothways.formula.values import as_labels
+from bothways.formula.values import Labels, as_labels
 from bothways.reading.table import Table
 
 _IF_AN_INSTRUMENT = "If it is an instrument, as in AER's ivreg, write y ~ controls | x ~ z."
@@ -31,17 +31,23 @@ class Kept:
     """Of those rows in each set, counted from 0 without gaps."""
     mask: Mask
     dropped: Absorbed
+    sizes: list[Integers]
+    """The rows of each level."""
 
     @classmethod
     def every_row(cls, sets: tuple[tuple[Node, ...], ...], table: Table, evaluator: Evaluator) -> "Kept":
-        codes = []
+        codes, sizes = [], []
         for first, *others in sets:
-            own = _codes(first, table, evaluator)
+            labels = _labels(first, table, evaluator)
+            own, counts = labels.codes, labels.sizes
+            if not counts.all():
+                own, counts = renumbered(own), counts[counts > 0]
             for node in others:
-                further = _codes(node, table, evaluator)
-                own = renumbered(own.astype(np.int64) * (further.max() + 1) + further)
-            codes.append(own)
-        return cls(sets, codes, np.ones(len(table), bool), Absorbed(()))
+                further = _labels(node, table, evaluator)
+                own = renumbered(own.astype(np.int64) * len(further.levels) + further.codes)
+            codes.append(own.astype(np.int32, copy=False))
+            sizes.append(np.bincount(own) if others else counts)
+        return cls(sets, codes, np.ones(len(table), bool), Absorbed(()), sizes)
 
     def of(self, values: Floats) -> Floats:
         """From the complete rows to these."""
@@ -55,7 +61,7 @@ class Kept:
         settled = index = 0
         while settled < len(codes) and len(rows):
             own = codes[index]
-            sizes = np.bincount(own)
+            sizes = self.sizes[index] if codes is self.codes else np.bincount(own)
             is_single = (sizes if counts is None else np.bincount(own, counts)) == 1
             is_constant = np.zeros_like(is_single)
             if pull is not None:
@@ -84,7 +90,8 @@ class Kept:
             raise InputError(self._nothing_left(dropped))
         mask = np.zeros_like(self.mask)
         mask[np.flatnonzero(self.mask)[rows]] = True
-        return Kept(self.sets, [renumbered(own[rows]) for own in self.codes], mask, dropped)
+        codes = [renumbered(own[rows]) for own in self.codes]
+        return Kept(self.sets, codes, mask, dropped, [np.bincount(own) for own in codes])
 
     def _nothing_left(self, dropped: Absorbed) -> str:
         causes = {
@@ -124,19 +131,19 @@ class Kept:
     def record(self, frequency: Floats | None) -> Absorbed:
         """`frequency` is of the rows kept."""
         sets = []
-        for variables, codes in zip(self.sets, self.codes, strict=True):
-            sizes = np.bincount(codes, frequency)
+        for variables, codes, rows in zip(self.sets, self.codes, self.sizes, strict=True):
+            sizes = rows if frequency is None else np.bincount(codes, frequency)
             spread = float(sizes.min()), float(np.median(sizes)), float(sizes.max())
             sets.append(EffectSet(set_name(variables), tuple(node.label for node in variables), len(sizes), *spread))
         return replace(self.dropped, sets=tuple(sets))
 
 
-def _codes(node: Node, table: Table, evaluator: Evaluator) -> Integers:
+def _labels(node: Node, table: Table, evaluator: Evaluator) -> Labels:
     if node.kind != "name":
         value = evaluator.variable(node)
         if isinstance(value, np.ndarray) and value.ndim > 1:
             raise InputError(f"{node.text} has several columns, so it cannot be absorbed. Move it before the |.")
-        return renumbered(as_labels(value).codes)
+        return as_labels(value)
     labels = table.labels(node.column)
     is_number = table.columns[node.column].kind == "number"
     if is_number and labels.numbers is not None and np.any(labels.numbers % 1 > 0) and np.any(labels.counts() == 1):
@@ -144,7 +151,7 @@ def _codes(node: Node, table: Table, evaluator: Evaluator) -> Integers:
             f"{quoted(node.label)} comes after |, so each of its values would have a fixed effect, but it holds "
             f"measurements. If they do name groups, write factor({node.text}). {_IF_AN_INSTRUMENT}"
         )
-    return renumbered(labels.codes)
+    return labels
 
 
 def renumbered(codes: Integers) -> Integers:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -91,14 +91,13 @@ def build_design(
                         reducing.result().write(design.store)
                     design = with_first_stage(design)
         with located("predict"):
-            own_scratch = Path(mkdtemp(dir=scratch))
             new_rows = None
             if extract and isinstance(analysis.predict, str):
                 new_rows = extract.predict
-            elif predict := predict or open_predict(analysis, formula, data, folder, own_scratch):
+            elif predict := predict or open_predict(analysis, formula, data, folder, scratch):
                 # Its cells may be the data's codes or their labels.
                 predict = replace(predict, value_labels=predict.value_labels | data.value_labels)
-                new_rows = read_predict(predict, analysis, selection.table, formula, design, own_scratch)
+                new_rows = read_predict(predict, analysis, selection.table, formula, design, scratch)
             if new_rows is not None:
                 design = with_predictions(design, new_rows, analysis, selection, encoder)
         if keep:

@@ -11,6 +11,7 @@ import numpy as np
 from bothways import serial
 from bothways.arrays import Floats, Integers
 from bothways.config.catalogue import Outline
+from bothways.design import long_matrix
 from bothways.design.absorbed import Absorbed, count_parameters, is_nested
 from bothways.design.coding import Coding
 from bothways.design.instruments import Instruments
@@ -226,9 +227,9 @@ class Design:
             y = self.store.read(f"within{count}", start, stop)
             yield Block(x, y, np.zeros(len(y)), self.vector("weights", 1.0, start, stop), rows)
 
-    def within_columns(self, basis: Floats) -> Floats:
+    def within_columns(self, basis: Floats) -> long_matrix.Long:
         """(row, direction): the transformed columns along each direction of `basis`."""
-        columns = np.empty((self.rows, basis.shape[1]), order="F")
+        columns = long_matrix.empty(self.rows, basis.shape[1])
         for block in self.within_blocks():
             columns[block.rows] = block.x @ basis
         return columns

@@ -15,6 +15,8 @@ from scipy import sparse
 from scipy.linalg import lu_factor, lu_solve
 
 from bothways.arrays import Floats, Integers
+from bothways.design.long_matrix import cross
+from bothways.reading.passes import row_blocks
 
 Solver = Callable[[Floats], Floats]
 
@@ -28,7 +30,6 @@ _REDUCTION = 1e-8
 _ROUNDING = 1e-14
 _MOST_ENTRIES = 5e7
 _MOST_OPERATIONS = 2e10
-_BLOCK_ROWS = 1 << 15
 
 
 class NotConvergedError(np.linalg.LinAlgError):
@@ -116,8 +117,10 @@ class LevelEquations:
             pairs = np.sum(np.diff(self.cross.indptr) ** 2.0)  # of levels that meet in one of the first set
             if pairs > _MOST_OPERATIONS or (len(self.diagonal) > _DENSE_LEVELS and pairs > _MOST_ENTRIES):
                 return None
-        scaled = self.cross / np.sqrt(self.first_totals)[:, None]
-        reduced = self.among - scaled.T @ scaled
+            scaled = self.cross / np.sqrt(self.first_totals)[:, None]
+            reduced = self.among - scaled.T @ scaled
+        else:
+            reduced = self.among - cross(self.cross, 1 / self.first_totals)
         # With a unit diagonal, levels of very different weights keep their digits.
         root = np.sqrt(self.diagonal)
         reduced = sparse.csr_array(reduced / root[:, None] / root)
@@ -160,7 +163,7 @@ def _table(rows: Integers, columns: Integers, weights: Floats | None, shape: tup
 
 def _dense_table(rows: Integers, columns: Integers, weights: Floats | None, shape: tuple[int, int]) -> Floats:
     table = np.zeros(shape[0] * shape[1])
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        own = slice(start, start + _BLOCK_ROWS)
-        np.add.at(table, rows[own] * shape[1] + columns[own], 1.0 if weights is None else weights[own])
+    for own in row_blocks(len(rows)):
+        cells = rows[own].astype(np.intp) * shape[1] + columns[own]
+        np.add.at(table, cells, 1.0 if weights is None else weights[own])
     return table.reshape(shape)

@@ -11,17 +11,19 @@ import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.design.level_equations import LevelEquations, NotConvergedError
+from bothways.reading.passes import row_blocks
 
 _TOLERANCE = 1e-10  # of what is left of the column
 _ROUNDING = 1e-15  # of the column as it came
 _MOST_SWEEPS = 100
-_BLOCK_ROWS = 1 << 14
+_MOST_WIDENED = 1 << 22  # rows whose codes are held in NumPy's own type of index, which is faster but larger
 
 
 class Projection:
     def __init__(self, codes: Sequence[Integers], weights: Floats | None = None) -> None:
         """Each set's codes count from 0. No weights means that all are 1."""
-        self.codes = [np.asarray(own, np.intp) for own in sorted(codes, key=np.max, reverse=True)]
+        kind = np.intp if len(codes[0]) <= _MOST_WIDENED else None
+        self.codes = [np.asarray(own, kind) for own in sorted(codes, key=np.max, reverse=True)]
         self.weights = weights
         self.is_hard = False
 
@@ -44,26 +46,23 @@ class Projection:
 
     def sweep(self, weighted: Floats, fitted: Floats) -> None:
         """Fills in sums of effects that are nearly a column's `fitted` values, given its product with the weights."""
-        for rows, values in self._on_rows(self.equations.solve(self._sums(weighted))):
+        for rows, values in self._on_rows(self.equations.solve(self._sums(weighted, None)[0])):
             fitted[rows] = values
 
-    def sweep_out(self, column: Floats, spare: Floats) -> None:
-        """Leaves nearly the residuals in the column's place. `spare` is as long, and is written over."""
-        weighted = column if self.weights is None else np.multiply(column, self.weights, out=spare)
-        for rows, fitted in self._on_rows(self.equations.solve(self._sums(weighted))):
+    def sweep_out(self, column: Floats) -> None:
+        """Leaves nearly the residuals in the column's place."""
+        for rows, fitted in self._on_rows(self.equations.solve(self._sums(column, self.weights)[0])):
             column[rows] -= fitted
 
     def take_out(self, column: Floats) -> None:
         """Leaves the residuals in the column's place."""
         floor = None
         for _ in range(_MOST_SWEEPS):
-            weighted = self._weighted(column)
-            size = np.sqrt(weighted @ column)
+            sums, size = self._sums(column, self.weights)
             floor = _ROUNDING * size if floor is None else floor
             if size <= floor:
                 column[:] = 0.0
                 return
-            sums = self._sums(weighted)
             effects = self.equations.solve(sums, size)
             # The sum of squares that these effects explain is known without a pass over the rows.
             if abs(sum(map(np.dot, effects, sums))) <= (_TOLERANCE * size) ** 2:
@@ -71,25 +70,25 @@ class Projection:
             explained = 0.0
             for rows, fitted in self._on_rows(effects):
                 column[rows] -= fitted
-                explained += self._weighted(fitted, rows) @ fitted
+                explained += (fitted if self.weights is None else fitted * self.weights[rows]) @ fitted
             if explained <= (_TOLERANCE * size) ** 2:
                 return
         raise NotConvergedError
 
-    def _weighted(self, values: Floats, rows: slice = slice(None)) -> Floats:
-        return values if self.weights is None else values * self.weights[rows]
-
-    def _sums(self, weighted: Floats) -> list[Floats]:
-        """By add.at, as bincount would first search the codes for their range."""
+    def _sums(self, column: Floats, weights: Floats | None) -> tuple[list[Floats], float]:
+        """By level, and the column's norm. By add.at, as bincount would first search the codes for their range."""
         sums = [np.zeros(size) for size in (len(self.equations.first_totals), *self.equations.sizes)]
-        for own, codes in zip(sums, self.codes, strict=True):
-            np.add.at(own, codes, weighted)
-        return sums
+        squares = 0.0
+        for rows in row_blocks(len(column)):
+            weighted = column[rows] if weights is None else column[rows] * weights[rows]
+            squares += weighted @ column[rows]
+            for own, codes in zip(sums, self.codes, strict=True):
+                np.add.at(own, codes[rows].astype(np.intp, copy=False), weighted)
+        return sums, np.sqrt(squares)
 
     def _on_rows(self, effects: list[Floats]) -> Iterator[tuple[slice, Floats]]:
         """Each row's sum of effects, in blocks that stay in the cache."""
-        for start in range(0, len(self.codes[0]), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        for rows in row_blocks(len(self.codes[0])):
             fitted = effects[0].take(self.codes[0][rows])
             for own, codes in zip(effects[1:], self.codes[1:], strict=True):
                 fitted += own.take(codes[rows])

@@ -11,8 +11,9 @@ def representative_rows(counts: Floats, most: int) -> tuple[Integers, Floats]:
     """All rows with their counts, or a sample in proportion to them."""
     if len(counts) <= most:
         return np.arange(len(counts)), counts
-    rows, repeats = np.unique(spread_sample(len(counts) if np.all(counts == 1) else counts, most), return_counts=True)
-    return rows, repeats.astype(float)
+    chosen = spread_sample(len(counts) if np.all(counts == 1) else counts, most)
+    firsts = np.flatnonzero(np.diff(chosen, prepend=-1))
+    return chosen[firsts], np.diff(firsts, append=len(chosen)).astype(float)
 
 
 def spread_sample(counts: Floats | int, most: int) -> Integers:
@@ -23,5 +24,6 @@ def spread_sample(counts: Floats | int, most: int) -> Integers:
     ends = None if isinstance(counts, int) else np.cumsum(counts)
     total = counts if ends is None else ends[-1]
     runs = np.arange(int(min(total, most)))
-    places = (runs + (runs + 1) * _GOLDEN % 1) * (total / len(runs))
+    turns = (runs + 1) * _GOLDEN
+    places = (runs + (turns - np.floor(turns))) * (total / len(runs))
     return places.astype(np.int64) if ends is None else np.searchsorted(ends, places)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -36,7 +37,12 @@ class Labels:
         return replace(self, codes=self.codes[rows])
 
     def counts(self, weights: Floats | None = None) -> Floats:
-        return np.bincount(self.codes, weights, minlength=len(self.levels)).astype(float)
+        return self.sizes.astype(float) if weights is None else np.bincount(self.codes, weights, len(self.levels))
+
+    @cached_property
+    def sizes(self) -> Integers:
+        """The rows of each level."""
+        return np.bincount(self.codes, minlength=len(self.levels))
 
     def present(self) -> list[str]:
         return [level for level, count in zip(self.levels, self.counts(), strict=True) if count]

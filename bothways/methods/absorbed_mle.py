@@ -1,13 +1,13 @@
 """Maximum likelihood with absorbed fixed effects, as fixest's feglm. Errors are from the expected information."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle, row_products, triangle
 from bothways.checks.dispersion import dispersion
 from bothways.design.absorbed_newton import stored_point
+from bothways.design.long_matrix import change_columns
 from bothways.families import ExponentialFamily
 from bothways.inference import existence
 from bothways.inference.anova import wald_tests
@@ -18,6 +18,7 @@ from bothways.inference.solution import Wald
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.reading.passes import row_blocks
 from bothways.results import Fit, finite
 
 
@@ -28,14 +29,14 @@ def fit(request: Request) -> Fit:
         return existence.without_numbers(request, existence.NO_MAXIMUM, "not_converged")
     working, eta = maximum
     y, weights = design.store.read("y"), design.vector("weights", 1.0)
-    information = model.family.information(eta[None])[0, 0] * weights
-    score = model.family.score(y[None], eta[None])[0] * weights
+    information, score = np.empty_like(y), np.empty_like(y)
+    for rows in row_blocks(design.rows):
+        information[rows] = model.family.information(eta[None, rows])[0, 0] * weights[rows]
+        score[rows] = model.family.score(y[None, rows], eta[None, rows])[0] * weights[rows]
 
     # With the effects projected out under these weights, the slopes' information and scores are the profile's.
     columns = design.within_columns(reduction.basis)
-    projection = design.projection(information)
-    for column in columns.T[1:]:
-        projection.take_out(column)
+    change_columns(columns, design.projection(information).take_out, first=1)
     root = np.zeros((0, reduction.rank))
     for rows in design.row_slices():
         root = triangle(root, columns[rows] * np.sqrt(information[rows])[:, None])
@@ -43,10 +44,11 @@ def fit(request: Request) -> Fit:
 
     def scores() -> Iterator[Scores]:
         for rows in design.row_slices():
-            weighted = columns[rows] * np.sqrt(information[rows])[:, None]
+            own = columns[rows]
+            weighted = own * np.sqrt(information[rows])[:, None]
             standardised = (factor.T @ weighted.T).T
             leverage = row_products(standardised, standardised)
-            yield Scores(columns[rows] * score[rows, None], leverage, rows, weighted, information[rows])
+            yield Scores(own * score[rows, None], leverage, rows, weighted, information[rows])
 
     classical = request.options.se == "classical"
     errors = Robust(factor, np.inf) if classical else sandwich(request, factor @ factor.T, scores, reduction.basis)
@@ -66,8 +68,11 @@ def fit(request: Request) -> Fit:
     notes = existence.aliasing_notes(model)
     spread: dict[str, float | None] = {}
     if classical:  # other errors do not rest on the family's variance
-        at_estimate = replace(Likelihood.of(model), offset=eta)
-        spread, spread_notes = dispersion(model, at_estimate, np.zeros(reduction.rank))
+        no_slopes = np.broadcast_to(0.0, (design.rows, 1))
+        at_estimate = Likelihood(
+            model.family, no_slopes, y[None], eta, weights, 1, working, reduction.basis[:, :1], 1.0
+        )
+        spread, spread_notes = dispersion(model, at_estimate, np.zeros(1))
         notes += spread_notes
     if design.response.fractional:
         notes += (existence.QUASI_LIKELIHOOD,)
@@ -84,14 +89,18 @@ def fit(request: Request) -> Fit:
 def _statistics(model: Model, y: Floats, weights: Floats, eta: Floats) -> dict[str, float | None]:
     design, family = model.design, model.family
     assert isinstance(family, ExponentialFamily)
-    height = family.log_density(y[None], eta[None]) @ weights
-    deviance = max(2 * (family.saturated(y[None]) @ weights - height), 0.0)
+    trials, (height, saturated, constant) = design.vector("trials", 1.0), np.zeros(3)
+    for rows in row_blocks(design.rows):
+        height += family.log_density(y[None, rows], eta[None, rows]) @ weights[rows]
+        saturated += family.saturated(y[None, rows]) @ weights[rows]
+        if not design.response.fractional:
+            constant += family.constant(y[None, rows], trials[rows]) @ weights[rows]
+    deviance = max(2 * (saturated - height), 0.0)
     values = {"df_residual": model.residual_df, "deviance": deviance}
     if not design.response.fractional:
-        constant = family.constant(y[None], design.vector("trials", 1.0)) @ weights
         values["log_likelihood"] = height + constant
         values["aic"] = 2 * (design.n - model.residual_df) - 2 * values["log_likelihood"]
         # McFadden's, against one mean for all rows. The log density is linear in y, so that mean stands for them.
-        null = family.saturated(np.array([[np.average(y, weights=weights)]]))[0] * weights.sum()
+        null = family.saturated(np.array([[y @ weights / weights.sum()]]))[0] * weights.sum()
         values["pseudo_r_squared"] = 1 - values["log_likelihood"] / (null + constant)
     return {name: finite(value) for name, value in values.items()}

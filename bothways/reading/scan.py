@@ -1,5 +1,6 @@
 """One pass over a Source: plain numbers go to disk, and other cells are kept as text."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from bothways.reading.suspects import FOOTER_ROWS
 
 _OPENING_ROWS = 100
 _COLUMNS = 100
+_SCANS = itertools.count()
 # A wide file has few rows in each batch, and would open every column's file for each.
 _HELD_ROWS, _HELD_CELLS = 100_000, 1 << 24
 # A map spares clearing and filling fresh memory. But it keeps a file open, and short columns may be held by thousands.
@@ -50,7 +52,7 @@ class Spool:
 
     def first(self, count: int) -> Floats:
         if self.held:
-            return self._joined()[:count].copy()
+            return self._joined()[:count]
         if count > _MAPPED_FROM:
             return np.asarray(np.memmap(self.path, float, "c", shape=(count,)))
         return np.fromfile(self.path, float, count)
@@ -61,6 +63,7 @@ class Spool:
     def _joined(self) -> Floats:
         if len(self.held) > 1:
             self.held = [np.concatenate(self.held)]
+        self.held[0].flags.writeable = False  # as it is handed out without a copy
         return self.held[0]
 
 
@@ -76,8 +79,9 @@ class Scan:
         self.numeric_markers = {key: numeric_markers(markers) for key, markers in self.markers.items()}
         described = {*source.value_labels, *source.levels}
         as_text = {*as_text, *(key for key in keys if source.names[int(key)] in described)}
+        prefix = next(_SCANS)  # the folder is shared
         room = min(_HELD_ROWS, _HELD_CELLS // max(len(keys), 1))
-        self.spools = {key: Spool(folder / key, room) for key in keys if key not in as_text}
+        self.spools = {key: Spool(folder / f"{prefix}.{key}", room) for key in keys if key not in as_text}
         self.texts: dict[str, list[pl.Series]] = {key: [] for key in keys if key in as_text}
         self.opening = pl.DataFrame()
         """The first rows as text, with all their columns."""

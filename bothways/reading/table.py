@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
-from tempfile import mkdtemp
 
 import numpy as np
 import polars as pl
@@ -64,6 +63,8 @@ class Table:
 
     def may_lack(self, name: str) -> bool:
         content = self.columns[name].content
+        if isinstance(content, Labels):
+            return bool(content.codes.min(initial=0) < 0)
         return not isinstance(content, Spool) or content.has_gaps
 
     def is_surely_finite(self, name: str) -> bool:
@@ -144,7 +145,7 @@ def read_table(
     require_decoded_names(source.names, names)
     keys = {name: source.key(name) for name in names}
     declared = {key for name, key in keys.items() if name in factors}
-    scan = Scan(source, list(keys.values()), declared, options, Path(mkdtemp(dir=scratch)))
+    scan = Scan(source, list(keys.values()), declared, options, scratch)
     table, notes = _rows_of(scan, options)
     for name, key in keys.items():
         _require_decoded_cells(scan.texts.get(key, []), name, table)

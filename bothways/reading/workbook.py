@@ -4,6 +4,7 @@ import csv
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
@@ -32,7 +33,7 @@ def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch
         raise InputError(f"the sheet {quoted(sheet)} is empty.")
     _fill_merged(rows, _cells_merged_down(path, sheet) if is_ods else content.merged_cell_ranges, wanted)
     mark = options.decimal or "."
-    with (copy := scratch / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
+    with (copy := Path(mkdtemp(dir=scratch)) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows([_cell_text(cell, mark) for cell in row] for row in rows)
     source = open_delimited(copy, options.model_copy(update={"encoding": "utf-8"}), wanted, separators=",")
     return replace(

@@ -1,21 +1,23 @@
 """Absorbed effects under other weights. Those that lie within a unit take no notice of its weight."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.design.absorbed import is_nested
-from bothways.design.absorbed_newton import Point, maximise
+from bothways.design.absorbed_newton import Point, Rows, maximise
 from bothways.design.design import Design
+from bothways.design.long_matrix import Long, by_blocks, change_columns, column_sums, cross, empty, times
 from bothways.design.projection import Projection
 from bothways.inference.bootstrap.least_squares import Equations
 from bothways.inference.bootstrap.problem import Problem, Solver
-from bothways.inference.bootstrap.weights import Units, summing
+from bothways.inference.bootstrap.weights import Units, level_sums
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
+from bothways.reading.passes import row_blocks
 from bothways.results import Solving
 
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 150, 40_000_000
@@ -24,7 +26,7 @@ _MOST_SWEEPS = 40
 _LAST_GAIN = 1e-7  # a squared step, in standard errors
 
 
-def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Floats) -> Problem:
+def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Long) -> Problem:
     """`within` is free of the effects. `raw` has its instruments or, without any, its x before that was done."""
     design = wald.model.design
     effects = _Effects(design, within)
@@ -35,8 +37,7 @@ def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Float
         solvers.insert(0, within.solver("effects held"))
     crossing_share = design.parameters_not_nested([way.of_rows for way in within.units.ways]) / design.n
     if within.instruments is not None:
-        to_fitted = np.linalg.lstsq(within.instruments, within.fitted)[0]
-        raw = raw @ to_fitted
+        raw = times(raw, within.first_stage)
     unswept = _unswept(design, within.units, raw, within.weights)
     return replace(
         problem,
@@ -47,27 +48,30 @@ def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Float
     )
 
 
-def raw_columns(design: Design, basis: Floats) -> Floats:
-    return np.concatenate([block.x @ basis for block in design.raw_blocks()])
+def raw_columns(design: Design, basis: Floats) -> Long:
+    columns = empty(design.rows, basis.shape[1])
+    for block in design.raw_blocks():
+        columns[block.rows] = block.x @ basis
+    return columns
 
 
 def generalised_problem(wald: Wald, units: Units) -> Problem:
     """One Newton step is a weighted least-squares fit, which gives everything but the exact solutions."""
     model, design = wald.model, wald.model.design
     best, basis = maximise(design).point, model.reduction.basis[:, 1:]
-    y, weights = design.store.read("y")[None], design.vector("weights", 1.0)
-    curvature = np.maximum(model.family.curvature(y, best.eta[None])[0, 0], 1e-200) * weights
-    columns = design.projection(curvature).residuals(design.within_columns(basis))
-    whitening = np.linalg.inv(np.linalg.cholesky((columns.T * curvature) @ columns)).T
-    basis, columns = basis @ whitening, columns @ whitening
-    step = Equations(units, columns, None, curvature, model.family.score(y, best.eta[None])[0] * weights)
+    curvature, score = Rows.of(design).derivatives(best.eta)
+    columns = design.within_columns(basis)
+    change_columns(columns, design.projection(curvature).take_out)
+    whitening = np.linalg.inv(np.linalg.cholesky(cross(columns, curvature))).T
+    basis, columns = basis @ whitening, times(columns, whitening)
+    step = Equations(units, columns, None, curvature, score)
     problem = linear_problem(wald, step, basis, raw_columns(design, basis))
     cost = design.rows * (200 * len(design.absorbed_codes()) + 10 * basis.shape[1])
     exact = Solver("exact", cost, design.rows, _Ascent(model, units, best, columns, basis).solve)
     return replace(problem, solvers=[*problem.solvers[:-1], problem.solvers[-1]._replace(name="one step"), exact])
 
 
-def _unswept(design: Design, units: Units, raw: Floats, weights: Floats) -> Floats:
+def _unswept(design: Design, units: Units, raw: Long, weights: Floats) -> Long:
     """Less only the effects within clusters, so that a column that changes in one cluster is zero in the others.
 
     A column of ones leads.
@@ -75,16 +79,17 @@ def _unswept(design: Design, units: Units, raw: Floats, weights: Floats) -> Floa
     nested = [own for own in design.absorbed_codes() if any(is_nested(own, way.of_rows) for way in units.ways)]
     columns = _with_ones(raw)
     if nested:
-        projection = Projection(nested, weights)
-        for column in columns.T[1:]:
-            projection.take_out(column)
+        change_columns(columns, Projection(nested, weights).take_out, first=1)
     return columns
 
 
-def _with_ones(columns: Floats) -> Floats:
-    widened = np.ones((len(columns), columns.shape[1] + 1), order="F")
-    widened[:, 1:] = columns
-    return widened
+def _with_ones(columns: Long) -> Long:
+    return _side_by_side(np.broadcast_to(1.0, (len(columns), 1)), columns)
+
+
+def _side_by_side(*parts: Long) -> Long:
+    """A new matrix, even of one part."""
+    return by_blocks(len(parts[0]), lambda rows: np.vstack([part[rows].T for part in parts]).T)
 
 
 @dataclass(frozen=True)
@@ -123,14 +128,15 @@ class _Effects:
     @cached_property
     def _widened(self) -> Equations:
         within = self.within
-        dummies = np.hstack([summing(codes).T.toarray() for codes in self.crossing])
+        sets = [(codes, np.arange(codes.max() + 1)) for codes in self.crossing]
+        dummies = by_blocks(len(within.x), lambda rows: np.hstack([own[rows, None] == each for own, each in sets]))
         if self._sets[True]:
-            dummies = Projection(self._sets[True], within.weights).residuals(dummies)
-        sizes, directions = np.linalg.eigh((dummies.T * within.weights) @ dummies)
+            change_columns(dummies, Projection(self._sets[True], within.weights).take_out)
+        sizes, directions = np.linalg.eigh(cross(dummies, within.weights))
         is_seen = sizes > _NOTHING * within.weights.sum()
-        dummies = dummies @ (directions[:, is_seen] / np.sqrt(sizes[is_seen]))
-        instruments = None if within.instruments is None else np.c_[within.instruments, dummies]
-        return replace(within, x=np.c_[within.x, dummies], instruments=instruments)
+        dummies = times(dummies, directions[:, is_seen] / np.sqrt(sizes[is_seen]))
+        instruments = None if within.instruments is None else _side_by_side(within.instruments, dummies)
+        return replace(within, x=_side_by_side(within.x, dummies), instruments=instruments)
 
     def _with_dummies(self, multipliers: Floats) -> Floats:
         if len(multipliers) == 1 and "_widened" not in vars(self):  # a trial, which is not worth building them for
@@ -148,10 +154,12 @@ class _Effects:
             by_row = own[within.units.of_rows]
             weights = by_row * within.weights
             projection = self._projection.under(weights)
-            x = projection.residuals(within.x)
-            z = None if within.instruments is None else projection.residuals(within.instruments)
+            x, z = _side_by_side(within.x), None if within.instruments is None else _side_by_side(within.instruments)
+            for columns in (x,) if z is None else (x, z):
+                change_columns(columns, projection.take_out)
             fitted = Equations(within.units, x, z, weights, within.score).fitted
-            found.append(np.linalg.solve((fitted.T * weights) @ fitted, (by_row * within.score) @ fitted))
+            by_row *= within.score
+            found.append(np.linalg.solve(cross(fitted, weights), column_sums(by_row, fitted)))
         return np.array(found)
 
 
@@ -165,35 +173,43 @@ class _Ascent:
     model: Model
     units: Units
     best: Point
-    columns: Floats
+    columns: Long
     basis: Floats
 
     @cached_property
-    def _sets(self) -> list[tuple[Integers, Any]]:
-        return [(codes, summing(codes)) for codes in self.model.design.absorbed_codes()]
+    def _sets(self) -> list[Integers]:
+        return self.model.design.absorbed_codes()
 
     def solve(self, multipliers: Floats) -> Floats:
-        design, columns = self.model.design, self.columns
-        weights = multipliers[:, self.units.of_rows] * design.vector("weights", 1.0)
-        derivatives = partial(self._derivatives, design.store.read("y")[None])
-        moves, active = np.zeros((len(weights), columns.shape[1])), np.arange(len(weights))
+        design, columns, width = self.model.design, self.columns, self.columns.shape[1]
+        weights = multipliers[:, self.units.of_rows]
+        weights *= design.vector("weights", 1.0)
+        y = design.store.read("y")[None]
+        moves, active = np.zeros((len(weights), width)), np.arange(len(weights))
         eta, own = np.tile(self.best.eta, (len(weights), 1)), weights
         for _ in range(_MOST_SWEEPS):
-            gain = np.zeros(len(active))
-            for codes, by_level in self._sets:
-                score, curvature = (by_level @ part.T for part in derivatives(eta, own))
+            gain, derivatives = np.zeros(len(active)), partial(self._derivatives, y, eta, own)
+            for codes in self._sets:
+                sums = level_sums(codes, codes.max() + 1, 2 * len(active), partial(_by_row, derivatives))
+                score, curvature = np.hsplit(sums, 2)
                 step = np.clip(score / np.maximum(curvature, 1e-200), -1, 1)
                 gain += np.sum(step * score, axis=0)
-                eta += step.T[:, codes]
-            score, curvature = derivatives(eta, own)
-            information = (columns.T * curvature[:, None]) @ columns
-            step = np.linalg.solve(information, (score @ columns)[:, :, None])[:, :, 0]
-            change = step @ columns.T
+                for rows in row_blocks(design.rows):
+                    eta[:, rows] += step.T.take(codes[rows], axis=1)
+            information, slope = np.zeros((len(active), width, width)), np.zeros((len(active), width))
+            for rows in row_blocks(design.rows):
+                (score, curvature), block = derivatives(rows), columns[rows]
+                information += (block.T * curvature[:, None]) @ block
+                slope += score @ block
+            step = np.linalg.solve(information, slope[:, :, None])[:, :, 0]
+            change = np.hstack([step @ columns[rows].T for rows in row_blocks(design.rows)])
             length = 2 / np.maximum(np.abs(change).max(axis=1, keepdims=True), 2)
-            eta += length * change
+            eta += np.multiply(change, length, out=change)
+            del change, derivatives  # as long as the data
             moves[active] += length * step
             is_open = ~(gain + np.vecdot(step, step) < _LAST_GAIN)
-            active, eta, own = active[is_open], eta[is_open], own[is_open]
+            if not is_open.all():
+                active, eta, own = active[is_open], eta[is_open], own[is_open]
             if not len(active):
                 break
         for draw in active:
@@ -202,8 +218,12 @@ class _Ascent:
             moves[draw] = np.linalg.lstsq(self.basis[1:], change[1:])[0] if found.converged else np.nan
         return moves
 
-    def _derivatives(self, y: Floats, eta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    def _derivatives(self, y: Floats, eta: Floats, weights: Floats, rows: slice) -> tuple[Floats, Floats]:
         """Each row's weighted score and curvature, as (draw, row)."""
-        family, flat = self.model.family, eta.reshape(1, -1)
-        curvature = family.information(flat)[0, 0].reshape(eta.shape)
-        return family.score(y, eta[:, None])[:, 0] * weights, curvature * weights
+        family, eta, weights = self.model.family, eta[:, rows], weights[:, rows]
+        curvature = family.information(eta.reshape(1, -1))[0, 0].reshape(eta.shape)
+        return family.score(y[:, rows], eta[:, None])[:, 0] * weights, curvature * weights
+
+
+def _by_row(derivatives: Callable[[slice], tuple[Floats, Floats]], rows: slice) -> Floats:
+    return np.vstack(derivatives(rows)).T

@@ -1,11 +1,12 @@
 """Least squares and two-stage least squares under many sets of weights, from each unit's sums of products."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from bothways.arrays import Floats, inverse_triangle
+from bothways.design.long_matrix import Long, by_blocks, cross, empty, times
 from bothways.design.stages import Stages
 from bothways.inference.bootstrap.problem import Problem, Run, Solver
 from bothways.inference.bootstrap.weights import Units
@@ -21,15 +22,15 @@ class Equations:
     """The move d solves z'M(score - weights * x d) = 0 for multipliers M, or comes nearest as 2SLS measures it."""
 
     units: Units
-    x: Floats
-    instruments: Floats | None
+    x: Long
+    instruments: Long | None
     """z, if it is not x."""
     weights: Floats
     score: Floats
     """The weights times the residuals."""
 
     @property
-    def z(self) -> Floats:
+    def z(self) -> Long:
         return self.x if self.instruments is None else self.instruments
 
     @property
@@ -38,10 +39,16 @@ class Equations:
         return self.x.shape[1] + 1 + (0 if self.instruments is None else self.z.shape[1])
 
     @cached_property
-    def _right(self) -> Floats:
+    def _right(self) -> Long:
         """x, the residuals and any instruments, all weighted."""
-        further = self.x[:, :0] if self.instruments is None else self.instruments
-        return np.c_[self.x * self.weights[:, None], self.score, further * self.weights[:, None]]
+
+        def block(rows: slice) -> Floats:
+            x, weights = self.x[rows], self.weights[rows, None]
+            return np.c_[
+                x * weights, self.score[rows], x[:, :0] if self.instruments is None else self.z[rows] * weights
+            ]
+
+        return by_blocks(len(self.x), block)
 
     @property
     def _has_room(self) -> bool:
@@ -50,14 +57,21 @@ class Equations:
     @cached_property
     def _sums(self) -> Floats:
         """(unit, entry of z' `_right`)."""
-        return np.hstack([self.units.by_unit @ (self._right * column[:, None]) for column in self.z.T])
+
+        def products(index: int, rows: slice) -> Floats:
+            return np.multiply(self._right[rows], self.z[rows, index][:, None], order="C")
+
+        sums = np.empty((self.units.count, self.z.shape[1], self._width))
+        for index in range(self.z.shape[1]):
+            sums[:, index] = self.units.sums(self._width, partial(products, index))
+        return sums.reshape(len(sums), -1)
 
     def solve(self, multipliers: Floats) -> Floats:
         size = self.x.shape[1]
         if self._has_room:
             sums = (multipliers @ self._sums).reshape(len(multipliers), self.z.shape[1], self._width)
         else:
-            sums = np.array([(self.z.T * own[self.units.of_rows]) @ self._right for own in multipliers])
+            sums = np.array([cross(self.z, own[self.units.of_rows], self._right) for own in multipliers])
         if self.instruments is not None:
             whitened = np.linalg.solve(np.linalg.cholesky(sums[:, :, size + 1 :]), sums[:, :, : size + 1])
             sums = whitened[:, :, :size].mT @ whitened
@@ -70,12 +84,14 @@ class Equations:
         return Solver(name, cost, max(self.units.count // 8, products), self.solve)
 
     @cached_property
-    def fitted(self) -> Floats:
+    def first_stage(self) -> Floats:
+        """The coefficients of x on the instruments."""
+        return np.linalg.solve(cross(self.z, self.weights), cross(self.z, self.weights, self.x))
+
+    @cached_property
+    def fitted(self) -> Long:
         """What the instruments predict of x."""
-        if self.instruments is None:
-            return self.x
-        weighted = self.instruments.T * self.weights
-        return self.instruments @ np.linalg.solve(weighted @ self.instruments, weighted @ self.x)
+        return self.x if self.instruments is None else times(self.instruments, self.first_stage)
 
     def problem(self, wald: Wald, to_working: Floats) -> Problem:
         """`wald` has the estimate, from which the residuals are."""
@@ -84,8 +100,8 @@ class Equations:
             further = {name: np.repeat(value, len(moves)) for name, value in wald.parameters.further.items()}
             return replace(wald.parameters, coefficients=wald.centre + moves @ to_working.T, further=further)
 
-        bread = np.linalg.inv((self.fitted.T * self.weights) @ self.fitted)
-        influence = self.units.by_unit @ (self.fitted * self.score[:, None]) @ bread
+        bread = np.linalg.inv(cross(self.fitted, self.weights))
+        influence = self.units.sums(len(bread), lambda rows: self.fitted[rows] * self.score[rows, None]) @ bread
         run = Run(slice(0, self.x.shape[1]), self.fitted, self.weights)
         return Problem(unpack, to_working, influence, [run], [self.solver("exact")])
 
@@ -93,7 +109,7 @@ class Equations:
 def least_squares(wald: Wald, units: Units, basis: Floats) -> Equations:
     """In the working columns times `basis`."""
     design, origin = wald.model.design, wald.model.reduction.origin
-    x, residuals = np.empty((design.rows, basis.shape[1]), order="F"), np.empty(design.rows)
+    x, residuals = empty(design.rows, basis.shape[1]), np.empty(design.rows)
     for block in design.blocks():
         x[block.rows] = block.x @ basis
         residuals[block.rows] = block.y - origin[0] - block.offset - block.x @ (wald.centre - origin)

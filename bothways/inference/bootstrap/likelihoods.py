@@ -9,7 +9,7 @@ import numpy as np
 from bothways.arrays import Floats, Integers
 from bothways.inference.bootstrap.least_squares import Equations
 from bothways.inference.bootstrap.problem import Problem, Run, Solver
-from bothways.inference.bootstrap.weights import Units
+from bothways.inference.bootstrap.weights import Units, summing
 from bothways.model.likelihood import Likelihood
 from bothways.model.parameters import Parameters
 from bothways.model.partial_likelihood import PartialLikelihood
@@ -62,7 +62,7 @@ def likelihood_problem(
     solve = partial(_solve, partial(_of_rows, likelihood), likelihood.weights, of_rows, point, factor)
     cells = len(rows) * (likelihood.predictors + len(likelihood.free))
     solvers.append(Solver("exact", cells * (_COST_OF_A_ROW + size), cells + len(point) ** 2, solve))
-    influence = units.by_unit @ in_every_row(scores) @ factor @ factor.T
+    influence = summing(units.of_rows) @ in_every_row(scores) @ factor @ factor.T
     return Problem(unpack, likelihood.to_working, influence, runs, solvers)
 
 
@@ -75,7 +75,7 @@ def partial_problem(likelihood: PartialLikelihood, point: Floats, factor: Floats
     return Problem(
         lambda moves: Parameters(likelihood.working(point + moves)),
         likelihood.to_working,
-        units.by_unit @ likelihood.row_scores(point, slice(None)) @ factor @ factor.T,
+        summing(units.of_rows) @ likelihood.row_scores(point, slice(None)) @ factor @ factor.T,
         [Run(slice(0, size), np.c_[np.ones(rows), centred], expected)],
         [Solver("exact", rows * (2 * _COST_OF_A_ROW + size), rows + size**2, solve)],
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bothways import progress
 from bothways.arrays import Floats
+from bothways.design.long_matrix import Long
 from bothways.inference.bootstrap.weights import Units
 from bothways.model.parameters import Parameters
 from bothways.results import Solving
@@ -34,7 +35,7 @@ class Run(NamedTuple):
     """The coordinates of one linear predictor."""
 
     span: slice
-    columns: Floats
+    columns: Long
     """(row, column). Any leading ones beyond the span are fitted too, but have no coordinate."""
     information: Floats
     """That each row has on the linear predictor."""

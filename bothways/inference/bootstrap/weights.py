@@ -1,19 +1,35 @@
 """Dirichlet weights on rows or clusters, as multipliers of mean 1 of the rows' own weights."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from bothways.arrays import Floats, Integers, triangle
+from bothways.arrays import Floats, Integers, ranked, triangle
 from bothways.design.design import Design
 from bothways.design.survey import Clusters
 
+_CELLS_AT_ONCE = 1 << 22
 
-def summing(codes: Integers) -> csr_array:
+
+def summing(codes: Integers, levels: int | None = None) -> csr_array:
     """(level, entry): a product with it adds up each level's entries."""
-    return csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1))).T
+    shape = None if levels is None else (len(codes), levels)
+    return csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)), shape).T
+
+
+def level_sums(codes: Integers, levels: int, width: int, block: Callable[[slice], Floats]) -> Floats:
+    """(level, column), from a function that gives any run of the rows."""
+    total = np.zeros((levels, width))
+    size = max(_CELLS_AT_ONCE // max(width, 1), 1)
+    for start in range(0, len(codes), size):
+        rows = slice(start, start + size)
+        own = codes[rows]
+        first, last = own.min(), own.max()  # far fewer than all, where each row is a level
+        total[first : last + 1] += summing(own - first, last + 1 - first) @ block(rows)
+    return total
 
 
 @dataclass(frozen=True)
@@ -52,10 +68,6 @@ class Way:
         in Fay's method: to spread the smallest's weights out in its place would make some negative.
         """
         return float(self._shares.min())
-
-    @cached_property
-    def by_cluster(self) -> csr_array:
-        return summing(self.of_rows)
 
     @cached_property
     def _by_stratum(self) -> csr_array:
@@ -105,7 +117,7 @@ class Units:
             rows = np.arange(design.rows)
             return cls((Way.unstratified(rows, design.frequency()),), rows, ())
         stored = (design.store.read(f"cluster{design.clusters.index(name)}") for name in columns)
-        ways = tuple(Way.unstratified(_renumbered(codes.astype(np.int64))) for codes in stored)
+        ways = tuple(Way.unstratified(ranked(codes, np.int32)[1]) for codes in stored)
         if len(ways) == 1:
             return cls(ways, ways[0].of_rows, ())
         cells = np.ravel_multi_index([way.of_rows for way in ways], [len(way.copies) for way in ways])
@@ -116,9 +128,8 @@ class Units:
     def count(self) -> int:
         return int(self.of_rows.max()) + 1
 
-    @cached_property
-    def by_unit(self) -> csr_array:
-        return summing(self.of_rows) if self.clusters else self.ways[0].by_cluster
+    def sums(self, width: int, block: Callable[[slice], Floats]) -> Floats:
+        return level_sums(self.of_rows, self.count, width, block)
 
     def draw(self, rng: np.random.Generator, count: int) -> Floats:
         """(draw, unit). Crossed clusters have the product of their weights (Owen and Eckles, 2012)."""
@@ -128,8 +139,3 @@ class Units:
         for way, own in zip(self.ways, self.clusters, strict=True):
             product *= way.draw(rng, count)[:, own]
         return product
-
-
-def _renumbered(codes: Integers) -> Integers:
-    """Without the levels that have no rows."""
-    return (np.cumsum(np.bincount(codes) > 0) - 1)[codes]

@@ -5,18 +5,19 @@ v, with L the sum over clusters of v'H^2v, the residuals hide a share L of the v
 1 / (1 + L) of the rest. For the mean of G equal clusters L is 1/G, and both statements are exact.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import chdtri
 
-from bothways.arrays import Floats, Mask, row_norms
+from bothways.arrays import Floats, Mask, row_norms, row_products
+from bothways.design.long_matrix import Long, by_blocks, cross
 from bothways.inference.bootstrap.problem import Problem, Run
-from bothways.inference.bootstrap.weights import Units, Way
+from bothways.inference.bootstrap.weights import Units, Way, level_sums
+from bothways.reading.passes import row_blocks
 
-_CELLS_AT_ONCE = 1 << 22
 _NOTHING = 1e-11  # of the greatest information
 _WHOLE = 1 - 1e-7
 _TIE_BREAK = 1e-6
@@ -90,15 +91,14 @@ class Widening:
 class _Leverages:
     def __init__(self, run: Run, units: Units) -> None:
         self.run, self.units = run, units
-        weighted = run.columns * np.sqrt(run.information)[:, None]
-        information = weighted.T @ weighted
+        information = cross(run.columns, run.information)
         sizes, directions = np.linalg.eigh(information)
         is_seen = sizes > _NOTHING * sizes[-1]
         self.basis = directions[:, is_seen] / np.sqrt(sizes[is_seen])
         self.inverse = self.basis.T @ information
-        self.z = weighted[:, : self.basis.shape[1]]  # which takes its place in memory
-        for rows in _slices(*weighted.shape):
-            self.z[rows] = weighted[rows] @ self.basis
+        self.z = by_blocks(
+            len(run.columns), lambda rows: run.columns[rows] @ self.basis * np.sqrt(run.information[rows])[:, None]
+        )
         self.squares = [_sum_of_squares(self.z, way) for way in units.ways]
         lone = []
         for square in self.squares:
@@ -115,7 +115,7 @@ class _Leverages:
         left, sizes, _ = np.linalg.svd(self.lone)
         shared = left[:, np.sum(sizes > _ROUNDING) :]
         order = (self.basis.T * np.arange(len(self.basis))) @ self.basis
-        total = np.sum(self.squares, axis=0) + _TIE_BREAK * order / max(np.abs(order).max(), 1e-300)
+        total = np.sum(self.squares, axis=0) + _TIE_BREAK * order / max(np.linalg.norm(order, 2), 1e-300)
         axes = shared @ np.linalg.eigh(shared.T @ total @ shared)[1]
         variances, dfs, shares = [], [], []
         for way, square in zip(self.units.ways, self.squares, strict=True):
@@ -124,9 +124,8 @@ class _Leverages:
             # Way.share covers the clusters' number, and the strata. This is for their unequal leverage.
             uneven = (1 + hidden) / (1 - hidden) * (way.count - 1) / (way.count + 1)
             variances.append(uneven / way.share * (1 + min(2 * crossing_share, _MOST_ABSORBED)))
-            concentration = np.empty(axes.shape[1])
-            for some in _slices(axes.shape[1], len(self.z)):
-                concentration[some] = (1 / way.copies) @ (way.by_cluster @ (self.z @ axes[:, some]) ** 2) ** 2
+            parts = level_sums(way.of_rows, len(way.copies), axes.shape[1], lambda rows: (self.z[rows] @ axes) ** 2)
+            concentration = (1 / way.copies) @ np.square(parts, out=parts)
             dfs.append((1 - hidden) / concentration * way.df / (way.count - 1))
         stretch = np.sqrt(np.max(variances, axis=0))
         df = np.maximum(np.min(dfs, axis=0), 1.0)
@@ -134,18 +133,18 @@ class _Leverages:
         return _Axes(self.run.span, onto, back, stretch, df, np.max(shares, axis=0))
 
 
-def _slices(count: int, cells_each: int) -> Iterator[slice]:
-    """Of rows or columns, few enough that a copy of them is small."""
-    size = max(_CELLS_AT_ONCE // cells_each, 1)
-    return (slice(start, start + size) for start in range(0, count, size))
-
-
-def _sum_of_squares(z: Floats, way: Way) -> Floats:
+def _sum_of_squares(z: Long, way: Way) -> Floats:
     """Of the clusters' parts of z'z."""
+    width = z.shape[1]
     if len(way.copies) == len(z):
-        return (z.T * (np.vecdot(z, z) / way.copies[way.of_rows])) @ z
-    total = np.zeros((z.shape[1], z.shape[1]))
-    for column in z.T:
-        rows = np.hstack([way.by_cluster @ (z[:, some] * column[:, None]) for some in _slices(z.shape[1], len(z))])
+        lengths = np.concatenate([row_products(*[z[rows]] * 2) for rows in row_blocks(len(z))])
+        return cross(z, lengths / way.copies[way.of_rows])
+    total = np.zeros((width, width))
+    for index in range(width):
+        rows = level_sums(way.of_rows, len(way.copies), width, partial(_times_column, z, index))
         total += rows.T @ rows
     return total
+
+
+def _times_column(z: Long, index: int, rows: slice) -> Floats:
+    return np.multiply(z[rows], z[rows, index][:, None], order="C")  # as a sparse product takes it
