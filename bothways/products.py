@@ -13,7 +13,7 @@ _WELL_APART = 0.02  # of a column's length: Cholesky's basis is then orthonormal
 
 def product(left: Floats, right: Floats) -> Floats:
     """left @ right, for finite matrices of which one may be mostly zeros, or upper triangular."""
-    if min(*left.shape, right.shape[1]) < WIDE:
+    if right.ndim != 2 or min(*left.shape, right.shape[1]) < WIDE:
         return left @ right
     if (few := sparse(left)) is not None:
         return np.asarray(few @ right)
@@ -32,12 +32,12 @@ def _triangular_product(upper: Floats, other: Floats, on_right: bool) -> Floats:
     return np.asarray(blas.dtrmm(1.0, upper, other, side=on_right))
 
 
-def sparse(matrix: Floats) -> csr_array | None:
+def sparse(matrix: Floats, share: float = _SPARSE_SHARE) -> csr_array | None:
     """None unless it is wide and mostly zeros."""
     if matrix.shape[1] < WIDE:
         return None
     for part in (matrix[:: max(len(matrix) // _SAMPLED_ROWS, 1)][1:], matrix):
-        if np.count_nonzero(is_used := part != 0) > _SPARSE_SHARE * part.size:
+        if np.count_nonzero(is_used := part != 0) > share * part.size:
             return None
     order = "F" if is_used.flags.f_contiguous else "C"
     places = np.unravel_index(np.flatnonzero(is_used.ravel(order)), matrix.shape, order)  # type: ignore[call-overload]

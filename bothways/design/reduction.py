@@ -63,6 +63,11 @@ class Reduction:
         result[self.kept] = inverse_triangle(self.r[:, self.kept])
         return result
 
+    @property
+    def cancellation(self) -> float:
+        """By how much the terms of a row of W B can exceed their sum."""
+        return float(np.max(row_norms(self.r.T) * row_norms(self.basis)))
+
     @cached_property
     def null_space(self) -> Floats:
         """One direction for each aliased column, along which the fitted values do not change."""

@@ -17,6 +17,7 @@ from bothways.inference.term_hypotheses import TypeTwo, containing, new_directio
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode, Posterior, find_mode
+from bothways.numerics.quasi_newton import update
 from bothways.numerics.target import safe_log_density
 from bothways.results import AnovaRow, TermTest, finite
 
@@ -258,7 +259,7 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
             progress.report("smaller models, step", iteration + 1)
             for index, slope in zip(climbing, likelihood.gradient(points[climbing]), strict=True):
                 if iteration:
-                    _update(inverses[index], steps[index], slopes[index] - slope)
+                    update(inverses[index], steps[index], slopes[index] - slope)
                 steps[index], slopes[index] = inverses[index] @ slope, slope
             points[climbing] += steps[climbing]
             decrements = np.abs(np.vecdot(steps[climbing], slopes[climbing]))
@@ -271,12 +272,6 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
     # A free parameter's score also vanishes on the way to infinity, so one that went far is not trusted.
     at_top &= np.all(np.abs(points - mode.point)[:, likelihood.mean_dimension :] < 3, axis=1)
     return np.where(at_top, safe_log_density(likelihood, points), np.nan)
-
-
-def _update(inverse: Floats, step: Floats, fall: Floats) -> None:
-    """The BFGS update of the inverse curvature, from the gradient's fall along the last step."""
-    share, image = step / (step @ fall), inverse @ fall
-    inverse += np.outer(share, step + (fall @ image) * share - image) - np.outer(image, share)
 
 
 def _by_newton(likelihood: Likelihood, basis: Floats) -> float:

@@ -14,10 +14,11 @@ from bothways.inference.separation import find_separation
 from bothways.inference.thresholds import parting
 from bothways.model.approximations import cubic_bound, quick_gradient
 from bothways.model.likelihood import Likelihood
-from bothways.model.posterior import Mode, Normal, Posterior, find_mode
+from bothways.model.posterior import Mode, Normal, Posterior, find_mode, flat_mode
 from bothways.model.priors import normal_prior, unseen_directions
 from bothways.model.priors.auto import AutoPrior, RoughFit
 from bothways.model.priors.horseshoe import InterceptOnly
+from bothways.model.variational import refined
 from bothways.numerics.hmc import chains_for
 from bothways.numerics.independence import sample_near_normal
 from bothways.numerics.target import Ellipsoid
@@ -32,7 +33,7 @@ def fit(request: Request) -> Fit:
     if design.outline.linear and not reduction.rss:
         return existence.without_numbers(request, f"Not estimable: {existence.EXACT_FIT}.")
     likelihood = Likelihood.of(request.model)
-    maximum = find_mode(Posterior.flat(likelihood))
+    maximum = flat_mode(request.model, likelihood)
     learn = partial(learn_from, likelihood, maximum)
     level = partial(intercept_only, likelihood, design.outline.has("thresholds"))
     prior = request.model.prior or normal_prior(design, reduction, request.options.prior, learn, level=level)
@@ -63,7 +64,7 @@ def fit(request: Request) -> Fit:
         return sampling.fit(chains, notes + dispersion_notes, tail_orders=orders, statistics=statistics)
     chains = sample_near_normal(
         posterior,
-        laplace,
+        refined(posterior, laplace, model.to_printed @ posterior.likelihood.to_working),
         sampling.run,
         request.rng,
         chains_for(posterior.likelihood.z.size * model.predictors),

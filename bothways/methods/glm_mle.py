@@ -14,7 +14,7 @@ import numpy as np
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
-from bothways.arrays import Floats, Integers, Mask, inverse_triangle, row_norms
+from bothways.arrays import WIDE, Floats, Integers, Mask, inverse_triangle, row_norms
 from bothways.checks.dispersion import dispersion, pearson
 from bothways.families import ExponentialFamily
 from bothways.inference import existence, tabulate
@@ -27,11 +27,12 @@ from bothways.inference.solution import Rest, Wald, t_summary
 from bothways.inference.thresholds import parting, with_thresholds
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
-from bothways.model.posterior import Mode, Posterior, find_mode
+from bothways.model.posterior import Mode, Posterior, find_mode, flat_mode
 from bothways.numerics.optimise import positive_root
 from bothways.results import AnovaRow, Estimate, Fit, finite
 
 _LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
+_MOST_CELLS = 2_000_000  # of wide columns, whose SVD and three Hessians in statsmodels would take longer than the fit
 
 
 class Maximum(NamedTuple):
@@ -115,7 +116,7 @@ def _first_mode(model: Model, whole: Likelihood) -> Mode:
     """With the family's parameters held. Thresholds start so near their estimates that this step can be spared."""
     if model.threshold_terms and (mode := find_mode(Posterior.flat(whole.freed()))).settled:
         return mode
-    return find_mode(Posterior.flat(whole))
+    return flat_mode(model, whole)
 
 
 def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> Maximum | None:
@@ -128,7 +129,8 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> Maximum | 
         held = replace(held, family=family.given([df / pearson(replace(held, family=family.given([1.0])), point)]))
     assert isinstance(held.family, ExponentialFamily)
     theirs = held.family.in_statsmodels(families)
-    if theirs is None or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
+    is_large = held.z.shape[1] >= WIDE and held.z.size > _MOST_CELLS
+    if theirs is None or is_large or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
         return Maximum(held, point, inverse_triangle(positive_root(held.information(point, expected=True))[0]), df)
     # Its Newton steps are undamped and can run away, so it starts at the mode. Its IRLS start takes three times the
     # memory. "eim" is the expected information.

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from statsmodels.regression.linear_model import OLS
 
-from bothways.arrays import Floats, row_norms, row_products
+from bothways.arrays import Floats, row_products
 from bothways.design.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test, wald_tests
@@ -83,8 +83,8 @@ def _suits_statsmodels(model: Model) -> bool:
     reduction = model.reduction
     if model.design.rows * reduction.rank > _MOST_CELLS or not reduction.rss:
         return False
-    cancellation = np.max(row_norms(reduction.r.T) * row_norms(reduction.basis))
-    return bool(cancellation * max(np.linalg.norm(reduction.z) / np.sqrt(reduction.rss), 1.0) < _MOST_DIGITS_LOST)
+    signal = max(np.linalg.norm(reduction.z) / np.sqrt(reduction.rss), 1.0)
+    return bool(reduction.cancellation * signal < _MOST_DIGITS_LOST)
 
 
 def _by_statsmodels(model: Model) -> tuple[Floats, Robust, float]:

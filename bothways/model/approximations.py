@@ -7,12 +7,14 @@ import numpy as np
 from bothways.arrays import Floats, triangle
 from bothways.families.base import OneParameterFamily
 from bothways.families.pieces import Piece, PiecedFamily
+from bothways.model.columns import SparseColumns
 from bothways.model.cubic import cubic_of_risk_sets, cubic_of_rows
 from bothways.model.likelihood import Likelihood
 from bothways.model.partial_likelihood import PartialLikelihood
 from bothways.model.posterior import Posterior
 from bothways.numerics.optimise import jacobian
 from bothways.numerics.target import Approximation, Ellipsoid, Gradient, standard_gradient
+from bothways.products import product
 
 _MOST_COEFFICIENTS = 100
 _TOLERANCE = 0.01  # of a gradient, in standard errors
@@ -115,8 +117,9 @@ def _in_single_precision(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     likelihood = posterior.likelihood
     prior = posterior.prior.standardised(shape)
     gradient: Gradient
-    if likelihood.predictors == 1 and not likelihood.free:  # the shape then folds into the columns
-        z = (shape.factor.T @ likelihood.z.T).T
+    is_dense = not isinstance(likelihood.columns, SparseColumns)
+    if likelihood.predictors == 1 and not likelihood.free and is_dense:  # the shape then folds into the columns
+        z = np.asfortranarray(product(likelihood.z, shape.factor))
         gradient = replace(likelihood, z=z, offset=likelihood.eta(shape.centre)[0]).in_single_precision().gradient
     else:
         rough_shape = Ellipsoid(shape.centre.astype("f4"), shape.factor.astype("f4"))

@@ -13,10 +13,11 @@ from bothways.arrays import Floats, Integers, Mask
 from bothways.families import Family
 from bothways.families.base import JointFamily
 from bothways.families.links import bounded_exp
+from bothways.model.columns import Columns, columns_of
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.products import product
 
-_CACHED_CELLS = 1 << 15  # linear predictors computed at a time
 _MOST_CELLS_IN_MEMORY = 1 << 26
 _STEP = 1e-4  # in a log parameter, for its second derivatives
 CONSTANT = np.ones((1, 1))
@@ -45,6 +46,8 @@ class Likelihood:
     """The columns of each of the family's parameters. Without them, the parameters are held at the family's values."""
     submodels: dict[str, tuple[Floats, Floats]] = field(default_factory=dict)
     """For each parameter that has a formula: its orthonormal columns, and their basis in working coefficients."""
+    factored: Columns | None = None
+    """A cheaper form of z. It lapses when z is replaced."""
 
     @classmethod
     def of(cls, model: Model) -> "Likelihood":
@@ -59,8 +62,7 @@ class Likelihood:
             z = np.asarray(np.memmap(TemporaryFile(), float, "w+", shape=shape, order="F"))  # noqa: SIM115
         else:
             z = np.empty(shape, order="F")
-        for block in design.blocks():
-            z[block.rows] = block.x @ basis
+        factored = columns_of(design, basis, z, reduction.cancellation)
         y = model.family.encode(design.store.read("y"), model.predictors)
         offset = design.vector("offset", 0.0) + origin[0]
         found = cls(model.family, z, y, offset, design.vector("weights", 1.0), model.predictors, origin, basis, unit)
@@ -71,7 +73,8 @@ class Likelihood:
                 submodels[name] = CONSTANT, CONSTANT
             else:
                 submodels[name] = np.concatenate([block.x @ own_basis for block in own.blocks()]), own_basis
-        return replace(found, family=model.family.given(found.search_ranges[:, 1]), submodels=submodels)
+        family = model.family.given(found.search_ranges[:, 1])
+        return replace(found, family=family, submodels=submodels, factored=factored)
 
     # Related likelihoods
 
@@ -94,9 +97,11 @@ class Likelihood:
 
     def restricted(self, rows: Mask | Integers | slice, directions: Floats) -> "Likelihood":
         """To some rows, and to some orthonormal directions of each of the mean's runs."""
+        factored = self.columns.restricted(rows, directions)
         return replace(
             self,
-            z=self.z[rows] @ directions,
+            z=factored.z,
+            factored=factored,
             y=self.y[:, rows],
             offset=self.offset[rows],
             weights=self.weights[rows],
@@ -115,6 +120,10 @@ class Likelihood:
         return replace(self, z=np.full((len(self.z), 1), self.unit), origin=self.origin[:1], basis=self.unit * CONSTANT)
 
     # Coordinates
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.factored if self.factored and self.factored.z is self.z else Columns(self.z)
 
     @cached_property
     def mean_dimension(self) -> int:
@@ -137,7 +146,7 @@ class Likelihood:
         return np.pad(np.kron(np.eye(self.predictors), self.basis), ((0, 0), (0, padding)))
 
     def working(self, points: Floats) -> Floats:
-        return np.tile(self.origin, self.predictors) + points @ self.to_working.T
+        return np.tile(self.origin, self.predictors) + product(self.to_working, points.T).T
 
     def parameters(self, points: Floats) -> Parameters:
         """For a likelihood from `freed`."""
@@ -166,7 +175,7 @@ class Likelihood:
 
     def eta(self, points: Floats, rows: slice = slice(None)) -> Floats:
         """(..., m, rows)."""
-        flat = points[..., : self.mean_dimension].reshape(-1, self.z.shape[1]) @ self.z[rows].T
+        flat = self.columns.times(points[..., : self.mean_dimension].reshape(-1, self.z.shape[1]), rows)
         if self._has_offset:
             flat += self.offset[rows]
         return flat.reshape(*points.shape[:-1], self.predictors, -1)
@@ -213,7 +222,7 @@ class Likelihood:
             score, others = family.scores(y, eta)
         if self._has_weights:
             score *= weights
-        in_mean = score.reshape(-1, score.shape[-1]) @ self.z[rows]
+        in_mean = self.columns.sums(score.reshape(-1, score.shape[-1]), rows)
         total[:, : self.mean_dimension] += in_mean.reshape(len(score), -1)
         for own, span, columns in zip(others, self.spans, self.free, strict=False):
             total[:, span] += own[:, 0] @ (weights[:, None] * _at(columns, rows))
@@ -221,54 +230,57 @@ class Likelihood:
 
     def in_single_precision(self) -> "Likelihood":
         """For gradients, which are then about twice as fast, at points that are in single precision too."""
-        z, y, offset, weights = (own.astype("f4", order="K") for own in (self.z, self.y, self.offset, self.weights))
+        y, offset, weights = (own.astype("f4", order="K") for own in (self.y, self.offset, self.weights))
+        factored = self.columns.in_single_precision()
         free = tuple(columns.astype("f4") for columns in self.free)
-        return replace(self, z=z, y=y, offset=offset, weights=weights, free=free)
+        return replace(self, z=factored.z, factored=factored, y=y, offset=offset, weights=weights, free=free)
 
     def row_scores(self, point: Floats, rows: slice) -> Floats:
         """(rows, dimension): each row's part of the gradient."""
-        return self._row_scores(self.family_at(point, rows), self.eta(point, rows), rows)
+        family, y, eta, z = self.family_at(point, rows), self.y[:, rows], self.eta(point, rows), self.z[rows]
+        parts = [(family.score(y, eta).T[:, :, None] * z[:, None]).reshape(len(z), -1)]
+        if self.free:
+            pairs = zip(family.parameter_scores(y, eta), self.free, strict=True)
+            parts += [score.T * _at(columns, rows) for score, columns in pairs]
+        return np.hstack(parts) * self.weights[rows, None]
 
     def information(self, point: Floats, expected: bool = False) -> Floats:
         """The negative Hessian. `expected` applies to the mean's block."""
         total = np.zeros((self.dimension, self.dimension))
         mean = slice(self.mean_dimension)
-        for rows in self.row_blocks():
+        for rows in self.row_blocks(self.columns.block_rows):
             family, eta = self.family_at(point, rows), self.eta(point, rows)
             if isinstance(family, JointFamily) and self.has_constant_parameters and not expected:
                 total += family.joint_information(self.y[:, rows], eta, self.z[rows], self.weights[rows])
                 continue
             curvature = family.information(eta) if expected else family.curvature(self.y[:, rows], eta)
             total[mean, mean] += self.gram(rows, curvature * self.weights[rows])
-            for index, (span, columns) in enumerate(zip(self.spans, self.free, strict=True)):
-                shift = _STEP * np.eye(len(self.free))[index]
-                below, above = (
-                    self._row_scores(family.given([*map(np.multiply, family.values, np.exp(step))]), eta, rows)
-                    for step in (-shift, shift)
-                )
-                columns = np.broadcast_to(_at(columns, rows), (len(below), columns.shape[1]))
-                total[:, span] += (below - above).T @ columns / (2 * _STEP)
+            for index, span in enumerate(self.spans):
+                total[:, span] += self._cross_information(family, eta, rows, index)
         return np.triu(total) + np.triu(total, 1).T
+
+    def _cross_information(self, family: Family, eta: Floats, rows: slice, index: int) -> Floats:
+        """(dimension, run): with one free parameter, by differences in its logarithm."""
+        y, shift = self.y[:, rows], _STEP * np.eye(len(self.free))[index]
+        below, above = (family.given([*map(np.multiply, family.values, np.exp(step))]) for step in (-shift, shift))
+        own = _at(self.free[index], rows).T * self.weights[rows] / (2 * _STEP)
+        falls = own[:, None] * (below.score(y, eta) - above.score(y, eta))
+        parts = [self.columns.sums(falls.reshape(-1, y.shape[-1]), rows).reshape(len(own), -1).T]
+        scores = zip(self.free, below.parameter_scores(y, eta), above.parameter_scores(y, eta), strict=True)
+        parts += [(_at(columns, rows).T * (low - high)) @ own.T for columns, low, high in scores]
+        return np.concatenate(parts)
 
     def gram(self, rows: slice, middle: Floats) -> Floats:
         """The sum of middle (m, m, rows), which is symmetric, Kronecker z z'."""
-        z, m, k = self.z[rows], self.predictors, self.z.shape[1]
+        m, k = self.predictors, self.z.shape[1]
         total = np.empty((m, k, m, k))
         for one, other in combinations_with_replacement(range(m), 2):
-            total[one, :, other] = (z.T * middle[one, other]) @ z
+            total[one, :, other] = self.columns.gram(middle[one, other], rows)
             total[other, :, one] = total[one, :, other].T
         return total.reshape(m * k, m * k)
 
     def row_blocks(self, size: int = 4096) -> Iterator[slice]:
         return (slice(start, start + size) for start in range(0, len(self.z), size))
-
-    def _row_scores(self, family: Family, eta: Floats, rows: slice) -> Floats:
-        y, z = self.y[:, rows], self.z[rows]
-        parts = [(family.score(y, eta).T[:, :, None] * z[:, None]).reshape(len(z), -1)]
-        if self.free:
-            pairs = zip(family.parameter_scores(y, eta), self.free, strict=True)
-            parts += [score.T * _at(columns, rows) for score, columns in pairs]
-        return np.hstack(parts) * self.weights[rows, None]
 
     @cached_property
     def has_constant_parameters(self) -> bool:
@@ -284,7 +296,8 @@ class Likelihood:
         return bool(np.any(self.weights != 1))
 
     def _tiles(self, count: int) -> list[tuple[slice, slice]]:
-        return _tiles(count, len(self.z), _CACHED_CELLS // self.predictors)
+        cells, fewest = self.columns.tile
+        return _tiles(count, len(self.z), cells // self.predictors, fewest)
 
 
 def _at(columns: Floats, rows: Mask | Integers | slice) -> Floats:
@@ -292,9 +305,9 @@ def _at(columns: Floats, rows: Mask | Integers | slice) -> Floats:
 
 
 @lru_cache(64)
-def _tiles(count: int, rows: int, cells: int) -> list[tuple[slice, slice]]:
+def _tiles(count: int, rows: int, cells: int, fewest: int) -> list[tuple[slice, slice]]:
     """Points by rows, in pieces that stay in the processor's cache."""
-    points = min(count, max(cells // rows, 64))
+    points = min(count, max(cells // rows, fewest))
     height = max(cells // points, 64)
     return [
         (slice(i, i + points), slice(j, j + height)) for i in range(0, count, points) for j in range(0, rows, height)

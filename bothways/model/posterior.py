@@ -1,6 +1,6 @@
 """A likelihood times a prior, and its mode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
@@ -8,16 +8,20 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import poch
 
-from bothways.arrays import Floats, triangle
+from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.model.columns import SparseColumns
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.priors import NormalPrior
 from bothways.numerics.optimise import maximise, positive_root
+from bothways.numerics.quasi_newton import climbed
 from bothways.numerics.target import Ellipsoid, safe_log_density
+from bothways.products import product
 
 _DECREMENT = 1e-12
 _DECREMENT_WITH_PARAMETERS = 1e-9  # gamma functions leave more rounding in their scores
 _LONGEST_STEP = 2.0  # in a log parameter
+_COSTLY_CURVATURE = 128  # coefficients
 
 
 class LogPrior(Protocol):
@@ -51,7 +55,7 @@ class Normal:
         return cls(root @ likelihood.to_working, root @ (mean - likelihood.working(np.zeros(likelihood.dimension))))
 
     def log_density(self, points: Floats) -> Floats:
-        return -0.5 * np.sum((points @ self.root.T - self.target) ** 2, axis=1)
+        return -0.5 * np.sum((product(self.root, points.T).T - self.target) ** 2, axis=1)
 
     def gradient(self, points: Floats) -> Floats:
         precision, at_zero = self._quadratic
@@ -192,10 +196,37 @@ def find_mode(posterior: Posterior, guess: Floats | None = None) -> Mode:
 
     tolerance = (_DECREMENT_WITH_PARAMETERS if likelihood.free else _DECREMENT) * min(likelihood.weights.min(), 1.0)
     start = starts[safe_log_density(posterior, np.array(starts)).argmax()]
+    is_sparse = isinstance(likelihood.columns, SparseColumns)
+    if likelihood.mean_dimension >= _COSTLY_CURVATURE and not is_sparse:
+        start = _nearer(posterior, start, tolerance)
     found = maximise(posterior, curvature_root, start, tolerance, allowed_step)
+    runaway = runaway_parameters(likelihood, found.point)
+    if is_sparse and not (found.converged or runaway):  # huge counts under separation need the last digits
+        return find_mode(replace(posterior, likelihood=replace(likelihood, factored=None)), guess)
     movement = np.abs(likelihood.eta(found.last_step) - likelihood.offset).max() / likelihood.unit
     settled = found.converged and regular and bool(movement < 1e-3)
-    return Mode(found.point, found.factor, found.converged, settled, runaway_parameters(likelihood, found.point))
+    return Mode(found.point, found.factor, found.converged, settled, runaway)
+
+
+def _nearer(posterior: Posterior, start: Floats, tolerance: float) -> Floats:
+    """Without the information, which costs as much as a dozen gradients. As z is orthogonal, it is roughly a sphere."""
+    likelihood = posterior.likelihood
+    if likelihood.free:
+        return start
+    with np.errstate(all="ignore"):
+        size = np.diag(likelihood.family.information(likelihood.eta(start)) @ likelihood.weights).mean()
+        size *= likelihood.unit**2
+        prior_rows = posterior.prior.curvature_rows(start)
+        if not 0 < size < np.inf:
+            return start
+        factor = inverse_triangle(positive_root(size * np.eye(len(start)) + prior_rows.T @ prior_rows)[0])
+        points = np.array([start, climbed(posterior, start, factor @ factor.T, tolerance / 10)])
+    return np.asarray(points[safe_log_density(posterior, points).argmax()])
+
+
+def flat_mode(model: Model, likelihood: Likelihood) -> Mode:
+    """Of `Likelihood.of(model)`, from which most fits start."""
+    return model.design.once("flat mode", lambda: find_mode(Posterior.flat(likelihood)))
 
 
 def runaway_parameters(likelihood: Likelihood, point: Floats) -> dict[str, int]:

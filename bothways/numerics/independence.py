@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import logsumexp, softmax
 
 from bothways import progress
-from bothways.arrays import Floats, Integers, triangle
+from bothways.arrays import WIDE, Floats, Integers, triangle
 from bothways.numerics import hmc
 from bothways.numerics.driver import Chains, Kernel
 from bothways.numerics.target import Approximation, Ellipsoid, GradientIn, Target, safe_log_density, standard_gradient
@@ -136,7 +136,8 @@ class IndependenceKernel:
         self.current = self.resample(self.chains)
         self.latest = self.pilot
         self.unused = self.pilot  # proposals do not depend on the chains, so the pilot's serve first
-        self.draws_per_ess = 1.3 / max(self.efficiency, 0.1) ** 2
+        margin = 1.3 if self.dimension < WIDE else 1.5  # the least of many effective sizes is low by chance
+        self.draws_per_ess = margin / max(self.efficiency, 0.1) ** 2
 
     @property
     def efficiency(self) -> float:

@@ -89,7 +89,7 @@ def test_blocks_of_rows_add_up(monkeypatch):
     data = simulated(2, n=600)
     whole = [exact_fits(family, "x * g + z", data).estimates for family in EXACT]
     monkeypatch.setattr("bothways.design.design._BLOCK_CELLS", 1)
-    monkeypatch.setattr("bothways.model.likelihood._CACHED_CELLS", 64)
+    monkeypatch.setattr("bothways.model.columns._CACHED_CELLS", 64)
     monkeypatch.setattr("bothways.model.likelihood._MOST_CELLS_IN_MEMORY", 0)
     for family, expected in zip(EXACT, whole, strict=True):
         pd.testing.assert_frame_equal(exact_fits(family, "x * g + z", data).estimates, expected, rtol=1e-8)
