@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Collection, Iterable
+from functools import cache
+from itertools import product
 from statistics import mode
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
@@ -52,6 +54,7 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
     widths = {separator: _usual_width(lines, separator) for separator in separators}
     folded = {name.casefold() for name in wanted}
 
+    @cache
     def likeness(guess: tuple[int, str]) -> tuple[int, ...]:
         start, separator = guess
         cells = [clean_name(cell) for cell in next(_rows(lines[start : start + _TALLEST_HEADER], separator))]
@@ -63,9 +66,10 @@ def find_header(lines: list[str], separators: Iterable[str], wanted: Collection[
         above_digits = not named and any(map(str.isdigit, "".join(lines[start + 1 : start + 2])))
         return named, splits_rows_too, len(filled) > 1, separator != " ", wordy, as_wide, above_digits
 
-    starts = range(min(len(lines), HEADER_SEARCH))
+    guesses = list(product(range(min(len(lines), HEADER_SEARCH)), widths))
+    flawless = len(folded), True, True, True, True, True, not folded
     # Of equals the first wins, so a header repeated further down never hides the rows above it.
-    start, separator = max(((start, separator) for start in starts for separator in widths), key=likeness)
+    start, separator = next((one for one in guesses if likeness(one) == flawless), None) or max(guesses, key=likeness)
     header = _header_at(lines, start, separator)
     if separator == "\t" and _is_aligned(header, spaced := _header_at(lines, start, " ")):
         return spaced
@@ -111,6 +115,9 @@ def _rows(lines: Iterable[str], separator: str) -> "Reader":
 
 def _usual_width(lines: list[str], separator: str) -> int:
     """Taken from the bottom up, away from any titles."""
+    text = "".join(lines)
+    if separator not in text and not (separator == " " and "\t" in text):
+        return 1
     widths = [len(row) for row in _rows(lines, separator) if "".join(row).strip()]
     return mode(widths[::-1] or [1])
 
