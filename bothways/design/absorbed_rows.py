@@ -36,7 +36,7 @@ class Kept:
 
     @classmethod
     def every_row(cls, sets: tuple[tuple[Node, ...], ...], table: Table, evaluator: Evaluator) -> "Kept":
-        codes, sizes = [], []
+        codes, sizes = list[Integers](), list[Integers]()
         for first, *others in sets:
             labels = _labels(first, table, evaluator)
             own, counts = labels.codes, labels.sizes

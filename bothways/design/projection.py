@@ -16,14 +16,13 @@ from bothways.reading.passes import row_blocks
 _TOLERANCE = 1e-10  # of what is left of the column
 _ROUNDING = 1e-15  # of the column as it came
 _MOST_SWEEPS = 100
-_MOST_WIDENED = 1 << 22  # rows whose codes are held in NumPy's own type of index, which is faster but larger
+_MOST_WIDENED = 1 << 22  # rows whose codes, if used again and again, take NumPy's own larger type of index
 
 
 class Projection:
     def __init__(self, codes: Sequence[Integers], weights: Floats | None = None) -> None:
         """Each set's codes count from 0. No weights means that all are 1."""
-        kind = np.intp if len(codes[0]) <= _MOST_WIDENED else None
-        self.codes = [np.asarray(own, kind) for own in sorted(codes, key=np.max, reverse=True)]
+        self.codes = sorted(codes, key=np.max, reverse=True)
         self.weights = weights
         self.is_hard = False
 
@@ -33,6 +32,8 @@ class Projection:
 
     def under(self, weights: Floats) -> "Projection":
         """The same levels with other weights."""
+        if len(weights) <= _MOST_WIDENED:
+            self.codes = [np.asarray(own, np.intp) for own in self.codes]
         other = Projection(self.codes, weights)
         other.is_hard = self.equations.is_hard if "equations" in vars(self) else self.is_hard
         return other

@@ -23,5 +23,5 @@ def squares_about(centre: float, values: Floats, weights: Floats | None = None) 
     total = 0.0
     for rows in row_blocks(len(values)):
         centred = values[rows] - centre
-        total += centred @ (centred if weights is None else centred * weights[rows])
-    return float(total)
+        total += float(centred @ (centred if weights is None else centred * weights[rows]))
+    return total
