@@ -121,13 +121,14 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
     state = np.zeros((count + layout.size, 1))
     state[:count][posterior.is_sd] = math.log(_FIRST_SD)
     state[count:][layout.point, 0] = start
+    around, scatter = state, _scatter(posterior)
     for iteration in range(_MOST_NEWTON_STEPS):
         progress.report("Newton step", iteration + 1)
-        found = Standardised.near(posterior, state)
+        found = Standardised.near(posterior, around)
         at = found.coordinates(state)
         step = -at
         step[:count] = 0
-        at, gain = _climb(found, at, step)
+        at, gain = _climb(found, at, step, scatter)
         sds = np.ones(len(at))
         slopes = found.gradient(at + _STEP * np.eye(len(at), count + 1, 1), posterior.tiles)[:count]
         curvatures, axes = np.linalg.eigh((slopes[:, :1] - slopes[:, 1:]) / _STEP)
@@ -137,17 +138,30 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
         step[:count] = np.clip(covariance @ slopes[:, :1], -1, 1)
         at, further_gain = _climb(found, at, step)
         state, value = found.evaluate(at)
+        around, _ = found.evaluate(at + scatter)
         if gain + further_gain < 1:
             break
     log_volume = np.log(np.diag(found.stand_in.factor)).sum()
     return RoughMode(found, at[:, 0], sds, state[:, 0], float(value[0] + log_volume))
 
 
-def _climb(found: Standardised, at: Floats, step: Floats) -> tuple[Floats, float]:
+def _scatter(posterior: GroupPosterior) -> Floats:
+    """Shifts of z to average over. At their mode the effects of small groups fit the rows too well, which would drive
+    a scale of the family's to zero. So there each is moved one sd either way, as the EM algorithm would have it.
+    """
+    count, layout = len(posterior.is_sd), posterior.layout
+    if not posterior.likelihood.free:
+        return np.zeros((count + layout.size, 1))
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], layout.size)
+    signs[layout.point] = 0
+    return np.outer(np.r_[np.zeros(count), signs], [1, -1])
+
+
+def _climb(found: Standardised, at: Floats, step: Floats, scatter: Floats | float = 0.0) -> tuple[Floats, float]:
     """Halves the step until it gains. Returns where it ends, and the gain."""
-    value = found.evaluate(at)[1][0]
+    value = found.evaluate(at + scatter)[1].mean()
     for _ in range(_MOST_HALVINGS):
-        gain = found.evaluate(at + step)[1][0] - value
+        gain = found.evaluate(at + step + scatter)[1].mean() - value
         if gain >= 0:
             return at + step, float(gain)
         step = step / 2
