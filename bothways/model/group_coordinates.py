@@ -18,6 +18,7 @@ from bothways.model.stand_in import StandIn
 _MOST_NEWTON_STEPS, _MOST_HALVINGS = 30, 30
 _FIRST_SD = 0.5  # times the prior's mean
 _STEP = 1e-3
+_GREATEST_FALL = 2.0  # of the log density for each effect moved by an sd: 1/2 if the stand-in is good
 
 
 @dataclass(frozen=True)
@@ -121,11 +122,12 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
     state = np.zeros((count + layout.size, 1))
     state[:count][posterior.is_sd] = math.log(_FIRST_SD)
     state[count:][layout.point, 0] = start
-    around, scatter = state, _scatter(posterior)
+    around = state
     for iteration in range(_MOST_NEWTON_STEPS):
         progress.report("Newton step", iteration + 1)
         found = Standardised.near(posterior, around)
         at = found.coordinates(state)
+        scatter = _scatter(found, at)
         step = -at
         step[:count] = 0
         at, gain = _climb(found, at, step, scatter)
@@ -138,23 +140,25 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
         step[:count] = np.clip(covariance @ slopes[:, :1], -1, 1)
         at, further_gain = _climb(found, at, step)
         state, value = found.evaluate(at)
-        around, _ = found.evaluate(at + scatter)
+        around, _ = found.evaluate(at + _scatter(found, at))
         if gain + further_gain < 1:
             break
     log_volume = np.log(np.diag(found.stand_in.factor)).sum()
     return RoughMode(found, at[:, 0], sds, state[:, 0], float(value[0] + log_volume))
 
 
-def _scatter(posterior: GroupPosterior) -> Floats:
+def _scatter(found: Standardised, at: Floats) -> Floats:
     """Shifts of z to average over. At their mode the effects of small groups fit the rows too well, which would drive
     a scale of the family's to zero. So there each is moved one sd either way, as the EM algorithm would have it.
     """
-    count, layout = len(posterior.is_sd), posterior.layout
+    posterior, none = found.posterior, np.zeros(at.shape)
     if not posterior.likelihood.free:
-        return np.zeros((count + layout.size, 1))
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], layout.size)
-    signs[layout.point] = 0
-    return np.outer(np.r_[np.zeros(count), signs], [1, -1])
+        return none
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], posterior.layout.size)
+    signs[posterior.layout.point] = 0
+    scatter = np.outer(np.r_[np.zeros(len(posterior.is_sd)), signs], [1, -1])
+    fall = found.evaluate(at)[1][0] - found.evaluate(at + scatter)[1].mean()
+    return scatter if fall < _GREATEST_FALL * len(signs) else none
 
 
 def _climb(found: Standardised, at: Floats, step: Floats, scatter: Floats | float = 0.0) -> tuple[Floats, float]:
