@@ -145,7 +145,13 @@ def publication_rendered() -> bool:
 
 
 def _shape(spec: dict[str, Any]) -> resources.Shape:
-    return resources.Shape.read(files.result(spec["after"][0], "design.json"))
+    path = files.result(spec["after"][0], "design.json")
+    return _stored_shape(path) if path.exists() else resources.Shape()
+
+
+@cache  # Snakemake asks again whenever it weighs a job, and the file's name fixes its content
+def _stored_shape(path: Path) -> resources.Shape:
+    return resources.Shape.read(path)
 
 
 def data_digests(folder: Path, name: str, analysis: Analysis) -> dict[str, str]:
