@@ -26,7 +26,7 @@ def test_the_environment_file_holds_the_pins_itself():
 
 def test_the_plan_records_the_environments_versions_and_not_the_hosts(tmp_path, monkeypatch):
     monkeypatch.chdir(write_project(tmp_path, LINE))
-    monkeypatch.setattr(fingerprints, "version", lambda _: "0.0")
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "0.0")
     monkeypatch.setattr(fingerprints, "stage_versions", fingerprints.stage_versions.__wrapped__)
     config = load_config(Path("config.yaml"))
     on_host, in_conda = Plan(config, Path()), Plan(config, Path(), in_conda=True)
