@@ -1,6 +1,5 @@
 """prepare -> (impute) -> fit -> (simulate -> tally) -> section for each analysis, then one report.
 
-Only prepare and render use several threads. In a fit they would change the low bits of a sum.
 A job's name ends in a digest of its options, data, code and package versions. See docs/pipeline.md.
 """
 
@@ -116,7 +115,7 @@ rule fit:
     wildcard_constraints:
         job=_files.JOB,
     priority: 1
-    threads: 1
+    threads: _run.fitting_threads
     resources:
         mem_mb=_run.resource("mem_mb", "fit"),
         runtime=_run.resource("runtime", "fit"),
@@ -125,7 +124,7 @@ rule fit:
     conda:
         "envs/environment.yaml"
     shell:
-        "{params.command} {wildcards.job} {log}"
+        "BOTHWAYS_THREADS={threads} {params.command} {wildcards.job} {log}"
 
 
 rule simulate:

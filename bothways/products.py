@@ -1,35 +1,51 @@
-"""Products and bases of wide matrices, which spare the arithmetic on zeros. Narrow ones are not worth the search."""
+"""Products and bases of wide matrices. They spare the arithmetic on zeros, and share the rest among threads."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Literal
 
 import numpy as np
-from scipy.linalg import blas, lapack, qr
+from scipy.linalg import lapack, qr
 from scipy.sparse import csr_array
 
 from bothways.arrays import WIDE, Floats, inverse_triangle, is_upper, row_norms
+from bothways.threads import WORTH_SHARING, shared
 
 _SPARSE_SHARE = 0.03  # dense arithmetic is some thirty times as fast for each entry
 _SAMPLED_ROWS = 32
+_PANELS = 4
 _WELL_APART = 0.02  # of a column's length: Cholesky's basis is then orthonormal to about 1e-12
 
 
 def product(left: Floats, right: Floats) -> Floats:
     """left @ right, for finite matrices of which one may be mostly zeros, or upper triangular."""
-    if right.ndim != 2 or min(*left.shape, right.shape[1]) < WIDE:
+    if right.ndim != 2 or min(*left.shape, right.shape[1]) < WIDE // 2:
         return left @ right
     if (few := sparse(left)) is not None:
         return np.asarray(few @ right)
     if (few := sparse(right)) is not None:
         return np.asarray(left @ few)
+    if left.size * right.shape[1] < WORTH_SHARING:
+        return left @ right
     if is_upper(left):
-        return _triangular_product(left, right, on_right=False)
+        return _by_panels(left, right, "C", lambda rows: slice(rows.start, None))
     if is_upper(right):
-        return _triangular_product(right, left, on_right=True)
-    return left @ right
+        return _by_panels(right.T, left.T, "C", lambda rows: slice(rows.stop)).T
+    return _by_panels(left, right, "C") if len(left) > right.shape[1] else _by_panels(right.T, left.T, "F").T
 
 
-def _triangular_product(upper: Floats, other: Floats, on_right: bool) -> Floats:
-    if other.flags.c_contiguous:  # BLAS works by columns, so it gets the transposed product
-        return np.asarray(blas.dtrmm(1.0, upper, other.T, side=not on_right, trans_a=True).T)
-    return np.asarray(blas.dtrmm(1.0, upper, other, side=on_right))
+def _by_panels(
+    left: Floats, right: Floats, order: Literal["C", "F"], used: Callable[[slice], slice] = lambda _: slice(None)
+) -> Floats:
+    """`used` gives the columns in which some rows of `left` are not zero."""
+    result = np.empty((len(left), right.shape[1]), np.result_type(left, right), order)
+    largest_first = sorted(_panels(len(left)), key=lambda rows: -left[rows, used(rows)].size)
+    shared(lambda rows: np.matmul(left[rows, used(rows)], right[used(rows)], out=result[rows]), largest_first)
+    return result
+
+
+def _panels(count: int) -> list[slice]:
+    return [slice(count * index // _PANELS, count * (index + 1) // _PANELS) for index in range(_PANELS)]
 
 
 def sparse(matrix: Floats, share: float = _SPARSE_SHARE) -> csr_array | None:
@@ -48,8 +64,13 @@ def gram(columns: Floats, weights: Floats) -> Floats:
     """columns' diag(weights) columns. NumPy halves the work where a matrix meets its own transpose."""
     if columns.shape[1] < WIDE or not weights.min() >= 0:
         return (columns.T * weights) @ columns
-    scaled = columns * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
+
+    def of(rows: slice) -> Floats:
+        scaled = columns[rows] * np.sqrt(weights[rows])[:, None]
+        return scaled.T @ scaled
+
+    is_large = columns.size * columns.shape[1] >= 2 * WORTH_SHARING
+    return reduce(np.add, shared(of, _panels(len(columns)))) if is_large else of(slice(None))
 
 
 def orthonormal(columns: Floats, size: float | None = None, rounding: float = 1e-7) -> Floats:
@@ -60,7 +81,7 @@ def orthonormal(columns: Floats, size: float | None = None, rounding: float = 1e
     size = row_norms(columns.T).max(initial=0) if size is None else size
     first = columns[:, :0]
     if columns.shape[1] >= WIDE:
-        squares = columns.T @ columns
+        squares = gram(columns, np.ones(len(columns)))
         least = _WELL_APART**2 * max(size**2, squares.diagonal().max())
         upper, order, rank, _ = lapack.dpstrf(squares, tol=least)
         if squares.diagonal().max() > least and lapack.dtrcon(upper[:rank, :rank])[0] > _WELL_APART / rank:

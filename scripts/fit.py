@@ -1,5 +1,8 @@
 """Design -> every fit of one analysis."""
 
+import os
+
+from bothways import threads
 from bothways.assessment import assess
 from bothways.config.schema import FitOptions
 from bothways.errors import located
@@ -16,7 +19,7 @@ def fit(job: str, spec: Spec) -> None:
     prepared, *imputed = spec["after"]
     name, design = spec["name"], load_design(prepared)
     options = {label: FitOptions(**given) for label, given in spec["fits"].items()}
-    with located(f"analyses.{name}"):
+    with located(f"analyses.{name}"), threads.allowed(int(os.environ.get("BOTHWAYS_THREADS", "1"))):
         if imputed:
             case = Case(name, design, options, spec["level"], spec["seed"], [])
             fits = pooled_fits(case, list(map(load_imputed, imputed)), load_complete_cases(prepared))

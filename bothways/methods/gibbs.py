@@ -13,6 +13,7 @@ from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.numerics.gaussian_block import GaussianBlock
 from bothways.numerics.gibbs import GibbsKernel
+from bothways.products import product
 from bothways.results import Fit
 
 
@@ -25,7 +26,7 @@ def fit(request: Request) -> Fit:
     diagonal, axes = model.diagonal
 
     def unpack(states: Floats) -> Parameters:
-        working = axes @ states[:, :-1].T + model.reduction.origin[:, None]
+        working = product(axes, states[:, :-1].T) + model.reduction.origin[:, None]
         return Parameters(working.T, {"sigma": states[:, -1] ** -0.5})
 
     kernel = GibbsKernel(diagonal, request.options.ess or 0, request.rng, request.frugal)

@@ -22,13 +22,12 @@ _HARMLESS, _HARMLESS_SHARE = 1e-7, 1e-4
 class Columns:
     z: Floats
 
-    @property
-    def tile(self) -> tuple[int, int]:
+    def tile(self, points: int) -> tuple[int, int]:
         """The linear predictors to compute at a time, and the fewest points to share them among.
 
         Narrow columns leave them in the processor's cache. Wide ones must rather be read as seldom as possible.
         """
-        return (_CACHED_CELLS, 64) if self.z.shape[1] < WIDE else (4 * _CACHED_CELLS, 256)
+        return (_CACHED_CELLS, 64) if self.z.shape[1] < WIDE else (min(4 * _CACHED_CELLS, 2500 * points), 256)
 
     @property
     def block_rows(self) -> int:
@@ -67,8 +66,7 @@ class SparseColumns(Columns):
     """Of a `gram`, as a share of its greatest entry."""
     _parts: dict[tuple[int, int], tuple[csr_array, csr_array]] = field(default_factory=dict)
 
-    @property
-    def tile(self) -> tuple[int, int]:
+    def tile(self, points: int) -> tuple[int, int]:
         return 16 * _CACHED_CELLS, 16
 
     @property

@@ -1,6 +1,6 @@
 """The log-likelihood of independent rows in any family, at many points at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations_with_replacement, pairwise
@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 import numpy as np
 from scipy.linalg import block_diag
 
-from bothways.arrays import Floats, Integers, Mask
+from bothways.arrays import WIDE, Floats, Integers, Mask
 from bothways.families import Family
 from bothways.families.base import JointFamily
 from bothways.families.links import bounded_exp
@@ -17,8 +17,10 @@ from bothways.model.columns import Columns, columns_of
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.products import product
+from bothways.threads import WORTH_SHARING, shared
 
 _MOST_CELLS_IN_MEMORY = 1 << 26
+_POINTS_IN_A_PASS = 8  # whose products take as long as reading z
 _STEP = 1e-4  # in a log parameter, for its second derivatives
 CONSTANT = np.ones((1, 1))
 """The columns of a parameter that is the same in every row."""
@@ -196,17 +198,33 @@ class Likelihood:
 
     def log_density(self, points: Floats) -> Floats:
         """Without the family's `constant`."""
-        total = np.zeros(len(points))
-        for some, rows in self._tiles(len(points)):
+
+        def add(total: Floats, points: Floats, rows: slice) -> None:
             weights = self.weights[rows] if self._has_weights else None
-            family = self.family_at(points[some], rows)
-            total[some] += family.total(self.y[:, rows], self.eta(points[some], rows), weights)
-        return total
+            total += self.family_at(points, rows).total(self.y[:, rows], self.eta(points, rows), weights)
+
+        return self._over_tiles(add, points, np.zeros(len(points)))
 
     def gradient(self, points: Floats) -> Floats:
-        total = np.zeros(points.shape, self.z.dtype)
-        for some, rows in self._tiles(len(points)):
-            self.add_gradient(total[some], points[some], self.eta(points[some], rows), rows)
+        def add(total: Floats, points: Floats, rows: slice) -> None:
+            self.add_gradient(total, points, self.eta(points, rows), rows)
+
+        return self._over_tiles(add, points, np.zeros(points.shape, self.z.dtype))
+
+    def _over_tiles(self, add: Callable[..., None], points: Floats, total: Floats) -> Floats:
+        """Only wide tiles are shared among threads, as narrow ones would queue for the interpreter."""
+        tiles = self._tiles(len(points))
+        if self.z.shape[1] < WIDE or self.z.size * (len(points) + _POINTS_IN_A_PASS) < WORTH_SHARING:
+            for some, rows in tiles:
+                add(total[some], points[some], rows)
+            return total
+
+        def part(tile: tuple[slice, slice]) -> Floats:
+            add(own := np.zeros_like(total[tile[0]]), points[tile[0]], tile[1])
+            return own
+
+        for (some, _), own in zip(tiles, shared(part, tiles), strict=True):
+            total[some] += own
         return total
 
     def add_gradient(self, total: Floats, points: Floats, eta: Floats, rows: slice) -> Floats:
@@ -296,7 +314,7 @@ class Likelihood:
         return bool(np.any(self.weights != 1))
 
     def _tiles(self, count: int) -> list[tuple[slice, slice]]:
-        cells, fewest = self.columns.tile
+        cells, fewest = self.columns.tile(count)
         return _tiles(count, len(self.z), cells // self.predictors, fewest)
 
 

@@ -21,7 +21,7 @@ from bothways.model.parameters import Parameters
 from bothways.model.priors import NormalPrior
 from bothways.model.priors.auto import AutoPrior
 from bothways.numerics.gibbs import DiagonalModel
-from bothways.products import sparse
+from bothways.products import product, sparse
 
 Key = tuple[str, str, str]
 """An estimate's role, outcome and term."""
@@ -205,7 +205,8 @@ class Model:
     def eta(self, parameters: Parameters, rows: Observations | NewRows) -> Floats:
         """(draw, linear predictor, row), without group effects."""
         x = rows.sparse_x if isinstance(rows, Observations) else sparse(rows.x)
-        flat = parameters.coefficients.reshape(-1, rows.x.shape[1]) @ (rows.x if x is None else x).T
+        runs = parameters.coefficients.reshape(-1, rows.x.shape[1])
+        flat = product(runs, rows.x.T) if x is None else runs @ x.T
         flat += rows.offset
         return flat.reshape(len(parameters), self.predictors, -1)
 

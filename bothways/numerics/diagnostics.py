@@ -12,6 +12,7 @@ from scipy.special import betaincinv, ndtr, ndtri
 
 from bothways.arrays import Floats
 from bothways.numerics.effective_size import effective_size, split
+from bothways.threads import shared
 
 Columns = dict[str, Floats]
 _Options = ParamSpec("_Options")
@@ -25,7 +26,7 @@ def _in_blocks(summarise: _Summary[_Options]) -> _Summary[_Options]:
     def of_all(draws: Floats, /, *arguments: _Options.args, **options: _Options.kwargs) -> Columns:
         count = max(_BLOCK // (draws.shape[1] * draws.shape[2]), 1)
         starts = range(0, max(len(draws), 1), count)
-        parts = [summarise(draws[start : start + count], *arguments, **options) for start in starts]
+        parts = shared(lambda start: summarise(draws[start : start + count], *arguments, **options), starts)
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     return of_all

@@ -66,7 +66,10 @@ def to_analyse(rule: str, shape: Shape) -> Needs:
     minutes += shape.effects / 2000
     if rule == "simulate":  # fifty data sets at each size, the largest with four times the rows
         return _needs(1, 4 * memory, 60 + 250 * minutes)
-    return _needs(1, memory, 15 + minutes) if rule == "fit" else _needs(1, _LIBRARIES_MB + draws, 10)
+    if rule != "fit":
+        return _needs(1, _LIBRARIES_MB + draws, 10)
+    is_wide = k >= 64 and millions * k >= 1
+    return _needs(_MOST_THREADS if is_wide else 1, memory, 15 + minutes)
 
 
 def to_pool(one: Needs, imputations: int) -> Needs:

@@ -103,6 +103,11 @@ class Run:
         analyses = len(self.config.analyses) if self.workflow.is_main_process else 0
         return resources.to_render([resources.Shape()] * analyses).threads
 
+    def fitting_threads(self, wildcards: Any) -> int:
+        """A wide fit can use several, though not as well as other analyses would."""
+        is_one_of_many = self.workflow.is_main_process and len(self.config.analyses) > 1
+        return 1 if is_one_of_many else self.resource("threads", "fit")(wildcards)
+
     def inputs(self, wildcards: Any) -> list[str]:
         return self._plan_with(wildcards.job).after(wildcards.job) or self.after_data
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 
+from bothways import threads
 from bothways.config.loading import validate_config
 from bothways.design.build import build_design
 from bothways.model.columns import SparseColumns
@@ -105,3 +106,13 @@ def test_one_skewed_coefficient_among_many_is_left_to_hamiltonian_chains():
     data = slopes(2000, 64, 4)
     rare = np.r_[np.flatnonzero(data.y == 1)[:6], np.flatnonzero(data.y == 0)[:150]]
     assert posterior(data.assign(rare=1.0 * data.index.isin(rare)))[0] == "Hamiltonian Monte Carlo"
+
+
+def test_threads_change_no_bit(monkeypatch):
+    for module in ("products", "model.likelihood"):
+        monkeypatch.setattr(f"bothways.{module}.WORTH_SHARING", 0)
+    found = []
+    for count in (1, 3):
+        with threads.allowed(count):
+            found.append(fit("y ~ .", slopes(2600, 64, 4), family="binomial", fits={"bayes": {"ess": 400}}))
+    pd.testing.assert_frame_equal(*map(pd.DataFrame, found), check_exact=True)

@@ -6,11 +6,12 @@ import pytest
 from bothways.arrays import WIDE, inverse_triangle, triangle
 from bothways.products import gram, orthonormal, product, sparse
 
-K = WIDE + 6
+K = WIDE + 7
 
 
 @pytest.fixture
-def rng():
+def rng(monkeypatch):
+    monkeypatch.setattr("bothways.products.WORTH_SHARING", 0)
     return np.random.default_rng(2)
 
 
@@ -24,6 +25,7 @@ def test_products(rng, order):
     for special in (few, np.triu(dense), almost_upper):
         np.testing.assert_allclose(product(special, dense), special @ dense, atol=1e-12)
         np.testing.assert_allclose(product(dense, special), dense @ special, atol=1e-12)
+    np.testing.assert_allclose(product(dense, dense[:, 3:]), dense @ dense[:, 3:], atol=1e-12)
 
 
 def test_weighted_squares(rng):
