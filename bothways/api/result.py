@@ -116,7 +116,7 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
 
     def write_report(self, folder: str | os.PathLike[str], title: str | None = None) -> Path:
         """Writes what `bothways run` puts in reports/, and returns the path of report.html."""
-        from bothways.api.report import report_files, write_files  # matplotlib is slow to import
+        from bothways.api.report import report_files, write_files  # slow to import
 
         run = self._run
         if not run.checked:
@@ -129,7 +129,7 @@ class Comparison(pd.DataFrame):  # type: ignore[misc]
         return Path(folder) / "report.html"
 
     def _repr_html_(self) -> str:
-        from bothways.report.by import with_levels  # matplotlib is slow to import
+        from bothways.report.by import with_levels  # slow to import
         from bothways.report.html import render_fragment
         from bothways.report.section import build_section
 

@@ -30,7 +30,7 @@ _HTML_BLOCK = re.compile(r"<table>.*?(?:</table>|\Z)|[^\n]+", re.DOTALL)
 # Embedded glyphs depend on the font tools, and the hidden padding of a number on its neighbours.
 _UNSEEN = re.compile(r'(?<=data:font/ttf;base64,)[A-Za-z0-9+/=]+| data-pad="[^"1-9]*"')
 _SVG_IDS = re.compile(r'( id="|href="#|url\(#)[\w-]+')
-_SHAPES = {"g", "defs", "clipPath", "use", "path", "rect", "text", "tspan"}
+_SHAPES = {"g", "defs", "clipPath", "use", "path", "circle", "rect", "text", "tspan"}
 _POINTS, _GREY_LEVELS, _PIXELS = 0.05, 48, 800
 _MOST_PAGES = 20_000
 _MOST_UNPACKED = 1 << 30  # bytes of a Word file's parts, and again of its pictures' pixels

@@ -95,8 +95,7 @@ def _effects(questions: list[Question], by: str) -> Iterator[Block]:
         notes += " Thin lines are the corrected intervals."
     drawn = {label: effect for label, effect in effects.items() if any(effect.values())}
     columns = min(len(drawn), 2)
-    with canvas.house_style():
-        panels = tuple(_panel(questions, label, effect, fits, columns, is_ratio) for label, effect in drawn.items())
+    panels = tuple(_panel(questions, label, effect, fits, columns, is_ratio) for label, effect in drawn.items())
     legend = line(*(Span(_fit_heading(subject, label), "fit", subject.colours[label]) for label in fits))
     yield Figure(line(caption + notes), panels, columns, legend, name="levels")
     yield _table(questions, effects, series, caption)
@@ -148,17 +147,17 @@ def _panel(
             colour = questions[place].subject.colours[series.label]
             estimate, lower, upper = figure.positions(number)
             if series.is_corrected:
-                axes.plot([lower, upper], [y, y], color=colour, linewidth=0.5, marker="|", ms=4, mew=0.5)
+                figure.whisker(axes, [lower, upper], y, colour)
             else:
                 axes.plot([lower, upper], [y, y], color=colour)
-                axes.plot(estimate, y, marker=figure.MARKERS[number.fit.interval], ms=4, color=colour)
+                axes.scatter(estimate, y, figure.MARKERS[number.fit.interval], size=4, color=colour)
             ends += [estimate, lower, upper]
     limits = canvas.padded_range([end for end in ends if math.isfinite(end)])
     room = width - left - canvas.MARGIN
     canvas.x_scale(axes, limits, figure.log_ticks(limits, room) if is_ratio else canvas.ticks(limits, room))
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(title), canvas.to_svg(axes), f"{title}: intervals for {listing(names, most=6)}")
+    axes.has_y_axis = False
+    return Panel(line(title), axes.svg(), f"{title}: intervals for {listing(names, most=6)}")
 
 
 def _table(questions: list[Question], effects: dict[str, _Effect], series: list[_Series], caption: str) -> Table:

@@ -1,86 +1,25 @@
-"""Small matplotlib panels as SVG: the same bytes on every run, with text kept as text."""
+"""The frames and scales of small panels. Sizes are in inches."""
 
-import io
 import math
-import re
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
-
-import matplotlib.style
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.markers import TICKDOWN, TICKLEFT
-from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Transform, blended_transform_factory, offset_copy
+from collections.abc import Callable, Sequence
 
 from bothways.formula.dates import date_label
 from bothways.report import digits
+from bothways.report.axes import FONT_POINTS, Axes
+from bothways.report.axes import GREY as GREY
+from bothways.report.axes import Range as Range
 from bothways.report.text import printable, text_width
 
 PAGE_INCHES = 6.6
-_FONT_POINTS = 7.5
-MARGIN = 0.16  # inches, beside the axes
-GREY = "#8a8f98"
-Range = tuple[float, float]
+MARGIN = 0.16  # beside the axes
 Marks = tuple[Sequence[float], Sequence[str]]
 """Positions on an axis, and their labels."""
 
-_STYLE = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "bothways",
-    "text.parse_math": False,
-    "font.family": ["DejaVu Sans"],
-    "font.size": _FONT_POINTS,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": GREY,
-    "axes.linewidth": 0.6,
-    "axes.titley": 1.0,  # spares the search for a title's place
-    "text.color": "#33373d",
-    "lines.linewidth": 1.3,
-    "lines.solid_capstyle": "butt",
-}
-_TICK_POINTS, _LABEL_POINTS, _TITLE_INCHES = 2.5, 4.5, 0.07
-_axes: ContextVar[Axes] = ContextVar("axes")
-_TAG = re.compile(r"<[^>]*\.\d{3}[^>]*>")
-_LONG_NUMBER = re.compile(r"\d+\.\d{3,}")
-_MARKS = re.compile(r'(?:<use [^>]* style="([^"]*)"/>\n)(?:<use [^>]* style="\1"/>\n)+')
-_BARE_GROUP = re.compile(r"<g>\n(<(?:path [^>]*/|text [^>]*>[^<]*</text)>\n)</g>\n")
-_NO_TURN = re.compile(r' transform="rotate\(-0 [^"<>]*"(?=>)')
-
-
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Ignores the user's matplotlibrc. Glyphs that matplotlib lacks are the viewer's to draw.
-
-    Its panels are drawn in turn on one Axes, which takes longer to make than most of them take to draw.
-    """
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        axes = Figure(frameon=False).add_axes((0, 0, 1, 1), autoscale_on=False)
-        axes.patch.set_visible(False)
-        axes.xaxis.set_visible(False)
-        axes.yaxis.set_visible(False)
-        token = _axes.set(axes)
-        try:
-            yield
-        finally:
-            _axes.reset(token)
+_LABEL_POINTS, _UNTICKED_POINTS, _TITLE_POINTS = 4.5, 2, 5  # from the axis, or for a title from the panel's edge
 
 
 def new_axes(width: float, height: float, left: float = MARGIN, bottom: float = 0.22) -> Axes:
-    """Sizes in inches. Fixed margins are much faster than a layout engine. The previous panel is wiped."""
-    axes, right, top = _axes.get(), MARGIN, 0.06
-    for artist in (*axes.lines, *axes.collections, *axes.patches, *axes.texts):
-        artist.remove()
-    axes.spines["left"].set_visible(True)
-    _figure(axes).set_size_inches(width, height)
-    axes.set_position((left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height))
-    return axes
+    return Axes(72 * width, 72 * height, (72 * left, 72 * 0.06, 72 * (width - MARGIN), 72 * (height - bottom)))
 
 
 def framed(
@@ -122,17 +61,6 @@ def columns_for(panels: int) -> int:
     return 2 if panels in (1, 2, 4) else 3
 
 
-def _figure(axes: Axes) -> Figure:
-    assert isinstance(axes.figure, Figure)
-    return axes.figure
-
-
-def to_svg(axes: Axes) -> str:
-    buffer = io.StringIO()
-    FigureCanvasSVG(_figure(axes)).print_svg(buffer, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return _compact(buffer.getvalue()).replace("font-family: 'DejaVu Sans'", "font-family: 'DejaVu Sans', sans-serif")
-
-
 def shortened(text: str, most: int) -> str:
     """For labels inside a panel; captions and tables have the whole text."""
     text = " ".join(printable(text).split())
@@ -142,7 +70,7 @@ def shortened(text: str, most: int) -> str:
 
 
 def text_inches(text: str) -> float:
-    return text_width(text) * _FONT_POINTS / 72
+    return text_width(text) * FONT_POINTS / 72
 
 
 def padded_range(values: Sequence[float], margin: float = 0.05) -> Range:
@@ -156,11 +84,10 @@ def ticks(
 ) -> tuple[list[float], list[str]]:
     """Round positions and their labels; few enough to fit side by side in `inches`."""
     low, high = limits
-    origin = round(low, -math.ceil(math.log10(high - low)) - 1)  # the locator gives up on a far origin
+    origin = round(low, -math.ceil(math.log10(high - low)) - 1)  # multiples of a step lose digits far from zero
     for bins in (5, 4, 3, 2, 1):
-        steps = MaxNLocator(bins, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(low - origin, high - origin)
-        place = math.floor(math.log10(steps[1] - steps[0]) + 1e-6)
-        positions = [origin + step for step in steps if low <= origin + step <= high]
+        steps, place = _round_numbers(low - origin, high - origin, bins)
+        positions = [origin + step for step in steps]
         texts = [label(at) if label else digits.number(at, place) for at in positions]
         if inches is None or sum(text_inches(text) + 0.12 for text in texts) <= inches:
             break
@@ -174,50 +101,37 @@ def ticks(
     return positions, texts
 
 
+def _round_numbers(low: float, high: float, bins: int) -> tuple[list[float], int]:
+    """Multiples of 1, 2 or 5 times a power of ten, and that power. They part the range in at most `bins`, if any do."""
+    least = (high - low) / bins * (1 - 1e-9)
+    power = math.floor(math.log10(least))
+    sizes = [(digit * 10.0**place, place) for place in (power - 1, power, power + 1) for digit in (1, 2, 5)]
+    first = next(index for index, (size, _) in enumerate(sizes) if size >= least)
+    for size, place in sizes[first::-1]:
+        if multiples := range(math.ceil(low / size - 1e-9), math.floor(high / size + 1e-9) + 1):
+            return [multiple * size for multiple in multiples], place
+    raise AssertionError("a step within the range has a multiple in it")
+
+
 def x_scale(axes: Axes, limits: Range, marks: Marks, title: str = "", turned: bool = False) -> None:
-    """Ticks are plain marks and text, as matplotlib's own cost five artists each."""
-    axes.set_xlim(limits)
-    along = axes.get_xaxis_transform()
-    _tick_marks(axes, marks[0], [0] * len(marks[0]), TICKDOWN, along)
-    below = offset_copy(along, _figure(axes), y=-_LABEL_POINTS, units="points")
+    axes.x_limits, axes.x_ticks = limits, marks[0]
     for at, text in zip(*marks, strict=True):
-        axes.text(at, 0, text, transform=below, ha="center", va="top", rotation=90 if turned else 0)
+        if turned:
+            axes.text(at, None, text, (0, -_LABEL_POINTS), ha="right", va="center", turned=True)
+        else:
+            axes.text(at, None, text, (0, -_LABEL_POINTS), ha="center", va="top")
     if title:
-        edge = blended_transform_factory(axes.transAxes, _figure(axes).dpi_scale_trans)
-        axes.text(0.5, _TITLE_INCHES, title, transform=edge, ha="center", va="bottom")
+        left, _, right, bottom = axes.box
+        offset = (right - left) / 2, bottom - axes.height + _TITLE_POINTS
+        axes.text(None, None, title, offset, ha="center", va="bottom")
 
 
 def y_scale(axes: Axes, limits: Range, marks: Marks, title: str = "", ticked: bool = True) -> None:
-    axes.set_ylim(limits)
-    along = axes.get_yaxis_transform()
-    if ticked:
-        _tick_marks(axes, [0] * len(marks[0]), marks[0], TICKLEFT, along)
-    gap = _LABEL_POINTS if ticked else _LABEL_POINTS - _TICK_POINTS
-    beside = offset_copy(along, _figure(axes), x=-gap, units="points")
+    axes.y_limits, axes.y_ticks = limits, marks[0] if ticked else ()
     for at, text in zip(*marks, strict=True):
-        axes.text(0, at, text, transform=beside, ha="right", va="center_baseline")
+        axes.text(
+            None, at, text, (-_LABEL_POINTS if ticked else -_UNTICKED_POINTS, 0), ha="right", va="center_baseline"
+        )
     if title:
-        edge = blended_transform_factory(_figure(axes).dpi_scale_trans, axes.transAxes)
-        axes.text(_TITLE_INCHES, 0.5, title, transform=edge, ha="left", va="center", rotation=90)
-
-
-def _tick_marks(axes: Axes, x: Sequence[float], y: Sequence[float], marker: int, transform: Transform) -> None:
-    style = {"linestyle": "", "marker": marker, "markersize": _TICK_POINTS, "markeredgewidth": 0.6, "color": GREY}
-    axes.add_artist(Line2D(x, y, transform=transform, clip_on=False, **style))  # type: ignore[arg-type]
-
-
-def _compact(svg: str) -> str:
-    """In under half the bytes, and looking the same. Text holds no `<`, so only tags change."""
-    svg = re.sub(r"\n +", "\n", re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
-    svg = _TAG.sub(_with_short_numbers, _NO_TURN.sub("", _BARE_GROUP.sub(r"\1", svg)))
-    return _MARKS.sub(_styled_once, svg)
-
-
-def _with_short_numbers(tag: re.Match[str]) -> str:
-    """To a hundredth of a point."""
-    return _LONG_NUMBER.sub(lambda number: f"{float(number[0]):.2f}", tag[0]).replace(" \n", "").replace("L ", "L")
-
-
-def _styled_once(marks: re.Match[str]) -> str:
-    style = f' style="{marks[1]}"'
-    return f"<g{style}>\n{marks[0].replace(style, '')}</g>\n"
+        left, top, _, bottom = axes.box
+        axes.text(None, None, title, (_TITLE_POINTS - left, (bottom - top) / 2), ha="center", va="top", turned=True)

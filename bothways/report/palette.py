@@ -1,6 +1,7 @@
 """The page's colours on a dark screen. Figures are drawn once, for white paper, and each colour gets a stand-in."""
 
 import re
+from collections.abc import Sequence
 
 BACKGROUND, INK = "#15171b", "#e4e6ea"
 _LEAST_CONTRAST = 4.5  # what WCAG asks of text
@@ -39,6 +40,16 @@ def on_dark(colour: str) -> str:
     tints = (_mixed(own, (1.0, 1.0, 1.0), step / 20) for step in range(21))
     least = _LEAST_CONTRAST * (_luminance(background) + 0.05) - 0.05
     return next(tint for tint in map(_written, tints) if _luminance(_channels(tint)) >= least)
+
+
+def ramp(stops: Sequence[str], count: int) -> list[str]:
+    """Evenly spaced colours, from the first stop to the last."""
+    colours = []
+    for index in range(count):
+        place = index * (len(stops) - 1) / max(count - 1, 1)
+        below = min(int(place), len(stops) - 2)
+        colours.append(_written(_mixed(_channels(stops[below]), _channels(stops[below + 1]), place - below)))
+    return colours
 
 
 def _channels(colour: str) -> Channels:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from bothways.config.schema import Analysis
-from bothways.report import assumptions, canvas, criticism, explanation, missing, repeated, survey
+from bothways.report import assumptions, criticism, explanation, missing, repeated, survey
 from bothways.report import simulation as simulated
 from bothways.report.answer import figure, table, text, trust
 from bothways.report.instruments import tables as instruments
@@ -83,13 +83,12 @@ def build_section(
     main, details = (MAIN, APPENDIX) if parts is None else (parts, ())
     blocks = description(subject) if subject.analysis.by is None else []  # the levels of `by` share theirs
     notes = subject.design.profile.warnings
-    with canvas.house_style():
-        blocks += (block for part in main for block in assumptions.with_notes(subject, part(subject)))
-        appendix = [block for part in details for block in assumptions.with_notes(subject, part(subject))]
-        if simulation is not None:
-            blocks += simulated.findings(subject, simulation)
-            appendix += assumptions.with_notes(subject, simulated.blocks(subject, simulation))
-            notes = (*notes, *simulated.notes(simulation))
+    blocks += (block for part in main for block in assumptions.with_notes(subject, part(subject)))
+    appendix = [block for part in details for block in assumptions.with_notes(subject, part(subject))]
+    if simulation is not None:
+        blocks += simulated.findings(subject, simulation)
+        appendix += assumptions.with_notes(subject, simulated.blocks(subject, simulation))
+        notes = (*notes, *simulated.notes(simulation))
     return Section(
         subject.heading,
         tuple(blocks),

@@ -186,16 +186,17 @@ def _panel(subject: Subject, simulation: Simulation, key: Key, measure: str) -> 
     heights = (0.0, canvas.padded_range([0.0, *values])[1]) if rmse else canvas.padded_range(values)
     marks = range(len(sizes)), [f"n = {n:,}" for n in sizes]
     axes = canvas.framed((canvas.PAGE_INCHES / 2, 1.3), (-0.35, len(sizes) - 0.65), heights, marks=marks)
-    axes.plot(guide, color=canvas.GREY, linewidth=0.7, dashes=(3, 2))
+    axes.plot(range(len(guide)), guide, color=canvas.GREY, linewidth=0.7, dashes=(3, 2))
     for index, fit in enumerate(subject.fits):
         shift = (index - (len(subject.fits) - 1) / 2) * min(_DODGE, 0.4 / len(subject.fits))
         own = [(sizes.index(row.n) + shift, *bar) for row, bar in bars.items() if row.fit == fit.label]
         x, low, middle, high = zip(*own, strict=True) if own else ((),) * 4
         colour = subject.colours[fit.label]
-        axes.plot(x, middle, color=colour, linewidth=0.8, marker="o" if fit.interval == "credible" else "s", ms=2.5)
+        axes.plot(x, middle, color=colour, linewidth=0.8)
+        axes.scatter(x, middle, "o" if fit.interval == "credible" else "s", size=2.5, color=colour)
         axes.vlines(x, low, high, color=colour, linewidth=0.6)
     title = f"{quantity(key)}: {'RMSE' if rmse else 'coverage, %'}"
-    return Panel(line(title), canvas.to_svg(axes), f"{title}, for each fit and sample size")
+    return Panel(line(title), axes.svg(), f"{title}, for each fit and sample size")
 
 
 def _bar(row: Performance, rmse: bool) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ from bothways import serial
 from bothways.checks.fitted import NUMERICAL_FAILURE
 from bothways.config.schema import Config
 from bothways.design import observations
-from bothways.report import canvas, criticism
+from bothways.report import criticism
 from bothways.report.answer import trust
 from bothways.report.comparison import comparison_sections
 from bothways.report.html import render_html
@@ -39,9 +39,8 @@ def text_of(sections):
 
 
 def page(subject):
-    with canvas.house_style():
-        blocks = (*trust.cautions(subject), *trust.remedies(subject), *criticism.blocks(subject))
-        return text_of([Section("s", blocks)]) + " ".join(trust.checks(subject))
+    blocks = (*trust.cautions(subject), *trust.remedies(subject), *criticism.blocks(subject))
+    return text_of([Section("s", blocks)]) + " ".join(trust.checks(subject))
 
 
 def weights(kind):

@@ -7,7 +7,6 @@ import pandas as pd
 import pypdfium2
 import pytest
 
-from bothways.report import canvas
 from bothways.report.answer import figure, table, text, words
 from bothways.report.section import MAIN, build_section
 from bothways.report.view import Document, Figure
@@ -85,8 +84,7 @@ def test_an_interaction_is_told_by_its_average_and_levels():
 
 def test_a_lone_comparison_is_drawn_with_its_two_groups():
     subject = subject_of("low ~ smoke + age", BIRTHS, family="binomial", focus="smoke", **MLE)
-    with canvas.house_style():
-        (drawn,) = figure.blocks(subject)
+    (drawn,) = figure.blocks(subject)
     ratio, groups = drawn.panels
     assert ">Maximum likelihood<" in ratio.svg and ">No<" in groups.svg and ">Yes<" in groups.svg
 

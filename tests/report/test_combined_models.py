@@ -7,7 +7,6 @@ from scipy.special import expit
 
 from bothways.report import check_wording
 from bothways.report.answer import text, words
-from bothways.report.canvas import house_style
 from bothways.report.parts import predictions
 from bothways.report.survival import curves
 from support.fitting import fit, notes, rows
@@ -86,5 +85,4 @@ def test_curves_of_repeated_events_are_not_passed_off_as_the_time_to_the_first()
     data = data.assign(stop=data.t + rng.uniform(0.5, 1, len(data)), event=rng.binomial(1, 0.3, len(data)))
     fits = {"mle": {"se": {"cluster": "g"}}}
     result = fit("Surv(t, stop, event) ~ x", data, family="cox", checks=True, fits=fits)
-    with house_style():
-        assert "not of the time to the first" in repr(list(curves.kaplan_meier(result._subject)))
+    assert "not of the time to the first" in repr(list(curves.kaplan_meier(result._subject)))

@@ -9,7 +9,7 @@ import pytest
 from bothways.config.by import expanded
 from bothways.config.loading import validate_config
 from bothways.errors import InputError
-from bothways.report import canvas, check_wording
+from bothways.report import check_wording
 from bothways.report.answer import figure, table, text
 from bothways.report.assumptions import with_notes
 from bothways.report.manuscript.journal import journal_table
@@ -80,8 +80,7 @@ def test_fixed_effects_stay_out_of_the_main_table():
 
 @pytest.mark.parametrize("formula", ["weight ~ Time", "weight ~ Time * factor(Diet)"])
 def test_a_figure_says_that_its_intervals_are_not_corrected(formula):
-    with canvas.house_style():
-        (drawn,) = figure.blocks(subject_of(formula, CHICKS, focus="Time"))
+    (drawn,) = figure.blocks(subject_of(formula, CHICKS, focus="Time"))
     assert "not corrected for unequal variance" in joined(drawn.caption)
 
 

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from bothways.report.answer import figure, text, trust
-from bothways.report.canvas import house_style
 from support import ROOT
 from support.fitting import fit
 from support.projects import bothways, succeeded
@@ -48,8 +47,7 @@ def test_without_a_ratio_the_answer_is_the_latent_shift():
 
 def test_the_figure_stacks_the_probabilities():
     """clm predicts 0.2014, 0.5016, 0.2005 and 0.0756 for warm grapes without contact."""
-    with house_style():
-        (drawn,) = figure.blocks(subject_of("rating ~ temp + contact", WINE, focus="temp"))
+    (drawn,) = figure.blocks(subject_of("rating ~ temp + contact", WINE, focus="temp"))
     assert [span.text for span in drawn.legend] == list("12345")
     assert all(f">{share}<" in drawn.panels[0].svg for share in ("20%", "50%", "8%"))
     assert "It holds contact at no" in "".join(span.text for span in drawn.caption)

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pytest
 
-from bothways.report import canvas
 from bothways.report.explanation import priors
 from support import cars
 from support.fitting import fit
@@ -13,8 +12,7 @@ from support.fitting import fit
 
 def figure_of(fits):
     subject = fit("dist ~ speed", cars(), checks=True, fits=fits)._subject
-    with canvas.house_style():
-        (figure,) = priors.densities(subject)
+    (figure,) = priors.densities(subject)
     return figure
 
 

@@ -12,6 +12,7 @@ from bothways.errors import listing
 from bothways.report import canvas, digits, population
 from bothways.report.answer import sample, table, words
 from bothways.report.answer.question import Number, Question, averages
+from bothways.report.axes import Axes
 from bothways.report.instruments.evidence import evidence
 from bothways.report.instruments.figure import figure as instrumented
 from bothways.report.parts import categories, predictions
@@ -135,12 +136,13 @@ def _interaction(question: Question, answer: Answer) -> Iterator[Figure]:
             if levels:
                 x = x + 0.3 * (index - (len(settings) - 1) / 2) / len(settings)
                 axes.vlines(x, lower, upper, color=colours[key], linewidth=1)
-                axes.plot(x, estimate, marker=MARKERS[fit.interval], ms=3.5, color=colours[key], linewidth=0.9)
+                axes.plot(x, estimate, color=colours[key], linewidth=0.9)
+                axes.scatter(x, estimate, MARKERS[fit.interval], size=3.5, color=colours[key])
             else:
-                axes.fill_between(x, lower, upper, color=colours[key], alpha=0.14, linewidth=0)
+                axes.fill_between(x, lower, upper, color=colours[key], alpha=0.14)
                 axes.plot(x, estimate, color=colours[key])
         name = words.fit_heading(subject, fit)
-        panels.append(Panel(line(name), canvas.to_svg(axes), f"{name}: the fitted means along {subject.label(column)}"))
+        panels.append(Panel(line(name), axes.svg(), f"{name}: the fitted means along {subject.label(column)}"))
     by = listing(words.label(subject, name) for name in (column, *(name for name, _ in settings[0])))
     caption = f"{words.capitalised(_fitted_mean(question))} by {by}, with {subject.percent} intervals."
     caption += population.of_means(subject)
@@ -269,18 +271,23 @@ def _forest_panel(
             colour = subject.colours[fit.label]
             estimate, lower, upper = positions(entry.number(fit))
             axes.plot([lower, upper], [y, y], color=colour)
-            axes.plot(estimate, y, marker=MARKERS[fit.interval], ms=4, color=colour)
+            axes.scatter(estimate, y, MARKERS[fit.interval], size=4, color=colour)
             ends += [estimate, lower, upper]
             if entry.corrected:
                 _, *wider = positions(entry.corrected(fit))
-                axes.plot(wider, [y, y], color=colour, linewidth=0.5, marker="|", ms=4, mew=0.5)
+                whisker(axes, wider, y, colour)
                 ends += wider
     limits = canvas.padded_range([end for end in ends if math.isfinite(end)])
     room = width - left - canvas.MARGIN
     canvas.x_scale(axes, limits, log_ticks(limits, room) if is_ratio else canvas.ticks(limits, room))
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(title), canvas.to_svg(axes), f"Intervals for {listing((e.label for e in entries), most=3)}")
+    axes.has_y_axis = False
+    return Panel(line(title), axes.svg(), f"Intervals for {listing((e.label for e in entries), most=3)}")
+
+
+def whisker(axes: Axes, ends: list[float], y: float, colour: str) -> None:
+    axes.plot(ends, [y, y], color=colour, linewidth=0.5)
+    axes.scatter(ends, [y, y], "|", size=4, edge=0.5, color=colour)
 
 
 def _arms(question: Question, fits: list[Fit]) -> list[tuple[Fit, EffectCurve]]:
@@ -304,14 +311,14 @@ def _arms_panel(question: Question, arms: list[tuple[Fit, EffectCurve]]) -> Pane
         estimate, lower, upper = np.array([curve.estimate, curve.lower, curve.upper], dtype=float)
         rows = np.arange(len(labels)) + 0.7 * (index - (len(arms) - 1) / 2) / len(arms)
         axes.hlines(rows, lower, upper, color=subject.colours[fit.label], linewidth=1.3)
-        axes.plot(estimate, rows, linestyle="", marker=MARKERS[fit.interval], ms=4, color=subject.colours[fit.label])
+        axes.scatter(estimate, rows, MARKERS[fit.interval], size=4, color=subject.colours[fit.label])
         ends += [*estimate, *lower, *upper]
     limits = canvas.padded_range([end for end in ends if math.isfinite(end)])
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
-    axes.spines["left"].set_visible(False)
+    axes.has_y_axis = False
     title = words.capitalised(sample.fitted(subject).removeprefix("the "))
-    return Panel(line(title), canvas.to_svg(axes), f"{title}, by {subject.label(arms[0][1].column)}")
+    return Panel(line(title), axes.svg(), f"{title}, by {subject.label(arms[0][1].column)}")
 
 
 def _shared_start(names: list[str]) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bothways.arrays import Floats
 from bothways.design.design import Design
 from bothways.report import canvas, check_wording, digits, tables
+from bothways.report.axes import Axes, steps
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Cell, Figure, Panel, Paragraph, line
 from bothways.results import Fit
@@ -73,7 +73,7 @@ def _framed(x: Sequence[float] | Floats, y: Sequence[float] | Floats, across: st
 
 
 def _dots(axes: Axes, x: Floats, y: Floats) -> None:
-    axes.plot(x, y, "o", ms=2.6 if len(x) < 150 else 2, mew=0, color=_INK, alpha=0.65)
+    axes.scatter(x, y, size=2.6 if len(x) < 150 else 2, edge=0, color=_INK, alpha=0.65)
 
 
 def _guide(axes: Axes, x: Sequence[float], y: Sequence[float]) -> None:
@@ -85,16 +85,16 @@ def _residuals(subject: Subject, fitted: Floats, residual: Floats) -> Panel:
     # Fitted values that differ only by rounding would give a scale of noise.
     span = fitted if np.ptp(fitted) > 1e-14 * np.abs(fitted).max() else fitted[:1]
     axes = _framed(span, [*residual, -2, 2], f"P({classes[0]})" if classes else "fitted value")
-    _guide(axes, axes.get_xlim(), (0, 0))
+    _guide(axes, axes.x_limits, (0, 0))
     _dots(axes, fitted, residual)
-    return Panel(line("Residuals"), canvas.to_svg(axes), "Residuals against fitted values")
+    return Panel(line("Residuals"), axes.svg(), "Residuals against fitted values")
 
 
 def _quantiles(score: Floats, residual: Floats) -> Panel:
     axes = _framed(score, [*residual, -2, 2], "normal quantile")
-    _guide(axes, axes.get_xlim(), axes.get_xlim())
+    _guide(axes, axes.x_limits, axes.x_limits)
     _dots(axes, score, residual)
-    return Panel(line("Q-Q"), canvas.to_svg(axes), "Sorted residuals against normal quantiles")
+    return Panel(line("Q-Q"), axes.svg(), "Sorted residuals against normal quantiles")
 
 
 def _effect_quantiles(found: EffectQuantiles) -> Panel:
@@ -105,14 +105,14 @@ def _effect_quantiles(found: EffectQuantiles) -> Panel:
 
 def _influence(leverage: Floats, residual: Floats, cook: Floats, rows: list[int]) -> Panel:
     axes = _framed([0.0, *leverage], [*residual, -2, 2], "leverage")
-    _guide(axes, axes.get_xlim(), (0, 0))
+    _guide(axes, axes.x_limits, (0, 0))
     _dots(axes, leverage, residual)
     places = {rows[at]: at for at in np.argsort(-cook, kind="stable") if np.isfinite(cook[at])}
     for row, at in list(places.items())[:_LABELLED]:
-        shift, side = (-3, "right") if leverage[at] > leverage.max() / 2 else (3, "left")
-        point = leverage[at], residual[at]
-        axes.annotate(str(row), point, (shift, 0), textcoords="offset points", ha=side, va="center", color="#d55e00")
-    return Panel(line("Influence"), canvas.to_svg(axes), "Residuals against leverage")
+        is_far = leverage[at] > leverage.max() / 2
+        point, offset = (leverage[at], residual[at]), (-3 if is_far else 3, 0)
+        axes.text(*point, str(row), offset, ha="right" if is_far else "left", va="center", color="#d55e00")
+    return Panel(line("Influence"), axes.svg(), "Residuals against leverage")
 
 
 def _calibration(bins: list[CalibrationBin]) -> Panel:
@@ -121,9 +121,9 @@ def _calibration(bins: list[CalibrationBin]) -> Panel:
     axes = _framed(ends, ends, "predicted probability")
     _guide(axes, ends, ends)
     axes.vlines(predicted, lower, upper, color=canvas.GREY, linewidth=0.8)
-    axes.plot(predicted, observed, "o", ms=3.5, mew=0, color=_INK)
+    axes.scatter(predicted, observed, size=3.5, edge=0, color=_INK)
     title = f"Calibration: {bins[0].outcome}" if bins[0].outcome else "Calibration"
-    return Panel(line(title), canvas.to_svg(axes), "Observed shares against predicted probabilities")
+    return Panel(line(title), axes.svg(), "Observed shares against predicted probabilities")
 
 
 def _replications(subject: Subject) -> list[tuple[Fit, Replication]]:
@@ -187,6 +187,7 @@ def _histogram(subject: Subject, fit: Fit, replication: Replication) -> Panel:
     half, label = (position[1] - position[0]) / 2, subject.design.response.label
     edges = np.r_[position - half, position[-1] + half]
     axes = _framed(edges, [0.0, *observed, *upper], label)
-    axes.stairs(upper, edges, baseline=lower, fill=True, color=subject.colours[fit.label], alpha=0.4, linewidth=0)
-    axes.plot(position, observed, "o", ms=3, mew=0, color=_INK)
-    return Panel(line(subject.tag(fit)), canvas.to_svg(axes), f"Observed and replicated counts of {label}")
+    corners = steps(edges, np.r_[lower, lower[-1]], np.r_[upper, upper[-1]])
+    axes.fill_between(*corners, color=subject.colours[fit.label], alpha=0.4)
+    axes.scatter(position, observed, size=3, edge=0, color=_INK)
+    return Panel(line(subject.tag(fit)), axes.svg(), f"Observed and replicated counts of {label}")

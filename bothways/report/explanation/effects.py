@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bothways.errors import listing
 from bothways.report import canvas, population
+from bothways.report.axes import Axes
 from bothways.report.explanation.common import explained
 from bothways.report.explanation.effect_tables import EffectTables
 from bothways.report.subject import Subject
@@ -73,7 +73,7 @@ def _panel(subject: Subject, drawn: Drawn, columns: int, limits: tuple[float, fl
         _draw(axes, fit, curve, subject.colours[fit.label], 0.5 * (index - (len(drawn) - 1) / 2) / len(drawn))
     column = subject.wording.with_unit(first.column)
     heading = f"{first.outcome}: {column}" if first.outcome else column
-    return Panel(line(heading), canvas.to_svg(axes), f"Fitted values along {heading}")
+    return Panel(line(heading), axes.svg(), f"Fitted values along {heading}")
 
 
 def _draw(axes: Axes, fit: Fit, curve: EffectCurve, colour: str, shift: float) -> None:
@@ -81,10 +81,10 @@ def _draw(axes: Axes, fit: Fit, curve: EffectCurve, colour: str, shift: float) -
     credible = fit.interval == "credible"
     if curve.levels:
         axes.vlines(grid + shift, lower, upper, color=colour, linewidth=1)
-        axes.plot(grid + shift, estimate, "o" if credible else "s", ms=3, color=colour)
+        axes.scatter(grid + shift, estimate, "o" if credible else "s", size=3, color=colour)
         return
     if credible:
         axes.plot(np.r_[grid, np.nan, grid], np.r_[lower, np.nan, upper], color=colour, linewidth=0.7, dashes=(4, 2))
     else:
-        axes.fill_between(grid, lower, upper, color=colour, alpha=0.12, linewidth=0)
+        axes.fill_between(grid, lower, upper, color=colour, alpha=0.12)
     axes.plot(grid, estimate, color=colour, linewidth=1.1)

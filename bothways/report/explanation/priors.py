@@ -120,15 +120,16 @@ def _density_panel(subject: Subject, found: list[tuple[Fit, Sensitivity]], sourc
     ends = [curve.mean + side * _SDS * curve.sd for curve in narrow for side in (-1, 1)]
     limits = canvas.padded_range([low, high, *np.clip(ends, low - reach, high + reach)])
     if likelihood:
-        axes.fill_between(*likelihood.curve(limits), color=canvas.GREY, alpha=0.35, linewidth=0)
+        x, heights = likelihood.curve(limits)
+        axes.fill_between(x, np.zeros(len(x)), heights, color=canvas.GREY, alpha=0.35)
     for (fit, _), (x, density), prior in zip(found, posteriors, priors, strict=True):
         colour = subject.colours[fit.label]
         axes.plot(x, density / density.max(), color=colour)
         axes.plot(*prior.curve(limits), color=colour, dashes=(3, 1.5), linewidth=1)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - 0.32))
-    axes.set_ylim(-0.03, 1.08)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(label), canvas.to_svg(axes), f"Prior and posterior densities of {label}")
+    axes.y_limits = -0.03, 1.08
+    axes.has_y_axis = False
+    return Panel(line(label), axes.svg(), f"Prior and posterior densities of {label}")
 
 
 def predictive_check(subject: Subject) -> Iterator[Block]:

@@ -78,16 +78,16 @@ def panel(title: str, marks: Sequence[Mark], columns: int) -> Panel:
     first, last = canvas.padded_range(finite, 0.15)
     limits = canvas.padded_range(finite, 0.05 if all(map(math.isfinite, values)) else 0.18)
     for y, mark in enumerate(marks):
-        style = ":" if mark.is_doubtful else "-"
+        dashes = (1, 1.65) if mark.is_doubtful else ()
         for low, high in mark.pieces:
-            axes.plot([max(low, first), min(high, last)], [y, y], color=mark.colour, linestyle=style)
+            axes.plot([max(low, first), min(high, last)], [y, y], color=mark.colour, dashes=dashes)
             if math.isinf(low):
-                axes.plot(first, y, marker="<", ms=4, color=mark.colour)
+                axes.scatter(first, y, "<", size=4, color=mark.colour)
             if math.isinf(high):
-                axes.plot(last, y, marker=">", ms=4, color=mark.colour)
+                axes.scatter(last, y, ">", size=4, color=mark.colour)
         if mark.estimate is not None:
-            axes.plot(mark.estimate, y, marker=mark.marker, ms=4, color=mark.colour)
+            axes.scatter(mark.estimate, y, mark.marker, size=4, color=mark.colour)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (len(labels) - 0.4, -0.6), (range(len(labels)), labels), ticked=False)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(title), canvas.to_svg(axes), f"{title}: intervals by {listing(labels, most=6)}")
+    axes.has_y_axis = False
+    return Panel(line(title), axes.svg(), f"{title}: intervals by {listing(labels, most=6)}")

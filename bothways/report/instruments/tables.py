@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from bothways.report import canvas, digits
+from bothways.report import digits
 from bothways.report.answer import words
 from bothways.report.instruments import figure
 from bothways.report.instruments.evidence import TESTS, Evidence, evidence, f_text, with_interval
@@ -54,8 +54,7 @@ def by_level(levels: Sequence[Subject], names: Sequence[str], by: str) -> Iterat
             marks.setdefault(term, []).append(figure.Mark(name, found.pieces(own), figure.SET_COLOUR, estimate))
     caption = f"The {levels[0].percent} Anderson-Rubin sets in each level of {by}, as some have weak instruments."
     columns = min(len(marks), 2)
-    with canvas.house_style():
-        panels = tuple(figure.panel(term, own, columns) for term, own in marks.items())
+    panels = tuple(figure.panel(term, own, columns) for term, own in marks.items())
     yield Figure(line(caption + figure.ARROWS), panels, columns, name="levels")
     groups = tuple(((Cell(term, columns=4, strong=True),), *own) for term, own in rows.items())
     header = headings(words.capitalised(by), "N", "First-stage F", "Anderson-Rubin set")

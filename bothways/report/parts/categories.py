@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from bothways.arrays import Floats
 from bothways.errors import listing
 from bothways.report import canvas
 from bothways.report.answer import words
 from bothways.report.answer.question import Question, averages
+from bothways.report.axes import Axes
+from bothways.report.palette import ramp
 from bothways.report.view import Figure, Panel, Span, line
 from bothways.results import Fit
 from bothways.results.explanation import Answer, EffectCurve, Setting
 
 # Ordered, and with no colour so pale that it cannot be read in the legend.
-_RAMP = LinearSegmentedColormap.from_list("categories", ["#0b4f8a", "#4a9fd0", "#5fae8c", "#e0a030", "#b5400c"])
+_RAMP = ("#0b4f8a", "#4a9fd0", "#5fae8c", "#e0a030", "#b5400c")
 _HEIGHT = 1.9
 _MOST_PANELS = 4
 _MOST_BARS, _MOST_NUMBERED_BARS = 20, 8
@@ -45,7 +45,7 @@ def figure(question: Question) -> Iterator[Figure]:
     if len(every) * len(fits) > _MOST_PANELS:
         fits = fits[:1]
     classes = subject.design.response.classes
-    colours = [to_hex(colour) for colour in _RAMP(np.linspace(0, 1, len(classes)))]
+    colours = ramp(_RAMP, len(classes))
     drawn = [(fit, stack) for fit in fits for stack in by_fit[fit.label]][:_MOST_PANELS]
     columns = canvas.columns_for(len(drawn))
     panels = tuple(_panel(question, fit, stack, colours, canvas.PAGE_INCHES / columns) for fit, stack in drawn)
@@ -119,14 +119,16 @@ def _panel(question: Question, fit: Fit, stack: _Stack, colours: list[str], widt
         if stack.levels:
             _bars(axes, bottom, top, colour)
         else:
-            axes.fill_between(stack.grid, bottom, top, facecolor=colour, edgecolor="white", linewidth=0.5)
+            axes.fill_between(stack.grid, bottom, top, color=colour, edgecolor="#ffffff", linewidth=0.5)
     title = "; ".join(filter(None, [words.fit_heading(subject, fit), stack.title]))
-    return Panel(line(title), canvas.to_svg(axes), f"{title}: the probability of each category, by {across}")
+    return Panel(line(title), axes.svg(), f"{title}: the probability of each category, by {across}")
 
 
 def _bars(axes: Axes, bottom: Floats, top: Floats, colour: str) -> None:
     for place in np.flatnonzero(np.isfinite(top)).tolist():
         low, high = bottom[place], top[place]
-        axes.fill_between([place - 0.36, place + 0.36], low, high, facecolor=colour, edgecolor="white", linewidth=0.5)
+        axes.fill_between(
+            [place - 0.36, place + 0.36], [low] * 2, [high] * 2, color=colour, edgecolor="#ffffff", linewidth=0.5
+        )
         if high - low >= _LEAST_NUMBERED and len(top) <= _MOST_NUMBERED_BARS:
-            axes.text(place, (low + high) / 2, f"{high - low:.0%}", ha="center", va="center_baseline", color="white")
+            axes.text(place, (low + high) / 2, f"{high - low:.0%}", ha="center", va="center_baseline", color="#ffffff")

@@ -9,7 +9,7 @@ from bothways.report.view import Block, Figure, Heading, Panel, line
 from bothways.results import Estimate, Fit
 
 _MOST_PANELS = 81
-_DASHES = ("-", (0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.2, 1.2, 1.2)))
+_DASHES = ((), (4, 1.5), (1.2, 1.2), (5, 1.2, 1.2, 1.2))
 
 
 def blocks(subject: Subject) -> Iterator[Block]:
@@ -51,16 +51,18 @@ def _panel(
     axes = canvas.new_axes(width, 1.3)
     ends, top = list[float](), 0.0
     for index, (label, (x, density)) in enumerate(curves.items()):
-        axes.plot(x, density, color=subject.colours[label], linestyle=_DASHES[index % len(_DASHES)])
+        axes.plot(x, density, color=subject.colours[label], dashes=_DASHES[index % len(_DASHES)])
         ends, top = [*ends, x[0], x[-1]], max(top, density.max())
+    axes.y_limits = 0, (top := 1.06 * top)
     for fit in reference:
         found = subject.estimates[key].get(fit.label)
         if found and found.lower is not None and found.upper is not None and found.estimate is not None:
-            axes.axvspan(found.lower, found.upper, color=subject.colours[fit.label], alpha=0.09, linewidth=0)
+            axes.fill_between(
+                (found.lower, found.upper), (0, 0), (top, top), color=subject.colours[fit.label], alpha=0.09
+            )
             axes.axvline(found.estimate, color=subject.colours[fit.label], linewidth=0.7)
             ends += [found.lower, found.upper]
     limits = canvas.padded_range(ends, 0.01)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - 0.32))
-    axes.set_ylim(0, 1.06 * top)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(quantity(key)), canvas.to_svg(axes), f"Posterior densities of {quantity(key)}")
+    axes.has_y_axis = False
+    return Panel(line(quantity(key)), axes.svg(), f"Posterior densities of {quantity(key)}")

@@ -87,8 +87,8 @@ def _trace(subject: Subject, fit: Fit) -> Panel:
     marks = canvas.ticks(limits)
     axes = canvas.new_axes(canvas.PAGE_INCHES / 2, 1.2, max(map(canvas.text_inches, marks[1]), default=0) + 0.12)
     for chain, opacity in zip(chains, _OPACITIES, strict=True):
-        axes.plot(chain, color=subject.colours[fit.label], alpha=opacity, linewidth=0.5)
+        axes.plot(range(len(chain)), chain, color=subject.colours[fit.label], alpha=opacity, linewidth=0.5)
     canvas.x_scale(axes, span, canvas.ticks(span))
     canvas.y_scale(axes, limits, marks)
     name = quantity(estimate.key)
-    return Panel(line(subject.tag(fit), f" {name}"), canvas.to_svg(axes), f"Trace of {name} in {fit.label}")
+    return Panel(line(subject.tag(fit), f" {name}"), axes.svg(), f"Trace of {name} in {fit.label}")

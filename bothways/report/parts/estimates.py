@@ -132,12 +132,14 @@ def _forest_panel(subject: Subject, key: Key) -> Panel:
         marker = _marker(fit, e)
         edge = 1.5 if marker == "|" else 1
         colour = subject.colours[fit.label]
-        axes.plot(points, [row] * len(points), marker=marker, markevery=3, ms=4, mew=edge, color=colour)
+        axes.plot(points, [row] * len(points), color=colour)
+        if points:
+            axes.scatter(points[0], row, marker, size=4, edge=edge, color=colour)
     limits = canvas.padded_range(ends)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (len(labels) - 0.3, -0.6), (range(len(labels)), labels), ticked=False)
-    axes.spines["left"].set_visible(False)
-    return Panel(line(quantity(key)), canvas.to_svg(axes), f"Intervals for {quantity(key)} from each fit")
+    axes.has_y_axis = False
+    return Panel(line(quantity(key)), axes.svg(), f"Intervals for {quantity(key)} from each fit")
 
 
 def derived(subject: Subject) -> Iterator[Block]:

@@ -75,15 +75,15 @@ def _panel(subject: Subject, grouping: Grouping, effect: str, unpooled: dict[str
     axes = canvas.new_axes(width, 0.35 + max(0.14, 0.06 * len(fits) + 0.04) * len(shown), left)
     axes.axvline(0, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
     own = np.array([unpooled.get(f"{name}[{level}]") for level in shown], dtype=float)
-    axes.plot(own, range(len(shown)), "x", ms=3.5, mew=0.8, color="#33373d", zorder=3)
+    axes.scatter(own, range(len(shown)), "x", size=3.5, edge=0.8, color="#33373d", zorder=3)
     ends = [0.0, *own[np.isfinite(own)]]
     for index, label in enumerate(fits):
         values = np.array([[(e := found[level][label]).lower, e.estimate, e.upper] for level in shown], dtype=float)
         rows = np.arange(len(shown)) + 0.7 * ((len(fits) - 1) / 2 - index) / len(fits)
         axes.hlines(rows, values[:, 0], values[:, 2], color=subject.colours[label], linewidth=0.9)
-        axes.plot(values[:, 1], rows, "o", ms=2.6, mew=0, color=subject.colours[label])
+        axes.scatter(values[:, 1], rows, size=2.6, edge=0, color=subject.colours[label])
         ends += [*values[np.isfinite(values)]]
     limits = canvas.padded_range(ends)
     canvas.x_scale(axes, limits, canvas.ticks(limits, width - left - canvas.MARGIN))
     canvas.y_scale(axes, (-0.7, len(shown) - 0.3), (range(len(shown)), labels), ticked=False)
-    return Panel(line(name), canvas.to_svg(axes), f"Group effects for {name}")
+    return Panel(line(name), axes.svg(), f"Group effects for {name}")

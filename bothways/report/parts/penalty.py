@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from bothways.errors import listing
 from bothways.report import canvas, digits
+from bothways.report.axes import Axes
 from bothways.report.subject import Subject
 from bothways.report.view import Block, Figure, Heading, Panel, line
 from bothways.results import Fit, PenaltyPath
@@ -41,12 +41,13 @@ def _axes(fit: Fit, path: PenaltyPath, values: list[float]) -> Axes:
 def _path(subject: Subject, fit: Fit, path: PenaltyPath) -> Panel:
     values, x = np.array(list(path.slopes.values())), np.log10(path.penalties)
     axes, taken = _axes(fit, path, [values.min(), values.max() + 0.08 * np.ptp(values)]), list[float]()
-    axes.plot(x, values.T, color=subject.colours[fit.label], linewidth=0.8)
+    for own in values:
+        axes.plot(x, own, color=subject.colours[fit.label], linewidth=0.8)
     for name, slopes in list(path.slopes.items())[:_LABELLED]:
         if all(abs(slopes[-1] - other) > 0.08 * np.ptp(values) for other in taken):
             axes.text(x[-1], slopes[-1], canvas.shortened(name, 16), va="bottom", size=7)
             taken.append(slopes[-1])
-    return Panel(line(subject.tag(fit), " path"), canvas.to_svg(axes), f"Coefficient path of {fit.label}")
+    return Panel(line(subject.tag(fit), " path"), axes.svg(), f"Coefficient path of {fit.label}")
 
 
 def _validation(subject: Subject, fit: Fit, path: PenaltyPath) -> Panel | None:
@@ -54,6 +55,6 @@ def _validation(subject: Subject, fit: Fit, path: PenaltyPath) -> Panel | None:
         return None
     errors, spread, x = np.array(path.errors), np.array(path.standard_errors), np.log10(path.penalties)
     axes = _axes(fit, path, [(errors - spread).min(), min((errors + spread).max(), 2 * (errors + spread)[0])])
-    axes.fill_between(x, errors - spread, errors + spread, color=subject.colours[fit.label], alpha=0.2, linewidth=0)
+    axes.fill_between(x, errors - spread, errors + spread, color=subject.colours[fit.label], alpha=0.2)
     axes.plot(x, errors, color=subject.colours[fit.label])
-    return Panel(line(subject.tag(fit), " validation"), canvas.to_svg(axes), f"Validation curve of {fit.label}")
+    return Panel(line(subject.tag(fit), " validation"), axes.svg(), f"Validation curve of {fit.label}")

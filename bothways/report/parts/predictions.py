@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from bothways.arrays import Floats
@@ -11,6 +10,7 @@ from bothways.design.profile import Curve, Series
 from bothways.errors import listing
 from bothways.report import canvas, digits, population
 from bothways.report.answer import words
+from bothways.report.axes import Axes
 from bothways.report.subject import Subject
 from bothways.report.survival import curves
 from bothways.report.tables import numeric, table
@@ -179,11 +179,11 @@ def _curve_panel(
     if curve.levels:
         x = x + 0.3 * (np.arange(len(x)) * 0.618 % 1 - 0.5)  # spreads ties apart, without randomness
     y = y == subject.design.response.classes.index(outcome) if outcome else y
-    axes.plot(x, y, "o", ms=2.4, mew=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
+    axes.scatter(x, y, size=2.4, edge=0, color="#555a62", alpha=0.6 if len(x) < 200 else 0.35, zorder=1.5)
     for index, fit in enumerate(fits):
         shift = 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
         _draw_fit(axes, subject, curve, fit, outcome, shift, overlaid=1 if curve.levels else len(fits))
-    return Panel(line(outcome), canvas.to_svg(axes), f"{response}, as fitted against {subject.label(curve.column)}")
+    return Panel(line(outcome), axes.svg(), f"{response}, as fitted against {subject.label(curve.column)}")
 
 
 def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str, shift: float, overlaid: int) -> None:
@@ -195,9 +195,9 @@ def _draw_fit(axes: Axes, subject: Subject, curve: Curve, fit: Fit, outcome: str
         if curve.levels:
             axes.vlines(grid + shift, lower, upper, color=colour, alpha=1.5 * opacity, linewidth=6)
         else:
-            axes.fill_between(grid, lower, upper, color=colour, alpha=opacity / overlaid, linewidth=0)
+            axes.fill_between(grid, lower, upper, color=colour, alpha=opacity / overlaid)
     if curve.levels:
-        axes.plot(grid + shift, estimate, "_", ms=10, mew=1.5, color=colour)
+        axes.scatter(grid + shift, estimate, "_", size=10, edge=1.5, color=colour)
     elif fit.interval == "credible":  # so that a line below it shows through
         axes.plot(grid, estimate, color=colour, linewidth=1.1, dashes=(4, 3))
     else:
@@ -249,9 +249,11 @@ def _series(subject: Subject, series: Series, fits: list[Fit]) -> Panel:
     for fit, (lower, estimate, upper) in zip(fits, bands, strict=True):
         colour = subject.colours[fit.label]
         axes.fill_between(ahead, lower, upper, color=colour, alpha=0.35 / len(fits), linewidth=2 if lone else 0)
-        axes.plot(ahead, estimate, color=colour, linewidth=1, marker="o" if lone else "", ms=3)
+        axes.plot(ahead, estimate, color=colour, linewidth=1)
+        if lone:
+            axes.scatter(ahead, estimate, size=3, color=colour)
     label = subject.wording.response
-    return Panel(line(label), canvas.to_svg(axes), f"{label} over time")
+    return Panel(line(label), axes.svg(), f"{label} over time")
 
 
 def _autocorrelation(subject: Subject, fits: list[Fit]) -> Panel:
@@ -260,8 +262,8 @@ def _autocorrelation(subject: Subject, fits: list[Fit]) -> Panel:
     limits, span = canvas.padded_range([values.min(), values.max(), -band, band], 0.1), (0.3, len(lags) + 0.7)
     shown = lags[:: len(lags) // 8 + 1].tolist()
     axes = canvas.framed(_SERIES_SIZE, span, limits, "lag", marks=(shown, [*map(str, shown)]))
-    axes.axhspan(-band, band, color=canvas.GREY, alpha=0.15, linewidth=0)
+    axes.fill_between(span, [-band] * 2, [band] * 2, color=canvas.GREY, alpha=0.15)
     for index, (fit, own) in enumerate(zip(fits, values, strict=True)):
         shift = 0.6 * (index - (len(fits) - 1) / 2) / len(fits)
         axes.vlines(lags + shift, 0, own, color=subject.colours[fit.label], linewidth=min(3 / len(fits), 1.5))
-    return Panel(line("Autocorrelation"), canvas.to_svg(axes), "Autocorrelation of the residuals")
+    return Panel(line("Autocorrelation"), axes.svg(), "Autocorrelation of the residuals")

@@ -58,12 +58,12 @@ def _drift(subject: Subject, drift: Drift, columns: int) -> Panel:
     limits = canvas.padded_range([*(means - reach), *(means + reach), 0.0])
     across = subject.wording.with_unit(subject.design.response.label)
     axes = canvas.framed((canvas.PAGE_INCHES / columns, _HEIGHT), canvas.padded_range([0, *times]), limits, across)
-    axes.axhline(0, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
-    axes.axhline(drift.estimate, color="#0072b2", linewidth=0.9)
+    axes.plot(axes.x_limits, (0, 0), color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
+    axes.plot(axes.x_limits, [drift.estimate] * 2, color="#0072b2", linewidth=0.9)
     axes.vlines(times, means - reach, means + reach, color=_INK, linewidth=0.8)
-    axes.plot(times, means, "o", ms=3, color=_INK)
+    axes.scatter(times, means, size=3, color=_INK)
     name = subject.wording.term(drift.term)
-    return Panel(line(name), canvas.to_svg(axes), f"The log hazard ratio of {name} against time")
+    return Panel(line(name), axes.svg(), f"The log hazard ratio of {name} against time")
 
 
 def _shape(diagnosis: Diagnosis) -> Panel:
@@ -72,4 +72,4 @@ def _shape(diagnosis: Diagnosis) -> Panel:
     axes = canvas.framed((canvas.PAGE_INCHES / 2, 2.0), limits, limits, "Weibull", "Kaplan–Meier")
     axes.plot(limits, limits, color=canvas.GREY, linewidth=0.6, dashes=(3, 2))
     axes.plot(fitted, observed, color=_INK)
-    return Panel(line("Survival"), canvas.to_svg(axes), "Kaplan–Meier survival against that of the Weibull model")
+    return Panel(line("Survival"), axes.svg(), "Kaplan–Meier survival against that of the Weibull model")

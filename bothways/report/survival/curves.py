@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
 from scipy.special import ndtri, stdtrit
 
 from bothways.arrays import Floats
@@ -12,6 +11,7 @@ from bothways.design.profile import SurvivalCurve
 from bothways.errors import listing
 from bothways.report import canvas, digits, tables
 from bothways.report.answer import words
+from bothways.report.axes import Axes, steps
 from bothways.report.subject import Subject
 from bothways.report.survival.words import follow_up, strata, surv, time
 from bothways.report.view import Block, Cell, Figure, Heading, Line, Panel, Span, line
@@ -34,17 +34,16 @@ def kaplan_meier(subject: Subject) -> Iterator[Block]:
     span = (0.0, 1.02 * own.longest)
     canvas.x_scale(axes, span, (own.ticks, [time(subject, tick, with_unit=False) for tick in own.ticks]))
     canvas.y_scale(axes, _LIMITS, canvas.ticks((0, 1)))
-    along, inch = axes.get_xaxis_transform(), 1 / (_HEIGHT - 0.36)
-    edge = -(left - 0.05) / (canvas.PAGE_INCHES - left - canvas.MARGIN)
-    axes.text(-0.075, 0.5, "Survival", transform=axes.transAxes, ha="center", va="center", rotation=90)
-    axes.text(0.5, -0.22 * inch, _time_axis(subject), transform=axes.transAxes, ha="center", va="top")
-    axes.text(edge, -0.34 * inch, "At risk", transform=axes.transAxes, va="top", weight="bold")
+    edge, middle = -72 * (left - 0.05), span[1] / 2
+    axes.text(-0.075 * span[1], sum(_LIMITS) / 2, "Survival", ha="center", va="center", turned=True)
+    axes.text(middle, None, _time_axis(subject), (0, -72 * 0.22), ha="center", va="top")
+    axes.text(None, None, "At risk", (edge, -72 * 0.34), va="top", bold=True)
     for row, (arm, name, colour) in enumerate(zip(own.arms, names, _COLOURS, strict=False)):
         _draw_steps(axes, subject, arm, colour, has_band=len(names) <= _MOST_BANDS)
-        height = -(0.48 + _ROW_INCHES * row) * inch
-        axes.text(edge, height, name, transform=axes.transAxes, va="top", color=colour)
+        height = -72 * (0.48 + _ROW_INCHES * row)
+        axes.text(None, None, name, (edge, height), va="top", color=colour)
         for tick, count in zip(own.ticks, arm.at_risk, strict=True):
-            axes.text(tick, height, f"{count:,.0f}", transform=along, ha="center", va="top", color=colour)
+            axes.text(tick, None, f"{count:,.0f}", (0, height), ha="center", va="top", color=colour)
     by = f" by {words.label(subject, own.column)}" if len(names) > 1 else ""
     caption = f"Kaplan–Meier estimates of survival{by}, not adjusted for other predictors"
     caption += f", with {subject.percent} confidence bands at each time." if len(names) <= _MOST_BANDS else "."
@@ -56,7 +55,7 @@ def kaplan_meier(subject: Subject) -> Iterator[Block]:
         caption += " Each row counts under its own value, so one who changes it moves between the curves."
     if subject.design.clusters and surv(subject).start is not None:
         caption += " If one can have several events, all count, so curves and medians are not of the time to the first."
-    panel = Panel(line(), canvas.to_svg(axes), f"Kaplan–Meier curves{by}, with the numbers at risk")
+    panel = Panel(line(), axes.svg(), f"Kaplan–Meier curves{by}, with the numbers at risk")
     legend = _legend(subject, [arm.name for arm in own.arms])
     yield Figure(line(caption), (panel,), 1, legend, name="kaplan-meier")
 
@@ -89,12 +88,12 @@ def _band(subject: Subject, arm: SurvivalCurve) -> tuple[Floats, Floats]:
 def _draw_steps(axes: Axes, subject: Subject, arm: SurvivalCurve, colour: str, has_band: bool) -> None:
     times = np.r_[0, arm.times, arm.longest]
     survival, lower, upper = (np.r_[1.0, values] for values in (arm.survival, *_band(subject, arm)))
-    axes.plot(times, np.r_[survival, survival[-1]], drawstyle="steps-post", color=colour, linewidth=1.1)
+    axes.plot(*steps(times, np.r_[survival, survival[-1]]), color=colour, linewidth=1.1)
     if has_band:
         ends = np.r_[lower, lower[-1]], np.r_[upper, upper[-1]]
-        axes.fill_between(times, *ends, step="post", color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(*steps(times, *ends), color=colour, alpha=0.13)
     marks = survival[np.searchsorted(arm.times, arm.censored, "right")]
-    axes.plot(arm.censored, marks, linestyle="", marker="|", ms=4, mew=0.6, color=colour)
+    axes.scatter(arm.censored, marks, "|", size=4, edge=0.6, color=colour)
 
 
 def _median(subject: Subject, arm: SurvivalCurve) -> tuple[str, str]:
@@ -168,13 +167,13 @@ def _predicted_panel(subject: Subject, fit: Fit) -> Panel:
     for row, colour in enumerate(_COLOURS[: len(own.settings)], 1):
         points = [(float(p.outcome), p.estimate, p.lower, p.upper) for p in fit.curve if p.row == row]
         times, estimate, lower, upper = np.array([(0, 1, 1, 1), *points], float).T
-        axes.fill_between(times, lower, upper, color=colour, alpha=0.13, linewidth=0)
+        axes.fill_between(times, lower, upper, color=colour, alpha=0.13)
         axes.plot(times, estimate, color=colour)
         if _has_comparable_steps(subject):
             arm = own.arms[row - 1]
-            axes.plot([0, *arm.times], [1, *arm.survival], drawstyle="steps-post", color=colour, linewidth=0.5)
+            axes.plot(*steps([0, *arm.times], [1, *arm.survival]), color=colour, linewidth=0.5)
     name = words.fit_heading(subject, fit)
-    return Panel(line(name), canvas.to_svg(axes), f"{name}: predicted survival against time")
+    return Panel(line(name), axes.svg(), f"{name}: predicted survival against time")
 
 
 def predictions(subject: Subject, in_appendix: bool) -> Iterator[Block]:
