@@ -64,6 +64,7 @@ dependencies:
       - pydantic-core==2.50.5
       - pygments==2.21.1
       - pyparsing==3.3.4
+      - pypdf==7.4.2
       - pypdfium2==5.16.1
       - pyreadline3==3.6.1 ; sys_platform == 'win32'
       - pyreadstat==1.3.9

@@ -36,7 +36,7 @@ _EDITED = "{name} has changed since the report was made: it does not have the ha
 _TABLES_ONLY = "Only the numbers in the CSV files were compared."
 _AFTER_A_FAILURE = "They are compared only once the inputs and numbers agree."
 _SIZE_ROUNDING = 1e-3  # of the threshold of agreement
-_DRAWING = ("matplotlib", "typst", "python-docx")
+_DRAWING = ("matplotlib", "typst", "pypdf", "python-docx")
 
 
 def verify_target(

@@ -46,7 +46,7 @@ _PACKAGES = {
     "simulate": (),
     "tally": (),
     "section": ("matplotlib",),
-    "render": ("jinja2", "typst", "fonttools", "noto-cjk-sans-otc", "python-docx", "lxml", "snakemake"),
+    "render": ("jinja2", "typst", "pypdf", "fonttools", "noto-cjk-sans-otc", "python-docx", "lxml", "snakemake"),
 }
 _WIRING = ("Snakefile", *(f"scripts/{name}.py" for name in ("handover", "isolated", "launch", "publish", "preview")))
 STAGES = tuple(_PACKAGES)

@@ -23,7 +23,7 @@ from bothways.report.html import render_html
 from bothways.report.manuscript.journal import tables_sections
 from bothways.report.manuscript.quotes import quoted_numbers
 from bothways.report.numbers import read_numbers, write_numbers
-from bothways.report.pdf import typeset, typst_source
+from bothways.report.pdf import render_pdf
 from bothways.report.subject import Subject
 from bothways.report.view import Section
 from bothways.results import manifest
@@ -58,7 +58,7 @@ def with_pages(
     formulas.convert_all(document)
     with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
         drawn = pool.submit(pictures, pages)  # first, or they would wait for the PDF, and the Word file for them
-        pdf = pool.submit(typeset, typst_source(pages), pages)
+        pdf = pool.submit(render_pdf, pages)
         exported = exported_files(document) | quoted_numbers(subjects)
         outputs = {"report.html": render_html(pages, ["report.pdf", "report.docx", *numbers, *exported]).encode()}
         outputs["report.docx"] = word.report(pages, drawn.result())

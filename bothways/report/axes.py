@@ -79,8 +79,8 @@ class Axes:
         def drawn() -> str:
             points = self._placed(x, y)
             points = points[np.isfinite(points).all(axis=1)]
-            if marker == "o":  # each on its own, so that a crowd is darker
-                circles = _filled(f'<circle cx="%.2f" cy="%.2f" r="{(size + edge) / 2:g}"/>', points)
+            if marker == "o":  # each on its own, so that a crowd is darker; moved copies pack well in a PDF
+                circles = _filled(f'<circle r="{(size + edge) / 2:g}" transform="translate(%.2f %.2f)"/>', points)
                 return f'<g style="{_fill(color, alpha)}">{circles}</g>\n'
             shape = "M%.2f %.2f" + _MARKERS[marker].format(r=f"{size / 2:g}", d=f"{size:g}")
             style = f"{_fill(color, alpha)}; {_stroke(color, edge, alpha)}; stroke-linejoin: miter"

@@ -8,7 +8,6 @@ from itertools import count
 from typing import Any
 
 from fontTools import subset
-from fontTools.ttLib import TTFont
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -16,7 +15,7 @@ from bothways.report.exports.names import files_of
 from bothways.report.formulas import mathml
 from bothways.report.html_grid import grid_of
 from bothways.report.palette import Palette
-from bothways.report.text import matplotlib_fonts, printable, with_own_ids
+from bothways.report.text import bundled_font, printable, with_own_ids
 from bothways.report.view import Document, Figure, Panel, Section, Table
 from bothways.results.tables import record_name
 
@@ -78,13 +77,13 @@ def _links(section: Section, block: Figure | Table, files: Collection[str]) -> l
 
 def _font_faces(text: str) -> str:
     """Rules that embed the glyphs this text needs."""
-    faces = []
+    faces, characters = [], set(text)
     for weight, name in _PAGE_FONTS.items():
-        font, buffer = TTFont(matplotlib_fonts() / name, recalcTimestamp=False, recalcBBoxes=False), io.BytesIO()
+        font, buffer = bundled_font(name), io.BytesIO()
         for table in _UNUSED_TABLES & set(font.keys()):  # the subsetter would parse them before it dropped them
             del font[table]
         subsetter = subset.Subsetter(subset.Options(hinting=False))
-        subsetter.populate(unicodes=map(ord, set(text)))
+        subsetter.populate(unicodes=map(ord, characters))
         subsetter.subset(font)
         font.save(buffer)
         source = f"url(data:font/ttf;base64,{b64encode(buffer.getvalue()).decode()})"

@@ -216,7 +216,7 @@ def shared_methods(config: Config, fits: Sequence[Fit], versions: Mapping[str, s
             "Convergence required a rank-normalised split R-hat below 1.01, the target bulk effective sample size, "
             f"and half that in the tails {cite('rhat')}."
         )
-    libraries += ["Matplotlib", "Snakemake"]
+    libraries.append("Snakemake")
     software = [f"{name} {versions.get(name.lower(), '')} {cite(name.lower())}" for name in libraries]
     sentences.append(
         f"All results were computed by bothways {versions.get('bothways', '')} with random seed {config.seed}, on "

@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic_core import to_json
+
 from bothways import serial
 from bothways.design.design import Design
 from bothways.reading.store import Store
@@ -19,7 +21,7 @@ from bothways.results.tables import SIMULATION, csv_files, read_records, record_
 _MOST_LEVELS = 10  # that the description of a column names
 _IN_TABLES = ("estimates", "predictions", "statistics", "statistic_errors")
 _REPLICATED = "replicates_above[{name}]"
-_LIST_OF_NUMBERS = re.compile(r"\[\n[-+\d.e,\s]+\]")
+_LIST_OF_NUMBERS = re.compile(rb"\[\n[-+\d.e,\s]+\]")
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ def write_numbers(analyses: Mapping[str, Results]) -> dict[str, bytes]:
             "fits": [_fit_record(fit, name, responses, has_anova=fit is tested) for fit in own.fits],
             "simulation": own.simulation and _as_json(own.simulation, without=["rows"]),
         }
-        text = json.dumps(record, indent=1, ensure_ascii=False)
-        text = _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text)  # each on one line
-        files[record_name(name)] = f"{text}\n".encode()
+        text = to_json(record, indent=1)  # to indent, `json` falls back on Python
+        text = _LIST_OF_NUMBERS.sub(lambda found: found[0].translate(None, b" \n"), text)  # each on one line
+        files[record_name(name)] = text + b"\n"
     return files
 
 

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from bothways.report.text import text_width
@@ -14,6 +16,9 @@ CONTINUED = ", continued."
 _PAGE_CHARACTERS = 100  # of numbers, leaving room for the first column
 _GAP_CHARACTERS = 1.5
 _HEADING_CHARACTERS = 18  # a fit's name wraps at this width
+_EMPTY = Cell()
+_WHOLE = re.compile(r"\D*\d(,?\d)*")
+_STAND_INS = str.maketrans("123456789¹²³⁴⁵⁶⁷⁸⁹],", "0" * 9 + "⁰" * 9 + ").")
 
 
 def numeric(text: str, muted: bool = False) -> Cell:
@@ -31,14 +36,17 @@ def table(
     wrapping: tuple[int, ...] = (0,),
     name: str = "",
 ) -> Table:
-    widest: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for group in groups:
-        for row in _positioned(group):
-            for column, cell in row:
-                widest[column] |= _shapes(cell)
+    tails: defaultdict[int, dict[str, None]] = defaultdict(dict)
+    rows = [[[(column, cell, _tail_shape(cell)) for column, cell in row] for row in _positioned(own)] for own in groups]
+    for column, _, shape in (found for group in rows for row in group for found in row):
+        tails[column][shape] = None
+    pads = {}
+    for column, shapes in tails.items():
+        widest = reduce(or_, map(Counter, shapes))
+        pads[column] = {shape: "".join((widest - Counter(shape)).elements()) for shape in shapes}
     padded = tuple(
-        tuple(tuple(_padded(cell, widest[column]) for column, cell in row) for row in _positioned(group))
-        for group in groups
+        tuple(tuple(_padded(cell, pads[column][shape]) for column, cell, shape in row) for row in group)
+        for group in rows
     )
     return Table(caption, header, padded, wrapping, name)
 
@@ -63,7 +71,7 @@ def by_fit(caption: str, contents: str, terms: Sequence[str], fits: Sequence[Col
             first, *rest = rows[index * height : (index + 1) * height]
             groups.append([(Cell(term, rows=height), *first), *rest])
         if subheadings := [cell for fit in run for cell in fit.subheadings]:
-            yield table(line(caption), ((Cell(), *names), (Cell("Term"), *subheadings)), groups)
+            yield table(line(caption), ((_EMPTY, *names), (Cell("Term"), *subheadings)), groups)
         else:
             yield table(line(caption), ((Cell("Term"), *names),), [[row for group in groups for row in group]])
         caption = f"The {contents}{CONTINUED}"
@@ -96,8 +104,8 @@ def _positioned(group: Sequence[Row]) -> Iterator[list[tuple[int, Cell]]]:
 
 def _tail(cell: Cell) -> str:
     """What follows the whole part of a number."""
-    whole = re.match(r"\D*\d(,?\d)*", cell.text)
-    return cell.text[whole.end() :] if whole and cell.align == "right" else ""
+    whole = _WHOLE.match(cell.text) if cell.align == "right" else None
+    return cell.text[whole.end() :] if whole else ""
 
 
 def _width(text: str) -> float:
@@ -105,15 +113,15 @@ def _width(text: str) -> float:
     return text_width(text) / text_width("0")
 
 
-def _shapes(cell: Cell) -> Counter[str]:
+def _tail_shape(cell: Cell) -> str:
     """The tail's characters, with one stand-in for all that are equally wide."""
-    return Counter(re.sub("[⁰¹²³⁴-⁹]", "⁰", re.sub("[0-9]", "0", _tail(cell))).replace("]", ")").replace(",", "."))
+    return _tail(cell).translate(_STAND_INS)
 
 
-def _padded(cell: Cell, widest: Counter[str]) -> Cell:
-    if cell.align != "right" or not any(map(str.isdigit, cell.text)):
+def _padded(cell: Cell, pad: str) -> Cell:
+    if pad == cell.pad or cell.align != "right" or not any(map(str.isdigit, cell.text)):
         return cell
-    return replace(cell, pad="".join((widest - _shapes(cell)).elements()))
+    return replace(cell, pad=pad)
 
 
 def _column_width(cells: Sequence[Cell]) -> float:
@@ -125,10 +133,13 @@ def filled_rows(rows: Sequence[Row], width: int) -> Iterator[list[Cell]]:
     """With an empty cell under each that spans rows."""
     covered = [0] * width
     for row in rows:
+        if len(row) == width and all(cell.rows == 1 for cell in row):
+            yield list(row)
+            continue
         cells, waiting, column = [], list(row), 0
         while column < width:
             if covered[column] or not waiting:
-                cell = Cell()
+                cell = _EMPTY
             else:
                 cell = waiting.pop(0)
                 covered[column : column + cell.columns] = [cell.rows] * cell.columns
@@ -140,7 +151,7 @@ def filled_rows(rows: Sequence[Row], width: int) -> Iterator[list[Cell]]:
 
 def by_column(cells: Sequence[Cell]) -> list[Cell]:
     """With an empty cell after each that spans columns."""
-    return [own for cell in cells for own in (cell, *[Cell()] * (cell.columns - 1))]
+    return [own for cell in cells for own in (cell,) + (_EMPTY,) * (cell.columns - 1)]
 
 
 def joined_headings(table: Table) -> list[str]:

@@ -156,7 +156,7 @@ def test_a_style_that_rewrites_a_number_is_found(project, judged):
 
 def test_a_moved_point_is_found_whatever_the_manifest_claims(project, judged):
     page = project / "reports" / "report.html"
-    page.write_bytes(re.sub(rb'(<circle cx=")', rb"\g<1>1", page.read_bytes(), count=1))
+    page.write_bytes(re.sub(rb"(<circle [^>]*translate\()", rb"\g<1>1", page.read_bytes(), count=1))
     rehash(project / "reports")
     assert judged(project, "machine").problems == ["report.html draws panel 1 differently."]
     assert not judged(project, "code").passed

@@ -14,11 +14,12 @@ from bothways.report import criticism
 from bothways.report.answer import trust
 from bothways.report.comparison import comparison_sections
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.view import Document, Section
 from bothways.results import Fit
 from support import cars
 from support.awkward import HOSTILE
-from support.sections import render_pdf, whole
+from support.sections import whole
 
 OLS, MLE = {"fits": {"ols": None}}, {"fits": {"mle": None}}
 DATA = cars().assign(

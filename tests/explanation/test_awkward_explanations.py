@@ -10,13 +10,13 @@ import pytest
 from bothways import serial
 from bothways.report import explanation
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.view import Document
 from bothways.results import Fit
 from support import cars
 from support.awkward import HOSTILE
 from support.fitting import fit
-from support.sections import render_pdf
 
 DATA = cars().assign(
     w=np.arange(50) % 3 + 1,

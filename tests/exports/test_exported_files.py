@@ -21,11 +21,11 @@ from bothways.report.exports import exported_files, latex, markdown
 from bothways.report.exports.names import files_of, with_names
 from bothways.report.exports.svg import figure_svg
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.view import Cell, Document, Figure, Heading, Panel, Section, Span, Table, code, line, math
 from support import cars
 from support.fitting import fit
-from support.sections import render_pdf
 
 AWKWARD = r"[a](b) *c* _d_ `e` <f> | \input{g} 5% & $h$ #i ~ ^ -- www.j.org"
 VERSIONS = {"bothways": "9.1", "python": "3.99", "numpy": "7.7", "statsmodels": "8.8"}

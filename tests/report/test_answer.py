@@ -8,11 +8,12 @@ import pypdfium2
 import pytest
 
 from bothways.report.answer import figure, table, text, words
+from bothways.report.pdf import render_pdf
 from bothways.report.section import MAIN, build_section
 from bothways.report.view import Document, Figure
 from support import ROOT, cars
 from support.fitting import fit
-from support.sections import prose, render_pdf
+from support.sections import prose
 
 BIRTHS = pd.read_csv(ROOT / "examples/cohort/births.csv")
 TEETH = pd.read_csv(ROOT / "examples/factorial/teeth.csv")

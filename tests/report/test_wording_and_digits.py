@@ -5,11 +5,12 @@ import pytest
 
 from bothways.report import digits
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.view import Document
 from support import cars
 from support.fitting import fit
-from support.sections import render_pdf, whole
+from support.sections import whole
 
 
 @pytest.mark.parametrize(

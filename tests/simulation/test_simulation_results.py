@@ -11,13 +11,14 @@ from bothways import limits
 from bothways.coverage.simulation import performance
 from bothways.errors import InputError
 from bothways.report.html import render_html
+from bothways.report.pdf import render_pdf
 from bothways.report.section import build_section
 from bothways.report.simulation import undercovering
 from bothways.report.view import Document
 from bothways.results import Estimate
 from bothways.results.simulation import Simulation
 from support import cars
-from support.sections import render_pdf, whole
+from support.sections import whole
 
 SLOPE = Estimate("coefficient", "", "x", 0.0)
 SQUARES = np.sum((cars().speed - cars().speed.mean()) ** 2)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from bothways.report.pdf import typeset, typst_source
 from bothways.report.view import Paragraph
 
 
@@ -13,7 +12,3 @@ def whole(section):
 
 def prose(blocks):
     return " ".join("".join(span.text for span in block.spans) for block in blocks if isinstance(block, Paragraph))
-
-
-def render_pdf(document):
-    return typeset(typst_source(document), document)

@@ -31,18 +31,18 @@ _CHARACTERS = {
     **{"−": "$-$", "–": "--", "—": "---", "…": r"\dots{}", "\u2009": r"\,", "\u202f": r"\,", "\ufffd": "?"},
 }
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻"
-_PIECES = re.compile(f"[{_RAISED}]+|[₀-₉]+|.")
+_PIECES = re.compile(f"[{_RAISED}]+|[₀-₉]+|-(?=-)|[{re.escape(''.join(_CHARACTERS))}]")
 
 
 def escaped(text: str) -> str:
-    return _PIECES.sub(lambda found: _piece(found[0], found.string[found.end() : found.end() + 1]), one_line(text))
+    return _PIECES.sub(lambda found: _piece(found[0]), one_line(text))
 
 
-def _piece(text: str, following: str) -> str:
+def _piece(text: str) -> str:
     if text[0] in _RAISED or "₀" <= text[0] <= "₉":
         digits = unicodedata.normalize("NFKC", text).replace("−", "-")
         return f"${'^' if text[0] in _RAISED else '_'}{{{digits}}}$"
-    return "-{}" if text == following == "-" else _CHARACTERS.get(text, text)
+    return "-{}" if text == "-" else _CHARACTERS[text]
 
 
 def prose(blocks: Sequence[Block]) -> str:

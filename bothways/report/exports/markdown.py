@@ -13,7 +13,7 @@ _MARKUP = re.compile(r"[\\`*_<>|~&$^@#{}]|(?<=\])[(:\[]|:(?=//)|(?<=www)\.")
 
 
 def escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", one_line(text))
+    return _MARKUP.sub(lambda found: "\\" + found[0], one_line(text))
 
 
 def prose(blocks: Sequence[Block]) -> str:

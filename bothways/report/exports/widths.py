@@ -38,11 +38,10 @@ def widths_of(table: Table) -> Widths:
         cells += [(start, cell, cell.strong) for row in filled_rows(group, table.width) for start, cell in placed(row)]
     widths = Widths(*([1.0] * table.width for _ in Widths._fields))
     for start, cell, is_heading in sorted(cells, key=lambda found: found[1].columns):
-        span = range(start, start + cell.columns)
+        end = start + cell.columns
         for columns, needed in zip(widths, _needs(cell, is_heading), strict=True):
-            lacking = max(needed - sum(columns[column] for column in span), 0)
-            for column in span:
-                columns[column] += lacking / cell.columns
+            if (lacking := needed - sum(columns[start:end])) > 0:
+                columns[start:end] = [own + lacking / cell.columns for own in columns[start:end]]
     return Widths(*accumulate(widths, lambda narrow, wide: list(map(max, narrow, wide))))
 
 

@@ -1,11 +1,12 @@
 """The report, or one table, as a Word document. python-docx keeps the package; the body is written as XML text, since
-its objects take a millisecond for each cell.
+its objects take a millisecond for each cell, and even its parsed XML ten times the memory.
 """
 
 import io
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
@@ -110,10 +111,16 @@ class _File:
         return f'<w:p><w:pPr><w:pStyle w:val="Figure"/></w:pPr><w:r><w:drawing>{inline.xml}</w:drawing></w:r></w:p>'
 
     def saved(self, blocks: Sequence[str]) -> bytes:
-        self._document.element.body[:0] = parse_xml(f"<w:body {nsdecls('w')}>{''.join(blocks)}</w:body>")
         dated, undated = io.BytesIO(), io.BytesIO()
         self._document.save(dated)
         with ZipFile(dated) as source, ZipFile(undated, "w") as target:
             for name in source.namelist():
-                target.writestr(ZipInfo(name), source.read(name), ZIP_STORED if name.endswith(".png") else ZIP_DEFLATED)
+                member = ZipInfo(name)
+                member.compress_type = ZIP_STORED if name.endswith(".png") else ZIP_DEFLATED
+                with target.open(member, "w") as part:
+                    if name != "word/document.xml":
+                        part.write(source.read(name))
+                        continue
+                    before, opening, after = source.read(name).partition(b"<w:body>")
+                    part.writelines(chain([before, opening], map(str.encode, blocks), [after]))
         return undated.getvalue()
