@@ -7,6 +7,8 @@ from typing import Any
 from pypdf import PdfReader, PdfWriter
 from pypdf.generic import ArrayObject, DictionaryObject, NameObject, StreamObject
 
+_HEADROOM = 10  # Typst's bookmarks lead to so many points above their headings
+
 
 class Part:
     def __init__(self, content: bytes) -> None:
@@ -18,7 +20,7 @@ class Part:
         for bookmark in _flattened(self._reader.outline):
             page = self._reader.get_destination_page_number(bookmark)
             assert page is not None
-            yield page, float(self.pages[page].mediabox.top - bookmark.top)
+            yield page, float(self.pages[page].mediabox.top - bookmark.top) + _HEADROOM
 
 
 def _flattened(outline: Sequence[Any]) -> Iterator[Any]:

@@ -56,6 +56,9 @@ def test_bookmarks_contents_and_links_lead_to_the_headings(content):
     (contents,) = (index for index, text in enumerate(texts) if text.startswith("Contents"))
     bookmarks, page = list(document.get_toc()), document[contents]
     assert [own.level for own in bookmarks] == [0, 1] * 6
+    whole = pypdfium2.PdfDocument(pdf.render_pdf(DOCUMENT))
+    for own, same in zip(bookmarks[:4], whole.get_toc(), strict=False):  # in the first part
+        assert own.get_dest().get_view()[1] == pytest.approx(same.get_dest().get_view()[1], abs=0.01)
     for index, bookmark in enumerate(bookmarks):
         title, target = bookmark.get_title(), bookmark.get_dest().get_index()
         top = bookmark.get_dest().get_view()[1][1]
