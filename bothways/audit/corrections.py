@@ -8,9 +8,12 @@ from typing import Any
 from bothways.audit.compare import Compared, Verdict
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.published import Published
+from bothways.audit.tolerance import number
 from bothways.results.tables import SIMULATION
 
 _ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
+_EFFECT = re.compile(r"(typical_|log_)?(effect|effect_per_sd|rate_difference|mean_ratio|mean_ratio_per_sd)\(")
+_NOISE = 100  # times rounding
 _ALIASED = "Not estimable (aliased)"
 _NO_ERRORS = re.compile(r"no standard errors?")
 
@@ -34,6 +37,9 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif _release(old)[1:] < (0, 4) and _follows_few_clusters(found, new):
             reason = "clustered intervals and tests now allow for few clusters"
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        elif _release(old)[1:] <= (0, 4, 0) and _is_noise_of_differences(found):
+            reason = "marginal effects' errors now lose fewer digits to numerical derivatives"
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif old.has_old_config and not new.has_old_config and (reason := _correction(found, old, new, means)):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
@@ -84,6 +90,15 @@ def _follows_few_clusters(found: Compared, new: Published) -> bool:
     if found.table == SIMULATION:
         return found.fit in adjusted and found.column.removeprefix("mcse_") in ("coverage", "width")
     return found.fit in adjusted and found.column in ("lower", "upper", "p_value")
+
+
+def _is_noise_of_differences(found: Compared) -> bool:
+    """A difference of differences left noise in the fifth digit of a slope's standard error, in an ordinal model."""
+    before, after = number(found.old), number(found.new)
+    if before is None or after is None or found.sampled or found.column == "estimate":
+        return False
+    is_effect = ("role", "derived") in found.key and _EFFECT.match(dict(found.key).get("term", ""))
+    return bool(is_effect) and abs(before - after) <= _NOISE * (found.allowed or 0)
 
 
 def _adjusted_means(record: Any) -> set[str]:

@@ -62,6 +62,19 @@ def test_few_clusters_explain_an_interval_but_no_standard_error(pair):
     assert [found.column for found in outcome.changed] == ["sd"]
 
 
+@pytest.mark.parametrize(
+    ("errors", "corrected", "changed"), [(1e-4, ["lower"], ["estimate"]), (1e-2, [], ["estimate", "lower"])]
+)
+def test_noise_explains_only_the_last_digits_of_an_effects_interval(pair, errors, corrected, changed):
+    with editing_rows(pair[0]) as rows:
+        row = next(row for row in rows if (row["fit"], row["term"]) == ("ols", "effect(speed)"))
+        for column in ("estimate", "lower"):
+            row[column] = repr(float(row[column]) + errors * float(row["sd"]))
+    outcome = diff_reports(*pair)
+    assert [found.column for found in outcome.corrected] == corrected
+    assert [found.column for found in outcome.changed] == changed
+
+
 def test_unlisted_groups_are_no_change_of_config(pair):
     for folder in pair:
         with editing_manifest(folder) as manifest:
