@@ -21,6 +21,7 @@ from bothways.model.parameters import Parameters
 
 CELLS_AT_ONCE = 1 << 18
 _MOST_DRAWS = 4000
+_FEWEST_SERIES_DRAWS = 100  # at once, as each pattern of visits takes a turn of a loop
 _MOST_GROUPED_DRAWS, _LEAST_GROUPED_DRAWS = 1000, 200
 _MOST_GROUPED_CELLS = 30_000_000
 _MOST_NODE_CELLS = 50_000_000
@@ -173,11 +174,11 @@ class FittedSeries(Fitted):
     """Many short series with correlated errors, each of which is left out as a whole."""
 
     def held_out(self, rows: Observations) -> Iterator[Floats]:
-        pieces = min(len(rows) * len(self.parameters) // CELLS_AT_ONCE + 1, len(rows.series_starts))
-        starts = [some[0] for some in np.array_split(rows.series_starts, pieces)]
-        for index in np.split(rows.index, starts[1:]):
-            some = Observations(rows.design, index)
-            yield some.by_unit(self.log_densities(some))
+        """All rows are taken together, so that each pattern of visits is factorised once for a draw."""
+        count, size = len(self.parameters), max(CELLS_AT_ONCE // len(rows), _FEWEST_SERIES_DRAWS)
+        parts = (self.parameters.part(slice(start, start + size)) for start in range(0, count, size))
+        found = np.concatenate([rows.by_unit(self.at(some).log_densities(rows)) for some in parts])
+        return iter(np.array_split(found, min(len(rows) * count // CELLS_AT_ONCE + 1, found.shape[1]), axis=1))
 
 
 @dataclass(frozen=True)

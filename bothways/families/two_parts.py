@@ -19,7 +19,7 @@ from bothways.families.support import Counts
 _ZERO_PRIOR = (0.0, 2.0)
 STRUCTURAL_ZERO = Parameter("zero", "pi", _ZERO_PRIOR, link=LOGIT, meaning="a structural zero")
 ANY_ZERO = Parameter("zero", "pi", _ZERO_PRIOR, link=LOGIT, meaning="a zero")
-_NO_COUNT = np.zeros((1, 1))
+_NO_COUNT = np.zeros((1, 1), "f4")  # which leaves the precision to eta
 _TINY = 1e-300
 
 
