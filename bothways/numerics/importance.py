@@ -17,12 +17,17 @@ _FEWEST_BEYOND_ZERO = 12
 _MOST_WIDENED = 1.25
 
 
+def efficiency(log_weights: Floats) -> float:
+    """The effective sample size, as a share of the draws."""
+    return float(1 / (log_weights.size * np.sum(softmax(log_weights) ** 2)))
+
+
 def is_reliable(log_weights: Floats, widening: bool) -> bool:
     """Pareto's k is free of scale, so it is not asked of weights that are all but equal."""
-    efficiency = 1 / (log_weights.size * np.sum(softmax(log_weights) ** 2))
-    if efficiency >= _EVEN_EFFICIENCY:
+    share = efficiency(log_weights)
+    if share >= _EVEN_EFFICIENCY:
         return True
-    if not efficiency >= (_LEAST_WIDENING_EFFICIENCY if widening else _LEAST_EFFICIENCY):
+    if not share >= (_LEAST_WIDENING_EFFICIENCY if widening else _LEAST_EFFICIENCY):
         return False
     weights = np.exp(log_weights - log_weights.max())
     _, shape = smoothed_weights(weights.reshape(1, -1))
@@ -68,7 +73,9 @@ def batch_error(values: Floats) -> Floats:
     return values.std(axis=-1, ddof=1) / np.sqrt(values.shape[-1])
 
 
-def reweighted_tipping(draws: Floats, level: float, precision: float) -> tuple[float, float] | None:
+def reweighted_tipping(
+    draws: Floats, level: float, precision: float, log_weights: Floats | None = None
+) -> tuple[float, float] | None:
     """The sceptical sd that puts the tail's share below zero and its error, if these draws can tell.
 
     The draws are of a mostly positive coefficient, made under a sceptical prior of this `precision` already.
@@ -77,18 +84,20 @@ def reweighted_tipping(draws: Floats, level: float, precision: float) -> tuple[f
     if beyond.sum() < _FEWEST_BEYOND_ZERO:
         return None
 
+    own = np.zeros(len(draws)) if log_weights is None else log_weights
+
     def weights(total: float) -> Floats:
-        return softmax(-(total - precision) * squares / 2)
+        return softmax(own - (total - precision) * squares / 2)
 
     def excess(total: float) -> float:
         return float(weights(total) @ beyond - tail)
 
-    low, high = precision / _MOST_WIDENED**2, precision + 100 / draws.var()
+    low, high = precision / _MOST_WIDENED**2, precision + 100 / np.cov(draws, aweights=softmax(own), bias=True)
     if not excess(low) < 0 < excess(high):
         return None
     total = brentq(excess, low, high, xtol=1e-9 * high)
     found = weights(total)
-    if 1 / (len(found) * found @ found) < _LEAST_EFFICIENCY:
+    if 1 / (len(found) * found @ found) < _LEAST_EFFICIENCY * efficiency(own):
         return None
     # The delta method: the error of the tail's share, over that share's slope in log sd.
     influence = found * (beyond - tail)
@@ -96,10 +105,12 @@ def reweighted_tipping(draws: Floats, level: float, precision: float) -> tuple[f
     return total**-0.5, float(error) * total**-0.5
 
 
-def next_precision(draws: Floats, level: float, precision: float) -> float:
+def next_precision(draws: Floats, level: float, precision: float, log_weights: Floats | None = None) -> float:
     """The sceptical precision to try next. Added precision P turns a normal's z into z / sqrt(1 + P variance)."""
-    z, share, tail = draws.mean() / draws.std(), np.mean(draws < 0), (1 - level) / 2
+    weights = softmax(np.zeros(len(draws)) if log_weights is None else log_weights)
+    variance = np.cov(draws, aweights=weights, bias=True)
+    z, share, tail = weights @ draws / variance**0.5, weights @ (draws < 0), (1 - level) / 2
     if share < tail:  # a skewed posterior may be further from zero than its sd suggests
         z = max(z, -ndtri(max(share, 1 / len(draws))))
-    wanted = precision + ((z / ndtri(tail)) ** 2 - 1) / draws.var()
-    return float(max(wanted, precision / 1000 if precision else 0.05 / draws.var()))
+    wanted = precision + ((z / ndtri(tail)) ** 2 - 1) / variance
+    return float(max(wanted, precision / 1000 if precision else 0.05 / variance))

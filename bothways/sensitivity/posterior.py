@@ -21,6 +21,7 @@ from bothways.numerics.importance import Sample, batch_error, is_reliable, next_
 from bothways.products import product
 from bothways.results import Estimate, Fit
 from bothways.results.explanation import Route, Shift, Tipping
+from bothways.sensitivity.refit import Refit, importance_refit
 from bothways.sensitivity.variations import log_weights, power_scaled, variance_priors
 
 _ESS = 1000
@@ -156,24 +157,26 @@ class Alternatives:
             if is_reliable(weights, power < 1):
                 change = self.sample.summary(weights) - self.own
                 return _shifts(change[..., 0], batch_error(change[..., 1:]), "reweighted")
-        if (draws := self.refit(prior, purpose)) is None:
+        if (refitted := self.refit(prior, purpose)) is None:
             return None
-        sample = Sample(draws, self.refits.case.level)
-        found = sample.summary()
+        sample = Sample(refitted.draws, self.refits.case.level)
+        found = sample.summary(refitted.log_weights)
         change = found[..., 0] - self.own[..., 0]
         change[0] += sample.origin - self.sample.origin
         return _shifts(change, np.hypot(batch_error(found[..., 1:]), batch_error(self.own[..., 1:])), "refitted")
 
-    def refit(self, prior: NormalPrior, purpose: str) -> Floats | None:
-        """The draws (parameter, chain, step) under another prior, if the sampler converges."""
+    def refit(self, prior: NormalPrior, purpose: str) -> Refit | None:
+        """The draws under another prior, if the sampler converges."""
         if not self.allowance:
             return None
         self.allowance -= 1
         case, label = self.refits.case, self.fit.label
+        if weighted := importance_refit(self.fit.solution, prior, case.rng(self.fit, f"{purpose} proposals")):
+            return weighted._replace(draws=weighted.draws[: self.count])
         options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
         seed = int(case.rng(self.fit, purpose).integers(2**48))
         found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
-        return found.draws[: self.count] if found.status == "ok" else None
+        return Refit(found.draws[: self.count]) if found.status == "ok" else None
 
 
 class _Sampled(Posterior):
@@ -214,17 +217,18 @@ class _Sampled(Posterior):
     def tipping(self, index: int, side: float) -> Tipping:
         """Each refit is at the tipping point that a normal approximation to the last draws suggests."""
         draws, precision = side * self.fit.draws[index].ravel(), 0.0
+        logs = None
         for attempt in range(_MOST_ATTEMPTS + 1):
-            if found := reweighted_tipping(draws, self.level, precision):
+            if found := reweighted_tipping(draws, self.level, precision, logs):
                 return Tipping(index, *found, "refitted" if attempt else "reweighted")
             # A mixture's rows must stay one to a coefficient, so it cannot take the sceptic's prior in.
             if not self.others.allowance or attempt == _MOST_ATTEMPTS or (self.prior and self.prior.is_mixture):
                 break
-            precision = next_precision(draws, self.level, precision)
+            precision = next_precision(draws, self.level, precision, logs)
             refitted = self.others.refit(self._sceptical(index, precision), f"tipping {index} {attempt}")
             if refitted is None:
                 break
-            draws = side * refitted[index].ravel()
+            draws, logs = side * refitted.draws[index].ravel(), refitted.log_weights
         return Tipping(index)
 
     def _sceptical(self, index: int, precision: float) -> NormalPrior:
