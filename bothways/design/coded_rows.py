@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bothways import limits
-from bothways.arrays import Integers
+from bothways.arrays import Floats, Integers
 from bothways.config.schema import Analysis
 from bothways.design.absorbed_newton import separated_rows
 from bothways.design.absorbed_rows import Kept, renumbered
@@ -23,6 +23,7 @@ from bothways.errors import InputError, quoted
 from bothways.families import family_of
 from bothways.families.base import OneParameterFamily
 from bothways.formula.evaluate import Evaluator
+from bothways.formula.syntax import Node
 from bothways.formula.terms import Formula
 from bothways.reading.store import Store
 from bothways.reading.table import Table
@@ -73,7 +74,11 @@ def code_rows(
     factors.warnings += [f"In {test}, no row has the label {quoted(word)}." for test, word in evaluator.unmatched]
     if trials is not None:  # a proportion's weights are its trials already
         weights = trials if weights is None or weights is trials else trials * weights
-    for name, array in {"y": y, "trials": trials, "weights": weights, "start": start}.items():
+    if kept:  # which may be coded a second time, from the table's files
+        store.write("y", kept.of(y))
+    else:
+        _write_response(formula.response, y, selection.table, store)
+    for name, array in {"trials": trials, "weights": weights, "start": start}.items():
         if array is not None:
             store.write(name, kept.of(array) if kept else array)
     if kept:
@@ -121,6 +126,15 @@ def _check_group_sizes(design: Design) -> None:
                 f"the grouping {quoted(grouping.name)} has {effects:,} effects for {design.n:,.0f} observations, so "
                 f"its variance cannot be told from {noise}. It needs more rows in each group."
             )
+
+
+def _write_response(node: Node, y: Floats, table: Table, store: Store) -> None:
+    """The table hands over its own file, if the response is a column as it stands."""
+    is_column = node.kind == "name" and table.is_surely_finite(node.column) and y.dtype == float
+    if is_column and np.array_equal(y, table.numbers(node.column)):
+        table.store(node.column, y, store, "y")
+    else:
+        store.write("y", y)
 
 
 def _write_order(selection: Selection, formula: Formula, store: Store) -> None:
