@@ -120,6 +120,11 @@ def _grouse_ticks() -> pd.DataFrame:
     return _with_groups(data.TICKS, predictors, g=data.INDEX, h=data.BROOD, i=data.LOCATION)
 
 
+def _lecture_ratings() -> pd.DataFrame:
+    data = from_r("lme4", "InstEval")
+    return _with_groups(data.y, [data.service], g=data.s, h=data.d)
+
+
 def _many_groups() -> pd.DataFrame:
     rng = np.random.default_rng(1)
     x, level = rng.normal(size=(4, 50_000)), rng.integers(1000, size=50_000)
@@ -201,6 +206,22 @@ CASES = {
         "gaussian",
         ("rstanarm", "nutpie"),
         formula="y ~ x0 + (1 | g) + (1 | h)",
+    ),
+    "crossed-large": Case(
+        "Mixed, 400 × 400 crossed groups",
+        lambda: grouped(20_000, g=400, h=400),
+        "gaussian",
+        GROUP_PEERS[1:],
+        formula="y ~ x0 + (1 | g) + (1 | h)",
+        peer_draws=8000,
+    ),
+    "insteval": Case(
+        "Mixed, InstEval, 2,972 × 1,128 crossed groups",
+        _lecture_ratings,
+        "gaussian",
+        GROUP_PEERS[1:],
+        formula="y ~ x0 + (1 | g) + (1 | h)",
+        peer_draws=4000,
     ),
     "toenail": Case("Logistic, toenail", _toenail, "binomial", GROUP_PEERS, formula="y ~ x0 + x1 + x2 + (1 | g)"),
     "verbagg": Case(

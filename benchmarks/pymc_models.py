@@ -29,13 +29,15 @@ def _group_intercepts(data: pd.DataFrame, family: str, formula: str, sd: float, 
         eta = pm.math.dot(x, pm.Normal("coefficients", 0, sd, shape=x.shape[1]))
         for name in groupings:
             codes, levels = pd.factorize(data[name])
-            sigma = pm.Exponential(f"{name}_sigma", 1)
+            sigma = pm.Exponential(f"{name}_sigma", 1 / data.y.std() if family == "gaussian" else 1)
             if is_centred:
                 effects = pm.Normal(name, 0, sigma, shape=len(levels))
             else:
                 effects = sigma * pm.Normal(name, 0, 1, shape=len(levels))
             eta += effects[codes]
-        if family == "poisson":
+        if family == "gaussian":
+            pm.Normal("y", eta, pm.Deterministic("sigma", pm.Gamma("precision", 0.5, 0.5) ** -0.5), observed=data.y)
+        elif family == "poisson":
             pm.Poisson("y", pm.math.exp(eta), observed=data.y)
         else:
             pm.Bernoulli("y", logit_p=eta, observed=data.y)
