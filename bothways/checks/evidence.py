@@ -37,8 +37,10 @@ def log_marginal_likelihood(solution: Solution, rng: np.random.Generator) -> tup
         assert isinstance(solution, Draws) and solution.density is not None and solution.states is not None
         density = solution.density
         count = min((_MOST_INTEGRATED_CELLS if model.normal_errors else _MOST_CELLS) // density.cells, _MOST_POINTS)
+        if model.design.groupings:  # the limits on crossed groups bound the cost of these few
+            count = max(count, _LEAST_POINTS)
         if count < _LEAST_POINTS:
-            raise UnavailableError("it would take too long with so many rows, coefficients or crossed groups")
+            raise UnavailableError("it would take too long with so many rows or coefficients")
         value, error = bridge(density.log_density, solution.parameters.by_chain(solution.states.T).T, count, rng)
         value += density.log_constant(model)
     require_finite(value)

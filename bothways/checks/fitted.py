@@ -88,8 +88,10 @@ class FittedGroups(Fitted):
     def leverage(self, rows: Observations) -> Floats:
         return self.mixture.variances(rows.grouped)[0] * rows.weights
 
-    def affordable(self, rows: Observations) -> Self:
+    def affordable(self, rows: Observations) -> "FittedGroups":
         count = min(_MOST_GROUPED_CELLS // self._cells(rows), _MOST_GROUPED_DRAWS)
+        if count < _LEAST_GROUPED_DRAWS and self.parameters.effects:
+            return FittedCrossed(self.model, self.parameters.thinned(_MOST_GROUPED_DRAWS), self.system)
         if count < _LEAST_GROUPED_DRAWS:
             raise UnavailableError("it would take too long with so many coefficients or crossed groups")
         return self.at(self.parameters.thinned(count))
@@ -108,6 +110,28 @@ class FittedGroups(Fitted):
 
     def _cells(self, rows: Observations) -> int:
         return self.system.cells + (self.system.largest + len(rows)) * self.system.width
+
+
+@dataclass(frozen=True)
+class FittedCrossed(FittedGroups):
+    """Each draw has values for the effects. Given all else, those of the largest grouping are integrated out."""
+
+    @cached_property
+    def _factor(self) -> Floats:
+        return self.parameters.factors[0] / self.parameters.further["sigma"][:, None, None]
+
+    @cached_property
+    def _means(self) -> tuple[Floats, list[Floats]]:
+        working, others = self.parameters.coefficients, self.parameters.effects[1:]
+        dense = np.hstack([*(own.reshape(len(own), -1) for own in others), self.system.coordinates.theta(working)])
+        unscaled = [np.eye(own.shape[2])[None] for own in others]
+        return working, self.system.effects([self._factor, *unscaled], dense)
+
+    def leverage(self, rows: Observations) -> Floats:
+        return self.system.level_variances(self._factor, rows.grouped) * rows.weights
+
+    def _cells(self, rows: Observations) -> int:
+        return (self.system.largest + len(rows)) * self.system.shapes[0][1]
 
 
 @dataclass(frozen=True)
@@ -196,7 +220,7 @@ class FittedAbsorbed(Fitted):
 def fitted(model: Model, parameters: Parameters) -> Fitted:
     if model.outline.absorbed:
         return FittedAbsorbed(model, parameters)
-    if parameters.effects:
+    if parameters.effects and not model.normal_errors:
         return FittedEffects(model, parameters)
     if model.design.groupings:
         return FittedGroups(model, parameters, MixedSystem(Coordinates.of(model)))

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import gammaln
 
-from bothways.arrays import Floats, inverse_triangle, triangle
+from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.design.design import Block
 from bothways.model.model import Model
 from bothways.model.priors import mixtures
@@ -80,6 +80,16 @@ class Coordinates:
     def working(self, theta: Floats) -> Floats:
         """(cases, size) -> (cases, k)."""
         return theta @ self.basis.T + self.centre + self.model.reduction.origin
+
+    def theta(self, working: Floats) -> Floats:
+        """The inverse of `working`."""
+        return (working - self.model.reduction.origin - self.centre) @ self._from_working
+
+    @cached_property
+    def _from_working(self) -> Floats:
+        lengths = row_norms(self.basis)  # columns may differ vastly in their units, and an aliased one has no part
+        lengths = np.where(lengths > 0, lengths, 1.0)[:, None]
+        return np.linalg.pinv(self.basis / lengths).T / lengths
 
 
 class Conditional(Protocol):
@@ -176,10 +186,7 @@ class MarginalPosterior:
         return sample_few(self, shape, run, rng)
 
     def sample(self, start: Floats, run: Run, rng: np.random.Generator, ess: int | None = None) -> Chains:
-        mode, curvature = self._peak(start)
-        curvatures, axes = np.linalg.eigh(curvature)
-        root = triangle(np.sqrt(np.maximum(curvatures, 0.1))[:, None] * axes.T)
-        shape, model = Ellipsoid(mode, np.triu(np.linalg.inv(root))), self.coordinates.model
+        shape, model = Ellipsoid.at_mode(*self._peak(start)), self.coordinates.model
         if not model.normal_prior.is_mixture:
             return self._sample_marginal(shape, run, rng)
         scales = mixtures.scales(model.design, model.normal_prior)

@@ -106,6 +106,12 @@ class MixedSystem:
         others = zip(self.spans, self.shapes[1:], strict=True)
         return [largest, *(dense[:, span].reshape(len(dense), *shape) for span, shape in others)]
 
+    def level_variances(self, factor: Floats, rows: NewRows) -> Floats:
+        """(batch, rows), over sigma^2: that of the largest grouping's part of each row, given the dense block."""
+        effects, codes = self.split(rows)[0]
+        whitener = _whiteners(factor, self.patterns)[0].take(self.pattern[codes], axis=-1)
+        return np.sum(np.einsum("absr,rb->asr", whitener, effects) ** 2, axis=0)
+
     def fits_exactly(self) -> bool:
         """With huge group variances the misfit falls as their inverse, unless something is left over."""
         model = self.coordinates.model

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bothways.checks import fitted
 from bothways.inference.crossed_chains import CrossedKernel
 from bothways.methods import mixed_bayes
+from bothways.sensitivity.posterior import Refits
 from support.calibration import is_calibrated
 from support.fitting import fit
 
@@ -73,14 +75,20 @@ def test_the_posterior_is_that_of_the_integrated_sampler(sampled, monkeypatch, n
     assert ours.sampler.draws < 20 * ess
 
 
-def test_checks_and_predictions_are_those_of_the_integrated_sampler(sampled):
-    keys = {"checks": True, "weights": WEIGHTS, "predict": [{"x": 1, "of_h": 1, "g": g, "h": 0} for g in (2, 99)]}
-    ours, theirs = (sampled(gibbs, *MODELS["slopes"], 1000, **keys) for gibbs in (True, False))
+def test_checks_and_predictions_are_those_of_the_integrated_sampler(sampled, monkeypatch):
+    monkeypatch.setattr(Refits, "allowance", 0)  # as in any model large enough for Gibbs
+    rows = [{"x": 1, "of_h": 1, "g": g, "h": 0} for g in (2, 99)]
+    theirs = sampled(False, *MODELS["slopes"], 1000, checks=True, weights=WEIGHTS, predict=rows)
+    monkeypatch.setattr(fitted, "_MOST_GROUPED_CELLS", 0)
+    ours = sampled(True, *MODELS["slopes"], 1000, checks=True, weights=WEIGHTS, predict=rows)
     assert not ours.explanation.failed
     assert len(ours.predictions) == 4 and max(map(abs, gaps(ours.predictions, theirs.predictions))) < 4.5
-    for name in ("elpd_loo", "log_marginal_likelihood", "replicates_above[sd]", "prior_pull(x)"):
+    for name in ("elpd_loo", "log_marginal_likelihood", "replicates_above[sd]"):
         error = np.hypot(ours.statistic_errors[name], theirs.statistic_errors[name])
         assert abs(ours.statistics[name] - theirs.statistics[name]) < 4.5 * error
+    assert [check.name for check in ours.criticism.diagnosis.checks] == [
+        check.name for check in theirs.criticism.diagnosis.checks
+    ]
 
 
 def sampler_of(formula, data):
@@ -95,11 +103,10 @@ def test_only_large_crossed_models_leave_the_integrated_sampler():
 
 
 def test_chains_that_mix_too_slowly_hand_over(monkeypatch):
-    """The data give only the sum of two variances, which Gibbs moves one at a time."""
-    monkeypatch.setattr(mixed_bayes, "_integrated_cost", lambda system: 2 * mixed_bayes.sweep_cost(system))
+    """An effective draw takes more than one sweep."""
+    monkeypatch.setattr(mixed_bayes, "_integrated_cost", mixed_bayes.sweep_cost)
     monkeypatch.setattr(mixed_bayes, "_MARGIN", 1)
-    g = codes(300, 900)
-    assert sampler_of("y ~ x + (1 | g) + (1 | h)", table(g[:400] // 3, g[:400] // 3)) != GIBBS
+    assert sampler_of(*MODELS["a variance near zero"][:2]) == "Independence Metropolis"
 
 
 @pytest.mark.slow
