@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from bothways.arrays import Floats
 from bothways.families.base import Family, SmoothFamily
@@ -29,7 +29,25 @@ class Piece(NamedTuple):
     """Gives (column, point)."""
 
 
+class Direct(NamedTuple):
+    """A piece with no cubic, which is still cheaper than the whole: the weighted sum of a function over rows."""
+
+    function: Callable[[Any, Floats], Floats]
+    """Of the family with its values, and eta."""
+    weights: Floats
+
+
+class Margin(NamedTuple):
+    """A bound on what the pieces leave out, for each unit of weight."""
+
+    bound: OfParameters
+    weights: Floats
+
+
 class PiecedFamily(Family):
     @abstractmethod
-    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
-        """They sum to the weighted total of `log_density`, with a function in which no linear predictor appears."""
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece | Direct | Margin], OfParameters]:
+        """They sum to the weighted total of `log_density`, with a function in which no linear predictor appears.
+
+        The family's own values are those at the posterior's mode.
+        """

@@ -1,5 +1,6 @@
 """Counts whose variance equals their mean, e^eta."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ from scipy.special import gammaln, pdtr, xlogy
 from bothways.arrays import Floats
 from bothways.families.base import CountFamily, OneParameterFamily
 from bothways.families.links import LOG, bounded_exp
+from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.support import Counts
 
 
-class Poisson(OneParameterFamily, CountFamily):
+class Poisson(OneParameterFamily, CountFamily, PiecedFamily):
     title = "Poisson"
     link = LOG
     support = Counts(may_be_fractional=True)
@@ -32,6 +34,9 @@ class Poisson(OneParameterFamily, CountFamily):
         eta = eta[..., 0, :]
         each = np.ones(y.shape[-1]) if weights is None else weights
         return eta @ (y[0] * each) - np.exp(eta, out=eta) @ each
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece], OfParameters]:
+        return [Piece(self, y[0], weights)], lambda: np.zeros(1)
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         return y - np.exp(eta)

@@ -89,13 +89,16 @@ def digamma(x: Floats) -> Floats:
     return total
 
 
-def trigamma(x: Floats) -> Floats:
+def polygamma(order: int, x: Floats) -> Floats:
+    """Of order 1 or 2."""
     shifted = x + _SHIFT
-    total = (1 + 0.5 / shifted + _series(shifted, _BERNOULLI)) / shifted
+    series = _series(shifted, _BERNOULLI * (_ORDERS + 1) ** (order - 1))
+    total = (1 + order / 2 / shifted + series) * (1 / shifted) ** order
     with np.errstate(divide="ignore", over="ignore"):
         for step in range(_SHIFT):
-            total += np.square(1 / (x + step))
-    return total
+            inverse = 1 / (x + step)
+            total += order * inverse * inverse**order
+    return total if order == 1 else -total
 
 
 def _series(x: Floats, coefficients: Floats) -> Floats:

@@ -6,13 +6,14 @@ Below, p is the zero part's probability, and q the count family's own probabilit
 from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bothways.arrays import Floats
-from bothways.families.base import CountFamily, Family, Parameter
+from bothways.families.base import CountFamily, Parameter
 from bothways.families.links import LOG, LOGIT
+from bothways.families.pieces import Direct, OfParameters, Piece, PiecedFamily
 from bothways.families.support import Counts
 
 # A little wider than a uniform prior on the probability, whose log odds have an sd of 1.8.
@@ -23,7 +24,7 @@ _NO_COUNT = np.zeros((1, 1), "f4")  # which leaves the precision to eta
 _TINY = 1e-300
 
 
-class TwoParts(Family):
+class TwoParts(PiecedFamily):
     """The first parameter is the zero part's. The rest, and the linear predictor, are those of `counts`."""
 
     counts: ClassVar[CountFamily]
@@ -48,6 +49,18 @@ class TwoParts(Family):
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return self.count_part.constant(y, weights)
+
+    def _count_pieces(self, y: Floats, weights: Floats) -> tuple[list[Any], OfParameters]:
+        """Those of the counts above zero, and every row's log(1 - p)."""
+
+        def after_odds(part: Any) -> Any:
+            return (lambda _, *values: part(*values)) if callable(part) else part
+
+        assert isinstance(self.counts, PiecedFamily)
+        pieces, rest = self.counts.pieces(y, weights * (y[0] > 0))
+        total = weights.sum()
+        moved = [type(piece)(*map(after_odds, piece)) for piece in pieces]
+        return moved, lambda odds, *values: rest(*values) - total * np.log1p(odds)
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         return self.scores(y, eta)[0]
@@ -97,6 +110,11 @@ class ZeroInflated(TwoParts):
             of_zero = np.log(self.odds + np.exp(np.minimum(density, 0.0)))
         return (np.where(y == 0, of_zero, density) - np.log1p(self.odds))[..., 0, :]
 
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece | Direct], OfParameters]:
+        pieces, rest = self._count_pieces(y, weights)
+        zeros = Direct(lambda own, eta: np.log(own.odds + np.exp(own.count_part.log_zero(eta))), weights * (y[0] == 0))
+        return [*pieces, zeros], rest
+
     def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
         score, others = self.count_part.scores(y, eta)
         structural = self._structural(y, eta)
@@ -145,6 +163,12 @@ class Hurdle(TwoParts):
         with np.errstate(divide="ignore"):
             of_zero = np.log(self.odds)
         return (np.where(y == 0, of_zero, truncated) - np.log1p(self.odds))[..., 0, :]
+
+    def pieces(self, y: Floats, weights: Floats) -> tuple[Sequence[Piece | Direct], OfParameters]:
+        pieces, rest = self._count_pieces(y, weights)
+        truncation = Direct(lambda own, eta: np.log(own._positive(eta)), -weights * (y[0] > 0))
+        zeros = weights @ (y[0] == 0)
+        return [*pieces, truncation], lambda odds, *values: rest(odds, *values) + zeros * np.log(odds)
 
     def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
         score, others = self.count_part.scores(y, eta)

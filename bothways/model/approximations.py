@@ -6,7 +6,7 @@ import numpy as np
 
 from bothways.arrays import Floats, triangle
 from bothways.families.base import OneParameterFamily
-from bothways.families.pieces import Piece, PiecedFamily
+from bothways.families.pieces import Direct, Margin, Piece, PiecedFamily
 from bothways.model.columns import SparseColumns
 from bothways.model.cubic import cubic_of_risk_sets, cubic_of_rows
 from bothways.model.likelihood import Likelihood
@@ -19,6 +19,7 @@ from bothways.products import product
 _MOST_COEFFICIENTS = 100
 _TOLERANCE = 0.01  # of a gradient, in standard errors
 _MOST_CELLS_COPIED = 1 << 26
+_POINTS_AT_ONCE, _ROWS_AT_ONCE = 32, 1024
 _ROUNDING = 1e-15  # of a piece, which others may all but cancel
 
 
@@ -45,10 +46,11 @@ def cubic_bound(posterior: Posterior, laplace: Ellipsoid) -> Approximation | Non
 
 
 def _by_pieces(likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | None:
-    if not isinstance(likelihood.family, PiecedFamily):
+    family = likelihood.held(laplace.centre).family
+    if not isinstance(family, PiecedFamily):
         return None
-    pieces, rest = likelihood.family.pieces(likelihood.y, likelihood.weights)
-    parts = [_of_piece(piece, likelihood, laplace) for piece in pieces if piece.weights.any()]
+    pieces, rest = family.pieces(likelihood.y, likelihood.weights)
+    parts = [_of_any_piece(piece, likelihood, laplace) for piece in pieces if piece.weights.any()]
     if not all(parts):
         return None
 
@@ -58,6 +60,27 @@ def _by_pieces(likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | No
         return total, np.sum(errors + _ROUNDING * np.abs(values), axis=0)
 
     return approximate
+
+
+def _of_any_piece(piece: Piece | Direct | Margin, likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | None:
+    if isinstance(piece, Margin):
+        total, free = piece.weights.sum(), slice(likelihood.mean_dimension, None)
+        return lambda points: (np.zeros(len(points)), total * piece.bound(*np.exp(points[:, free].T)))
+    return _direct(piece, likelihood) if isinstance(piece, Direct) else _of_piece(piece, likelihood, laplace)
+
+
+def _direct(piece: Direct, likelihood: Likelihood) -> Approximation:
+    own = replace(likelihood, weights=piece.weights).restricted(piece.weights != 0, np.eye(likelihood.mean_dimension))
+
+    def exact(points: Floats) -> tuple[Floats, Floats]:
+        total = np.zeros(len(points))
+        for some in (slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(points), _POINTS_AT_ONCE)):
+            family = own.family_at(points[some])
+            for rows in own.row_blocks(_ROWS_AT_ONCE):
+                total[some] += piece.function(family, own.eta(points[some], rows))[:, 0] @ own.weights[rows]
+        return total, np.zeros(len(points))
+
+    return exact
 
 
 def _of_piece(piece: Piece, likelihood: Likelihood, laplace: Ellipsoid) -> Approximation | None:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import bothways
+from bothways.families.beta import Beta
 from bothways.families.pieces import PiecedFamily
 from bothways.families.student import Student
 from bothways.methods import cox_bayes
@@ -16,7 +17,7 @@ from bothways.numerics.optimise import jacobian
 from bothways.numerics.target import Ellipsoid
 from support.families import EVERY_FAMILY
 
-PIECED = [name for name, family in EVERY_FAMILY.items() if isinstance(family, PiecedFamily)]
+PIECED = [name for name, family in EVERY_FAMILY.items() if isinstance(family, PiecedFamily) and family.parameters]
 
 
 def random_posterior(name, seed, n=2000):
@@ -63,9 +64,13 @@ def test_the_pieces_give_the_exact_chain_from_few_exact_densities(name, monkeypa
     assert_exact_chain(*random_posterior(name, 1, n=8000), monkeypatch)
 
 
-@pytest.mark.parametrize(("sigma", "nu"), [(1.0, 1.0), (0.2, 3.0), (2.0, 5.0)])
-def test_students_envelope_bounds_the_fourth_derivative_along_any_step(sigma, nu):
-    family, eta, y = Student(sigma, nu), np.linspace(-30, 30, 1201)[None], np.zeros((1, 1))
+@pytest.mark.parametrize(
+    ("family", "y"),
+    [(Student(*values), 0.0) for values in [(1.0, 1.0), (0.2, 3.0), (2.0, 5.0)]]
+    + [(Beta(phi), y) for phi in (0.01, 1.0, 8.0, 500.0) for y in (1e-9, 0.4)],
+)
+def test_the_envelope_bounds_the_fourth_derivative_along_any_step(family, y):
+    eta, y = np.linspace(-20, 20, 401)[None], np.array([[y]])
     third = (family.curvature(y, eta + 1e-6) - family.curvature(y, eta - 1e-6)) / 2e-6
     np.testing.assert_allclose(family.third_derivative(y, eta)[0], third, rtol=1e-6, atol=1e-7)
     fourth = ((family.third_derivative(y, eta + 1e-5) - family.third_derivative(y, eta - 1e-5)) / 2e-5).ravel()

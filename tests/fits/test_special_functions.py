@@ -24,4 +24,6 @@ def test_the_gamma_functions_are_right_from_tiny_to_huge(greatest):
     x = np.exp(np.random.default_rng(1).uniform(-greatest, greatest, 20_000))
     np.testing.assert_allclose(special.gammaln(x), scipys.gammaln(x), rtol=1e-14, atol=2e-14)
     np.testing.assert_allclose(special.digamma(x), scipys.digamma(x), rtol=1e-14, atol=3e-15)
-    np.testing.assert_allclose(special.trigamma(x), scipys.polygamma(1, x), rtol=1e-14)
+    np.testing.assert_allclose(special.polygamma(1, x), scipys.polygamma(1, x), rtol=1e-14)
+    x = x[x > 1e-100]  # below which it overflows
+    np.testing.assert_allclose(special.polygamma(2, x), scipys.polygamma(2, x), rtol=1e-13, atol=1e-300)

@@ -12,7 +12,7 @@ from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Normal, Posterior, find_mode
 from bothways.numerics.independence import IndependenceKernel, Proposal
 from bothways.numerics.optimise import jacobian
-from bothways.numerics.target import Ellipsoid
+from bothways.numerics.target import Ellipsoid, standard_gradient
 
 
 def weibull_posterior(scale, n=1500):
@@ -55,7 +55,9 @@ def test_weibull_derivatives_are_those_of_the_density():
     point = shape.points(standard)
     slopes = jacobian(posterior.log_density, point, 1e-5)
     np.testing.assert_allclose(posterior.gradient(point[None])[0], slopes, rtol=1e-6)
-    np.testing.assert_allclose(quick_gradient(posterior, shape)(standard[None])[0], slopes @ shape.factor, rtol=1e-6)
+    np.testing.assert_allclose(standard_gradient(posterior, shape)(standard[None])[0], slopes @ shape.factor, rtol=1e-6)
+    single = quick_gradient(posterior, shape)(standard[None])[0]  # in single precision
+    np.testing.assert_allclose(single, slopes @ shape.factor, rtol=1e-4)
     np.testing.assert_allclose(likelihood.information(point), -jacobian(likelihood.gradient, point, 1e-5), rtol=1e-6)
 
 
