@@ -17,6 +17,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from bothways.arrays import WIDE, Floats, Integers, Mask, inverse_triangle, row_norms
 from bothways.checks.dispersion import dispersion, pearson
 from bothways.families import ExponentialFamily
+from bothways.families.base import JointFamily
 from bothways.inference import existence, tabulate
 from bothways.inference.anova import MOST_TERMS, analysis_of_deviance, maximum_likelihood, wald_tests
 from bothways.inference.finish import coefficients, finish
@@ -31,6 +32,7 @@ from bothways.model.posterior import Mode, Posterior, find_mode, flat_mode
 from bothways.numerics.optimise import positive_root
 from bothways.results import AnovaRow, Estimate, Fit, finite
 
+_MANY_ROWS = 10_000  # beyond which a further Newton step leaves the information as it is, to rounding
 _LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
 _MOST_CELLS = 2_000_000  # of wide columns, whose SVD and three Hessians in statsmodels would take longer than the fit
 
@@ -63,7 +65,9 @@ def fit(request: Request) -> Fit:
             return existence.without_numbers(request, " ".join(notes))
         likelihood, rows = whole.restricted(~separation.rows, inside), rows[~separation.rows]
         mode = find_mode(Posterior.flat(likelihood))
-    if model.family.parameters:
+    if len(mode.point) > likelihood.dimension and design.rows > _MANY_ROWS:
+        likelihood = likelihood.freed()
+    elif model.family.parameters:
         likelihood, mode = maximum_likelihood(likelihood.freed(), mode.point)
     if not mode.settled and (parted := parting(whole)):
         reason = f"Not estimable: {parted.clause(model, whole.freed())}. {existence.USE_A_PROPER_PRIOR}"
@@ -113,8 +117,12 @@ def fit(request: Request) -> Fit:
 
 
 def _first_mode(model: Model, whole: Likelihood) -> Mode:
-    """With the family's parameters held. Thresholds start so near their estimates that this step can be spared."""
-    if model.threshold_terms and (mode := find_mode(Posterior.flat(whole.freed()))).settled:
+    """With the family's parameters held. That step is spared where the joint likelihood is quick and has one top."""
+    if (
+        isinstance(model.family, JointFamily)
+        and not model.submodels
+        and (mode := find_mode(Posterior.flat(whole.freed()))).settled
+    ):
         return mode
     return flat_mode(model, whole)
 
