@@ -1,11 +1,12 @@
 """Builds an analysis's Design: reads its file, selects the rows, codes the formula and reduces the rows."""
 
+import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -33,6 +34,7 @@ from bothways.reading.source import Source
 from bothways.reading.store import Store
 from bothways.reading.table import read_table
 
+_FEW_CELLS = 1_000_000  # for which two threads would mostly wait for each other
 _MOST_RANKED = 1_000_000  # rows from which a rough centre is taken
 
 
@@ -58,8 +60,9 @@ def build_design(
     tree, _ = parsed(analysis, columns=())
     written = list(dict.fromkeys(node.head for node in tree.walk() if node.kind == "name"))
     store.mkdir()
-    with TemporaryDirectory(dir=store) as temporary, one_thread():
-        scratch = Path(temporary)
+    scratch = store / ".scratch"  # made by whatever first writes there, as removing a folder can wait for the disk
+    with ExitStack() as afterwards, one_thread():
+        afterwards.callback(shutil.rmtree, scratch, ignore_errors=True)
         with located(analysis.data):
             if extract:
                 data = extract.source
@@ -80,15 +83,17 @@ def build_design(
             code = code_absorbing if formula.absorbed else code_rows
             design, encoder, selection, _ = code(selection, analysis, formula, factors, Store(store, room=room))
         with ThreadPoolExecutor(1) as beside:  # both pass over every row, and neither needs the other
-            reducing = None if design.absorbed else beside.submit(_reduction, design)
+            reducing: Callable[[], Reduction] = partial(_reduction, design)
+            if not design.absorbed and design.rows * len(design.names) > _FEW_CELLS:
+                reducing = beside.submit(reducing).result
             try:
                 profile = profile_of(design, replace(taken, selection=selection), analysis, formula, factors.declared)
                 design = replace(design, profile=replace(profile, missingness=missingness, imputed=imputed))
                 design = described(design, analysis, selection, encoder, factors.declared, effects)
             finally:  # what is wrong with the model itself is the error to give
                 with located(analysis.data):
-                    if reducing:
-                        reducing.result().write(design.store)
+                    if not design.absorbed:
+                        reducing().write(design.store)
                     design = with_first_stage(design)
         with located("predict"):
             new_rows = None

@@ -75,17 +75,18 @@ def from_frame(data: Any, options: Reading) -> Source:
             raise InputError(f"the columns differ in their number of rows: {found}.")
         frame = pl.DataFrame(columns).lazy()
     # A frame in memory is only sliced, and the columns of a single batch never go to disk.
-    cells = _BATCH_CELLS if isinstance(data, pl.LazyFrame) else 2 * _BATCH_CELLS
-    return Source([*map(clean_name, names)], partial(_batches, frame, cells), Notation.beside_numbers(options.decimal))
+    batches = partial(_batches, frame, not isinstance(data, pl.LazyFrame))
+    return Source([*map(clean_name, names)], batches, Notation.beside_numbers(options.decimal))
 
 
-def _batches(frame: pl.LazyFrame, cells: int, hint: Hint) -> Iterator[pl.DataFrame]:
+def _batches(frame: pl.LazyFrame, in_memory: bool, hint: Hint) -> Iterator[pl.DataFrame]:
     types = frame.collect_schema()
     if hint.used is not None:  # an unused column of a rare type may be unreadable
         rare = [key for key, dtype in types.items() if key not in hint.used and not _is_common(dtype)]
         frame = frame.with_columns(pl.lit(None).alias(key) for key in rare)
     try:
-        yield from frame.collect_batches(chunk_size=max(cells // len(types), 1))
+        rows = max((1 + in_memory) * _BATCH_CELLS // len(types), 1)
+        yield from frame.collect().iter_slices(rows) if in_memory else frame.collect_batches(chunk_size=rows)
     except (OSError, pl.exceptions.PolarsError) as error:
         raise InputError(f"it cannot be read ({str(error).splitlines()[0]}). Save it again.") from None
 

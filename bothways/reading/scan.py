@@ -43,6 +43,7 @@ class Spool:
         is_on_disk = self.length and not self.held
         self.held.append(numbers)
         if is_on_disk or (self.length and self.length + len(numbers) > self.room):
+            self.path.parent.mkdir(exist_ok=True)
             with self.path.open("ab") as file:
                 file.writelines(np.ascontiguousarray(batch).data for batch in self.held)
             self.held = []
@@ -132,15 +133,20 @@ class Scan:
             yield batch
 
     def _keep_ends(self, batch: pl.DataFrame, filled: Mask) -> None:
-        if len(self.opening) < _OPENING_ROWS:
+        if len(self.opening) < _OPENING_ROWS and self._may_have_words(batch):
             first = _writable(batch.head(_OPENING_ROWS - len(self.opening)))
             self.opening = pl.concat([self.opening, first], how="diagonal")
         self._tails.append((batch if filled.all() else batch.filter(filled)).tail(FOOTER_ROWS))
         while sum(map(len, self._tails[1:])) >= FOOTER_ROWS:
             del self._tails[0]
 
+    def _may_have_words(self, rows: pl.DataFrame) -> bool:
+        return bool(self.source.line_wording) or not all(dtype.is_numeric() for dtype in rows.dtypes)
+
     def as_cells(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The first columns of some rows as trimmed text, null where missing."""
+        """The first columns of some rows as trimmed text, null where missing. Stored numbers alone give none."""
+        if not self._may_have_words(rows):
+            return pl.DataFrame()
         rows = _writable(rows)
         by_markers = defaultdict(list)
         for key in rows.columns:

@@ -33,6 +33,7 @@ def open_workbook(path: Path, options: Reading, wanted: Collection[str], scratch
         raise InputError(f"the sheet {quoted(sheet)} is empty.")
     _fill_merged(rows, _cells_merged_down(path, sheet) if is_ods else content.merged_cell_ranges, wanted)
     mark = options.decimal or "."
+    scratch.mkdir(exist_ok=True)
     with (copy := Path(mkdtemp(dir=scratch)) / "sheet.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerows([_cell_text(cell, mark) for cell in row] for row in rows)
     source = open_delimited(copy, options.model_copy(update={"encoding": "utf-8"}), wanted, separators=",")
