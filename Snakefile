@@ -5,6 +5,9 @@ A job's name ends in a digest of its options, data, code and package versions. S
 
 # Under `include` these names are the user's too, hence the underscores.
 from bothways.pipeline import files as _files
+from bothways.pipeline import workers as _workers
+
+_workers.start_ahead(workflow, workflow.snakefile)  # before the slower imports
 from bothways.pipeline.run import Run as _Run
 
 _run = _Run(workflow, config, workflow.snakefile, refusal=WorkflowError, ancient=ancient)

@@ -5,6 +5,7 @@ a second after its last job starts, and multiply while jobs wait for a core, unt
 """
 
 import gc
+import os
 import sys
 from pathlib import Path
 
@@ -38,6 +39,10 @@ def run_snakemake(cores: int) -> bool:
 
 
 if __name__ == "__main__":
+    from bothways.pipeline import workers
+
+    if not os.environ.get(workers.FOLDER_VARIABLE):  # as under `bothways verify`
+        workers.start()
     from bothways.pipeline.run import has_work
 
     succeeded = not has_work() or run_snakemake(int(sys.argv[1]))

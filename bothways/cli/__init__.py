@@ -1,7 +1,5 @@
 """The `bothways` command. Subcommands import their libraries on use, so that --help is instant."""
 
-import atexit
-import gc
 import json
 import os
 import signal
@@ -79,9 +77,6 @@ def main(
       bothways init study --data cars.csv --formula "dist ~ speed"
       bothways run study
     """
-    # Imports make many objects and no garbage. Searching them for some would take a quarter of a short command's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 @app.command()

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from bothways.errors import InputError
-from bothways.pipeline import workers
+from bothways.pipeline import files, supervision, workers
 from bothways.pipeline.fingerprints import SCRIPTS, SNAKEFILE, WORKFLOW
 
 _SLURM_PROFILE = Path("profiles/slurm")
@@ -20,8 +20,6 @@ _ONLY_FOR_OWN_RULES = ("rerun-triggers", "drop-metadata", "scheduler-subsample")
 def run_pipeline(config: Path, cores: int, snakemake_arguments: list[str], verbose: bool) -> int:
     # The workers load their libraries while Snakemake loads its own.
     shared = "" if snakemake_arguments else workers.start()
-    from bothways.pipeline import files, supervision
-
     project = config.parent
     snakefile = project_snakefile(project)
     environment = os.environ | {files.CONFIG_VARIABLE: config.name, workers.FOLDER_VARIABLE: shared}

@@ -1,6 +1,9 @@
 """Building blocks of the schema, chosen so that each mistake gets one plain message."""
 
+import ast
+import inspect
 import unicodedata
+from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import (
@@ -20,9 +23,7 @@ from bothways.errors import quoted, suggestion
 class Section(BaseModel):
     """A mapping in which an unknown key is an error and an empty value means the default."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -35,6 +36,18 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 raise ValueError(f"unknown key {quoted(key)}. {suggestion(str(key), cls.model_fields)}")
         return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def descriptions(cls) -> dict[str, str]:
+        """The docstring under each key. pydantic could read them, but would do so in every process of every run."""
+        found = {}
+        for own in (base for base in reversed(cls.__mro__) if issubclass(base, Section)):
+            (definition,) = ast.parse(inspect.getsource(own)).body
+            for pair in pairwise(ast.iter_child_nodes(definition)):
+                match pair:
+                    case ast.AnnAssign(target=ast.Name(id=key)), ast.Expr(value=ast.Constant(value=str(text))):
+                        found[key] = inspect.cleandoc(text)
+        return found
 
 
 def expecting(description: str) -> WrapValidator:

@@ -417,6 +417,11 @@ class Config(Section):
 
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
+    definitions = {"Config": schema, **schema["$defs"]}
+    for section in (*Section.__subclasses__(), Analysis):
+        keys = definitions.get(section.__name__, {}).get("properties", {})
+        for key, text in section.descriptions().items():
+            keys.get(key, {})["description"] = text
     options = schema["$defs"]["FitOptions"]
     options["type"] = ["object", "null"]  # as in `ols:`
     options["properties"]["method"] = {

@@ -140,6 +140,7 @@ class Run:
     def _take_folder(self) -> None:
         if not self.workflow.local_exec:
             problems.tell_supervisor(problems.ON_CLUSTER)
+            workers.stop()
         _lock(files.RESULTS.resolve())
 
     def _start(self, plan: Plan) -> list[str]:

@@ -10,8 +10,9 @@ import sys
 import tempfile
 from contextlib import chdir
 from functools import cache
+from typing import Any
 
-from bothways.pipeline import fingerprints
+from bothways.pipeline import files, fingerprints
 
 FOLDER_VARIABLE, SOCKET = "BOTHWAYS_WORKERS", "socket"
 # Of every job. glibc would otherwise hand each large temporary array back to the system, and fault it in again.
@@ -31,6 +32,14 @@ def command(script: str, in_conda: bool) -> str:
     if in_conda:  # an active venv can come before the environment on PATH
         return f'{variables} "$CONDA_PREFIX/bin/python" -I {shlex.join([isolated, str(fingerprints.PACKAGE), own])}'
     return f"{variables} {shlex.join([sys.executable, '-P', '-S', handover, own])}"
+
+
+def start_ahead(workflow: Any, snakefile: str) -> None:
+    """The first fit waits for the workers' libraries. So a first run does not wait until it has planned its jobs."""
+    is_likely = snakefile == workflow.main_snakefile and workflow.is_main_process and not files.RECEIPT.exists()
+    is_idle = workflow.output_settings.dryrun or workflow.deployment_settings.deployment_method
+    if is_likely and not is_idle and not os.environ.get(FOLDER_VARIABLE):
+        start()
 
 
 @cache

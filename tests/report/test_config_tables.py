@@ -59,9 +59,9 @@ def methods():
 
 def options():
     yield "Option", "Default", "Meaning"
-    for name, field in FitOptions.model_fields.items():
+    for name in FitOptions.model_fields:
         default = f"`{OPTION_DEFAULTS[name]}`".lower() if name in OPTION_DEFAULTS else ""
-        yield f"`{name}`", default, field.description
+        yield f"`{name}`", default, FitOptions.descriptions().get(name)
 
 
 def refreshed(page):
