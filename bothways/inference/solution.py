@@ -21,6 +21,7 @@ from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.numerics import diagnostics
 from bothways.numerics.studentized_range import range_quantile, range_tail
+from bothways.products import product
 
 Paths = Callable[[Floats], tuple[Floats, Floats]]
 """`Parameters.with_partials`, transposed -> each row's mean, and its error's sd over sigma: both (row, case)."""
@@ -124,7 +125,7 @@ class Wald:
         """By the delta method, which is exact for a linear function."""
         value, gradient, back, rests_on = quantity.tangent(self.parameters)
         sd = self.sd(gradient, self.through_rest(quantity, own_scale=back is None))
-        if self.least_estimate is not None:
+        if self.least_estimate is not None and not np.all(sd > 0):
             value = np.where(~(sd > 0) & (np.abs(value) < row_norms(gradient @ self.least_estimate)), 0.0, value)
         stretch, df = self.t_reference(gradient, len(value))
         columns = t_summary(value, stretch * sd, df, self.level)
@@ -204,11 +205,11 @@ class Wald:
 
     def sd(self, gradient: Floats, through_rest: Floats | None = None) -> Floats:
         """NaN where it is zero up to rounding, since that would claim certainty."""
-        spread = gradient @ self.factor[: gradient.shape[1]]
+        spread = product(gradient, self.factor[: gradient.shape[1]])
         sd = row_norms(spread if through_rest is None else spread + through_rest)
         if self.least_sd is None:
             return sd
-        return np.where(sd < row_norms(gradient @ self.least_sd[: gradient.shape[1]]), np.nan, sd)
+        return np.where(sd < row_norms(product(gradient, self.least_sd[: gradient.shape[1]])), np.nan, sd)
 
     def predict(self, rows: NewRows, errors: bool) -> tuple[Columns, ...]:
         is_grouped = bool(self.model.design.groupings)

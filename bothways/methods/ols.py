@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from statsmodels.regression.linear_model import OLS
 
-from bothways.arrays import Floats, row_products
+from bothways.arrays import WIDE, Floats, row_products
 from bothways.design.design import Block
 from bothways.inference import existence, gaussian, tabulate
 from bothways.inference.anova import anova, f_test, wald_tests
@@ -16,6 +16,7 @@ from bothways.inference.sandwich import ROUNDING, Robust, Scores, sandwich
 from bothways.inference.solution import Wald
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.products import product
 from bothways.results import AnovaRow, Fit, finite
 
 _MOST_CELLS = 2_000_000  # rows times coefficients that statsmodels is given: 16 MB
@@ -38,7 +39,7 @@ def fit(request: Request) -> Fit:
     wald = Wald(
         model,
         Parameters((reduction.basis @ point + reduction.origin)[None], {"sigma": np.array([sigma])}),
-        reduction.basis @ errors.factor,
+        product(reduction.basis, errors.factor),
         request.level,
         errors.df,
         reduction.estimable,
@@ -79,9 +80,9 @@ def _orthonormal_rows(model: Model, block: Block) -> tuple[Floats, Floats]:
 
 
 def _suits_statsmodels(model: Model) -> bool:
-    """The rows must fit in memory, and turning them into the basis must not cost digits that the QR factor has."""
+    """The rows must be few and narrow, and turning them into the basis must not cost digits that the QR factor has."""
     reduction = model.reduction
-    if model.design.rows * reduction.rank > _MOST_CELLS or not reduction.rss:
+    if model.design.rows * reduction.rank > _MOST_CELLS or reduction.rank >= WIDE or not reduction.rss:
         return False
     signal = max(np.linalg.norm(reduction.z) / np.sqrt(reduction.rss), 1.0)
     return bool(reduction.cancellation * signal < _MOST_DIGITS_LOST)
