@@ -42,11 +42,10 @@ def triangle(*stacked: Floats) -> Floats:
     """The square upper triangle R with R'R = A'A, for A the given matrices stacked."""
     width = stacked[0].shape[1]
     result = np.zeros((width, width))
-    is_tall = len(stacked) > 1 and len(stacked[-1]) > width
-    if width >= WIDE and all(is_upper(part, square=False) for part in stacked[: len(stacked) - is_tall]):
+    if width >= WIDE and is_upper(stacked[0], square=False):
         result[: len(stacked[0])] = stacked[0]
         for part in filter(len, stacked[1:]):
-            result = lapack.dtpqrt(len(part) if len(part) <= width else 0, WIDE // 2, result, part)[0]
+            result = lapack.dtpqrt(len(part) * is_upper(part, square=False), WIDE // 2, result, part)[0]
     elif height := sum(map(len, stacked)) * bool(width):
         rows = np.concatenate(stacked, out=np.empty((height, width), order="F"))
         wide = min(rows.shape) > _PANEL  # the recursive routine is then half as fast again

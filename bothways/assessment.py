@@ -19,7 +19,7 @@ from bothways.effects import Correction, Terms, with_effects
 from bothways.effects.hypotheses import Hypotheses
 from bothways.inference.request import Case
 from bothways.inference.solution import Wald
-from bothways.methods import run_fit
+from bothways.methods import for_each_fit, run_fit
 from bothways.methods.conventions import conventions
 from bothways.results import Fit
 from bothways.results.criticism import Criticism
@@ -49,8 +49,8 @@ def criticise(case: Case) -> list[Fit]:
     if case.design.instruments:  # whose equation is no model of the response given the predictors
         has_outcome = False
     blank = Criticism(outcome_of(rows) if has_outcome else None, len(rows))
-    fits = []
-    for fit in case.fits:
+
+    def criticised(fit: Fit) -> Fit:
         criticism, measured = _from_draws(case, fit, rows, blank)
         if fit is reference:
             diagnosis = diagnose(case, fit, rows)
@@ -59,8 +59,9 @@ def criticise(case: Case) -> list[Fit]:
                 measured |= {name: (value, 0.0) for name, value in diagnosis.statistics.items()}
         statistics = fit.statistics | {name: float(value) for name, (value, _) in measured.items()}
         errors = fit.statistic_errors | {name: float(error) for name, (_, error) in measured.items() if error}
-        fits.append(replace(fit, criticism=criticism, statistics=statistics, statistic_errors=errors))
-    return fits
+        return replace(fit, criticism=criticism, statistics=statistics, statistic_errors=errors)
+
+    return for_each_fit(case.design, criticised, case.fits)
 
 
 def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> tuple[Criticism, Measured]:

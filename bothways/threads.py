@@ -5,8 +5,8 @@ The pieces follow from sizes alone and come back in order, so the bytes of a res
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
@@ -30,29 +30,30 @@ def allowed(threads: int) -> Iterator[None]:
 
 
 def shared(compute: Callable[[Piece], T], pieces: Sequence[Piece]) -> list[T]:
-    """`compute` must draw no random numbers, and change nothing that another piece reads.
+    """A piece must change nothing that another reads, such as a stream of random numbers.
 
-    This thread takes pieces too, so on a busy machine it never waits for another to start.
+    This thread takes pieces too, and never waits for another to start. So a piece may share out pieces of its own.
     """
     if (helpers := _helpers.get()) is None or len(pieces) < 2:
         return list(map(compute, pieces))
-    (pool, count), left, found = helpers, deque(enumerate(pieces)), dict[int, T]()
+    (pool, count), left = helpers, deque(enumerate(pieces))
+    found, errors = dict[int, T](), dict[int, Exception]()
 
     def work() -> None:
-        _helpers.set(None)
-        while True:
-            try:
+        with suppress(IndexError):  # none is left
+            while not errors:
                 index, piece = left.popleft()
-            except IndexError:
-                return
-            found[index] = compute(piece)
+                try:
+                    found[index] = compute(piece)
+                except Exception as error:
+                    errors[index] = error
 
     others = [pool.submit(copy_context().run, work) for _ in range(count)]  # the context has NumPy's error state
     try:
-        copy_context().run(work)
+        work()
     finally:
         left.clear()
-        for other in others:
-            if not other.cancel():
-                other.result()
+        wait([other for other in others if not other.cancel()])
+    if errors:
+        raise errors[min(errors)]  # as one thread would have
     return [found[index] for index in range(len(pieces))]

@@ -7,7 +7,7 @@ from bothways.assessment import assess
 from bothways.config.schema import FitOptions
 from bothways.errors import located
 from bothways.inference.request import Case
-from bothways.methods import run_fit
+from bothways.methods import for_each_fit, run_fit
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine
 from bothways.pipeline.stored import load_complete_cases, load_design, load_imputed, save_fits
@@ -24,9 +24,11 @@ def fit(job: str, spec: Spec) -> None:
             case = Case(name, design, options, spec["level"], spec["seed"], [])
             fits = pooled_fits(case, list(map(load_imputed, imputed)), load_complete_cases(prepared))
         else:
-            fits = [run_fit(design, name, label, how, spec["level"], spec["seed"]) for label, how in options.items()]
-            fits = assess(Case(name, design, options, spec["level"], spec["seed"], fits, spec.get("published", ())))
-    save_fits(job, [sketched(fit, spec["level"]) for fit in fits])
+            level, seed = spec["level"], spec["seed"]
+            fits = for_each_fit(design, lambda own: run_fit(design, name, *own, level, seed), list(options.items()))
+            fits = assess(Case(name, design, options, level, seed, fits, spec.get("published", ())))
+        fits = threads.shared(lambda fit: sketched(fit, spec["level"]), fits)
+    save_fits(job, fits)
     note_machine(job)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from threading import RLock
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -23,9 +24,10 @@ from bothways.design.stretches import Stretches
 from bothways.families import Family, family_of
 from bothways.families.links import LOG
 from bothways.families.support import Amounts
-from bothways.reading.store import Slot, Store
+from bothways.reading.store import Store
 
 _BLOCK_CELLS = 1 << 17
+_ONE_AT_A_TIME = RLock()
 T = TypeVar("T")
 
 
@@ -185,11 +187,14 @@ class Design:
 
         It is computed again after any write to the store, such as a simulation's new response, which makes a new slot.
         """
-        known: dict[str, tuple[list[Slot], T]] = vars(self).setdefault("_known", {})
-        slots = list(self.store.slots.values())
-        if name not in known or list(map(id, known[name][0])) != list(map(id, slots)):
-            known[name] = slots, compute()
-        return known[name][1]
+        with _ONE_AT_A_TIME:
+            slots = list(self.store.slots.values())
+            if list(map(id, vars(self).get("_slots", ()))) != list(map(id, slots)):
+                vars(self).update(_slots=slots, _known={})
+            known: dict[str, T] = vars(self)["_known"]
+            if name not in known:
+                known[name] = compute()
+            return known[name]
 
     @property
     def block_rows(self) -> int:

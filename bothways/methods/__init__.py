@@ -1,7 +1,9 @@
 """One module for each record of config/catalogue.py, with one function: fit(Request) -> Fit."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +18,9 @@ from bothways.inference.request import Request, fit_seed
 from bothways.model.model import Model
 from bothways.model.priors import NormalPrior
 from bothways.results import Fit
+from bothways.threads import shared
+
+T = TypeVar("T")
 
 
 def check_response(design: Design, options: FitOptions) -> None:
@@ -36,6 +41,15 @@ def check_response(design: Design, options: FitOptions) -> None:
         f"{design.response.fractional}, which is fractional: not a whole number of events. {whole} "
         f"To model only the mean, {robust}."
     )
+
+
+def for_each_fit(design: Design, work: Callable[[T], Fit], fits: Sequence[T]) -> list[Fit]:
+    """Those of least squares take about equally long and share no state, so a job's threads take one each.
+
+    Otherwise one fit takes most of the time, and the threads are left to its products.
+    """
+    with one_thread():  # which would otherwise end with the first to finish
+        return shared(work, fits) if design.outline.least_squares else list(map(work, fits))
 
 
 def run_fit(

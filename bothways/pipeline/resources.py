@@ -10,6 +10,7 @@ from bothways.config.catalogue import Outline
 _LIBRARIES_MB = 500
 _PACKED = (".gz", ".parquet", ".pq", ".xlsx", ".xlsm", ".xlsb", ".ods")
 _MOST_THREADS = 4
+_WIDE = 64  # coefficients, from which a fit is mostly matrix products
 
 
 class Needs(NamedTuple):
@@ -68,8 +69,7 @@ def to_analyse(rule: str, shape: Shape) -> Needs:
         return _needs(1, 4 * memory, 60 + 250 * minutes)
     if rule != "fit":
         return _needs(1, _LIBRARIES_MB + draws, 10)
-    is_wide = k >= 64 and millions * k >= 1
-    return _needs(_MOST_THREADS if is_wide else 1, memory, 15 + minutes)
+    return _needs(_MOST_THREADS if k >= _WIDE else 1, memory, 15 + minutes)
 
 
 def to_pool(one: Needs, imputations: int) -> Needs:

@@ -165,18 +165,22 @@ class AutoPrior:
         """For each effect: its cells' estimated sizes and errors between any two classes, and their prior variances."""
         root, classes, k = self._shared_root, len(centres), len(self.design.names)
         # For each class, the baseline first: the whitened estimate, and beside it the factor of its covariance.
-        estimates = root @ np.c_[rough.mode - self.mean(centres), rough.factor].reshape(classes, k, -1)
-        estimates = np.concatenate([np.zeros_like(estimates[:1]), estimates])
+        working = np.c_[rough.mode - self.mean(centres), rough.factor].reshape(classes, k, -1)
         bases = np.hstack(list(self._effects.values()))
         ends = np.cumsum([basis.shape[1] for basis in self._effects.values()])[:-1]
         inverse = _pseudoinverse(bases)
-        coordinates = zip(np.split(inverse, ends), np.split(inverse @ estimates, ends, axis=1), strict=True)
+        estimates = np.array(
+            [np.zeros((len(inverse), working.shape[2])), *(product(inverse, product(root, own)) for own in working)]
+        )
+        coordinates = zip(np.split(inverse, ends), np.split(estimates, ends, axis=1), strict=True)
         values = np.split(product(self._rows, product(inverse_triangle(root), bases)), ends, axis=1)
         found = []
         for (own, estimated), cells in zip(coordinates, values, strict=True):
             rows = _directions(cells)
-            differences = np.array([one - other for one, other in combinations(rows @ estimated, 2)])
-            found.append((np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(rows @ own) ** 2))
+            differences = np.array([product(rows, one - other) for one, other in combinations(estimated, 2)])
+            found.append(
+                (np.abs(differences[..., 0]), row_norms(differences[..., 1:]), row_norms(product(rows, own)) ** 2)
+            )
         return found
 
 
@@ -190,7 +194,8 @@ def prior(design: Design, reduction: Reduction, learn: Callable[[AutoPrior], Lea
     unit = error_variance(design, reduction) ** 0.5 if conjugate else 1.0
     form: Literal["centred", "origin"] = "centred" if auto.centred else "origin"
     used = PriorUsed("auto", auto_form=form, auto_slopes=auto.slopes, learnt=learnt, auto_sd=auto.sd / unit)
-    return NormalPrior(auto.root(learnt.added) * unit, auto.mean(np.array(learnt.centres)), used)
+    root = design.once(f"automatic root {learnt.added}", lambda: auto.root(learnt.added))
+    return NormalPrior(root * unit, auto.mean(np.array(learnt.centres)), used)
 
 
 def wording(design: Design, used: PriorUsed, write: Numerals) -> Wording:
