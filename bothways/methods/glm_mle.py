@@ -34,7 +34,6 @@ from bothways.results import AnovaRow, Estimate, Fit, finite
 
 _MANY_ROWS = 10_000  # beyond which a further Newton step leaves the information as it is, to rounding
 _LEAST_VARIANCE = 1e-9  # statsmodels clips means nearer than this to the end of their range
-_MOST_CELLS = 2_000_000  # of wide columns, whose SVD and three Hessians in statsmodels would take longer than the fit
 
 
 class Maximum(NamedTuple):
@@ -137,8 +136,8 @@ def _with_errors(model: Model, likelihood: Likelihood, mode: Mode) -> Maximum | 
         held = replace(held, family=family.given([df / pearson(replace(held, family=family.given([1.0])), point)]))
     assert isinstance(held.family, ExponentialFamily)
     theirs = held.family.in_statsmodels(families)
-    is_large = held.z.shape[1] >= WIDE and held.z.size > _MOST_CELLS
-    if theirs is None or is_large or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
+    is_wide = held.z.shape[1] >= WIDE  # its SVD and three Hessians would then take longer than the fit
+    if theirs is None or is_wide or held.family.variance(held.eta(point)).min() <= _LEAST_VARIANCE:
         return Maximum(held, point, inverse_triangle(positive_root(held.information(point, expected=True))[0]), df)
     # Its Newton steps are undamped and can run away, so it starts at the mode. Its IRLS start takes three times the
     # memory. "eim" is the expected information.

@@ -74,7 +74,6 @@ def test_a_level_without_events_is_found_among_many(empty, scale):
 
 
 def test_the_maximum_takes_one_information_matrix(monkeypatch):
-    monkeypatch.setattr("bothways.methods.glm_mle._MOST_CELLS", 0)
     data, calls, information = slopes(2500, 130, 3), [], Likelihood.information
     monkeypatch.setattr(
         Likelihood, "information", lambda *given, **keys: calls.append(1) or information(*given, **keys)
