@@ -252,6 +252,7 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
     inverses = np.array([span @ span.T for span in spans])
     points = inverses @ (root.T @ (root @ mode.point))
     climbing, steps, slopes = np.arange(len(bases)), np.zeros_like(points), np.zeros_like(points)
+    earlier = np.zeros(len(bases))
     rounding = len(likelihood.z) if len(likelihood.z) > _MANY_ROWS else 1
     tolerance = _DECREMENT * rounding * min(likelihood.weights.min(), 1.0)
     with np.errstate(all="ignore"):
@@ -263,7 +264,10 @@ def _climbed_together(likelihood: Likelihood, mode: Mode, bases: Sequence[Floats
                 steps[index], slopes[index] = inverses[index] @ slope, slope
             points[climbing] += steps[climbing]
             decrements = np.abs(np.vecdot(steps[climbing], slopes[climbing]))
-            climbing = climbing[decrements > tolerance]
+            # The step just taken leaves about the same share of the decrement as the one before it did.
+            is_spent = (decrements < 100 * tolerance) & (decrements**2 < earlier[climbing] * tolerance / 20)
+            earlier[climbing] = decrements
+            climbing = climbing[(decrements > tolerance) & ~is_spent]
             if not len(climbing):
                 break
         # A wild step can spoil the estimated curvature, so the full model's must agree that this is the top.
