@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, vstack
+from scipy.sparse import csc_array, csr_array
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design
@@ -93,8 +93,12 @@ class RiskSets:
         return self._efron.T
 
     @cached_property
-    def _of_rows(self) -> csr_array:
-        return csr_array((vstack([self._changes, self._failures]) if self._has_ties else self._changes).T)
+    def _ends(self) -> tuple[Integers, Integers | None]:
+        """Each row's places in `spread`'s table: of its last moment, and if any row enters late, of the one before."""
+        is_at_risk = self.after > self.first
+        last = self.after * is_at_risk + len(self.times) * (self.spells.is_event & self._has_ties)
+        before = self.first * (is_at_risk & (self.first > self.bounds[self.strata]))
+        return last, before if before.any() else None
 
     @property
     def _has_ties(self) -> bool:
@@ -109,11 +113,14 @@ class RiskSets:
 
     def spread(self, values: Floats) -> Floats:
         """(event, k) -> (row, k): the transpose of `sums`, which adds up the events that each row is at risk at."""
-        if not self._has_ties:
-            return self._of_rows @ self.running(values.copy())
-        both = self._of_events @ values
-        self.running(both[: len(self.times)])
-        return self._of_rows @ both
+        count, (last, before) = len(self.times), self._ends
+        # A zero, the sums up to each moment, and under ties the same again for the rows that fail in it.
+        table = np.concatenate([np.zeros_like(values[:1]), self._of_events @ values if self._has_ties else values])
+        totals = self.running(table[1 : count + 1])
+        if self._has_ties:
+            table[count + 1 :] += totals
+        found = table.take(last, axis=0)
+        return found if before is None else found - table.take(before, axis=0)
 
     @cached_property
     def _members(self) -> csr_array:
