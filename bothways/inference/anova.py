@@ -89,7 +89,7 @@ def anova(design: Design, reduction: Reduction) -> tuple[AnovaRow, ...]:
 
 def _effects(reduction: Reduction, base: Mask, added: Mask) -> Floats:
     """The response along each orthogonal direction that the added columns bring."""
-    if len(reduction.aliased):
+    if reduction.null_space[~base].any():
         return reduction.z @ new_directions(reduction.r, base, added)
     # In the dual basis, dropping columns is a projection onto just those columns' rows, which is far cheaper.
     dropped = np.r_[np.flatnonzero(~base & ~added), np.flatnonzero(added)]

@@ -12,6 +12,8 @@ from statsmodels.genmod.generalized_linear_model import GLM
 from bothways import threads
 from bothways.config.loading import validate_config
 from bothways.design.build import build_design
+from bothways.inference import anova
+from bothways.inference.term_hypotheses import new_directions
 from bothways.model.columns import SparseColumns
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
@@ -115,3 +117,13 @@ def test_threads_change_no_bit(monkeypatch):
         with threads.allowed(count):
             found.append(fit("y ~ .", slopes(2600, 64, 4), family="binomial", fits={"bayes": {"ess": 400}}))
     pd.testing.assert_frame_equal(*map(pd.DataFrame, found), check_exact=True)
+
+
+def test_terms_apart_from_an_aliased_column_are_tested_without_an_svd(monkeypatch):
+    data, calls = slopes(200, 20, 5).assign(total=lambda d: d.x0 + d.x1), []
+    monkeypatch.setattr(anova, "new_directions", lambda *given: calls.append(1) or new_directions(*given))
+    found = {row.term: row for row in fit("y ~ .", data, fits={"ols": None}).fits["ols"].anova if row.type == 2}
+    assert len(calls) == 3 and found["x0"].df == found["total"].df == 0
+    x = np.c_[np.ones(200), data.iloc[:, :20]]
+    whole, without = (np.linalg.lstsq(own, data.y)[1][0] for own in (x, np.delete(x, 8, axis=1)))
+    assert found["x7"].sum_sq == pytest.approx(without - whole, rel=1e-8)
