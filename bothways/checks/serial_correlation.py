@@ -10,7 +10,7 @@ from bothways.arrays import Floats, Integers
 from bothways.checks.fitted import Fitted, UnavailableError
 from bothways.checks.linearised import Linearised
 from bothways.design.observations import MOST_EXAMINED, Observations
-from bothways.model.mixed import indicator_matrix
+from bothways.model.cross_products import indicator_matrix
 from bothways.products import orthonormal
 from bothways.results.criticism import GAPS, INNOVATIONS, LEAST_SERIAL_CORRELATION, SIGNIFICANCE, Check
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from bothways import limits
-from bothways.arrays import Floats, Mask, inverse_triangle, triangle
+from bothways.arrays import Floats, Mask, inverse_triangle, ranked, triangle
 from bothways.design.coding import Coding, Variable, code_terms
 from bothways.design.design import NEW_GROUP, NO_GROUP, NewRows
 from bothways.design.factors import Factors
@@ -279,7 +279,12 @@ def _learn(
     if len(effects) > limits.EFFECTS_PER_GROUP:
         raise InputError(f"{quoted(name)} has {len(effects)} effects, past the limit of {limits.EFFECTS_PER_GROUP}.")
     labels = [_labels(node, table, encoders[0].memory) for node in factor]
-    combinations, codes = np.unique(np.column_stack([one.codes for one in labels]), axis=0, return_inverse=True)
+    codes: np.ndarray = np.zeros(len(table), np.intp)
+    for one in labels:
+        _, codes = ranked(codes * len(one.levels) + one.codes)
+    examples = np.empty(codes.max() + 1, np.intp)
+    examples[codes] = np.arange(len(codes))
+    combinations = np.column_stack([one.codes[examples] for one in labels])
     counts = np.ones(len(table)) if frequency is None else frequency
     if not 2 <= len(combinations) <= limits.GROUP_LEVELS:
         raise InputError(
@@ -297,7 +302,7 @@ def _learn(
     basis = encoders[0].memory.setdefault(f"basis of {name}", basis)
     levels = tuple(":".join(one.levels[code] for one, code in zip(labels, row, strict=True)) for row in combinations)
     grouping = Grouping(name, levels, tuple(effects), tuple(part.shape[1] for part in columns))
-    return _Group(factor, encoders, basis, labels, combinations), grouping, codes.ravel()
+    return _Group(factor, encoders, basis, labels, combinations), grouping, codes
 
 
 def _check_size(groupings: Sequence[Grouping], coefficients: int) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats, inverse_triangle
+from bothways.arrays import Floats, Mask, inverse_triangle
 from bothways.model import groups
 from bothways.model.integrated import in_chunks, profiled_deviance
 from bothways.model.mixed import MixedSystem, Mixture
@@ -18,7 +18,8 @@ _STEP = 1e-4
 _STARTS = (2.5, 1.0, 4.5)
 _MOST_SCORING_STEPS = 15
 _LEAST_RATIO = 0.01  # by which one step may multiply a variance
-_NEAR_ZERO = 0.02
+_NEAR_ZERO, _HELD = 0.02, 1e-9
+_COSTLY = 50_000  # cells
 _SAME_PATH = 0.1
 _CLOSE, _SETTLED = 0.05, 1e-5
 
@@ -54,6 +55,9 @@ class Problem:
         for block in self.blocks:
             entries = np.c_[np.diag_indices(block.size), np.tril_indices(block.size, -1)] + block.effects.start
             self.places += [(block.grouping, row, column) for row, column in entries.T.tolist()]
+        alone = [block.parameters.start for block in self.blocks if block.size == 1]
+        self.may_hold = np.isin(range(len(self.places)), alone) & (self.system.cells > _COSTLY)
+        """The sds of lone effects, which scoring holds once near zero. In a small model Newton's way is surer."""
 
     def factors(self, points: Floats) -> list[Floats]:
         found = [np.zeros((len(points), p, p)) for _, p in self.system.shapes]
@@ -110,14 +114,19 @@ def search(problem: Problem) -> Minimum:
     ends = []
     for size in _STARTS:
         end = _approach(problem, size * groups.scale_parameters(problem.design), visited)
-        if end is not None:
-            ends.append(end)
+        if end is None:
+            continue
+        is_held = end == _HELD
+        if is_held.any():  # zero is always stationary, so only the curvature tells whether to leave it
+            end = np.where(is_held & (np.diag(problem.derivatives(end)[2]) < 0), _NEAR_ZERO, end)
+        ends.append(end)
     return minimise_from(problem.derivatives, np.array(ends))
 
 
 def _approach(problem: Problem, point: Floats, visited: list[Floats]) -> Floats | None:
     """Scoring, until it settles, fails to gain or nears a singular fit. It adds its path to `visited`."""
-    earlier, diagonal = np.array(visited), groups.scale_parameters(problem.design) > 0
+    earlier = np.array(visited)
+    is_free_scale = (groups.scale_parameters(problem.design) > 0) & ~problem.may_hold
     best, least = point, np.inf
     close: list[tuple[Floats, Floats]] = []
     for _ in range(_MOST_SCORING_STEPS):
@@ -130,17 +139,20 @@ def _approach(problem: Problem, point: Floats, visited: list[Floats]) -> Floats 
             best, least = point, value
             visited.append(point)
             try:
-                point = _scored(problem, Derivatives(mixture, problem.restricted))
+                point = _scored(problem, Derivatives(mixture, problem.restricted), point == _HELD)
             except np.linalg.LinAlgError:
                 break
+        point = np.where(problem.may_hold & (point < _NEAR_ZERO), _HELD, point)
         step = point - best
+        if not np.isfinite(step).all():
+            break
         if len(earlier) and np.abs(earlier - point).max(axis=1).min() < _SAME_PATH:
             return None
-        if not point[diagonal].min() > _NEAR_ZERO:
-            return point if np.isfinite(point).all() else best
+        if np.all(point == _HELD) or np.any(point[is_free_scale] < _NEAR_ZERO):
+            return point
         if np.abs(step).max() < _CLOSE:
-            close.append((point, step))
-            point = _extrapolated(close[-len(point) - 1 :])
+            close = [*close[-len(point) :], (point, step)] if np.all((point == _HELD) == (best == _HELD)) else []
+            point = _extrapolated(close) if close else point
         if np.abs(step).max() < _SETTLED:
             return point
     return best
@@ -153,7 +165,7 @@ def _extrapolated(history: list[tuple[Floats, Floats]]) -> Floats:
     return ends[-1] - weights @ (ends[:-1] - ends[-1])
 
 
-def _scored(problem: Problem, derivatives: Derivatives) -> Floats:
+def _scored(problem: Problem, derivatives: Derivatives, is_held: Mask) -> Floats:
     """One step of scoring in the covariances, to Lambda (I + Delta) Lambda'. For balanced data it is the only one.
 
     The gradient in Delta is T - v'v, where T is what v'v is expected to be. The average information (Gilmour, Thompson
@@ -163,24 +175,32 @@ def _scored(problem: Problem, derivatives: Derivatives) -> Floats:
     slopes = [factor.T @ gradient[0] / 2 for factor, gradient in zip(factors, derivatives.gradient(), strict=True)]
     effects = [own.copy() for own in derivatives.standard_effects]
     expected = [slope + own.T @ own for slope, own in zip(slopes, effects, strict=True)]
-    for block in problem.blocks:
+    for block in (block for block in problem.blocks if not is_held[block.parameters.start]):
         own, wanted = effects[block.grouping][:, block.effects], expected[block.grouping][block.effects, block.effects]
         own[:] = own @ _power(own.T @ own, -0.5) @ _power(wanted, 0.5)
     directions = [np.zeros((len(problem.places), *factor.shape)) for factor in factors]
     for index, (grouping, row, column) in enumerate(problem.places):
         directions[grouping][index, row, column] = directions[grouping][index, column, row] = 1
-    gradient, traces = (sum(map(np.tensordot, directions, matrices)) for matrices in (slopes, expected))
+    gradient, traces = (np.sum([*map(np.tensordot, directions, each)], axis=0) for each in (slopes, expected))
     working = [own @ direction @ factor.T for own, direction, factor in zip(effects, directions, factors, strict=True)]
     information = derivatives.projected(working) - np.outer(traces, traces) / problem.df
-    whitener = np.linalg.inv(np.linalg.cholesky(information))
-    step = -whitener.T @ whitener @ gradient
-    step /= max(1 - traces @ step / problem.df, _LEAST_RATIO)  # sigma^2 moves too, and Lambda is relative to it
+    step = _newton_step(information, gradient, np.zeros(len(gradient)), ~is_held)
+    if np.any(vanishes := problem.may_hold & (step < _LEAST_RATIO - 1)):  # the others must not count on more
+        step = _newton_step(information, gradient, (_LEAST_RATIO - 1) * vanishes, ~is_held & ~vanishes)
+    step[~vanishes] /= max(1 - traces @ step / problem.df, _LEAST_RATIO)  # sigma^2 moves too, and Lambda is relative
     for block in problem.blocks:
-        own = block.effects
-        sizes, axes = np.linalg.eigh(np.tensordot(step, directions[block.grouping], 1)[own, own])
-        root = factors[block.grouping][own, own] @ axes * np.sqrt(np.maximum(1 + sizes, _LEAST_RATIO))
-        factors[block.grouping][own, own] = np.linalg.cholesky(root @ root.T)
+        span = block.effects
+        sizes, axes = np.linalg.eigh(np.tensordot(step, directions[block.grouping], 1)[span, span])
+        root = factors[block.grouping][span, span] @ axes * np.sqrt(np.maximum(1 + sizes, _LEAST_RATIO))
+        factors[block.grouping][span, span] = np.linalg.cholesky(root @ root.T)
     return np.arcsinh(problem.entries(factors) / problem.unit)
+
+
+def _newton_step(information: Floats, gradient: Floats, step: Floats, is_free: Mask) -> Floats:
+    """The rest of `step` stays as given. It raises LinAlgError unless the information is positive definite."""
+    whitener = np.linalg.inv(np.linalg.cholesky(information[is_free][:, is_free]))
+    step[is_free] = -whitener.T @ whitener @ (gradient + information @ step)[is_free]
+    return step
 
 
 def _power(matrix: Floats, exponent: float) -> Floats:

@@ -64,6 +64,16 @@ class MixedSystem:
         """What eliminating the largest grouping takes from D'D."""
         return weighted_gram(self.cross, self.pattern)
 
+    @cached_property
+    def nesting(self) -> int:
+        """The second grouping's levels, if it has one effect and the largest is nested in it: its block is diagonal."""
+        if not self.spans or self.shapes[1][1] > 1:
+            return 0
+        ties = self.products.zz[: self.largest, self.products.spans[1]].tocoo()
+        parents = np.zeros(self.shapes[0][0], int)
+        parents[ties.row // self.shapes[0][1]] = ties.col
+        return self.shapes[1][0] if np.all(parents[ties.row // self.shapes[0][1]] == ties.col) else 0
+
     def given(self, factors: Factors, prior_gram: Floats | float = 0.0) -> "Mixture":
         whitener, log_determinants = _whiteners(factors[0], self.patterns)
         remainder = self.explained.less(self.dense, whitener)
@@ -71,7 +81,8 @@ class MixedSystem:
         self.scale_both_sides(gram, factors)
         gram[:, range(self.others), range(self.others)] += 1
         gram[:, self.others :, self.others :] += prior_gram
-        return Mixture(self, factors, whitener, remainder, GaussianBlock(gram), log_determinants @ self.counts)
+        block = GaussianBlock(gram, self.nesting)
+        return Mixture(self, factors, whitener, remainder, block, log_determinants @ self.counts)
 
     def scaled(self, rows: Floats, factors: Factors) -> Floats:
         """Rows (batch, count, m) times the block diagonal of the further groupings' factors."""
@@ -115,10 +126,17 @@ class MixedSystem:
     def fits_exactly(self) -> bool:
         """With huge group variances the misfit falls as their inverse, unless something is left over."""
         model = self.coordinates.model
-        sizes = np.array([1e3, 1e4]) * np.sqrt(model.design.n / model.reduction.total_weight)
+        unit = np.sqrt(model.design.n / model.reduction.total_weight)
         flat = np.diag(np.r_[np.full(self.coordinates.size, 1e-12), 0.0])  # aliased columns are zero
-        large, larger = self.given([np.eye(p) * sizes[:, None, None] for _, p in self.shapes], flat).block.misfit
-        return not larger > 0.0101 * large
+
+        def with_sds(size: float) -> Mixture:
+            return self.given([size * unit * np.eye(p)[None] for _, p in self.shapes], flat)
+
+        large = with_sds(1e3)
+        penalty = sum(np.sum(effects**2) for effects in large.mean_effects()) / (1e3 * unit) ** 2
+        if penalty < 0.5 * large.block.misfit[0]:  # the rest is in the residuals, and could not fall so fast
+            return False
+        return not with_sds(1e4).block.misfit[0] > 0.0101 * large.block.misfit[0]
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ _LARGE = 40  # rows, from which a call of LAPACK for each matrix is faster than 
 class GaussianBlock:
     """The density of x is proportional to exp(-q / (2 sigma^2)), with q = (x, -1)' gram (x, -1).
 
-    `gram` is (batch, d + 1, d + 1). One that is not positive definite gives NaN.
+    `gram` is (batch, d + 1, d + 1). One that is not positive definite gives NaN. It may be known to be diagonal
+    in its first `diagonal` rows and columns.
     """
 
-    def __init__(self, gram: Floats) -> None:
-        lower = _cholesky(gram)
+    def __init__(self, gram: Floats, diagonal: int = 0) -> None:
+        self.diagonal = diagonal if diagonal >= _LARGE else 0
+        lower = _arrow_cholesky(gram, diagonal) if self.diagonal else _cholesky(gram)
         self.lower, self.projection = lower[:, :-1, :-1], lower[:, -1, :-1]
         self.misfit = lower[:, -1, -1] ** 2
         """The least value of q."""
@@ -56,6 +58,13 @@ class GaussianBlock:
     def add_inverse(self, total: Floats, size: int) -> None:
         """Adds the inverse of the leading part of `gram` to that part of `total`."""
         leading, part = self.lower[:, :size, :size], total[:, :size, :size]
+        if count := self.diagonal:
+            reciprocals = 1 / leading[:, range(count), range(count)]
+            corner = np.linalg.inv(leading[:, count:, count:])
+            last_rows = np.concatenate([-corner @ leading[:, count:, :count] * reciprocals[:, None], corner], axis=2)
+            part += last_rows.mT.copy() @ last_rows
+            part[:, range(count), range(count)] += reciprocals**2
+            return
         if size < _LARGE:
             inverse = np.linalg.inv(leading)
             part += inverse.mT @ inverse
@@ -80,6 +89,14 @@ class GaussianBlock:
 def whitener(covariance: Floats) -> Floats:
     """The inverse of each matrix's lower Cholesky factor."""
     return np.linalg.inv(_cholesky(covariance))
+
+
+def _arrow_cholesky(matrices: Floats, count: int) -> Floats:
+    lower, pivots = np.zeros(matrices.shape), np.sqrt(matrices[:, range(count), range(count)])
+    lower[:, range(count), range(count)] = pivots
+    lower[:, count:, :count] = border = matrices[:, count:, :count] / pivots[:, None]
+    lower[:, count:, count:] = _cholesky(matrices[:, count:, count:] - border @ border.mT)
+    return lower
 
 
 def _cholesky(matrices: Floats) -> Floats:

@@ -76,7 +76,8 @@ class _Tabulated:
             apart = left.indices + np.repeat(pattern * m, np.diff(left.indptr))
             grams = sparse.csc_array((left.data, apart, left.indptr), (patterns * m, len(pattern))).tocsr() @ right
             cells = grams.indices + np.repeat(np.tile(np.arange(m) * m, patterns), np.diff(grams.indptr))
-            tables.append(sparse.csr_array((grams.data, cells, grams.indptr[::m].copy()), (patterns, m * m)))
+            places = cells.astype(np.int32), grams.indptr[::m].astype(np.int32)
+            tables.append(sparse.csr_array((grams.data, *places), (patterns, m * m)))
         self.p, self.table = p, sparse.vstack(tables, format="csr") if p > 1 else tables[0]
 
     def less(self, matrix: Floats, roots: Floats) -> Floats:

@@ -16,7 +16,7 @@ def crossed(rows, first, second, sd=0.7):
     rng = np.random.default_rng(rows)
     g, h, x = rng.integers(0, first, rows), rng.integers(0, second, rows), rng.normal(size=rows)
     y = x + rng.normal(size=first)[g] + sd * rng.normal(size=second)[h] + rng.normal(size=rows)
-    return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "w": rng.lognormal(size=rows)})
+    return pd.DataFrame({"y": y, "x": x, "g": g, "h": h, "outer": g % 45, "w": rng.lognormal(size=rows)})
 
 
 def problem_of(formula, data, restricted=True, **keys):
@@ -39,7 +39,7 @@ def half_deviance_of_rows(problem, point):
 
 @pytest.mark.parametrize("tabulated", [False, True])
 @pytest.mark.parametrize("restricted", [False, True])
-@pytest.mark.parametrize("terms", ["(1 | g) + (1 | h)", "(x | g) + (x | h)"])
+@pytest.mark.parametrize("terms", ["(1 | g) + (1 | h)", "(x | g) + (x | h)", "(x | g) + (1 | outer) + (1 | h)"])
 def test_the_likelihood_and_its_derivatives_are_those_of_all_the_rows(terms, restricted, tabulated, monkeypatch):
     monkeypatch.setattr("bothways.inference.mixed_likelihood._MOST_PROFILED_CELLS", 0)
     problem = problem_of(
@@ -60,7 +60,7 @@ def test_the_likelihood_and_its_derivatives_are_those_of_all_the_rows(terms, res
     assert elsewhere - value == pytest.approx(half_deviance_of_rows(problem, point + 1) - centre, abs=1e-9)
 
 
-@pytest.mark.parametrize(("sd", "most"), [(0.7, 16), (0.0, 45)])
+@pytest.mark.parametrize(("sd", "most"), [(0.7, 16), (0.0, 20)])
 def test_crossed_groups_take_few_factorisations(sd, most, monkeypatch):
     data = crossed(6000, 600, 150, sd)
     if not sd:
