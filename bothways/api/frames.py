@@ -32,4 +32,7 @@ def own_index(given: Any) -> pd.Index | None:
 def table_frame(analyses: Mapping[str, Sequence[Fit]], table: str) -> pd.DataFrame:
     """What the CSV file of this name would hold."""
     frame = pd.DataFrame(table_records(analyses)[table], columns=list(columns_of(table, analyses)))
-    return frame.astype({column: float for column in frame if column not in TEXT_COLUMNS + _COUNT_COLUMNS})
+    for column, dtype in frame.dtypes.items():  # most are numbers already, and pandas would rebuild them all
+        if dtype.kind != "f" and column not in TEXT_COLUMNS + _COUNT_COLUMNS:
+            frame[column] = frame[column].to_numpy(float, na_value=float("nan"))
+    return frame

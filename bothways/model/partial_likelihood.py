@@ -19,6 +19,7 @@ _SAFE_LOG = 50.0
 _FLAT = 1e-11  # of the information that events give on a column of unit variance
 _DECREMENT = 1e-9
 _LONGEST_STEP = 5.0  # in the sd of the linear predictor
+_MANY_EVENTS = 10_000  # beyond which Newton's last step leaves the information as it is, to rounding
 _SPENT = 1e-6  # information on a change of 1 between the extreme rows; Newton's method leaves a runaway with less
 
 
@@ -187,6 +188,8 @@ class PartialMaximum:
     @property
     def factor(self) -> Floats:
         """Of the covariance of all that has an estimate."""
+        if self.mode.settled and self.likelihood.events.sum() > _MANY_EVENTS:
+            return self.mode.factor
         information = self.finite.T @ self.likelihood.information(self.mode.point) @ self.finite
         return self.finite @ np.linalg.inv(np.linalg.cholesky(information)).T
 
