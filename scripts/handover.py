@@ -38,6 +38,7 @@ try:
 except OSError:
     taken = b""
 if taken:
-    status = connection.recv(1)
-    sys.exit(status[0] if status else f"The job {sys.argv[2]} was killed, with its run or for want of memory.")
+    if status := connection.recv(1):
+        os._exit(status[0])
+    sys.exit(f"The job {sys.argv[2]} was killed, with its run or for want of memory.")
 os.execv(sys.executable, [sys.executable, "-P", *sys.argv[1:]])
