@@ -12,7 +12,7 @@ from bothways.config.schema import Config
 from bothways.pipeline.files import result
 from bothways.pipeline.job import Spec, read_spec
 from bothways.pipeline.machines import machines_of
-from bothways.pipeline.stored import load_results
+from bothways.pipeline.stored import load_results, without_collection
 from bothways.report import formulas
 from bothways.report.abridged import abridged
 from bothways.report.by import with_levels
@@ -29,6 +29,7 @@ from bothways.report.view import Section
 from bothways.results import manifest
 
 
+@without_collection()
 def report_files(spec: Spec) -> dict[str, bytes]:
     """By their names in reports/."""
     sections = [serial.load(result(job, "section.json"), Section)[0] for job in spec["after"]]

@@ -1,5 +1,8 @@
 """Designs, fits and simulations as the jobs pass them on."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -16,6 +19,16 @@ from bothways.results.simulation import Simulation
 
 COMPLETE_CASES = "complete_cases.bin"
 """With `impute`, the folder of the design has that of the complete cases in it."""
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Loaded results are very many objects and no garbage, which the collector would search again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def load_design(job: str) -> Design:

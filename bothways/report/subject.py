@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import cycle
 
 from bothways.arrays import Floats
+from bothways.config.catalogue import Method
 from bothways.config.schema import Analysis
 from bothways.design.design import Design
 from bothways.families.base import SYMBOLS
@@ -52,9 +53,14 @@ class Subject:
         return self.wording.unit(column)
 
     @cached_property
+    def methods(self) -> dict[str, Method]:
+        """By the fit's label."""
+        return {fit.label: self.analysis.method(fit.label) for fit in self.fits}
+
+    @cached_property
     def colours(self) -> dict[str, str]:
         """A method keeps its colour in every analysis. A second fit by the same method takes a spare one."""
-        unused = {fit.method: self.analysis.method(fit.label).colour for fit in self.fits}
+        unused = {fit.method: self.methods[fit.label].colour for fit in self.fits}
         spare = cycle(_SPARE_COLOURS)
         own_name_first = sorted(self.fits, key=lambda fit: fit.label != fit.method)
         return {fit.label: unused.pop(fit.method, "") or next(spare) for fit in own_name_first}

@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from bothways.results import COMPLETE_CASES, Fit, tabled_tests
@@ -93,8 +95,10 @@ def simulation_file(analyses: Mapping[str, Simulation]) -> dict[str, bytes]:
 
 
 def _csv(columns: Sequence[str], records: Iterable[Record]) -> bytes:
-    lines = [columns, *([cell_text(record.get(column)) for column in columns] for record in records)]
-    return "".join(",".join(map(_quoted, cells)) + "\n" for cells in lines).encode()
+    field = cache(lambda text: _quoted(cell_text(text)))  # most texts recur, and a number needs no quotes
+    rows = chain([columns], (map(record.get, columns) for record in records))
+    lines = (",".join([field(own) if isinstance(own, str) else cell_text(own) for own in row]) for row in rows)
+    return "".join(f"{line}\n" for line in lines).encode()
 
 
 def _quoted(cell: str) -> str:
@@ -110,6 +114,8 @@ def cell_text(value: object) -> str:
 
 def _looks_like_formula(text: str) -> bool:
     """A spreadsheet would run it, so it gets an apostrophe. So does one that has some, or reading could not undo it."""
+    if text[:1].isalnum():
+        return False
     text = text.lstrip("'")
     if text.startswith(("\t", "\r")):
         return True

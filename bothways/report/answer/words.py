@@ -45,8 +45,8 @@ def fit_titles(subject: Subject) -> dict[str, tuple[str, str]]:
     lone_posterior = sum(fit.interval == "credible" for fit in subject.fits) == 1
     titles = {}
     for fit in subject.fits:
-        method = subject.analysis.method(fit.label).title
-        if lone_posterior and fit.interval == "credible" and not subject.analysis.method(fit.label).resamples:
+        method = subject.methods[fit.label].title
+        if lone_posterior and fit.interval == "credible" and not subject.methods[fit.label].resamples:
             method = "Bayesian"
         titles[fit.label] = method, _qualifier(subject, fit, has_twin=methods[fit.method] > 1)
     repeats = Counter(titles.values())
@@ -59,7 +59,7 @@ def clusters(subject: Subject, choice: Cluster) -> str:
 
 def _qualifier(subject: Subject, fit: Fit, has_twin: bool) -> str:
     errors = subject.analysis.fits[fit.label].se
-    if subject.analysis.method(fit.label).resamples:
+    if subject.methods[fit.label].resamples:
         if isinstance(errors, Cluster):
             return f"clustered by {clusters(subject, errors)}"
         return "with weights on rows" if has_twin else ""

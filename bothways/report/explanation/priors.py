@@ -61,7 +61,8 @@ class _Mixture(NamedTuple):
 
 def _prior(subject: Subject, fit: Fit, row: Sensitivity) -> _Normal | _Mixture | None:
     assert fit.prior is not None
-    parts = marginals.variances(subject.design, fit.prior, row.index, fit.sigma)
+    sigma = subject.estimates.get(("auxiliary", "", "sigma"), {}).get(fit.label)  # `fit.sigma` would search every row
+    parts = marginals.variances(subject.design, fit.prior, row.index, sigma.estimate if sigma else None)
     if parts is None:
         return None
     normal = _Normal(fit.prior.means[row.index], row.prior_sd)

@@ -40,38 +40,39 @@
 
 #let table-size = 8.5pt
 
-// What a cell shows, as a function of its text.
-#let lettering(format) = {
-  let plain = if format.align == "right" { string => string }
-    else if format.colour == "" { words }
-    else if format.narrow { string => box(width: 24mm, dot(format.colour) + words(string)) }
-    else { string => dot(format.colour) + words(string) }
-  if format.muted { string => text(fill: faint, plain(string)) }
-  else if format.bold { string => text(weight: "bold", plain(string)) }
-  else { plain }
+// What a cell shows, as a function of its text. Typst's own functions are much quicker to call than ours.
+#let lettering(colour, muted, bold, narrow, long) = {
+  let styled = text.with(..if muted { (fill: faint) } else if bold { (weight: "bold") })
+  if narrow { string => styled(box(width: 24mm, dot(colour) + words(string))) }
+  else if colour != "" { string => styled(dot(colour) + words(string)) }
+  else if long { string => styled(words(string)) }
+  else { styled }
 }
 
-// Typst remembers what a function returned, so a text that recurs is measured once.
-#let extent(shown, string) = measure(shown(string))
+// Typst remembers what a function returned, so what recurs is measured once.
+#let extent(look, string) = measure(lettering(..look)(string))
 
-// `slack` comes off the side that the text does not touch, so that rounding cannot make it wrap.
-#let cell-of(format, pad, slack) = table.cell.with(
-  colspan: format.columns, rowspan: format.rows, breakable: format.rows > 12,
-  align: (left: left, right: right, center: center).at(format.align),
+// `slack` comes off the side that a number does not touch, so that kerning cannot make it wrap.
+#let cell-at(columns, rows, side, pad, bold, indent, opens, closes, slack) = table.cell.with(
+  colspan: columns, rowspan: rows, breakable: rows > 12,
+  align: (left: left, right: right, center: center).at(side),
   inset: (
-    left: if format.indent { 11pt } else { 3pt } - if format.align == "right" { slack } else { 0pt },
-    right: 3pt + pad / table-size * 1em,
-    top: if format.opens { 4pt } else { 2.2pt },
-    bottom: if format.closes { 4pt } else { 2.2pt },
+    left: if indent { 11pt } else { 3pt } - if side == "right" { slack } else { 0pt },
+    right: 3pt + if pad != "" { extent(("", false, bold, false, false), pad).width / table-size * 1em },
+    top: if opens { 4pt } else { 2.2pt },
+    bottom: if closes { 4pt } else { 2.2pt },
   ),
 )
 
 // As Typst sizes `auto` columns: a cell that spans several widens the last of them that is not `fixed`.
 #let column-widths(needs, count, gap: 0pt, fixed: ()) = {
-  let widths = range(count).map(index => if index in fixed { 18mm } else { 0pt })
+  let widths = range(count).map(index => if index in fixed { 18mm } else { 6pt })
   for (start, end, need) in needs {
-    let free = range(start, end).filter(index => index not in fixed)
-    if free == () or (fixed != () and fixed.all(index => start <= index and index < end)) { continue }
+    let free = range(start, end)
+    if fixed != () {
+      free = free.filter(index => index not in fixed)
+      if free == () or fixed.all(index => start <= index and index < end) { continue }
+    }
     widths.at(free.last()) += calc.max(0pt, need - widths.slice(start, end).sum() - gap * (end - start - 1))
   }
   widths
@@ -79,16 +80,13 @@
 
 // See pdf_tables.py.
 #let sized-table(it) = context {
-  let shown = it.formats.map(lettering)
-  let pads = it.formats.zip(shown).map(((format, own)) => if format.pad == "" { 0pt } else { extent(own, format.pad).width })
-  let margins = it.formats.zip(pads).map(((format, pad)) => pad + if format.indent { 14.01pt } else { 6.01pt })
   let (needs, tallest) = ((), 0pt)
   for (start, end, samples) in it.samples {
     let need = 0pt
-    for (index, string) in samples {
-      let (width, height) = extent(shown.at(index), string)
-      need = calc.max(need, width + margins.at(index))
-      if not it.formats.at(index).narrow { tallest = calc.max(tallest, height) }
+    for (index, string, indent) in samples {
+      let (width, height) = extent(it.letterings.at(index), string)
+      need = calc.max(need, width + if indent { 14.01pt } else { 6.01pt })
+      tallest = calc.max(tallest, height)
     }
     needs.push((start, end, need))
   }
@@ -98,7 +96,8 @@
   let widths = column-widths(needs, it.width, gap: gap, fixed: wrapping)
   // If the numbers alone crowd out the text, the type shrinks.
   let shrinks = widths.sum() > room
-  set text(if shrinks { table-size * 0.9 * (room / widths.sum()) } else { table-size })
+  let kept = 6pt * it.width + 18mm * wrapping.len()  // at any size
+  set text(table-size * if shrinks { calc.min(0.9 * (room / widths.sum()), calc.max(0.2, (room - kept) / calc.max(widths.sum() - kept, 1pt))) } else { 1 })
   let columns = widths.enumerate().map(((index, width)) => if index in wrapping { 1fr } else if shrinks { auto } else { width })
   let rows = if spare < 0pt or tallest > table-size { auto } else {
     let line = measure("0").height + 4.4pt
@@ -106,12 +105,15 @@
       for row in range(count) { (line + if row == 0 { 1.8pt } else { 0pt } + if row == count - 1 { 1.8pt } else { 0pt },) }
     }
   }
-  let cells = it.formats.zip(pads).map(((format, pad)) => cell-of(format, pad, if shrinks { 0pt } else { 1.5pt }))
-  let filled(group) = for (index, string) in group { (cells.at(index)(shown.at(index)(string)),) }
+  let cells = for own in it.places { (cell-at(..own, if shrinks { 0pt } else { 1.5pt }),) }
+  let shown = for own in it.letterings { (lettering(..own),) }
+  let (header, ..groups) = for group in it.groups {
+    (for (cell, look, string) in group { (cells.at(cell)(shown.at(look)(string)),) },)
+  }
   align(center, table(
     columns: columns, rows: rows, column-gutter: gap, stroke: none,
-    table.header(table.hline(stroke: 0.9pt), ..filled(it.header), table.hline(stroke: 0.5pt)),
-    ..it.groups.map(filled).intersperse(table.hline(stroke: 0.3pt + luma(85%))).flatten(),
+    table.header(table.hline(stroke: 0.9pt), ..header, table.hline(stroke: 0.5pt)),
+    ..groups.intersperse(table.hline(stroke: 0.3pt + luma(85%))).flatten(),
     table.hline(stroke: 0.9pt),
   ))
 }
