@@ -86,6 +86,12 @@ def _fonts(*names: str) -> None:
         text_width("0", name)
 
 
+def _typesetting() -> None:
+    from bothways.report.pdf import fonts_for
+
+    fonts_for("")
+
+
 _FITS = partial(_adapter, "results", "Fit")
 _PAGES = (_FITS, partial(_script, "section"), partial(_adapter, "report.view", "Section"))
 STEPS: dict[str, tuple[Step, ...]] = {
@@ -103,5 +109,10 @@ STEPS: dict[str, tuple[Step, ...]] = {
         _FITS,
     ),
     "section": (*_PAGES, partial(_fonts, "DejaVuSans.ttf")),
-    "publish": (*_PAGES, partial(_script, "render"), partial(_fonts, "DejaVuSans-Bold.ttf", "STIXGeneral.ttf")),
+    "publish": (
+        *_PAGES,
+        partial(_script, "render"),
+        partial(_fonts, "DejaVuSans-Bold.ttf", "STIXGeneral.ttf"),
+        _typesetting,
+    ),
 }

@@ -53,8 +53,8 @@ def to_prepare(data_mb: float) -> Needs:
 
 
 def to_render(shapes: Sequence[Shape]) -> Needs:
-    """The typesetter holds every table. Long ones are cut."""
-    memory = 1000 + sum(30 + 10 * min(shape.coefficients, 80) for shape in shapes)
+    """The numbers of all analyses are held. Long tables are cut, and the typesetter holds only a part at a time."""
+    memory = 1200 + sum(5 + 0.2 * min(shape.coefficients, 80) + 0.1 * shape.coefficients for shape in shapes)
     return _needs(2 + len(shapes) // 10, memory, 10 + memory / 500)
 
 

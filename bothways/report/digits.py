@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 ABSENT = "—"
@@ -105,6 +106,7 @@ def _side(value: float, threshold: float) -> int:
     return 1 if value > threshold else -1
 
 
+@lru_cache(maxsize=16)  # the same end is rounded to test it, to size it and to write it
 def _rounded(value: float, place: int) -> Decimal:
     return Decimal(round(Decimal(value).scaleb(-place))).scaleb(place)
 

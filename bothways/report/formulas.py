@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import typst
 
+from bothways.report.pdf import fonts_for
 from bothways.report.text import one_line
 from bothways.report.view import Document, Equations, Figure, Paragraph, Span, Table
 
@@ -20,11 +21,6 @@ _LATEX = {
 }
 
 
-@cache
-def _fonts() -> typst.Fonts:
-    return typst.Fonts(include_system_fonts=False)
-
-
 def mathml(source: str, block: bool = False) -> str:
     return _mathml(source, block)  # one entry in the cache, however the arguments are given
 
@@ -32,7 +28,7 @@ def mathml(source: str, block: bool = False) -> str:
 @cache
 def _mathml(source: str, block: bool) -> str:
     markup = f"$ {source} $" if block else f"${source}$"
-    page = typst.compile(markup.encode(), format="html", font_paths=_fonts()).decode()
+    page = typst.compile(markup.encode(), format="html", font_paths=fonts_for("")).decode()
     return page[page.index("<math") : page.rindex("</math>")] + "</math>"
 
 

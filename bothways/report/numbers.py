@@ -3,13 +3,12 @@
 The CSV files have the estimates, predictions and statistics. One JSON file for each analysis has all the rest.
 """
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from bothways import serial
 from bothways.design.design import Design
@@ -46,17 +45,16 @@ def write_numbers(analyses: Mapping[str, Results]) -> dict[str, bytes]:
             "fits": [_fit_record(fit, name, responses, has_anova=fit is tested) for fit in own.fits],
             "simulation": own.simulation and _as_json(own.simulation, without=["rows"]),
         }
-        text = to_json(record, indent=1)  # to indent, `json` falls back on Python
+        text = to_json(record, indent=1, inf_nan_mode="strings")  # JSON has no infinity
         text = _LIST_OF_NUMBERS.sub(lambda found: found[0].translate(None, b" \n"), text)  # each on one line
         files[record_name(name)] = text + b"\n"
     return files
 
 
 def _as_json(value: Any, without: Sequence[str]) -> dict[str, Any]:
-    """JSON has no infinity, so that becomes text."""
     kind: type = type(value)
     content = serial.adapter(kind).dump_json([value], exclude={0: set(without)})
-    return json.loads(content, parse_constant=str)[0]
+    return from_json(content)[0]
 
 
 def _design_record(design: Design) -> dict[str, Any]:
@@ -94,7 +92,7 @@ def read_numbers(files: Mapping[str, bytes], names: Sequence[str]) -> dict[str, 
     tables = read_records(files)
     analyses = {}
     for name in names:
-        record = json.loads(files[record_name(name)])
+        record = from_json(files[record_name(name)])
         (design,) = serial.adapter(Design).validate_python([record["design"] | {"store": Store()}])
         fits = [_read_fit(fit, name, tables) for fit in record["fits"]]
         simulation = None

@@ -62,7 +62,7 @@ class Equations:
     kind: Literal["equations"] = "equations"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cell:
     text: str = ""
     align: Literal["left", "right", "center"] = "left"

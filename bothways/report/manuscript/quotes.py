@@ -1,9 +1,10 @@
 """Every estimate and statistic by name, for a paper to quote: numbers.json and numbers.tex."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from pydantic_core import to_json
 
 from bothways.report import assumptions, digits
 from bothways.report.answer.sample import units
@@ -26,7 +27,7 @@ def quoted_numbers(subjects: Mapping[str, Subject]) -> dict[str, bytes]:
     for name, subject in subjects.items():
         for fit in subject.fits:
             lines += _definitions(name, fit, numbers[name][fit.label])
-    texts = {"numbers.json": json.dumps(numbers, indent=1, ensure_ascii=False), "numbers.tex": "\n".join(lines)}
+    texts = {"numbers.json": to_json(numbers, indent=1).decode(), "numbers.tex": "\n".join(lines)}
     return {name: f"{text}\n".encode() for name, text in texts.items()}
 
 
@@ -56,7 +57,7 @@ def _fields(subject: Subject, e: Estimate) -> Fields:
     """Only those that exist."""
     text = values.rounded(e)
     fields = {
-        "text": values.with_interval(e) or "not estimable",
+        "text": values.with_interval(e, text) or "not estimable",
         **text._asdict(),
         "interval": "" if e.lower is None or e.upper is None else f"{text.lower} to {text.upper}",
         "sd": digits.number(e.sd, digits.place_of(e.sd), e.mcse_sd),

@@ -28,9 +28,9 @@ def rounded(e: Estimate) -> digits.Interval:
     return digits.interval(e.estimate, e.lower, e.upper, ratio=is_ratio)
 
 
-def with_interval(e: Estimate) -> str:
+def with_interval(e: Estimate, text: digits.Interval | None = None) -> str:
     """Such as "2.90 (1.35 to 6.22)". Empty if there is neither."""
-    text = rounded(e)
+    text = text or rounded(e)
     if e.lower is None and e.upper is None:
         return "" if e.estimate is None else text.estimate
     return f"{text.estimate} ({text.lower} to {text.upper})"

@@ -4,7 +4,7 @@ its objects take a millisecond for each cell, and even its parsed XML ten times 
 
 import io
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain
 from pathlib import Path
@@ -35,18 +35,19 @@ _TONES = {"plain": "BodyText", "warning": "Warning", "failure": "Failure"}
 def report(document: Document, pictures: Mapping[int, Sequence[bytes]]) -> bytes:
     """`pictures` has PNG files by the id of their figure. A figure without any keeps its caption."""
     file = _File(document.title)
-    body = [paragraph("Title", line(document.title)), paragraph("Subtitle", line(document.subtitle))]
-    body += [paragraph(_TONES[block.tone], block.spans) for block in document.opening]
-    for number, section in enumerate(document.sections, 1):
-        body += _section(file, section, number, pictures)
-    return file.saved(body)
+    blocks = (block for section in document.sections for block in section.blocks if isinstance(block, Figure))
+    drawn = {id(own): [file.picture(png, own) for png in pictures[id(own)]] for own in blocks if id(own) in pictures}
+    opening = [paragraph("Title", line(document.title)), paragraph("Subtitle", line(document.subtitle))]
+    opening += [paragraph(_TONES[block.tone], block.spans) for block in document.opening]
+    sections = (_section(section, number, drawn) for number, section in enumerate(document.sections, 1))
+    return file.saved(chain(opening, *sections))
 
 
 def table(block: Table) -> bytes:
     return _File(block.name).saved([paragraph("Caption", block.caption), table_xml(block)])
 
 
-def _section(file: "_File", section: Section, number: int, pictures: Mapping[int, Sequence[bytes]]) -> Iterator[str]:
+def _section(section: Section, number: int, pictures: Mapping[int, Sequence[str]]) -> Iterator[str]:
     """Headings, tables and figures have the numbers that the PDF gives them."""
     counts = Counter[str]()
     new_page = "<w:pageBreakBefore/>" if section.role == "appendix" else ""
@@ -68,7 +69,7 @@ def _section(file: "_File", section: Section, number: int, pictures: Mapping[int
                 caption = line(Span(f"Figure {place}.", "strong"), " ", *block.caption)
                 if id(block) in pictures:
                     yield paragraph("Caption", caption)
-                    yield from (file.picture(png, block) for png in pictures[id(block)])
+                    yield from pictures[id(block)]
                     continue
                 for name in files_of(section, block) if block.panels else ():
                     caption += line(" It is in ", code(name), ".")
@@ -110,7 +111,8 @@ class _File:
         )
         return f'<w:p><w:pPr><w:pStyle w:val="Figure"/></w:pPr><w:r><w:drawing>{inline.xml}</w:drawing></w:r></w:p>'
 
-    def saved(self, blocks: Sequence[str]) -> bytes:
+    def saved(self, blocks: Iterable[str]) -> bytes:
+        """The blocks are packed as they come, so their pictures must have been added."""
         dated, undated = io.BytesIO(), io.BytesIO()
         self._document.save(dated)
         with ZipFile(dated) as source, ZipFile(undated, "w") as target:
