@@ -55,14 +55,16 @@ def with_pages(
         provenance,
         tables_sections(config.tables, subjects, config.parentheses),
     )
+    analyses = manifest.analyses_entry(fits, {section.name: section.data_notes for section in sections})
     pages = abridged(document)
     formulas.convert_all(document)
     with ThreadPoolExecutor(2) as pool:  # Typst leaves the interpreter free meanwhile
         drawn = pool.submit(pictures, pages)  # first, or they would wait for the PDF, and the Word file for them
         pdf = pool.submit(render_pdf, pages)
-        exported = exported_files(document) | quoted_numbers(subjects)
+        quoted = quoted_numbers(subjects)
+        del subjects, fits  # a third of a long report's memory
+        exported = exported_files(document) | quoted
         outputs = {"report.html": render_html(pages, ["report.pdf", "report.docx", *numbers, *exported]).encode()}
         outputs["report.docx"] = word.report(pages, drawn.result())
         outputs |= {"report.pdf": pdf.result(), **numbers, **exported}
-    warnings = {section.name: section.data_notes for section in sections}
-    return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, fits, warnings, outputs)}
+    return outputs | {manifest.NAME: manifest.build_manifest(config, provenance, analyses, outputs)}

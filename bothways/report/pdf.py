@@ -55,21 +55,22 @@ def _in_parts(document: Document) -> bytes:
     main, appendix = list[Part](), list[Part]()
     for run in _runs(document):
         items = [_opening(document)] * (run.start == 0) + [item for index in run for item in _items(document, index)]
-        part = Part(_typeset(document, items, earlier=run.start, numbered=False))
-        _forget()
+        part = Part(_typeset_and_forget(document, items, earlier=run.start, numbered=False))
         headings = [item for item in items if item["kind"] == "heading"]
         pages: list[Item] = [{"kind": "page", "headings": []} for _ in part.pages]
         for heading, (page, top) in zip(headings, part.heading_places(), strict=True):
             pages[page]["headings"].append(heading | {"top": top})
         frame += [{"kind": "contents"}] * (run.start == details) + pages
         (main if run.start < details else appendix).append(part)
-    return joined(_typeset(document, frame), main, appendix)
+    return joined(_typeset_and_forget(document, frame), main, appendix)
 
 
-def _forget() -> None:
+def _typeset_and_forget(document: Document, items: Sequence[Item], earlier: int = 0, numbered: bool = True) -> bytes:
     """Typst frees what it has laid out only when ten further compilations have had no use for it."""
+    content = _typeset(document, items, earlier, numbered)
     for _ in range(11):
         typst.compile(b"", font_paths=_fonts(False), format="svg")
+    return content
 
 
 def _runs(document: Document) -> Iterator[range]:

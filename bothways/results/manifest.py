@@ -20,8 +20,7 @@ CONFIG_VERSION = 2
 def build_manifest(
     config: Config,
     provenance: Mapping[str, Any],
-    analyses: Mapping[str, Sequence[Fit]],
-    warnings: Mapping[str, Sequence[str]],
+    analyses: Mapping[str, Any],
     outputs: Mapping[str, bytes],
 ) -> bytes:
     """`provenance` has the hashes of data and code, the package versions and the machine."""
@@ -31,13 +30,17 @@ def build_manifest(
         "config_version": CONFIG_VERSION,
         "config": config.model_dump(mode="json", exclude_none=True),
         **provenance,
-        "analyses": {
-            name: {"notes": list(warnings[name]), "fits": {fit.label: _entry(fit) for fit in fits}}
-            for name, fits in analyses.items()
-        },
+        "analyses": analyses,
         "outputs": {name: digest(content) for name, content in outputs.items()},
     }
     return (json.dumps(manifest, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def analyses_entry(analyses: Mapping[str, Sequence[Fit]], warnings: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    return {
+        name: {"notes": list(warnings[name]), "fits": {fit.label: _entry(fit) for fit in fits}}
+        for name, fits in analyses.items()
+    }
 
 
 def _entry(fit: Fit) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from bothways.design.build import build_design
 from bothways.inference.request import Case
 from bothways.methods import run_fit
 from bothways.report.numbers import Results, write_numbers
-from bothways.results.manifest import NAME, build_manifest
+from bothways.results.manifest import NAME, analyses_entry, build_manifest
 from bothways.results.sketch import sketched
 from bothways.results.tables import record_name
 from bothways.serial import write_bytes
@@ -43,7 +43,7 @@ def published_runs(config_file, names, seeds, folder):
         files = write_numbers(results)
         provenance = {"data": {}, "code": "", "versions": {}}
         fits = {name: own.fits for name, own in results.items()}
-        files[NAME] = build_manifest(config, provenance, fits, dict.fromkeys(fits, ()), files)
+        files[NAME] = build_manifest(config, provenance, analyses_entry(fits, dict.fromkeys(fits, ())), files)
         for name, content in files.items():
             write_bytes(folder / str(seed) / name, content)
         runs.append(open_reports(folder / str(seed)))

@@ -59,11 +59,15 @@ def test_bookmarks_contents_and_links_lead_to_the_headings(content):
     whole = pypdfium2.PdfDocument(pdf.render_pdf(DOCUMENT))
     for own, same in zip(bookmarks[:4], whole.get_toc(), strict=False):  # in the first part
         assert own.get_dest().get_view()[1] == pytest.approx(same.get_dest().get_view()[1], abs=0.01)
-    for index, bookmark in enumerate(bookmarks):
+    for bookmark in bookmarks:
         title, target = bookmark.get_title(), bookmark.get_dest().get_index()
         top = bookmark.get_dest().get_view()[1][1]
         assert title in document[target].get_textpage().get_text_bounded(bottom=top - 25, top=top)
         assert f"{title.partition(' ')[2]} {target + 1}" in " ".join(texts[contents].split())
-        for piece in (2 * index, 2 * index + 1):  # the title, and the page's number
-            link = pdfium.FPDFAnnot_GetLink(pdfium.FPDFPage_GetAnnot(page, piece))
-            assert pdfium.FPDFDest_GetDestPageIndex(document, pdfium.FPDFLink_GetDest(document, link)) == target
+    links = (
+        pdfium.FPDFAnnot_GetLink(pdfium.FPDFPage_GetAnnot(page, at))
+        for at in range(pdfium.FPDFPage_GetAnnotCount(page))
+    )
+    linked = [pdfium.FPDFDest_GetDestPageIndex(document, pdfium.FPDFLink_GetDest(document, link)) for link in links]
+    # A section's title and its page's number are a link each.
+    assert linked == [own.get_dest().get_index() for own in bookmarks for _ in range(2 - own.level)]

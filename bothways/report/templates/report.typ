@@ -155,7 +155,7 @@
   heading(numbering: none, outlined: false)[Contents]
   set text(9pt)
   context {
-    let entry(it, body) = link(it.location(), body + text(fill: faint)[~#it.location().page()])
+    let page-of(it) = text(fill: faint)[~#it.location().page()]
     let sections = ()
     for it in query(heading.where(outlined: true)) {
       if it.level == 1 { sections.push((it,)) } else { sections.last().push(it) }
@@ -163,8 +163,8 @@
     for (number, (top, ..own)) in sections.enumerate(start: 1) {
       block(breakable: false, spacing: 0.9em, grid(
         columns: (if sections.len() < 1000 { 1.6em } else { 2.4em }, 1fr), row-gutter: 0.55em,
-        text(fill: faint, str(number)), entry(top, strong(top.body)),
-        ..if own.len() > 0 { ([], own.map(it => box(entry(it, it.body))).join(h(0.9em, weak: true) + " ")) },
+        text(fill: faint, str(number)), link(top.location(), strong(top.body) + page-of(top)),
+        ..if own.len() > 0 { ([], own.map(it => link(it.location(), box(it.body + page-of(it)))).join(h(0.9em, weak: true) + " ")) },
       ))
     }
   }
