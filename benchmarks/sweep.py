@@ -9,22 +9,25 @@ import time
 import traceback
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
-import bothways
 from benchmarks.random_models import random_model
+from bothways import api
 from bothways.errors import InputError
 from bothways.results import Fit
 
 _MODELS = 300
-_SECONDS = 30  # of processor time, for all of a model's fits and checks
+_SECONDS = 30  # of processor time, for each fit, and for the checks, effects and sensitivity of them all
 _FAILURES = ("stalled", "crashed", "silent")
 
 
 class Outcome(NamedTuple):
     kind: str
     seconds: float
+    """Of the slowest stage."""
     description: str
     detail: str
 
@@ -38,23 +41,33 @@ def _stall(*_: Any) -> None:
 
 
 def attempt(seed: int) -> Outcome:
-    model = random_model(seed)
-    started = time.process_time()
+    model, seconds = random_model(seed), [0.0]
+
+    def limited(stage: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            started = time.process_time()
+            signal.setitimer(signal.ITIMER_PROF, _SECONDS)
+            try:
+                return stage(*arguments)
+            finally:
+                signal.setitimer(signal.ITIMER_PROF, 0)
+                seconds.append(time.process_time() - started)
+
+        return run
+
     signal.signal(signal.SIGPROF, _stall)
-    signal.setitimer(signal.ITIMER_PROF, _SECONDS)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with patch.multiple(api, run_fit=limited(api.run_fit), assess=limited(api.assess)), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             warnings.simplefilter("error", RuntimeWarning)
-            kind, detail = _judged(list(bothways.fit(data=model.data, **model.keys).fits.values()))
+            kind, detail = _judged(list(api.fit(data=model.data, **model.keys).fits.values()))
     except InputError as error:
         kind, detail = "refused", str(error)
     except _Stalled as error:
         kind, detail = "stalled", _place(error)
     except Exception as error:
         kind, detail = "crashed", f"{error!r} in {_place(error)}"
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-    return Outcome(kind, time.process_time() - started, model.description, detail)
+    return Outcome(kind, max(seconds), model.description, detail)
 
 
 def _judged(fits: list[Fit]) -> tuple[str, str]:
@@ -68,7 +81,7 @@ def _judged(fits: list[Fit]) -> tuple[str, str]:
 
 def _place(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "/bothways/" in frame.filename]
-    return " > ".join(frame.name for frame in frames[4:])
+    return " > ".join(frame.name for frame in frames[3:])
 
 
 def main(first: int = 1, last: int = _MODELS) -> None:

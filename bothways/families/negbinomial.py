@@ -76,7 +76,7 @@ class NegativeBinomial(CountFamily, PiecedFamily):
 
     def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
         (theta,) = self.values
-        mean = np.exp(eta)
+        mean = bounded_exp(eta)
         ratio = mean / theta
         score = (y - mean) / (1 + ratio)
         return score, [theta * (self._for_each_count(y, _rise_of_digamma, eta.dtype) - np.log1p(ratio)) - score]

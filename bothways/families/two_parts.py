@@ -116,6 +116,7 @@ class ZeroInflated(TwoParts):
         return [*pieces, zeros], rest
 
     def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
+        eta = _within_reach(eta)
         score, others = self.count_part.scores(y, eta)
         structural = self._structural(y, eta)
         counted = 1 - structural
@@ -123,6 +124,7 @@ class ZeroInflated(TwoParts):
         return counted * score, [in_odds, *(counted * own for own in others)]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
+        eta = _within_reach(eta)
         structural = self._structural(y, eta)
         score = self.count_part.score(y, eta)
         return (1 - structural) * (self.count_part.curvature(y, eta) - structural * score**2)
@@ -171,6 +173,7 @@ class Hurdle(TwoParts):
         return [*pieces, truncation], lambda odds, *values: rest(odds, *values) + zeros * np.log(odds)
 
     def scores(self, y: Floats, eta: Floats) -> tuple[Floats, Sequence[Floats]]:
+        eta = _within_reach(eta)
         score, others = self.count_part.scores(y, eta)
         score_at_zero, others_at_zero = self.count_part.scores(_NO_COUNT, eta)
         zero_odds = 1 / self._positive(eta) - 1
@@ -208,3 +211,9 @@ class Hurdle(TwoParts):
     def _positive(self, eta: Floats) -> Floats:
         """1 - q."""
         return np.maximum(-np.expm1(self.count_part.log_zero(eta)), _TINY)
+
+
+def _within_reach(eta: Floats) -> Floats:
+    """A zero stays possible at any rate, so derivatives must not overflow. This far out they are at their limits."""
+    reach = 300 if eta.dtype == np.float64 else 60
+    return eta if -reach < eta.min(initial=0) and eta.max(initial=0) < reach else np.clip(eta, -reach, reach)

@@ -22,6 +22,7 @@ from bothways.numerics.thinning import ThinnedDraws
 
 _WINDOWS = (8, 12, 20, 40, 60, 100, 160)
 _FEWEST_WINDOWS = 4
+_FIRST_STEP = 0.3
 _SETTLED_SHIFT, _SETTLED_RATIO = 0.5, 1.5  # of means in sds, and of sds, between one window and the next
 _STORED_NUMBERS = 10_000_000
 _AVERAGED_CELLS = 1_000_000  # rows times draws
@@ -100,8 +101,10 @@ class GroupKernel(HamiltonianChains):
     def _warm_up(self, mode: RoughMode) -> None:
         starts = self.rng.uniform(-1, 1, (self.chains, len(mode.centre)))
         self._take(mode.standardised, Arrow.diagonal(mode.centre, mode.sds, self.head), Bend(np.zeros(1)), starts)
-        self.step_size = 0.3
+        self.step_size = _FIRST_STEP
         for number, window in enumerate(_WINDOWS, 1):
+            if number < _FEWEST_WINDOWS:  # a step falls at once to suit a chain on a wall, and recovers only slowly
+                self.step_size = max(self.step_size, _FIRST_STEP)
             settled = self._refit(self._window(window))
             if settled and number >= _FEWEST_WINDOWS:
                 break

@@ -13,13 +13,18 @@ from bothways.model.model import Model
 from bothways.model.posterior import normal_rows
 from bothways.model.priors import mixtures
 from bothways.numerics.shrinkage import GuidedKernel, chains_for
-from bothways.numerics.target import Ellipsoid
+from bothways.numerics.target import Ellipsoid, Gradient
 
 _START_SPREAD = 0.3  # of the Laplace approximation, whose full width can reach past a steep wall
 
 
 def guided_kernel(
-    request: Request, model: Model, likelihood: Likelihood, laplace: Ellipsoid, separation: Separation | None
+    request: Request,
+    model: Model,
+    likelihood: Likelihood,
+    gradient: Gradient,
+    laplace: Ellipsoid,
+    separation: Separation | None,
 ) -> GuidedKernel:
     """The likelihood is padded for any aliased columns, and its family's parameters are free."""
     rows, prior, rng = normal_rows(model, likelihood), model.normal_prior, request.rng
@@ -32,7 +37,8 @@ def guided_kernel(
     if separation and prior.used.dfs:  # the horseshoe's slab keeps its tails short
         unbounded = _padded(model, likelihood, separation.directions)
     standard = Ellipsoid(factor @ rows.target[absent:], factor)
-    return GuidedKernel(likelihood, standard, scales, laplace.points(_START_SPREAD * noise), rng, unbounded)
+    starts = laplace.points(_START_SPREAD * noise)
+    return GuidedKernel(likelihood, gradient, standard, scales, starts, rng, unbounded)
 
 
 def _padded(model: Model, likelihood: Likelihood, directions: Floats) -> Floats:

@@ -11,12 +11,13 @@ from bothways.arrays import Floats
 from bothways.design.design import NewRows
 from bothways.errors import listing
 from bothways.inference import tabulate, tails
+from bothways.inference.effort import affordable_draws
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Draws, SampledDensity, summary
 from bothways.model.model import Key, Model
 from bothways.model.parameters import Parameters
-from bothways.numerics.driver import Chains, Kernel, run_chains
+from bothways.numerics.driver import Chains, Costly, Kernel, run_chains
 from bothways.numerics.independence import IndependenceKernel
 from bothways.products import product
 from bothways.results import Fit, Sampler
@@ -48,7 +49,10 @@ class Sampling:
     def run(self, kernel: Kernel, unreported_failures: Callable[[], list[str]] = list) -> Chains:
         options, width = self.request.options, len(self.keys)
         spare = self._spare(kernel, width)
-        return run_chains(kernel, self._printed, options.ess or 0, options.max_draws, width, spare, unreported_failures)
+        ess, affordable = options.ess or 0, None
+        if isinstance(kernel, Costly) and not self.model.normal_errors:  # whose samplers do not read the rows
+            affordable = affordable_draws(self.model, kernel, ess)
+        return run_chains(kernel, self._printed, ess, options.max_draws, width, spare, unreported_failures, affordable)
 
     def _spare(self, kernel: Kernel, width: int) -> float:
         """Further draws steady the printed digits. They are cheap in a small model, if each costs one density."""

@@ -49,7 +49,8 @@ def fit(request: Request) -> Fit:
         orders = tails.moment_orders(model, likelihood, unbounded)
         if reason := tails.too_heavy(orders):  # the risks would underflow, which would cut the tail off
             return replace(existence.without_numbers(request, reason), prior=prior.used)
-        chains = sampling.run(guided_kernel(request, model, posterior.likelihood, laplace, unbounded))
+        padded = posterior.likelihood
+        chains = sampling.run(guided_kernel(request, model, padded, padded.gradient, laplace, unbounded))
         return sampling.fit(chains, notes, tail_orders=orders)
     bound = cubic_bound(posterior, laplace)
     chains = sample_near_normal(posterior, laplace, sampling.run, request.rng, chains_for(likelihood.z.size), bound)

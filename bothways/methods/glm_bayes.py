@@ -12,7 +12,7 @@ from bothways.inference.request import Request
 from bothways.inference.sampled import Sampling
 from bothways.inference.separation import find_separation
 from bothways.inference.thresholds import parting
-from bothways.model.approximations import cubic_bound, quick_gradient
+from bothways.model.approximations import cubic_bound, quick_gradient, quick_likelihood_gradient
 from bothways.model.likelihood import Likelihood
 from bothways.model.posterior import Mode, Normal, Posterior, find_mode, flat_mode
 from bothways.model.priors import normal_prior, unseen_directions
@@ -59,7 +59,8 @@ def fit(request: Request) -> Fit:
     laplace = Ellipsoid(mode.point, mode.factor)
     sampling = Sampling(request, model, posterior.likelihood.parameters, posterior)
     if prior.is_mixture:
-        chains = sampling.run(guided_kernel(request, model, posterior.likelihood, laplace, separation))
+        gradient = quick_likelihood_gradient(posterior.likelihood, laplace)
+        chains = sampling.run(guided_kernel(request, model, posterior.likelihood, gradient, laplace, separation))
         orders = tails.moment_orders(model, likelihood, separation)
         return sampling.fit(chains, notes + dispersion_notes, tail_orders=orders, statistics=statistics)
     chains = sample_near_normal(

@@ -130,10 +130,28 @@ def quick_gradient(posterior: Posterior, shape: Ellipsoid) -> Gradient:
     exact = standard_gradient(posterior, shape)
     if posterior.likelihood.z.size > _MOST_CELLS_COPIED:
         return exact
-    probes = np.outer([-2, 0, 2], np.ones(len(shape.centre)))
     with np.errstate(all="ignore"):
         single = _in_single_precision(posterior, shape)
-        return single if np.allclose(single(probes), exact(probes), rtol=_TOLERANCE, atol=_TOLERANCE) else exact
+    return single if _agree(single, exact, shape) else exact
+
+
+def quick_likelihood_gradient(likelihood: Likelihood, shape: Ellipsoid) -> Gradient:
+    """Likewise of the likelihood alone, in its own coordinates."""
+    if likelihood.z.size > _MOST_CELLS_COPIED:
+        return likelihood.gradient
+    rough = likelihood.in_single_precision()
+
+    def single(points: Floats) -> Floats:
+        return rough.gradient(points.astype("f4"))
+
+    is_close = _agree(lambda at: single(shape.points(at)) @ shape.factor, standard_gradient(likelihood, shape), shape)
+    return single if is_close else likelihood.gradient
+
+
+def _agree(quick: Gradient, exact: Gradient, shape: Ellipsoid) -> bool:
+    probes = np.outer([-2, 0, 2], np.ones(len(shape.centre)))
+    with np.errstate(all="ignore"):
+        return np.allclose(quick(probes), exact(probes), rtol=_TOLERANCE, atol=_TOLERANCE)
 
 
 def _in_single_precision(posterior: Posterior, shape: Ellipsoid) -> Gradient:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -41,6 +41,18 @@ class Kernel(Protocol):
     def divergences(self) -> int | None: ...
 
 
+@runtime_checkable
+class Costly(Protocol):
+    """A kernel whose time goes on gradients, each for all chains. A density counts as two."""
+
+    chains: int
+    gradients: int
+    """So far, with warm-up."""
+
+    @property
+    def gradients_per_step(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Chains:
     kernel: Kernel
@@ -59,15 +71,19 @@ def run_chains(
     width: int = 1,
     spare: float = 0.0,
     unreported_failures: Callable[[], list[str]] = list,
+    affordable: int | None = None,
 ) -> Chains:
     """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge.
 
-    The run has at least `spare` draws for each effective one asked for. It is given up early only under its own cap.
+    The run has at least `spare` draws for each effective one asked for. It is given up early only under its own cap:
+    if it stalls, or once it has made the `affordable` draws.
     `unreported_failures` judges whatever the kernel samples beside its states.
     """
     may_give_up = cap is None
     cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
     most = cap // kernel.chains
+    if may_give_up and affordable is not None:
+        most = min(most, max(affordable // kernel.chains, _FEWEST_STEPS))
     steps = min(max(_FEWEST_STEPS, math.ceil(ess * max(kernel.draws_per_ess, spare) / kernel.chains)), most)
     pieces: list[Floats] = []
     done = 0
@@ -87,6 +103,8 @@ def run_chains(
         stalled = bool(failures) and may_give_up and _has_stalled(history, kernel.chains)
         if stalled:
             failures.append("longer chains did not help")
+        elif failures and steps == most < cap // kernel.chains:
+            failures.append("further draws are too slow to be made unless max_draws asks for them")
         if not failures or stalled or steps == most:
             if (kernel.divergences or 0) > DIVERGENT_SHARE_LIMIT * steps * kernel.chains:
                 failures.append(f"{kernel.divergences:,} transitions diverged")

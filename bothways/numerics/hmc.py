@@ -44,6 +44,7 @@ class HamiltonianChains(ABC):
     draws_per_ess = 1.0
     default_cap = 400_000
     squared_error = _SQUARED_ERROR
+    gradients = 0
 
     rng: np.random.Generator
     chains: int
@@ -62,6 +63,10 @@ class HamiltonianChains(ABC):
     @property
     def collapsed(self) -> bool:
         return self.step_size < _COLLAPSED_STEP
+
+    @property
+    def gradients_per_step(self) -> float:
+        return 2.1 / self.step_size + 2.5  # the mean duration over the mean step, rounded up, and a density
 
     @property
     def acceptance(self) -> float:
@@ -89,6 +94,7 @@ class HamiltonianChains(ABC):
         longest = self.step_size * self.rng.uniform(0.6, 1.2)
         leapfrogs = min(math.ceil(duration / longest), _MOST_LEAPFROGS)
         step = min(duration / leapfrogs, longest)
+        self.gradients += leapfrogs + 2
         start = self.rng.standard_normal(self.points.shape)
         # Position and momentum are one complex number, which the exact motion rotates. The rest of the gradient kicks.
         turn = cmath.exp(-1j * step)

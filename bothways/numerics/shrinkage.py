@@ -17,7 +17,7 @@ from bothways.arrays import Floats, inverse_triangle
 from bothways.numerics.gaussian_block import GaussianBlock
 from bothways.numerics.independence import fitted_shape
 from bothways.numerics.scales import Scales, accepts
-from bothways.numerics.target import Ellipsoid, Target, safe_log_density
+from bothways.numerics.target import Ellipsoid, Gradient, Target, safe_log_density
 
 _WINDOWS = (8, 12, 20, 30)  # of warm-up, in steps
 _SWEEPS = 2  # to a step, since neighbouring sweeps are too alike to be worth keeping
@@ -171,21 +171,25 @@ class GuidedKernel(_Kernel):
     States are the likelihood's points, and then the hyperparameters.
     """
 
+    gradients = 0
+
     def __init__(
         self,
         likelihood: Curved,
+        gradient: Gradient,
         standard: Ellipsoid,
         scales: Scales,
         starts: Floats,
         rng: np.random.Generator,
         unbounded: Floats | None = None,
     ) -> None:
-        """`standard` maps the prior's standardised rows to points, and its factor need not be triangular.
+        """`gradient` is the likelihood's, and may be rough. `standard` maps the prior's standardised rows to points,
+        and its factor need not be triangular.
 
         `unbounded` has any orthonormal directions along which the likelihood levels off.
         """
         super().__init__(scales, len(starts), rng)
-        self.likelihood, self.standard = likelihood, standard
+        self.likelihood, self.gradient, self.standard = likelihood, gradient, standard
         self.values = np.linalg.solve(standard.factor, (starts - standard.centre).T).T
         self.fit = safe_log_density(likelihood, starts)
         # A second guide is level in those directions, and so follows the prior's tails.
@@ -196,6 +200,10 @@ class GuidedKernel(_Kernel):
         self._learn(starts)
         self.state = scales.updated(self.state, self.values[:, scales.rows], 0.0, rng)
         self._warm_up()
+
+    @property
+    def gradients_per_step(self) -> float:
+        return self.gradients / self.warmup
 
     def _learn(self, states: Floats) -> None:
         """The likelihood's curvature and slope, averaged over the draws."""
@@ -241,13 +249,14 @@ class GuidedKernel(_Kernel):
         longest = guide.angle * self.rng.uniform(0.5, 1.3)
         leapfrogs = min(math.ceil(np.pi / 2 / longest), _MOST_LEAPFROGS if guide.kicks else 1)
         angle = min(np.pi / 2 / leapfrogs, longest)
+        self.gradients += leapfrogs + 4  # with the sweep's two densities
         momentum, half_turn = self.rng.standard_normal(noise.shape), np.exp(-0.5j * angle)
         phase = noise + 1j * momentum
         for _ in range(leapfrogs):
             phase *= half_turn
             if guide.kicks:
                 values = block.at(phase.real)
-                slope = self.likelihood.gradient(self.standard.points(values)) @ self.standard.factor
+                slope = self.gradient(self.standard.points(values)) @ self.standard.factor
                 phase += 1j * angle * block.slope_in_noise(slope + values @ guide.gram[:-1, :-1] - guide.gram[-1, :-1])
             phase *= half_turn
         kinetic = (np.vecdot(momentum, momentum) - np.vecdot(phase.imag, phase.imag)) / 2

@@ -36,6 +36,14 @@ def test_chains_that_disagree_stop_at_the_cap():
     assert chains.reported.size == 8000 and "R-hat" in chains.failures[0]
 
 
+def test_slow_chains_stop_at_what_is_affordable_unless_a_cap_is_given():
+    def run(cap):
+        return run_chains(Autoregressive(0.9), lambda states: states, 2000, cap, affordable=8000)
+
+    assert run(None).reported.size == 8000 and "unless max_draws asks" in run(None).failures[-1]
+    assert not run(100_000).failures
+
+
 def test_many_divergences_are_a_failure():
     kernel = Autoregressive(0.0)
     kernel.divergences = 100

@@ -80,7 +80,9 @@ def test_the_guided_kernel_is_calibrated(prior, chains, steps):
     beta = coefficients(prior, np.ones(chains), rng)
     likelihood = Binomials(rng.binomial(5, special.expit(beta @ X.T)))
     starts, level = rng.normal(size=beta.shape), np.eye(4)[:, 1:2]
-    kernel = GuidedKernel(likelihood, Ellipsoid(np.zeros(4), np.eye(4)), PRIORS[prior], starts, rng, level)
+    kernel = GuidedKernel(
+        likelihood, likelihood.gradient, Ellipsoid(np.zeros(4), np.eye(4)), PRIORS[prior], starts, rng, level
+    )
     assert ranks_are_uniform(beta, kernel.advance(steps)[..., :4])
 
 

@@ -1,0 +1,28 @@
+"""How long a sampler that reads every row may run by default.
+
+Time is estimated from sizes, as a clock would make the results vary. The figures are seconds of one recent core.
+"""
+
+from bothways.config.catalogue import OPTION_DEFAULTS
+from bothways.model.model import Model
+from bothways.numerics.driver import Costly
+
+_SECONDS = 22.0  # for warm-up and draws together, up to the sizes below
+_USUAL_ROWS, _USUAL_COEFFICIENTS = 10_000, 20
+# Of one gradient for all chains:
+_CALLS, _CALLS_WITH_GROUPS = 1e-4, 6e-4
+_ROW, _GROUP_EFFECT = 5e-9, 4e-8  # in each chain. Each of a family's parameters costs as much again as the row.
+_MOST_COSTLY_PARAMETERS = 2
+
+
+def affordable_draws(model: Model, kernel: Costly, ess: int) -> int:
+    """Never fewer than `ess`. A large study gets more time than its size alone asks, as a wait is expected."""
+    design = model.design
+    parameters = min(len(model.family.parameters), _MOST_COSTLY_PARAMETERS) + 2 * len(design.submodels)
+    effects = sum(len(grouping.levels) * len(grouping.effects) for grouping in design.groupings)
+    each_chain = _ROW * design.rows * (model.predictors + parameters) + _GROUP_EFFECT * effects
+    gradient = (_CALLS_WITH_GROUPS if effects else _CALLS) + kernel.chains * each_chain
+    seconds = _SECONDS * max(ess / OPTION_DEFAULTS["ess"], 1) * max(design.rows / _USUAL_ROWS, 1) ** 2
+    seconds *= max(len(model.coefficient_keys) / _USUAL_COEFFICIENTS, 1)
+    steps = (seconds / gradient - kernel.gradients) / kernel.gradients_per_step
+    return max(int(steps) * kernel.chains, ess)
