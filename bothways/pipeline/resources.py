@@ -69,7 +69,9 @@ def to_analyse(rule: str, shape: Shape) -> Needs:
         return _needs(1, 4 * memory, 60 + 250 * minutes)
     if rule != "fit":
         return _needs(1, _LIBRARIES_MB + draws, 10)
-    return _needs(_MOST_THREADS if k >= _WIDE else 1, memory, 15 + minutes)
+    if k < _WIDE:
+        return _needs(1, memory, 15 + minutes)
+    return _needs(_MOST_THREADS, memory + 3 * min(draws, 1000), 15 + minutes)  # each thread may hold a fit's draws
 
 
 def to_pool(one: Needs, imputations: int) -> Needs:
