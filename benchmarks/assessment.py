@@ -33,9 +33,9 @@ def _seconds(data: pd.DataFrame, keys: dict[str, Any]) -> dict[str, float]:
     found = defaultdict[str, float](float)
 
     def timed(function: Callable[..., Any], stage: str) -> Callable[..., Any]:
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, **options: Any) -> Any:
             started = time.process_time()
-            result = function(*arguments)
+            result = function(*arguments, **options)
             found[stage] += time.process_time() - started
             return result
 

@@ -31,10 +31,12 @@ _MOST_STATISTICS = 60
 _ONLY_THE_MEAN = "the bootstrap describes the mean, and gives the data no probability"
 
 
-def assess(case: Case) -> list[Fit]:
+def assess(case: Case, for_pooling: bool = False) -> list[Fit]:
+    """One of several imputations is spared what cannot be pooled: predictive accuracy, evidence and tipping points."""
     with one_thread(), progress.task(case.name):
         case = replace(case, fits=list(map(Hypotheses(case.model).tested, case.fits)))
-        return [_with_conventions(case, fit) for fit in explain(replace(case, fits=criticise(case)))]
+        criticised = replace(case, fits=criticise(case, for_pooling))
+        return [_with_conventions(case, fit) for fit in explain(criticised, for_pooling)]
 
 
 def _with_conventions(case: Case, fit: Fit) -> Fit:
@@ -43,7 +45,7 @@ def _with_conventions(case: Case, fit: Fit) -> Fit:
     return replace(fit, conventions=conventions(case.design, case.options[fit.label]))
 
 
-def criticise(case: Case) -> list[Fit]:
+def criticise(case: Case, for_pooling: bool = False) -> list[Fit]:
     rows, reference = Observations.examined(case.design), reference_fit(case)
     has_outcome = case.model.is_distribution and not case.design.outline.has("baseline hazard")
     if case.design.instruments:  # whose equation is no model of the response given the predictors
@@ -51,7 +53,7 @@ def criticise(case: Case) -> list[Fit]:
     blank = Criticism(outcome_of(rows) if has_outcome else None, len(rows))
 
     def criticised(fit: Fit) -> Fit:
-        criticism, measured = _from_draws(case, fit, rows, blank)
+        criticism, measured = _from_draws(case, fit, rows, blank, for_pooling)
         if fit is reference:
             diagnosis = diagnose(case, fit, rows)
             criticism = replace(criticism, diagnosis=diagnosis)
@@ -64,7 +66,9 @@ def criticise(case: Case) -> list[Fit]:
     return for_each_fit(case.design, criticised, case.fits)
 
 
-def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> tuple[Criticism, Measured]:
+def _from_draws(
+    case: Case, fit: Fit, rows: Observations, blank: Criticism, for_pooling: bool
+) -> tuple[Criticism, Measured]:
     if fit.status != "ok" or fit.draws is None:
         return blank, {}
     if case.method(fit).resamples:
@@ -76,8 +80,10 @@ def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> t
         return replace(blank, no_replication=reason, no_loo=reason, no_evidence=reason), {}
     draws = fitted(fit.solution.model, with_group_effects(fit.solution))
     replication, no_replication = attempt(lambda: replicate(draws, rows, case.level, case.rng(fit, "replicates")))
-    accuracy, no_loo = attempt(lambda: leave_one_out(draws, rows))
-    evidence, no_evidence = attempt(lambda: log_marginal_likelihood(fit.solution, case.rng(fit, "evidence")))
+    accuracy, no_loo, evidence, no_evidence = None, "", None, ""
+    if not for_pooling:
+        accuracy, no_loo = attempt(lambda: leave_one_out(draws, rows))
+        evidence, no_evidence = attempt(lambda: log_marginal_likelihood(fit.solution, case.rng(fit, "evidence")))
     loo, measured = accuracy or (None, {})
     if evidence:
         measured["log_marginal_likelihood"] = evidence
@@ -86,15 +92,16 @@ def _from_draws(case: Case, fit: Fit, rows: Observations, blank: Criticism) -> t
     return Criticism(blank.outcome, len(rows), None, replication, loo, no_replication, no_loo, no_evidence), measured
 
 
-def explain(case: Case) -> list[Fit]:
+def explain(case: Case, for_pooling: bool = False) -> list[Fit]:
     refits = Refits(case)
     terms = Terms(case.model)
     return [
-        _explained(refits, terms, fit) if fit.status == "ok" and fit.solution is not None else fit for fit in case.fits
+        _explained(refits, terms, fit, for_pooling) if fit.status == "ok" and fit.solution is not None else fit
+        for fit in case.fits
     ]
 
 
-def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
+def _explained(refits: Refits, terms: Terms, fit: Fit, for_pooling: bool) -> Fit:
     case, found, failed = refits.case, Explanation(), list[str]()
     with _guarded("effects", failed):
         fit, described = with_effects(fit, terms, correction_of(refits, fit))
@@ -111,7 +118,7 @@ def _explained(refits: Refits, terms: Terms, fit: Fit) -> Fit:
             with _guarded("sensitivity to the priors of variances", failed):
                 found = replace(found, variance_sensitivities=variance_sensitivities(posterior))
             with _guarded("tipping points", failed):
-                found = replace(found, tipping=tipping_points(posterior))
+                found = replace(found, tipping=() if for_pooling else tipping_points(posterior))
             with _guarded("prior predictive check", failed):
                 found = replace(found, predictive=prior_predictive(case, fit))
     return replace(fit, explanation=replace(found, failed=tuple(failed)))

@@ -32,7 +32,7 @@ def pooled_fits(
         fits = [_pooled(case, own, testers) for own in members.values()]
         if checks:
             first = replace(case, design=completed[0], fits=[own[0] for own in members.values()])
-            fits = explained(replace(first, fits=assess(first)), fits, members, completed)
+            fits = explained(replace(first, fits=assess(first, for_pooling=True)), fits, members, completed)
         pooling = Pooling(len(completed), tuple(imputed_values(completed)))
         return with_complete_cases(replace(case, fits=fits), pooling, complete_cases)
 

@@ -114,7 +114,7 @@ def _of_first(explanation: Explanation, assessed: Fit, fit: Fit) -> Explanation:
         sensitivities=tuple(against_pooled(explanation.sensitivities)),
         variance_sensitivities=tuple(against_pooled(explanation.variance_sensitivities)),
         predictive=explanation.predictive,
-        failed=tuple(step for step in explanation.failed if step not in ("effects", "tipping points")),
+        failed=tuple(step for step in explanation.failed if step != "effects"),
     )
 
 
