@@ -26,6 +26,7 @@ from bothways.results.criticism import SIGNIFICANCE, Check, EffectQuantiles
 
 _GRID = np.sinh(np.linspace(-3.2, 3.2, 41))  # in conditional sds: close together near the mode, and out to 12
 _NEWTON_STEPS = 4
+_CELLS_AT_ONCE = 1 << 15
 _SWEEPS = 12
 _MOST_CELLS = 300_000_000
 _MOST_DRAWS, _CELLS_FOR_DRAWS = 25, 30_000_000
@@ -49,7 +50,7 @@ class _Rows:
         """
 
         def eta_at(values: Floats) -> Floats:
-            return (eta + slope * (values - now)[own.codes])[None]
+            return (eta + slope * (values - now).take(own.codes, axis=-1))[..., None, :]
 
         mode = now
         for _ in range(_NEWTON_STEPS):
@@ -60,7 +61,8 @@ class _Rows:
             longest = 2 / max(np.abs(slope).max(), 1e-300)
             mode = mode + np.clip(score / precision, -longest, longest)
         grid = mode + _GRID[:, None] / np.sqrt(precision)
-        logs = np.array([own.sums(self.weights * self.family.log_density(self.y, eta_at(at))) for at in grid])
+        parts = np.array_split(grid, min(len(grid) * len(eta) // _CELLS_AT_ONCE + 1, len(grid)))
+        logs = np.vstack([own.sums(self.weights * self.family.log_density(self.y, eta_at(at))) for at in parts])
         logs = np.nan_to_num(logs, nan=-np.inf) - grid**2 / 2
         heights = np.exp(logs - logs.max(axis=0))
         masses = np.diff(grid, axis=0) * (heights[1:] + heights[:-1])

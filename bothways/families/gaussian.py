@@ -35,8 +35,10 @@ class Gaussian(Family):
 
     def log_probability(self, y: Floats, eta: Floats, weights: Floats) -> Floats:
         (sigma,) = self.values
-        squares = ((y - eta) / sigma) ** 2 * (-weights / 2) - np.log(sigma)
-        return (squares + np.log(weights / (2 * np.pi)) / 2)[..., 0, :]
+        found = (y - eta) / sigma * np.sqrt(weights / 2)
+        np.subtract(np.log(weights / (2 * np.pi)) / 2, np.square(found, out=found), out=found)
+        found -= np.log(sigma)
+        return found[..., 0, :]
 
     def score(self, y: Floats, eta: Floats) -> Floats:
         return (y - eta) / self.values[0] ** 2

@@ -27,9 +27,11 @@ class Multinomial(OneParameterFamily):
         return self.outcomes(response, predictors + 1)[1:]
 
     def log_density(self, y: Floats, eta: Floats) -> Floats:
+        own = np.einsum("mn,...mn->...n", y, eta)
+        if _is_moderate(eta):
+            return own - np.log(np.exp(eta).sum(axis=-2, initial=1.0))
         top = eta.max(axis=-2, initial=0.0)
-        total = np.exp(-top) + np.exp(eta - top[..., None, :]).sum(axis=-2)
-        return (y * eta).sum(axis=-2) - top - np.log(total)
+        return own - top - np.log(np.exp(-top) + np.exp(eta - top[..., None, :]).sum(axis=-2))
 
     def constant(self, y: Floats, weights: Floats) -> Floats:
         return np.zeros(y.shape[-1])
@@ -71,7 +73,7 @@ class Multinomial(OneParameterFamily):
 
     def mean(self, eta: Floats) -> Floats:
         odds = _with_baseline(eta)
-        if not eta.max(initial=0.0) < 700 or eta.dtype != np.float64:
+        if not _is_moderate(eta):
             return softmax(odds, axis=-2)
         np.exp(odds, out=odds)
         odds /= odds.sum(axis=-2, keepdims=True)
@@ -111,6 +113,11 @@ class Multinomial(OneParameterFamily):
 
     def in_statsmodels(self, families: Any) -> Any:
         return None  # its MNLogit ignores weights
+
+
+def _is_moderate(eta: Floats) -> bool:
+    """Whether its exponentials can be summed without the shift that guards against overflow."""
+    return eta.dtype == np.float64 and bool(eta.max(initial=0.0) < 30)
 
 
 def _with_baseline(eta: Floats) -> Floats:
