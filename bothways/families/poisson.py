@@ -57,7 +57,7 @@ class Poisson(OneParameterFamily, CountFamily, PiecedFamily):
         return np.log(y + 0.5)
 
     def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        return -np.ones_like(y)[None], np.where(y == 0, np.exp(eta), np.inf)
+        return -np.ones_like(y)[None], np.where(y == 0, bounded_exp(eta), np.inf)
 
     def simulate(self, eta: Floats, weights: Floats, rng: np.random.Generator) -> Floats:
         return draw_counts(bounded_exp(eta), rng)

@@ -12,7 +12,7 @@ import numpy as np
 
 from bothways.arrays import Floats
 from bothways.families.base import CountFamily, Parameter
-from bothways.families.links import LOG, LOGIT
+from bothways.families.links import LOG, LOGIT, bounded_exp
 from bothways.families.pieces import Direct, OfParameters, Piece, PiecedFamily
 from bothways.families.support import Counts
 
@@ -196,7 +196,7 @@ class Hurdle(TwoParts):
 
     def recession(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """A count of 1 becomes certain as the rate falls. A zero has no direction, as it says nothing of the rate."""
-        return -(y > 0).astype(float)[None], np.where(y == 1, np.exp(eta), np.inf)
+        return -(y > 0).astype(float)[None], np.where(y == 1, bounded_exp(eta), np.inf)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(eta) / self._positive(eta) / (1 + self.odds)

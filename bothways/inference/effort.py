@@ -7,12 +7,12 @@ from bothways.config.catalogue import OPTION_DEFAULTS
 from bothways.model.model import Model
 from bothways.numerics.driver import Costly
 
-_SECONDS = 22.0  # for warm-up and draws together, up to the sizes below
+_SECONDS = 24.0  # for warm-up and draws together, up to the sizes below
 _USUAL_ROWS, _USUAL_COEFFICIENTS = 10_000, 20
-# Of one gradient for all chains:
-_CALLS, _CALLS_WITH_GROUPS = 1e-4, 6e-4
-_ROW, _GROUP_EFFECT = 5e-9, 4e-8  # in each chain. Each of a family's parameters costs as much again as the row.
-_MOST_COSTLY_PARAMETERS = 2
+# A gradient has a fixed cost, and one for each row and group effect of each chain.
+_FIXED, _ROW = 1e-4, 2.5e-9
+_FIXED_WITH_GROUPS, _ROW_WITH_GROUPS, _GROUP_EFFECT = 6e-4, 5e-9, 4e-8
+_MOST_COSTLY_PARAMETERS = 2  # of a family; each costs as much again as a row without any
 
 
 def affordable_draws(model: Model, kernel: Costly, ess: int) -> int:
@@ -20,8 +20,8 @@ def affordable_draws(model: Model, kernel: Costly, ess: int) -> int:
     design = model.design
     parameters = min(len(model.family.parameters), _MOST_COSTLY_PARAMETERS) + 2 * len(design.submodels)
     effects = sum(len(grouping.levels) * len(grouping.effects) for grouping in design.groupings)
-    each_chain = _ROW * design.rows * (model.predictors + parameters) + _GROUP_EFFECT * effects
-    gradient = (_CALLS_WITH_GROUPS if effects else _CALLS) + kernel.chains * each_chain
+    fixed, row = (_FIXED_WITH_GROUPS, _ROW_WITH_GROUPS) if effects else (_FIXED, _ROW)
+    gradient = fixed + kernel.chains * (row * design.rows * (model.predictors + parameters) + _GROUP_EFFECT * effects)
     seconds = _SECONDS * max(ess / OPTION_DEFAULTS["ess"], 1) * max(design.rows / _USUAL_ROWS, 1) ** 2
     seconds *= max(len(model.coefficient_keys) / _USUAL_COEFFICIENTS, 1)
     steps = (seconds / gradient - kernel.gradients) / kernel.gradients_per_step
