@@ -111,8 +111,11 @@ def _of_piece(piece: Piece, likelihood: Likelihood, laplace: Ellipsoid) -> Appro
     y = np.broadcast_to(piece.y, (1, len(level)))
     own = replace(likelihood, family=piece.family, z=z.T, y=y, offset=offset, weights=piece.weights, free=())
     own = replace(own, origin=np.zeros(len(z)), basis=np.eye(len(z)))
-    # Any shape gives a true bound, and the posterior's own gives a narrow one.
+    # Any shape gives a true bound. The narrowest is midway between the posterior's and that which the rows see.
     slopes = jacobian(lambda standard: coefficients(laplace.points(standard)), np.zeros(len(centre)), 0.1)
+    root = triangle(slopes)
+    sizes, axes = np.linalg.eigh(root @ ((z * piece.weights) @ z.T) @ root.T)
+    slopes = (axes / np.maximum(sizes / sizes[-1], 1e-4) ** 0.25).T @ root
     cubic = cubic_of_rows(own, Ellipsoid(coefficients(centre[None])[0], triangle(slopes[:, ::-1]).T[::-1, ::-1]))
     if cubic is None:
         return None
