@@ -150,7 +150,7 @@ def differences(means: Means, moves: Sequence[Moved]) -> Iterator[Sum]:
 
 def starts(means: Means, moves: Sequence[Moved]) -> Iterator[Sum]:
     """The parts of each change's average mean before it."""
-    by_start = dict[tuple, list[int]]()
+    by_start = dict[object, list[int]]()
     for effect, move in enumerate(moves):
         by_start.setdefault((move.change.among, move.change.at, move.change.before), []).append(effect)
     for effects in by_start.values():

@@ -12,8 +12,10 @@ from scipy.special import logit
 
 from bothways.arrays import Floats, Integers
 from bothways.design.design import Design, NewRows
+from bothways.families import Family
 from bothways.families.links import LOG, LOGIT, PROBIT, bounded_exp, expit
 from bothways.families.two_parts import Hurdle
+from bothways.model.lattice import lattice_average
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 
@@ -45,13 +47,12 @@ class Means:
 
     def slopes(self, parameters: Parameters, rows: NewRows, shift: Floats | float | None = None) -> Floats:
         """(draw, outcome, linear predictor, row): the derivative of `at` in eta, which may be shifted first."""
-        _, slopes = self._functions(parameters, rows)
-        eta = self.model.eta(parameters, rows)
-        return self._averaged(slopes, eta if shift is None else eta + shift, self._variance(parameters, rows))
+        eta, variance = self.model.eta(parameters, rows), self._variance(parameters, rows)
+        return self._averaged(parameters, rows, eta if shift is None else eta + shift, variance, slopes=True)
 
     def around(self, parameters: Parameters, rows: NewRows, eta: Floats, variance: Floats) -> Floats:
         """(draw, outcome, row): over normal linear predictors with these means and variances (draw, row)."""
-        return self._averaged(self._functions(parameters, rows)[0], eta, variance)
+        return self._averaged(parameters, rows, eta, variance)
 
     def normalised(self, mean: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
         """On the scale where its estimate is nearest to normal, with that scale's derivative and its inverse."""
@@ -80,13 +81,32 @@ class Means:
         family = self.model.family
         return family.link is LOG and not isinstance(family, Hurdle)
 
-    def _averaged(self, function: OfEta, eta: Floats, variance: Floats) -> Floats:
+    def _averaged(
+        self, parameters: Parameters, rows: NewRows, eta: Floats, variance: Floats, slopes: bool = False
+    ) -> Floats:
+        function = self._functions(parameters, rows)[slopes]
         if variance.size == 1 and not variance.any():
             return function(eta)
         if self.is_exponential:
             return function(eta + variance[:, None] / 2)
-        sd = np.sqrt(variance)[:, None]
-        return sum((weight * function(eta + node * sd) for node, weight in self._nodes(variance)), np.zeros(()))
+        sd, rule = np.sqrt(variance)[:, None], list(self._nodes(variance))
+        is_many = len(parameters) > 1 and len(rule) > 1 and eta.shape[-1] > len(rule)
+        if is_many and (family := self._for_all_rows(parameters, rows)):
+            shared, factor = family
+            nodes = np.array([node for node, _ in rule])
+            found = lattice_average((shared.mean, shared.mean_slopes)[slopes], eta, sd, nodes, 2 * len(rule))
+            if found is not None:
+                return found * (factor[:, None] if slopes else factor)
+        return sum((weight * function(eta + node * sd) for node, weight in rule), np.zeros(()))
+
+    def _for_all_rows(self, draws: Parameters, rows: NewRows) -> tuple[Family, Floats] | None:
+        """A family that is the same in every row, if there is one, and the factor that gives each row's mean."""
+        family, factor = self.model.family, np.ones((1, 1, 1))
+        if family.mean_uses_parameters:
+            family = self.model.family_at(draws, rows)
+        if isinstance(family, Hurdle):
+            family, factor = family.given([0.0, *family.values[1:]]), 1 / (1 + family.odds)
+        return None if any(np.shape(value)[-1:] > (1,) for value in family.values) else (family, factor)
 
     def _nodes(self, variance: Floats) -> Iterator[tuple[float, float]]:
         """The trapezoid rule, which needs fewer nodes than Gauss's for a step-like function (Goodwin, 1949).
@@ -120,6 +140,9 @@ class Survivals(Means):
     @property
     def is_exponential(self) -> bool:
         return False
+
+    def _for_all_rows(self, draws: Parameters, rows: NewRows) -> None:
+        """Each row has its own time."""
 
     def normalised(self, mean: Floats) -> tuple[Floats, Floats, OfEta]:
         inside = np.clip(mean, 1e-300, 1 - 2.0**-53)
