@@ -418,7 +418,8 @@ class Config(Section):
 def json_schema() -> dict[str, Any]:
     schema = Config.model_json_schema()
     definitions = {"Config": schema, **schema["$defs"]}
-    for section in (*Section.__subclasses__(), Analysis):
+    sections: list[type[Section]] = [*Section.__subclasses__(), Analysis]
+    for section in sections:
         keys = definitions.get(section.__name__, {}).get("properties", {})
         for key, text in section.descriptions().items():
             keys.get(key, {})["description"] = text
