@@ -54,7 +54,7 @@ def to_prepare(data_mb: float) -> Needs:
 
 def to_render(shapes: Sequence[Shape]) -> Needs:
     """The numbers of all analyses are held. Long tables are cut, and the typesetter holds only a part at a time."""
-    memory = 1200 + sum(5 + 0.2 * min(shape.coefficients, 80) + 0.1 * shape.coefficients for shape in shapes)
+    memory = 1200 + sum(5 + 0.2 * min(shape.coefficients, 80) + 0.15 * shape.coefficients for shape in shapes)
     return _needs(2 + len(shapes) // 10, memory, 10 + memory / 500)
 
 

@@ -173,7 +173,10 @@
 #let title(it) = if it.level == 1 { heading(words(it.text)) } else { heading(level: 2, it.text) }
 
 // A page that is set elsewhere has only its number here, and unseen headings for the contents and the bookmarks.
-#let stand-in(it) = page(for own in it.headings { place(dy: own.top * 1pt - 20mm, hide(title(own))) })
+#let stand-in(it) = page({
+  show heading: none
+  for own in it.headings { place(dy: own.top * 1pt - 20mm, title(own)) }
+})
 
 #let shown(it) = {
   if it.kind == "paragraph" { paragraph(it.spans, it.tone) }
