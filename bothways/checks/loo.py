@@ -17,7 +17,7 @@ _READ_ROWS = 1 << 16
 _DISTINCTIVE_VALUES = 20
 # Among many rows, smoothing is spared those whose weights all stay near their mean.
 _FEW_ROWS, _EVEN_WEIGHT = 100, 10.0
-_WIDEST_RANGE = 600.0  # of log densities
+_GREATEST_RATIO = 1e250  # of densities
 
 Measured = dict[str, tuple[float, float]]
 """Statistics, each with its Monte Carlo error."""
@@ -38,14 +38,16 @@ def smoothed(log_densities: Floats, even: float = 1.0) -> Pointwise:
     count, rows = log_densities.shape
     least = _least(log_densities)
     weights = np.subtract(least, log_densities)
-    greatest = least - _least(weights)
-    require_finite(least, greatest)
     np.exp(weights, out=weights)
-    # A reciprocal costs less than an exponential, where it cannot overflow.
-    is_narrow = np.max(greatest - least) < _WIDEST_RANGE
-    densities, scale = (1 / weights, least) if is_narrow else (np.exp(log_densities - greatest), greatest)
     even_shares = np.full(count, 1 / count)
-    weight, density = even_shares @ weights, even_shares @ densities
+    with np.errstate(all="ignore"):
+        densities, scale = 1 / weights, least  # which costs less than an exponential, but can overflow
+        weight, density = even_shares @ weights, even_shares @ densities
+    if not np.all(density < _GREATEST_RATIO):
+        require_finite(log_densities)
+        scale = log_densities.max(axis=0)
+        densities = np.exp(log_densities - scale)
+        density = even_shares @ densities
     uneven = np.flatnonzero((1 / weight >= min(even, 1 / weight.min())) & (1 / weight > 1 + 1e-9))
     raw, k = weights.T[uneven], np.full(rows, np.nan)
     smooth, k[uneven] = smoothed_weights(raw)

@@ -255,6 +255,22 @@ class OrderedLogit(Ordinal, PiecedFamily):
         below = above._replace(y=0.0, weights=weights * (y[0] < len(self.categories) - 1), columns=-upper)
         return [above, below], lambda *widths: inner @ np.log(-np.expm1(-np.array(widths)))
 
+    def _odds_above(self, eta: Floats) -> Floats:
+        """(..., cut, n)."""
+        return np.swapaxes(np.atleast_2d(self._tables[1][..., :-1]), -1, -2) * np.exp(eta)
+
+    def mean(self, eta: Floats) -> Floats:
+        if eta.dtype != np.float64 or not self._is_moderate(eta):
+            return super().mean(eta)
+        return _rises(1 / (1 + self._odds_above(eta)), 1.0)
+
+    def mean_slopes(self, eta: Floats) -> Floats:
+        if eta.dtype != np.float64 or not self._is_moderate(eta):
+            return super().mean_slopes(eta)
+        odds = self._odds_above(eta)
+        odds /= -((1 + odds) ** 2)
+        return _rises(odds, 0.0)[..., None, :]
+
     def _ratios(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         if not self._is_moderate(eta):
             return super()._ratios(y, eta)

@@ -39,9 +39,9 @@ def _generalised_pareto(excesses: Floats) -> tuple[Floats, Floats]:
     grid = 1 / excesses[:, -1:] + (1 - np.sqrt(points / (np.arange(points) + 0.5))) / (3 * quartile)
 
     def shape_at(theta: Floats) -> Floats:
-        return np.log1p(-theta[:, None] * excesses).mean(axis=1)
+        return np.log1p(-theta[..., None] * excesses).mean(axis=-1)
 
-    shapes = np.column_stack([shape_at(theta) for theta in grid.T])
+    shapes = shape_at(grid.T).T
     theta = np.vecdot(grid, softmax(size * (np.log(-grid / shapes) - shapes - 1), axis=1))
     shape = shape_at(theta)
     return (size * shape + _PRIOR_DRAWS * _PRIOR_SHAPE) / (size + _PRIOR_DRAWS), -shape / theta
