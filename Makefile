@@ -3,7 +3,7 @@ CORES ?= 4
 BIN := .venv/bin
 BASELINE := tests/baseline/demo
 
-.PHONY: report compare baseline test lint calibrate slurm-test conda-test bench pins
+.PHONY: report compare baseline test lint calibrate slurm-test conda-test bench sweep pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
@@ -42,6 +42,10 @@ conda-test: .venv/requirements-dev.installed
 bench: .venv/requirements.installed .venv/peers/installed
 	$(BIN)/python -m benchmarks .venv/peers/bin/python $(CASES)
 
+# SEEDS="301 400" fits other models.
+sweep: .venv/requirements.installed
+	$(BIN)/python -m benchmarks.sweep $(SEEDS)
+
 .venv/peers/installed: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv/peers
 	.venv/peers/bin/python -m pip install --quiet --requirement $<
@@ -63,4 +67,5 @@ $(BIN)/python:
 .venv/%.installed: envs/%.txt pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --requirement $<
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
+	$(BIN)/python -m compileall -q bothways
 	touch $@

@@ -1,13 +1,14 @@
 """python -m benchmarks PEER_PYTHON [CASE ...] prints Markdown tables. Run it when nothing else is running."""
 
+import compileall
 import sys
 from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks import breadth, commands, imputation, likelihood, sampling
-from benchmarks.cases import CASES
+from benchmarks import assessment, breadth, commands, imputation, likelihood, sampling
+from benchmarks.cases import CASES, ROOT
 
 
 def show(rows: Iterable[list[str]]) -> None:
@@ -23,11 +24,13 @@ groups = {
     "imputation": [*imputation.CASES],
     "whole": [*commands.COMMANDS],
     "breadth": [*breadth.JOBS, "commands"],
+    "assessment": [f"assess-{name}" for name in assessment.JOBS],
 }
 known = [*groups, *chain(*groups.values())]
 if unknown := set(names) - set(known):
     sys.exit(f"Unknown cases: {', '.join(sorted(unknown))}. There are: {', '.join(known)}.")
 names = [case for name in names or groups for case in groups.get(name, [name])]
+compileall.compile_dir(ROOT / "bothways", quiet=1)  # as an installation does
 with TemporaryDirectory() as scratch:
     if cases := [CASES[name] for name in names if name in CASES]:
         show(sampling.rows(cases, Path(scratch), python))
@@ -39,5 +42,7 @@ with TemporaryDirectory() as scratch:
         show(chain([commands.HEADER], *(run(Path(scratch)) for run in runs)))
     if jobs := [breadth.JOBS[name] for name in names if name in breadth.JOBS]:
         show(chain([breadth.JOB_HEADER], (breadth.job_row(job, Path(scratch)) for job in jobs)))
+    if assessed := [job for name, job in assessment.JOBS.items() if f"assess-{name}" in names]:
+        show(chain([assessment.HEADER], map(assessment.row, assessed)))
     if "commands" in names:
         show(chain([breadth.COMMAND_HEADER], breadth.command_rows(Path(scratch))))

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from benchmarks.cases import ROOT, grouped, simulated, with_zeros
-from benchmarks.commands import BOTHWAYS, measured, ours
+from benchmarks.cases import from_r, grouped, simulated, with_zeros
+from benchmarks.commands import BOTHWAYS, SNAKEMAKE, measured, ours
 from benchmarks.imputation import incomplete
 from benchmarks.likelihood import INSTRUMENTED, SURVEY, censored, endogenous, panel, surveyed, trial, with_groups
 
@@ -149,8 +149,14 @@ JOBS = {
         lambda: grouped(20_000, g=400, h=400),
         {"formula": "y ~ x0 + (1 | g) + (1 | h)"},
     ),
+    "insteval-run": Job(
+        "InstEval, 2,972 × 1,128 crossed groups",
+        lambda: from_r("lme4", "InstEval"),
+        {"formula": "y ~ service + (1 | s) + (1 | d)"},
+    ),
     "simulation": Job(f"200 simulated data sets, {_SMALL} rows", _table("gaussian", _SMALL, 3), {"simulate": 200}),
     "analyses": Job(f"100 analyses, {_SMALL} rows", _table("gaussian", _SMALL, 3), {}, 100),
+    "most-analyses": Job(f"1,000 analyses, {_SMALL} rows", _table("gaussian", _SMALL, 3), {}, 1000),
 }
 JOB_HEADER = ["Job", "`bothways run`", "Memory", "HTML, PDF", "`bothways.fit`"]
 COMMAND_HEADER = ["Command", f"{_SMALL} × 20", "1,000,000 × 20"]
@@ -172,7 +178,7 @@ def job_row(job: Job, folder: Path) -> list[str]:
     seconds, gigabytes = ours(folder, {f"model{index}": keys for index in range(job.analyses)})
     sizes = ", ".join(f"{(folder / 'reports' / f'report.{kind}').stat().st_size / 1e6:.1f}" for kind in ("html", "pdf"))
     python = ""
-    if "simulate" not in keys:
+    if "simulate" not in keys and job.analyses <= 100:
         code = _THROUGH_PYTHON.format(analyses=job.analyses, keys=keys)
         python = f"{float(subprocess.check_output([sys.executable, '-c', code], cwd=folder)):.1f} s"
     return [job.title, f"{seconds:.1f} s", f"{gigabytes:.2f} GB", f"{sizes} MB", python]
@@ -192,14 +198,8 @@ def command_rows(folder: Path) -> Iterator[list[str]]:
             *BOTHWAYS,
             "run",
         ],
-        "`snakemake`, with a new seed": [
-            sys.executable,
-            "-m",
-            "snakemake",
-            "--cores=4",
-            f"--snakefile={ROOT / 'Snakefile'}",
-            "--config=seed=2",
-        ],
+        "`snakemake`, with nothing to do": SNAKEMAKE,
+        "`snakemake`, with a new seed": [*SNAKEMAKE, "--config=seed=2"],
         "`bothways run`, back to the first seed": [*BOTHWAYS, "run"],
         "`bothways verify`": [*BOTHWAYS, "verify"],
         "`bothways bundle`": [*BOTHWAYS, "bundle", "--output=study.zip"],

@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from benchmarks.cases import ROOT, simulated
 
 HERE = Path(__file__).parent
 BOTHWAYS = [sys.executable, "-m", "bothways"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores=4", f"--snakefile={ROOT / 'Snakefile'}"]
 
 
 # A child starts with its parent's peak memory, so the command's parent must be small.
@@ -35,12 +36,14 @@ def measured(command: list[str], folder: Path) -> tuple[float, float]:
     return float(seconds), float(gigabytes)
 
 
-def ours(folder: Path, analyses: dict[str, dict[str, Any]]) -> tuple[float, float]:
+def ours(
+    folder: Path, analyses: dict[str, dict[str, Any]], command: Sequence[str] = (*BOTHWAYS, "run")
+) -> tuple[float, float]:
     """Forked jobs are not the command's own children, so their peaks come from their logs."""
     for name in ("results", "reports", "logs", ".snakemake"):
         shutil.rmtree(folder / name, ignore_errors=True)
     (folder / "config.yaml").write_text(yaml.safe_dump({"analyses": analyses}))
-    seconds, gigabytes = measured([*BOTHWAYS, "run"], folder)
+    seconds, gigabytes = measured([*command], folder)
     logs = " ".join(path.read_text() for path in (folder / "logs").glob("*.log"))
     return seconds, max(gigabytes, *(int(peak) / 1000 for peak in re.findall(r"at most (\d+) MB", logs)))
 
@@ -71,7 +74,9 @@ def cars(folder: Path) -> Iterator[list[str]]:
     for sampler, formats in (("rstanarm", "all"), ("rstanarm", "html_document"), ("MCMCpack", "html_document")):
         script = f"rmarkdown::render('report.Rmd', '{formats}', params = list(sampler = '{sampler}'))"
         against = f"R Markdown with {sampler}, {'HTML and PDF' if formats == 'all' else 'HTML only'}"
-        yield _row("cars, three analyses", own, against, _median(partial(measured, ["Rscript", "-e", script], folder)))
+        other = _median(partial(measured, ["Rscript", "-e", script], folder))
+        yield _row("cars, three analyses", own, against, other)
+    yield _row("The same, by `snakemake`", _median(lambda: ours(folder, analyses, SNAKEMAKE)), against, other)
 
 
 def tall(folder: Path) -> Iterator[list[str]]:

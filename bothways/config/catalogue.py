@@ -353,7 +353,8 @@ METHODS = (
 )
 # fmt: on
 
-OPTION_DEFAULTS = {"prior": "auto", "ess": 4000, "se": "classical", "penalty": "cv", "standardize": True}
+DEFAULT_ESS = 4000
+OPTION_DEFAULTS = {"prior": "auto", "ess": DEFAULT_ESS, "se": "classical", "penalty": "cv", "standardize": True}
 
 
 def methods_for(model: Outline) -> dict[str, Method]:

@@ -23,6 +23,7 @@ from bothways.numerics.thinning import ThinnedDraws
 _WINDOWS = (8, 12, 20, 40, 60, 100, 160)
 _FEWEST_WINDOWS = 4
 _FIRST_STEP = 0.3
+_MOST_GRADIENTS = 10_000  # in warm-up, which mostly takes a fifth of that
 _SETTLED_SHIFT, _SETTLED_RATIO = 0.5, 1.5  # of means in sds, and of sds, between one window and the next
 _STORED_NUMBERS = 10_000_000
 _AVERAGED_CELLS = 1_000_000  # rows times draws
@@ -105,6 +106,8 @@ class GroupKernel(HamiltonianChains):
         for number, window in enumerate(_WINDOWS, 1):
             if number < _FEWEST_WINDOWS:  # a step falls at once to suit a chain on a wall, and recovers only slowly
                 self.step_size = max(self.step_size, _FIRST_STEP)
+            elif number > _FEWEST_WINDOWS and self.gradients + window * self.gradients_per_step > _MOST_GRADIENTS:
+                break
             settled = self._refit(self._window(window))
             if settled and number >= _FEWEST_WINDOWS:
                 break

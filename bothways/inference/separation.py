@@ -7,7 +7,7 @@ import numpy as np
 from bothways.arrays import Floats, Mask, row_norms, triangle
 from bothways.errors import counted, listing
 from bothways.families.ordinal import Ordinal
-from bothways.families.two_parts import Hurdle
+from bothways.families.two_parts import Hurdle, ZeroInflated
 from bothways.model.likelihood import Likelihood
 from bothways.model.model import Model
 from bothways.model.posterior import Mode
@@ -75,6 +75,16 @@ def _without_positive_counts(likelihood: Likelihood, free: Floats) -> Separation
     directions = free @ null_space(columns[likelihood.y[0] > 0] / row_norms(likelihood.z).max())
     rows = row_norms(likelihood.z @ directions) > _POSITIVE
     return Separation(rows, directions) if rows.any() else None
+
+
+def unbounded_by_zeros(likelihood: Likelihood) -> str:
+    """A zero that may be structural is possible at any rate. So only the other counts bound a posterior."""
+    if not isinstance(likelihood.family, ZeroInflated):
+        return ""
+    if not null_space(likelihood.z[likelihood.y[0] > 0] / row_norms(likelihood.z).max()).size:
+        return ""
+    positive = counted(int(np.sum(likelihood.y > 0)), "row")
+    return f"a structural zero is possible at any rate, and the {positive} above zero leave some coefficients free"
 
 
 def _margins(likelihood: Likelihood, point: Floats, rows: slice) -> tuple[Floats, Floats]:

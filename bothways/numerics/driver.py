@@ -83,7 +83,7 @@ def run_chains(
     cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
     most = cap // kernel.chains
     if may_give_up and affordable is not None:
-        most = min(most, max(affordable // kernel.chains, _FEWEST_STEPS))
+        most = min(most, math.ceil(affordable / kernel.chains))
     steps = min(max(_FEWEST_STEPS, math.ceil(ess * max(kernel.draws_per_ess, spare) / kernel.chains)), most)
     pieces: list[Floats] = []
     done = 0

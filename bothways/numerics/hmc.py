@@ -66,7 +66,7 @@ class HamiltonianChains(ABC):
 
     @property
     def gradients_per_step(self) -> float:
-        return 2.1 / self.step_size + 2.5  # the mean duration over the mean step, rounded up, and a density
+        return min(2.1 / self.step_size + 0.5, _MOST_LEAPFROGS) + 2  # the mean duration over the mean step; a density
 
     @property
     def acceptance(self) -> float:
