@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ _BEYOND_BUNDLED_FONTS = re.compile("[\u0700-\u1cff\ua000-\uabff\U00010000-\U0001
 _ESCAPES = re.compile(r"\\(?:u00[01][0-9a-f]|.)")
 MOST_TAGGED_CELLS = 15_000  # the tags that screen readers use take 300 bytes for each
 PART_CELLS = 10_000
+_PARTS_AT_ONCE = 2  # Typst reads a part and writes it on one thread
 _BLOCK_CELLS = 5  # what a paragraph or a panel weighs
 
 Item = dict[str, Any]
@@ -51,26 +53,34 @@ def _fonts(with_machines: bool) -> typst.Fonts:
 def _in_parts(document: Document) -> bytes:
     from bothways.report.pdf_parts import Part, joined  # pypdf is slow to import
 
-    details, frame = _first_detail(document), list[Item]()
-    main, appendix = list[Part](), list[Part]()
-    for run in _runs(document):
+    def part_of(run: range) -> tuple[Part, list[Item]]:
+        """With the frame's pages for it."""
         items = [_opening(document)] * (run.start == 0) + [item for index in run for item in _items(document, index)]
-        part = Part(_typeset_and_forget(document, items, earlier=run.start, numbered=False))
+        part = Part(_typeset(document, items, earlier=run.start, numbered=False))
         headings = [item for item in items if item["kind"] == "heading"]
         pages: list[Item] = [{"kind": "page", "headings": []} for _ in part.pages]
         for heading, (page, top) in zip(headings, part.heading_places(), strict=True):
             pages[page]["headings"].append(heading | {"top": top})
-        frame += [{"kind": "contents"}] * (run.start == details) + pages
-        (main if run.start < details else appendix).append(part)
-    return joined(_typeset_and_forget(document, frame), main, appendix)
+        return part, pages
+
+    runs, details = list(_runs(document)), _first_detail(document)
+    main, appendix, frame = list[Part](), list[Part](), list[Item]()
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+        for first in range(0, len(runs), _PARTS_AT_ONCE):
+            some = runs[first : first + _PARTS_AT_ONCE]
+            for run, (part, pages) in zip(some, pool.map(part_of, some), strict=True):
+                frame += [{"kind": "contents"}] * (run.start == details) + pages
+                (main if run.start < details else appendix).append(part)
+            _forget()
+    content = _typeset(document, frame)
+    _forget()
+    return joined(content, main, appendix)
 
 
-def _typeset_and_forget(document: Document, items: Sequence[Item], earlier: int = 0, numbered: bool = True) -> bytes:
+def _forget() -> None:
     """Typst frees what it has laid out only when ten further compilations have had no use for it."""
-    content = _typeset(document, items, earlier, numbered)
     for _ in range(11):
         typst.compile(b"", font_paths=_fonts(False), format="svg")
-    return content
 
 
 def _runs(document: Document) -> Iterator[range]:
