@@ -18,8 +18,10 @@ from bothways.model.model import Model
 from bothways.model.parameters import Parameters
 from bothways.products import product
 from bothways.results import Fit
+from bothways.threads import shared
 
 _DIRECT_CHAINS = 4
+_CELLS_AT_ONCE = 1 << 20  # of the draws, which are too large to copy whole
 
 
 def impropriety(model: Model, exact_fit_matters: bool = True) -> str | None:
@@ -78,9 +80,16 @@ def exact_posterior(request: Request, model: Model) -> Fit:
 
     count = min(4 * (request.options.ess or 0), limits.STORED_NUMBERS // 5 // (len(centre) + 2))
     sigma = np.sqrt(b / request.rng.chisquare(a, count - count % _DIRECT_CHAINS))
-    working = product(factor, request.rng.standard_normal((len(centre), len(sigma))))
-    working *= sigma
-    working += centre[:, None]
+    working = request.rng.standard_normal((len(centre), len(sigma)))
+    printed = np.empty((len(model.to_printed) + 2, len(sigma)))
+    printed[-2:] = sigma, sigma**2
+
+    def transform(some: slice) -> None:
+        working[:, some] = product(factor, working[:, some]) * sigma[some] + centre[:, None]
+        printed[:-2, some] = product(model.to_printed, working[:, some])
+
+    size = _CELLS_AT_ONCE // max(len(centre), 1)
+    shared(transform, [slice(start, start + size) for start in range(0, len(sigma), size)])
     draws = Parameters(working.T, {"sigma": sigma}, chains=_DIRECT_CHAINS)
     solution = MultivariateT(model, centre, factor, a, b, Draws(model, draws, request.level, request.rng, a))
     noise = tabulate.estimates(model.auxiliary_keys, _sigma_moments(a, b) | sigma_interval(b, a, request))
@@ -91,7 +100,7 @@ def exact_posterior(request: Request, model: Model) -> Fit:
         statistics={"a_posterior": a, "b_posterior": float(b)},
         prior=prior.used,
         notes=posterior_notes(model, a),
-        draws=draws.by_chain(np.vstack([product(model.to_printed, working), sigma, sigma**2])),
+        draws=draws.by_chain(printed),
     )
 
 
