@@ -6,8 +6,10 @@ from scipy.special import ndtri, softmax
 
 from bothways.arrays import Floats
 from bothways.numerics.pareto import smoothed_weights
+from bothways.threads import shared
 
 _BATCHES = 32
+_CELLS_AT_ONCE = 1 << 17
 _LEAST_EFFICIENCY = 0.3
 # Weights that widen a posterior need its tails, which a sample misses while Pareto's k still passes.
 _LEAST_WIDENING_EFFICIENCY = 0.9
@@ -39,15 +41,25 @@ class Sample:
 
     def __init__(self, draws: Floats, level: float) -> None:
         self.tail, self.origin = (1 - level) / 2, draws[:, 0, 0]
-        flat = draws.reshape(len(draws), -1) - self.origin[:, None]
-        self.parts = [(part, part.argsort(axis=-1, kind="stable")) for part in (flat[:, None], batched(flat))]
-        self.size = flat.shape[1]
+        self.size = draws[0].size
+        count = max(_CELLS_AT_ONCE // self.size, 1)
+
+        def in_order(some: slice) -> list[tuple[Floats, np.ndarray]]:
+            """Ties are repeats of one draw, and so of one weight: their order does not matter."""
+            flat = draws[some].reshape(-1, self.size) - self.origin[some, None]
+            return [(part, part.argsort(axis=-1)) for part in (flat[:, None], batched(flat))]
+
+        self.blocks = shared(in_order, [slice(start, start + count) for start in range(0, len(draws), count)])
 
     def summary(self, log_weights: Floats | None = None) -> Floats:
         """(mean and width, coefficient, the whole and then each batch). Means are measured from `origin`."""
         weights = np.ones(self.size) if log_weights is None else softmax(log_weights.ravel())
-        found = (self._summary(*part, w) for part, w in zip(self.parts, (weights[None], batched(weights)), strict=True))
-        return np.concatenate(list(found), axis=-1)
+
+        def of(parts: list[tuple[Floats, np.ndarray]]) -> Floats:
+            pairs = zip(parts, (weights[None], batched(weights)), strict=True)
+            return np.concatenate([self._summary(*part, own) for part, own in pairs], axis=-1)
+
+        return np.concatenate(shared(of, self.blocks), axis=1)
 
     def _summary(self, values: Floats, order: np.ndarray, weights: Floats) -> Floats:
         weights = weights / weights.sum(axis=-1, keepdims=True)
