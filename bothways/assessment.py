@@ -1,6 +1,6 @@
 """What is learnt about an analysis once its fits exist: checks, effects and sensitivity. Each step adds to the fits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -19,13 +19,14 @@ from bothways.effects import Correction, Terms, with_effects
 from bothways.effects.hypotheses import Hypotheses
 from bothways.inference.request import Case
 from bothways.inference.solution import Wald
-from bothways.methods import for_each_fit, run_fit
+from bothways.methods import run_fit
 from bothways.methods.conventions import conventions
 from bothways.results import Fit
 from bothways.results.criticism import Criticism
 from bothways.results.explanation import Explanation, Shift
 from bothways.sensitivity.posterior import Refits, posterior_of
 from bothways.sensitivity.verdicts import gaps, sensitivities, tipping_points, variance_sensitivities
+from bothways.threads import shared
 
 _MOST_STATISTICS = 60
 _ONLY_THE_MEAN = "the bootstrap describes the mean, and gives the data no probability"
@@ -37,6 +38,15 @@ def assess(case: Case, for_pooling: bool = False) -> list[Fit]:
         case = replace(case, fits=list(map(Hypotheses(case.model).tested, case.fits)))
         criticised = replace(case, fits=criticise(case, for_pooling))
         return [_with_conventions(case, fit) for fit in explain(criticised, for_pooling)]
+
+
+def _side_by_side(case: Case, work: Callable[[Fit], Fit]) -> list[Fit]:
+    """Fits to independent rows share nothing that changes, so a job's threads may take one each."""
+    outline = case.design.outline
+    with one_thread():  # which would otherwise end with the first to finish
+        if outline.least_squares or not (outline.groups or outline.correlated or outline.absorbed):
+            return shared(work, case.fits)
+        return list(map(work, case.fits))
 
 
 def _with_conventions(case: Case, fit: Fit) -> Fit:
@@ -63,7 +73,7 @@ def criticise(case: Case, for_pooling: bool = False) -> list[Fit]:
         errors = fit.statistic_errors | {name: float(error) for name, (_, error) in measured.items() if error}
         return replace(fit, criticism=criticism, statistics=statistics, statistic_errors=errors)
 
-    return for_each_fit(case.design, criticised, case.fits)
+    return _side_by_side(case, criticised)
 
 
 def _from_draws(
@@ -95,10 +105,11 @@ def _from_draws(
 def explain(case: Case, for_pooling: bool = False) -> list[Fit]:
     refits = Refits(case)
     terms = Terms(case.model)
-    return [
-        _explained(refits, terms, fit, for_pooling) if fit.status == "ok" and fit.solution is not None else fit
-        for fit in case.fits
-    ]
+
+    def explained(fit: Fit) -> Fit:
+        return _explained(refits, terms, fit, for_pooling) if fit.status == "ok" and fit.solution is not None else fit
+
+    return _side_by_side(case, explained)
 
 
 def _explained(refits: Refits, terms: Terms, fit: Fit, for_pooling: bool) -> Fit:
