@@ -152,7 +152,9 @@ def starts(means: Means, moves: Sequence[Moved]) -> Iterator[Sum]:
     """The parts of each change's average mean before it."""
     by_start = dict[object, list[int]]()
     for effect, move in enumerate(moves):
-        by_start.setdefault((move.change.among, move.change.at, move.change.before), []).append(effect)
+        change = move.change
+        holds_any = change.fixed or f"{change.at}.side" in means.model.design.store.slots
+        by_start.setdefault((change.among, change.at if holds_any else "", change.before), []).append(effect)
     for effects in by_start.values():
         yield Sum(means, moves[effects[0]].rows(means.model), moves[effects[0]].shares, effects)
 
