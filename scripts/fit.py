@@ -1,6 +1,7 @@
 """Design -> every fit of one analysis."""
 
 import os
+from operator import call
 
 from bothways import threads
 from bothways.assessment import assess
@@ -10,7 +11,7 @@ from bothways.inference.request import Case
 from bothways.methods import for_each_fit, run_fit
 from bothways.pipeline.job import Spec, run_job
 from bothways.pipeline.machines import note_machine
-from bothways.pipeline.stored import load_complete_cases, load_design, load_imputed, save_fits
+from bothways.pipeline.stored import load_complete_cases, load_design, load_imputed, save_draws, save_fits
 from bothways.pooling import pooled_fits
 from bothways.results.sketch import sketched
 
@@ -27,8 +28,11 @@ def fit(job: str, spec: Spec) -> None:
             level, seed = spec["level"], spec["seed"]
             fits = for_each_fit(design, lambda own: run_fit(design, name, *own, level, seed), list(options.items()))
             fits = assess(Case(name, design, options, level, seed, fits, spec.get("published", ())))
-        fits = threads.shared(lambda fit: sketched(fit, spec["level"]), fits)
-    save_fits(job, fits)
+        # Sketches hold the interpreter, and writing does not.
+        threads.shared(
+            call,
+            [lambda: save_draws(job, fits), lambda: save_fits(job, [sketched(own, spec["level"]) for own in fits])],
+        )
     note_machine(job)
 
 

@@ -52,11 +52,15 @@ def load_complete_cases(job: str) -> Design | str:
     return Design.load(path) if path.exists() else path.with_suffix(".txt").read_text(encoding="utf-8")
 
 
-def save_fits(job: str, fits: list[Fit]) -> None:
-    """The draws of the i-th fit are the array `fit<i>`."""
+def save_draws(job: str, fits: list[Fit]) -> None:
+    """Those of the i-th fit are the array `fit<i>`."""
     draws = {f"fit{index}": fit.draws for index, fit in enumerate(fits) if fit.draws is not None}
     with serial.replacing(result(job, "draws.npz")) as scratch, scratch.open("wb") as file:
         np.savez(file, **draws)
+
+
+def save_fits(job: str, fits: list[Fit]) -> None:
+    """Without their draws."""
     serial.save(result(job, "fits.json"), [replace(fit, draws=None, solution=None) for fit in fits], Fit)
 
 
