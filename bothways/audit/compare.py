@@ -62,9 +62,15 @@ class Compared:
         return dict(self.key).get("fit", "")
 
 
-def compare_tables(old: Tables, new: Tables, config: Mapping[str, Any], standard: Standard) -> list[Compared]:
-    """`config` is that of the new tables."""
-    monte_carlo = _monte_carlo(new, config)
+def compare_tables(
+    old: Tables,
+    new: Tables,
+    config: Mapping[str, Any],
+    standard: Standard,
+    chains: Mapping[tuple[str, str], int] | None = None,
+) -> list[Compared]:
+    """`config` and `chains` are those of the new tables."""
+    monte_carlo = _monte_carlo(new, config, chains or {})
     return [
         compared
         for table, rows in new.items()
@@ -73,7 +79,7 @@ def compare_tables(old: Tables, new: Tables, config: Mapping[str, Any], standard
     ]
 
 
-def _monte_carlo(tables: Tables, config: Mapping[str, Any]) -> MonteCarlo:
+def _monte_carlo(tables: Tables, config: Mapping[str, Any], chains: Mapping[tuple[str, str], int]) -> MonteCarlo:
     rows = [row for table in tables.values() for row in table.values()]
     sizes: dict[tuple[str, str], float] = {}
     for row in rows:
@@ -82,7 +88,7 @@ def _monte_carlo(tables: Tables, config: Mapping[str, Any]) -> MonteCarlo:
             sizes[fit] = min(size, sizes.get(fit, size))
     comparisons = sum(error_of(row, column) is not None for row in rows for column in row if row[column])
     yes_or_no = frozenset(name for name, analysis in config["analyses"].items() if _is_yes_or_no(analysis))
-    return MonteCarlo(comparisons, config["level"], sizes, yes_or_no)
+    return MonteCarlo(comparisons, config["level"], sizes, yes_or_no, chains)
 
 
 def _is_yes_or_no(analysis: Mapping[str, Any]) -> bool:
@@ -111,6 +117,8 @@ def _compare_row(
         allowed, error = None, error_of(new, column)
         if tolerance.is_diagnostic(column):
             passes = tolerance.diagnostics_agree(new, column, x, y)
+            if column == "rhat" and not pinned:
+                passes = passes or abs(x - y) <= monte_carlo.rhat_allowance(new)
         elif column == "den_df" and new.get("imputations"):  # it follows the variance between imputations, wildly
             passes = x > 0 and not pinned
         elif error is not None and min(x, y) > 0 and tolerance.is_p_value(new, column):  # judged by its logarithm

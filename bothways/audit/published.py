@@ -23,6 +23,7 @@ from bothways.serial import file_digest
 Row = dict[str, str]
 Key = tuple[tuple[str, str], ...]
 Tables = dict[str, dict[Key, Row]]
+_MOST_CHAINS = 10_000  # far more than any sampler runs
 
 
 class _Part(BaseModel):
@@ -73,6 +74,16 @@ class Published:
     def release(self) -> str:
         """Of bothways, by the manifest's word."""
         return str(self.manifest["versions"].get("bothways", "unknown"))
+
+    @property
+    def chains(self) -> dict[tuple[str, str], int]:
+        """By analysis and sampled fit."""
+        return {
+            (name, label): count
+            for name, analysis in self.manifest["analyses"].items()
+            for label, fit in analysis["fits"].items()
+            if isinstance(count := fit.get("sampler", {}).get("chains"), int) and count < _MOST_CHAINS
+        }
 
     def contents(self, names: Sequence[str]) -> dict[str, bytes]:
         """Of those that are there."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from scipy.special import stdtrit
+from scipy.special import chdtri, stdtrit
 
 from bothways.audit.published import Row
 
@@ -102,6 +102,8 @@ class MonteCarlo:
     """The smallest effective sample size of each fit, for rows that do not give their own."""
     yes_or_no: frozenset[str]
     """The analyses in which a new observation is 0 or 1."""
+    chains: Mapping[tuple[str, str], int]
+    """Of each sampled fit."""
 
     def allowance(self, row: Row, column: str, error: float) -> float:
         """`error` is that of the difference. Student's t allows for its being an estimate too."""
@@ -122,6 +124,18 @@ class MonteCarlo:
         switch = tail if column == "upper" else 1 - tail
         distance = abs((number(row.get("estimate")) or 0) - switch)
         return float(distance <= critical * math.sqrt(2 * tail * (1 - tail) / max(size, 1)))
+
+    def rhat_allowance(self, row: Row) -> float:
+        """Over m half-chains that have mixed, R-hat is a constant plus m / (2 ESS) times chi-squared / its m - 1 df.
+
+        Two runs differ by no more than the range of that, for the ranks and for the folded ranks alike.
+        """
+        halves = 2 * self.chains.get((row.get("analysis", ""), row.get("fit", "")), 0)
+        sizes = [size for column in ("ess_bulk", "ess_tail") if (size := number(row.get(column)))]
+        if halves < 2 or not sizes:
+            return 0.0
+        tail = FALSE_ALARMS / max(self.comparisons, 1) / 4
+        return float(chdtri(halves - 1, tail) - chdtri(halves - 1, 1 - tail)) * halves / (halves - 1) / (2 * min(sizes))
 
     def _simulated(self, row: Row, column: str, error: float, datasets: float) -> float:
         counted_by = _SHARES.get(column, "with_interval" if column == "width" else "with_estimate")

@@ -14,7 +14,7 @@ from bothways.errors import InputError, quoted
 def diff_reports(old_target: Path, new_target: Path) -> Outcome:
     with scratch_folder() as scratch:
         old, new = _opened(old_target, scratch / "old"), _opened(new_target, scratch / "new")
-        numbers = compare_tables(old.tables, new.tables, new.manifest["config"], Standard.PEERS)
+        numbers = compare_tables(old.tables, new.tables, new.manifest["config"], Standard.PEERS, new.chains)
         numbers = with_later_releases(numbers, old, new)
         return Outcome(
             "diff",

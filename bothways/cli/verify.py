@@ -80,7 +80,7 @@ def judge(published: Published, ours: Published, recomputation: Recomputation, t
     # With other data or another config the verdict is settled, and tolerances show which changes matter.
     exact = not any(inputs.values())
     standard = Standard.BYTES if exact else Standard.AUDIT
-    numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard)
+    numbers = compare_tables(published.tables, ours.tables, ours.manifest["config"], standard, ours.chains)
     if not exact:
         numbers = with_later_releases(numbers, published, ours)
     outcome = Outcome(

@@ -1,9 +1,11 @@
 """The rule for each kind of number, on tables small enough to check by eye."""
 
+import numpy as np
 import pytest
 
 from bothways.audit.compare import Standard, Verdict, compare_tables
 from bothways.audit.published import parse_tables
+from bothways.numerics.diagnostics import convergence
 
 CONFIG = {"level": 0.95, "analyses": {"counts": {"family": "poisson"}, "events": {"family": "binomial"}}}
 EXACT = {"term": "x", "estimate": 2.0, "sd": 0.5, "lower": 1.0, "upper": 3.0, "p_value": 1e-40}
@@ -88,3 +90,21 @@ def test_missing_and_extra_rows_and_columns_are_changes(rows):
 def test_a_repeated_column_cannot_shadow_the_first():
     twice = parse_tables({"t.csv": b"term,estimate,estimate\nx,9,2"})
     assert verdicts(twice, table({"term": "x", "estimate": 2}))["estimate"] is CHANGED
+
+
+@pytest.mark.parametrize("chains", [8, 32])
+def test_the_allowance_for_rhat_follows_from_the_draws(chains):
+    """1,024 independent draws, of which an average effect may have no more."""
+    rng = np.random.default_rng(0)
+
+    def changed(gap, counts):
+        runs = rng.standard_normal((2, 300, chains, 1024 // chains))
+        runs[0, :, ::2] += gap
+        found = [convergence(run) for run in runs]
+        rows = [[{"fit": "b", "term": i} | {k: v[i] for k, v in own.items()} for i in range(300)] for own in found]
+        compared = compare_tables(*(table(*own) for own in rows), CONFIG, Standard.PEERS, counts)
+        return sum(one.column == "rhat" and one.verdict == CHANGED for one in compared)
+
+    assert changed(0, {}) > 0  # by the least allowance alone
+    assert changed(0, {("", "b"): chains}) == 0
+    assert changed(1, {("", "b"): chains}) == 300
