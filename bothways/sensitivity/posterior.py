@@ -25,7 +25,7 @@ from bothways.sensitivity.refit import Refit, importance_refit
 from bothways.sensitivity.variations import log_weights, power_scaled, variance_priors
 
 _ESS = 1000
-_MOST_DRAWS = 16_000
+_USUAL_DRAWS, _MOST_DRAWS = 5000, 16_000
 _GREATEST_TAIL_INDEX = 0.4
 _ALL_BUT_FLAT = 1e-4
 _MOST_ATTEMPTS = 4
@@ -176,6 +176,8 @@ class Alternatives:
         options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
         seed = int(case.rng(self.fit, purpose).integers(2**48))
         found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
+        if found.sampler and not self.refits.model.normal_errors:  # a slow one counts for several
+            self.allowance = max(self.allowance - found.sampler.draws // _USUAL_DRAWS, 0)
         return Refit(found.draws[: self.count]) if found.status == "ok" else None
 
 
