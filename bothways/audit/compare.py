@@ -69,7 +69,7 @@ def compare_tables(
     standard: Standard,
     chains: Mapping[tuple[str, str], int] | None = None,
 ) -> list[Compared]:
-    """`config` and `chains` are those of the new tables."""
+    """`config` is that of the new tables, and `chains` has the number of each sampled fit."""
     monte_carlo = _monte_carlo(new, config, chains or {})
     return [
         compared

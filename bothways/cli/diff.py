@@ -1,5 +1,6 @@
 """`bothways diff`: what changed between two reports."""
 
+from collections import Counter
 from pathlib import Path
 
 from bothways.audit.compare import Standard, compare_tables
@@ -14,7 +15,8 @@ from bothways.errors import InputError, quoted
 def diff_reports(old_target: Path, new_target: Path) -> Outcome:
     with scratch_folder() as scratch:
         old, new = _opened(old_target, scratch / "old"), _opened(new_target, scratch / "new")
-        numbers = compare_tables(old.tables, new.tables, new.manifest["config"], Standard.PEERS, new.chains)
+        chains = Counter(old.chains) | Counter(new.chains)  # the greater of each
+        numbers = compare_tables(old.tables, new.tables, new.manifest["config"], Standard.PEERS, chains)
         numbers = with_later_releases(numbers, old, new)
         return Outcome(
             "diff",
