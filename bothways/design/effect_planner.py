@@ -15,7 +15,7 @@ from bothways.design.contrasts import ReferenceGrid
 from bothways.design.design import Design, NewRows
 from bothways.design.effect_plan import Change, EffectPlan, Question, Sweep, average_step, write_plan
 from bothways.design.encoder import ModelEncoder
-from bothways.design.scenarios import Predictor, Scenarios, Variables
+from bothways.design.scenarios import Predictor, Scenarios, Swept, Variables
 from bothways.design.side import SideColumns
 from bothways.errors import InputError, quoted
 from bothways.families.links import LOG
@@ -58,7 +58,7 @@ class _Planner:
 
     def plan(self) -> EffectPlan:
         averages: dict[str, list[Change]] = {}
-        sweeps: dict[Sweep, NewRows] = {}
+        sweeps: dict[Sweep, Swept] = {}
         room = _MOST_EFFECTS
         for place, name in enumerate(self.names):
             is_listed = place < _MOST_PREDICTORS
@@ -323,9 +323,9 @@ class _Planner:
         cells = product(*([(factor.name, value) for _, value in _each_level(factor)] for factor in factors))
         return np.array([self.side.adjusted(dict(cell)) for cell in cells])
 
-    def _interaction_sweeps(self, name: str, modifiers: Sequence[str]) -> dict[Sweep, NewRows]:
+    def _interaction_sweeps(self, name: str, modifiers: Sequence[str]) -> dict[Sweep, Swept]:
         """Along each number that is in an interaction with the column, at the levels or quartiles of its partner."""
-        found: dict[Sweep, NewRows] = {}
+        found: dict[Sweep, Swept] = {}
         for modifier in modifiers:
             along, lines = self.predictor(name), self._in_bands(modifier)
             if along.levels:
@@ -335,24 +335,29 @@ class _Planner:
             for label, value in _each_level(lines if lines.levels else self.scenarios.at_quartiles(lines.name)):
                 found |= self._sweep(along, ((lines.name, label),), {lines.name: value})
         if self.exposure:
-            return {sweep: rows._replace(offset=np.zeros(len(rows.x))) for sweep, rows in found.items()}
+            return {sweep: own._replace(offset=np.zeros(len(own.offset))) for sweep, own in found.items()}
         return found
 
-    def _sweep(self, predictor: Predictor, within: Setting, fixed: Mapping[str, Value]) -> dict[Sweep, NewRows]:
+    def _sweep(self, predictor: Predictor, within: Setting, fixed: Mapping[str, Value]) -> dict[Sweep, Swept]:
         if not self.design.has_fitted_means:
             return {}
         try:
             grid, table = self.scenarios.sweep(predictor, _GRID_POINTS, fixed)
-            rows = self.scenarios.encoder.encode(table)
-            if self.side.matter:
-                rows = rows.with_side(self.design, self.side.encoder.side(table))
+            variables = self.scenarios.swept_variables(table, {predictor.name, *fixed})
+            offset = self.scenarios.encoder.offset(table)
+            rows = Swept(variables, offset, self.side.encoder.side(table) if self.side.matter else None)
         except InputError:  # such as 1/x through zero
             return {}
         return {Sweep(predictor.name, tuple(grid.tolist()), predictor.levels, predictor.is_date, within): rows}
 
-    def _write_sweeps(self, slot: str, sweeps: Mapping[Sweep, NewRows]) -> None:
-        if sweeps:
-            self.design.write_rows(slot, NewRows(*map(np.concatenate, zip(*sweeps.values(), strict=True))))
+    def _write_sweeps(self, slot: str, sweeps: Mapping[Sweep, Swept]) -> None:
+        """All at once, as a matrix of many columns takes as long for few rows as for many."""
+        if not sweeps:
+            return
+        variables, offsets, sides = zip(*sweeps.values(), strict=True)
+        values, offset = [np.concatenate(own) for own in zip(*variables, strict=True)], np.concatenate(offsets)
+        rows = NewRows.of(self.scenarios.encoder.coding.matrix(values, len(offset)), offset)
+        self.design.write_rows(slot, rows.with_side(self.design, np.concatenate(sides)) if self.side.matter else rows)
 
 
 def _each_level(predictor: Predictor) -> Iterator[tuple[str, Value]]:

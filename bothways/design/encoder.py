@@ -75,7 +75,10 @@ class Encoder:
 
     def encode(self, table: Table) -> NewRows:
         values = [self.variable(index, table) for index in range(len(self.coding.variables))]
-        return NewRows.of(self.coding.matrix(values, len(table)), self._offset(Evaluator(table, memory=self.memory)))
+        return NewRows.of(self.coding.matrix(values, len(table)), self.offset(table))
+
+    def offset(self, table: Table) -> Floats:
+        return self._offset(Evaluator(table, memory=self.memory))
 
     def variable(self, index: int, table: Table) -> np.ndarray:
         """One variable for new rows, as `Coding.matrix` takes it."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,14 @@ class Predictor:
     """Whether there are further levels."""
 
 
+class Swept(NamedTuple):
+    """The rows of a sweep, before their columns are formed."""
+
+    variables: list[np.ndarray]
+    offset: Floats
+    side: Floats | None
+
+
 class Scenarios:
     def __init__(
         self,
@@ -62,6 +71,7 @@ class Scenarios:
         self.sample = self.ranked.take(rows)
         self._first_rows = self.ranked.take(rows[:_FIRST_ROWS])
         self._slope_sizes: dict[tuple[int, str], Floats] = {}
+        self._held: dict[tuple[int, int], np.ndarray] = {}
 
     def variable(self, index: int, values: Mapping[str, Value]) -> np.ndarray:
         return self.encoder.variable(index, self._table({name: values[name] for name in self.nodes[index].columns}))
@@ -171,6 +181,18 @@ class Scenarios:
             grid = along = np.linspace(least, greatest, points)
         held = {name: value[np.zeros(len(grid), int)] for name, value in {**self._typical_values, **fixed}.items()}
         return grid, self._table(held | {predictor.name: along})
+
+    def swept_variables(self, table: Table, moved: set[str]) -> list[np.ndarray]:
+        """Of a `sweep`. Those made from no `moved` column are the same in every sweep of its length."""
+
+        def of(index: int) -> np.ndarray:
+            if not moved.isdisjoint(self.nodes[index].columns):
+                return self.encoder.variable(index, table)
+            if (key := (index, len(table))) not in self._held:
+                self._held[key] = self.encoder.variable(index, table)
+            return self._held[key]
+
+        return list(map(of, range(len(self.nodes))))
 
     @cached_property
     def _typical_values(self) -> dict[str, Value]:
