@@ -18,6 +18,7 @@ from bothways.design.observations import Observations
 from bothways.model.means import Means
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.threads import shared
 
 _CELLS_AT_ONCE = 1 << 16
 _STEP = 1e-4  # on the scale of the linear predictor
@@ -89,8 +90,8 @@ class Sum:
     def _summed(self, function: Callable[[Parameters, NewRows], Floats], draws: Parameters) -> Floats:
         outcomes = max(len(self.means.model.design.response.classes), 2)
         size = max(_CELLS_AT_ONCE // max(len(self.weights) * outcomes, 1), 1)
-        chunks = (draws.part(slice(start, start + size)) for start in range(0, len(draws), size))
-        return np.concatenate([np.tensordot(function(some, self.rows), self.weights, 1) for some in chunks])
+        chunks = [draws.part(slice(start, start + size)) for start in range(0, len(draws), size)]
+        return np.concatenate(shared(lambda some: np.tensordot(function(some, self.rows), self.weights, 1), chunks))
 
 
 @dataclass(frozen=True)
@@ -122,12 +123,12 @@ class Slopes(Sum):
             up, down = (self.means.slopes(estimate, self.rows, step * direction)[0] for step in (_STEP, -_STEP))
             return (up - down) / (2 * _STEP)
 
-        shared = bend(1.0) if len(coefficients) == 1 else None  # one linear predictor has only one direction
+        common = bend(1.0) if len(coefficients) == 1 else None  # one linear predictor has only one direction
         gradients = []
         for own, columns in zip(self._entries, self.columns, strict=True):
             change = coefficients[:, columns] @ self.weights[:, own].T
             size = np.maximum(np.abs(change).max(axis=0), 1e-200)
-            gradient = (bend(change / size) * size if shared is None else shared * change) @ self.rows.x
+            gradient = (bend(change / size) * size if common is None else common * change) @ self.rows.x
             gradient[..., columns] += sums[0, ..., own]
             gradients.append(gradient.reshape(len(gradient), -1))
         return np.concatenate([self._values(estimate, sums), gradients], axis=2)
