@@ -5,18 +5,21 @@ its variance the effective degrees of freedom (Young 2016; Pustejovsky and Tipto
 model is the fit's own variance plus a random effect of each cluster (Imbens and Kolesar 2016).
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import fdtrc, fdtri
 
-from bothways.arrays import Floats
+from bothways.arrays import Floats, row_norms
 
 # The conventional test stands where, at the 5% level, it would reject no more than 6% of true hypotheses.
 _NOMINAL_SIZE = 0.05
 _TOLERATED_SIZE = 0.06
 _NEGLIGIBLE = 1e-10
+_AT_ONCE = 64
+Moments = tuple[float, float]
 
 
 class Reference(NamedTuple):
@@ -54,20 +57,35 @@ class Clustering:
     unabsorbed: float
     """The share of each residual that is left by absorbed effects too many to be in Z."""
 
-    def moments(self, rows: Floats) -> tuple[float, float] | None:
+    def moments(self, rows: Floats) -> Moments | None:
         """The unscaled covariance of these functions as a multiple of the true one, and its Wishart degrees of freedom.
 
         None if the clusters say nothing of one of them.
         """
-        size = min(rows.shape[1], len(self.to_columns))
-        along = rows[:, :size] @ self.to_columns[:size]
-        if not along.any():
+        if not (along := self._along(rows)).any():
             return None
         directions = np.linalg.qr(along.T)[0].T
+        return self._moments(directions, directions @ self.products.mT)
+
+    def moments_of_each(self, rows: Floats) -> Iterator[Moments | None]:
+        """Of one function at a time. The products, which are slow to read, are read once for many."""
+        for start in range(0, len(rows), _AT_ONCE):
+            along = self._along(rows[start : start + _AT_ONCE])
+            sizes = row_norms(along)
+            directions = along / np.where(sizes > 0, sizes, 1.0)[:, None]
+            fitted = directions @ self.products.mT
+            for at, size in enumerate(sizes):
+                yield self._moments(directions[at : at + 1], fitted[:, at : at + 1]) if size > 0 else None
+
+    def _along(self, rows: Floats) -> Floats:
+        size = min(rows.shape[1], len(self.to_columns))
+        return rows[:, :size] @ self.to_columns[:size]
+
+    def _moments(self, directions: Floats, fitted: Floats) -> Moments | None:
         count, width = directions.shape
         shared = self.all_sums[:, :width] @ directions.T
         truth = np.eye(count) + shared.T @ shared
-        own, left, right = self._covariances(directions)
+        own, left, right = self._covariances(directions, fitted)
         rest = truth - own.sum(axis=0) if self.others else np.zeros_like(truth)
         mean = np.sum(own + left @ right.mT, axis=0) + rest
         values, vectors = np.linalg.eigh(mean)
@@ -81,10 +99,9 @@ class Clustering:
         bias = self.unabsorbed * count / np.trace(standard @ truth @ standard.T)
         return float(bias), count * (count + 1) / variance
 
-    def _covariances(self, directions: Floats) -> tuple[Floats, Floats, Floats]:
+    def _covariances(self, directions: Floats, fitted: Floats) -> tuple[Floats, Floats, Floats]:
         """The scores of clusters g and h, from residuals, have covariance left[g] right[h]', plus own[g] if g is h."""
         width = directions.shape[1]
-        fitted = directions @ self.products.mT
         shared = (self.sums[:, :width] @ directions.T)[:, :, None]
         own = fitted[:, :, :width] @ directions.T + shared @ shared.mT
         carried = shared * self.sums[:, None, :]
@@ -124,16 +141,22 @@ class FewClusters:
 
         A two-way variance has the bias and the noise of both its ways.
         """
-        tested = len(rows) - given
-        conventional = Reference(1.0, self.df)
-        if not np.isfinite(rows).all():
-            return conventional
-        found = [moments for way in self.ways if (moments := way.moments(rows))]
-        if not found:
+        ways = self.ways if np.isfinite(rows).all() else ()
+        return self._reference((way.moments(rows) for way in ways), len(rows), given)
+
+    def references(self, rows: Floats) -> list[Reference]:
+        """Of each function alone."""
+        rows = np.where(np.isfinite(rows).all(axis=1, keepdims=True), rows, 0.0)
+        each = zip(rows, *(way.moments_of_each(rows) for way in self.ways), strict=True)
+        return [self._reference(by_way, 1, 0) for _, *by_way in each]
+
+    def _reference(self, by_way: Iterable[Moments | None], count: int, given: int) -> Reference:
+        tested, conventional = count - given, Reference(1.0, self.df)
+        if not (found := [moments for moments in by_way if moments]):
             return conventional
         shares, dfs = np.array(found).T
         df = max(1 / np.sum(1 / dfs), 1.0)
-        remaining = float(df - len(rows) + 1)  # as in Hotelling's test
+        remaining = float(df - count + 1)  # as in Hotelling's test
         adjusted = Reference(float(self.scale * shares.prod() * remaining / (df + given)), remaining)
         if not adjusted.exists:
             return adjusted

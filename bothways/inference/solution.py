@@ -144,7 +144,7 @@ class Wald:
         """For each function: what its standard error is multiplied by to give a t statistic, and that t's df."""
         if self.robust is None or self.robust.few_clusters is None or not count:
             return np.ones(count), np.broadcast_to(self.df(gradient) if callable(self.df) else self.df, count)
-        factor, df = np.array([self.robust.few_clusters.reference(row[None]) for row in gradient]).T
+        factor, df = np.array(self.robust.few_clusters.references(gradient)).T
         return factor**-0.5, df
 
     def _widened_sd(self, gradient: Floats) -> Floats:

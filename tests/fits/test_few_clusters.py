@@ -64,6 +64,17 @@ def test_degrees_of_freedom_without_a_random_effect_are_club_sandwich_s(name, mo
     assert way.moments(printed[1:3])[1] - 1 == pytest.approx(CLUB[name]["joint"], rel=1e-8)
 
 
+def test_many_functions_at_once_have_the_references_of_each_alone():
+    rng = np.random.default_rng(2)
+    result = clustered("y ~ between + within + treated", panel(rng, 9, balanced=False), ["g", "period"])
+    few = result.fits["it"].solution.robust.few_clusters
+    functions = rng.normal(size=(70, 4))
+    functions[3], functions[66, 1] = 0.0, np.nan
+    found = few.references(functions)
+    assert len(set(found)) > 35 and found[3] == found[66] == (1.0, few.df)
+    np.testing.assert_allclose(found, [few.reference(row[None]) for row in functions], rtol=1e-10)
+
+
 def test_interval_follows_from_the_dense_quadratic_form():
     data = panel(np.random.default_rng(1), 8, balanced=False)
     found = rows(clustered("y ~ between + within", data), "it").loc["between"]
