@@ -17,6 +17,7 @@ _FEWEST_STARTS, _MOST_STARTS = 8, 96
 _UNCERTAIN = 1.0  # a variance of a row's predictor. Wherever all are below 2, the function is concave
 _STRETCHES = (-1.0, 1.0, 3.0, 7.0)
 _PUSHES = (3.0, -3.0, 8.0)  # standard errors, towards the row's own outcome
+_LEADERS = 3
 _MOST_ITERATIONS = 200
 DECREMENT = 1e-14
 _SHORT_STEP = 1e-4  # in the predictors; its gain may be lost in rounding
@@ -44,14 +45,17 @@ class Branches:
         return branches if variances.max() > _UNCERTAIN else None
 
     def maxima(self, start: Floats, free: Floats, search: bool) -> Floats:
-        """Along the columns of `free`, the highest first. A search goes on from each higher one that it finds."""
+        """Along the columns of `free`, the highest first. A search goes on around each of the few highest."""
         points, values = self._climb(start[None], free)
-        best = 0
-        while search:
-            more, heights = self._climb(self._around(points[best], free), free)
+        searched: list[float] = []
+        tied = TIED + 1e-13 * self.likelihood.weights.sum()  # large counts round more
+        while search and (
+            waiting := [at for at in _leaders(values, tied) if not _is_among(values[at], searched, tied)]
+        ):
+            searched.append(values[waiting[0]])
+            more, heights = self._climb(self._around(points[waiting[0]], free), free)
             points, values = np.r_[points, more], np.r_[values, heights]
-            earlier, best = best, int(np.argmax(values >= values.max() - TIED))  # rounding must not choose
-            search = best != earlier
+        best = _leaders(values, tied)[0]
         if not np.isfinite(values[best]):
             raise NotConvergedError
         return np.r_[points[[best]], points[np.isfinite(values)]]
@@ -119,3 +123,19 @@ class Branches:
             (axes @ moves[..., None])[..., 0],
             np.sum(along * moves, axis=1),
         )
+
+
+def _leaders(values: Floats, tied: float) -> list[int]:
+    """The highest few that differ. Of equals the first is taken, so that rounding does not choose."""
+    leaders, left = [], values.copy()
+    for _ in range(_LEADERS):
+        equals = left >= left.max() - tied
+        leaders.append(int(equals.argmax()))
+        left[equals] = -np.inf
+        if left.max() == -np.inf:
+            break
+    return leaders
+
+
+def _is_among(value: float, others: list[float], tied: float) -> bool:
+    return any(other - tied <= value <= other + tied for other in others)

@@ -62,7 +62,7 @@ def test_the_estimate_is_the_highest_maximum(seed):
     assert "several maxima" in notes(result, "firth")
 
 
-@pytest.mark.parametrize(("seed", "column"), [(0, 3), (6, 1), (9, 1), (14, 2), (23, 3)])
+@pytest.mark.parametrize(("seed", "column"), [(0, 3), (6, 1), (9, 1), (14, 2), (23, 3), (203, 0)])
 def test_ends_and_p_values_are_on_the_highest_branch(seed, column):
     x, y = tiny(seed)
     found = coefficients(firth(x, y))
@@ -71,7 +71,7 @@ def test_ends_and_p_values_are_on_the_highest_branch(seed, column):
     assert 2 * np.array(drops) == pytest.approx([CUT, CUT, stats.chi2.isf(row.p_value, 1)], abs=1e-5)
 
 
-@pytest.mark.parametrize("size", [1, 10**6])
+@pytest.mark.parametrize("size", [1, pytest.param(10**6, marks=pytest.mark.slow)])
 def test_a_saturated_table_has_the_profile_of_its_first_cell_with_half_added(size):
     yes = size * np.array([3, 1, 0, 3, 0, 0])
     data = {"g": list("abcabc"), "h": list("uuuvvv"), "yes": yes, "no": 3 * size - yes}
