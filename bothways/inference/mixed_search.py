@@ -20,6 +20,7 @@ _MOST_SCORING_STEPS = 15
 _LEAST_RATIO = 0.01  # by which one step may multiply a variance
 _NEAR_ZERO, _HELD = 0.02, 1e-9
 _COSTLY = 50_000  # cells
+_FEW_ROWS = 10  # for each parameter
 _SAME_PATH = 0.1
 _CLOSE, _SETTLED = 0.05, 1e-5
 
@@ -112,14 +113,17 @@ def search(problem: Problem) -> Minimum:
     """The likelihood can have several maxima, so there are several starts. One that joins an earlier path is left."""
     visited: list[Floats] = []
     ends = []
-    for size in _STARTS:
-        end = _approach(problem, size * groups.scale_parameters(problem.design), visited)
+    starts = [size * groups.scale_parameters(problem.design) for size in _STARTS]
+    for start in starts:
+        end = _approach(problem, start, visited)
         if end is None:
             continue
         is_held = end == _HELD
         if is_held.any():  # zero is always stationary, so only the curvature tells whether to leave it
             end = np.where(is_held & (np.diag(problem.derivatives(end)[2]) < 0), _NEAR_ZERO, end)
         ends.append(end)
+    if problem.design.n <= _FEW_ROWS * len(problem.places):  # scoring's long steps can then pass over the best maximum
+        ends += starts
     return minimise_from(problem.derivatives, np.array(ends))
 
 

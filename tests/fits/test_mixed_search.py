@@ -95,3 +95,12 @@ def test_there_are_no_estimates_where_rounding_would_spoil_them(ratio, status):
     g = np.arange(400) % 30
     data = {"y": ratio * rng.normal(size=30)[g] + rng.normal(size=400), "g": g}
     assert fit("y ~ 1 + (1 | g)", data, fits={"reml": None}).fits["reml"].status == status
+
+
+def test_the_best_maximum_of_a_dozen_rows_is_found():
+    y = [-4.41, -0.43, -0.31, -2.09, 1.89, -1.91, -2.4, -5.21, -3.5, -4.08, -3.3, 5.69]
+    x = [-10.44, 1.98, 2.75, 2.21, -1.03, -1.55, -1.71, -3.26, -2.41, -2.66, -2.14, 1.1]
+    data = pd.DataFrame({"y": y, "x": x, "g": list("abbbcccccccc")})
+    problem = problem_of("y ~ x + (x || g)", data, restricted=False)
+    grid = np.stack(np.meshgrid(*[np.linspace(0, 7, 36)] * 2), axis=-1).reshape(-1, 2)
+    assert search(problem).value < problem.value(problem.given(grid)).min() + 1e-9
