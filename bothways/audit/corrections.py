@@ -1,5 +1,6 @@
 """Which differences from an earlier release's tables are that release's age, and no change to the report."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +9,15 @@ from typing import Any
 from bothways.audit.compare import Compared, Verdict
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.published import Published
-from bothways.audit.tolerance import number
+from bothways.audit.tolerance import is_p_value, number
 from bothways.results.tables import SIMULATION
 
 _ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
 _EFFECT = re.compile(r"(typical_|log_)?(effect|effect_per_sd|rate_difference|mean_ratio|mean_ratio_per_sd)\(")
 _NOISE = 100  # times rounding
+_MOST_DF_ERROR, _MOST_END_ERROR = 0.1, 0.01  # of the degrees of freedom, and of an interval's width
+_MOST_SHORTFALL = 0.02  # of that width
+_SINGULAR = "The fit is singular"
 _ALIASED = "Not estimable (aliased)"
 _NO_ERRORS = re.compile(r"no standard errors?")
 
@@ -25,15 +29,21 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
     by_default = {f"analyses.{name}.group_effects: True to False" for name in unlisted}
     if inputs["data"] or set(inputs["config"]) - by_default or _release(old) >= _release(new):
         return list(numbers)
-    means = {name: _adjusted_means(new.record(name)) for name in new.manifest["analyses"]}
+    records = {name: new.record(name) for name in new.manifest["analyses"]}
+    means = {name: _adjusted_means(record) for name, record in records.items()}
+    mixed = {name: _linear_mixed_fits(new, name, record) for name, record in records.items()}
     named = []
     for found in numbers:
         if found.verdict is not Verdict.CHANGED:
             named.append(found)
         elif _is_added(found, old):
             named.append(replace(found, verdict=Verdict.ADDED))
+        elif reason := _of_search(found, old, new, mixed.get(found.analysis, {})):
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif found.analysis in unlisted and found.new is None and ("role", "group") in found.key:
             reason = "groups' effects are now listed only with `group_effects: true`"
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        elif reason := _of_sampler(found, old, new):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif _release(old)[1:] < (0, 4) and _follows_few_clusters(found, new):
             reason = "clustered intervals and tests now allow for few clusters"
@@ -46,6 +56,11 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
         else:
             named.append(found)
     return named
+
+
+def waited_for_slow_chains(report: Published) -> bool:
+    """Whether its release ran them up to `max_draws`. A false claim gains nothing but a longer recomputation."""
+    return _release(report)[1:] < (0, 5)
 
 
 def _release(report: Published) -> tuple[int, ...]:
@@ -99,6 +114,77 @@ def _is_noise_of_differences(found: Compared) -> bool:
         return False
     is_effect = ("role", "derived") in found.key and _EFFECT.match(dict(found.key).get("term", ""))
     return bool(is_effect) and abs(before - after) <= _NOISE * (found.allowed or 0)
+
+
+def _of_sampler(found: Compared, old: Published, new: Published) -> str:
+    """Release 0.5.0 gave some posteriors another sampler."""
+    before, after = (each.manifest["analyses"].get(found.analysis, {"fits": {}})["fits"] for each in (old, new))
+    if _release(old)[1:] >= (0, 5) or not all("sampler" in fits.get(found.fit, {}) for fits in (before, after)):
+        return ""
+    was, now = before[found.fit], after[found.fit]
+    if (was["status"], now["status"]) == ("not_converged", "ok") and dict(found.key).get("statistic") != "n":
+        return "a sampler that did not converge now does"
+    if found.column in ("ess_bulk", "ess_tail") and was["sampler"].get("name") != now["sampler"]["name"]:
+        return "another sampler now draws the posterior, with another effective sample size"
+    return ""
+
+
+def _linear_mixed_fits(new: Published, analysis: str, record: Any) -> dict[str, Any]:
+    """The records of those that maximise a likelihood, by label."""
+    if record is None or new.manifest["config"]["analyses"][analysis].get("family") != "gaussian":
+        return {}
+    has_groups = record["design"].get("groupings")
+    return {fit["label"]: fit for fit in record["fits"] if has_groups and fit.get("variance_intervals")}
+
+
+def _of_search(found: Compared, old: Published, new: Published, fits: dict[str, Any]) -> str:
+    """Which change to the search for a linear mixed model's maximum, in release 0.5.0, explains the difference."""
+    if _release(old)[1:] >= (0, 5) or None in (found.old, found.new) or found.sampled or found.table == SIMULATION:
+        return ""
+    for label, fit in fits.items():
+        if not (fit["has_anova"] if found.table == "anova.csv" else found.fit == label):
+            continue
+        is_singular = any(note.startswith(_SINGULAR) for note in fit["notes"])
+        if is_singular and dict(found.key).get("statistic") != "n" and _is_higher(found.analysis, label, old, new):
+            return "a singular mixed model now reaches a higher maximum of its likelihood"
+        if ("role", "auxiliary") in found.key and fit["variance_intervals"] == "profile":
+            return "a profile interval now reaches its end" if _stopped_short(found, new) else ""
+        if _follows_curvature(found, new):
+            return "Satterthwaite's degrees of freedom now come from a more exact curvature"
+    return ""
+
+
+def _is_higher(analysis: str, label: str, old: Published, new: Published) -> bool:
+    for statistic in ("reml_criterion", "deviance"):
+        key = ("analysis", analysis), ("fit", label), ("statistic", statistic)
+        before, after = (number(each.tables["statistics.csv"].get(key, {}).get("value")) for each in (old, new))
+        if before is not None and after is not None:
+            return before - after > 1e-3
+    return False
+
+
+def _stopped_short(found: Compared, new: Published) -> bool:
+    """Whether the old end lies just within the new interval, as where its search found a lesser extreme."""
+    before, row = number(found.old), new.tables[found.table][found.key]
+    lower, upper = number(row.get("lower")), number(row.get("upper"))
+    if found.column not in ("lower", "upper") or before is None or lower is None or upper is None:
+        return False
+    return 0 < (before - lower if found.column == "lower" else upper - before) <= _MOST_SHORTFALL * (upper - lower)
+
+
+def _follows_curvature(found: Compared, new: Published) -> bool:
+    """Second differences of a nearly flat likelihood were inexact. No estimate, error or profile rests on them."""
+    before, after, row = number(found.old), number(found.new), new.tables[found.table][found.key]
+    lower, upper = number(row.get("lower")), number(row.get("upper"))
+    if before is None or after is None:
+        return False
+    if found.column in ("lower", "upper") and lower is not None and upper is not None:
+        return abs(before - after) <= _MOST_END_ERROR * (upper - lower)
+    if is_p_value(row, found.column) and min(before, after) > 0:  # whose logarithm is at most proportional to the df
+        before, after = math.log(before), math.log(after)
+    elif found.column != "den_df":
+        return False
+    return abs(before - after) <= _MOST_DF_ERROR * abs(after)
 
 
 def _adjusted_means(record: Any) -> set[str]:

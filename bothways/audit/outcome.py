@@ -133,7 +133,8 @@ def resolution(numbers: Sequence[Compared], tables: Tables) -> dict[str, float]:
 
 def changed_conclusions(old: Published, new: Published, numbers: Sequence[Compared]) -> list[Conclusion]:
     verdicts = {(found.key, found.column): found.verdict for found in numbers if found.table == _TABLE}
-    conclusions = list(_statuses(old.manifest, new.manifest))
+    corrected = {(found.analysis, found.fit) for found in numbers if found.verdict is Verdict.CORRECTED}
+    conclusions = list(_statuses(old.manifest, new.manifest, corrected))
     for key, after in new.tables[_TABLE].items():
         before = old.tables[_TABLE].get(key)
         for columns, change in _changes(before, after) if before else ():
@@ -152,13 +153,14 @@ def _moved_far(old: Row, new: Row) -> bool:
     return before is not None and after is not None and error is not None and abs(before - after) > error
 
 
-def _statuses(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Conclusion]:
+def _statuses(old: Mapping[str, Any], new: Mapping[str, Any], corrected: set[tuple[str, str]]) -> Iterator[Conclusion]:
     for name, analysis in new["analyses"].items():
         for label, fit in analysis["fits"].items():
             before = old["analyses"].get(name, {"fits": {}})["fits"].get(label, fit)["status"]
             if before != fit["status"]:
                 change = f"the status went from {before} to {fit['status']}"
-                yield Conclusion((("analysis", name), ("fit", label)), change, True)
+                is_mended = fit["status"] == "ok" and (name, label) in corrected
+                yield Conclusion((("analysis", name), ("fit", label)), change, True, is_mended)
 
 
 def _changes(old: Row, new: Row) -> Iterator[tuple[tuple[str, ...], str]]:

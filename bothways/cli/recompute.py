@@ -10,7 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryFile, mkdtemp
 from typing import Any
 
+from bothways import limits
 from bothways.audit import paths
+from bothways.audit.corrections import waited_for_slow_chains
 from bothways.audit.markdown import visible
 from bothways.audit.published import Published, open_reports
 from bothways.cli.project import Project
@@ -49,8 +51,10 @@ class Recomputation:
         (given / paths.CONFIG).write_bytes(project.config_text())
         self.work.mkdir()
         command = launch_command(self.cores)
+        environment = self._environment(project.extracts)
+        environment[limits.PATIENCE_VARIABLE] = "1" if waited_for_slow_chains(project.published) else ""
         with TemporaryFile(dir=self.scratch) as output:
-            ending = supervise(command, self.work, self._environment(project.extracts), output=output)
+            ending = supervise(command, self.work, environment, output=output)
             output.seek(0)
             printed = output.read()
         if ending.status not in (0, EXIT_NOT_CONVERGED):

@@ -3,12 +3,19 @@
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 from audit_helpers import add, editing_manifest, editing_rows, slope
 
 from bothways.audit.compare import Verdict
+from bothways.cli import recompute
 from bothways.cli.diff import diff_reports
+from bothways.cli.project import open_project
+from bothways.inference import sampled
+from bothways.limits import PATIENCE_VARIABLE
 from bothways.results.tables import record_name
+from support.fitting import fit
 
 
 @pytest.fixture
@@ -129,3 +136,86 @@ def test_adjusted_means_moved_only_where_there_is_a_grid(pair, variables, correc
     path.write_text(json.dumps(record))
     outcome = diff_reports(*pair)
     assert (len(outcome.corrected), len(outcome.changed)) == (corrected, 1 - corrected)
+
+
+def as_mixed(pair, singular=False, release="0.4.0"):
+    """The new report says that `ols` maximised a mixed model's likelihood."""
+    with editing_manifest(pair[0]) as manifest:
+        manifest |= json.loads((pair[1] / "manifest.json").read_bytes())
+        manifest["versions"]["bothways"] = release
+    with editing_manifest(pair[1]) as manifest:
+        manifest["versions"]["bothways"] = "0.6.0"
+    path = pair[1] / record_name("cars")
+    record = json.loads(path.read_bytes())
+    record["design"]["groupings"] = [{"name": "maker"}]
+    record["fits"][0] |= {"variance_intervals": "profile", "notes": ["The fit is singular: for maker"] * singular}
+    path.write_text(json.dumps(record))
+
+
+@pytest.mark.parametrize(
+    ("release", "errors", "corrected"),
+    [("0.4.0", 0.02, ["upper"]), ("0.4.0", 0.05, []), ("0.5.0", 0.02, []), ("", 0.02, [])],
+)
+def test_the_curvature_explains_only_a_little_of_a_mixed_models_interval(pair, release, errors, corrected):
+    if release:
+        as_mixed(pair, release=release)
+    with editing_rows(pair[0]) as rows:
+        row = slope(rows, "ols")
+        add(row, errors * float(row["sd"]), "estimate", "sd", "upper")
+        row["p_value"] = repr(float(row["p_value"]) ** 1.2)
+    outcome = diff_reports(*pair)
+    assert [found.column for found in outcome.corrected] == corrected
+    assert len(outcome.changed) == 4 - len(corrected)
+
+
+@pytest.mark.parametrize(("singular", "before", "explained"), [(True, 11, True), (True, 9, False), (False, 11, False)])
+def test_only_a_higher_maximum_of_a_singular_fit_explains_its_estimates(pair, singular, before, explained):
+    as_mixed(pair, singular)
+    for folder, value in zip(pair, (before, 10), strict=True):
+        with editing_rows(folder, "statistics.csv") as rows:
+            rows.append({"analysis": "cars", "fit": "ols", "statistic": "reml_criterion", "value": value})
+    with editing_rows(pair[0]) as rows:
+        add(slope(rows, "ols"), 0.1, "estimate")
+        add(slope(rows, "gibbs"), 0.3, "estimate")
+    assert [found.fit for found in diff_reports(*pair).changed] == ["ols", "gibbs", "ols"][explained : 3 - explained]
+
+
+@pytest.mark.parametrize(("release", "status"), [("0.4.0", "ok"), ("0.5.0", "not_converged")])
+def test_slow_chains_are_recomputed_as_their_release_ran_them(project, tmp_path, monkeypatch, release, status):
+    def supervise(command, folder, environment, output):
+        monkeypatch.setenv(PATIENCE_VARIABLE, environment[PATIENCE_VARIABLE])
+        raise InterruptedError
+
+    with editing_manifest(project / "reports") as manifest:
+        manifest["versions"]["bothways"] = release
+    monkeypatch.setattr(recompute, "supervise", supervise)
+    with pytest.raises(InterruptedError):
+        recompute.Recomputation(tmp_path, 1).run(open_project(project, None))
+    monkeypatch.setattr(sampled, "affordable_draws", lambda *_: 1)
+    monkeypatch.setattr(sampled, "Costly", object)
+    data = pd.DataFrame({"x": np.arange(40) % 5, "y": np.arange(40) % 7})
+    assert fit("y ~ x", data, family="poisson", fits={"bayes": {"ess": 30_000}}).fits["bayes"].status == status
+
+
+@pytest.mark.parametrize(("share", "corrected"), [(-0.015, 1), (-0.03, 0), (0.005, 0)])
+def test_a_profile_may_only_have_stopped_a_little_short(pair, share, corrected):
+    as_mixed(pair)
+    for folder, upper in zip(pair, (1 + share, 1), strict=True):
+        with editing_rows(folder) as rows:
+            rows.append(slope(rows, "ols") | {"role": "auxiliary", "term": "sd(x|g)", "lower": 0, "upper": upper})
+    outcome = diff_reports(*pair)
+    assert (len(outcome.corrected), len(outcome.changed)) == (corrected, 1 - corrected)
+
+
+def test_another_sampler_explains_only_its_effective_size_unless_the_old_one_failed(pair):
+    as_mixed(pair)
+    with editing_rows(pair[0]) as rows:
+        add(slope(rows, "gibbs"), 1e6, "ess_bulk", "upper")
+    assert len(diff_reports(*pair).changed) == 2
+    with editing_manifest(pair[0]) as manifest:
+        manifest["analyses"]["cars"]["fits"]["gibbs"]["sampler"]["name"] = "Hamiltonian Monte Carlo"
+    assert [found.column for found in diff_reports(*pair).changed] == ["upper"]
+    with editing_manifest(pair[0]) as manifest:
+        manifest["analyses"]["cars"]["fits"]["gibbs"]["status"] = "not_converged"
+    outcome = diff_reports(*pair)
+    assert not outcome.changed and [found.by_correction for found in outcome.conclusions] == [True]
