@@ -10,6 +10,7 @@ from bothways.audit.compare import Compared, Verdict
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.published import Published
 from bothways.audit.tolerance import is_p_value, number
+from bothways.config.catalogue import METHODS
 from bothways.results.tables import SIMULATION
 
 _ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
@@ -19,6 +20,8 @@ _MOST_DF_ERROR, _MOST_END_ERROR = 0.1, 0.01  # of the degrees of freedom, and of
 _MOST_SHORTFALL = 0.02  # of that width
 _SINGULAR = "The fit is singular"
 _ALIASED = "Not estimable (aliased)"
+_SEVERAL_MAXIMA = "The penalised likelihood has several maxima"
+_BY_FIRTH = {method.name for method in METHODS if method.departure == "Firth's penalty"}
 _NO_ERRORS = re.compile(r"no standard errors?")
 
 
@@ -50,6 +53,9 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif _release(old)[1:] <= (0, 4, 0) and _is_noise_of_differences(found):
             reason = "marginal effects' errors now lose fewer digits to numerical derivatives"
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        elif _release(old)[1:] < (0, 5) and _follows_firths_maxima(found, new):
+            reason = "Firth's fit now uses the highest of several maxima"
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif old.has_old_config and not new.has_old_config and (reason := _correction(found, old, new, means)):
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
@@ -185,6 +191,25 @@ def _follows_curvature(found: Compared, new: Published) -> bool:
     elif found.column != "den_df":
         return False
     return abs(before - after) <= _MOST_DF_ERROR * abs(after)
+
+
+def _follows_firths_maxima(found: Compared, new: Published) -> bool:
+    """Unless the estimate itself has rivals, a higher branch can only widen an interval or raise a p-value."""
+    before, after = number(found.old), number(found.new)
+    if before is None or after is None:
+        return False
+    row = new.tables[found.table][found.key]
+    if found.table == "anova.csv":
+        return row.get("test") == "penalised likelihood ratio" and found.column in ("sum_sq", "p_value")
+    options = new.manifest["config"]["analyses"].get(found.analysis, {}).get("fits", {}).get(found.fit, {})
+    if options.get("method") not in _BY_FIRTH or row.get("statistic") == "n":
+        return False
+    notes = new.manifest["analyses"][found.analysis]["fits"][found.fit]["notes"]
+    if found.table == SIMULATION or any(note.startswith(_SEVERAL_MAXIMA) for note in notes):
+        return True
+    if found.column == "upper" or is_p_value(row, found.column):
+        return after > before
+    return found.column == "lower" and after < before
 
 
 def _adjusted_means(record: Any) -> set[str]:

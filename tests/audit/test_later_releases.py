@@ -219,3 +219,20 @@ def test_another_sampler_explains_only_its_effective_size_unless_the_old_one_fai
         manifest["analyses"]["cars"]["fits"]["gibbs"]["status"] = "not_converged"
     outcome = diff_reports(*pair)
     assert not outcome.changed and [found.by_correction for found in outcome.conclusions] == [True]
+
+
+@pytest.mark.parametrize(
+    ("notes", "corrected"),
+    [([], {"lower"}), (["The penalised likelihood has several maxima."], {"estimate", "lower", "upper"})],
+)
+def test_firths_maxima_explain_only_a_wider_interval_unless_the_estimate_has_rivals(pair, notes, corrected):
+    for folder in pair:
+        with editing_manifest(folder) as manifest:
+            manifest["config"]["analyses"]["cars"]["fits"]["ols"]["method"] = "firth"
+            manifest["analyses"]["cars"]["fits"]["ols"]["notes"] = notes
+    with editing_rows(pair[0]) as rows:
+        for column in ("estimate", "lower", "upper"):
+            add(slope(rows, "ols"), 0.3, column)
+    outcome = diff_reports(*pair)
+    assert {found.column for found in outcome.corrected} == corrected
+    assert {found.column for found in outcome.changed} == {"estimate", "lower", "upper"} - corrected
