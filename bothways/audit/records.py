@@ -166,7 +166,10 @@ class _Comparison:
             return 0.0
         index = int(place.path[1])
         is_check = place.path[2] in ("criticism", "explanation") and "effects" not in place.path
-        if self.other_draws[index] or (is_check and self.other_checks[index]):
+        # Counts are drawn by rejection, so the least drift in a mean can change all the later ones.
+        is_new_end = place.path[2] == "curve" and place.path[-1] in ("lower", "upper") and place.row["kind"] == "new"
+        is_redrawn = is_new_end and _drifts(self.fits[index])
+        if self.other_draws[index] or is_redrawn or (is_check and self.other_checks[index]):
             return _by_chance(self.fits[index], ours, place)
         return 0.0
 
