@@ -10,7 +10,7 @@ from bothways.audit.compare import Compared, Verdict
 from bothways.audit.inputs import differing_inputs
 from bothways.audit.published import Published
 from bothways.audit.tolerance import is_p_value, number
-from bothways.config.catalogue import METHODS
+from bothways.config.catalogue import FAMILIES, METHODS
 from bothways.results.tables import SIMULATION
 
 _ON_A_SAMPLE = re.compile(r"(effect\(.*\)) in 1000 rows", re.DOTALL)
@@ -137,7 +137,8 @@ def _of_sampler(found: Compared, old: Published, new: Published) -> str:
 
 def _linear_mixed_fits(new: Published, analysis: str, record: Any) -> dict[str, Any]:
     """The records of those that maximise a likelihood, by label."""
-    if record is None or new.manifest["config"]["analyses"][analysis].get("family") != "gaussian":
+    family = FAMILIES.get(str(new.manifest["config"]["analyses"].get(analysis, {}).get("family")))
+    if record is None or family is None or "normal errors" not in family.traits:
         return {}
     has_groups = record["design"].get("groupings")
     return {fit["label"]: fit for fit in record["fits"] if has_groups and fit.get("variance_intervals")}
