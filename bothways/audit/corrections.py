@@ -21,6 +21,7 @@ _MOST_SHORTFALL = 0.02  # of that width
 _SINGULAR = "The fit is singular"
 _ALIASED = "Not estimable (aliased)"
 _SEVERAL_MAXIMA = "The penalised likelihood has several maxima"
+_UNBOUNDED_BY_ZEROS = "a structural zero is possible at any rate"
 _BY_FIRTH = {method.name for method in METHODS if method.departure == "Firth's penalty"}
 _NO_ERRORS = re.compile(r"no standard errors?")
 
@@ -123,11 +124,14 @@ def _is_noise_of_differences(found: Compared) -> bool:
 
 
 def _of_sampler(found: Compared, old: Published, new: Published) -> str:
-    """Release 0.5.0 gave some posteriors another sampler."""
+    """Release 0.5.0 gave some posteriors another sampler, or none."""
     before, after = (each.manifest["analyses"].get(found.analysis, {"fits": {}})["fits"] for each in (old, new))
-    if _release(old)[1:] >= (0, 5) or not all("sampler" in fits.get(found.fit, {}) for fits in (before, after)):
+    if _release(old)[1:] >= (0, 5) or "sampler" not in before.get(found.fit, {}) or found.fit not in after:
         return ""
     was, now = before[found.fit], after[found.fit]
+    if "sampler" not in now:
+        is_improper = not found.new and any(_UNBOUNDED_BY_ZEROS in note for note in now["notes"])
+        return "an improper zero-inflated posterior now has no numbers" if is_improper else ""
     if (was["status"], now["status"]) == ("not_converged", "ok") and dict(found.key).get("statistic") != "n":
         return "a sampler that did not converge now does"
     if found.column in ("ess_bulk", "ess_tail") and was["sampler"].get("name") != now["sampler"]["name"]:

@@ -236,3 +236,16 @@ def test_firths_maxima_explain_only_a_wider_interval_unless_the_estimate_has_riv
     outcome = diff_reports(*pair)
     assert {found.column for found in outcome.corrected} == corrected
     assert {found.column for found in outcome.changed} == {"estimate", "lower", "upper"} - corrected
+
+
+def test_an_improper_posterior_explains_only_the_cells_that_it_empties(pair):
+    as_mixed(pair)
+    with editing_rows(pair[1]) as rows:
+        slope(rows, "gibbs")["lower"] = ""
+        add(slope(rows, "gibbs"), 1e6, "upper")
+    assert len(diff_reports(*pair).changed) == 2
+    with editing_manifest(pair[1]) as manifest:
+        fit = manifest["analyses"]["cars"]["fits"]["gibbs"]
+        del fit["sampler"]
+        fit["notes"] = ["The posterior is improper: a structural zero is possible at any rate."]
+    assert [found.column for found in diff_reports(*pair).changed] == ["upper"]
