@@ -38,4 +38,4 @@ IMPUTED_LEVELS = 30
 IMPUTATION_COLUMNS, IMPUTATION_CELLS = 500, 100_000_000
 
 STORED_NUMBERS = 50_000_000  # draws times parameters, in one fit
-PATIENCE_VARIABLE = "BOTHWAYS_PATIENT"  # `verify` sets it to lift the default limit on the time of slow chains
+PATIENCE_VARIABLE = "BOTHWAYS_PATIENT"  # `verify` sets it to lift the default limit on the time of a slow fit

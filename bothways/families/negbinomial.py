@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, digamma, gammaln, xlogy
+from scipy.special import betainc, xlogy
 
 from bothways.arrays import Floats
 from bothways.families.base import FURTHER_TERM, CountFamily, Limit, Parameter
@@ -12,6 +12,7 @@ from bothways.families.binomial import Logit
 from bothways.families.links import LOG, bounded_exp
 from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.poisson import Poisson, draw_counts
+from bothways.families.special import digamma, gammaln
 from bothways.families.support import Counts
 
 _LARGE = 1000.0

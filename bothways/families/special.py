@@ -81,6 +81,8 @@ def gammaln(x: Floats) -> Floats:
 
 def digamma(x: Floats) -> Floats:
     """It keeps single precision, for which a smaller shift and fewer terms will do."""
+    if np.size(x) < _FEWEST:
+        return special.digamma(x)
     shift, terms = (4, 2) if x.dtype == np.float32 else (_SHIFT, None)
     shifted = x + shift
     total = np.log(shifted) - 0.5 / shifted - _series(shifted, (_BERNOULLI / _ORDERS)[:terms])

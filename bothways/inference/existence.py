@@ -52,7 +52,7 @@ def too_few_rows(request: Request) -> Fit | None:
 def runaway(parameters: dict[str, int]) -> str:
     """A clause on a family's parameters that have no finite estimate."""
     ends = (f"{name} runs to {'infinity' if direction > 0 else 'zero'}" for name, direction in parameters.items())
-    return f"{listing(ends)}, as happens when the model fits the data exactly, or most of them"
+    return f"{listing(ends)}, as happens when some rows vary less than the family allows, or are fitted exactly"
 
 
 def tie_notes(terms: list[str]) -> tuple[str, ...]:

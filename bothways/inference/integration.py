@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bothways.arrays import Floats, row_norms
+from bothways.inference.effort import allowed_seconds
 from bothways.model.marginal.integrand import Integrand, Modes
 from bothways.model.marginal.laplace import Laplace
 from bothways.model.marginal.quadrature import Quadrature
@@ -21,6 +22,8 @@ _SETTLED = 0.005
 _NEARLY_SETTLED = 0.05  # will do where there is no finer rule
 _SPARE = 1.7  # a settled rule has about this many times the points that it needs
 _NEWTON_STEPS, _BFGS_STEPS = 40, 300
+_EVALUATIONS_IN_A_STEP, _CELL_SECONDS = 1.5, 2.5e-8
+_SHARE_OF_TIME = 0.75  # the rest is for Laplace's approximation, or the intervals
 _ROUNDS = 5
 _VAST_SD = 60.0  # on the link's scale, or in residual sds
 
@@ -118,10 +121,16 @@ def _refined(integrand: Integrand, start: Floats) -> Integrated:
     (grouping,) = integrand.groupings
     choices = _POINTS[grouping.size]
     affordable = [points for points in choices[2:] if points**grouping.size * len(grouping.codes) <= _MOST_CELLS]
+    cells_left = _affordable_cells(integrand)
     earlier, change = None, np.inf
     for points in (*choices[:2], *affordable):
         rule = Quadrature(integrand, points, earlier.rule.last if earlier else None)
-        top = ascend(rule.curved_height, start, lambda point: _has_run_off(integrand, point), _NEWTON_STEPS)
+        steps = min(int(cells_left / rule.cells / _EVALUATIONS_IN_A_STEP), _NEWTON_STEPS)
+        if points in affordable and not steps:
+            break
+        most_steps = steps + 1 if points in affordable else _NEWTON_STEPS  # the last only finds that it has arrived
+        top = ascend(rule.curved_height, start, lambda point: _has_run_off(integrand, point), most_steps)
+        cells_left = max(cells_left - rule.evaluations * rule.cells, 0)
         found, change = Integrated(rule, top), np.inf
         if _has_run_off(integrand, top.point):  # which a coarse rule alone does not prove
             if earlier and found.runaway and found.runaway == earlier.runaway:
@@ -134,6 +143,13 @@ def _refined(integrand: Integrand, start: Floats) -> Integrated:
             break
         earlier = found
     return replace(found, settled=change < _NEARLY_SETTLED)
+
+
+def _affordable_cells(integrand: Integrand) -> float:
+    """The information in a family's own parameters comes from differences, with two more scores for each."""
+    likelihood = integrand.likelihood
+    cell = _CELL_SECONDS * (1 + 2 * min(len(likelihood.free), 2))
+    return _SHARE_OF_TIME * allowed_seconds(len(likelihood.z), likelihood.mean_dimension) / cell
 
 
 def _change(earlier: Integrated, later: Integrated) -> float:

@@ -1,6 +1,5 @@
 """Kernel -> Fit, for every method that samples."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +15,6 @@ from bothways.inference.effort import affordable_draws
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Draws, SampledDensity, summary
-from bothways.limits import PATIENCE_VARIABLE
 from bothways.model.model import Key, Model
 from bothways.model.parameters import Parameters
 from bothways.numerics.driver import Chains, Costly, Kernel, run_chains
@@ -52,8 +50,7 @@ class Sampling:
         options, width = self.request.options, len(self.keys)
         spare = self._spare(kernel, width)
         ess, affordable = options.ess or 0, None
-        is_timed = not self.model.normal_errors and not os.environ.get(PATIENCE_VARIABLE)
-        if isinstance(kernel, Costly) and is_timed:  # the samplers of normal errors do not read the rows
+        if isinstance(kernel, Costly) and not self.model.normal_errors:  # whose samplers do not read the rows
             affordable = affordable_draws(self.model, kernel, ess)
         return run_chains(kernel, self._printed, ess, options.max_draws, width, spare, unreported_failures, affordable)
 

@@ -4,6 +4,7 @@ Arrays have a column for each chain.
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from bothways import progress
-from bothways.arrays import Floats, Mask
+from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask
 from bothways.model.group_posterior import GroupPosterior, Tile
 from bothways.model.stand_in import StandIn
 
 _MOST_NEWTON_STEPS, _MOST_HALVINGS = 30, 30
 _FIRST_SD = 0.5  # times the prior's mean
 _STEP = 1e-3
+_SETTLED_DISTANCE = 5.0
 _GREATEST_FALL = 2.0  # of the log density for each effect moved by an sd: 1/2 if the stand-in is good
 
 
@@ -112,8 +114,25 @@ class RoughMode(NamedTuple):
     log_mass: float
     """Of the posterior around it, up to a constant."""
 
+    @property
+    def distance(self) -> float:
+        """From where its own stand-in would put it, in sds."""
+        return float(np.nan_to_num(np.abs(self.centre).max(), nan=np.inf))
+
 
 def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
+    """At their mode the effects of small groups fit the rows too well, which can drive a family's scale to zero. The
+    search is then repeated with each effect moved one sd either way, as the EM algorithm would have it.
+    """
+    found = _search(posterior, start, scatters=False)
+    if found.distance < _SETTLED_DISTANCE or not posterior.likelihood.free:
+        return found
+    with suppress(*NUMERICAL_ERRORS):
+        return min(found, _search(posterior, start, scatters=True), key=lambda mode: mode.distance)
+    return found
+
+
+def _search(posterior: GroupPosterior, start: Floats, scatters: bool) -> RoughMode:
     """Newton steps in the effects and in their sds by turns, from a point of the likelihood.
 
     With z at zero the density in t is nearly the marginal one, which has a mode even where the joint density has none.
@@ -127,7 +146,7 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
         progress.report("Newton step", iteration + 1)
         found = Standardised.near(posterior, around)
         at = found.coordinates(state)
-        scatter = _scatter(found, at)
+        scatter = _scatter(found, at) if scatters else 0.0
         step = -at
         step[:count] = 0
         at, gain = _climb(found, at, step, scatter)
@@ -140,25 +159,21 @@ def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
         step[:count] = np.clip(covariance @ slopes[:, :1], -1, 1)
         at, further_gain = _climb(found, at, step)
         state, value = found.evaluate(at)
-        around, _ = found.evaluate(at + _scatter(found, at))
+        around = found.evaluate(at + _scatter(found, at))[0] if scatters else state
         if gain + further_gain < 1:
             break
     log_volume = np.log(np.diag(found.stand_in.factor)).sum()
     return RoughMode(found, at[:, 0], sds, state[:, 0], float(value[0] + log_volume))
 
 
-def _scatter(found: Standardised, at: Floats) -> Floats:
-    """Shifts of z to average over. At their mode the effects of small groups fit the rows too well, which would drive
-    a scale of the family's to zero. So there each is moved one sd either way, as the EM algorithm would have it.
-    """
-    posterior, none = found.posterior, np.zeros(at.shape)
-    if not posterior.likelihood.free:
-        return none
+def _scatter(found: Standardised, at: Floats) -> Floats | float:
+    """Shifts of z to average over; none where the stand-in is too poor to bear them."""
+    posterior = found.posterior
     signs = np.random.default_rng(0).choice([-1.0, 1.0], posterior.layout.size)
     signs[posterior.layout.point] = 0
     scatter = np.outer(np.r_[np.zeros(len(posterior.is_sd)), signs], [1, -1])
     fall = found.evaluate(at)[1][0] - found.evaluate(at + scatter)[1].mean()
-    return scatter if fall < _GREATEST_FALL * len(signs) else none
+    return scatter if fall < _GREATEST_FALL * len(signs) else 0.0
 
 
 def _climb(found: Standardised, at: Floats, step: Floats, scatter: Floats | float = 0.0) -> tuple[Floats, float]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bothways.arrays import Floats, inverse_triangle
+from bothways.arrays import Floats, inverse_triangle, triangle
 from bothways.model.group_layout import Layer
 from bothways.model.group_posterior import GroupPosterior
 from bothways.numerics.elimination import Elimination, Entries
@@ -122,7 +122,7 @@ class StandIn:
         if layout.nested:
             elimination = self._eliminated(np.zeros((before, 1)), whitener)
             system -= elimination.explained([bordered[span] for span in self.spans])[:before]
-        system = self._eliminate_point(system, centre)
+        system = self._eliminate_point(system, centre, posterior)
         self.leading: list[Leading] = []
         for layer in reversed(layout.leading):
             block = next(block for block in posterior.correlated if layer in block)
@@ -137,10 +137,14 @@ class StandIn:
             if a <= b
         }
 
-    def _eliminate_point(self, system: Floats, centre: Floats) -> Floats:
+    def _eliminate_point(self, system: Floats, centre: Floats, posterior: GroupPosterior) -> Floats:
         point = self.layout.point
         own = system[point, point]
-        root, _ = positive_root(own)
+        if posterior.likelihood.free:  # where the likelihood is convex it could cancel the prior, and leave no scale
+            prior_rows = posterior.prior.curvature_rows(centre[point])
+            root = triangle(positive_root(own - prior_rows.T @ prior_rows)[0], prior_rows)
+        else:
+            root, _ = positive_root(own)
         system[point, -1] += (root.T @ root - own) @ centre[point]  # keeps the gradient, if the curvature was mended
         self.root, self.factor = root, inverse_triangle(root)
         whitened = self.factor.T @ np.delete(system[point], point, axis=1)

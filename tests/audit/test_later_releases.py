@@ -12,7 +12,7 @@ from bothways.audit.compare import Verdict
 from bothways.cli import recompute
 from bothways.cli.diff import diff_reports
 from bothways.cli.project import open_project
-from bothways.inference import sampled
+from bothways.inference import effort
 from bothways.limits import PATIENCE_VARIABLE
 from bothways.results.tables import record_name
 from support.fitting import fit
@@ -191,10 +191,10 @@ def test_slow_chains_are_recomputed_as_their_release_ran_them(project, tmp_path,
     monkeypatch.setattr(recompute, "supervise", supervise)
     with pytest.raises(InterruptedError):
         recompute.Recomputation(tmp_path, 1).run(open_project(project, None))
-    monkeypatch.setattr(sampled, "affordable_draws", lambda *_: 1)
-    monkeypatch.setattr(sampled, "Costly", object)
-    data = pd.DataFrame({"x": np.arange(40) % 5, "y": np.arange(40) % 7})
-    assert fit("y ~ x", data, family="poisson", fits={"bayes": {"ess": 30_000}}).fits["bayes"].status == status
+    monkeypatch.setattr(effort, "_SECONDS", 1e-6)
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"g": np.arange(60) % 30, "y": (rng.normal(size=60) < np.tile(rng.normal(0, 3, 30), 2)) * 1})
+    assert fit("y ~ (1 | g)", data, family="binomial", fits={"bayes": {"ess": 1000}}).fits["bayes"].status == status
 
 
 @pytest.mark.parametrize(("share", "corrected"), [(-0.015, 1), (-0.03, 0), (0.005, 0)])

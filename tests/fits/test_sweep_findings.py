@@ -71,6 +71,20 @@ def test_slow_chains_are_given_up_and_the_advice_then_works(monkeypatch):
     assert bayes(max_draws=100_000).status == "ok"
 
 
+def test_quadrature_is_not_refined_beyond_the_time_allowed(monkeypatch):
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame(
+        {"g": np.arange(400) % 200, "y": (rng.logistic(size=400) < np.tile(rng.normal(0, 4, 200), 2)) * 1}
+    )
+
+    def mle():
+        return fit("y ~ 1 + (1 | g)", data, family="binomial", fits={"mle": None}).fits["mle"]
+
+    assert mle().integration.points > 9
+    monkeypatch.setattr(effort, "_SECONDS", 1e-6)
+    assert mle().status == "not_converged" and "did not settle" in mle().notes[0]
+
+
 def test_the_sweep_notices_a_stall(monkeypatch):
     monkeypatch.setattr(sweep, "_SECONDS", 0.001)
     assert sweep.attempt(1).kind == "stalled"
@@ -84,6 +98,7 @@ def test_the_sweep_notices_a_stall(monkeypatch):
         pytest.param(9, "ok", id="nested groups with a variance of zero"),
         pytest.param(79, "ok", id="a chain that starts on an outlier's wall"),
         pytest.param(122, "ok", id="a ridge between theta and the intercept"),
+        pytest.param(149, "ok", id="a start that scattered effects would spoil"),
         pytest.param(236, "not_converged", id="two modes"),
     ],
 )

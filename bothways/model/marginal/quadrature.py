@@ -28,6 +28,7 @@ class Quadrature:
         self.nodes, self.log_weights = nodes[grid], log_weights[grid].sum(axis=1)
         self.cells = len(self.grouping.codes) * len(grid)
         """The work that one point takes."""
+        self.evaluations = 0
         self.starts = np.searchsorted(self.grouping.codes, np.arange(self.grouping.levels + 1))
         tiles = self.starts[:-1] // max(_CACHED_CELLS // len(grid), 1)
         self.tiles = [*np.unique(tiles, return_index=True)[1].tolist(), self.grouping.levels]
@@ -41,6 +42,7 @@ class Quadrature:
 
     def _summed(self, point: Floats, with_information: bool) -> Height:
         integrand = self.integrand
+        self.evaluations += 1
         modes = self.last = integrand.modes(point, self.last)
         value = -modes.curvature.log_determinant / 2
         gradient, information = np.zeros(len(point)), np.zeros((len(point), len(point)))
@@ -88,8 +90,11 @@ class _Tile:
         self.shares = masses / masses.sum(axis=0)
         self.row_shares = np.repeat(self.shares, self.sizes, axis=1) * self.weights
 
-        self.score = self.family.score(self.y, self.eta)[:, 0]
-        own_scores = self.family.parameter_scores(self.y, self.eta) if likelihood.free else ()
+        if likelihood.free:
+            score, own_scores = self.family.scores(self.y, self.eta)
+        else:
+            score, own_scores = self.family.score(self.y, self.eta), ()
+        self.score = score[:, 0]
         self.own_scores = [own[:, 0] for own in own_scores]
         self.own_columns = self.integrand.parameter_columns(rows)
 
@@ -121,9 +126,9 @@ class _Tile:
         total[variances, variances] = (flat * (curvature * self.row_shares).ravel()) @ flat.T
         nudged = integrand.nudged_families(self.point, self.rows)
         for span, columns, (lower, higher) in zip(integrand.likelihood.spans, self.own_columns, nudged, strict=True):
-            pairs = zip(lower.parameter_scores(y, eta), higher.parameter_scores(y, eta), strict=True)
-            in_own = [(below - above)[:, 0] for below, above in pairs]
-            in_score = (lower.score(y, eta) - higher.score(y, eta))[:, 0]
+            (score_below, own_below), (score_above, own_above) = lower.scores(y, eta), higher.scores(y, eta)
+            in_own = [(below - above)[:, 0] for below, above in zip(own_below, own_above, strict=True)]
+            in_score = (score_below - score_above)[:, 0]
             total[span] = columns.T @ self._chained(in_score, in_own) / (2 * STEP)
             total[:, span] = total[span].T
         return total
