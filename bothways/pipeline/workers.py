@@ -20,6 +20,7 @@ ENVIRONMENT = {
     "PYTHONPATH": str(fingerprints.PACKAGE.parent),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_ARENA_MAX": "1",  # so that Typst's threads reuse what the others have freed
 }
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # threads do not fork
 _started: list[tuple[subprocess.Popen[bytes], str]] = []

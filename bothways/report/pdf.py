@@ -71,13 +71,13 @@ def _in_parts(document: Document) -> bytes:
             for run, (part, pages) in zip(some, pool.map(part_of, some), strict=True):
                 frame += [{"kind": "contents"}] * (run.start == details) + pages
                 (main if run.start < details else appendix).append(part)
-            _forget()
+            forget_layouts()
     content = _typeset(document, frame)
-    _forget()
+    forget_layouts()
     return joined(content, main, appendix)
 
 
-def _forget() -> None:
+def forget_layouts() -> None:
     """Typst frees what it has laid out only when ten further compilations have had no use for it."""
     for _ in range(11):
         typst.compile(b"", font_paths=_fonts(False), format="svg")
@@ -124,7 +124,11 @@ def _items(document: Document, index: int) -> Iterable[Item]:
             case Table(caption=caption, notes=notes):
                 yield {"kind": "table", "label": label, "caption": caption, "grid": table_data(block), "notes": notes}
             case _:
-                yield vars(block) | {"label": label}
+                yield _fields(block) | {"label": label}
+
+
+def _fields(record: Any) -> Item:
+    return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
 def _typeset(
@@ -132,7 +136,7 @@ def _typeset(
 ) -> bytes:
     """`earlier` counts the sections before these."""
     given = {"title": document.title, "items": items, "earlier": earlier, "numbered": numbered}
-    text = json.dumps(given, default=vars, ensure_ascii=False, separators=(",", ":"))
+    text = json.dumps(given, default=_fields, ensure_ascii=False, separators=(",", ":"))
     text = printable(_ESCAPES.sub(lambda found: "\ufffd" if found[0][1] in "ubf" else found[0], text))
     source = (Path(__file__).parent / "templates" / "report.typ").read_bytes()
     return typst.compile(source, font_paths=fonts_for(text), sys_inputs={"report": text}, pdf_tags=tagged)
