@@ -67,6 +67,9 @@ class NewRows(NamedTuple):
         none = np.zeros((rows, 0))
         return cls(x, offset, np.ones(rows), none, none.astype(int), np.zeros(rows, int), np.zeros(rows, int), none)
 
+    def part(self, some: Integers | slice) -> "NewRows":
+        return NewRows._make(own[some] for own in self)
+
     @property
     def side(self) -> Floats:
         """The columns beside x that a mean may depend on."""

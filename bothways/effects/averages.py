@@ -76,7 +76,7 @@ class Sum:
         first, codes = distinct(np.c_[self.rows.x, self.rows.offset, self.rows.side])
         weights = np.zeros((len(first), *self.weights.shape[1:]))
         np.add.at(weights, codes, self.weights)
-        return replace(self, rows=NewRows._make(part[first] for part in self.rows), weights=weights)
+        return replace(self, rows=self.rows.part(first), weights=weights)
 
     def at(self, draws: Parameters) -> Floats:
         """(effect, outcome, draw). One effect stands for all."""

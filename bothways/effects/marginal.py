@@ -21,7 +21,6 @@ _MOST_CELLS = 60_000_000  # linear predictors for all effects together, past whi
 _FEWEST_DRAWS = 1000
 _MOST_ROWS = 1000  # evaluated at every draw
 _MOST_AVERAGED_ROWS = 250  # each of which takes an integral over the group effects
-_USUAL_NODES = 40
 _WIDER = 0.2
 
 
@@ -65,7 +64,7 @@ class AverageEffects:
         # A model of two parts has no other ratio of its means than theirs, so each effect may take all.
         cells = (max(each) if self.model.outline.has("two parts") else sum(each)) * self.model.predictors
         if self.means.is_averaged:
-            cells *= _USUAL_NODES
+            cells *= self.means.usual_nodes
         return max(_MOST_CELLS // cells, _FEWEST_DRAWS)
 
     def at(self, draws: Parameters) -> Floats:

@@ -47,7 +47,7 @@ def predicted(
     records = []
     for some in np.split(np.arange(len(times)), range(_AT_ONCE, len(times), _AT_ONCE)):
         with np.errstate(all="ignore"):
-            columns = estimator(NewRows._make(part[owners[some]] for part in rows), some)
+            columns = estimator(rows.part(owners[some]), some)
         for place, case in enumerate(some.tolist()):
             numbers = {field: finite(columns[field][place]) for field in PREDICTION_FIELDS if field in columns}
             records.append(Prediction(int(owners[case]) + 1, labels[case], "survival", **numbers))

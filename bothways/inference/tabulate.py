@@ -42,7 +42,7 @@ def predicted(
     for start in range(0, len(rows.x), rows_at_once):
         if start:
             progress.report("prediction", start, len(rows.x))
-        block = NewRows._make(part[start : start + rows_at_once] for part in rows)
+        block = rows.part(slice(start, start + rows_at_once))
         with np.errstate(over="ignore", invalid="ignore"):
             kinds = dict(zip(_KINDS, predictor(block, name == "predict"), strict=False))
         records += _records(design, start, len(block.x), kinds)

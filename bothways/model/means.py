@@ -5,7 +5,8 @@ where s is the sd of what the group effects add to that row, which a random slop
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from scipy.special import logit
@@ -24,6 +25,9 @@ OfEta = Callable[[Floats], Floats]
 _REACH = 6.0  # standard deviations
 _WIDEST_STEP = 0.8
 _GREATEST_SD = 30.0  # past which the nodes get no closer
+_USUAL_NODES, _MANY_NODES = 40, 60
+_NARROW_SHARE = 1 / 4  # of the greatest variance
+_CELLS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,12 @@ class Means:
         family = self.model.family
         return family.link is LOG and not isinstance(family, Hurdle)
 
+    @property
+    def usual_nodes(self) -> int:
+        """The cost of one average. A hurdle's reaches furthest, and under random slopes its rows share no lattice."""
+        has_slopes = any(len(grouping.effects) > 1 for grouping in self.model.design.groupings)
+        return _USUAL_NODES * (4 if has_slopes and isinstance(self.model.family, Hurdle) else 1)
+
     def _averaged(
         self, parameters: Parameters, rows: NewRows, eta: Floats, variance: Floats, slopes: bool = False
     ) -> Floats:
@@ -89,15 +99,26 @@ class Means:
             return function(eta)
         if self.is_exponential:
             return function(eta + variance[:, None] / 2)
-        sd, rule = np.sqrt(variance)[:, None], list(self._nodes(variance))
-        is_many = len(parameters) > 1 and len(rule) > 1 and eta.shape[-1] > len(rule)
+        sd, (nodes, weights) = np.sqrt(variance)[:, None], self._nodes(variance)
+        if len(nodes) > _MANY_NODES and len(parts := _by_width(variance)) > 1:
+            own = [
+                self._of_rows(some)._averaged(parameters, rows.part(some), eta[..., some], variance[:, some], slopes)
+                for some in parts
+            ]
+            return np.concatenate(own, axis=-1)[..., np.concatenate(parts).argsort()]
+        is_many = len(parameters) > 1 and 1 < len(nodes) < eta.shape[-1]
         if is_many and (family := self._for_all_rows(parameters, rows)):
             shared, factor = family
-            nodes = np.array([node for node, _ in rule])
-            found = lattice_average((shared.mean, shared.mean_slopes)[slopes], eta, sd, nodes, 2 * len(rule))
+            found = lattice_average((shared.mean, shared.mean_slopes)[slopes], eta, sd, nodes, 2 * len(nodes))
             if found is not None:
                 return found * (factor[:, None] if slopes else factor)
-        return sum((weight * function(eta + node * sd) for node, weight in rule), np.zeros(()))
+        size = max(_CELLS_AT_ONCE // max(eta.size, 1), 1)
+        batches = (slice(start, start + size) for start in range(0, len(nodes), size))
+        sums = (np.tensordot(weights[some], function(eta + nodes[some, None, None, None] * sd), 1) for some in batches)
+        return sum(sums, np.zeros(()))
+
+    def _of_rows(self, some: Integers) -> Self:
+        return self
 
     def _for_all_rows(self, draws: Parameters, rows: NewRows) -> tuple[Family, Floats] | None:
         """A family that is the same in every row, if there is one, and the factor that gives each row's mean."""
@@ -108,7 +129,7 @@ class Means:
             family, factor = family.given([0.0, *family.values[1:]]), 1 / (1 + family.odds)
         return None if any(np.shape(value)[-1:] > (1,) for value in family.values) else (family, factor)
 
-    def _nodes(self, variance: Floats) -> Iterator[tuple[float, float]]:
+    def _nodes(self, variance: Floats) -> tuple[Floats, Floats]:
         """The trapezoid rule, which needs fewer nodes than Gauss's for a step-like function (Goodwin, 1949).
 
         Its error is near exp(-2 pi d / h) for nodes h apart in eta, if the function has no pole within d of the real
@@ -116,13 +137,13 @@ class Means:
         """
         sd = min(float(np.sqrt(np.nan_to_num(variance).max(initial=0.0))), _GREATEST_SD)
         if not sd or self.model.outline.linear:
-            return iter([(0.0, 1.0)])
+            return np.zeros(1), np.ones(1)
         link = self.model.family.link
         step = min((1.0 if link in (LOGIT, PROBIT) else 0.5) / sd, _WIDEST_STEP)
         top = _REACH + sd if link is LOG else _REACH  # e^(s u) moves the mass up by s
         nodes = step * np.arange(-np.ceil(_REACH / step), np.ceil(top / step) + 1)
         weights = np.exp(-(nodes**2) / 2)
-        return zip(nodes.tolist(), (weights / weights.sum()).tolist(), strict=True)
+        return nodes, weights / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -160,8 +181,21 @@ class Survivals(Means):
 
         return lambda eta: np.exp(-hazard(eta)), slopes
 
-    def _nodes(self, variance: Floats) -> Iterator[tuple[float, float]]:
+    def _of_rows(self, some: Integers) -> Self:
+        return replace(self, times=self.times[some])
+
+    def _nodes(self, variance: Floats) -> tuple[Floats, Floats]:
         return super()._nodes(variance / self.scale**2)
+
+
+def _by_width(variance: Floats) -> list[Integers]:
+    """The rows that need far fewer nodes than the widest, if any do, and then the others.
+
+    A random slope on an outlying value can make one row need a hundred times as many as the rest.
+    """
+    greatest = np.minimum(np.nan_to_num(variance).max(axis=0), _GREATEST_SD**2)
+    is_narrow = greatest < _NARROW_SHARE * greatest.max()
+    return [np.flatnonzero(own) for own in (is_narrow, ~is_narrow) if own.any()]
 
 
 def _by_grouping(design: Design, rows: NewRows) -> Iterator[tuple[Floats, Integers]]:
