@@ -90,7 +90,8 @@ class FittedGroups(Fitted):
 
     def affordable(self, rows: Observations) -> "FittedGroups":
         count = min(_MOST_GROUPED_CELLS // self._cells(rows), _MOST_GROUPED_DRAWS)
-        if count < _LEAST_GROUPED_DRAWS and self.parameters.effects:
+        # Coefficients whose prior is not normal cannot be integrated out.
+        if self.model.normal_prior.is_mixture or (count < _LEAST_GROUPED_DRAWS and self.parameters.effects):
             return FittedCrossed(self.model, self.parameters.thinned(_MOST_GROUPED_DRAWS), self.system)
         if count < _LEAST_GROUPED_DRAWS:
             raise UnavailableError("it would take too long with so many coefficients or crossed groups")

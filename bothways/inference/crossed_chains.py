@@ -12,6 +12,7 @@ import numpy as np
 
 from bothways import progress
 from bothways.arrays import Floats
+from bothways.inference.chain_priors import FixedPrior, MovingPrior
 from bothways.inference.group_draws import unmixed
 from bothways.model import groups
 from bothways.model.grouped import GroupColumns
@@ -45,7 +46,7 @@ def sweep_cost(system: MixedSystem) -> float:
 
 
 class CrossedKernel:
-    """Its states are theta and then the point. It keeps some draws of the effects itself."""
+    """Its states are theta, the point and any hyperparameters. It keeps some draws of the effects itself."""
 
     name = "Collapsed Gibbs"
     chains = _CHAINS
@@ -69,7 +70,11 @@ class CrossedKernel:
         self.updates = [self._updates(nest, len(start) - 1) for nest in self.nests]
         self.directions: Directions | None = None
         self.theta = slice(len(self.products.zx), -1)
-        self.dimension, self.warmup, self.draws_per_ess = coordinates.size + len(start), 0, np.inf
+        self.priors = self.unit_prior = FixedPrior(coordinates.prior_gram[None])
+        if coordinates.scaled_prior:
+            self.priors = MovingPrior.start(coordinates.scaled_prior, self.chains, rng)
+        self.head, self.warmup, self.draws_per_ess = coordinates.size + len(start), 0, np.inf
+        self.dimension = self.head + len(self.prior.hyperparameters)
         self.points = start[None].copy()
         self.normal = np.r_[np.zeros(len(self.products.zx) + coordinates.size), -1.0][None]
         with np.errstate(all="ignore"):
@@ -90,17 +95,17 @@ class CrossedKernel:
         return states
 
     def with_effects(self) -> tuple[Floats, list[Floats]]:
-        """The kept states, chain by chain, and each grouping's effects (draw, levels, p)."""
+        """Theta and the point of the kept states, chain by chain, and each grouping's effects (draw, levels, p)."""
         draws, pairs = self.kept.draws(), zip(self.products.spans, self.design.groupings, strict=True)
         effects = [draws[:, span].reshape(len(draws), len(grouping.levels), -1) for span, grouping in pairs]
-        return draws[:, -self.dimension :], effects
+        return draws[:, -self.head :], effects
 
     def unmixed_effects(self) -> list[str]:
-        return unmixed(self.kept.rhat()[: -self.dimension])
+        return unmixed(self.kept.rhat()[: -self.head])
 
     def effects_ess(self) -> float:
         """The least in the kept draws, among the effects on which the chains differ most."""
-        suspects = np.argsort(self.kept.rhat()[: -self.dimension])[-_SUSPECTS:]
+        suspects = np.argsort(self.kept.rhat()[: -self.head])[-_SUSPECTS:]
         draws = np.stack([state[:, suspects].T for state in self.kept.states], axis=2)
         return float(diagnostics.convergence(draws)["ess_bulk"].min())
 
@@ -119,7 +124,7 @@ class CrossedKernel:
                 self._find_directions()
             states = np.array([self._step() for _ in range(window)])[window // 4 :]
             self.warmup += window
-            points = states.reshape(-1, self.dimension)[:, self.coordinates.size :]
+            points = states.reshape(-1, self.dimension)[:, self.coordinates.size : self.head]
             for update in chain(*self.updates):
                 weights = np.full(len(points), 1 / len(points))
                 update.shape = fitted_shape(points[:, update.which], weights, update.shape)
@@ -138,7 +143,7 @@ class CrossedKernel:
         for _ in range(_MOST_CLIMBS):
             before = self.points[0].copy()
             for nest, updates in zip(self.nests, self.updates, strict=True):
-                self._draw(nest, self.normal, self.points, self.rng, [own.climb for own in updates])
+                self._draw(nest, self.normal, self.points, self.unit_prior, self.rng, [own.climb for own in updates])
             if all(own.is_near(before) for own in chain(*self.updates)):
                 break
         self.points, self.normal = (np.repeat(own, self.chains, axis=0) for own in (self.points, self.normal))
@@ -156,14 +161,16 @@ class CrossedKernel:
             self._sweep_at(states, np.repeat(point, len(states), axis=0), None)
             return states[1:] - states[0]
 
-        along = partial(Directions, self.products, self.coordinates.prior_gram)
+        along = partial(Directions, self.products)
         factors, sigma = self._relative_factors(point), np.exp(point[:, -1])
-        self.directions = slow_directions(along, swept, factors, sigma, self.normal.shape[1], self.rng)
+        self.directions = slow_directions(
+            along, swept, factors, sigma, self.unit_prior.forms, self.normal.shape[1], self.rng
+        )
 
     def _sweep_at(self, normal: Floats, points: Floats, rng: np.random.Generator | None) -> None:
         for nest in self.nests:
             for some in _chunks(len(normal), nest.cells):
-                self._draw(nest, normal[some], points[some], rng)
+                self._draw(nest, normal[some], points[some], self.unit_prior, rng)
 
     def _step(self) -> Floats:
         with np.errstate(all="ignore"):
@@ -172,14 +179,22 @@ class CrossedKernel:
                     normal, points = self.normal[some], self.points[some]
                     if self.rescales:
                         self._rescale(nest, normal, points)
-                    self._draw(nest, normal, points, self.rng, [own.move for own in updates])
+                    self._draw(nest, normal, points, self.priors.part(some), self.rng, [own.move for own in updates])
             if self.directions:
                 sigma = np.exp(self.points[:, -1])
-                self.directions.move(self.normal, self._relative_factors(self.points), sigma, self.rng)
-        return np.c_[self.normal[:, self.theta], self.points]
+                self.directions.move(
+                    self.normal, self._relative_factors(self.points), sigma, self.priors.forms, self.rng
+                )
+        return np.c_[self.normal[:, self.theta], self.points, self.priors.hyperparameters(self.chains)]
 
     def _draw(
-        self, nest: Nest, normal: Floats, points: Floats, rng: np.random.Generator | None, moves: Sequence[Move] = ()
+        self,
+        nest: Nest,
+        normal: Floats,
+        points: Floats,
+        prior: FixedPrior,
+        rng: np.random.Generator | None,
+        moves: Sequence[Move] = (),
     ) -> None:
         """In place: the nest's variances with its effects integrated out, and then theta and those effects.
 
@@ -190,13 +205,15 @@ class CrossedKernel:
             if move:
                 holds_theta = levels >= _LEVELS_TO_A_COEFFICIENT * self.coordinates.size
                 left = equations.given(normal[:, self.theta]) if holds_theta else equations
-                move(partial(self._log_density, nest, left), points)
+                move(partial(self._log_density, nest, left, prior), points)
             factors = self._relative_factors(points)
             equations, upper, _ = nest.eliminate(equations, factors)
             uppers.append(upper)
         sigma, shape = np.exp(points[:, -1:]), (len(normal), nest.count)
-        gram = equations.gram + sigma[:, :, None] ** 2 * self.coordinates.prior_gram
+        prior.widen(equations.gram, points[:, -1])
+        gram = equations.gram + sigma[:, :, None] ** 2 * prior.forms
         nest.substitute(normal, uppers, factors, gram, sigma * rng.standard_normal(shape) if rng else np.zeros(shape))
+        prior.update(normal[:, self.theta], points[:, -1])
 
     def _rescale(self, nest: Nest, normal: Floats, points: Floats) -> None:
         """Multiplies each sd outside the nest, and its effects, by some c. The nest's own effects are integrated out.
@@ -224,7 +241,7 @@ class CrossedKernel:
                 points[taken] = moved[taken]
                 normal[taken, effects] *= c[taken, None]
 
-    def _log_density(self, nest: Nest, equations: Equations, points: Floats) -> Floats:
+    def _log_density(self, nest: Nest, equations: Equations, prior: FixedPrior, points: Floats) -> Floats:
         """Of points (candidate, chain, parameter), with all that is in the equations integrated out."""
         points, batch = points.reshape(-1, points.shape[2]), points.shape[:2]
         factors = [factor.reshape(*batch, *factor.shape[1:]) for factor in self._relative_factors(points)]
@@ -233,10 +250,13 @@ class CrossedKernel:
         twice, gram = twice.ravel(), gram.reshape(len(points), size + 1, size + 1)
         misfit, power = gram[:, 0, 0], self.design.n + self.prior.a - size
         if size:
-            block = GaussianBlock(gram + np.exp(2 * log_sigma)[:, None, None] * self.coordinates.prior_gram)
+            block = GaussianBlock(
+                gram + (np.exp(2 * log_sigma).reshape(*batch, 1, 1) * prior.forms).reshape(gram.shape)
+            )
             twice, misfit = twice + block.log_pivots.sum(axis=1), block.misfit
         twice += (misfit + self.prior.b) * np.exp(-2 * log_sigma)
-        return (groups.log_prior(self.design, points) - power * log_sigma - twice / 2).reshape(batch)
+        total = groups.log_prior(self.design, points) - power * log_sigma - twice / 2
+        return total.reshape(batch) + prior.log_density(log_sigma.reshape(batch))
 
     def _relative_factors(self, points: Floats) -> list[Floats]:
         scale = self.prior.used.group_scale * np.exp(-points[:, -1, None, None])

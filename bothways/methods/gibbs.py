@@ -1,5 +1,6 @@
 """The Gaussian model with beta ~ N(m, V) independent of phi ~ Gamma(a/2, b/2), or a scale mixture of such priors."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from bothways.inference.sampled import Sampling
 from bothways.model.integrated import Coordinates, MarginalPosterior
 from bothways.model.model import Model
 from bothways.model.parameters import Parameters
+from bothways.numerics.collapsed import FromData
 from bothways.numerics.gaussian_block import GaussianBlock
 from bothways.numerics.gibbs import GibbsKernel
 from bothways.products import product
@@ -42,6 +44,14 @@ class _Independent(NamedTuple):
     log_determinant: Floats
 
 
+@dataclass(frozen=True)
+class _IndependentPosterior(MarginalPosterior):
+    gram: Floats
+
+    def _from_data(self, points: Floats) -> FromData:
+        return FromData(self._of_sigma(points[:, -1]), np.repeat(self.gram[None], len(points), axis=0))
+
+
 def _under_a_mixture(request: Request, model: Model) -> Fit:
     """No axes make such a prior and the likelihood diagonal together, as its scales change with every step."""
     coordinates, reduction = Coordinates.of(model), model.reduction
@@ -52,7 +62,7 @@ def _under_a_mixture(request: Request, model: Model) -> Fit:
     def condition(points: Floats, prior_gram: Floats) -> _Independent:
         return _Independent(GaussianBlock(gram + prior_gram), np.zeros(len(points)))
 
-    posterior = MarginalPosterior(coordinates, condition, lambda points: np.zeros(len(points)), 3 * gram.size)
+    posterior = _IndependentPosterior(coordinates, condition, lambda points: np.zeros(len(points)), 3 * gram.size, gram)
 
     def unpack(states: Floats) -> Parameters:
         return Parameters(coordinates.working(posterior.draw(states, request.rng)), {"sigma": np.exp(states[:, -1])})

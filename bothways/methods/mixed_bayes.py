@@ -35,7 +35,7 @@ def fit(request: Request) -> Fit:
     start = np.r_[-groups.scale_parameters(model.design), np.log(joint.system.coordinates.sigma) - 0.5]
     sampling, chains, ess = _by_gibbs(request, model, joint, start) or _integrated(request, model, joint, start)
     notes = gaussian.posterior_notes(model, gaussian.degrees_of_freedom(model))
-    with_effects = joint.kept if isinstance(chains.kernel, CrossedKernel) else None
+    with_effects = joint.kept if isinstance(chains.kernel, CrossedKernel) or model.normal_prior.is_mixture else None
     found = sampling.fit(chains, notes, joint.predict, gaussian.moment_limits(model), with_effects)
     return replace(found, estimates=found.estimates + group_rows(request, model, sampling.parameters, joint.kept, ess))
 
@@ -58,7 +58,7 @@ def _by_gibbs(request: Request, model: Model, joint: "_Joint", start: Floats) ->
     """None if it would be the slower, as judged from the model's sizes and then from its warm-up."""
     system, size = joint.system, joint.system.coordinates.size
     rival = _integrated_cost(system)
-    if model.normal_prior.is_mixture or not system.others or rival < _MARGIN * sweep_cost(system):
+    if not system.others or rival < _MARGIN * sweep_cost(system):
         return None
     kernel = CrossedKernel(system, start, _STORED_EFFECTS, rival, request.rng)
     if kernel.draws_per_ess * kernel.cost > rival:

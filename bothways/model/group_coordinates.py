@@ -14,7 +14,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from bothways import progress
 from bothways.arrays import NUMERICAL_ERRORS, Floats, Mask
 from bothways.model.group_posterior import GroupPosterior, Tile
-from bothways.model.stand_in import StandIn
+from bothways.model.stand_in import Quadratic, StandIn
 
 _MOST_NEWTON_STEPS, _MOST_HALVINGS = 30, 30
 _FIRST_SD = 0.5  # times the prior's mean
@@ -71,12 +71,12 @@ class Standardised:
     scale: SpreadScale
 
     @classmethod
-    def near(cls, posterior: GroupPosterior, states: Floats) -> "Standardised":
+    def near(cls, posterior: GroupPosterior, states: Floats, apart: bool = False) -> "Standardised":
         spreads, latent = np.split(states, [len(posterior.is_sd)])
         scale = SpreadScale.around(posterior.is_sd, spreads)
         typical = spreads.mean(axis=1, keepdims=True)
         typical[posterior.is_sd] = scale.log_sizes
-        return cls(posterior, StandIn(posterior, latent, typical), scale)
+        return cls(posterior, StandIn(posterior, Quadratic.near(posterior, latent, apart), typical), scale)
 
     def coordinates(self, states: Floats) -> Floats:
         spreads, latent = np.split(states, [len(self.posterior.is_sd)])
@@ -122,17 +122,23 @@ class RoughMode(NamedTuple):
 
 def rough_mode(posterior: GroupPosterior, start: Floats) -> RoughMode:
     """At their mode the effects of small groups fit the rows too well, which can drive a family's scale to zero. The
-    search is then repeated with each effect moved one sd either way, as the EM algorithm would have it.
+    search is then repeated with each effect moved one sd either way, as the EM algorithm would have it. And far from
+    the mode, joint steps in the effects and the family's parameters can go astray, so the last resort parts them.
     """
-    found = _search(posterior, start, scatters=False)
-    if found.distance < _SETTLED_DISTANCE or not posterior.likelihood.free:
-        return found
-    with suppress(*NUMERICAL_ERRORS):
-        return min(found, _search(posterior, start, scatters=True), key=lambda mode: mode.distance)
-    return found
+    if not posterior.likelihood.free:
+        return _search(posterior, start)
+    found: list[RoughMode] = []
+    for scatters, apart in ((False, False), (True, False), (False, True)):
+        with suppress(*NUMERICAL_ERRORS):
+            found.append(_search(posterior, start, scatters, apart))
+        if found and found[-1].distance < _SETTLED_DISTANCE:
+            break
+    if not found:
+        raise FloatingPointError("no mode was found")
+    return min(found, key=lambda mode: mode.distance)
 
 
-def _search(posterior: GroupPosterior, start: Floats, scatters: bool) -> RoughMode:
+def _search(posterior: GroupPosterior, start: Floats, scatters: bool = False, apart: bool = False) -> RoughMode:
     """Newton steps in the effects and in their sds by turns, from a point of the likelihood.
 
     With z at zero the density in t is nearly the marginal one, which has a mode even where the joint density has none.
@@ -144,7 +150,7 @@ def _search(posterior: GroupPosterior, start: Floats, scatters: bool) -> RoughMo
     around = state
     for iteration in range(_MOST_NEWTON_STEPS):
         progress.report("Newton step", iteration + 1)
-        found = Standardised.near(posterior, around)
+        found = Standardised.near(posterior, around, apart)
         at = found.coordinates(state)
         scatter = _scatter(found, at) if scatters else 0.0
         step = -at

@@ -12,11 +12,13 @@ from bothways.arrays import Floats, inverse_triangle, row_norms
 from bothways.design.design import Block
 from bothways.model.model import Model
 from bothways.model.priors import mixtures
+from bothways.numerics.collapsed import CollapsedKernel, FromData, GradientUnder
 from bothways.numerics.driver import Chains
 from bothways.numerics.gaussian_block import GaussianBlock
 from bothways.numerics.independence import Run, sample_few
 from bothways.numerics.optimise import minimise
-from bothways.numerics.shrinkage import CollapsedKernel, chains_for
+from bothways.numerics.scaled_prior import ScaledPrior
+from bothways.numerics.shrinkage import chains_for
 from bothways.numerics.target import Ellipsoid
 
 _CELLS_AT_ONCE = 1 << 19
@@ -62,13 +64,16 @@ class Coordinates:
     def _from_orthonormal(self) -> Floats:
         return self.model.reduction.r @ np.c_[self.basis, -self.centre]
 
-    @property
-    def prior_rows(self) -> Floats:
-        """From (theta, -1) to the prior's standardised rows."""
+    @cached_property
+    def scaled_prior(self) -> ScaledPrior | None:
+        """Unless the prior is normal."""
         prior = self.model.normal_prior
-        if prior.used.horseshoe:
-            return np.eye(self.size, self.size + 1)
-        return prior.root @ np.c_[self.basis, prior.mean - self.model.reduction.origin - self.centre]
+        if not prior.is_mixture:
+            return None
+        rows = np.eye(self.size, self.size + 1)
+        if not prior.used.horseshoe:
+            rows = prior.root @ np.c_[self.basis, prior.mean - self.model.reduction.origin - self.centre]
+        return ScaledPrior(rows, mixtures.scales(self.model.design, prior))
 
     def columns(self, block: Block) -> Floats:
         """The columns, and then the residual."""
@@ -155,15 +160,22 @@ class MarginalPosterior:
         return np.concatenate(parts) + self.log_prior(points)
 
     def _integrated(self, found: Conditional, log_sigma: Floats) -> Floats:
+        twice = found.log_determinant + found.block.log_pivots.sum(axis=1) + found.block.misfit * np.exp(-2 * log_sigma)
+        return self._of_sigma(log_sigma) - twice / 2
+
+    def _of_sigma(self, log_sigma: Floats) -> Floats:
         model = self.coordinates.model
         power = model.design.n + model.normal_prior.a - self.coordinates.size
-        twice = found.log_determinant + found.block.log_pivots.sum(axis=1)
-        return -power * log_sigma - (twice + (found.block.misfit + model.normal_prior.b) * np.exp(-2 * log_sigma)) / 2
+        return -power * log_sigma - model.normal_prior.b * np.exp(-2 * log_sigma) / 2
 
-    def _under(self, points: Floats, prior_gram: Floats) -> tuple[Floats, GaussianBlock]:
-        """The density and the normal block, under another normal prior for each point."""
-        found = self.condition(points, np.exp(2 * points[:, -1, None, None]) * prior_gram)
-        return self._integrated(found, points[:, -1]) + self.log_prior(points), found.block
+    def _from_data(self, points: Floats) -> FromData:
+        """The block has the prior at unit scales, which keeps it positive definite. That is then taken out again."""
+        found, size, variance = self.given(points), self.coordinates.size, np.exp(2 * points[:, -1])
+        block = found.block
+        twice = found.log_determinant + block.log_pivots[:, :-size].sum(axis=1)
+        rest = self._of_sigma(points[:, -1]) - twice / 2 + self.log_prior(points)
+        form = block.trailing_gram(size) - variance[:, None, None] * self.coordinates.prior_gram
+        return FromData(rest, form, block if block.projection.shape[1] > size else None)
 
     def log_constant(self, model: Model) -> float:
         """What `log_density` lacks of the joint density. The 2 is the Jacobian from the log precision to log sigma."""
@@ -186,8 +198,12 @@ class MarginalPosterior:
         return sample_few(self, shape, run, rng)
 
     def sample(self, start: Floats, run: Run, rng: np.random.Generator, ess: int | None = None) -> Chains:
-        shape, model = Ellipsoid.at_mode(*self._peak(start)), self.coordinates.model
-        if not model.normal_prior.is_mixture:
+        shape = Ellipsoid.at_mode(*self._peak(start))
+        if (prior := self.coordinates.scaled_prior) is None:
             return self._sample_marginal(shape, run, rng)
-        scales = mixtures.scales(model.design, model.normal_prior)
-        return run(CollapsedKernel(self._under, self.coordinates.prior_rows, scales, shape, chains_for(ess), rng))
+        gradient = self._gradient_under(len(start))
+        return run(CollapsedKernel(self._from_data, prior, shape, chains_for(ess), rng, gradient))
+
+    def _gradient_under(self, parameters: int) -> GradientUnder | None:
+        """Under any normal prior, if so many parameters need one."""
+        return None

@@ -34,8 +34,11 @@ class Quadratic(NamedTuple):
     centre: Floats
 
     @classmethod
-    def near(cls, posterior: GroupPosterior, draws: Floats) -> "Quadratic":
-        """With the gradient and the curvature averaged over the draws."""
+    def near(cls, posterior: GroupPosterior, draws: Floats, apart: bool = False) -> "Quadratic":
+        """With the gradient and the curvature averaged over the draws.
+
+        Keeping the family's own parameters `apart` from all else makes it concave, however far the mode is.
+        """
         likelihood, point, own = posterior.likelihood, posterior.layout.point, posterior.coefficients
         batches = [draws[:, at : at + _CHAINS_AT_ONCE] for at in range(0, draws.shape[1], _CHAINS_AT_ONCE)]
         centre = draws.mean(axis=1)
@@ -61,7 +64,8 @@ class Quadratic(NamedTuple):
         gradient = mean_gradient(np.zeros(len(draws)))
         for column in range(likelihood.mean_dimension, likelihood.dimension):
             shift = _STEP * (np.arange(len(draws)) == point.start + column)
-            with_point[:, column] = (gradient - mean_gradient(shift)) / _STEP
+            curvatures = (gradient - mean_gradient(shift)) / _STEP
+            with_point[:, column] = np.abs(curvatures) * (shift > 0) if apart else curvatures
         # Adding the transpose below counts the point's own block twice, so half of it is kept.
         with_point[point] = np.triu(with_point[point], 1) + np.diag(np.diag(with_point[point]) / 2)
         border = sparse.csr_array(with_point) @ sparse.eye_array(likelihood.dimension, len(draws), k=point.start)
@@ -103,10 +107,10 @@ class Mapped(NamedTuple):
 
 
 class StandIn:
-    def __init__(self, posterior: GroupPosterior, draws: Floats, spreads: Floats) -> None:
+    def __init__(self, posterior: GroupPosterior, quadratic: Quadratic, spreads: Floats) -> None:
         """`spreads` is one column of typical values."""
         self.layout = layout = posterior.layout
-        precision, linear, centre = Quadratic.near(posterior, draws)
+        precision, linear, centre = quadratic
         self.before = before = layout.point.stop
         self.spans = [layer.span for layer in layout.nested]
         self.entries = self._nested_entries(precision)

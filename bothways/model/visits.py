@@ -18,6 +18,7 @@ from bothways.model.integrated import Coordinates, MarginalPosterior, in_chunks
 from bothways.model.model import Model
 from bothways.model.series import Filtered, SeriesSystem
 from bothways.numerics import hmc
+from bothways.numerics.collapsed import GradientUnder
 from bothways.numerics.driver import Chains
 from bothways.numerics.independence import Run, sample_few, sample_near_normal
 from bothways.numerics.optimise import jacobian
@@ -148,13 +149,17 @@ class VisitPosterior(MarginalPosterior):
         return np.r_[logs[:-1] - logs[-1], np.zeros(len(logs) * (len(logs) - 1) // 2), logs[-1]]
 
     def gradient(self, points: Floats) -> Floats:
-        return np.concatenate([self._gradient(some) for some in in_chunks(points, 2 * self.cells)])
+        prior_gram = self.coordinates.prior_gram
+        return np.concatenate([self._gradient(some, prior_gram) for some in in_chunks(points, 2 * self.cells)])
 
-    def _gradient(self, points: Floats) -> Floats:
+    def _gradient_under(self, parameters: int) -> GradientUnder | None:
+        return self._gradient if parameters > _FEW_PARAMETERS else None
+
+    def _gradient(self, points: Floats, prior_gram: Floats) -> Floats:
         model, visits, sigma = self.coordinates.model, self.system.visits, np.exp(points[:, -1])
         prior = model.normal_prior
         roots = unstructured.roots_at(points, visits)
-        slopes = self.system.at(roots, sigma[:, None, None] ** 2 * self.coordinates.prior_gram).slopes(sigma)
+        slopes = self.system.at(roots, sigma[:, None, None] ** 2 * prior_gram).slopes(sigma)
         # Raising log sigma multiplies the whole covariance.
         by_sigma = 2 * np.sum(slopes @ roots * roots, axis=(1, 2)) + prior.b / sigma**2 - prior.a
         own = np.c_[unstructured.slopes_at(points, roots, slopes), by_sigma]

@@ -32,6 +32,20 @@ class GaussianBlock:
     def draw(self, sigma: Floats, rng: np.random.Generator) -> Floats:
         return self._unwhitened(self.projection + sigma[:, None] * rng.standard_normal(self.projection.shape))
 
+    def trailing_gram(self, size: int) -> Floats:
+        """The form in the last `size` coordinates, with the others integrated out."""
+        first = self.lower.shape[1] - size
+        rows = np.concatenate([self.lower[:, first:, first:], self.projection[:, None, first:]], axis=1)
+        gram = rows @ rows.mT
+        gram[:, -1, -1] += self.misfit
+        return gram
+
+    def draw_given(self, last: Floats, sigma: Floats, rng: np.random.Generator) -> Floats:
+        """Whole draws that end with these values."""
+        first = self.lower.shape[1] - last.shape[1]
+        leading = self.projection[:, :first] + sigma[:, None] * rng.standard_normal((len(last), first))
+        return self._unwhitened(np.c_[leading, (last[:, None] @ self.lower[:, first:, first:])[:, 0]])
+
     def at(self, noise: Floats) -> Floats:
         """The points that have this standardised noise, if sigma is 1."""
         return self._unwhitened(self.projection + noise)

@@ -7,7 +7,7 @@ The motion under a standard normal is solved exactly, and only the posterior's d
 import cmath
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,7 @@ _LONGEST_STEP, _MOST_LEAPFROGS = 1.0, 500
 _DIVERGENT_ENERGY = 1000.0
 _COLLAPSED_STEP = 0.01  # a trajectory then takes some 200 leapfrog steps
 _COLLAPSED_RUN = 100  # steps of each chain
+_SHORTEST_MOVE = 0.1  # within another kernel, whose sweeps must stay cheap
 
 
 def chains_for(cells: int) -> int:
@@ -183,3 +184,28 @@ class HamiltonianKernel(HamiltonianChains):
         change = np.linalg.cholesky(covariance[::-1, ::-1])[::-1, ::-1]
         self._take_shape(Ellipsoid(self.shape.points(centre), self.shape.factor @ change))
         return bool(np.abs(np.log(np.linalg.eigvalsh(covariance))).max() < math.log(_SETTLED_RATIO))
+
+
+class HamiltonianMove(HamiltonianChains):
+    """Single steps within another kernel, whose other moves change the density in between."""
+
+    def __init__(self, chains: int, rng: np.random.Generator) -> None:
+        self.chains, self.rng, self.step_size = chains, rng, 0.5
+        self.divergences, self.accepted = 0, []
+
+    def moved(
+        self, points: Floats, shape: Ellipsoid, density: Callable[[Floats], Floats], gradient: Gradient, adapts: bool
+    ) -> Floats:
+        self.shape, self.density, self.points, self.values = shape, density, points, density(points)
+        self.gradient = lambda standard: gradient(shape.points(standard)) @ shape.factor
+        self._stand_at(solve_triangular(shape.factor, (points - shape.centre).T).T)
+        if adapts:
+            next(self._adapt_step(1))
+            self.step_size = max(self.step_size, _SHORTEST_MOVE)
+        else:
+            self._transition()
+        return self.points
+
+    def _evaluate(self, standard: Floats) -> tuple[Floats, Floats]:
+        points = self.shape.points(standard)
+        return points, self.density(points)

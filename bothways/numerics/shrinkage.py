@@ -1,29 +1,26 @@
 """Samplers for coefficients whose prior is normal given its scales: see scales.py.
 
-Both alternate between the coefficients and the scales. That alone would crawl where the two hold each other in place,
+They alternate between the coefficients and the scales. That alone would crawl where the two hold each other in place,
 so each sweep also moves all scales together while the coefficients follow.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from bothways import progress
-from bothways.arrays import Floats, inverse_triangle
+from bothways.arrays import Floats
 from bothways.numerics.gaussian_block import GaussianBlock
-from bothways.numerics.independence import fitted_shape
+from bothways.numerics.scaled_prior import diagonal_form, row_precisions
 from bothways.numerics.scales import Scales, accepts
 from bothways.numerics.target import Ellipsoid, Gradient, Target, safe_log_density
 
 _WINDOWS = (8, 12, 20, 30)  # of warm-up, in steps
-_SWEEPS = 2  # to a step, since neighbouring sweeps are too alike to be worth keeping
+SWEEPS = 2  # to a step, since neighbouring sweeps are too alike to be worth keeping
 _ACCEPTANCE, _KICKED_ACCEPTANCE = 0.4, 0.8
-_HEAVY_DEGREES = 5
-_WALKING_SHARE = 0.25
 _CURVATURE_POINTS = 4
 _MOST_LEAPFROGS = 20
 
@@ -33,7 +30,7 @@ def chains_for(ess: int | None) -> int:
     return min(max((ess or 0) // 125, 8), 128)
 
 
-class _Kernel(ABC):
+class ScaleKernel(ABC):
     """States end with the logs of the scales' hyperparameters."""
 
     name = "Metropolis within Gibbs"
@@ -73,81 +70,11 @@ class _Kernel(ABC):
     def _widened(self) -> Floats:
         return self.scales.widened(self.state, self.reach * self.rng.standard_normal(self.chains))
 
-    def _precisions(self, state: Floats, rows: int) -> Floats:
-        precisions = np.ones((self.chains, rows))
-        precisions[:, self.scales.rows] = self.scales.precisions(state)
-        return precisions
-
     @abstractmethod
     def _step(self) -> Floats: ...
 
     @abstractmethod
     def _learn(self, states: Floats) -> None: ...
-
-
-Marginal = Callable[[Floats, Floats], tuple[Floats, GaussianBlock]]
-"""Points (variance parameters, then log sigma) and the prior's quadratic form in (theta, -1) -> their log density
-with everything normal integrated out, and that normal block, which ends with theta."""
-
-
-class CollapsedKernel(_Kernel):
-    """For normal errors. States are the variance parameters, the normal block, log sigma and the hyperparameters."""
-
-    def __init__(
-        self, marginal: Marginal, rows: Floats, scales: Scales, shape: Ellipsoid, chains: int, rng: np.random.Generator
-    ) -> None:
-        """`rows` standardises (theta, -1). `shape` is a first guess at the points' posterior."""
-        super().__init__(scales, chains, rng)
-        self.marginal, self.rows = marginal, rows
-        self.is_diagonal = np.array_equal(rows, np.eye(*rows.shape))
-        self._take_shape(shape)
-        self.points = shape.points(rng.standard_normal((chains, len(shape.centre))))
-        self._warm_up()
-
-    def _take_shape(self, shape: Ellipsoid) -> None:
-        self.shape, self.to_standard = shape, inverse_triangle(shape.factor).T
-
-    def _learn(self, states: Floats) -> None:
-        hyperparameters = self.state.shape[1] - len(self.scales.rows)
-        points = np.c_[states[:, : self.points.shape[1] - 1], states[:, -1 - hyperparameters]]
-        self._take_shape(fitted_shape(points, np.full(len(points), 1 / len(points)), self.shape))
-
-    def _step(self) -> Floats:
-        for _ in range(_SWEEPS):
-            self.value, self.block = self._density(self.points, self.state)
-            self._try(*self._proposed_points(), self.state)
-            self.reach = self._tuned(self.reach, self._try(self.points, 0.0, self._widened()))
-            normal = self.block.draw(np.exp(self.points[:, -1]), self.rng)
-            values = normal[:, -len(self.rows) :] @ self.rows[:, :-1].T - self.rows[:, -1]
-            self.state = self.scales.updated(self.state, values[:, self.scales.rows], self.points[:, -1], self.rng)
-        return np.hstack([self.points[:, :-1], normal, self.points[:, -1:]])
-
-    def _density(self, points: Floats, state: Floats) -> tuple[Floats, GaussianBlock]:
-        precisions = self._precisions(state, len(self.rows))
-        gram = _diagonal_form(precisions) if self.is_diagonal else (self.rows.T * precisions[:, None]) @ self.rows
-        value, block = self.marginal(points, gram)
-        value += np.log(precisions).sum(axis=1) / 2 + self.scales.log_density(state, points[:, -1])
-        return np.where(np.isfinite(value), value, -np.inf), block
-
-    def _proposed_points(self) -> tuple[Floats, Floats]:
-        """With the log of Hastings's ratio. Most are fresh draws from a t, and the rest are steps of a random walk."""
-        old = (self.points - self.shape.centre) @ self.to_standard
-        size = old.shape[1]
-        noise = self.rng.standard_normal(old.shape)
-        if self.rng.random() < _WALKING_SHARE:
-            return self.shape.points(old + 2 * noise / size**0.5), np.zeros(self.chains)
-        new = noise * np.sqrt(_HEAVY_DEGREES / self.rng.chisquare(_HEAVY_DEGREES, (self.chains, 1)))
-        ratio = (_HEAVY_DEGREES + np.vecdot(new, new)) / (_HEAVY_DEGREES + np.vecdot(old, old))
-        return self.shape.points(new), (_HEAVY_DEGREES + size) / 2 * np.log(ratio)
-
-    def _try(self, points: Floats, hastings: Floats | float, state: Floats) -> np.ndarray:
-        value, block = self._density(points, state)
-        moved = accepts(value - self.value + hastings, self.rng)
-        self.value = np.where(moved, value, self.value)
-        self.points = np.where(moved[:, None], points, self.points)
-        self.state = np.where(moved[:, None], state, self.state)
-        self.block.take(block, moved)
-        return moved
 
 
 class Curved(Target, Protocol):
@@ -165,7 +92,7 @@ class _Guide:
     angle: float = 0.5
 
 
-class GuidedKernel(_Kernel):
+class GuidedKernel(ScaleKernel):
     """For any likelihood. A normal that follows it guides the proposals, and the exact density decides on them.
 
     States are the likelihood's points, and then the hyperparameters.
@@ -220,7 +147,7 @@ class GuidedKernel(_Kernel):
             guide.gram = np.block([[curvature, pull[:, None]], [pull, 1e200]])  # the corner is never used
 
     def _step(self) -> Floats:
-        for sweep in range(_SWEEPS):
+        for sweep in range(SWEEPS):
             guide = self.guides[sweep % len(self.guides)]
             block, rest = self._given(guide, self.state)
             noise = block.standardised(self.values)
@@ -234,12 +161,12 @@ class GuidedKernel(_Kernel):
 
     def _given(self, guide: _Guide, state: Floats) -> tuple[GaussianBlock, Floats]:
         """The guide times the prior; and the terms of the log density of its standardised noise that the scales fix."""
-        precisions = self._precisions(state, self.values.shape[1])
-        block = GaussianBlock(guide.gram + _diagonal_form(precisions))
+        precisions = row_precisions(self.scales, state, self.values.shape[1])
+        block = GaussianBlock(guide.gram + diagonal_form(precisions))
         return block, (np.log(precisions) - block.log_pivots).sum(axis=1) / 2 + self.scales.log_density(state, 0.0)
 
     def _density(self, fit: Floats, values: Floats, state: Floats) -> Floats:
-        return fit - np.vecdot(self._precisions(state, values.shape[1]), values**2) / 2
+        return fit - np.vecdot(row_precisions(self.scales, state, values.shape[1]), values**2) / 2
 
     def _turn(self, guide: _Guide, block: GaussianBlock, rest: Floats, noise: Floats) -> Floats:
         """Hamiltonian motion, in which the guide turns noise and momentum, and what it misses kicks the momentum.
@@ -275,11 +202,3 @@ class GuidedKernel(_Kernel):
         self.values = np.where(moved[:, None], values, self.values)
         self.state = np.where(moved[:, None], state, self.state)
         return moved
-
-
-def _diagonal_form(precisions: Floats) -> Floats:
-    """(chain, k) -> the quadratic form in (values, -1)."""
-    chains, k = precisions.shape
-    gram = np.zeros((chains, (k + 1) ** 2))
-    gram[:, : -1 : k + 2] = precisions
-    return gram.reshape(chains, k + 1, k + 1)

@@ -39,6 +39,11 @@ MODELS = {
     "nested slopes": ("y ~ x + (x | g) + (x || k) + (1 | h)", table(G // 2, H, G // 8, (1, 1, 1)), PRIOR),
     "two parents": ("y ~ x + (1 | g:h) + (1 | g) + (1 | h)", table(G % 6, H % 5), PRIOR),
 }
+NOISY = table(G, H).assign(**{f"z{j}": np.sin(j * np.arange(240.0)) for j in range(1, 5)})
+MIXTURES = {
+    "t": ("y ~ x + of_h + (1 | g) + (1 | h)", table(G, G // 15 * 3 + H % 3, sds=(4, 4, 0)), {"df": 2, "sd": 0.2}),
+    "horseshoe": ("y ~ x + of_h + z1 + z2 + z3 + z4 + (1 | g) + (1 | h)", NOISY, "horseshoe"),
+}
 
 
 @pytest.fixture
@@ -63,13 +68,15 @@ def gaps(ours, theirs):
 @pytest.mark.parametrize(
     ("name", "ess"),
     [
-        *((name, 1000) for name in list(MODELS)[:5]),
-        *(pytest.param(name, 20_000, marks=pytest.mark.slow) for name in MODELS),
+        *((name, 1000) for name in [*list(MODELS)[:5], *MIXTURES]),
+        *(pytest.param(name, 20_000, marks=pytest.mark.slow) for name in MODELS | MIXTURES),
     ],
 )
 def test_the_posterior_is_that_of_the_integrated_sampler(sampled, monkeypatch, name, ess):
     monkeypatch.setattr(CrossedKernel, "rescales", name in ("nearly nested", "slopes"))
-    ours, theirs = (sampled(gibbs, *MODELS[name], ess, weights=WEIGHTS, group_effects=True) for gibbs in (True, False))
+    ours, theirs = (
+        sampled(gibbs, *(MODELS | MIXTURES)[name], ess, weights=WEIGHTS, group_effects=True) for gibbs in (True, False)
+    )
     found = np.array(list(gaps(ours.estimates, theirs.estimates)))
     assert len(found) > 100 and np.abs(found).max() < 5 and found.std() < 1.4
     assert ours.sampler.draws < 20 * ess

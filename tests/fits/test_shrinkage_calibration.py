@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bothways.numerics.gaussian_block import GaussianBlock
+from bothways.numerics.collapsed import CollapsedKernel, FromData
+from bothways.numerics.scaled_prior import ScaledPrior
 from bothways.numerics.scales import HorseshoeScales, StudentScales
-from bothways.numerics.shrinkage import CollapsedKernel, GuidedKernel
+from bothways.numerics.shrinkage import GuidedKernel
 from bothways.numerics.target import Ellipsoid
 from support.calibration import is_calibrated
 from support.fitting import fit
@@ -39,20 +40,22 @@ def ranks_are_uniform(truth, draws):
 
 @pytest.mark.parametrize(("chains", "steps"), SIZES)
 @pytest.mark.parametrize("prior", PRIORS)
-def test_the_collapsed_kernel_is_calibrated(prior, chains, steps):
+@pytest.mark.parametrize("hamiltonian", [False, True])
+def test_the_collapsed_kernel_is_calibrated(prior, hamiltonian, chains, steps):
     rng = np.random.default_rng(chains)
     sigma = np.exp(0.5 * rng.normal(size=chains))
     beta = coefficients(prior, sigma, rng)
     y = beta @ X.T + sigma[:, None] * rng.normal(size=(chains, len(X)))
     columns = np.concatenate([np.tile(X, (chains, 1, 1)), y[..., None]], axis=2)
 
-    def marginal(points, prior_gram):
-        log_sigma = points[:, 0]
-        block = GaussianBlock(columns.mT @ columns + np.exp(2 * log_sigma)[:, None, None] * prior_gram)
-        twice = block.log_pivots.sum(axis=1) + block.misfit * np.exp(-2 * log_sigma) + (log_sigma / 0.5) ** 2
-        return -2 * log_sigma - twice / 2, block
+    def from_data(points):
+        return FromData(-2 * points[:, 0] - (points[:, 0] / 0.5) ** 2 / 2, columns.mT @ columns)
 
-    kernel = CollapsedKernel(marginal, np.eye(4, 5), PRIORS[prior], Ellipsoid(np.zeros(1), np.eye(1)), chains, rng)
+    def rough_gradient(points, form):
+        return -4 * points
+
+    scaled, shape = ScaledPrior(np.eye(4, 5), PRIORS[prior]), Ellipsoid(np.zeros(1), np.eye(1))
+    kernel = CollapsedKernel(from_data, scaled, shape, chains, rng, rough_gradient if hamiltonian else None)
     assert ranks_are_uniform(np.c_[beta, np.log(sigma)], kernel.advance(steps)[..., :5])
 
 
