@@ -90,9 +90,8 @@ class FittedGroups(Fitted):
 
     def affordable(self, rows: Observations) -> "FittedGroups":
         count = min(_MOST_GROUPED_CELLS // self._cells(rows), _MOST_GROUPED_DRAWS)
-        # Coefficients whose prior is not normal cannot be integrated out.
-        if self.model.normal_prior.is_mixture or (count < _LEAST_GROUPED_DRAWS and self.parameters.effects):
-            return FittedCrossed(self.model, self.parameters.thinned(_MOST_GROUPED_DRAWS), self.system)
+        if count < _LEAST_GROUPED_DRAWS and self.parameters.effects:
+            return FittedCrossed(self.model, self.parameters, self.system).affordable(rows)
         if count < _LEAST_GROUPED_DRAWS:
             raise UnavailableError("it would take too long with so many coefficients or crossed groups")
         return self.at(self.parameters.thinned(count))
@@ -130,6 +129,9 @@ class FittedCrossed(FittedGroups):
 
     def leverage(self, rows: Observations) -> Floats:
         return self.system.level_variances(self._factor, rows.grouped) * rows.weights
+
+    def affordable(self, rows: Observations) -> "FittedGroups":
+        return self.at(self.parameters.thinned(_MOST_GROUPED_DRAWS))
 
     def _cells(self, rows: Observations) -> int:
         return (self.system.largest + len(rows)) * self.system.shapes[0][1]
@@ -224,7 +226,9 @@ def fitted(model: Model, parameters: Parameters) -> Fitted:
     if parameters.effects and not model.normal_errors:
         return FittedEffects(model, parameters)
     if model.design.groupings:
-        return FittedGroups(model, parameters, MixedSystem(Coordinates.of(model)))
+        # Coefficients whose prior is not normal cannot be integrated out.
+        kind = FittedCrossed if model.prior and model.prior.is_mixture else FittedGroups
+        return kind(model, parameters, MixedSystem(Coordinates.of(model)))
     if model.design.short_series:
         return FittedSeries(model, parameters)
     return Fitted(model, parameters)

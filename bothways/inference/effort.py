@@ -27,14 +27,18 @@ def allowed_seconds(rows: int, coefficients: int) -> float:
     return _SECONDS * max(rows / _USUAL_ROWS, 1) ** 2 * max(coefficients / _USUAL_COEFFICIENTS, 1)
 
 
-def affordable_draws(model: Model, kernel: Costly, ess: int) -> int:
-    """After its warm-up."""
+def gradient_seconds(model: Model, chains: int) -> float:
     design = model.design
     units = model.predictors + bool(model.family.parameters) + 2 * len(design.submodels)
     effects = sum(len(grouping.levels) * len(grouping.effects) for grouping in design.groupings)
     fixed, row = (_FIXED_WITH_GROUPS, _ROW_WITH_GROUPS) if effects else (_FIXED, _ROW)
-    gradient = fixed + kernel.chains * (row * design.rows * units + _GROUP_EFFECT * effects)
-    seconds = allowed_seconds(design.rows, len(model.coefficient_keys)) * max(ess / DEFAULT_ESS, 1)
-    steps = (seconds / gradient - kernel.gradients) / kernel.gradients_per_step
+    return fixed + chains * (row * design.rows * units + _GROUP_EFFECT * effects)
+
+
+def affordable_draws(model: Model, kernel: Costly, ess: int, seconds: float | None = None) -> int:
+    """After its warm-up, within these seconds or else those allowed."""
+    if seconds is None:
+        seconds = allowed_seconds(model.design.rows, len(model.coefficient_keys)) * max(ess / DEFAULT_ESS, 1)
+    steps = (seconds / gradient_seconds(model, kernel.chains) - kernel.gradients) / kernel.gradients_per_step
     least = ess if kernel.gradients_per_step < _HOPELESS else _SHORTEST_RUN * kernel.chains
     return max(int(steps) * kernel.chains, least)

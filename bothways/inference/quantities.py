@@ -17,6 +17,7 @@ from bothways.model.parameters import Parameters
 from bothways.products import product
 
 _MOST_AVERAGED_DRAWS = 4000
+_AVERAGES_AT_ONCE = 1 << 12  # each has up to hundreds of nodes
 
 
 class Tangent(NamedTuple):
@@ -78,7 +79,9 @@ class MeanResponse:
         return self.means.uses_rest
 
     def at(self, draws: Parameters) -> Floats:
-        return self.means.at(draws, self.rows).reshape(len(draws), -1).T
+        size = max(_AVERAGES_AT_ONCE // max(len(self.rows.x), 1), 2) if self.means.is_averaged else len(draws)
+        parts = (draws.part(slice(start, start + size)) for start in range(0, len(draws), size))
+        return np.concatenate([self.means.at(some, self.rows) for some in parts]).reshape(len(draws), -1).T
 
     def tangent(self, estimate: Parameters) -> Tangent:
         model = self.means.model

@@ -25,6 +25,8 @@ class Request:
     rng: np.random.Generator
     frugal: bool = False
     """Only estimates and intervals will be read: a sampler may skip spare draws and Monte Carlo errors."""
+    seconds: float | None = None
+    """A limit on a sampler's work, which holds whatever `max_draws` is."""
 
     @property
     def method(self) -> Method:

@@ -11,7 +11,7 @@ from bothways.arrays import Floats
 from bothways.design.design import NewRows
 from bothways.errors import listing
 from bothways.inference import tabulate, tails
-from bothways.inference.effort import affordable_draws
+from bothways.inference.effort import affordable_draws, gradient_seconds
 from bothways.inference.finish import finish
 from bothways.inference.request import Request
 from bothways.inference.solution import Draws, SampledDensity, summary
@@ -40,6 +40,8 @@ class Sampling:
     """Of those states, if the kernel is a general one."""
     hyperparameters: Sequence[str] = ()
     """Entries of `Parameters.further` that belong to the prior."""
+    seconds: float = 0.0
+    """The work of all runs, where it is limited."""
 
     @property
     def keys(self) -> list[Key]:
@@ -48,11 +50,14 @@ class Sampling:
 
     def run(self, kernel: Kernel, unreported_failures: Callable[[], list[str]] = list) -> Chains:
         options, width = self.request.options, len(self.keys)
-        spare = self._spare(kernel, width)
-        ess, affordable = options.ess or 0, None
-        if isinstance(kernel, Costly) and not self.model.normal_errors:  # whose samplers do not read the rows
-            affordable = affordable_draws(self.model, kernel, ess)
-        return run_chains(kernel, self._printed, ess, options.max_draws, width, spare, unreported_failures, affordable)
+        ess, spare = options.ess or 0, self._spare(kernel, width)
+        run = partial(run_chains, kernel, self._printed, ess, options.max_draws, width, spare, unreported_failures)
+        if not isinstance(kernel, Costly) or self.model.normal_errors:  # whose samplers do not read the rows
+            return run()
+        is_limited = self.request.seconds is not None or options.max_draws is None
+        chains = run(affordable_draws(self.model, kernel, ess, self.request.seconds) if is_limited else None)
+        self.seconds += kernel.gradients * gradient_seconds(self.model, kernel.chains)
+        return chains
 
     def _spare(self, kernel: Kernel, width: int) -> float:
         """Further draws steady the printed digits. They are cheap in a small model, if each costs one density."""
@@ -95,7 +100,7 @@ class Sampling:
         least = min(limits[: max(len(model.coefficient_keys), 1)])
         columns = summary(chains.reported, request.level, np.array(limits), not request.frugal) | chains.diagnostics
         solution = Draws(model, self.parameters, request.level, request.rng, least, self.density, self.states)
-        solution = replace(solution, with_effects=with_effects)
+        solution = replace(solution, with_effects=with_effects, seconds=self.seconds)
         if chains.failures:
             failure = f"The sampler did not converge in {count:,} draws: {listing(chains.failures)}."
             notes = [f"{failure} Do not rely on its numbers. Raise max_draws, lower ess, or tighten the prior.", *notes]

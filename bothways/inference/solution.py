@@ -336,6 +336,8 @@ class Draws:
     """The draws as points of `density`."""
     with_effects: Parameters | None = None
     """With group terms: the draws for which the groups' effects were kept."""
+    seconds: float = 0.0
+    """The sampler's work, as inference/effort.py estimates it."""
 
     def thinned(self, most: int) -> "Draws":
         return replace(self, parameters=self.parameters.thinned(most), states=None)

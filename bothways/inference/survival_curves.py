@@ -27,6 +27,7 @@ from bothways.results import Prediction, finite
 _MOST_DRAWS, _FEWEST_DRAWS = 4000, 400
 _MOST_CELLS = 40_000_000  # rows of the data times draws
 _AT_ONCE = 256
+_LEAST_RISK = 1e-280  # of the greatest. A wild draw leaves late risk sets with less than a float holds.
 
 Estimator = Callable[[NewRows, Integers], Columns]
 """Some cases, each a row at a time, with their places among all the cases."""
@@ -218,7 +219,7 @@ def _by_draws(
     log_baseline = np.empty((len(needed), len(points)))
     for some in likelihood.batches(len(points)):
         eta, greatest = likelihood.log_risks(points[some])
-        totals = sets.sums(likelihood.risks(eta))
+        totals = np.maximum(sets.sums(likelihood.risks(eta)), _LEAST_RISK)
         jumps = likelihood.weighted(1 / totals) if ways else draws.rng.standard_exponential(totals.shape) / totals
         log_baseline[:, some] = np.log(sets.running(sets.by_moment(jumps))[needed]) - greatest
     if ways:

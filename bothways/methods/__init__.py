@@ -61,10 +61,11 @@ def run_fit(
     seed: int,
     frugal: bool = False,
     prior: NormalPrior | None = None,
+    seconds: float | None = None,
 ) -> Fit:
     """A `prior` stands in for the one in the options."""
     own_seed = fit_seed(seed, analysis, label)
-    request = Request(Model(design, prior), options, level, np.random.default_rng(own_seed), frugal)
+    request = Request(Model(design, prior), options, level, np.random.default_rng(own_seed), frugal, seconds)
     module = import_module(f"{__name__}.{request.method.module}")  # on use, as statsmodels takes a second to load
     with one_thread(), located(f"fits.{label}"), progress.task(f"{analysis}, {label}"):
         check_response(design, options)

@@ -6,6 +6,9 @@ import numpy as np
 
 from bothways.arrays import Floats
 
+_CELLS_AT_ONCE = 1 << 15
+_LEAST_LOG_WEIGHT = -600.0  # arithmetic near underflow is many times slower
+
 
 def lattice_average(
     function: Callable[[Floats], Floats], centres: Floats, sds: Floats, nodes: Floats, most: int
@@ -21,10 +24,17 @@ def lattice_average(
     if not count <= most:
         return None
     points = np.linspace(low, high, int(count), axis=2)
+    table = function(points)
+    values, sds = table.reshape(len(table), -1, int(count)), np.broadcast_to(sds, centres.shape)
+    size = max(_CELLS_AT_ONCE // (int(count) * centres.shape[2]), 1)
+    parts = (slice(start, start + size) for start in range(0, len(table), size))
+    found = np.concatenate([_weighted(values[some], points[some], centres[some], sds[some]) for some in parts])
+    return found.reshape(*table.shape[:-1], -1)
+
+
+def _weighted(values: Floats, points: Floats, centres: Floats, sds: Floats) -> Floats:
     weights = points.mT - centres
     weights *= weights
     weights *= -0.5 / sds**2
-    np.exp(weights, out=weights)
-    table = function(points)
-    found = table.reshape(len(table), -1, int(count)) @ weights / weights.sum(axis=1, keepdims=True)
-    return found.reshape(*table.shape[:-1], -1)
+    np.exp(np.maximum(weights, _LEAST_LOG_WEIGHT, out=weights), out=weights)
+    return values @ weights / weights.sum(axis=1, keepdims=True)

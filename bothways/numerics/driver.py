@@ -75,14 +75,14 @@ def run_chains(
 ) -> Chains:
     """`report` maps states (dimension, chains, steps) to the `width` quantities that must converge.
 
-    The run has at least `spare` draws for each effective one asked for. It is given up early only under its own cap:
-    if it stalls, or once it has made the `affordable` draws.
+    The run has at least `spare` draws for each effective one asked for. It is given up once it has made the
+    `affordable` draws, or if it stalls under its own cap.
     `unreported_failures` judges whatever the kernel samples beside its states.
     """
     may_give_up = cap is None
     cap = min(cap or kernel.default_cap, limits.STORED_NUMBERS // max(kernel.dimension, width))
     most = cap // kernel.chains
-    if may_give_up and affordable is not None:
+    if affordable is not None:
         most = min(most, math.ceil(affordable / kernel.chains))
     steps = min(max(_FEWEST_STEPS, math.ceil(ess * max(kernel.draws_per_ess, spare) / kernel.chains)), most)
     pieces: list[Floats] = []

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from bothways.arrays import Floats, inverse_triangle, row_norms, triangle
 from bothways.config.catalogue import reference_method
 from bothways.config.options import FitOptions, resolved
+from bothways.inference.effort import allowed_seconds
 from bothways.inference.gaussian import exact_posterior
 from bothways.inference.request import Case, Request
+from bothways.inference.solution import Draws
 from bothways.methods import run_fit
 from bothways.model.diagonal import at_power
 from bothways.model.model import Model
@@ -29,6 +31,7 @@ _USUAL_DRAWS, _MOST_DRAWS = 5000, 16_000
 _GREATEST_TAIL_INDEX = 0.4
 _ALL_BUT_FLAT = 1e-4
 _MOST_ATTEMPTS = 4
+_SHARE_OF_TIME = 0.75  # of what the fit itself was allowed, for all its refits
 
 
 class Refits:
@@ -141,11 +144,18 @@ class _Gaussian(Posterior):
         return Tipping(index, sd, 0.0, "exact") if sd else Tipping(index)
 
 
+@dataclass
+class Budget:
+    """The work that is left for all refits of one fit. Each may take half, so that a hopeless one leaves some."""
+
+    seconds: float
+
+
 class Alternatives:
     """A fit's first `count` parameters under other priors, within one allowance of refits."""
 
-    def __init__(self, refits: Refits, fit: Fit, count: int) -> None:
-        self.refits, self.fit, self.count = refits, fit, count
+    def __init__(self, refits: Refits, fit: Fit, count: int, budget: Budget) -> None:
+        self.refits, self.fit, self.count, self.budget = refits, fit, count, budget
         self.allowance = refits.allowance if fit.solution.model.prior else 0
         self.sample = Sample(fit.draws[:count], refits.case.level)
         self.own = self.sample.summary()
@@ -173,9 +183,14 @@ class Alternatives:
         case, label = self.refits.case, self.fit.label
         if weighted := importance_refit(self.fit.solution, prior, case.rng(self.fit, f"{purpose} proposals")):
             return weighted._replace(draws=weighted.draws[: self.count])
+        seconds = self.budget.seconds / 2
+        if seconds < self.fit.solution.seconds * _ESS / (case.options[label].ess or _ESS):
+            return None
         options = case.options[label].model_copy(update={"ess": _ESS, "max_draws": _MOST_DRAWS})
         seed = int(case.rng(self.fit, purpose).integers(2**48))
-        found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior)
+        found = run_fit(self.refits.design, case.name, label, options, case.level, seed, prior=prior, seconds=seconds)
+        if isinstance(found.solution, Draws):
+            self.budget.seconds -= found.solution.seconds
         if found.sampler and not self.refits.model.normal_errors:  # a slow one counts for several
             self.allowance = max(self.allowance - found.sampler.draws // _USUAL_DRAWS, 0)
         return Refit(found.draws[: self.count]) if found.status == "ok" else None
@@ -184,7 +199,8 @@ class Alternatives:
 class _Sampled(Posterior):
     def __init__(self, refits: Refits, fit: Fit) -> None:
         super().__init__(refits, fit)
-        self.others = Alternatives(refits, fit, len(self.coefficients))
+        self.budget = Budget(_SHARE_OF_TIME * allowed_seconds(refits.design.rows, len(self.coefficients)))
+        self.others = Alternatives(refits, fit, len(self.coefficients), self.budget)
 
     @cached_property
     def prior_share(self) -> float:
@@ -211,7 +227,7 @@ class _Sampled(Posterior):
     def variances(self) -> Iterator[tuple[str, list[Shift] | None, list[Shift] | None]]:
         if self.prior is None or not (varied := variance_priors(self.fit.solution.model)):
             return
-        others = Alternatives(self.refits, self.fit, len(self.fit.draws))
+        others = Alternatives(self.refits, self.fit, len(self.fit.draws), self.budget)
         for name, scaled in varied.items():
             weaker, stronger = (others.shifts(scaled(power), power, f"{name} {power}") for power in (0.5, 2.0))
             yield name, weaker, stronger

@@ -9,7 +9,7 @@ from scipy.linalg import toeplitz
 from scipy.special import expit, logsumexp, softmax
 
 from bothways.design import observations
-from support import cars
+from support import cars, fitting
 
 EVIDENCE = "log_marginal_likelihood"
 STATED = {"mean": [0, 1], "variance": 1000, "a": 1, "b": 1}
@@ -138,6 +138,27 @@ def test_a_mixed_model(outlier):
     assert within_error(fit, "elpd_loo", elpd)
     assert within_error(fit, EVIDENCE, evidence)
     assert (fit.statistic_errors["elpd_loo"] > 0.3) == outlier
+
+
+def test_a_mixed_model_whose_t_prior_gives_way():
+    """The slope's prior is normal given a gamma precision. A normal prior of that scale would hold it near zero."""
+    rng, group, x = np.random.default_rng(3), np.repeat(np.arange(6), 6), np.resize(np.linspace(-1, 1, 7), 36)
+    y = 3 * x + rng.normal(size=6)[group] + rng.uniform(-1.7, 1.7, 36)
+    prior = PROPER | {"sd": 0.1, "df": 3}
+    model = ("y ~ 0 + x + (1 | g)", {"y": y, "x": x, "g": group})
+    (log_sd, log_sigma, log_precision), cell = grid((-7, 3, 26), (-0.7, 1.5, 20), (-13, 3, 24))
+    sd, sigma, precision = (np.exp(v)[:, :, None] for v in (log_sd, log_sigma, log_precision))
+    covariances = 0.01 / precision * np.outer(x, x) + sd**2 * (group[:, None] == group) + sigma**2 * np.eye(36)
+    log_prior = stats.expon.logpdf(np.exp(log_sd), scale=y.std(ddof=1)) + log_sd + sigma_prior(log_sigma, 3, 2)
+    log_prior += stats.gamma.logpdf(np.exp(log_precision), 1.5, scale=1 / 1.5) + log_precision
+    assert within_error(
+        only("bayes", *model, {"prior": prior}), "elpd_loo", normal_evidence(y, 0, covariances, log_prior + cell)[1]
+    )
+
+    pulls = np.linalg.solve(covariances, y)
+    weights = softmax(log_prior.ravel() - (np.linalg.slogdet(covariances)[1] + pulls @ y) / 2)
+    residuals = fitting.fit(*model, fits={"bayes": {"prior": prior}}).residuals(fit="bayes", kind="response")
+    np.testing.assert_allclose(residuals, weights @ (sigma[:, 0] ** 2 * pulls), atol=0.03)
 
 
 def test_correlated_group_effects():

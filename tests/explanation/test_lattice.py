@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from bothways.design.observations import Observations
 from bothways.model import means
@@ -37,3 +38,21 @@ def test_means_and_slopes_over_the_groups(keys, on_lattice, monkeypatch):
         exact = np.average([function(eta + node * sds[:, None, None]) for node in nodes], axis=0, weights=weights)
         np.testing.assert_allclose(ours(draws, rows), exact, atol=1e-6)
     assert sum(found is not None for found in used) == 2 * on_lattice
+
+
+def test_an_outlying_row_takes_its_own_nodes_under_a_random_slope():
+    rng = np.random.default_rng(2)
+    data = {
+        "y": rng.integers(0, 2, 120),
+        "x": np.r_[rng.normal(size=60), 20, rng.normal(size=59)],
+        "g": np.arange(120) % 8,
+    }
+    model = fit("y ~ x + (0 + x | g)", data, family="binomial", fits={"mle": None}).fits["mle"].solution.model
+    observed = Observations.examined(model.design)
+    rows = observed.grouped.with_side(model.design, observed.side)
+    draws = Parameters(rng.normal(0, 0.4, (2, 2)), {}, factors=(np.array([2.0, 3.0])[:, None, None],))
+    eta, sds = model.eta(draws, rows), draws.factors[0] * np.abs(rows.effects[:, 0])
+    assert len(means._by_width(sds[:, 0] ** 2)) == 2
+    nodes = np.linspace(-8, 8, 4001)
+    exact = np.average([expit(eta + node * sds) for node in nodes], axis=0, weights=np.exp(-(nodes**2) / 2))
+    np.testing.assert_allclose(means.Means(model).at(draws, rows), exact, atol=1e-6)

@@ -36,12 +36,12 @@ def test_chains_that_disagree_stop_at_the_cap():
     assert chains.reported.size == 8000 and "R-hat" in chains.failures[0]
 
 
-def test_slow_chains_stop_at_what_is_affordable_unless_a_cap_is_given():
-    def run(cap):
-        return run_chains(Autoregressive(0.9), lambda states: states, 2000, cap, affordable=8000)
+def test_slow_chains_stop_at_what_is_affordable():
+    def run(affordable):
+        return run_chains(Autoregressive(0.9), lambda states: states, 2000, None, affordable=affordable)
 
-    assert run(None).reported.size == 8000 and "unless max_draws asks" in run(None).failures[-1]
-    assert not run(100_000).failures
+    assert run(8000).reported.size == 8000 and "unless max_draws asks" in run(8000).failures[-1]
+    assert not run(None).failures
 
 
 def test_many_divergences_are_a_failure():

@@ -109,6 +109,18 @@ def test_five_visits_by_hamiltonian_monte_carlo_match_exact_draws():
     assert_within_monte_carlo_error(found, stacked([weighted_summary(own, weights) for own in values.T]))
 
 
+def test_a_t_prior_with_many_degrees_of_freedom_gives_the_normal_priors_posterior():
+    """With five visits the variances take Hamiltonian steps between those of the prior's scales."""
+    data = drawn_trial(np.random.default_rng(4), [1, 2], np.eye(5) + 0.4, 25)
+    priors = {"normal": PRIOR | {"sd": 0.3}, "t": PRIOR | {"sd": 0.3, "df": 100_000}}
+    fits = {label: {"method": "bayes", "prior": prior, "ess": 1000} for label, prior in priors.items()}
+    result = fit("y ~ x", data, fits=fits, **FREE)
+    assert [own.sampler.name for own in result.fits.values()] == ["Hamiltonian Monte Carlo", "Metropolis within Gibbs"]
+    normal, t = (pd.concat([rows(result, label), rows(result, label, "auxiliary")]) for label in priors)
+    for column, error in (("estimate", "mcse"), ("lower", "mcse_lower"), ("upper", "mcse_upper")):
+        assert np.all(np.abs(normal[column] - t[column]) < 4.5 * np.hypot(normal[error], t[error]))
+
+
 def drawn_trial(rng, beta, covariance, units):
     """A unit with a high first value misses the last visit, and others miss visits by chance."""
     x = rng.normal(size=(units, len(covariance)))

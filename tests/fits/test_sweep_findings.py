@@ -8,6 +8,7 @@ from benchmarks import sweep
 from benchmarks.random_models import random_model
 from bothways.inference import effort, group_chains, group_estimates
 from bothways.model.group_coordinates import rough_mode
+from bothways.sensitivity import posterior as sensitivity
 from support.fitting import fit, notes, rows
 
 
@@ -85,6 +86,25 @@ def test_quadrature_is_not_refined_beyond_the_time_allowed(monkeypatch):
     assert mle().status == "not_converged" and "did not settle" in mle().notes[0]
 
 
+def test_a_hopeless_refit_is_given_up_and_leaves_time_for_the_others(monkeypatch):
+    """Under a flat prior each draw of this model takes hundreds of gradients."""
+    refits, run_fit = [], sensitivity.run_fit
+    monkeypatch.setattr(sensitivity, "run_fit", lambda *a, **keys: refits.append(run_fit(*a, **keys)) or refits[-1])
+    monkeypatch.setattr(sweep, "_SECONDS", 0)
+    assert sweep.attempt(466).kind == "ok"
+    assert refits[0].status == "not_converged" and refits[1].status == "ok"
+    assert sum(refit.solution.seconds for refit in refits) < effort._SECONDS
+
+
+def test_wild_bootstrap_draws_leave_survival_curves_finite(monkeypatch):
+    """In one draw the rows' hazards differ by more than a float can hold."""
+    monkeypatch.setattr(sweep, "_SECONDS", 0)
+    assert sweep.attempt(430)[:3:2] == (
+        "ok",
+        "cox (log), survey, auto prior, 2090 rows, collinearity, outliers, far from zero",
+    )
+
+
 def test_the_sweep_notices_a_stall(monkeypatch):
     monkeypatch.setattr(sweep, "_SECONDS", 0.001)
     assert sweep.attempt(1).kind == "stalled"
@@ -100,6 +120,10 @@ def test_the_sweep_notices_a_stall(monkeypatch):
         pytest.param(122, "ok", id="a ridge between theta and the intercept"),
         pytest.param(149, "ok", id="a start that scattered effects would spoil"),
         pytest.param(236, "not_converged", id="two modes"),
+        pytest.param(327, "ok", id="means over groups at an outlying value of a random slope"),
+        pytest.param(382, "ok", id="many variances under a t prior"),
+        pytest.param(424, "ok", id="many nested groups under a t prior"),
+        pytest.param(459, "ok", id="a search for the mode that fails unless its parts are taken apart"),
     ],
 )
 def test_a_hard_model_ends_as_it_should(seed, kind, monkeypatch):
