@@ -18,6 +18,7 @@ _EFFECT = re.compile(r"(typical_|log_)?(effect|effect_per_sd|rate_difference|mea
 _NOISE = 100  # times rounding
 _MOST_DF_ERROR, _MOST_END_ERROR = 0.1, 0.01  # of the degrees of freedom, and of an interval's width
 _MOST_SHORTFALL = 0.02  # of that width
+_LOO = ("elpd_loo", "elpd_loo_se", "pareto_k")
 _SINGULAR = "The fit is singular"
 _ALIASED = "Not estimable (aliased)"
 _SEVERAL_MAXIMA = "The penalised likelihood has several maxima"
@@ -43,6 +44,9 @@ def with_later_releases(numbers: Sequence[Compared], old: Published, new: Publis
         elif _is_added(found, old):
             named.append(replace(found, verdict=Verdict.ADDED))
         elif reason := _of_search(found, old, new, mixed.get(found.analysis, {})):
+            named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
+        elif _release(old)[1:] < (0, 5) and _is_loo_under_mixture(found, mixed.get(found.analysis, {})):
+            reason = "leave-one-out of a mixed model now follows its t or horseshoe prior"
             named.append(replace(found, verdict=Verdict.CORRECTED, reason=reason))
         elif found.analysis in unlisted and found.new is None and ("role", "group") in found.key:
             reason = "groups' effects are now listed only with `group_effects: true`"
@@ -140,12 +144,17 @@ def _of_sampler(found: Compared, old: Published, new: Published) -> str:
 
 
 def _linear_mixed_fits(new: Published, analysis: str, record: Any) -> dict[str, Any]:
-    """The records of those that maximise a likelihood, by label."""
+    """Their records, by label."""
     family = FAMILIES.get(str(new.manifest["config"]["analyses"].get(analysis, {}).get("family")))
     if record is None or family is None or "normal errors" not in family.traits:
         return {}
     has_groups = record["design"].get("groupings")
-    return {fit["label"]: fit for fit in record["fits"] if has_groups and fit.get("variance_intervals")}
+    return {fit["label"]: fit for fit in record["fits"] if has_groups}
+
+
+def _is_loo_under_mixture(found: Compared, fits: dict[str, Any]) -> bool:
+    prior = fits.get(found.fit, {}).get("prior") or {}
+    return dict(found.key).get("statistic") in _LOO and bool(prior.get("dfs") or prior.get("horseshoe"))
 
 
 def _of_search(found: Compared, old: Published, new: Published, fits: dict[str, Any]) -> str:
@@ -153,7 +162,8 @@ def _of_search(found: Compared, old: Published, new: Published, fits: dict[str, 
     if _release(old)[1:] >= (0, 5) or None in (found.old, found.new) or found.sampled or found.table == SIMULATION:
         return ""
     for label, fit in fits.items():
-        if not (fit["has_anova"] if found.table == "anova.csv" else found.fit == label):
+        is_own = fit["has_anova"] if found.table == "anova.csv" else found.fit == label
+        if not (is_own and fit.get("variance_intervals")):
             continue
         is_singular = any(note.startswith(_SINGULAR) for note in fit["notes"])
         if is_singular and dict(found.key).get("statistic") != "n" and _is_higher(found.analysis, label, old, new):

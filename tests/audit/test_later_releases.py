@@ -207,6 +207,21 @@ def test_a_profile_may_only_have_stopped_a_little_short(pair, share, corrected):
     assert (len(outcome.corrected), len(outcome.changed)) == (corrected, 1 - corrected)
 
 
+@pytest.mark.parametrize(("prior", "corrected"), [({"dfs": [3]}, ["elpd_loo"]), ({"dfs": []}, [])])
+def test_a_t_prior_explains_only_a_mixed_models_leave_one_out(pair, prior, corrected):
+    as_mixed(pair)
+    path = pair[1] / record_name("cars")
+    record = json.loads(path.read_bytes())
+    path.write_text(json.dumps(record | {"fits": [own | {"prior": prior} for own in record["fits"]]}))
+    with editing_rows(pair[0], "statistics.csv") as rows:
+        for row in rows:
+            if row["fit"] == "gibbs" and row["statistic"] in ("elpd_loo", "log_marginal_likelihood"):
+                add(row, 50, "value")
+    outcome = diff_reports(*pair)
+    assert [dict(found.key)["statistic"] for found in outcome.corrected] == corrected
+    assert len(outcome.changed) == 2 - len(corrected)
+
+
 def test_another_sampler_explains_only_its_effective_size_unless_the_old_one_failed(pair):
     as_mixed(pair)
     with editing_rows(pair[0]) as rows:
