@@ -130,7 +130,7 @@ class FittedCrossed(FittedGroups):
     def leverage(self, rows: Observations) -> Floats:
         return self.system.level_variances(self._factor, rows.grouped) * rows.weights
 
-    def affordable(self, rows: Observations) -> "FittedGroups":
+    def affordable(self, rows: Observations) -> Self:
         return self.at(self.parameters.thinned(_MOST_GROUPED_DRAWS))
 
     def _cells(self, rows: Observations) -> int:

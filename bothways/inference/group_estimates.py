@@ -97,7 +97,8 @@ class GroupEstimates:
             return auxiliary | self._components(points)
 
         centre = np.zeros(self.flat.shape[1])
-        slopes = jacobian(lambda steps: np.column_stack(list(printed(steps).values())), centre)
+        with np.errstate(invalid="ignore"):  # a parameter at its infinite limit has no slope
+            slopes = jacobian(lambda steps: np.column_stack(list(printed(steps).values())), centre)
         pairs = zip(printed(centre[None]).items(), row_norms(slopes.T), strict=True)
         return [term for (term, (value,)), slope in pairs if slope > 3e-3 * abs(value)]
 

@@ -215,7 +215,7 @@ def test_a_t_prior_explains_only_a_mixed_models_leave_one_out(pair, prior, corre
     path.write_text(json.dumps(record | {"fits": [own | {"prior": prior} for own in record["fits"]]}))
     with editing_rows(pair[0], "statistics.csv") as rows:
         for row in rows:
-            if row["fit"] == "gibbs" and row["statistic"] in ("elpd_loo", "log_marginal_likelihood"):
+            if row["fit"] == "gibbs" and row["statistic"] in ("elpd_loo", "n"):
                 add(row, 50, "value")
     outcome = diff_reports(*pair)
     assert [dict(found.key)["statistic"] for found in outcome.corrected] == corrected

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 from scipy import stats
 
 from bothways.errors import InputError
+from bothways.inference.bootstrap import absorbed_ascent
 from bothways.inference.bootstrap import problem as solving
 from bothways.inference.bootstrap.estimators import problem_of
 from bothways.inference.bootstrap.weights import Units, Way
@@ -80,6 +81,21 @@ def test_each_draw_with_absorbed_effects_is_the_weighted_fit_with_dummies(cluste
         np.testing.assert_allclose(found, sm.WLS(data.y, columns, weights).fit().params[:2], atol=1e-7)
     for weights, found in zip(*solved("count ~ x + w | g + t", data, "mle", clusters, family="poisson"), strict=True):
         wanted = sm.GLM(data["count"], columns, sm.families.Poisson(), var_weights=weights).fit()
+        np.testing.assert_allclose(found, wanted.params[:2], atol=5e-5)
+
+
+@pytest.mark.parametrize("joint", [True, False])
+@pytest.mark.parametrize("sets", ["g", "g + t", "g + t + k"])
+def test_many_draws_climb_together_to_their_weighted_maxima(monkeypatch, sets, joint):
+    monkeypatch.setattr(absorbed_ascent._Joint, "is_affordable", joint)
+    monkeypatch.setattr(absorbed_ascent, "maximise", None)  # no draw may be left to the fit's own search
+    rng = np.random.default_rng(3)
+    data = panel(12, 20).assign(k=rng.integers(0, 4, 240), y=lambda own: (own.w / 2 > rng.normal(size=240)) * 1)
+    columns = np.c_[data.x, data.w, np.ones(240), pd.get_dummies(data[sets.split(" + ")].astype(str), drop_first=True)]
+    family = sm.families.Binomial(sm.families.links.Probit())
+    draws = solved(f"y ~ x + w | {sets}", data, "mle", ("g",), family="binomial", link="probit")
+    for weights, found in zip(*draws, strict=True):
+        wanted = sm.GLM(data.y, columns.astype(float), family, var_weights=weights).fit(tol=1e-12)
         np.testing.assert_allclose(found, wanted.params[:2], atol=5e-5)
 
 

@@ -7,6 +7,7 @@ import pytest
 from benchmarks import sweep
 from benchmarks.random_models import random_model
 from bothways.inference import effort, group_chains, group_estimates
+from bothways.inference.bootstrap import absorbed_ascent
 from bothways.model.group_coordinates import rough_mode
 from bothways.sensitivity import posterior as sensitivity
 from support.fitting import fit, notes, rows
@@ -103,6 +104,16 @@ def test_wild_bootstrap_draws_leave_survival_curves_finite(monkeypatch):
         "ok",
         "cox (log), survey, auto prior, 2090 rows, collinearity, outliers, far from zero",
     )
+
+
+def test_an_infinite_theta_beside_a_flat_direction_is_fitted_quietly():
+    assert "theta is infinite" in notes(fitted(659, "hurdle_negbinomial (log), slopes", mle=None), "mle")
+
+
+def test_weakly_linked_absorbed_effects_need_no_search_for_each_draw(monkeypatch):
+    monkeypatch.setattr(absorbed_ascent, "maximise", None)
+    result = fitted(642, "binomial (probit), absorbed", bayes_bootstrap={"ess": 400})
+    assert result.fits["bayes_bootstrap"].status == "ok"
 
 
 def test_the_sweep_notices_a_stall(monkeypatch):

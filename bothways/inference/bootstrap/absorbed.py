@@ -1,29 +1,25 @@
 """Absorbed effects under other weights. Those that lie within a unit take no notice of its weight."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from bothways.arrays import Floats, Integers
 from bothways.design.absorbed import is_nested
-from bothways.design.absorbed_newton import Point, Rows, maximise
+from bothways.design.absorbed_newton import Rows, maximise
 from bothways.design.design import Design
 from bothways.design.long_matrix import Long, by_blocks, change_columns, column_sums, cross, empty, times
 from bothways.design.projection import Projection
+from bothways.inference.bootstrap.absorbed_ascent import Ascent
 from bothways.inference.bootstrap.least_squares import Equations
 from bothways.inference.bootstrap.problem import Problem, Solver
-from bothways.inference.bootstrap.weights import Units, level_sums
+from bothways.inference.bootstrap.weights import Units
 from bothways.inference.solution import Wald
-from bothways.model.model import Model
-from bothways.reading.passes import row_blocks
 from bothways.results import Solving
 
 _MOST_DUMMIES, _MOST_DUMMY_CELLS = 150, 40_000_000
 _NOTHING = 1e-9
-_MOST_SWEEPS = 40
-_LAST_GAIN = 1e-7  # a squared step, in standard errors
 
 
 def linear_problem(wald: Wald, within: Equations, to_working: Floats, raw: Long) -> Problem:
@@ -67,7 +63,7 @@ def generalised_problem(wald: Wald, units: Units) -> Problem:
     step = Equations(units, columns, None, curvature, score)
     problem = linear_problem(wald, step, basis, raw_columns(design, basis))
     cost = design.rows * (200 * len(design.absorbed_codes()) + 10 * basis.shape[1])
-    exact = Solver("exact", cost, design.rows, _Ascent(model, units, best, columns, basis).solve)
+    exact = Solver("exact", cost, design.rows, Ascent(model, units, best, columns, basis).solve)
     return replace(problem, solvers=[*problem.solvers[:-1], problem.solvers[-1]._replace(name="one step"), exact])
 
 
@@ -161,69 +157,3 @@ class _Effects:
             by_row *= within.score
             found.append(np.linalg.solve(cross(fitted, weights), column_sums(by_row, fitted)))
         return np.array(found)
-
-
-@dataclass(frozen=True)
-class _Ascent:
-    """Newton steps in each set of effects and then the slopes, for many draws at once.
-
-    That is slow to settle where the sets are weakly linked, and such a draw is left to the fit's own search.
-    """
-
-    model: Model
-    units: Units
-    best: Point
-    columns: Long
-    basis: Floats
-
-    @cached_property
-    def _sets(self) -> list[Integers]:
-        return self.model.design.absorbed_codes()
-
-    def solve(self, multipliers: Floats) -> Floats:
-        design, columns, width = self.model.design, self.columns, self.columns.shape[1]
-        weights = multipliers[:, self.units.of_rows]
-        weights *= design.vector("weights", 1.0)
-        y = design.store.read("y")[None]
-        moves, active = np.zeros((len(weights), width)), np.arange(len(weights))
-        eta, own = np.tile(self.best.eta, (len(weights), 1)), weights
-        for _ in range(_MOST_SWEEPS):
-            gain, derivatives = np.zeros(len(active)), partial(self._derivatives, y, eta, own)
-            for codes in self._sets:
-                sums = level_sums(codes, codes.max() + 1, 2 * len(active), partial(_by_row, derivatives))
-                score, curvature = np.hsplit(sums, 2)
-                step = np.clip(score / np.maximum(curvature, 1e-200), -1, 1)
-                gain += np.sum(step * score, axis=0)
-                for rows in row_blocks(design.rows):
-                    eta[:, rows] += step.T.take(codes[rows], axis=1)
-            information, slope = np.zeros((len(active), width, width)), np.zeros((len(active), width))
-            for rows in row_blocks(design.rows):
-                (score, curvature), block = derivatives(rows), columns[rows]
-                information += (block.T * curvature[:, None]) @ block
-                slope += score @ block
-            step = np.linalg.solve(information, slope[:, :, None])[:, :, 0]
-            change = np.hstack([step @ columns[rows].T for rows in row_blocks(design.rows)])
-            length = 2 / np.maximum(np.abs(change).max(axis=1, keepdims=True), 2)
-            eta += np.multiply(change, length, out=change)
-            del change, derivatives  # as long as the data
-            moves[active] += length * step
-            is_open = ~(gain + np.vecdot(step, step) < _LAST_GAIN)
-            if not is_open.all():
-                active, eta, own = active[is_open], eta[is_open], own[is_open]
-            if not len(active):
-                break
-        for draw in active:
-            found = maximise(design, weights[draw], self.best)
-            change = found.point.coefficients - self.best.coefficients
-            moves[draw] = np.linalg.lstsq(self.basis[1:], change[1:])[0] if found.converged else np.nan
-        return moves
-
-    def _derivatives(self, y: Floats, eta: Floats, weights: Floats, rows: slice) -> tuple[Floats, Floats]:
-        """Each row's weighted score and curvature, as (draw, row)."""
-        family, eta, weights = self.model.family, eta[:, rows], weights[:, rows]
-        curvature = family.information(eta.reshape(1, -1))[0, 0].reshape(eta.shape)
-        return family.score(y[:, rows], eta[:, None])[:, 0] * weights, curvature * weights
-
-
-def _by_row(derivatives: Callable[[slice], tuple[Floats, Floats]], rows: slice) -> Floats:
-    return np.vstack(derivatives(rows)).T
