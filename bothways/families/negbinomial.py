@@ -132,10 +132,17 @@ class NegativeBinomial(CountFamily, PiecedFamily):
         return families.NegativeBinomial(alpha=1 / self.values[0])
 
     def _for_each_count(self, y: Floats, function: Callable[[Floats, Floats], Floats], dtype: Any = float) -> Floats:
-        """Gamma functions are slow, so where rows share theta each distinct count is evaluated once."""
+        """Gamma functions are slow, so where rows share theta each distinct count is evaluated once.
+
+        Elsewhere the rows without a count are spared, as the function is zero there.
+        """
         theta = np.asarray(self.values[0], float)  # their differences need double precision
         if theta.shape[-1:] > (1,):
-            return function(y, theta).astype(dtype, copy=False)
+            y = np.broadcast_to(y, (1, theta.shape[-1]))
+            found = np.zeros(np.broadcast_shapes(y.shape, theta.shape), dtype)
+            if len(some := np.flatnonzero(y)):
+                found[..., some] = function(y[:, some], theta[..., some])
+            return found
         counts, codes = np.unique(y[0], return_inverse=True)
         return function(counts[None].astype(float), theta).astype(dtype, copy=False).take(codes, axis=-1)
 

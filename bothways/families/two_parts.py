@@ -183,6 +183,7 @@ class Hurdle(TwoParts):
         return score, [np.broadcast_to(in_odds, score.shape), *others]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
+        eta = _within_reach(eta)
         positive = self._positive(eta)
         score = self.count_part.score(_NO_COUNT, eta)
         of_truncation = (1 / positive - 1) * (self.count_part.curvature(_NO_COUNT, eta) - score**2 / positive)

@@ -23,6 +23,8 @@ from bothways.numerics.thinning import ThinnedDraws
 _WINDOWS = (8, 12, 20, 40, 60, 100, 160)
 _FEWEST_WINDOWS = 4
 _FIRST_STEP = 0.3
+_MOST_HALVINGS = 10
+_ALLOWED_FALL = 20  # in log density, at a start; and one more for each dimension, twice a normal draw's fall
 _MOST_GRADIENTS = 10_000  # in warm-up, which mostly takes a fifth of that
 _SETTLED_SHIFT, _SETTLED_RATIO = 0.5, 1.5  # of means in sds, and of sds, between one window and the next
 _STORED_NUMBERS = 10_000_000
@@ -100,7 +102,7 @@ class GroupKernel(HamiltonianChains):
             self.gradient = quick
 
     def _warm_up(self, mode: RoughMode) -> None:
-        starts = self.rng.uniform(-1, 1, (self.chains, len(mode.centre)))
+        starts = _off_walls(mode, self.rng.uniform(-1, 1, (self.chains, len(mode.centre))))
         self._take(mode.standardised, Arrow.diagonal(mode.centre, mode.sds, self.head), Bend(np.zeros(1)), starts)
         self.step_size = _FIRST_STEP
         for number, window in enumerate(_WINDOWS, 1):
@@ -144,3 +146,17 @@ class GroupKernel(HamiltonianChains):
     def _coordinates(self, standardised: Standardised, states: Floats) -> Floats:
         pieces = np.array_split(states, math.ceil(len(states) / (4 * self.chains)))
         return np.hstack([standardised.coordinates(np.ascontiguousarray(piece.T)) for piece in pieces])
+
+
+def _off_walls(mode: RoughMode, starts: Floats) -> Floats:
+    """Under separation the density is flat on one side of the mode and plunges on the other, despite its sds."""
+
+    def values(standard: Floats) -> Floats:
+        return mode.standardised.evaluate(np.ascontiguousarray((mode.centre + mode.sds * standard).T))[1]
+
+    least = values(0 * starts[:1])[0] - _ALLOWED_FALL - len(mode.centre)
+    for _ in range(_MOST_HALVINGS):
+        if not (is_low := values(starts) < least).any():
+            break
+        starts = np.where(is_low[:, None], starts / 2, starts)
+    return starts

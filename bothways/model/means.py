@@ -28,6 +28,7 @@ _GREATEST_SD = 30.0  # past which the nodes get no closer
 _USUAL_NODES, _MANY_NODES = 40, 60
 _NARROW_SHARE = 1 / 4  # of the greatest variance
 _CELLS_AT_ONCE = 1 << 14
+_FEW_ROWS = 20  # which gain nothing by sharing nodes
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class Means:
                 for some in parts
             ]
             return np.concatenate(own, axis=-1)[..., np.concatenate(parts).argsort()]
-        is_many = len(parameters) > 1 and 1 < len(nodes) < eta.shape[-1]
+        is_many = len(parameters) > 1 and len(nodes) > 1 and eta.shape[-1] > _FEW_ROWS
         if is_many and (family := self._for_all_rows(parameters, rows)):
             shared, factor = family
             found = lattice_average((shared.mean, shared.mean_slopes)[slopes], eta, sd, nodes, 2 * len(nodes))

@@ -56,3 +56,17 @@ def test_an_outlying_row_takes_its_own_nodes_under_a_random_slope():
     nodes = np.linspace(-8, 8, 4001)
     exact = np.average([expit(eta + node * sds) for node in nodes], axis=0, weights=np.exp(-(nodes**2) / 2))
     np.testing.assert_allclose(means.Means(model).at(draws, rows), exact, atol=1e-6)
+
+
+def test_rows_share_a_lattice_even_where_the_nodes_outnumber_them(monkeypatch):
+    rng = np.random.default_rng(3)
+    data = {"y": rng.integers(0, 4, 120), "x": rng.normal(size=120), "g": np.arange(120) % 8}
+    model = fit("y ~ x + (1 | g)", data, family="hurdle_poisson", fits={"mle": None}).fits["mle"].solution.model
+    observed = Observations.examined(model.design)
+    rows, sds = observed.grouped.with_side(model.design, observed.side), np.array([9.0, 12.0])[:, None, None]
+    draws = Parameters(rng.normal(0, 0.4, (2, 2)), {"zero": np.zeros((2, 1))}, factors=(sds,))
+    used, original = [], means.lattice_average
+    monkeypatch.setattr(means, "lattice_average", lambda *given: used.append(original(*given)) or used[-1])
+    lognormal = np.exp(model.eta(draws, rows) + sds**2 / 2)  # truncation adds less than 1 to this
+    np.testing.assert_allclose(means.Means(model).at(draws, rows), lognormal / 2, rtol=1e-6)
+    assert used[0] is not None

@@ -116,6 +116,23 @@ def test_weakly_linked_absorbed_effects_need_no_search_for_each_draw(monkeypatch
     assert result.fits["bayes_bootstrap"].status == "ok"
 
 
+def test_a_hurdles_curvature_is_finite_at_a_wild_trial_point():
+    assert fitted(892, "hurdle_poisson (log), plain", bayes=None).fits["bayes"].status == "ok"
+
+
+def test_no_chain_starts_up_the_wall_that_separation_makes(monkeypatch):
+    """A normal draw lies half a unit below the mode for each dimension. One sd from this mode is 1e19 below."""
+
+    def check(kernel, steps):
+        assert kernel.values.min() > kernel.values.max() - 2 * kernel.points.shape[1]
+        assert len(set(kernel.values)) == kernel.chains
+        raise CheckedError
+
+    monkeypatch.setattr(group_chains.GroupKernel, "_window", check)
+    with pytest.raises(CheckedError):
+        fitted(887, "weibull (log), nested", bayes=None)
+
+
 def test_the_sweep_notices_a_stall(monkeypatch):
     monkeypatch.setattr(sweep, "_SECONDS", 0.001)
     assert sweep.attempt(1).kind == "stalled"
