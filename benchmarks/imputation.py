@@ -1,7 +1,6 @@
 """Chained equations beside mice, in CPU seconds from a table in memory to its completed copies."""
 
 import subprocess
-import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import mkdtemp
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.commands import HERE
+from benchmarks.timing import ONE_THREAD, quickest
 from bothways.config.schema import Analysis
 from bothways.design.analysis_formula import formula_of
 from bothways.design.build import build_design
@@ -59,14 +59,15 @@ def _ours(case: Case, data: pd.DataFrame, folder: Path) -> float:
     seconds = []
 
     def impute(extract: Extract) -> None:
-        started = time.process_time()
         for seed in range(case.datasets):
             chain = Chain(extract.selection, analysis, formula)
             chain.run(seed)
             chain.terms.completed()
-        seconds.append(time.process_time() - started)
 
-    build_design(analysis, folder, Path(mkdtemp(dir=folder)) / "design.bin", from_frame(data, analysis), keep=impute)
+    def keep(extract: Extract) -> None:
+        seconds.append(quickest(lambda: impute(extract))[0])
+
+    build_design(analysis, folder, Path(mkdtemp(dir=folder)) / "design.bin", from_frame(data, analysis), keep=keep)
     return seconds[0]
 
 
@@ -74,6 +75,6 @@ def row(case: Case, folder: Path) -> list[str]:
     data = case.data()
     data.to_csv(folder / "incomplete.csv", index=False)
     ours = _ours(case, data, folder)
-    command = ["Rscript", HERE / "imputation.R", folder / "incomplete.csv", str(case.datasets), str(_SWEEPS)]
-    theirs = float(subprocess.check_output(command))
+    command = ["Rscript", "imputation.R", folder / "incomplete.csv", str(case.datasets), str(_SWEEPS)]
+    theirs = float(subprocess.check_output(command, cwd=HERE, env=ONE_THREAD))
     return [case.title, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}"]

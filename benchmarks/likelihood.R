@@ -1,10 +1,12 @@
 # Rscript likelihood.R FILE 'PACKAGE::CALL' -> JSON: CPU seconds for the fit and its covariance, and its slopes by name.
 # The slopes are the mean's coefficients whose names are columns of the data.
+source("timing.R")
 arguments <- commandArgs(TRUE)
 data <- read.csv(arguments[1])
 suppressMessages(library(sub("::.*", "", arguments[2]), character.only = TRUE))
-times <- system.time({
-  fit <- eval(str2lang(arguments[2]))
+fit <- NULL
+seconds <- quickest(function() {
+  fit <<- eval(str2lang(arguments[2]))
   vcov(fit)
 })
 coefficients <- switch(class(fit)[1],
@@ -14,5 +16,5 @@ coefficients <- switch(class(fit)[1],
   coef(fit))
 names(coefficients) <- sub("^fit_", "", names(coefficients))  # as fixest marks an instrumented term
 cat(jsonlite::toJSON(auto_unbox = TRUE, digits = NA, list(
-  seconds = times[["user.self"]] + times[["sys.self"]],
+  seconds = seconds,
   slopes = as.list(coefficients[names(coefficients) %in% names(data)]))))

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +15,7 @@ from scipy.special import expit
 import bothways
 from benchmarks.cases import from_r, simulated, with_zeros
 from benchmarks.commands import HERE
+from benchmarks.timing import ONE_THREAD, quickest
 
 _SAME_ACCURACY = 0.05  # standard errors
 
@@ -240,12 +240,8 @@ HEADER = ["Likelihood fit", "bothways", "Against", "Its time", "Ratio", "Greates
 
 
 def _ours(case: Case, data: pd.DataFrame) -> tuple[float, pd.DataFrame]:
-    """The first fit only loads the libraries, as R's are loaded before its clock starts."""
     with warnings.catch_warnings(action="ignore"):
-        for _ in range(2):
-            started = time.process_time()
-            result = bothways.fit(data=data, fits={case.method: None}, checks=False, **case.keys)
-            seconds = time.process_time() - started
+        seconds, result = quickest(lambda: bothways.fit(data=data, fits={case.method: None}, checks=False, **case.keys))
     return seconds, result[result.role == "coefficient"].set_index("term")
 
 
@@ -256,8 +252,8 @@ def rows(case: Case, folder: Path) -> Iterator[list[str]]:
     seconds, found = _ours(case, data)
     for name, call in case.peers.items():
         rscript = os.environ.get(f"RSCRIPT_{call.partition('::')[0].upper()}", "Rscript")  # a package in another R
-        command = [rscript, str(HERE / "likelihood.R"), str(folder / "likelihood.csv"), call]
-        peer = json.loads(subprocess.check_output(command))
+        command = [rscript, "likelihood.R", str(folder / "likelihood.csv"), call]
+        peer = json.loads(subprocess.check_output(command, cwd=HERE, env=ONE_THREAD))
         slopes = pd.Series(peer["slopes"])
         own = found.loc[slopes.index]
         gap = float(np.max(np.abs((own.estimate - slopes) / own.sd).to_numpy()))

@@ -1,7 +1,6 @@
 """Smallest bulk ESS per second on one core, with set-up and warm-up, and without imports or diagnostics."""
 
 import json
-import os
 import subprocess
 import time
 import warnings
@@ -15,11 +14,11 @@ import pandas as pd
 
 import bothways
 from benchmarks.cases import Case
+from benchmarks.timing import ONE_THREAD
 from bothways.inference import sampled
 from bothways.numerics import driver
 
 HERE = Path(__file__).parent
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 _AGREEMENT = 5.0  # Monte Carlo standard errors
 _FEWEST_EFFECTIVE_DRAWS = 50
 
@@ -65,7 +64,7 @@ def peer(name: str, case: Case, path: Path, python: str) -> Result:
     command += [str(path), case.family, case.formula, str(case.sd)]
     if case.peer_draws:
         command.append(str(case.peer_draws))
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | ONE_THREAD, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, env=ONE_THREAD, check=False)
     if done.returncode:
         raise RuntimeError(f"{name} failed on {case.title}:\n{done.stderr[-2000:]}")
     return json.loads(done.stdout.splitlines()[-1])
