@@ -17,7 +17,7 @@ def estimated_minutes(published: Published) -> float:
         if record := published.record(name):
             design = record["design"]
             crossed = sum(len(grouping["levels"]) for grouping in design.get("groupings", [])[1:])
-            one_fit += 5e-6 * design["rows"] * len(design["coding"]["columns"]) + 45 * (crossed / 400) ** 2
+            one_fit += 5e-6 * design["rows"] * len(design["coding"]["columns"]) + (crossed / 400) ** 2
         imputations = analysis.get("impute", {}).get("datasets", 0)
         seconds += one_fit * (1 + imputations / 4 + analysis.get("simulate", 0) / 50)
     return seconds / 60
