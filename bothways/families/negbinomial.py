@@ -12,10 +12,9 @@ from bothways.families.binomial import Logit
 from bothways.families.links import LOG, bounded_exp
 from bothways.families.pieces import OfParameters, Piece, PiecedFamily
 from bothways.families.poisson import Poisson, draw_counts
-from bothways.families.special import digamma, gammaln
+from bothways.families.special import LARGE, digamma_rise, gammaln
 from bothways.families.support import Counts
 
-_LARGE = 1000.0
 _CELLS_AT_ONCE = 1 << 16
 
 
@@ -80,7 +79,7 @@ class NegativeBinomial(CountFamily, PiecedFamily):
         mean = bounded_exp(eta)
         ratio = mean / theta
         score = (y - mean) / (1 + ratio)
-        return score, [theta * (self._for_each_count(y, _rise_of_digamma, eta.dtype) - np.log1p(ratio)) - score]
+        return score, [theta * (self._for_each_count(y, digamma_rise, eta.dtype) - np.log1p(ratio)) - score]
 
     def curvature(self, y: Floats, eta: Floats) -> Floats:
         (theta,) = self.values
@@ -136,12 +135,12 @@ class NegativeBinomial(CountFamily, PiecedFamily):
 
         Elsewhere the rows without a count are spared, as the function is zero there.
         """
-        theta = np.asarray(self.values[0], float)  # their differences need double precision
+        theta = np.asarray(self.values[0])
         if theta.shape[-1:] > (1,):
             y = np.broadcast_to(y, (1, theta.shape[-1]))
             found = np.zeros(np.broadcast_shapes(y.shape, theta.shape), dtype)
             if len(some := np.flatnonzero(y)):
-                found[..., some] = function(y[:, some], theta[..., some])
+                found[..., some] = function(y[:, some], theta.take(some, axis=-1))
             return found
         counts, codes = np.unique(y[0], return_inverse=True)
         return function(counts[None].astype(float), theta).astype(dtype, copy=False).take(codes, axis=-1)
@@ -149,14 +148,9 @@ class NegativeBinomial(CountFamily, PiecedFamily):
 
 def _normaliser(count: Floats, theta: Floats) -> Floats:
     """log Gamma(count + theta) - log Gamma(theta) - count log theta. Stirling's series keeps its digits."""
+    theta = np.asarray(theta, float)  # the differences need double precision
     series = (count + theta - 0.5) * np.log1p(count / theta) - count + (1 / (count + theta) - 1 / theta) / 12
-    return np.where(theta > _LARGE, series, gammaln(count + theta) - gammaln(theta) - count * np.log(theta))
-
-
-def _rise_of_digamma(count: Floats, theta: Floats) -> Floats:
-    total = count + theta
-    series = np.log1p(count / theta) + count / (2 * theta * total) + (1 / theta**2 - 1 / total**2) / 12
-    return np.where(theta > _LARGE, series, digamma(total) - digamma(theta))
+    return np.where(theta > LARGE, series, gammaln(count + theta) - gammaln(theta) - count * np.log(theta))
 
 
 BY_LINK = {"log": NegativeBinomial()}

@@ -8,6 +8,8 @@ from scipy import special
 
 from bothways.arrays import Floats
 
+LARGE = 1000.0
+"""An argument beyond which a difference of gamma functions is better taken from their series."""
 _FEWEST = 2000  # values; for fewer, the calls to NumPy would cost more than they save
 _LOG_ROOT = math.log(2 * math.pi) / 2
 _FARTHEST, _PER_UNIT = 36, 2048  # of the normal distribution's table
@@ -80,15 +82,37 @@ def gammaln(x: Floats) -> Floats:
 
 
 def digamma(x: Floats) -> Floats:
-    """It keeps single precision, for which a smaller shift and fewer terms will do."""
     if np.size(x) < _FEWEST:
         return special.digamma(x)
-    shift, terms = (4, 2) if x.dtype == np.float32 else (_SHIFT, None)
+    shift, coefficients = _digamma_series(x)
     shifted = x + shift
-    total = np.log(shifted) - 0.5 / shifted - _series(shifted, (_BERNOULLI / _ORDERS)[:terms])
+    total = np.log(shifted) - 0.5 / shifted - _series(shifted, coefficients)
     for step in range(shift):
         total -= 1 / (x + step)
     return total
+
+
+def digamma_rise(count: Floats, x: Floats) -> Floats:
+    """digamma(x + count) - digamma(x). Many are differenced term by term, so that single precision keeps its digits."""
+    if np.size(x) < _FEWEST:
+        x = np.asarray(x, float)
+        high = count + x
+        series = np.log1p(count / x) + count / (2 * x * high) + (1 / x**2 - 1 / high**2) / 12
+        return np.where(x > LARGE, series, digamma(high) - digamma(x))
+    shift, coefficients = _digamma_series(x)
+    low = x + shift
+    high, ratio = low + count, count / low
+    total = np.log1p(ratio) + 0.5 * ratio / high + (_series(low, coefficients) - _series(high, coefficients))
+    for step in range(shift):
+        low = x + step
+        total += count / (low + count) / low
+    return total
+
+
+def _digamma_series(x: Floats) -> tuple[int, Floats]:
+    """Its shift and coefficients. Single precision is kept, and needs less of both."""
+    shift, terms = (4, 2) if x.dtype == np.float32 else (_SHIFT, None)
+    return shift, (_BERNOULLI / _ORDERS)[:terms]
 
 
 def polygamma(order: int, x: Floats) -> Floats:

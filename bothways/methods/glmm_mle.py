@@ -130,7 +130,9 @@ def _failure(request: Request, held: Likelihood, estimates: GroupEstimates) -> F
     dropped = np.c_[estimates.flat, estimates.lost]
     last_step = found.top.last_step - dropped @ (found.top.last_step @ dropped)
     is_drifting = np.abs(last_step[: found.integrand.likelihood.dimension]).max() > _DRIFT
-    runaway = {} if estimates.lost.size and found.settled else found.runaway
+    runaway = found.runaway
+    if estimates.lost.size:  # a part that runs off leaves the rest to be estimated, so it explains no failure
+        runaway = {} if found.settled else {name: end for name, end in runaway.items() if name not in held.submodels}
     by_quadrature = isinstance(found.rule, Quadrature)
     is_found = found.settled and not is_drifting and not runaway
     if not is_found and (parted := parting(held)):

@@ -27,3 +27,13 @@ def test_the_gamma_functions_are_right_from_tiny_to_huge(greatest):
     np.testing.assert_allclose(special.polygamma(1, x), scipys.polygamma(1, x), rtol=1e-14)
     x = x[x > 1e-100]  # below which it overflows
     np.testing.assert_allclose(special.polygamma(2, x), scipys.polygamma(2, x), rtol=1e-13, atol=1e-300)
+
+
+@pytest.mark.parametrize(("size", "precision", "error"), [(50, "f4", 1e-9), (5000, "f8", 1e-14), (5000, "f4", 3e-6)])
+def test_the_rise_of_digamma_is_a_sum_of_reciprocals(size, precision, error):
+    rng = np.random.default_rng(1)
+    x, count = np.exp(rng.uniform(-25, 25, size)).astype(precision), rng.integers(0, 60, size).astype(precision)
+    steps = np.arange(60.0)[:, None]
+    rise = special.digamma_rise(count, x)
+    np.testing.assert_allclose(rise, np.sum((steps < count) / (x + steps), axis=0), rtol=error)
+    assert size == 50 or rise.dtype == precision

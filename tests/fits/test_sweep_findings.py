@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import sweep
 from benchmarks.random_models import random_model
-from bothways.inference import effort, group_chains, group_estimates
+from bothways.inference import effort, group_chains, group_estimates, integration
 from bothways.inference.bootstrap import absorbed_ascent
 from bothways.model.group_coordinates import rough_mode
 from bothways.sensitivity import posterior as sensitivity
@@ -131,6 +131,21 @@ def test_no_chain_starts_up_the_wall_that_separation_makes(monkeypatch):
     monkeypatch.setattr(group_chains.GroupKernel, "_window", check)
     with pytest.raises(CheckedError):
         fitted(887, "weibull (log), nested", bayes=None)
+
+
+def test_a_vanishing_zero_part_is_not_blamed_for_unsettled_quadrature(monkeypatch):
+    rng, g = np.random.default_rng(1), np.arange(200) % 20
+    data = pd.DataFrame({"g": g, "y": 1 + rng.poisson(np.exp(rng.normal(1, 0.5, 20))[g])})
+    data.loc[0, "y"] = 0
+    keys = {"family": "zero_inflated_poisson", "fits": {"mle": None}}
+    settled = fit("y ~ 1 + (1 | g)", data, **keys)
+    assert np.isnan(rows(settled, "mle", "auxiliary").estimate["zero~Intercept"])
+    assert np.isfinite(rows(settled, "mle", "coefficient").estimate["Intercept"])
+    monkeypatch.setattr(integration, "_SETTLED", 0)
+    monkeypatch.setattr(integration, "_NEARLY_SETTLED", 0)
+    unsettled = fit("y ~ 1 + (1 | g)", data, **keys)
+    assert unsettled.fits["mle"].status == "not_converged"
+    assert "did not settle" in notes(unsettled, "mle")
 
 
 def test_the_sweep_notices_a_stall(monkeypatch):
