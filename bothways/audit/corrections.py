@@ -140,7 +140,17 @@ def _of_sampler(found: Compared, old: Published, new: Published) -> str:
         return "a sampler that did not converge now does"
     if found.column in ("ess_bulk", "ess_tail") and was["sampler"].get("name") != now["sampler"]["name"]:
         return "another sampler now draws the posterior, with another effective sample size"
-    return ""
+    return "marginal effects now use more of the draws" if _is_less_thinned(found) else ""
+
+
+def _is_less_thinned(found: Compared) -> bool:
+    """Whether it is a derived row's effective sample size that rose, or its Monte Carlo error that fell."""
+    before, after = number(found.old), number(found.new)
+    if before is None or after is None or ("role", "derived") not in found.key:
+        return False
+    if found.column in ("ess_bulk", "ess_tail"):
+        return 0 < before < after
+    return found.column.startswith("mcse") and before > after
 
 
 def _linear_mixed_fits(new: Published, analysis: str, record: Any) -> dict[str, Any]:

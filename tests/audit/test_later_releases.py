@@ -237,6 +237,18 @@ def test_another_sampler_explains_only_its_effective_size_unless_the_old_one_fai
 
 
 @pytest.mark.parametrize(
+    ("role", "size", "corrected"), [("derived", 1000, 1), ("derived", 10**6, 0), ("auxiliary", 1000, 0)]
+)
+def test_more_draws_explain_only_a_larger_effective_size_of_a_derived_row(pair, role, size, corrected):
+    as_mixed(pair)
+    for folder, own in zip(pair, (size, 20_000), strict=True):
+        with editing_rows(folder) as rows:
+            rows.append(slope(rows, "gibbs") | {"role": role, "term": "effect(x)", "ess_bulk": own})
+    outcome = diff_reports(*pair)
+    assert (len(outcome.corrected), len(outcome.changed)) == (corrected, 1 - corrected)
+
+
+@pytest.mark.parametrize(
     ("notes", "corrected"),
     [([], {"lower"}), (["The penalised likelihood has several maxima."], {"estimate", "lower", "upper"})],
 )
