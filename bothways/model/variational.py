@@ -13,6 +13,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from bothways.arrays import WIDE, Floats, inverse_triangle, row_norms, row_products
 from bothways.families.base import OneParameterFamily
 from bothways.model.posterior import Posterior
+from bothways.numerics.independence import GREATEST_SKEWNESS
 from bothways.numerics.optimise import positive_root
 from bothways.numerics.target import Ellipsoid
 
@@ -20,7 +21,6 @@ _NODES, _WEIGHTS = hermegauss(7)
 _STEPS = 3
 _NEAR_ENOUGH = 0.01  # the squared distance from Laplace's centre, in standard errors, and so the variance that it adds
 _WIDEST_ROW = 1.0  # the sd of a linear predictor
-_GREATEST_SKEWNESS = 0.2  # that of the log odds of a level with 25 events
 
 
 def refined(posterior: Posterior, laplace: Ellipsoid, printed: Floats) -> Ellipsoid:
@@ -44,7 +44,7 @@ def refined(posterior: Posterior, laplace: Ellipsoid, printed: Floats) -> Ellips
     for step in range(_STEPS):
         slope = averaged(family.score, centre) @ likelihood.z + posterior.prior.gradient(centre[None])[0]
         shift = slope @ laplace.factor
-        if not step and (shift @ shift < _NEAR_ENOUGH or _skewness(posterior, laplace, printed) > _GREATEST_SKEWNESS):
+        if not step and (shift @ shift < _NEAR_ENOUGH or _skewness(posterior, laplace, printed) > GREATEST_SKEWNESS):
             return laplace
         centre = centre + laplace.factor @ shift
     prior_rows, weights = posterior.prior.curvature_rows(centre), averaged(family.curvature, centre)

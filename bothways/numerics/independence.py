@@ -25,6 +25,8 @@ _DEFENSIVE_SHARE, _DEFENSIVE_WIDTH = 0.1, 1.5
 # Below this, a nearly normal proposal can pass R-hat and ESS with a wrong tail quantile.
 LEAST_EFFICIENCY = 0.95
 _HOPELESS_EFFICIENCY = 0.8
+GREATEST_SKEWNESS = 0.2
+"""That of the log odds of a level with 25 events. With more, a better match in the bulk could hide a missed tail."""
 _PILOT_NOISE = 0.03  # in its efficiency
 # A heavy-tailed proposal visits the tails, so its weights show any region that it covers too thinly.
 _HEAVY_DEGREES = 4
@@ -250,7 +252,8 @@ def sample_near_normal(
     if _HOPELESS_EFFICIENCY <= kernel.efficiency < LEAST_EFFICIENCY:
         shift = _shift_to_mean(target, laplace)
         # Missing the mean by so many standard errors costs a factor of exp(-shift^2).
-        if np.log(LEAST_EFFICIENCY / kernel.efficiency) < shift @ shift + _PILOT_NOISE < 1:
+        explains = np.log(LEAST_EFFICIENCY / kernel.efficiency) < shift @ shift + _PILOT_NOISE < 1
+        if explains and _skewness(target, laplace, shift) <= GREATEST_SKEWNESS:
             proposal = Proposal((Ellipsoid(laplace.points(shift), laplace.factor),), proposal.degrees)
             kernel = IndependenceKernel(target, proposal, rng, approximation, _HOPELESS_EFFICIENCY, LEAST_EFFICIENCY)
     return _if_safe(kernel, run) or run(_hamiltonian(kernel, laplace, hmc_chains, gradient_in))
@@ -261,6 +264,13 @@ def _shift_to_mean(target: Target, laplace: Ellipsoid) -> Floats:
     axes = np.eye(len(laplace.centre))
     with np.errstate(all="ignore"):
         return standard_gradient(target, laplace)(np.r_[axes, -axes]).sum(axis=0) / 2
+
+
+def _skewness(target: Target, laplace: Ellipsoid, direction: Floats) -> float:
+    """To first order it is the third derivative."""
+    with np.errstate(all="ignore"):
+        unit = direction / np.linalg.norm(direction)
+        return float(abs(standard_gradient(target, laplace)(np.array([unit, -unit])).sum(axis=0) @ unit))
 
 
 def sample_few(target: Target, laplace: Ellipsoid, run: Run, rng: np.random.Generator) -> Chains:

@@ -25,6 +25,7 @@ _NO_ANSWER = re.compile(
 _FEWEST_OTHERS = 5
 _STEPS = 3  # doses such as 1, 3 and 9 leave a gap of three times the last
 _SHOWN_ROWS = 5
+_ROUNDING = 1e-12  # a computed 1 and 0.9999999999999998 are one value
 _ARITHMETIC = ("+", "-", "*", "/", "^", "%%", "<", "<=", ">", ">=")
 
 
@@ -96,7 +97,7 @@ def _is_far(index: int, ordinary: slice, distinct: Floats, counts: Floats, label
     gap = max(code - others[-1], others[0] - code)
     if code in labels:
         return bool(gap > 1 and len(others) > 1)
-    if len(others) < 2 or counts[ordinary].sum() < _FEWEST_OTHERS:
+    if others[-1] - others[0] <= _ROUNDING * abs(code) or counts[ordinary].sum() < _FEWEST_OTHERS:
         return False
     only_negative = code < 0 <= others[0]
     if abs(code) < 10:  # small numbers often stand apart by chance, but seldom twice

@@ -24,9 +24,9 @@ def gaussian(method, claimed_sd=SD):
 
 
 def fit_as_drawn(x, y, family, seed, options):
-    """A drawn count of 99 is data, however far it lies from the others."""
-    keep = {"y": [str(value) for value in y]}
-    return fit("y ~ x", {"x": x, "y": y}, family=family, keep=keep, seed=seed, fits={"bayes": options}).fits["bayes"]
+    """A drawn count of 99 is data, however far it lies from the others, and so is one that happens to be their sum."""
+    kept = {"keep": {"y": [str(value) for value in y]}, "keep_rows": list(range(1, len(y) + 1))}
+    return fit("y ~ x", {"x": x, "y": y}, family=family, seed=seed, fits={"bayes": options}, **kept).fits["bayes"]
 
 
 def glm(family, n, samplers):

@@ -100,6 +100,7 @@ GLMS = {
     "one event in ten rows, flat": (rare_level(1), "binomial", np.inf, "Hamiltonian"),
     "no event in ten rows": (rare_level(0), "binomial", 10, "Hamiltonian"),
     "no count in ten rows": (rare_level(0), "poisson", 10, "Hamiltonian"),
+    "five events in 400 rows": (rare_level(5, 400), "binomial", 10, "Hamiltonian"),
     "half of 400 rows": (rare_level(200, 400), "binomial", 10, "Independence"),
     "complete separation": (pd.DataFrame({"x": range(-6, 6), "y": [0] * 6 + [1] * 6}), "binomial", 5, "Hamiltonian"),
 }

@@ -67,6 +67,10 @@ def test_ordinary_values(values):
     assert suspect_codes(np.array(values, float), {}, []) == []
 
 
+def test_rounding_does_not_turn_a_computed_contrast_into_codes():
+    assert suspect_codes(np.array([-1, -1, 1 - 2e-16, 1 + 2e-16] * 6), {}, []) == []
+
+
 def test_a_label_for_no_answer_needs_no_gap():
     labels = {1: "Never", 7: "Always", 8: "Don't know"}
     assert suspect_codes(np.arange(1.0, 9), labels, []) == [8]
