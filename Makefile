@@ -3,7 +3,7 @@ CORES ?= 4
 BIN := .venv/bin
 BASELINE := tests/baseline/demo
 
-.PHONY: report compare baseline test lint calibrate slurm-test conda-test bench sweep pins
+.PHONY: report compare baseline test pytest lint calibrate slurm-test conda-test bench sweep pins
 
 report: .venv/requirements.installed
 	$(BIN)/snakemake --cores $(CORES)
@@ -17,7 +17,9 @@ baseline: report
 	mkdir -p $(BASELINE)
 	cp $(addprefix reports/,manifest.json estimates.csv predictions.csv statistics.csv anova.csv) $(BASELINE)
 
-test: lint
+test: lint pytest
+
+pytest: .venv/requirements-dev.installed
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: .venv/requirements-dev.installed

@@ -81,12 +81,14 @@ def test_the_manuscript_has_the_numbers_of_r(study):
     assert "Male × Chinstrap −263 (−442 to −84)" in text
 
 
+@pytest.mark.slow
 def test_the_bundle_is_verified_in_another_folder(study, installed_wheel, tmp_path):
     shutil.copy(study / "study.zip", tmp_path)
     done = succeeded(bothways("verify", "study.zip", "--rebuild", cwd=tmp_path, env=environment(installed_wheel)))
     assert "clean/penguins.csv was rebuilt from raw/penguins.csv" in " ".join(done.stdout.split())
 
 
+@pytest.mark.slow
 def test_the_job_passes_in_a_fresh_checkout_on_another_machine(checkout, installed_wheel):
     failed, summary = replay(checkout, installed_wheel, OPENBLAS_CORETYPE="Nehalem")
     assert failed is None, summary

@@ -109,6 +109,7 @@ def test_five_visits_by_hamiltonian_monte_carlo_match_exact_draws():
     assert_within_monte_carlo_error(found, stacked([weighted_summary(own, weights) for own in values.T]))
 
 
+@pytest.mark.slow
 def test_a_t_prior_with_many_degrees_of_freedom_gives_the_normal_priors_posterior():
     """With five visits the variances take Hamiltonian steps between those of the prior's scales."""
     data = drawn_trial(np.random.default_rng(4), [1, 2], np.eye(5) + 0.4, 25)

@@ -87,6 +87,7 @@ def test_quadrature_is_not_refined_beyond_the_time_allowed(monkeypatch):
     assert mle().status == "not_converged" and "did not settle" in mle().notes[0]
 
 
+@pytest.mark.slow
 def test_a_hopeless_refit_is_given_up_and_leaves_time_for_the_others(monkeypatch):
     """Under a flat prior each draw of this model takes hundreds of gradients."""
     refits, run_fit = [], sensitivity.run_fit

@@ -27,7 +27,7 @@ def test_past_the_cap_the_run_exits_3_each_time_and_the_report_says_so_first(tmp
     assert "did not converge" in opening.partition("</p>")[0]
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_package_works_outside_the_checkout(source, tmp_path, request):
     work = tmp_path / "work"
     if source == "wheel":

@@ -18,6 +18,7 @@ TESTED_ELSEWHERE = {
     "workflow",
 }
 EXAMPLES = sorted({path.parent.name for path in (ROOT / "examples").glob("*/config.yaml")} - TESTED_ELSEWHERE)
+IN_EVERY_RUN = {"glm", "mixed", "survival"}
 SECTIONS = {
     "anova": ["Group means and contrasts", "Tukey", "Type II F tests", "either therapy against none"],
     "glm": ["Analysis of deviance", "probit", "profile intervals", "no maximum in NV"],
@@ -32,7 +33,9 @@ SECTIONS = {
 }
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize(
+    "name", [name if name in IN_EVERY_RUN else pytest.param(name, marks=pytest.mark.slow) for name in EXAMPLES]
+)
 def test_the_example_runs(name, tmp_path):
     for source in (path for path in (ROOT / "examples" / name).iterdir() if path.is_file()):
         (tmp_path / source.name).write_bytes(source.read_bytes())

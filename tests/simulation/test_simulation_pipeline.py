@@ -76,6 +76,7 @@ def test_a_larger_simulation_keeps_the_fits_and_the_full_batches(tmp_path):
     assert sorted(stage for _, stage in jobs(120) & jobs(200)) == ["fit", "prepare", "simulate", "simulate"]
 
 
+@pytest.mark.slow
 def test_other_data_sets_pass_verify_and_diff(project, tmp_path):
     """As from a machine whose generator gives other numbers."""
     other = shutil.copytree(project, tmp_path / "other")
