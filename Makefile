@@ -66,8 +66,9 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bothways needs Python 3.11 or newer: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
+# pip would compile on one core, and the packages' own tests too.
 .venv/%.installed: envs/%.txt pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --requirement $<
+	$(BIN)/python -m pip install --quiet --no-compile --requirement $<
 	$(BIN)/python -m pip install --quiet --no-deps --editable .
-	$(BIN)/python -m compileall -q bothways
+	-$(BIN)/python -m compileall -q -j 0 -x /tests/ bothways .venv/lib
 	touch $@

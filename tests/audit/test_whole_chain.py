@@ -113,6 +113,7 @@ def test_edits_to_the_cleaned_data_and_the_config_are_each_named(checkout):
     assert status == 1 and "clean/penguins.csv" in verdict and "sex + species" in verdict
 
 
+@pytest.mark.slow
 def test_the_job_fails_for_a_changed_script_and_names_each_other_fault(checkout, installed_wheel):
     edit(checkout, "clean.py")
     edit(checkout, "reports/tables/main.md")

@@ -54,7 +54,9 @@ def test_gaussian_draws_are_calibrated(method, replications):
 
 
 @pytest.mark.parametrize("replications", REPLICATIONS)
-@pytest.mark.parametrize(("family", "n"), [("binomial", 12), ("poisson", 6), ("multinomial", 15)])
+@pytest.mark.parametrize(
+    ("family", "n"), [("binomial", 12), ("poisson", 6), pytest.param("multinomial", 15, marks=pytest.mark.slow)]
+)
 def test_hamiltonian_draws_are_calibrated(family, n, replications, monkeypatch):
     monkeypatch.setattr("bothways.numerics.independence.LEAST_EFFICIENCY", 2.0)
     samplers = []

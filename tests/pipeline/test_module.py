@@ -103,6 +103,7 @@ def test_new_raw_data_reach_the_paper_in_one_run_and_refit_only_their_analysis(p
     )
 
 
+@pytest.mark.slow
 def test_cleaning_code_that_gives_the_same_bytes_refits_nothing(project):
     """The user's last rule does run: Snakemake settles that before the bytes are known."""
     receipt = project / "results" / "bothways-published.sha256"
